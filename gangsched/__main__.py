@@ -1,0 +1,5 @@
+"""Runs the command line as `python -m gangsched`."""
+
+from gangsched.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""One module per command. Each imports its heavy parts when it runs, so that `--help` stays quick."""

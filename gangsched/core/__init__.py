@@ -1,0 +1,1 @@
+"""The engine: changes in, commands out. No I/O, clock, randomness or asyncio."""

@@ -1,0 +1,1 @@
+"""The shell that runs the engine against a cluster."""

@@ -1,0 +1,1 @@
+"""Kubernetes JSON to the model and back. Raw dicts stop here."""
