@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from gangsched.cli.sandbox import sandbox
 from gangsched.model.errors import UserError
 
 
@@ -11,6 +12,9 @@ from gangsched.model.errors import UserError
 @click.version_option(package_name="gangsched")
 def gangsched() -> None:
     """An all-or-nothing gang scheduler for Kubernetes."""
+
+
+gangsched.add_command(sandbox)
 
 
 def main() -> None:

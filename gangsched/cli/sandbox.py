@@ -1,0 +1,61 @@
+"""`gangsched sandbox`."""
+
+import click
+
+
+def _quantity(_context: click.Context, _option: click.Parameter, text: str) -> str:
+    from gangsched.sandbox.admission import thousandths
+
+    try:
+        if thousandths(text) > 0:
+            return text
+    except ValueError:
+        pass
+    raise click.BadParameter(f"'{text}' is not a positive quantity such as 8, 500m or 64Gi.")
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--nodes", type=click.IntRange(0, 10_000), default=4, help="How many simulated nodes.")
+@click.option("--cpu", metavar="QUANTITY", default="32", callback=_quantity, help="CPUs of each node.")
+@click.option("--memory", metavar="QUANTITY", default="256Gi", callback=_quantity, help="Memory of each node.")
+@click.option("--gpus", type=click.IntRange(0, 10_000), default=8, help="nvidia.com/gpu of each node.")
+@click.option(
+    "--kubernetes-version",
+    metavar="X.Y.Z",
+    help="Also read from GANGSCHED_KUBERNETES_VERSION. Without it, binaries in KUBEBUILDER_ASSETS or on PATH are "
+    "used whatever their version.",
+)
+@click.option("--coscheduling", is_flag=True, help="Also install the scheduling.x-k8s.io PodGroup CRD.")
+@click.option("--default-scheduler", is_flag=True, help="Also run kube-scheduler, for pods that name no scheduler.")
+def sandbox(
+    nodes: int,
+    cpu: str,
+    memory: str,
+    gpus: int,
+    kubernetes_version: str | None,
+    coscheduling: bool,
+    default_scheduler: bool,
+) -> None:
+    """Run a throwaway cluster on this machine.
+
+    Its control plane is real and listens on 127.0.0.1. Its nodes are simulated, so no container runs. The binaries
+    are fetched on first use. Your own kubeconfig and cluster are never touched.
+    """
+    from gangsched.sandbox.cluster import sandbox_cluster, shell_exports
+    from gangsched.sandbox.nodes import fleet
+    from gangsched.sandbox.processes import run_until_signalled
+
+    async def serve() -> None:
+        click.echo("Starting the sandbox.", err=True)
+        manifests = fleet(nodes, cpu=cpu, memory=memory, gpus=gpus)
+        async with sandbox_cluster(manifests, kubernetes_version, coscheduling=coscheduling) as (plane, api):
+            if default_scheduler:
+                plane.start_default_scheduler()
+            version = (await api.request("GET", "/version"))["gitVersion"]
+            click.echo(f"Kubernetes {version} is up at {plane.endpoint.url} with {nodes} simulated nodes.", err=True)
+            click.echo("To use it, paste this into another shell:\n", err=True)
+            click.echo(shell_exports(plane))
+            click.echo("\nThere, 'gangsched run' starts the scheduler. Ctrl-C here removes everything.", err=True)
+            await plane.supervise()
+
+    run_until_signalled(serve())
