@@ -1,0 +1,69 @@
+"""One control plane per worker, wiped after each test.
+
+Every test also fails if a node was overfilled, or a scheduler logged a traceback or died by itself.
+"""
+
+import itertools
+from contextlib import AsyncExitStack
+
+import pytest
+import pytest_asyncio
+
+from gangsched.sandbox.api import Api
+from gangsched.sandbox.control_plane import control_plane
+from gangsched.sandbox.kubelets import simulated_kubelets
+from gangsched.sandbox.proxy import fault_proxy
+from tests.cluster.cluster import Cluster
+from tests.cluster.scheduler import Scheduler
+
+_numbers = itertools.count()
+
+
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
+async def plane():
+    async with control_plane() as running:
+        yield running
+
+
+@pytest.fixture
+async def cluster(plane):
+    plane.check()
+    async with Api(plane.endpoint) as api, simulated_kubelets(api) as kubelets:
+        cluster = Cluster(plane, api, kubelets, f"test-{next(_numbers)}")
+        await cluster.add_namespace("")
+        yield cluster
+        plane.stop("kube-scheduler")
+        await cluster.wipe()
+    assert kubelets.overfills == []
+
+
+@pytest.fixture
+async def new_scheduler(cluster):
+    """Makes schedulers that are not yet started, each behind a proxy of its own."""
+    made = []
+    async with AsyncExitStack() as proxies:
+
+        async def make():
+            made.append(Scheduler(cluster.plane, await proxies.enter_async_context(fault_proxy(cluster.plane))))
+            return made[-1]
+
+        yield make
+        runs = [run for scheduler in made for run in scheduler.runs]
+        died = [run.log.name for run in runs if run.popen.returncode is None and not run.running]
+        for run in runs:
+            run.kill()
+            print(f"{run.log.name}:\n{run.output()[-20_000:]}")  # pytest shows this if the test failed.
+    assert not died
+    assert not [run.log.name for run in runs if "Traceback" in run.output()]
+
+
+@pytest.fixture
+async def stopped_scheduler(new_scheduler):
+    """For tests that need flags, or objects and faults in place before it starts."""
+    return await new_scheduler()
+
+
+@pytest.fixture
+async def scheduler(stopped_scheduler):
+    await stopped_scheduler.start()
+    return stopped_scheduler

@@ -1,0 +1,88 @@
+"""`gangsched run` as a process. It reaches the API server through a fault proxy, which also counts its writes."""
+
+import asyncio
+import json
+import signal
+import sys
+from contextlib import suppress
+
+from tests.cluster.waiting import PATIENCE, eventually
+
+BIND = r"^POST .*/binding$"
+EVICT = r"^(POST .*/eviction|DELETE .*/pods/[^/]+)$"
+_DEFAULT_FLAGS = ("--listen=127.0.0.1:0", "--leader-elect=false")
+
+
+class Scheduler:
+    def __init__(self, plane, proxy):
+        self.proxy = proxy
+        self.runs = []
+        self._plane = plane
+
+    @property
+    def process(self):
+        return self.runs[-1]
+
+    def launch(self, *flags, endpoint=None, env=None):
+        """Start it without waiting. Flags override the defaults; an endpoint replaces the proxy."""
+        kubeconfig = (endpoint or self.proxy.endpoint).write_kubeconfig(self._plane.home / f"kubeconfig-{id(self)}")
+        environment = self._plane.client_environment() | {"KUBECONFIG": str(kubeconfig)} | (env or {})
+        command = [sys.executable, "-m", "gangsched", "run", *_DEFAULT_FLAGS, *flags]
+        self.runs.append(self._plane.processes.spawn("gangsched", command, environment))
+
+    async def start(self, *flags, **options):
+        self.launch(*flags, **options)
+        await self.until_ready()
+
+    async def until_ready(self):
+        await eventually(lambda: bool(self.logged("ready")) or not self.process.running, 2 * PATIENCE)
+        assert self.process.running, self.process.output()
+
+    async def until_exit(self):
+        return await asyncio.wait_for(self.process.wait(), PATIENCE)
+
+    async def stop(self, how=signal.SIGTERM):
+        self.process.popen.send_signal(how)
+        return await self.until_exit()
+
+    async def crash(self):
+        await self.stop(signal.SIGKILL)
+        await asyncio.sleep(0.1)  # For the proxy to drop the requests that it holds.
+
+    async def restart(self, *flags):
+        await self.crash()
+        await self.start(*flags)
+
+    def logged(self, event):
+        """The current run's log records of that event."""
+        records = []
+        for line in self.process.output().splitlines():
+            with suppress(ValueError):
+                records.append(json.loads(line))
+        return [record for record in records if record.get("event") == event]
+
+    def writes(self, pattern=""):
+        """Every write that it has tried, in any run. Dry runs, access reviews and the Lease are not counted."""
+        seen = self.proxy.seen(pattern)
+        return [each.line for each in seen if each.is_write and not _is_housekeeping(each.path)]
+
+    def binds(self):
+        """The name of the pod in each bind that it has tried."""
+        return [line.split("/")[-2] for line in self.writes(BIND)]
+
+    def evictions(self):
+        return [line.removesuffix("/eviction").split("/")[-1] for line in self.writes(EVICT)]
+
+    async def settle(self, seconds=1.5):
+        """Wait until it has written nothing for so long, which a loop of writes never allows."""
+
+        async def check():
+            before = len(self.writes())
+            await asyncio.sleep(seconds)
+            assert self.writes()[before:] == []
+
+        await eventually(check)
+
+
+def _is_housekeeping(path):
+    return path.startswith(("/apis/authorization.k8s.io/", "/apis/coordination.k8s.io/"))
