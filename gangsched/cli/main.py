@@ -4,6 +4,8 @@ import sys
 
 import click
 
+from gangsched.cli.crds import crds
+from gangsched.cli.run import run
 from gangsched.cli.sandbox import sandbox
 from gangsched.model.errors import UserError
 
@@ -14,7 +16,8 @@ def gangsched() -> None:
     """An all-or-nothing gang scheduler for Kubernetes."""
 
 
-gangsched.add_command(sandbox)
+for command in (run, crds, sandbox):
+    gangsched.add_command(command)
 
 
 def main() -> None:

@@ -1,0 +1,18 @@
+"""`gangsched crds`"""
+
+import click
+
+
+@click.command()
+@click.option("--coscheduling", is_flag=True, help="Add scheduling.x-k8s.io's PodGroup, for a cluster that lacks it.")
+def crds(coscheduling: bool) -> None:
+    """Print the CustomResourceDefinitions.
+
+    \b
+    Install or upgrade ours:  gangsched crds | kubectl apply --server-side -f -
+    Add coscheduling's:       gangsched crds --coscheduling | kubectl create -f -
+    (`create` never overwrites a definition that is already there.)
+    """
+    from gangsched.manifests.crds import crd_text
+
+    click.echo(crd_text(coscheduling), nl=False)

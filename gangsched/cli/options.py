@@ -1,0 +1,84 @@
+"""Options that several commands share. Each can also be set by a GANGSCHED_* variable."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from gangsched.model.times import parse_duration
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
+    variable = f"GANGSCHED_{flag.removeprefix('--').replace('-', '_').upper()}"
+    return click.option(flag, *names, envvar=variable, show_envvar=True, show_default=True, **settings)
+
+
+class Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return parse_duration(str(value))
+        except ValueError as error:
+            self.fail(f"{error}.", param, ctx)
+
+
+class Address(click.ParamType[tuple[str, int]]):
+    name = "host:port"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, int]:
+        host, colon, port = str(value).rpartition(":")
+        if not (colon and re.fullmatch("[0-9]{1,5}", port) and int(port) < 65536):
+            self.fail(f"{value!r} is not HOST:PORT, such as 127.0.0.1:8080.", param, ctx)
+        return host.strip("[]"), int(port)
+
+
+class SchedulerName(click.ParamType[str]):
+    name = "name"
+
+    def split_envvar_value(self, rv: str) -> list[str]:
+        return rv.replace(",", " ").split()
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not re.fullmatch(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", value):
+            self.fail(f"{value!r} is not a name of lower-case letters, digits, dots and dashes.", param, ctx)
+        return str(value)
+
+
+def cluster_options(command: F) -> F:
+    command = option("--context", help="The kubeconfig context to use, in place of the current one.")(command)
+    where = "The kubeconfig file. Unset: $KUBECONFIG, then ~/.kube/config, then the pod's service account."
+    return option("--kubeconfig", metavar="FILE", help=where)(command)
+
+
+def policy_options(command: F) -> F:
+    """Their values are the fields of `Policy`."""
+    options: list[Callable[[F], F]] = [
+        option(
+            "--scheduler-name",
+            "scheduler_names",
+            type=SchedulerName(),
+            multiple=True,
+            default=["gangsched"],
+            help="Schedule the pods that have this schedulerName. Repeatable, and replaces the default.",
+        ),
+        option(
+            "--placement",
+            type=click.Choice(["pack", "spread"]),
+            default="pack",
+            help="Fill the fullest nodes first, which keeps whole nodes free for large gangs, or the emptiest.",
+        ),
+        option("--reserve-after", type=Duration(), default="5m", help="Has no effect yet."),
+        option(
+            "--preemption",
+            type=click.Choice(["enabled", "dry-run", "disabled"]),
+            default="enabled",
+            help="Has no effect yet.",
+        ),
+    ]
+    for each in reversed(options):
+        command = each(command)
+    return command

@@ -1,0 +1,32 @@
+"""Arrays with one entry per row of the node table, and the fit count on which all placement rests."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gangsched.model.groups import MAX_MEMBERS
+from gangsched.model.quantities import Amounts
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+Room = dict[str, Ints]
+"""Per resource, how much each node has to give. Negative where another scheduler has overfilled it."""
+
+LARGEST = 2**63 - 1
+"""Sums are exact Python integers. Only their copies in arrays are cut to this, which no node can exceed."""
+
+
+def slots(room: Room, requests: Amounts, mask: Mask) -> Ints:
+    """How many pods with these requests each node in the mask holds."""
+    count = mask * np.int64(MAX_MEMBERS)
+    for name, amount in requests:
+        if amount > LARGEST:
+            return count * 0
+        np.minimum(count, room[name] // amount, out=count)
+    return np.maximum(count, 0, out=count)
+
+
+def per_domain(codes: Ints, values: Ints | Floats | Mask, domains: int) -> Floats:
+    """Sum the nodes' values by domain. Nodes with the code -1 belong to none."""
+    return np.asarray(np.bincount(codes + 1, values, domains + 1)[1:], np.float64)

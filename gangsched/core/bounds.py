@@ -1,0 +1,116 @@
+"""Quick proofs that a demand cannot fit, by counting alone. Most waiting gangs never need a search."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gangsched.core.arrays import Floats, Ints, Mask, Room, per_domain, slots
+from gangsched.core.constraints.rule import Rule
+from gangsched.core.demand import Demand, Kind
+from gangsched.core.nodes import Column
+
+_MOST_KINDS_COMPARED = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Shortfall:
+    """Why no placement was found."""
+
+    need: int
+    kind: Kind | None = None
+    """The kind of which too few fit. None where each fits, but not all together."""
+    fit: int = 0
+    domain: str | None = None
+    """The required domain in which the most fit."""
+    rule: str | None = None
+    """Names the rules between pods, if there was room but for them."""
+    gave_up: bool = False
+
+
+class Bounds:
+    def __init__(self, demand: Demand, room: Room, masks: list[Mask], rules: list[Rule]) -> None:
+        self._demand, self._room, self._masks, self._rules = demand, room, masks, rules
+
+    def slots(self, number: int) -> Ints:
+        return self.main_slots if number == self.main else self._count(number)
+
+    @cached_property
+    def main(self) -> int:
+        """The kind of which most are wanted."""
+        choice = self._demand.first_choice
+        return choice.index(max(choice))
+
+    @cached_property
+    def main_slots(self) -> Ints:
+        return self._count(self.main)
+
+    def shortfall(self, domains: Column | None) -> Shortfall | None:
+        """None unless it is certain that no domain holds the demand."""
+        demand = self._demand
+        if len(demand.kinds) == 1 and not demand.rest and domains is None:
+            kind, need = demand.kinds[0], 1 if demand.partial else demand.total
+            fit = int(self.main_slots.sum())
+            for rule in self._rules:
+                if (ceiling := rule.ceiling(kind.pods[0], self.main_slots)) is not None:
+                    fit = min(fit, ceiling)
+            return Shortfall(need, kind, fit) if fit < need else None
+
+        whole = domains or Column(np.zeros(len(self._masks[0]), np.int64), [""])
+        if self.may_hold(whole).any():
+            return None
+        for number, must in enumerate([1] * len(demand.kinds) if demand.partial else demand.musts):
+            fits = per_domain(whole.codes, self.slots(number), len(whole.values))
+            if (fit := int(fits.max(initial=0))) < must:
+                best = whole.values[int(fits.argmax())] if domains and fit else None
+                return Shortfall(must, demand.kinds[number], fit, best)
+        return Shortfall(demand.total)
+
+    def may_hold(self, domains: Column) -> Mask:
+        """False for each domain that certainly does not hold the demand."""
+        demand = self._demand
+
+        def summed(values: Ints | Floats) -> Floats:
+            return per_domain(domains.codes, values, len(domains.values))
+
+        holds = np.ones(len(domains.values), np.bool_)
+        by_role: dict[str, Floats] = {}
+        usable = np.zeros(len(domains.codes), np.bool_)
+        for number, (kind, must) in enumerate(zip(demand.kinds, demand.musts, strict=True)):
+            count = self.slots(number)
+            usable |= count > 0
+            fit = np.minimum(summed(count), len(kind.pods))
+            holds &= fit >= must
+            by_role[kind.role] = by_role.get(kind.role, 0) + fit
+        holds &= sum(by_role.values()) >= (1 if demand.partial else demand.total)
+        for role, need in demand.roles.items():
+            holds &= by_role.get(role, 0) >= need
+
+        if len(demand.kinds) > 1 or demand.rest:
+            for name, least in demand.least.items():
+                have = summed(np.maximum(self._room[name], 0) * (usable | bool(demand.rest)))
+                holds &= have * (1 + 1e-9) >= least  # These sums are floats, so they must err on the side of yes.
+        if 1 < len(demand.kinds) <= _MOST_KINDS_COMPARED:
+            for kind in demand.kinds:
+                larger = [n for n, other in enumerate(demand.kinds) if _covers(other, kind)]
+                anywhere = np.any([self._masks[number] for number in larger], axis=0)
+                fit = summed(slots(self._room, kind.shape.requests, anywhere))
+                holds &= fit >= sum(demand.musts[number] for number in larger)
+        return holds
+
+    def _count(self, number: int) -> Ints:
+        return capped_slots(self._demand.kinds[number], self._room, self._masks[number], self._rules)
+
+
+def capped_slots(kind: Kind, room: Room, mask: Mask, rules: list[Rule]) -> Ints:
+    count = slots(room, kind.shape.requests, mask)
+    for rule in rules:
+        if (cap := rule.cap(kind.pods[0])) is not None:
+            np.minimum(count, cap, out=count)
+    return count
+
+
+def _covers(larger: Kind, smaller: Kind) -> bool:
+    """Whether each pod of one kind takes up a slot of the other."""
+    requests = dict(larger.shape.requests)
+    return all(requests.get(name, 0) >= amount for name, amount in smaller.shape.requests)

@@ -1,0 +1,16 @@
+"""What can cure a wait. A gang sleeps until one of its cures happens."""
+
+from enum import IntEnum, auto
+
+
+class Change(IntEnum):
+    FIT = auto()
+    """Room was freed on a node that now holds one of the gang's members."""
+    ROOM = auto()
+    """Room was freed anywhere."""
+    NODES = auto()
+    PEERS = auto()
+    """A pod was placed, left or changed, which may satisfy or lift a rule between pods."""
+
+
+Cures = frozenset[Change]

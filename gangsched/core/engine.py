@@ -1,0 +1,180 @@
+"""The engine: changes in, commands out.
+
+It is synchronous and deterministic. Room is reserved with no `await` in between, which is all that "atomic" needs.
+The shell sets the clock with `advance`, hands over what it sees, and calls `step` until that has nothing to do.
+"""
+
+from itertools import islice
+
+from sortedcontainers import SortedList
+
+from gangsched.core import attempts, lifecycle
+from gangsched.core.decide import decide
+from gangsched.core.decisions import Decision, Start, Wait
+from gangsched.core.demand import Demand
+from gangsched.core.gang import Gang
+from gangsched.core.intake import take
+from gangsched.core.line import Line
+from gangsched.core.reporting import report
+from gangsched.core.state import State
+from gangsched.model.commands import Bind, Binding, Command
+from gangsched.model.facts import Fact
+from gangsched.model.groups import GangKey
+from gangsched.model.pods import Pod
+from gangsched.model.policy import Policy
+from gangsched.model.reasons import Reason
+from gangsched.model.reports import Report
+
+_REVIEWS_PER_STEP = 100
+_FAULT_PAUSE = 60
+
+
+class GangFault(Exception):
+    """A bug met while handling one gang. That gang has been set aside, and the engine can go on."""
+
+
+class Engine:
+    def __init__(self, policy: Policy, explains: bool = True) -> None:
+        """Without `explains`, messages are not kept up to date between decisions, which suits a simulation."""
+        self.state = State(policy)
+        self._explains = explains
+        self._line = Line(self.state)
+        self._alarms: SortedList[tuple[float, GangKey]] = SortedList()
+        self._alarm_of: dict[GangKey, float] = {}
+
+    def advance(self, now: float) -> None:
+        self.state.now = max(now, self.state.now)
+
+    def put(self, fact: Fact) -> None:
+        take(self.state, fact, exists=True)
+
+    def remove(self, fact: Fact) -> None:
+        take(self.state, fact, exists=False)
+
+    def step(self) -> list[Command] | None:
+        """Review some changed gangs or, once none is left, decide one. None means that there is nothing to do."""
+        state = self.state
+        while self._alarms and self._alarms[0][0] <= state.now:
+            key = self._alarms.pop(0)[1]
+            del self._alarm_of[key]
+            state.touch(state.gangs[key])
+        gang = None
+        try:
+            if state.changed:
+                for gang in list(islice(state.changed.values(), _REVIEWS_PER_STEP)):
+                    del state.changed[gang.key]
+                    self._review(gang)
+            else:
+                state.recovering = False
+                self._line.stir()
+                gang = self._line.pop() or (self._line.pop_for_refresh() if self._explains else None)
+                if gang is None:
+                    return None
+                if gang.demand:
+                    self._commit(gang, decide(state, gang, gang.demand))
+        except Exception as error:
+            if gang is None:
+                raise
+            self._set_aside(gang, error)
+            raise GangFault(gang.key) from error
+        commands, state.commands = state.commands, []
+        return commands
+
+    def next_deadline(self) -> float | None:
+        """When `step` has work again if nothing else happens."""
+        alarm = self._alarms[0][0] if self._alarms else None
+        refresh = self._line.refresh_at() if self._explains else None
+        return min((each for each in (alarm, refresh) if each is not None), default=None)
+
+    def still_stands(self, bind: Bind) -> bool:
+        return attempts.still_stands(self.state, bind)
+
+    def bound(self, binding: Binding) -> None:
+        attempts.bound(self.state, binding)
+
+    def refused(self, binding: Binding, why: str, stalled: float = 0) -> None:
+        attempts.not_bound(self.state, binding, why, stalled)
+
+    def withdrawn(self, bind: Bind, stalled: float = 0) -> None:
+        """None of its unanswered binds was sent."""
+        for binding in bind.bindings:
+            attempts.not_bound(self.state, binding, None, stalled)
+
+    def resume(self, away: float) -> None:
+        """The API server was out of reach for so long, which no bind attempt's timeout counts."""
+        for gang in self.state.gangs.values():
+            if gang.attempt and not gang.attempt.flying:
+                gang.attempt.deadline += away
+                self.state.touch(gang)
+
+    def waits(self, pod: Pod) -> bool:
+        gang = self.state.gang_of.get(pod.uid)
+        return gang is not None and pod.uid in gang.waiting
+
+    def is_doomed(self, pod: Pod) -> bool:
+        """Whether its eviction is still wanted and has not yet begun."""
+        tenant = self.state.ledger.tenants.get(pod.uid)
+        return tenant is not None and tenant.doomed and not tenant.pod.deleted
+
+    def take_unreported(self) -> list[GangKey]:
+        """The gangs whose report may have changed since the last call."""
+        keys, self.state.unreported = list(self.state.unreported), {}
+        return keys
+
+    def take_report(self, key: GangKey) -> Report | None:
+        """None for a gang that is gone or not ours. Its notices are handed out once."""
+        gang = self.state.gangs.get(key)
+        if gang is None or not gang.ours:
+            return None
+        told = report(self.state, gang)
+        gang.notices = ()
+        return told
+
+    def is_settled(self, key: GangKey) -> bool:
+        """False while a gang awaits a review or its first decision, so that a report would be out of date at once."""
+        gang = self.state.gangs.get(key)
+        return gang is None or not (key in self.state.changed or (gang.demand and not gang.wait))
+
+    def _review(self, gang: Gang) -> None:
+        lifecycle.review(self.state, gang)
+        self.state.unreported[gang.key] = None
+        if gang.key not in self.state.changed and lifecycle.forget_if_over(self.state, gang):
+            self._line.drop(gang)
+            self._set_alarm(gang, None)
+            return
+        if isinstance(gang.demand, Demand):
+            self._line.wake(gang)
+        else:
+            gang.wait = gang.demand
+            self._line.drop(gang)
+        self._set_alarm(gang, lifecycle.next_deadline(self.state, gang))
+
+    def _commit(self, gang: Gang, decision: Decision) -> None:
+        state = self.state
+        match decision, gang.demand:
+            case Start(placement), Demand() as demand:
+                attempts.start(state, gang, demand, placement)
+                gang.wait = None
+                self._line.drop(gang)
+            case Wait() as wait, _:
+                self._wait(gang, wait)
+
+    def _wait(self, gang: Gang, wait: Wait) -> None:
+        if wait != gang.wait:
+            gang.wait = wait
+            self.state.unreported[gang.key] = None
+        self._line.sleep(gang, wait)
+        self._set_alarm(gang, lifecycle.next_deadline(self.state, gang))
+
+    def _set_aside(self, gang: Gang, error: Exception) -> None:
+        message = f"gangsched failed on this gang, which is a bug: {type(error).__name__}: {error}"
+        gang.demand = None
+        self._wait(gang, Wait(Reason.INVALID_SPEC, message, retry_at=self.state.now + _FAULT_PAUSE))
+
+    def _set_alarm(self, gang: Gang, at: float | None) -> None:
+        if at != (old := self._alarm_of.get(gang.key)):
+            if old is not None:
+                self._alarms.remove((self._alarm_of.pop(gang.key), gang.key))
+            if at is not None:
+                self._alarms.add((at, gang.key))
+                self._alarm_of[gang.key] = at

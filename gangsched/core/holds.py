@@ -1,0 +1,96 @@
+"""Room that a gang holds because of its own members: binds being retried, lost members, and members to come."""
+
+from gangsched.core import staging
+from gangsched.core.demand import Demand
+from gangsched.core.gang import Gang
+from gangsched.core.pieces import in_any_pieces, in_equal_pieces, likely_nodes
+from gangsched.core.reservations import Held, Reservation, hold
+from gangsched.core.room import room_for
+from gangsched.core.state import State
+from gangsched.core.topology import Topology
+from gangsched.model.quantities import Amounts, freeze, total
+from gangsched.model.reasons import Purpose
+
+_JOB_BACK_OFF, _LONGEST_JOB_BACK_OFF = 10, 600
+
+
+def review(state: State, gang: Gang) -> None:
+    current = state.ledger.reservations.get(gang.key)
+    wanted = _for_binds(gang) or _for_lost_members(state, gang, current) or _for_members_to_come(state, gang, current)
+    if wanted != current:
+        state.ledger.reserve(gang.key, wanted)
+
+
+def recover(state: State, gang: Gang) -> None:
+    """The last process held room for lost members. Their nodes are forgotten, so hold as much where there is room."""
+    saved = gang.group.saved.reserved_for if gang.group else None
+    told = {saved, *(pod.reserved.reason for pod in gang.placed.values() if pod.reserved)}
+    if Purpose.LOST_MEMBER in told and gang.degraded:
+        largest = max((pod.shape.requests for pod in gang.placed.values()), key=lambda each: sum(dict(each).values()))
+        held = _find_room(state, gang, largest, gang.missing()[0])
+        deadline = state.now + gang.spec.timeout + _job_back_off(state, gang)
+        state.ledger.reserve(gang.key, Reservation(gang.key, Purpose.LOST_MEMBER, held, deadline))
+
+
+def _for_binds(gang: Gang) -> Reservation | None:
+    if gang.attempt and (owed := [(node, uid) for uid, node in gang.attempt.owed.items() if node]):
+        held = hold((node, gang.waiting[uid].shape.requests) for node, uid in owed)
+        return Reservation(gang.key, Purpose.BINDING, held, gang.attempt.deadline)
+    return None
+
+
+def _for_lost_members(state: State, gang: Gang, current: Reservation | None) -> Reservation | None:
+    if not gang.lost:
+        recovered = current and current.purpose is Purpose.LOST_MEMBER and state.now < current.deadline
+        return current if recovered and gang.degraded else None
+    losses = sorted(gang.lost.values(), key=lambda loss: loss.at)
+    deadline = losses[-1].at + gang.spec.timeout + _job_back_off(state, gang)
+    # A LeaderWorkerSet answers the loss of one member by re-creating them all, so its room is kept with none left.
+    if losses[-1].pod.traits.stage and gang.peak <= 0 < gang.missing()[0]:
+        missing = losses[-1].pod.traits.stage.size - len(gang.placed)
+    else:
+        missing = gang.missing()[0] if gang.degraded else 0
+    if missing <= 0 or state.now >= deadline:
+        # Replacements in flight may yet be refused, and then the room is needed again.
+        if not gang.attempt:
+            gang.lost.clear()
+        return None
+    # A member that is still terminating keeps its room by using it.
+    gone = [loss for loss in losses[-missing:] if loss.pod.uid not in state.ledger.tenants]
+    held = hold((loss.node, loss.pod.shape.requests) for loss in gone)
+    return Reservation(gang.key, Purpose.LOST_MEMBER, held, deadline)
+
+
+def _job_back_off(state: State, gang: Gang) -> float:
+    """How long a Job's controller waits before it replaces failed pods."""
+    controllers = {traits.controller for traits in gang.traits} | {x.pod.traits.controller for x in gang.lost.values()}
+    jobs = [each.uid for each in controllers if each and each.kind == "Job"]
+    if not jobs:
+        return 0
+    failures = max(1, len(gang.lost), *(state.jobs[uid].failed for uid in jobs if uid in state.jobs))
+    return float(min(_JOB_BACK_OFF * 2 ** min(failures - 1, 10), _LONGEST_JOB_BACK_OFF))
+
+
+def _for_members_to_come(state: State, gang: Gang, current: Reservation | None) -> Reservation | None:
+    if gang.staged or not gang.placed or not (gang.spec.min_resources or gang.spec.stage):
+        return None
+    (amounts, pieces), deadline = staging.rest(state, gang), staging.deadline(gang)
+    if not amounts or state.now >= deadline:
+        gang.staged = gang.attempt is None
+        return None
+    wanted = freeze({name: amount * (pieces or 1) for name, amount in amounts})
+    if current and freeze(total(each.items() for each in current.held.values())) == wanted:
+        return Reservation(gang.key, Purpose.MEMBERS_TO_COME, current.held, deadline)
+    return Reservation(gang.key, Purpose.MEMBERS_TO_COME, _find_room(state, gang, amounts, pieces), deadline)
+
+
+def _find_room(state: State, gang: Gang, amounts: Amounts, pieces: int) -> Held:
+    """As much of it as is free, in the gang's own domain."""
+    ledger, members = state.ledger, sorted(gang.placed.values(), key=lambda pod: (pod.created, pod.name))
+    anchors = tuple(ledger.tenants[pod.uid].node for pod in members)
+    reach = Topology(ledger.nodes, Demand([], 0, required=gang.spec.required, anchors=anchors)).reach()
+    mask = reach & likely_nodes(ledger, members[-1].shape.nodes, amounts)
+    room = room_for(state, gang, [name for name, _ in amounts])
+    if pieces:
+        return in_equal_pieces(ledger.nodes, room, mask, amounts, pieces)
+    return in_any_pieces(ledger.nodes, room, mask, amounts)[0]

@@ -1,0 +1,78 @@
+"""Takes in what changed in the cluster, and marks the gangs that it concerns."""
+
+from typing import TypeVar
+
+from gangsched.core.census import discard
+from gangsched.core.changes import Change
+from gangsched.core.membership import put_pod, remove_pod
+from gangsched.core.state import State
+from gangsched.model.context import Job, Namespace, PriorityClass, StatefulSet
+from gangsched.model.facts import Fact
+from gangsched.model.groups import GangKey, PodGroup
+from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod
+
+V = TypeVar("V")
+
+
+def take(state: State, fact: Fact, exists: bool) -> None:
+    match fact:
+        case Pod() if exists:
+            put_pod(state, fact)
+        case Pod():
+            remove_pod(state, fact.uid)
+        case Node() if exists:
+            state.ledger.put_node(fact)
+        case Node():
+            state.ledger.remove_node(fact.name)
+        case PodGroup():
+            _take_group(state, fact, exists)
+        case Job():
+            if _store(state.jobs, fact.uid, fact if exists else None) and exists:
+                _touch_controlled(state, fact.uid)
+        case StatefulSet():
+            if _store(state.stateful_sets, fact.uid, fact if exists else None):
+                _touch_controlled(state, fact.uid)
+        case PriorityClass():
+            if _store(state.priority_classes, fact.name, fact if exists else None):
+                for gang in state.gangs.values():
+                    if gang.group and gang.group.priority_class == fact.name:
+                        state.touch(gang)
+        case Namespace():
+            if _store(state.census.namespaces, fact.name, fact.labels if exists else None):
+                state.ledger.changes.add(Change.PEERS)
+
+
+def _take_group(state: State, group: PodGroup, exists: bool) -> None:
+    """Reads before a bind overtake the watch, and a successor's arrival may overtake a deletion."""
+    name = (group.namespace, group.name)
+    known = state.groups.get(name, {}).get(group.dialect)
+    if exists and (known is None or known.version <= group.version):
+        state.groups.setdefault(name, {})[group.dialect] = group
+    elif not exists and known and known.uid == group.uid:
+        discard(state.groups, name, group.dialect)
+    else:
+        return
+    state.gang(GangKey(*name))
+    same = exists and known and known.asks_the_same(group) and known.min_resources == group.min_resources
+    for gang in state.named[name].values():
+        if same and known and gang.group is known and known.annotated == group.annotated:
+            gang.group = group
+            state.unreported[gang.key] = None
+        else:
+            state.touch(gang)
+
+
+def _touch_controlled(state: State, controller: str) -> None:
+    for uid in list(state.controlled.get(controller, ())):
+        gang = state.gang_of[uid]
+        state.touch(gang)
+        put_pod(state, gang.pods[gang.standing[uid]][uid])  # It may belong to another gang now.
+
+
+def _store(table: dict[str, V], key: str, value: V | None) -> bool:
+    """Set or delete an entry, and say whether that changed it."""
+    before = table.pop(key, None)
+    if value is not None:
+        table[key] = value
+    return before != value

@@ -1,0 +1,141 @@
+"""Brings a changed gang up to date: its settings, its run, its age, what it holds and what it needs next."""
+
+import heapq
+
+from gangsched.core import attempts, holds, staging
+from gangsched.core.census import discard
+from gangsched.core.demand import Demand
+from gangsched.core.gang import Gang
+from gangsched.core.needs import demand_of
+from gangsched.core.spec import choose_group, is_ours, resolve
+from gangsched.core.state import State
+from gangsched.model.groups import PodGroup
+
+
+def review(state: State, gang: Gang) -> None:
+    known, gang.group = gang.group, choose_group(state, gang)
+    gang.spec = resolve(state, gang)
+    gang.ours = is_ours(state, gang)
+    if not gang.ours:
+        gang.demand, gang.lost = None, {}
+        state.ledger.reserve(gang.key, None)
+        return
+    if gang.group and gang.group.uid != (known and known.uid) and not gang.key.part:
+        _restore(state, gang, gang.group)
+    _adopt_run(state, gang)
+    if state.recovering:
+        attempts.recover(state, gang)
+        holds.recover(state, gang)
+
+    attempts.review(state, gang)
+    _follow_run(state, gang)
+    _inherit(state, gang)
+    holds.review(state, gang)
+    gang.demand = None if gang.attempt and gang.attempt.flying else demand_of(state, gang)
+    _follow_age(state, gang)
+    _warn(state, gang)
+
+
+def next_deadline(state: State, gang: Gang) -> float | None:
+    reservation = state.ledger.reservations.get(gang.key)
+    deadlines = (
+        reservation and reservation.deadline,
+        gang.attempt and gang.attempt.deadline,
+        gang.wait and gang.wait.retry_at,
+        not gang.traits and gang.kept_until,
+    )
+    return min((deadline for deadline in deadlines if deadline and deadline > state.now), default=None)
+
+
+def forget_if_over(state: State, gang: Gang) -> bool:
+    if gang.standing or gang.key in state.ledger.reservations or (gang.kept_until > state.now and gang.queued_since):
+        return False
+    if gang.group and not gang.key.part:
+        return False
+    del state.gangs[gang.key]
+    if gang.lineage:
+        discard(state.lineages, gang.lineage, gang.key)
+    discard(state.named, gang.key[:2], gang.key)
+    for other in state.named.get(gang.key[:2], {}).values():
+        state.unreported[other.key] = None  # One of them now speaks for the PodGroup.
+    return True
+
+
+def _restore(state: State, gang: Gang, group: PodGroup) -> None:
+    saved = group.saved
+    gang.queued_since = saved.queued_since or gang.queued_since
+    if saved.queued_since and not gang.traits:
+        gang.kept_until = state.now + gang.spec.timeout
+    if not gang.standing:
+        gang.successes.clear()
+    for success, count in saved.successes:
+        gang.record(success, max(0, count - gang.record(success, 0)))
+
+
+def _adopt_run(state: State, gang: Gang) -> None:
+    """Members that an earlier process or another scheduler placed are a run all the same."""
+    if gang.placed and gang.run is None:
+        stamps = [pod.stamp for pod in gang.placed.values() if pod.stamp]
+        gang.run = max((stamp.run for stamp in stamps), default="")
+        gang.started = min(state.ledger.tenants[uid].since for uid in gang.placed)
+        if state.recovering:
+            # A lone leader's attempt met no minimum.
+            met = (stamp.minimum for stamp in stamps if stamp.size > 1 or not gang.spec.stage)
+            gang.peak = max(met, default=0)
+
+
+def _follow_run(state: State, gang: Gang) -> None:
+    if not gang.placed:
+        gang.run, gang.peak = None, 0
+    elif gang.attempt:
+        if gang.attempt.id == gang.run:
+            gang.peak = 0
+    elif not gang.missing()[0]:
+        if gang.peak < gang.spec.minimum and not state.recovering:
+            nodes = {state.ledger.tenants[uid].node for uid in gang.placed}
+            where = nodes.pop() if len(nodes) == 1 else f"{len(nodes)} nodes"
+            gang.tell("Scheduled", f"bound {len(gang.placed)} of {len(gang.members())} members to {where}")
+        gang.peak, gang.kept_until = max(gang.peak, gang.spec.minimum), 0
+
+
+def _inherit(state: State, gang: Gang) -> None:
+    """A group that replaces a LeaderWorkerSet's group, even under another name, takes over its room and age."""
+    lost = next((loss.pod.traits.stage for loss in gang.lost.values()), None)
+    stage = lost or next((traits.stage for traits in gang.traits if traits.stage), None)
+    lineage = stage.lineage if stage and not gang.placed else None
+    if gang.lineage and gang.lineage != lineage:
+        discard(state.lineages, gang.lineage, gang.key)
+    gang.lineage = lineage
+    if lineage is None:
+        return
+    state.lineages.setdefault(lineage, {})[gang.key] = gang
+    if lost:
+        gang.kept_until = max(loss.at for loss in gang.lost.values()) + gang.spec.timeout
+    for other in state.lineages[lineage].values():
+        if gang.lost and not gang.traits and other.traits:
+            state.touch(other)
+        elif other.lost and not other.traits and gang.traits:
+            gang.lost, other.lost = other.lost, {}
+            gang.queued_since, other.kept_until = other.queued_since or gang.queued_since, 0
+            state.ledger.reserve(other.key, None)
+            state.touch(other)
+
+
+def _follow_age(state: State, gang: Gang) -> None:
+    if not gang.traits:
+        if state.now >= gang.kept_until:
+            gang.queued_since, gang.setback, gang.setbacks = None, None, 0
+    elif gang.queued_since is None and (isinstance(gang.demand, Demand) or gang.placed):
+        # The pods' own times survive a restart, but are whole seconds. Our clock orders gangs within that second.
+        completed = heapq.nsmallest(gang.spec.minimum, (pod.created for pod in gang.members()))[-1]
+        gang.queued_since = (
+            completed if state.recovering else round(min(max(state.now, completed), completed + 0.999), 3)
+        )
+
+
+def _warn(state: State, gang: Gang) -> None:
+    if isinstance(gang.demand, Demand) and not gang.placed:
+        staging.warn_of_omissions(gang)
+        nodes = state.ledger.nodes
+        if unknown := [key for key in gang.spec.preferred if nodes.index and not nodes.column(key).values]:
+            gang.warn_once("TopologyIgnored", f"no node has the label {unknown[0]}, so that preference has no effect")

@@ -1,0 +1,101 @@
+"""The node table: a row for each node, and its labels as columns so that a selector is judged once per value."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+from cachetools import LRUCache
+
+from gangsched.core.arrays import Floats, Ints, Mask
+from gangsched.model.nodes import Node
+from gangsched.model.selectors import NODE_NAME, Selector
+
+T = TypeVar("T")
+
+
+class Column(NamedTuple):
+    codes: Ints
+    """Each node's index into `values`, or -1 where it lacks the label."""
+    values: list[str]
+
+
+class Nodes:
+    def __init__(self) -> None:
+        self.rows: list[Node | None] = []
+        self.index: dict[str, int] = {}
+        self._vacant: list[int] = []
+        self._derived: LRUCache[Hashable, Any] = LRUCache(4096)
+
+    def put(self, node: Node) -> int:
+        if node.name not in self.index:
+            if not self._vacant:
+                more = len(self.rows) // 8 + 4
+                self._vacant = list(reversed(range(len(self.rows), len(self.rows) + more)))
+                self.rows += [None] * more
+            self.index[node.name] = self._vacant.pop()
+        row = self.index[node.name]
+        self.rows[row] = node
+        self._derived.clear()
+        return row
+
+    def remove(self, name: str) -> int:
+        row = self.index.pop(name)
+        self.rows[row] = None
+        self._vacant.append(row)
+        self._derived.clear()
+        return row
+
+    def get(self, name: str) -> Node | None:
+        return self.rows[self.index[name]] if name in self.index else None
+
+    def name(self, row: int) -> str:
+        return cast(Node, self.rows[row]).name
+
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Remember what depends on the nodes alone, until one changes. Callers must not alter the result."""
+        try:
+            return cast(T, self._derived[key])
+        except KeyError:
+            value = self._derived[key] = compute()
+            return value
+
+    def present(self) -> Mask:
+        return self.derived("present", lambda: np.array([node is not None for node in self.rows], np.bool_))
+
+    def tie_break(self) -> Floats:
+        """A tiny cost in the order of names, so that no choice depends on the order in which nodes arrived."""
+        return self.derived("tie break", lambda: self.column(NODE_NAME).codes.astype(np.float64) / 1e9)
+
+    def column(self, key: str) -> Column:
+        def build() -> Column:
+            found = [None if not n else n.name if key == NODE_NAME else n.labels.get(key) for n in self.rows]
+            values = sorted({value for value in found if value is not None})
+            code: dict[str | None, int] = {value: number for number, value in enumerate(values)}
+            return Column(np.array([code.get(value, -1) for value in found], np.int64), values)
+
+        return self.derived(("column", key), build)
+
+    def domains(self, keys: tuple[str, ...]) -> Column:
+        """Nodes that agree on all these labels. Racks of one name in two blocks are two domains."""
+
+        def build() -> Column:
+            if not keys:
+                return Column(self.present() - np.int64(1), [""])
+            wider, last = self.domains(keys[:-1]), self.column(keys[-1])
+            known = (wider.codes >= 0) & (last.codes >= 0)
+            pairs, inverse = np.unique((wider.codes * len(last.values) + last.codes)[known], return_inverse=True)
+            codes = np.full(len(self.rows), -1, np.int64)
+            codes[known] = inverse
+            return Column(codes, [last.values[pair % len(last.values)] for pair in pairs.tolist()])
+
+        return self.derived(("domains", keys), build)
+
+    def matching(self, selector: Selector) -> Mask:
+        def build() -> Mask:
+            mask = self.present()
+            for requirement in selector:
+                codes, values = self.column(requirement.key)
+                mask = mask & np.array([*map(requirement.accepts, values), requirement.accepts(None)])[codes]
+            return mask
+
+        return self.derived(("matching", selector), build)

@@ -1,0 +1,51 @@
+"""Everything that the engine knows. All of it can be rebuilt from the API server."""
+
+from gangsched.core.census import Census
+from gangsched.core.gang import Gang
+from gangsched.core.ledger import Ledger
+from gangsched.model.commands import Command
+from gangsched.model.context import Job, PriorityClass, StatefulSet
+from gangsched.model.groups import Dialect, GangKey, PodGroup
+from gangsched.model.policy import Policy
+
+
+class State:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.now = 0.0
+        self.recovering = True
+        """True until the first lists have been reviewed. Only then are the stamps on pods believed."""
+        self.ledger = Ledger()
+        self.census = Census(self.ledger)
+        self.ledger.indexes.append(self.census)
+
+        self.groups: dict[tuple[str, str], dict[Dialect, PodGroup]] = {}
+        self.jobs: dict[str, Job] = {}
+        self.stateful_sets: dict[str, StatefulSet] = {}
+        self.priority_classes: dict[str, PriorityClass] = {}
+
+        self.gangs: dict[GangKey, Gang] = {}
+        self.named: dict[tuple[str, str], dict[GangKey, Gang]] = {}
+        """The gangs of one namespace and name: several only where a CronJob's runs overlap."""
+        self.gang_of: dict[str, Gang] = {}
+        """By pod UID."""
+        self.controlled: dict[str, dict[str, None]] = {}
+        """The UIDs of the gang pods of each controller."""
+        self.lineages: dict[str, dict[GangKey, Gang]] = {}
+        """Groups of a LeaderWorkerSet that have no placed member: one that has gone, and the one that replaces it."""
+
+        self.changed: dict[GangKey, Gang] = {}
+        """Gangs to review before the next decision."""
+        self.unreported: dict[GangKey, None] = {}
+        self.commands: list[Command] = []
+
+    def gang(self, key: GangKey) -> Gang:
+        if key not in self.gangs:
+            self.gangs[key] = self.named.setdefault(key[:2], {})[key] = Gang(key)
+        return self.gangs[key]
+
+    def touch(self, gang: Gang) -> None:
+        self.changed[gang.key] = gang
+
+    def is_ours(self, scheduler: str) -> bool:
+        return scheduler in self.policy.scheduler_names

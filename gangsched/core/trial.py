@@ -1,0 +1,101 @@
+"""A placement in the making. It works on its own copy of the room, and every step can be taken back."""
+
+from collections import Counter
+
+from gangsched.core.arrays import Floats, Ints, Mask, Room
+from gangsched.core.bounds import capped_slots
+from gangsched.core.constraints.rule import Rule
+from gangsched.core.decisions import Placement
+from gangsched.core.demand import TO_COME, Demand
+from gangsched.core.ledger import Ledger
+from gangsched.core.pieces import in_any_pieces, likely_nodes
+from gangsched.core.preferences import dislike, emptiness
+from gangsched.core.reservations import Held
+from gangsched.model.quantities import Tally, add
+
+
+class Trial:
+    def __init__(
+        self, ledger: Ledger, demand: Demand, room: Room, masks: list[Mask], rules: list[Rule], allowance: Tally
+    ) -> None:
+        self.ledger, self.demand, self.masks, self.rules = ledger, demand, masks, rules
+        self.room = {name: array.copy() for name, array in room.items()}
+        self._allowance = dict(allowance)
+        """What quota leaves, for the resources that it limits."""
+        self.steps: list[tuple[int, int, int]] = []
+        """Kind, row and how many."""
+        self.used = [0] * len(demand.kinds)
+        self.left = demand.total
+        self._roles_left = Counter(demand.roles)
+
+    def wanted(self, number: int, only_for_role: bool = False) -> int:
+        """How many more of a kind would help, without taking places that other roles must have."""
+        kind = self.demand.kinds[number]
+        count = max(0, self._roles_left[kind.role]) if kind.role else 0
+        if not only_for_role and kind.role != TO_COME:
+            count += self.left - sum(max(0, left) for left in self._roles_left.values())
+        if self._allowance:
+            for name, amount in kind.shape.requests:
+                if name in self._allowance:
+                    count = min(count, self._allowance[name] // amount)
+        return min(count, len(kind.pods) - self.used[number])
+
+    def slots(self, number: int, area: Mask) -> Ints:
+        """Leaves out what `Rule.allowed` says, since that may change with each pod."""
+        return capped_slots(self.demand.kinds[number], self.room, self.masks[number] & area, self.rules)
+
+    def cost(self, number: int, spread: bool) -> tuple[Floats, Floats]:
+        """What each node costs the next pod of a kind, and how much that changes with each one placed there."""
+        shape = self.demand.kinds[number].shape
+        share, step = emptiness(self.ledger, shape, self.room)
+        return (dislike(self.ledger, shape) - share, step) if spread else (dislike(self.ledger, shape) + share, -step)
+
+    def put(self, number: int, row: int, count: int = 1) -> None:
+        self.steps.append((number, row, count))
+        pods = self.demand.kinds[number].pods
+        for rule in self.rules:
+            for pod in pods[self.used[number] : self.used[number] + count]:
+                rule.add(pod, row, 1)
+        self._count(number, row, count)
+
+    def undo(self) -> None:
+        number, row, count = self.steps.pop()
+        self._count(number, row, -count)
+        pods = self.demand.kinds[number].pods
+        for rule in self.rules:
+            for pod in reversed(pods[self.used[number] : self.used[number] + count]):
+                rule.add(pod, row, -1)
+
+    def clear(self) -> None:
+        while self.steps:
+            self.undo()
+
+    def placement(self, area: Mask) -> Placement | None:
+        """What has been put, if the demand's rest fits beside it."""
+        nodes, demand = self.ledger.nodes, self.demand
+        to_come: Held = {}
+        if demand.rest:
+            mask = area & likely_nodes(self.ledger, demand.pods[0].shape.nodes, demand.rest)
+            to_come, unplaced = in_any_pieces(nodes, self.room, mask, demand.rest)
+            if unplaced:
+                return None
+        members = []
+        queues = [iter(kind.pods) for kind in demand.kinds]
+        for number, row, count in self.steps:
+            kind, node = demand.kinds[number], nodes.name(row)
+            if kind.role == TO_COME:
+                add(to_come.setdefault(node, {}), kind.shape.requests, count)
+            else:
+                members += [(next(queues[number]), node) for _ in range(count)]
+        return Placement(members, to_come)
+
+    def _count(self, number: int, row: int, count: int) -> None:
+        kind = self.demand.kinds[number]
+        for name, amount in kind.shape.requests:
+            self.room[name][row] -= amount * count
+            if name in self._allowance:
+                self._allowance[name] -= amount * count
+        self.used[number] += count
+        self.left -= count
+        if kind.role:
+            self._roles_left[kind.role] -= count

@@ -1,0 +1,147 @@
+"""Carries out bind attempts. A bind is answered only once its outcome is known, however long the server is away."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+import msgspec
+import structlog
+
+from gangsched.kube.api import TRANSPORT_ERRORS, Api
+from gangsched.kube.driver import Driver
+from gangsched.kube.gate import Gate, Writer
+from gangsched.manifests.groups import group_path, read_group
+from gangsched.manifests.podspec import PodManifest
+from gangsched.manifests.writes import binding_body, pod_path
+from gangsched.model.commands import Bind, Binding
+
+log = structlog.get_logger()
+
+_WIDTH = 32
+"""Binds in flight. The API server's default flow control queues 300 requests of one user."""
+_DOUBTS = 3
+"""After so many errors with the pod readable and unbound, a bind counts as refused."""
+
+
+class Binder:
+    def __init__(self, api: Api, gate: Gate, driver: Driver, tasks: asyncio.TaskGroup) -> None:
+        self._api, self._gate, self._driver, self._tasks = api, gate, driver, tasks
+        self._writer = Writer(api, gate)
+        self._queue: deque[tuple[Bind, float]] = deque()
+        self._workers = 0
+        self._requests = asyncio.Semaphore(_WIDTH)
+        self._stopping = False
+        self.idle = asyncio.Event()
+        self.idle.set()
+
+    def submit(self, bind: Bind) -> None:
+        self._queue.append((bind, time.monotonic()))
+        if self._workers < _WIDTH and not self._stopping:
+            self._workers += 1
+            self.idle.clear()
+            self._tasks.create_task(self._work())
+
+    async def finish(self) -> None:
+        """Begin no more attempts, and wait for those that have begun."""
+        self._stopping = True
+        await self.idle.wait()
+
+    async def _work(self) -> None:
+        while self._queue and not self._stopping:
+            await self._attempt(*self._queue.popleft())
+        self._workers -= 1
+        if not self._workers:
+            self.idle.set()
+
+    async def _attempt(self, bind: Bind, submitted: float) -> None:
+        if not await self._group_is_unchanged(bind) or self._stopping or not self._driver.engine.still_stands(bind):
+            self._driver.engine.withdrawn(bind, time.monotonic() - submitted)
+            return
+        refused: list[tuple[Binding, str, float]] = []
+
+        async def rehearse(binding: Binding) -> None:
+            if not refused and (refusal := await self._bind(binding, dry_run=True)):
+                refused.append((binding, *refusal))
+
+        async def perform(binding: Binding) -> None:
+            if refusal := await self._bind(binding, dry_run=False):
+                refused.append((binding, *refusal))
+                self._driver.engine.refused(binding, refusal[0], refusal[1] - submitted)
+
+        if bind.dry_run_first:
+            await _for_each(bind, rehearse)
+            if refused:
+                binding, why, began = refused[0]
+                self._driver.engine.refused(binding, why, began - submitted)
+                self._driver.engine.withdrawn(bind, began - submitted)
+        if not refused:
+            await _for_each(bind, perform)
+        if refused:
+            log.warning("bind refused", gang=str(bind.gang), pod=refused[0][0].pod.name, cause=refused[0][1])
+        else:
+            log.info("bound", gang=str(bind.gang), members=len(bind.bindings))
+
+    async def _group_is_unchanged(self, bind: Bind) -> bool:
+        """The PodGroup's watch may lag, so read it once more."""
+        await self._gate.opened()
+        if bind.group is None:
+            return True
+        reply = await self._api.read(group_path(bind.group))
+        if reply.status == 404:
+            self._driver.remove(bind.group)
+            return False
+        if not reply.ok:
+            log.warning("cannot read PodGroup", gang=str(bind.gang), cause=reply.message)
+            await asyncio.sleep(5)
+            return False
+        current = read_group(bind.group.dialect, reply.json())
+        if not current.asks_the_same(bind.group):
+            self._driver.put(current)
+            return False
+        return True
+
+    async def _bind(self, binding: Binding, dry_run: bool) -> tuple[str, float] | None:
+        """Returns why it was refused and when that request began. None if it is bound, or the watch will settle it."""
+        path = f"{pod_path(binding.pod)}/binding{'?dryRun=All' if dry_run else ''}"
+        for doubts in range(_DOUBTS):
+            began = time.monotonic()
+            try:
+                async with self._requests:
+                    reply, began = await self._writer.send("POST", path, binding_body(binding))
+                why, certain = ("", True) if reply.ok else (reply.message, reply.status < 500)
+            except TRANSPORT_ERRORS as error:
+                why, certain = f"{type(error).__name__}: {error}", False
+            if not why:
+                if not dry_run:
+                    self._driver.engine.bound(binding)
+                return None
+            if not await self._still_unbound(binding):
+                return None
+            if certain:
+                break
+            await asyncio.sleep(0.1 * 2**doubts)
+        return why, began
+
+    async def _still_unbound(self, binding: Binding) -> bool:
+        """A conflict or a lost reply may hide a success, so only the pod itself can tell."""
+        reply = await self._api.read(pod_path(binding.pod))
+        if not reply.ok:
+            return reply.status != 404
+        pod = msgspec.json.decode(reply.body, type=PodManifest)
+        if pod.metadata.uid != binding.pod.uid:
+            return False
+        if pod.spec.node_name == binding.node:
+            self._driver.engine.bound(binding)
+        return not (pod.spec.node_name or pod.metadata.deletion_timestamp)
+
+
+async def _for_each(bind: Bind, act: Callable[[Binding], Awaitable[None]]) -> None:
+    """A few tasks share the members, so that a large gang neither floods the queue nor keeps small ones waiting."""
+    bindings = iter(bind.bindings)
+
+    async def work() -> None:
+        for binding in bindings:
+            await act(binding)
+
+    await asyncio.gather(*(work() for _ in bind.bindings[:_WIDTH]))

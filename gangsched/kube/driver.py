@@ -1,0 +1,72 @@
+"""Drives the engine on the real clock: on changes and deadlines, never on a poll."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+import structlog
+
+from gangsched.core.engine import Engine, GangFault
+from gangsched.kube.gate import Gate
+from gangsched.model.commands import Command
+from gangsched.model.facts import Fact
+from gangsched.model.groups import GangKey
+
+log = structlog.get_logger()
+
+_TIME_SLICE = 0.005
+"""How long the engine runs before watches and binds get their turn."""
+
+
+class Driver:
+    def __init__(self, engine: Engine, gate: Gate) -> None:
+        self._engine, self._gate = engine, gate
+        self._work = asyncio.Event()
+
+    @property
+    def engine(self) -> Engine:
+        """With its clock set. Whatever the caller does to it is followed by a pass."""
+        self._engine.advance(time.time())
+        self._work.set()
+        return self._engine
+
+    def put(self, fact: Fact) -> None:
+        self.engine.put(fact)
+
+    def remove(self, fact: Fact) -> None:
+        self.engine.remove(fact)
+
+    async def run(self, execute: Callable[[Command], None], report: Callable[[list[GangKey]], None]) -> None:
+        engine, loop = self._engine, asyncio.get_running_loop()
+        while True:
+            if not self._gate.is_open:
+                since = time.time()
+                await self._gate.opened()
+                engine.resume(away=time.time() - since)
+            self._work.clear()
+            busy = self._work_a_slice(execute)
+            report(engine.take_unreported())
+            if busy:
+                await asyncio.sleep(0)
+                continue
+            deadline = engine.next_deadline()
+            alarm = None if deadline is None else loop.call_later(max(0.001, deadline - time.time()), self._work.set)
+            await self._work.wait()
+            if alarm:
+                alarm.cancel()
+
+    def _work_a_slice(self, execute: Callable[[Command], None]) -> bool:
+        """Returns whether there is more to do."""
+        until = time.monotonic() + _TIME_SLICE
+        while time.monotonic() < until:
+            self._engine.advance(time.time())
+            try:
+                commands = self._engine.step()
+            except GangFault as fault:
+                log.exception("set a gang aside", gang=str(fault))
+                continue
+            if commands is None:
+                return False
+            for command in commands:
+                execute(command)
+        return True

@@ -1,0 +1,89 @@
+"""The lane in which reports wait: changes to a gang coalesce, and binds go first."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import structlog
+from sortedcontainers import SortedList
+
+from gangsched.kube.api import TRANSPORT_ERRORS
+from gangsched.model.groups import GangKey
+
+log = structlog.get_logger()
+
+_QUIET = 0.25
+"""A gang is reported once it has been left alone for this long,"""
+_LONGEST_DELAY = 2.0
+"""or after this long in any case."""
+_OVERDUE = 5.0
+"""Once a report is this late, one worker goes on beside the binds."""
+_WORKERS = 6
+
+
+class Lane:
+    """Holds at most one entry per gang. What to write is worked out only when its turn comes."""
+
+    def __init__(self, tell: Callable[[GangKey], Awaitable[float | None]], binds_idle: asyncio.Event) -> None:
+        """`tell` returns the seconds after which it wants another turn."""
+        self._tell, self._binds_idle = tell, binds_idle
+        self._turns: SortedList[tuple[float, GangKey]] = SortedList()
+        self._times: dict[GangKey, tuple[float, float]] = {}
+        """When each waiting gang was first and last noted."""
+        self._telling: set[GangKey] = set()
+        self._arrived = asyncio.Event()
+
+    def __len__(self) -> int:
+        return len(self._times) + len(self._telling)
+
+    def note(self, keys: list[GangKey], delay: float = _QUIET) -> None:
+        now = time.monotonic()
+        for key in keys:
+            if key in self._times:
+                self._times[key] = (self._times[key][0], now)
+            else:
+                self._times[key] = (now, now - _QUIET + delay)
+                self._turns.add((now + delay, key))
+                self._arrived.set()
+
+    async def run(self) -> None:
+        await asyncio.gather(*(self._work(first=number == 0) for number in range(_WORKERS)))
+
+    async def _work(self, first: bool) -> None:
+        while True:
+            key = await self._next(first)
+            self._telling.add(key)
+            try:
+                again = await self._tell(key)
+            except TRANSPORT_ERRORS:
+                again = 1
+            except Exception:
+                log.exception("cannot report on gang", gang=str(key))
+                again = None
+            self._telling.remove(key)
+            if again is not None:
+                self.note([key], again)
+
+    async def _next(self, first: bool) -> GangKey:
+        while True:
+            now = time.monotonic()
+            if not self._turns or self._turns[0][0] > now:
+                self._arrived.clear()
+                await _wait(self._arrived, self._turns[0][0] - now if self._turns else None)
+            elif not self._binds_idle.is_set() and not (first and now >= self._turns[0][0] + _OVERDUE):
+                await _wait(self._binds_idle, self._turns[0][0] + _OVERDUE - now if first else None)
+            else:
+                key = self._turns.pop(0)[1]
+                noted_first, noted_last = self._times[key]
+                due = now + 0.05 if key in self._telling else min(noted_last + _QUIET, noted_first + _LONGEST_DELAY)
+                if due <= now:
+                    del self._times[key]
+                    return key
+                self._turns.add((due, key))
+
+
+async def _wait(event: asyncio.Event, seconds: float | None) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(None if seconds is None else max(seconds, 0.001)):
+            await event.wait()

@@ -1,0 +1,78 @@
+"""Checks at start-up, so that a faulty set-up ends in one clear line and not in a scheduler that never binds."""
+
+import asyncio
+from typing import NamedTuple
+
+from gangsched.kube.api import TRANSPORT_ERRORS, Api
+from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES, CustomResource
+from gangsched.model.errors import UserError
+from gangsched.model.groups import Dialect
+
+_PATIENCE = 15
+_CURE = "docs/reference.md lists the permissions that it needs"
+
+
+class Permission(NamedTuple):
+    verb: str
+    group: str
+    resource: str
+
+    def __str__(self) -> str:
+        return f"{self.verb} {self.resource}{f' ({self.group})' if self.group else ''}"
+
+
+_WRITES = (
+    Permission("get", "", "pods"),
+    Permission("create", "", "pods/binding"),
+    Permission("create", "", "pods/eviction"),
+    Permission("patch", "", "pods/status"),
+    Permission("create", "events.k8s.io", "events"),
+    Permission("list", "apiextensions.k8s.io", "customresourcedefinitions"),
+    Permission("watch", "apiextensions.k8s.io", "customresourcedefinitions"),
+)
+
+
+async def served_custom_resources(api: Api) -> list[CustomResource]:
+    try:
+        async with asyncio.timeout(_PATIENCE):
+            reply = await api.send("GET", "/api")
+    except (*TRANSPORT_ERRORS, ValueError) as error:
+        cause = str(error) or "no answer"
+        raise UserError(f"cannot reach the API server at {api.server} ({cause}); try `kubectl version`") from None
+    if reply.status in (401, 403):
+        raise UserError(f"the API server at {api.server} refused the credentials ({reply.message}); log in again")
+
+    replies = await asyncio.gather(*(api.read(f"{each.path}?limit=1") for each in CUSTOM_RESOURCES))
+    served = []
+    for resource, reply in zip(CUSTOM_RESOURCES, replies, strict=True):
+        if reply.ok:
+            served.append(resource)
+        elif reply.status == 403 and (await api.read(resource.path.rpartition("/")[0])).ok:
+            raise UserError(f"this user may not list {resource.name}; {_CURE}")
+        elif resource.group == Dialect.OURS and resource.plural == "podgroups":
+            cure = "run `gangsched crds | kubectl apply --server-side -f -`"
+            raise UserError(f"the CRD {resource.name} is not installed; {cure}")
+    return served
+
+
+async def check_permissions(api: Api, served: list[CustomResource]) -> None:
+    needed = [*_WRITES, *(Permission("watch", each.api_version.rpartition("/")[0], each.plural) for each in RESOURCES)]
+    for each in served:
+        status = each.plural if each.group == Dialect.VOLCANO else f"{each.plural}/status"
+        needed += [Permission(verb, each.group, each.plural) for verb in ("get", "watch")]
+        needed.append(Permission("patch", each.group, status))
+    denied = await asyncio.gather(*(_is_denied(api, permission) for permission in needed))
+    if missing := [str(permission) for permission, is_denied in zip(needed, denied, strict=True) if is_denied]:
+        raise UserError(f"this user may not {', '.join(missing)}; {_CURE}")
+
+
+async def _is_denied(api: Api, permission: Permission) -> bool:
+    """In doubt it is not, since an outage must not end the scheduler."""
+    resource, _, subresource = permission.resource.partition("/")
+    asked = {"verb": permission.verb, "group": permission.group, "resource": resource, "subresource": subresource}
+    try:
+        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+        reply = await api.send("POST", path, {"spec": {"resourceAttributes": asked}})
+    except TRANSPORT_ERRORS:
+        return False
+    return reply.ok and not reply.json()["status"]["allowed"]

@@ -1,0 +1,162 @@
+"""Writes what differs between a gang's report and its objects: status, events and the members' conditions."""
+
+import asyncio
+import socket
+import time
+from dataclasses import dataclass, field
+
+import structlog
+
+from gangsched.kube.customs import Customs
+from gangsched.kube.driver import Driver
+from gangsched.kube.gate import Gate, Writer
+from gangsched.kube.lane import Lane
+from gangsched.manifests.groups import group_path
+from gangsched.manifests.resources import POD_GROUPS
+from gangsched.manifests.status import Json, status_patch
+from gangsched.manifests.writes import event_body, pod_path, reserved_patch, unscheduled_patch
+from gangsched.model.groups import Dialect, GangKey, PodGroup
+from gangsched.model.pods import Pod
+from gangsched.model.reasons import Reason
+from gangsched.model.reports import Notice, Report
+
+log = structlog.get_logger()
+
+_RENEW_EVENTS_AFTER = 45 * 60
+"""Events expire after an hour."""
+_RECOUNT_AFTER = 10.0
+"""The least time between two events that differ only in their numbers."""
+_PODS_PER_TURN = 40
+_STILL_ARRIVING = (Reason.WAITING_FOR_MEMBERS, Reason.POD_GROUP_NOT_FOUND)
+
+
+@dataclass(slots=True)
+class _Told:
+    """What has been written about one gang. Forgetting it costs one repeated event."""
+
+    event: tuple[str, Notice] | None = None
+    """The last event on why it waits, with the UID that it regards."""
+    event_at: float = 0
+    unsent: list[Notice] = field(default_factory=list)
+    members: int = 0
+    patched: dict[str, str] = field(default_factory=dict)
+    """The version of each member that we have patched, while the watch has not shown the result."""
+    status: Json | None = None
+    status_at: float = 0
+    repeats: int = 0
+
+
+class Reporter:
+    def __init__(self, writer: Writer, gate: Gate, driver: Driver, customs: Customs, binds_idle: asyncio.Event) -> None:
+        self._writer, self._gate, self._driver, self._customs = writer, gate, driver, customs
+        self._told: dict[GangKey, _Told] = {}
+        self._instance = socket.gethostname()
+        self.lane = Lane(self._tell, binds_idle)
+
+    async def renew_events(self) -> None:
+        while True:
+            await asyncio.sleep(_RENEW_EVENTS_AFTER / 9)
+            before = time.time() - _RENEW_EVENTS_AFTER
+            self.lane.note([key for key, told in self._told.items() if told.event and told.event_at < before])
+
+    async def _tell(self, key: GangKey) -> float | None:
+        await self._gate.opened()
+        engine = self._driver.engine
+        if not engine.is_settled(key):
+            return 0.05
+        report = engine.take_report(key)
+        if report is None:
+            self._told.pop(key, None)
+            return None
+        told = self._told.setdefault(key, _Told())
+        told.unsent += report.notices
+        pauses = [
+            await self._write_status(report, report.group, told) if report.group else None,
+            await self._write_events(report, told),
+            await self._write_members(report, told),
+        ]
+        return min((pause for pause in pauses if pause is not None), default=None)
+
+    async def _write_status(self, report: Report, group: PodGroup, told: _Told) -> float | None:
+        resource, now = POD_GROUPS[group.dialect], time.time()
+        current = self._customs.status(resource, group.uid)
+        if current is None or not (patch := status_patch(report, group, current, now)):
+            return None
+        # Another controller may undo our status each time that we write it. Then write ever more rarely.
+        wanted = {"uid": group.uid, **status_patch(report, group, {}, 0)}
+        if wanted != told.status:
+            told.repeats = 0
+        elif (pause := told.status_at + min(0.25 * 4**told.repeats, 600) - now) > 0:
+            return min(pause, 2)
+        path = group_path(group) + self._customs.status_suffix(resource)
+        body = {"metadata": {"uid": group.uid}, "status": patch}
+        reply, _ = await self._writer.send("PATCH", path, body, "application/merge-patch+json")
+        told.status, told.status_at, told.repeats = wanted, now, min(told.repeats + 1, 8)
+        if reply.ok:
+            self._customs.note_status(resource, reply.json())
+        elif reply.status not in (404, 409):
+            log.warning("cannot write status", gang=str(report.gang), cause=reply.message)
+        return 1 if reply.status >= 500 else None
+
+    async def _write_events(self, report: Report, told: _Told) -> float | None:
+        about = report.group or report.spokesman
+        if about is None:
+            return None
+        path = f"/apis/events.k8s.io/v1/namespaces/{about.namespace}/events"
+
+        async def send(notice: Notice) -> bool:
+            reply, _ = await self._writer.send("POST", path, event_body(about, notice, self._instance, time.time()))
+            return reply.status < 500
+
+        while told.unsent:
+            if not await send(told.unsent[0]):
+                del told.unsent[:-8]
+                return 2
+            del told.unsent[0]
+        if report.waiting is None:
+            told.event = None
+            return None
+        age = time.time() - told.event_at
+        if told.event and told.event[0] == about.uid and told.event[1].reason == report.waiting.reason:
+            # Our own PodGroup has the numbers in its status. Elsewhere the event is their only place.
+            has_status = report.group is not None and report.group.dialect is Dialect.OURS
+            outdated = told.event[1] != report.waiting and not has_status
+            if age < (_RECOUNT_AFTER if outdated else _RENEW_EVENTS_AFTER):
+                return min(_RECOUNT_AFTER - age, 2) if outdated else None
+        if not await send(report.waiting):
+            return 2
+        log.info("waiting", gang=str(report.gang), reason=report.waiting.reason, message=report.waiting.message)
+        told.event, told.event_at = (about.uid, report.waiting), time.time()
+        return None
+
+    async def _write_members(self, report: Report, told: _Told) -> float | None:
+        now = time.time()
+        again: float | None = None
+        patches: list[tuple[Pod, Json]] = [(pod, reserved_patch(pod, held, now)) for pod, held in report.reserved]
+        verdicts = report.verdicts
+        # While a gang's pods are being created it is about to be complete, and telling each would only slow that down.
+        if report.reason in _STILL_ARRIVING and report.counts.members > told.members:
+            verdicts, again = tuple(each for each in verdicts if each[0].created < now - 10), 0.75
+        told.members = report.counts.members
+
+        outdated = [pod for pod, _ in (*report.reserved, *report.verdicts)]
+        told.patched = {pod.uid: pod.version for pod in outdated if told.patched.get(pod.uid) == pod.version}
+        unpatched = (each for each in verdicts if each[0].uid not in told.patched)
+        patches = [each for each in patches if each[0].uid not in told.patched]
+        for pod, verdict in unpatched:
+            if len(patches) >= _PODS_PER_TURN:
+                again = 0
+                break
+            patches.append((pod, unscheduled_patch(pod, verdict, now)))
+
+        for pod, patch in patches:
+            if pod.uid in told.patched or (
+                "resourceVersion" in patch["metadata"] and not self._driver.engine.waits(pod)
+            ):
+                continue
+            path = f"{pod_path(pod)}/status"
+            reply, _ = await self._writer.send("PATCH", path, patch, "application/strategic-merge-patch+json")
+            if reply.status >= 500:
+                return 2
+            told.patched[pod.uid] = pod.version  # After a conflict too: the watch brings the newer version.
+        return again

@@ -1,0 +1,177 @@
+"""List-and-watch for one built-in kind, decoded straight into typed structs.
+
+A new list replaces what was known, so deletions in a gap are noticed.
+"""
+
+import asyncio
+from typing import Any, Generic, Protocol, TypeVar
+from urllib.parse import quote
+
+import aiohttp
+import msgspec
+import structlog
+
+from gangsched.kube.api import TRANSPORT_ERRORS, Api, Reply, retry_after
+from gangsched.kube.gate import Gate, Pulse
+from gangsched.manifests.meta import Meta
+from gangsched.manifests.resources import Resource
+from gangsched.model.errors import UserError
+from gangsched.model.facts import Fact
+
+log = structlog.get_logger()
+T = TypeVar("T")
+
+_PAGE = 2000
+_BETWEEN_YIELDS = 250
+_VITAL = ("pods", "nodes")
+
+
+class Sink(Protocol):
+    def put(self, fact: Fact) -> None: ...
+    def remove(self, fact: Fact) -> None: ...
+
+
+class _ListMeta(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    continue_: str = msgspec.field(default="", name="continue")
+
+
+class Page(msgspec.Struct, Generic[T]):
+    metadata: _ListMeta
+    items: list[T] | None = None
+
+
+class Identity(msgspec.Struct):
+    metadata: Meta
+
+
+class _Event(msgspec.Struct, gc=False):
+    type: str
+    object: msgspec.Raw
+
+
+class _Expired(Exception):
+    """The server no longer has the history that we asked for."""
+
+
+class _Refused(Exception):
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply.message)
+        self.reply = reply
+
+
+_decode_page = msgspec.json.Decoder(Page[msgspec.Raw]).decode
+_decode_event = msgspec.json.Decoder(_Event).decode
+
+
+class Watch:
+    def __init__(self, api: Api, gate: Gate, resource: Resource, sink: Sink) -> None:
+        self._api, self._gate, self._resource, self._sink = api, gate, resource, sink
+        self._decode = msgspec.json.Decoder[Any](resource.manifest).decode
+        self._pulse = Pulse(gate, resource.plural, 5 if resource.plural in _VITAL else 60)
+        self._known: dict[str, tuple[str, Fact]] = {}
+        self._version: str | None = None
+        self._listed = False
+        gate.hold(resource.plural)
+
+    async def run(self) -> None:
+        pause = 0.0
+        while True:
+            try:
+                await (self._watch() if self._version else self._list())
+                pause = 0
+                continue
+            except _Expired:
+                self._version = None
+                self._pulse.failed("its history has expired")
+            except _Refused as error:
+                if error.reply.status in (401, 403) and not self._listed:
+                    raise UserError(f"{error}; grant it list and watch on {self._resource.plural}") from None
+                self._pulse.failed(str(error))
+                await asyncio.sleep(error.reply.retry_after)
+            except (*TRANSPORT_ERRORS, msgspec.DecodeError) as error:
+                self._pulse.failed(f"{type(error).__name__}: {error}")
+            await asyncio.sleep(pause)
+            pause = min(2 * pause + 0.1, 2)
+
+    async def _list(self) -> None:
+        absent = set(self._known)
+        first = f"{self._resource.path}?limit={_PAGE}"
+        request = asyncio.create_task(self._api.send("GET", first))
+        try:
+            while True:
+                page = _decode_page(_checked(await request).body)
+                if token := page.metadata.continue_:
+                    # The server prepares the next page while we read this one.
+                    request = asyncio.create_task(self._api.send("GET", f"{first}&continue={quote(token, safe='')}"))
+                for number, item in enumerate(page.items or ()):
+                    if number % _BETWEEN_YIELDS == 0:
+                        await asyncio.sleep(0)
+                    absent.discard(self._take(item, deleted=False))
+                if not token:
+                    break
+        finally:
+            request.cancel()
+        for name in absent:
+            self._sink.remove(self._known.pop(name)[1])
+        self._version, self._listed = page.metadata.resource_version, True
+        self._pulse.caught_up()
+
+    async def _watch(self) -> None:
+        query = (
+            f"watch=1&allowWatchBookmarks=true&resourceVersion={self._version}&timeoutSeconds={self._pulse.opening()}"
+        )
+        timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=self._pulse.patience)
+        async with self._api.session.get(
+            f"{self._api.server}{self._resource.path}?{query}", timeout=timeout
+        ) as response:
+            if response.status != 200:
+                _checked(Reply(response.status, await response.read(), retry_after(response)))
+            unfinished = b""
+            async for chunk in response.content.iter_chunked(2**19):
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                for line in lines:
+                    self._take_event(_decode_event(line))
+                if len(lines) > 20:
+                    await asyncio.sleep(0)
+        self._pulse.caught_up()
+
+    def _take_event(self, event: _Event) -> None:
+        if event.type == "ERROR":
+            body = bytes(event.object)
+            _checked(Reply(msgspec.json.decode(body).get("code", 500), body, 0))
+        elif event.type == "BOOKMARK":
+            self._version = msgspec.json.decode(event.object, type=Identity).metadata.resource_version
+        else:
+            self._take(event.object, deleted=event.type == "DELETED", streamed=True)
+
+    def _take(self, raw: msgspec.Raw, deleted: bool, streamed: bool = False) -> str:
+        fact: Fact | None
+        try:
+            manifest = self._decode(raw)
+            fact = self._resource.read(manifest)
+        except (ValueError, msgspec.ValidationError) as error:
+            manifest, fact = msgspec.json.decode(raw, type=Identity), None
+            log.error("cannot read object", kind=self._resource.kind, name=manifest.metadata.name, cause=str(error))
+        meta: Meta = manifest.metadata
+        name = f"{meta.namespace}/{meta.name}"
+        if streamed:
+            self._version = meta.resource_version
+        if (known := self._known.get(name)) and known[0] != meta.uid:
+            self._sink.remove(self._known.pop(name)[1])
+            known = None
+        if fact and not deleted:
+            self._known[name] = (meta.uid, fact)
+            self._sink.put(fact)
+        elif known and deleted:
+            self._sink.remove(self._known.pop(name)[1])
+        return name
+
+
+def _checked(reply: Reply) -> Reply:
+    # After a restore from backup, the version that we hold may lie in the server's future.
+    if reply.status == 410 or (reply.status == 504 and b"Too large resource version" in reply.body):
+        raise _Expired
+    if not reply.ok:
+        raise _Refused(reply)
+    return reply

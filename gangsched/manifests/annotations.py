@@ -1,0 +1,52 @@
+"""The annotations that users write, and those that we leave with a Binding."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from gangsched.model.groups import MAX_MEMBERS, Settings
+from gangsched.model.pods import Stamp
+from gangsched.model.times import parse_duration
+
+PREFIX = "gangsched.io/"
+_ATTEMPT = "internal.gangsched.io/attempt"
+_QUEUE = "internal.gangsched.io/queue"
+
+
+def _member_count(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 10 and 1 <= int(text) <= MAX_MEMBERS):
+        raise ValueError(f"{text[:64]!r} is not a whole number from 1 to {MAX_MEMBERS}")
+    return int(text)
+
+
+_READERS: dict[str, tuple[str, Callable[[str], object]]] = {
+    "min-member": ("min_member", _member_count),
+    "schedule-timeout": ("timeout", lambda text: parse_duration(text) or None),
+    "queue": ("queue", lambda text: text[:254]),
+    "expected-runtime": ("runtime", lambda text: parse_duration(text) or None),
+    "topology-required": ("required", lambda text: text[:318]),
+    "topology-preferred": ("preferred", lambda text: tuple(text[:4096].replace(",", " ").split())),
+}
+_UNSET = Settings()
+
+
+def read_settings(annotations: Mapping[str, str]) -> Settings:
+    found: dict[str, Any] = {}
+    for key, text in annotations.items():
+        if key.startswith(PREFIX) and (reader := _READERS.get(key.removeprefix(PREFIX))) and text.strip():
+            try:
+                found[reader[0]] = reader[1](text.strip())
+            except ValueError as error:
+                found["invalid"] = f"annotation {key}: {error}"
+    return Settings(**found) if found else _UNSET
+
+
+def write_stamp(stamp: Stamp) -> dict[str, str]:
+    return {_ATTEMPT: f"{stamp.attempt}/{stamp.size}/{stamp.next}/{stamp.run}/{stamp.minimum}", _QUEUE: stamp.queue}
+
+
+def read_stamp(annotations: Mapping[str, str]) -> Stamp | None:
+    try:
+        attempt, size, following, run, minimum = annotations[_ATTEMPT][:256].split("/")
+        return Stamp(attempt, int(size), following, run, int(minimum), annotations.get(_QUEUE, "")[:254])
+    except (KeyError, ValueError):
+        return None

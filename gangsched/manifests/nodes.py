@@ -1,0 +1,37 @@
+"""Reads a Node."""
+
+from functools import lru_cache
+
+from msgspec import field
+
+from gangsched.manifests.meta import Meta, Quantities, Wire, read_amounts
+from gangsched.model.nodes import CORDON, Node, Taint
+from gangsched.model.quantities import Amounts
+
+
+class _Spec(Wire):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class _Status(Wire):
+    allocatable: Quantities = {}
+
+
+class NodeManifest(Wire):
+    metadata: Meta
+    spec: _Spec = field(default_factory=_Spec)
+    status: _Status = field(default_factory=_Status)
+
+
+def read_node(manifest: NodeManifest) -> Node:
+    taints = manifest.spec.taints
+    if manifest.spec.unschedulable and CORDON not in taints:
+        taints += (CORDON,)
+    allocatable = _allocatable(tuple(manifest.status.allocatable.items()))
+    return Node(manifest.metadata.name, allocatable, manifest.metadata.labels, taints)
+
+
+@lru_cache(1024)
+def _allocatable(quantities: tuple[tuple[str, str | int | float], ...]) -> Amounts:
+    return read_amounts(dict(quantities))

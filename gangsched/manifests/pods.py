@@ -1,0 +1,107 @@
+"""Reads a Pod."""
+
+from functools import lru_cache
+
+from gangsched.manifests.annotations import read_settings, read_stamp
+from gangsched.manifests.meta import Meta, instant
+from gangsched.manifests.podspec import PodManifest
+from gangsched.manifests.shapes import read_shape
+from gangsched.model.groups import MAX_MEMBERS, Dialect
+from gangsched.model.pods import Controller, Pod, Stage, Traits, Verdict
+
+RESERVED = "gangsched.io/Reserved"
+_LWS = "leaderworkerset.sigs.k8s.io/"
+
+
+def read_pod(manifest: PodManifest) -> Pod:
+    meta, spec, status = manifest.metadata, manifest.spec, manifest.status
+    bound_at, ready_at, unscheduled, reserved = status.start_time, None, None, None
+    for condition in status.conditions:
+        holds = condition.status == "True"
+        if condition.type == "PodScheduled":
+            if holds:
+                bound_at = condition.last_transition_time or bound_at
+            else:
+                unscheduled = Verdict(condition.reason, condition.message)
+        elif condition.type == "Ready" and holds:
+            ready_at = condition.last_transition_time or meta.creation_timestamp
+        elif condition.type == RESERVED and holds:
+            reserved = Verdict(condition.reason, condition.message)
+    return Pod(
+        uid=meta.uid,
+        namespace=meta.namespace,
+        name=meta.name,
+        shape=read_shape(manifest),
+        traits=_shared(_traits(manifest)),
+        labels=meta.labels,
+        created=instant(meta.creation_timestamp) or 0,
+        node=spec.node_name or None,
+        phase=status.phase,
+        gated=bool(spec.scheduling_gates),
+        nominated=status.nominated_node_name or None,
+        deleted=instant(meta.deletion_timestamp),
+        bound_at=instant(bound_at),
+        ready_at=instant(ready_at),
+        stamp=read_stamp(meta.annotations) if spec.node_name else None,
+        unscheduled=unscheduled,
+        reserved=reserved,
+        version=meta.resource_version,
+    )
+
+
+@lru_cache(4096)
+def _shared(traits: Traits) -> Traits:
+    return traits
+
+
+def _traits(manifest: PodManifest) -> Traits:
+    meta, spec = manifest.metadata, manifest.spec
+    group, dialect = _group(meta)
+    return Traits(
+        scheduler=spec.scheduler_name,
+        group=group,
+        dialect=dialect,
+        role=meta.labels.get("gangsched.io/role") or meta.annotations.get("volcano.sh/task-spec", ""),
+        settings=read_settings(meta.annotations),
+        controller=_controller(meta),
+        stage=_stage(meta),
+        priority=spec.priority,
+        preempts=spec.preemption_policy != "Never",
+        system=spec.priority_class_name.startswith("system-"),
+        finite=spec.restart_policy != "Always",
+        deadline=spec.active_deadline_seconds,
+        grace=spec.termination_grace_period_seconds,
+    )
+
+
+def _group(meta: Meta) -> tuple[str | None, Dialect]:
+    if name := meta.labels.get("scheduling.x-k8s.io/pod-group"):
+        return name, Dialect.COSCHEDULING
+    if name := meta.labels.get("pod-group.scheduling.sigs.k8s.io"):
+        return name, Dialect.OLD_COSCHEDULING
+    if name := meta.annotations.get("scheduling.k8s.io/group-name"):
+        return name[:254], Dialect.VOLCANO
+    return None, Dialect.OURS
+
+
+def _controller(meta: Meta) -> Controller | None:
+    owner = meta.controller()
+    if owner is None:
+        return None
+    suffix = f"-{meta.labels.get('pod-template-hash')}"
+    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+        return Controller("Deployment", owner.name.removesuffix(suffix), owner.uid)
+    return Controller(owner.kind, owner.name, owner.uid)
+
+
+def _stage(meta: Meta) -> Stage | None:
+    """A LeaderWorkerSet tells each pod the size of its group."""
+    size = meta.annotations.get(f"{_LWS}size", "")
+    if not (size.isascii() and size.isdigit() and len(size) < 10 and 1 <= int(size) <= MAX_MEMBERS):
+        return None
+    return Stage(
+        size=int(size),
+        leader=meta.labels.get(f"{_LWS}worker-index") == "0",
+        lineage=f"{meta.namespace}/{meta.labels.get(f'{_LWS}name')}/{meta.labels.get(f'{_LWS}group-index')}",
+        topology=meta.annotations.get(f"{_LWS}exclusive-topology"),
+    )

@@ -1,0 +1,68 @@
+"""The kinds that the scheduler reads: where each is served, and how it becomes a value of the model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from gangsched.manifests import context
+from gangsched.manifests.groups import VERSIONS, read_group
+from gangsched.manifests.nodes import NodeManifest, read_node
+from gangsched.manifests.pods import read_pod
+from gangsched.manifests.podspec import PodManifest
+from gangsched.model.facts import Fact
+
+
+@dataclass(frozen=True)
+class Resource:
+    api_version: str
+    kind: str
+    plural: str
+    manifest: type
+    read: Callable[[Any], Fact]
+
+    @property
+    def path(self) -> str:
+        return f"/{'apis' if '/' in self.api_version else 'api'}/{self.api_version}/{self.plural}"
+
+
+PODS = Resource("v1", "Pod", "pods", PodManifest, read_pod)
+
+RESOURCES = (
+    Resource("v1", "Node", "nodes", NodeManifest, read_node),
+    Resource("v1", "Namespace", "namespaces", context.NamespaceManifest, context.read_namespace),
+    Resource("batch/v1", "Job", "jobs", context.JobManifest, context.read_job),
+    Resource("apps/v1", "StatefulSet", "statefulsets", context.StatefulSetManifest, context.read_stateful_set),
+    Resource(
+        "scheduling.k8s.io/v1",
+        "PriorityClass",
+        "priorityclasses",
+        context.PriorityClassManifest,
+        context.read_priority_class,
+    ),
+    PODS,
+)
+
+
+@dataclass(frozen=True)
+class CustomResource:
+    group: str
+    version: str
+    kind: str
+    plural: str
+    read: Callable[[Mapping[str, Any]], Fact]
+
+    @property
+    def name(self) -> str:
+        return f"{self.plural}.{self.group}"
+
+    @property
+    def path(self) -> str:
+        return f"/apis/{self.group}/{self.version}/{self.plural}"
+
+
+POD_GROUPS = {
+    dialect: CustomResource(dialect.value, version, "PodGroup", "podgroups", partial(read_group, dialect))
+    for dialect, version in VERSIONS.items()
+}
+CUSTOM_RESOURCES = (*POD_GROUPS.values(),)

@@ -1,0 +1,117 @@
+"""Reads a pod's shape. Pods of one template get the same object, so the work is done once for them all."""
+
+import msgspec
+from cachetools import LRUCache
+from msgspec.structs import replace
+
+from gangsched.manifests.podspec import Affinity, AffinityTerm, PodAffinity, PodManifest, PodSpec, SpreadConstraint
+from gangsched.manifests.requests import effective_requests, resize_is_infeasible
+from gangsched.manifests.selectors import equalities, read_node_selector, read_node_term, read_selector
+from gangsched.model.shapes import NodeFilter, PodTerm, Port, Shape, Spread
+
+_encode = msgspec.msgpack.Encoder().encode
+_shapes: LRUCache[bytes, Shape] = LRUCache(4096)
+
+
+def read_shape(pod: PodManifest) -> Shape:
+    spec, status = pod.spec, pod.status
+    unsupported = _unsupported(spec)
+    key = _encode((
+        spec.containers, spec.init_containers, spec.resources, spec.overhead,
+        spec.node_selector, spec.affinity, spec.tolerations, spec.topology_spread_constraints, unsupported,
+        status.container_statuses, status.init_container_statuses, status.resources, status.allocated_resources,
+        resize_is_infeasible(status),
+        (spec.affinity or spec.topology_spread_constraints) and pod.metadata.namespace,
+        [pod.metadata.labels.get(key) for each in spec.topology_spread_constraints for key in each.match_label_keys],
+    ))  # fmt: skip
+    try:
+        return _shapes[key]
+    except KeyError:
+        shape = _shapes[key] = _shape(pod, unsupported)
+        return shape
+
+
+def _shape(pod: PodManifest, unsupported: str | None) -> Shape:
+    shape = Shape((("pods", 1),), ports=_host_ports(pod.spec), unsupported=unsupported)
+    try:
+        # The requests come first, so that a bound pod is charged even if its constraints cannot be read.
+        shape = replace(shape, requests=effective_requests(pod.spec, pod.status))
+        return _with_constraints(shape, pod)
+    except ValueError as error:
+        return replace(shape, invalid=str(error))
+
+
+def _with_constraints(shape: Shape, pod: PodManifest) -> Shape:
+    spec, namespace = pod.spec, pod.metadata.namespace
+    affinity = spec.affinity or Affinity()
+    required = affinity.node_affinity.required
+
+    def weighted(rules: PodAffinity, sign: int) -> tuple[tuple[int, PodTerm], ...]:
+        return tuple((sign * each.weight, _pod_term(each.pod_affinity_term, namespace)) for each in rules.preferred)
+
+    return replace(
+        shape,
+        nodes=NodeFilter(
+            equalities(spec.node_selector or {}), read_node_selector(required) if required else ((),), spec.tolerations
+        ),
+        affinity=tuple(_pod_term(term, namespace) for term in affinity.pod_affinity.required),
+        anti_affinity=tuple(_pod_term(term, namespace) for term in affinity.pod_anti_affinity.required),
+        spread=tuple(_spread(each, pod) for each in spec.topology_spread_constraints),
+        liked_nodes=tuple((each.weight, read_node_term(each.preference)) for each in affinity.node_affinity.preferred),
+        liked_pods=weighted(affinity.pod_affinity, 1) + weighted(affinity.pod_anti_affinity, -1),
+    )
+
+
+def _pod_term(term: AffinityTerm, own_namespace: str) -> PodTerm:
+    selector = read_selector(term.label_selector)
+    if term.namespace_selector is None:
+        return PodTerm(selector, term.topology_key, frozenset(term.namespaces or [own_namespace]))
+    return PodTerm(selector, term.topology_key, frozenset(term.namespaces), read_selector(term.namespace_selector))
+
+
+def _spread(constraint: SpreadConstraint, pod: PodManifest) -> Spread:
+    labels = pod.metadata.labels
+    # API servers before 1.34 leave this merge to the scheduler, and merging twice is harmless.
+    merged = equalities({key: labels[key] for key in constraint.match_label_keys if key in labels})
+    term = PodTerm(
+        read_selector(constraint.label_selector) + merged, constraint.topology_key, frozenset([pod.metadata.namespace])
+    )
+    return Spread(
+        term,
+        max_skew=constraint.max_skew,
+        hard=constraint.when_unsatisfiable == "DoNotSchedule",
+        min_domains=constraint.min_domains,
+        honor_affinity=constraint.node_affinity_policy == "Honor",
+        honor_taints=constraint.node_taints_policy == "Honor",
+    )
+
+
+def _host_ports(spec: PodSpec) -> tuple[Port, ...]:
+    sidecars = [each for each in spec.init_containers if each.restart_policy == "Always"]
+    return tuple(
+        Port(port.host_port, port.protocol or "TCP", port.host_ip or "0.0.0.0")
+        for container in (*spec.containers, *sidecars)
+        for port in container.ports
+        if port.host_port > 0
+    )
+
+
+def _unsupported(spec: PodSpec) -> str | None:
+    if spec.resource_claims:
+        return "spec.resourceClaims (dynamic resource allocation)"
+    if spec.scheduling_group:
+        return "spec.schedulingGroup"
+    if spec.workload_ref:
+        return "spec.workloadRef"
+    if spec.host_network and not spec.host_users:
+        return "hostNetwork with hostUsers: false (a feature that nodes must declare)"
+    for container in (*spec.containers, *spec.init_containers):
+        for rule in container.restart_policy_rules:
+            if rule.action == "RestartAllContainers":
+                return "the restart rule RestartAllContainers (a feature that nodes must declare)"
+    for v in spec.volumes:
+        if any(
+            (v.persistent_volume_claim, v.ephemeral, v.gce_persistent_disk, v.aws_elastic_block_store, v.iscsi, v.rbd)
+        ):
+            return f"the persistent volume {v.name}"
+    return None

@@ -1,0 +1,68 @@
+"""A report as the status of a PodGroup, each dialect in its own vocabulary. None clears a field."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gangsched.model.groups import Dialect, PodGroup
+from gangsched.model.reasons import Phase
+from gangsched.model.reports import Report
+from gangsched.model.times import format_time
+
+Json = dict[str, Any]
+_LONGEST_MESSAGE = 4096
+
+
+def status_patch(report: Report, group: PodGroup, current: Mapping[str, Any], now: float) -> Json:
+    """The fields that differ from the `current` status, as a merge patch."""
+    if group.dialect is Dialect.OURS:
+        wanted = _ours(report, group, current, now)
+    elif group.dialect is Dialect.VOLCANO:
+        wanted = _volcano(report)
+    else:
+        wanted = _coscheduling(report, group.dialect)
+    if group.dialect is not Dialect.OURS:
+        # Operators rewrite these objects from Go structs, which drop zeros. Putting them back would loop.
+        wanted = {field: value or None for field, value in wanted.items() if value or current.get(field)}
+    return {field: value for field, value in wanted.items() if current.get(field) != value}
+
+
+def _ours(report: Report, group: PodGroup, current: Mapping[str, Any], now: float) -> Json:
+    before = {each.get("type"): each for each in current.get("conditions") or ()}
+    conditions = []
+    for condition in report.conditions:
+        old, status = before.get(condition.type), str(condition.holds)
+        if old or condition.holds or condition.type == "Scheduled":
+            since = old.get("lastTransitionTime") if old and old.get("status") == status else None
+            conditions.append({
+                "type": condition.type, "status": status, "reason": condition.reason,
+                "message": condition.message[:_LONGEST_MESSAGE],
+                "observedGeneration": group.generation, "lastTransitionTime": since or format_time(now),
+            })  # fmt: skip
+    return {
+        **_outcomes(report),
+        "phase": report.phase.value,
+        "reason": report.reason or None,
+        "message": report.message[:_LONGEST_MESSAGE],
+        "members": report.counts.members,
+        "scheduled": report.counts.scheduled,
+        "queuedSince": None if report.queued_since is None else format_time(report.queued_since, "milliseconds"),
+        "successes": [{**success._asdict(), "count": count} for success, count in report.successes] or None,
+        "conditions": conditions,
+    }
+
+
+def _coscheduling(report: Report, dialect: Dialect) -> Json:
+    status = {**_outcomes(report), "phase": report.phase.value}
+    if dialect is Dialect.OLD_COSCHEDULING:
+        status["scheduled"] = report.counts.scheduled
+    return status
+
+
+def _volcano(report: Report) -> Json:
+    # Never Pending: on that word the training operator stops creating pods.
+    phases = {Phase.RUNNING: "Running", Phase.FINISHED: "Completed"}
+    return {**_outcomes(report), "phase": phases.get(report.phase, "Inqueue")}
+
+
+def _outcomes(report: Report) -> Json:
+    return {"running": report.counts.running, "succeeded": report.counts.succeeded, "failed": report.counts.failed}

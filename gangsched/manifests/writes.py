@@ -1,0 +1,67 @@
+"""The bodies of what we send about pods: bindings, evictions, conditions and events."""
+
+from gangsched.manifests.annotations import write_stamp
+from gangsched.manifests.groups import VERSIONS
+from gangsched.manifests.pods import RESERVED
+from gangsched.manifests.status import Json
+from gangsched.model.commands import Binding
+from gangsched.model.groups import PodGroup
+from gangsched.model.pods import Pod, Verdict
+from gangsched.model.reports import Notice
+from gangsched.model.times import format_time
+
+_LONGEST_NOTE = 1024  # in bytes; the API server refuses more
+
+
+def pod_path(pod: Pod) -> str:
+    return f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}"
+
+
+def binding_body(binding: Binding) -> Json:
+    """The UID is a precondition, so a pod that has taken the name is never bound in its place."""
+    meta = {"name": binding.pod.name, "uid": binding.pod.uid, "annotations": write_stamp(binding.stamp)}
+    return {"apiVersion": "v1", "kind": "Binding", "metadata": meta, "target": {"kind": "Node", "name": binding.node}}
+
+
+def eviction_body(pod: Pod) -> Json:
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": pod.name, "namespace": pod.namespace},
+        "deleteOptions": {"preconditions": {"uid": pod.uid}},
+    }
+
+
+def unscheduled_patch(pod: Pod, verdict: Verdict, now: float) -> Json:
+    """Conditional on the version, since nothing else stops a late False from landing on a bound pod."""
+    condition = {"type": "PodScheduled", "status": "False", "reason": verdict.reason, "message": verdict.message}
+    if pod.unscheduled is None:
+        condition["lastTransitionTime"] = format_time(now)
+    return {"metadata": {"resourceVersion": pod.version}, "status": {"conditions": [condition]}}
+
+
+def reserved_patch(pod: Pod, verdict: Verdict | None, now: float) -> Json:
+    told = verdict or Verdict("NothingHeld", "No room is held.")
+    condition = {"type": RESERVED, "status": str(verdict is not None), "reason": told.reason, "message": told.message}
+    if (pod.reserved is None) != (verdict is None):
+        condition["lastTransitionTime"] = format_time(now)
+    return {"metadata": {"uid": pod.uid}, "status": {"conditions": [condition]}}
+
+
+def event_body(about: Pod | PodGroup, notice: Notice, instance: str, now: float) -> Json:
+    if isinstance(about, Pod):
+        kind, api_version = "Pod", "v1"
+    else:
+        kind, api_version = "PodGroup", f"{about.dialect}/{VERSIONS[about.dialect]}"
+    named = {"namespace": about.namespace, "name": about.name, "uid": about.uid}
+    return {
+        "metadata": {"name": f"{about.name[:200].rstrip('.-')}.{about.uid[:8]}{int(now * 1e6):x}"},
+        "regarding": {"apiVersion": api_version, "kind": kind, **named},
+        "type": "Warning" if notice.warning else "Normal",
+        "reason": notice.reason,
+        "note": notice.message.encode()[:_LONGEST_NOTE].decode(errors="ignore"),
+        "action": "Scheduling",
+        "eventTime": format_time(now, "microseconds"),
+        "reportingController": "gangsched.io/scheduler",
+        "reportingInstance": instance[:128],
+    }

@@ -1,0 +1,36 @@
+"""Other objects that bear on a decision."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+
+class Job(Struct, frozen=True):
+    uid: str
+    namespace: str
+    name: str
+    periodic: bool = False
+    """Whether a CronJob made it."""
+    deadline: float | None = None
+    failed: int = 0
+    suspended: bool = False
+    marked: bool = False
+    """Whether it carries the mark that we leave when we suspend a Job."""
+    active: int = 0
+
+
+class StatefulSet(Struct, frozen=True):
+    uid: str
+    ordered: bool
+    """Whether it creates each pod only when the one before is Ready."""
+
+
+class PriorityClass(Struct, frozen=True):
+    name: str
+    value: int
+    preempts: bool = True
+
+
+class Namespace(Struct, frozen=True):
+    name: str
+    labels: Mapping[str, str] = {}

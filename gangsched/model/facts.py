@@ -1,0 +1,8 @@
+"""Everything that the engine can be told about a cluster."""
+
+from gangsched.model.context import Job, Namespace, PriorityClass, StatefulSet
+from gangsched.model.groups import PodGroup
+from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod
+
+Fact = Pod | Node | PodGroup | Job | StatefulSet | PriorityClass | Namespace

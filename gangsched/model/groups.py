@@ -1,0 +1,86 @@
+"""PodGroups of every dialect, translated to one value."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from gangsched.model.quantities import Amounts
+
+MAX_MEMBERS = 10_000
+
+
+class Dialect(StrEnum):
+    """The API groups that have a PodGroup, in the order in which they win a name clash."""
+
+    OURS = "gangsched.io"
+    COSCHEDULING = "scheduling.x-k8s.io"
+    OLD_COSCHEDULING = "scheduling.sigs.k8s.io"
+    VOLCANO = "scheduling.volcano.sh"
+
+
+class GangKey(NamedTuple):
+    namespace: str
+    name: str
+    """The group's name, or "Kind/name" for a gang that a controller or a single pod makes."""
+    part: str = ""
+    """Tells apart gangs of one name: the UID of a CronJob's Job, or of a single pod."""
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Settings(Struct, frozen=True, cache_hash=True):
+    """What a spec or annotations may set. None is unset."""
+
+    min_member: int | None = None
+    timeout: float | None = None
+    queue: str | None = None
+    runtime: float | None = None
+    required: str | None = None
+    preferred: tuple[str, ...] | None = None
+    invalid: str | None = None
+    """Says what could not be read."""
+
+
+class Success(NamedTuple):
+    """What decides whether a member's success counts toward the minimum."""
+
+    run: str
+    controller: str
+    role: str
+
+
+class Saved(Struct, frozen=True):
+    """What our own PodGroup's status keeps for the next process."""
+
+    queued_since: float | None = None
+    successes: tuple[tuple[Success, int], ...] = ()
+    queue: str | None = None
+    reserved_for: str | None = None
+    preempted: str | None = None
+
+
+class PodGroup(Struct, frozen=True):
+    namespace: str
+    name: str
+    uid: str
+    dialect: Dialect = Dialect.OURS
+    settings: Settings = Settings()
+    roles: tuple[tuple[str, int], ...] = ()
+    min_resources: Amounts = ()
+    priority_class: str | None = None
+    queue_hint: str | None = None
+    """A queue of another scheduler, which we use if we have one of that name."""
+    unsupported: str | None = None
+    """Names a hard constraint that we do not implement."""
+    annotated: bool = False
+    """Whether it carries an annotation of ours, which makes a foreign group ours."""
+    version: int = 0
+    generation: int = 0
+    saved: Saved = Saved()
+
+    def asks_the_same(self, other: "PodGroup") -> bool:
+        """Whether a placement made for one holds for the other. Operators rewrite minResources at will."""
+        read = ("uid", "settings", "roles", "priority_class", "queue_hint", "unsupported")
+        return all(getattr(self, field) == getattr(other, field) for field in read)

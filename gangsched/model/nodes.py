@@ -1,0 +1,24 @@
+"""Nodes, reduced to what placement reads. Two equal values need no new decision."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from gangsched.model.quantities import Amounts
+
+
+class Taint(Struct, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+
+
+CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+
+
+class Node(Struct, frozen=True):
+    name: str
+    allocatable: Amounts
+    labels: Mapping[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+    """A cordoned node has `CORDON` among them."""

@@ -1,0 +1,101 @@
+"""Pods, reduced to what scheduling reads."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from gangsched.model.groups import Dialect, Settings
+from gangsched.model.shapes import Shape
+
+
+class Controller(Struct, frozen=True):
+    """A pod's controlling owner. The ReplicaSets of a Deployment all have its kind and name."""
+
+    kind: str
+    name: str
+    uid: str
+
+
+class Stage(Struct, frozen=True):
+    """Membership of a group whose leader may have to start before the others are created."""
+
+    size: int
+    leader: bool
+    lineage: str
+    """The same for every group that replaces this one."""
+    topology: str | None = None
+    """The workers will be pinned to the leader's domain of this label."""
+
+
+class Traits(Struct, frozen=True, cache_hash=True):
+    """What a pod says about its gang. Like a shape, it is shared by the pods of one template."""
+
+    scheduler: str = "gangsched"
+    group: str | None = None
+    dialect: Dialect = Dialect.OURS
+    role: str = ""
+    settings: Settings = Settings()
+    controller: Controller | None = None
+    stage: Stage | None = None
+    priority: int = 0
+    preempts: bool = True
+    system: bool = False
+    """Whether its priority class is one of Kubernetes' own."""
+    finite: bool = False
+    """Whether its restart policy lets it end."""
+    deadline: float | None = None
+    grace: float = 30
+
+
+class Stamp(Struct, frozen=True, gc=False):
+    """What a Binding leaves on its pod. Users can forge it."""
+
+    attempt: str
+    size: int
+    next: str
+    """The UID of the next pod in a ring of all that the attempt meant to bind.
+
+    If that pod still waits, the attempt provably never finished. A replacement or a surplus pod is in no ring.
+    """
+    run: str
+    """The attempt that started the gang."""
+    minimum: int
+    queue: str
+
+
+class Verdict(Struct, frozen=True, gc=False):
+    """A condition on a pod."""
+
+    reason: str
+    message: str
+
+
+class Pod(Struct, frozen=True, gc=False):
+    uid: str
+    namespace: str
+    name: str
+    shape: Shape
+    traits: Traits = Traits()
+    labels: Mapping[str, str] = {}
+    created: float = 0
+    node: str | None = None
+    phase: str = "Pending"
+    gated: bool = False
+    nominated: str | None = None
+    deleted: float | None = None
+    """When its grace period ends."""
+    bound_at: float | None = None
+    ready_at: float | None = None
+    stamp: Stamp | None = None
+    unscheduled: Verdict | None = None
+    """Its PodScheduled condition, while that is false."""
+    reserved: Verdict | None = None
+    """Its gangsched.io/Reserved condition, while that is true."""
+    version: str = ""
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"

@@ -1,0 +1,12 @@
+"""The choices that an administrator makes."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Policy(Struct, frozen=True):
+    scheduler_names: tuple[str, ...] = ("gangsched",)
+    placement: Literal["pack", "spread"] = "pack"
+    reserve_after: float = 300
+    preemption: Literal["enabled", "dry-run", "disabled"] = "enabled"

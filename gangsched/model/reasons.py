@@ -1,0 +1,47 @@
+"""The words that status, events and logs share. They are public: never rename one."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    """Why a gang waits."""
+
+    INSUFFICIENT_CAPACITY = "InsufficientCapacity"
+    EXCEEDS_CLUSTER = "ExceedsCluster"
+    NO_PLACEMENT_FOUND = "NoPlacementFound"
+    BEHIND_RESERVATION = "BehindReservation"
+    POD_GROUP_NOT_FOUND = "PodGroupNotFound"
+    WAITING_FOR_MEMBERS = "WaitingForMembers"
+    WRONG_SCHEDULER = "WrongScheduler"
+    QUEUE_UNAVAILABLE = "QueueUnavailable"
+    QUOTA_EXCEEDED = "QuotaExceeded"
+    PREEMPTING = "Preempting"
+    WAITING_FOR_VOLUMES = "WaitingForVolumes"
+    BIND_FAILED = "BindFailed"
+    UNSUPPORTED = "Unsupported"
+    INVALID_SPEC = "InvalidSpec"
+
+
+CURED_BY_NODES = frozenset(
+    {Reason.INSUFFICIENT_CAPACITY, Reason.EXCEEDS_CLUSTER, Reason.NO_PLACEMENT_FOUND, Reason.BEHIND_RESERVATION}
+)
+"""Only for these do pods say `Unschedulable`, the word on which autoscalers buy nodes."""
+
+
+class Phase(StrEnum):
+    PENDING = "Pending"
+    SCHEDULING = "Scheduling"
+    RUNNING = "Running"
+    FINISHED = "Finished"
+    FAILED = "Failed"
+
+
+class Purpose(StrEnum):
+    """What room is held for: the reason of a true `Reserved` condition."""
+
+    BINDING = "Binding"
+    VOLUMES = "Volumes"
+    LOST_MEMBER = "LostMember"
+    MEMBERS_TO_COME = "MembersToCome"
+    VICTIMS = "Victims"
+    STARVING = "Starving"

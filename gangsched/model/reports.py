@@ -1,0 +1,55 @@
+"""What there is to tell about a gang."""
+
+from msgspec import Struct
+
+from gangsched.model.groups import GangKey, PodGroup, Success
+from gangsched.model.pods import Pod, Verdict
+from gangsched.model.reasons import Phase
+
+
+class Condition(Struct, frozen=True):
+    type: str
+    holds: bool
+    reason: str
+    message: str
+
+
+class Notice(Struct, frozen=True):
+    """An event."""
+
+    reason: str
+    message: str
+    warning: bool = False
+
+
+class Counts(Struct, frozen=True):
+    members: int
+    scheduled: int
+    running: int
+    succeeded: int
+    failed: int
+
+
+class Report(Struct, frozen=True):
+    gang: GangKey
+    group: PodGroup | None
+    """None also where the group's status is told by a newer gang of the same name."""
+    phase: Phase
+    reason: str
+    message: str
+    counts: Counts
+    conditions: tuple[Condition, ...]
+    queued_since: float | None
+    successes: tuple[tuple[Success, int], ...]
+    spokesman: Pod | None
+    """The oldest member, which carries what no PodGroup can."""
+    waiting: Notice | None
+    """Why members wait. Its event is renewed for as long as they do."""
+    notices: tuple[Notice, ...]
+    """What has happened since the last report."""
+    verdicts: tuple[tuple[Pod, Verdict], ...]
+    """The members whose PodScheduled condition is out of date, each with the right one."""
+    reserved: tuple[tuple[Pod, Verdict | None], ...]
+    """The same for the gangsched.io/Reserved condition."""
+    queue: str | None = None
+    estimated_start: float | None = None

@@ -1,0 +1,73 @@
+"""A shape is what a pod asks of a node. Members mostly share one, so it is filtered once for all of them."""
+
+from msgspec import Struct
+
+from gangsched.model.nodes import Taint
+from gangsched.model.quantities import Amounts
+from gangsched.model.selectors import Selector
+
+
+class Toleration(Struct, frozen=True):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+
+    def tolerates(self, taint: Taint) -> bool:
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
+
+
+class NodeFilter(Struct, frozen=True, cache_hash=True):
+    """The constraints that depend on the node alone."""
+
+    selector: Selector = ()
+    terms: tuple[Selector, ...] = ((),)
+    """Required node affinity: one term must match."""
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class Port(Struct, frozen=True):
+    number: int
+    protocol: str = "TCP"
+    address: str = "0.0.0.0"
+
+    def clashes(self, other: "Port") -> bool:
+        same_address = self.address == other.address or "0.0.0.0" in (self.address, other.address)
+        return same_address and self.number == other.number and self.protocol == other.protocol
+
+
+class PodTerm(Struct, frozen=True, cache_hash=True):
+    """A set of pods, and the node label whose values are their domains."""
+
+    selector: Selector
+    topology_key: str
+    namespaces: frozenset[str]
+    namespace_selector: Selector | None = None
+
+
+class Spread(Struct, frozen=True):
+    term: PodTerm
+    max_skew: int = 1
+    hard: bool = True
+    min_domains: int = 1
+    honor_affinity: bool = True
+    honor_taints: bool = False
+
+
+class Shape(Struct, frozen=True, cache_hash=True):
+    requests: Amounts
+    """The effective request, with the pod's own slot as `pods`."""
+    nodes: NodeFilter = NodeFilter()
+    ports: tuple[Port, ...] = ()
+    affinity: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
+    spread: tuple[Spread, ...] = ()
+    liked_nodes: tuple[tuple[int, Selector], ...] = ()
+    liked_pods: tuple[tuple[int, PodTerm], ...] = ()
+    """Preferred pod affinity with its weights; those of anti-affinity are negative."""
+    unsupported: str | None = None
+    """Names a hard constraint that we do not implement."""
+    invalid: str | None = None
+    """Says what could not be read."""

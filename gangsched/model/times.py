@@ -1,0 +1,38 @@
+"""Durations and instants, both as seconds."""
+
+import re
+from datetime import UTC, datetime
+
+LONGEST = 10 * 365 * 86400
+"""No duration may be longer, which keeps every deadline printable."""
+
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_PART = r"(\d+(?:\.\d*)?|\.\d+)\s*(ms|[dhms])\s*"
+
+
+def parse_duration(written: str) -> float:
+    """Read "90m", "1h30m", "2d" or a bare number of seconds."""
+    text = written.strip().lower()
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        text += "s"
+    if len(text) > 64 or not re.fullmatch(f"(?:{_PART})+", text):
+        raise ValueError(f"{written[:64]!r} is not a duration such as 45s, 90m or 1h30m")
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
+    if seconds > LONGEST:
+        raise ValueError(f"{written!r} is longer than ten years")
+    return seconds
+
+
+def format_duration(seconds: float) -> str:
+    """The two largest units, rounded down: "1h30m"."""
+    rest = int(seconds)
+    parts: list[str] = []
+    for unit in "dhms":
+        count, rest = divmod(rest, int(_UNITS[unit]))
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return "".join(parts[:2]) or "0s"
+
+
+def format_time(instant: float, timespec: str = "seconds") -> str:
+    return datetime.fromtimestamp(instant, UTC).isoformat(timespec=timespec).replace("+00:00", "Z")
