@@ -43,7 +43,7 @@ class Topology:
         """The nodes that the hard constraints leave."""
         mask = self.levels[0].codes >= 0
         if self._demand.required and (home := self.home()) is not None:
-            return np.logical_and(mask, self._nodes.column(self._demand.required).codes == home)
+            mask &= self._nodes.column(self._demand.required).codes == home
         return mask
 
     def areas(self, may_hold: Callable[[Column], Mask], slots: Ints, need: int, dislike: Floats) -> Iterator[Area]:
