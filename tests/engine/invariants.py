@@ -1,0 +1,36 @@
+"""What must hold whenever the engine is at rest, judged by a recount from the API server's side."""
+
+from collections import Counter, defaultdict
+
+from gangsched.core.arrays import LARGEST
+from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod
+
+
+def check(world):
+    state = world.engine.state
+    pods = {pod.uid: pod for pod in world.all(Pod)}
+    where = {uid: pod.node for uid, pod in pods.items() if pod.node and not pod.finished}
+    for gang in state.gangs.values():
+        if attempt := gang.attempt:
+            where |= {uid: binding.node for uid, binding in attempt.flying.items()}
+            assert attempt.flying or attempt.deadline > world.now, f"{gang.key}: an attempt outlived its timeout"
+    assert {uid: tenant.node for uid, tenant in state.ledger.tenants.items()} == where
+
+    used, ours = defaultdict(Counter), defaultdict(Counter)
+    for uid, name in where.items():
+        used[name].update(dict(pods[uid].shape.requests))
+        if pods[uid].stamp or not pods[uid].node:
+            ours[name].update(dict(pods[uid].shape.requests))
+    for node in world.all(Node):
+        row, allocatable = state.ledger.nodes.index[node.name], Counter(dict(node.allocatable))
+        assert ours[node.name] <= allocatable, f"we overfilled {node.name}"
+        for name in state.ledger.resources():
+            left = allocatable[name] - used[node.name][name]
+            assert state.ledger.spare[row].get(name, 0) == left
+            assert state.ledger.free(name)[row] == max(-LARGEST, min(left, LARGEST))
+
+    for key, reservation in state.ledger.reservations.items():
+        assert key in state.gangs
+        attempt = state.gangs[key].attempt
+        assert reservation.deadline > world.now or (attempt and attempt.flying), f"{key}: a reservation has lapsed"

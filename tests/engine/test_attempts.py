@@ -1,0 +1,93 @@
+"""Binding is not atomic: what is finished, what is undone, and what is left alone."""
+
+from tests.engine.builders import group, node, pod
+from tests.engine.world import World
+
+
+def half_bound(size=4, extra=0):
+    """A gang of which two members landed before the scheduler died."""
+    world = World(node("n", size))
+    world.manual = True
+    world.submit("g", size + extra, minimum=size).run()
+    for binding in world.pending[0].bindings[:2]:
+        world.land(binding)
+    world.manual = False
+    world.restart()
+    return world
+
+
+def test_a_refused_bind_is_retried_and_then_rolled_back():
+    world = World(node("n", 2))
+    world.refuse = {"g-1"}
+    world.submit("g", 2, group={"timeout": 5}).run().put(pod("next")).run(4.9)
+    assert (world.reason("g"), world.reason("next"), world.evicted) == ("BindFailed", "BehindReservation", [])
+    assert (world.run(0.2).evicted, world.bound("next"), world.report("g").phase) == (["g-0"], 1, "Pending")
+    assert "denied by policy" in world.report("g").message
+
+
+def test_after_a_refusal_all_binds_are_rehearsed_so_nothing_is_evicted_twice():
+    world = World(node("n"))
+    world.refuse = {"g-1"}
+    world.submit("g", 2).run(61).put(pod("g-2", "g")).run(3600)
+    assert (len(world.binds), world.evicted) == (1, ["g-0"])
+    world.refuse = set()
+    assert world.run(301).bound("g") == 2
+
+
+def test_a_refusal_that_passes_costs_nothing():
+    world = World(node("n"))
+    world.refuse = {"g-1"}
+    world.submit("g", 2).run(20).refuse.clear()
+    assert (world.run(10).bound("g"), world.evicted, world.report("g").phase) == (2, [], "Running")
+
+
+def test_an_unfinished_attempt_is_served_first_after_a_crash():
+    world = half_bound().submit("urgent", 2, priority=9, preempts=False).run()
+    assert (world.bound("g"), world.bound("urgent"), world.evicted) == (4, 0, [])
+
+
+def test_an_attempt_that_cannot_be_finished_after_a_crash_is_undone():
+    world = half_bound(extra=1).put(pod("thief", cpu=2, node="n", scheduler="other"))
+    assert world.run(59).evicted == []
+    assert world.run(2).evicted == ["g-0", "g-1"]
+
+
+def test_waiting_replacements_and_surplus_prove_nothing():
+    world = World(node("n", 4)).submit("g", 6, minimum=4).run()
+    world.remove("g-0", "g-2").put(pod("thief", cpu=2, node="n", scheduler="other"), pod("g-0", "g")).restart()
+    assert (world.run(3600).evicted, world.condition("g", "Degraded").holds) == ([], True)
+
+
+def test_an_adopted_gang_is_not_rolled_back():
+    world = World(node("n", 1), group("g", 2), pod("a", "g", node="n", scheduler="other"), pod("b", "g"))
+    assert world.run(3600).evicted == []
+
+
+def test_case_08_a_pod_replaced_in_mid_bind_gets_a_decision_of_its_own():
+    world = World(node("n", 4))
+    world.manual = True
+    world.submit("g", 2, cpu=2).run().remove("g-1").put(pod("g-1", "g", cpu=3))
+    world.manual = False
+    world.carry_out(world.pending.pop())
+    assert (world.run().binds, world.reason("g")) == ([], "ExceedsCluster")
+
+
+def test_case_30_the_timeout_stands_still_while_the_server_throttles():
+    world = World(*(node(f"n{n}", 10) for n in range(37)))
+    world.manual = True
+    bindings = world.submit("g", 370, group={"timeout": 10}).run().pending.pop().bindings
+    for binding in bindings[:185]:
+        world.land(binding)
+    world.run(30).manual = False
+    for binding in bindings[185:]:
+        world.engine.refused(binding, "a passing error", stalled=30)
+    assert (world.run(5).bound("g"), world.evicted) == (370, [])
+
+
+def test_a_bind_stays_charged_while_the_watch_shows_the_pod_unbound():
+    world = World(node("n", 1))
+    world.manual = True
+    stale = world.put(pod("a")).run().pod("a")
+    world.land(world.pending.pop().bindings[0], tell=False)
+    world.engine.put(stale)
+    assert world.put(pod("b")).run().pending == []

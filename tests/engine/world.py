@@ -1,0 +1,218 @@
+"""Plays the cluster and the shell for an engine, on a virtual clock. Every run ends by checking the invariants."""
+
+from msgspec.structs import replace
+
+from gangsched.core.engine import Engine
+from gangsched.model.commands import Bind, Evict
+from gangsched.model.groups import GangKey, PodGroup, Saved
+from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod
+from gangsched.model.policy import Policy
+from tests.engine import builders
+from tests.engine.invariants import check
+
+START = 1_800_000_000.0
+
+
+def identity(fact):
+    return type(fact), getattr(fact, "uid", None) or fact.name
+
+
+class World:
+    def __init__(self, *facts, **policy):
+        self.policy = Policy(**policy)
+        self.now = START
+        self.facts = {}
+        """What the API server holds."""
+        self.binds = []
+        """The name and node of each pod bound, in order."""
+        self.evicted = []
+        self.notices = []
+        self.reports = {}
+        """The latest, by gang name."""
+        self.writes = 0
+        """How many reports said something new."""
+        self.refuse = set()
+        """Names of pods whose binds are refused."""
+        self.manual = False
+        """If set, commands wait in `pending` until the test carries them out."""
+        self.pending = []
+        self.ready_at_once = True
+        self._version = 0
+        self.restart()
+        self.put(*facts)
+
+    def restart(self):
+        """As after kill -9: a new engine, told only what the API server holds."""
+        self.engine, self.pending = Engine(self.policy), []
+        self.engine.advance(self.now)
+        for fact in self.facts.values():
+            self.engine.put(fact)
+
+    def put(self, *facts):
+        for fact in facts:
+            self._version += 1
+            if isinstance(fact, Pod):
+                fact = replace(fact, created=fact.created or self.now // 1, version=str(self._version))
+            elif isinstance(fact, PodGroup):
+                fact = replace(fact, version=self._version)
+            self.facts[identity(fact)] = fact
+            self.engine.put(fact)
+        return self
+
+    def remove(self, *facts):
+        """Facts, or the names of pods."""
+        for fact in facts:
+            self.engine.remove(self.facts.pop(identity(self.pod(fact) if isinstance(fact, str) else fact)))
+        return self
+
+    def change(self, fact, **fields):
+        """A fact, or the name of a pod."""
+        return self.put(replace(self.pod(fact) if isinstance(fact, str) else self.facts[identity(fact)], **fields))
+
+    def submit(self, name, size, minimum=None, group=None, **pod):
+        """A PodGroup with the keywords in `group`, and its pods name-0, name-1..."""
+        made = builders.group(name, minimum or size, **(group or {}))
+        return self.put(made, *(builders.pod(f"{name}-{number}", name, **pod) for number in range(size)))
+
+    def finish(self, gang, phase="Succeeded"):
+        for each in self.pods(gang):
+            if each.node and not each.finished:
+                self.change(each, phase=phase)
+        return self
+
+    def all(self, kind):
+        return [fact for fact in self.facts.values() if isinstance(fact, kind)]
+
+    def pod(self, name):
+        return next(each for each in reversed(self.all(Pod)) if each.name == name)
+
+    def node(self, name):
+        return self.facts[Node, name]
+
+    def group(self, name):
+        return next(each for each in self.all(PodGroup) if each.name == name)
+
+    def pods(self, gang):
+        return [each for each in self.all(Pod) if gang in (each.traits.group, each.name)]
+
+    def nodes_of(self, gang):
+        """Where its live members are, sorted."""
+        return sorted(each.node for each in self.pods(gang) if each.node and not each.finished and not each.deleted)
+
+    def bound(self, gang):
+        return len(self.nodes_of(gang))
+
+    def report(self, gang):
+        return self.reports.get(gang) or self.reports[f"Pod/{gang}"]
+
+    def reason(self, gang):
+        return self.report(gang).reason
+
+    def condition(self, gang, kind):
+        return next(each for each in self.report(gang).conditions if each.type == kind)
+
+    def reservation(self, gang):
+        return self.engine.state.ledger.reservations.get(GangKey("default", gang))
+
+    def run(self, seconds=0.01):
+        """Do all that there is to do, and whatever falls due in so many seconds."""
+        end = self.now + seconds
+        while True:
+            self._settle()
+            ends = [each.deleted for each in self.all(Pod) if each.deleted and each.node]
+            due = min((at for at in (self.engine.next_deadline(), *ends) if at is not None), default=None)
+            self.now = end if due is None else min(end, max(due, self.now))
+            self.engine.advance(self.now)
+            for each in self.all(Pod):
+                if each.deleted and each.node and each.deleted <= self.now:
+                    self.on_gone(each)
+            if due is None or due > end:
+                break
+        check(self)
+        return self
+
+    def on_gone(self, pod):
+        """A terminating pod's grace period has ended."""
+        self.remove(pod)
+
+    def is_quiet(self, seconds=600):
+        before = len(self.binds), len(self.evicted), self.writes
+        self.run(seconds)
+        return before == (len(self.binds), len(self.evicted), self.writes)
+
+    def carry_out(self, command):
+        match command:
+            case Bind():
+                self._bind_all(command)
+            case Evict():
+                for each in command.pods:
+                    if identity(each) in self.facts and self.engine.is_doomed(each):
+                        self.evicted.append(each.name)
+                        self.change(each, deleted=self.now + each.traits.grace)
+
+    def land(self, binding, tell=True):
+        """The API server's side of one bind. Without `tell`, the watch has yet to show it."""
+        current = self.facts.get(identity(binding.pod))
+        if current and not current.deleted and not current.node:
+            self.binds.append((current.name, binding.node))
+            started = {"phase": "Running", "ready_at": self.now // 1} if self.ready_at_once else {}
+            bound = replace(current, node=binding.node, stamp=binding.stamp, bound_at=self.now // 1, **started)
+            self.facts[identity(bound)] = bound
+            self.engine.bound(binding)
+            if tell:
+                self.put(bound)
+
+    def _bind_all(self, command):
+        refused = [each for each in command.bindings if each.pod.name in self.refuse]
+        if refused and command.dry_run_first:
+            self.engine.refused(refused[0], "denied by policy")
+        if not self.engine.still_stands(command) or (refused and command.dry_run_first):
+            self.engine.withdrawn(command)
+            return
+        for binding in command.bindings:
+            if binding.pod.name in self.refuse:
+                self.engine.refused(binding, "denied by policy")
+            else:
+                self.land(binding)
+
+    def _settle(self):
+        for _ in range(200_000):
+            commands = self.engine.step()
+            if commands is None and not self._write_reports():
+                return
+            for command in commands or ():
+                self.pending.append(command) if self.manual else self.carry_out(command)
+        raise AssertionError("the engine does not come to rest")
+
+    def _write_reports(self):
+        keys = self.engine.take_unreported()
+        for key in keys:
+            if (report := self.engine.take_report(key)) is None:
+                continue
+            old, self.reports[key.name] = self.reports.get(key.name), report
+            self.notices += [(key.name, notice) for notice in report.notices]
+            self.writes += bool(old is None or _said(old) != _said(report) or report.verdicts or report.notices)
+            for each, verdict in report.verdicts:
+                self.change(each, unscheduled=verdict)
+            for each, verdict in report.reserved:
+                self.change(each, reserved=verdict)
+            if report.group and identity(report.group) in self.facts:
+                self.facts[identity(report.group)] = replace(self.facts[identity(report.group)], saved=_saved(report))
+        return bool(keys)
+
+
+def _said(report):
+    return report.phase, report.message, report.counts, report.conditions, report.queued_since, report.estimated_start
+
+
+def _saved(report):
+    holding = {each.type: each for each in report.conditions if each.holds}
+    reserved, preempted = holding.get("Reserved"), holding.get("Preempted")
+    return Saved(
+        report.queued_since,
+        report.successes,
+        report.queue,
+        reserved and reserved.reason,
+        preempted and preempted.message,
+    )
