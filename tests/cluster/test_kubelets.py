@@ -79,3 +79,9 @@ async def test_the_pods_of_a_lost_node_are_collected(cluster):
 )
 def test_what_a_pod_is_charged(spec, millicores):
     assert charge(pod("p", 1, **spec)) == {"cpu": millicores, "pods": 1}
+
+
+async def test_the_default_scheduler_runs_on_request(cluster):
+    cluster.plane.start_default_scheduler()
+    await cluster.create(node("a"), pod("plain", schedulerName="default-scheduler"))
+    await cluster.until_status("plain", "Pod", phase="Running")
