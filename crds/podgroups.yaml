@@ -34,6 +34,10 @@ spec:
               type: object
               description: What the gang needs.
               required: [minMember]
+              x-kubernetes-validations:
+                - rule: "!has(self.roles) || self.roles.map(role, role.minMember).sum() <= self.minMember"
+                  message: the roles' minMember values may not add up to more than spec.minMember
+                  fieldPath: .roles
               properties:
                 minMember:
                   type: integer
@@ -41,6 +45,71 @@ spec:
                   minimum: 1
                   maximum: 10000
                   description: How many members must start together. Any others bind as room allows.
+                minResources:
+                  type: object
+                  maxProperties: 64
+                  description: >-
+                    The room needed to start, counting members that do not exist yet, such as a Spark driver's
+                    executors. It is held from the first member's bind until the timeout. It is ignored where
+                    minMember is above 1, since the members' own requests then decide.
+                  additionalProperties:
+                    x-kubernetes-int-or-string: true
+                    maxLength: 40
+                    x-kubernetes-validations:
+                      - rule: >-
+                          type(self) == int ? self >= 0
+                          : self.matches('^[+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,3}|[KMGTPE]i|[numkMGTPE])?$')
+                        message: must be a quantity that is not negative, such as 2, 500m or 16Gi
+                roles:
+                  type: array
+                  maxItems: 64
+                  description: >-
+                    Minimums within the minimum, so that a launcher and 16 workers is not any 17 pods. A pod takes a
+                    role with the label gangsched.io/role. Any members may make up the rest of minMember.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [name]
+                  items:
+                    type: object
+                    required: [name, minMember]
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 63
+                        description: The value of the members' gangsched.io/role label.
+                        x-kubernetes-validations:
+                          - rule: self.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')
+                            message: must be a label value, such as worker
+                      minMember:
+                        type: integer
+                        format: int32
+                        minimum: 0
+                        maximum: 10000
+                        description: How many members of this role must start with the gang.
+                topology:
+                  type: object
+                  description: How close together the members run. The nodes that share a label's value are a domain.
+                  properties:
+                    required:
+                      type: string
+                      maxLength: 317
+                      description: A node label. All members run in one of its domains, the tightest that holds them.
+                      x-kubernetes-validations: &label-key
+                        - rule: >-
+                            self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?'
+                            + '[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                          message: must be the key of a node label, such as topology.kubernetes.io/zone
+                    preferred:
+                      type: array
+                      maxItems: 8
+                      description: Node labels, widest first. Members use as few domains as they can, level by level.
+                      x-kubernetes-list-type: atomic
+                      x-kubernetes-validations:
+                        - rule: self.all(key, self.exists_one(other, other == key))
+                          message: a label may be named only once
+                      items:
+                        type: string
+                        maxLength: 317
+                        x-kubernetes-validations: *label-key
                 scheduleTimeoutSeconds:
                   type: integer
                   format: int32
