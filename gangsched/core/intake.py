@@ -6,6 +6,7 @@ from gangsched.core.census import discard
 from gangsched.core.changes import Change
 from gangsched.core.membership import put_pod, remove_pod
 from gangsched.core.state import State
+from gangsched.core.storage_intake import take_storage
 from gangsched.model.context import Job, Namespace, PriorityClass, StatefulSet
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey, PodGroup
@@ -41,6 +42,8 @@ def take(state: State, fact: Fact, exists: bool) -> None:
         case Namespace():
             if _store(state.census.namespaces, fact.name, fact.labels if exists else None):
                 state.ledger.changes.add(Change.PEERS)
+        case _:
+            take_storage(state, fact, exists)
 
 
 def _take_group(state: State, group: PodGroup, exists: bool) -> None:

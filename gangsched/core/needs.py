@@ -68,6 +68,8 @@ def obstacle(state: State, pod: Pod) -> Wait | None:
         return Wait(
             Reason.UNSUPPORTED, f"pod {pod.name} uses {pod.shape.unsupported}, which gangsched does not implement"
         )
+    if pod.mounts and (blocker := state.storage.blocker(pod)):
+        return Wait(Reason.WAITING_FOR_VOLUMES, blocker)
     return None
 
 

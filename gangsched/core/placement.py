@@ -8,7 +8,7 @@ import numpy as np
 
 from gangsched.core.arrays import Floats, Mask, Room, per_domain, slots
 from gangsched.core.bounds import Bounds, Shortfall
-from gangsched.core.constraints import RULES
+from gangsched.core.constraints import RULES, VOLUME_RULES
 from gangsched.core.constraints.rule import Rule
 from gangsched.core.decisions import Placement
 from gangsched.core.demand import TO_COME, Demand, Kind
@@ -44,7 +44,8 @@ class Problem:
 
     @cached_property
     def rules(self) -> list[Rule]:
-        return [rule(self._state, self.demand) for rule in RULES if rule.applies(self._state, self.demand)]
+        known = RULES + VOLUME_RULES if self.demand.mounting else RULES
+        return [rule(self._state, self.demand) for rule in known if rule.applies(self._state, self.demand)]
 
     @cached_property
     def pool(self) -> Mask:

@@ -26,6 +26,8 @@ _WRITES = (
     Permission("create", "", "pods/binding"),
     Permission("create", "", "pods/eviction"),
     Permission("patch", "", "pods/status"),
+    Permission("patch", "", "persistentvolumeclaims"),
+    Permission("patch", "", "persistentvolumes"),
     Permission("create", "events.k8s.io", "events"),
     Permission("list", "apiextensions.k8s.io", "customresourcedefinitions"),
     Permission("watch", "apiextensions.k8s.io", "customresourcedefinitions"),

@@ -10,6 +10,7 @@ import structlog
 from gangsched.core.engine import Engine
 from gangsched.kube.api import Api
 from gangsched.kube.binder import Binder
+from gangsched.kube.claims import ClaimWriter
 from gangsched.kube.customs import Customs
 from gangsched.kube.driver import Driver
 from gangsched.kube.evictor import Evictor
@@ -19,7 +20,7 @@ from gangsched.kube.preflight import check_permissions, served_custom_resources
 from gangsched.kube.reporter import Reporter
 from gangsched.kube.watch import Watch
 from gangsched.manifests.resources import RESOURCES
-from gangsched.model.commands import Bind, Command, Evict
+from gangsched.model.commands import Bind, Command, Evict, Provide
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
 
@@ -51,6 +52,7 @@ async def run(policy: Policy, kubeconfig: str | None, context: str | None) -> No
             driver = Driver(Engine(policy), gate)
             customs, writer = Customs(api, gate, driver), Writer(api, gate)
             binder, evictor = Binder(api, gate, driver, tasks), Evictor(writer, driver)
+            claims = ClaimWriter(writer, driver)
             reporter = Reporter(writer, gate, driver, customs, binder.idle)
 
             def execute(command: Command) -> None:
@@ -59,6 +61,8 @@ async def run(policy: Policy, kubeconfig: str | None, context: str | None) -> No
                         binder.submit(command)
                     case Evict():
                         tasks.create_task(evictor.evict(command))
+                    case Provide():
+                        tasks.create_task(claims.provide(command))
 
             async def start() -> None:
                 served = await served_custom_resources(api)

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import field
 
 from gangsched.manifests.meta import Meta, Quantities, Wire
+from gangsched.manifests.mounts import PodVolume
 from gangsched.manifests.selectors import LabelSelector, NodeSelector, NodeTerm
 from gangsched.model.shapes import Toleration
 
@@ -85,16 +86,6 @@ class Named(Wire):
     name: str = ""
 
 
-class Volume(Wire):
-    name: str = ""
-    persistent_volume_claim: Named | None = None
-    ephemeral: Named | None = None
-    gce_persistent_disk: Named | None = None
-    aws_elastic_block_store: Named | None = None
-    iscsi: Named | None = None
-    rbd: Named | None = None
-
-
 class PodSpec(Wire):
     scheduler_name: str = "default-scheduler"
     node_name: str | None = None
@@ -106,7 +97,7 @@ class PodSpec(Wire):
     affinity: Affinity | None = None
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
-    volumes: tuple[Volume, ...] = ()
+    volumes: tuple[PodVolume, ...] = ()
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[Named, ...] = ()
     scheduling_group: Any = None

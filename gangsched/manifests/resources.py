@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from gangsched.manifests import context
+from gangsched.manifests import context, storage
 from gangsched.manifests.groups import VERSIONS, read_group
 from gangsched.manifests.nodes import NodeManifest, read_node
 from gangsched.manifests.pods import read_pod
@@ -28,6 +28,17 @@ class Resource:
 
 PODS = Resource("v1", "Pod", "pods", PodManifest, read_pod)
 
+_STORAGE = "storage.k8s.io/v1"
+_STORAGE_RESOURCES = (
+    Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", storage.ClaimManifest, storage.read_claim),
+    Resource("v1", "PersistentVolume", "persistentvolumes", storage.VolumeManifest, storage.read_volume),
+    Resource(_STORAGE, "StorageClass", "storageclasses", storage.StorageClassManifest, storage.read_storage_class),
+    Resource(_STORAGE, "CSIDriver", "csidrivers", storage.CsiDriverManifest, storage.read_csi_driver),
+    Resource(_STORAGE, "CSINode", "csinodes", storage.CsiNodeManifest, storage.read_csi_node),
+    Resource(_STORAGE, "CSIStorageCapacity", "csistoragecapacities", storage.CapacityManifest, storage.read_capacity),
+    Resource(_STORAGE, "VolumeAttachment", "volumeattachments", storage.AttachmentManifest, storage.read_attachment),
+)
+
 RESOURCES = (
     Resource("v1", "Node", "nodes", NodeManifest, read_node),
     Resource("v1", "Namespace", "namespaces", context.NamespaceManifest, context.read_namespace),
@@ -40,6 +51,7 @@ RESOURCES = (
         context.PriorityClassManifest,
         context.read_priority_class,
     ),
+    *_STORAGE_RESOURCES,
     PODS,
 )
 

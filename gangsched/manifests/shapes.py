@@ -109,9 +109,4 @@ def _unsupported(spec: PodSpec) -> str | None:
         for rule in container.restart_policy_rules:
             if rule.action == "RestartAllContainers":
                 return "the restart rule RestartAllContainers (a feature that nodes must declare)"
-    for v in spec.volumes:
-        if any(
-            (v.persistent_volume_claim, v.ephemeral, v.gce_persistent_disk, v.aws_elastic_block_store, v.iscsi, v.rbd)
-        ):
-            return f"the persistent volume {v.name}"
     return None

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.pods import Pod, Stamp
+from gangsched.model.storage import Choice
 
 
 class Binding(Struct, frozen=True, gc=False):
@@ -30,4 +31,11 @@ class Evict(Struct, frozen=True):
     cause: str
 
 
-Command = Bind | Evict
+class Provide(Struct, frozen=True):
+    """Write these choices on their claims or volumes, while `Engine.is_wanted`. Answer each with `Engine.provided`."""
+
+    gang: GangKey
+    choices: tuple[Choice, ...]
+
+
+Command = Bind | Evict | Provide

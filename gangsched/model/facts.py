@@ -4,5 +4,6 @@ from gangsched.model.context import Job, Namespace, PriorityClass, StatefulSet
 from gangsched.model.groups import PodGroup
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
+from gangsched.model.storage import StorageFact
 
-Fact = Pod | Node | PodGroup | Job | StatefulSet | PriorityClass | Namespace
+Fact = Pod | Node | PodGroup | Job | StatefulSet | PriorityClass | Namespace | StorageFact

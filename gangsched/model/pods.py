@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from gangsched.model.groups import Dialect, Settings
 from gangsched.model.shapes import Shape
+from gangsched.model.storage import Mounts
 
 
 class Controller(Struct, frozen=True):
@@ -61,6 +62,7 @@ class Stamp(Struct, frozen=True, gc=False):
     """The attempt that started the gang."""
     minimum: int
     queue: str
+    backfilled: bool = False
 
 
 class Verdict(Struct, frozen=True, gc=False):
@@ -92,6 +94,7 @@ class Pod(Struct, frozen=True, gc=False):
     reserved: Verdict | None = None
     """Its gangsched.io/Reserved condition, while that is true."""
     version: str = ""
+    mounts: Mounts | None = None
 
     @property
     def finished(self) -> bool:

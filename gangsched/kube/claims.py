@@ -1,0 +1,47 @@
+"""Starts the binding of claims: gives each its volume, or the node for which to provision one."""
+
+import asyncio
+from contextlib import suppress
+
+import structlog
+
+from gangsched.kube.api import TRANSPORT_ERRORS
+from gangsched.kube.driver import Driver
+from gangsched.kube.gate import Writer
+from gangsched.manifests.storage import choice_patch
+from gangsched.model.commands import Provide
+from gangsched.model.storage import Choice
+
+log = structlog.get_logger()
+
+
+class ClaimWriter:
+    def __init__(self, writer: Writer, driver: Driver) -> None:
+        self._writer, self._driver = writer, driver
+        self._requests = asyncio.Semaphore(16)
+
+    async def provide(self, command: Provide) -> None:
+        log.info("providing volumes", gang=str(command.gang), claims=len(command.choices))
+        await asyncio.gather(*map(self._answer, command.choices))
+
+    async def _answer(self, choice: Choice) -> None:
+        refusal = await self._write(choice)
+        self._driver.engine.provided(choice, refusal)
+
+    async def _write(self, choice: Choice) -> str | None:
+        """Returns why it was not written. The patch names a version, so repeating it after a lost reply is safe."""
+        path, patch = choice_patch(choice)
+        pause = 0.1
+        while True:
+            with suppress(*TRANSPORT_ERRORS):
+                async with self._requests:
+                    if not self._driver.engine.is_wanted(choice):
+                        return "its gang no longer waits for it"
+                    reply, _ = await self._writer.send("PATCH", path, patch, "application/merge-patch+json")
+                if reply.ok:
+                    return None
+                log.warning("volume refused", claim="/".join(choice.claim.key), cause=reply.message)
+                if reply.status < 500:
+                    return reply.message
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, 5)
