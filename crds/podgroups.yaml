@@ -16,6 +16,8 @@ spec:
         - {name: Scheduled, type: integer, jsonPath: .status.scheduled}
         - {name: Minimum, type: integer, jsonPath: .spec.minMember}
         - {name: Reason, type: string, jsonPath: .status.reason}
+        # A column of type date would show a time in the future as <invalid>.
+        - {name: Start, type: string, jsonPath: .status.estimatedStartTime}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Message, type: string, jsonPath: .status.message, priority: 1}
       schema:
@@ -117,6 +119,15 @@ spec:
                   description: >-
                     How long reserved room may wait to be bound, or be kept for a lost member. 0 or unset
                     means 60. The gang does not fail at the timeout, and may wait for room for any time.
+                expectedRuntimeSeconds:
+                  type: integer
+                  format: int32
+                  minimum: 0
+                  maximum: 315360000
+                  description: >-
+                    How long the gang will run at most. It may then backfill room that is reserved for a later start,
+                    and is evicted if it overruns there. 0 or unset means the members' activeDeadlineSeconds or their
+                    Job's, and otherwise unknown.
                 priorityClassName:
                   type: string
                   maxLength: 253
@@ -143,6 +154,10 @@ spec:
                   type: string
                   format: date-time
                   description: When the gang first had its minimum of members. Among equal priorities, the oldest goes first.
+                estimatedStartTime:
+                  type: string
+                  format: date-time
+                  description: When it is expected to start. Absent unless that follows from declared run times.
                 successes:
                   type: array
                   description: The scheduler's own record of successes, which outlives the pods. Its form may change.

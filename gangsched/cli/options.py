@@ -71,7 +71,12 @@ def policy_options(command: F) -> F:
             default="pack",
             help="Fill the fullest nodes first, which keeps whole nodes free for large gangs, or the emptiest.",
         ),
-        option("--reserve-after", type=Duration(), default="5m", help="Has no effect yet."),
+        option(
+            "--reserve-after",
+            type=Duration(),
+            default="5m",
+            help="How long a gang waits before room is reserved for it.",
+        ),
         option(
             "--preemption",
             type=click.Choice(["enabled", "dry-run", "disabled"]),

@@ -3,12 +3,13 @@
 import zlib
 from collections import defaultdict
 
-from gangsched.core.decisions import Placement, Wait
+from gangsched.core.decisions import Start, Wait
 from gangsched.core.demand import Demand
 from gangsched.core.eligibility import eligible
 from gangsched.core.eviction import evict
 from gangsched.core.gang import Attempt, Gang, Standing
 from gangsched.core.ledger import Tenant
+from gangsched.core.lifetimes import time_members
 from gangsched.core.membership import put_pod, refile
 from gangsched.core.reservations import Reservation
 from gangsched.core.state import State
@@ -21,8 +22,9 @@ _LONGEST_BACK_OFF = 300
 _LONGEST_RETRY_PAUSE = 8
 
 
-def start(state: State, gang: Gang, demand: Demand, placement: Placement) -> None:
+def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
     """Charge every member in one step, and only then ask for the binds."""
+    placement = decision.placement
     spec, members = gang.spec, placement.members
     if gang.attempt is None:
         # Ids sort by time. The checksum tells apart two attempts within a millisecond.
@@ -38,13 +40,16 @@ def start(state: State, gang: Gang, demand: Demand, placement: Placement) -> Non
     bindings = []
     for (pod, node), (following, _) in zip(members, members[1:] + members[:1], strict=True):
         ring = following.uid if attempt.size > 1 else ""
-        binding = Binding(pod, node, Stamp(attempt.id, attempt.size, ring, gang.run or "", spec.minimum, spec.queue))
+        stamp = Stamp(attempt.id, attempt.size, ring, gang.run or "", spec.minimum, spec.queue, decision.backfills)
+        binding = Binding(pod, node, stamp)
         bindings.append(binding)
         attempt.flying[pod.uid] = binding
         attempt.owed.pop(pod.uid, None)
         current = gang.waiting[pod.uid]
         state.ledger.charge(Tenant(current, node, state.now))
         refile(state, gang, current, Standing.PLACED)
+    time_members(state, gang)
+    gang.lapses, gang.estimated_start = 0, None
     if placement.to_come:
         held = Reservation(gang.key, Purpose.MEMBERS_TO_COME, placement.to_come, state.now + spec.timeout)
         state.ledger.reserve(gang.key, held)
@@ -60,6 +65,8 @@ def still_stands(state: State, bind: Bind) -> bool:
     for binding in bind.bindings:
         gang, row = _flying(state, binding), ledger.nodes.index.get(binding.node)
         if gang is None or row is None or binding.pod.uid not in gang.placed:
+            return False
+        if binding.pod.mounts and state.storage.blocker(binding.pod):
             return False
         shape = gang.placed[binding.pod.uid].shape
         if not eligible(ledger.nodes, shape.nodes)[row]:
@@ -110,7 +117,7 @@ def review(state: State, gang: Gang) -> None:
     if not attempt.owed or not members or not gang.missing()[0]:
         gang.attempt = None
         if refusal:
-            _back_off(state, gang, refusal)
+            back_off(state, gang, refusal)
         elif attempt.bound:
             gang.setback, gang.setbacks = None, 0
     elif state.now >= attempt.deadline:
@@ -144,13 +151,13 @@ def _roll_back(state: State, gang: Gang, members: list[Pod], refusal: str | None
     cause += f" ({refusal})" if refusal else ""
     how = evict(state, gang, members, cause)
     gang.tell(Reason.BIND_FAILED, f"{cause}; {how}", warning=True)
-    _back_off(state, gang, f"{cause}, so the {len(members)} that were bound had to go")
+    back_off(state, gang, f"{cause}, so the {len(members)} that were bound had to go")
 
 
-def _back_off(state: State, gang: Gang, cause: str) -> None:
+def back_off(state: State, gang: Gang, cause: str, reason: Reason = Reason.BIND_FAILED) -> None:
     gang.setbacks += 1
     retry_at = state.now + min(2 ** min(gang.setbacks, 10), _LONGEST_BACK_OFF)
-    gang.setback = Wait(Reason.BIND_FAILED, f"{cause}; next try at {format_time(retry_at)}", retry_at=retry_at)
+    gang.setback = Wait(reason, f"{cause}; next try at {format_time(retry_at)}", retry_at=retry_at)
 
 
 def _flying(state: State, binding: Binding) -> Gang | None:

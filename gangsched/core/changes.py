@@ -11,6 +11,12 @@ class Change(IntEnum):
     NODES = auto()
     PEERS = auto()
     """A pod was placed, left or changed, which may satisfy or lift a rule between pods."""
+    DEPARTURES = auto()
+    """What is expected of the placed pods has changed, other than by one leaving or by a start of ours."""
+    RESERVATIONS = auto()
+    """A starving gang's reservation was made or dropped, or its start has moved."""
+    STORAGE = auto()
+    """A volume, a class, a capacity or an attach limit changed."""
 
 
 Cures = frozenset[Change]

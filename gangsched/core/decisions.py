@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 
 from gangsched.core.changes import Cures
-from gangsched.core.reservations import Held
+from gangsched.core.reservations import Held, Reservation, hold
+from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
+from gangsched.model.quantities import add
 from gangsched.model.reasons import Reason
 
 
@@ -15,10 +17,20 @@ class Placement:
     to_come: Held = field(default_factory=dict)
     """Room for members that do not exist yet."""
 
+    def held(self) -> Held:
+        held = hold((node, pod.shape.requests) for pod, node in self.members)
+        for node, amounts in self.to_come.items():
+            add(held.setdefault(node, {}), amounts.items())
+        return held
+
 
 @dataclass(frozen=True, slots=True)
 class Start:
     placement: Placement
+    backfills: bool = False
+    """Whether it runs inside a reservation, on the strength of its declared run time."""
+    displaces: tuple[GangKey, ...] = ()
+    """Starving gangs whose reservations have yielded to it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +40,15 @@ class Wait:
     cures: Cures = frozenset()
     """Beside these, any change to the gang itself brings a new decision."""
     retry_at: float | None = None
+    contends: bool = False
+    """Whether it is next to reserve the nodes that it needs."""
 
 
-Decision = Start | Wait
+@dataclass(frozen=True, slots=True)
+class Reserve:
+    reservation: Reservation
+    wait: Wait
+    displaces: tuple[GangKey, ...] = ()
+
+
+Decision = Start | Reserve | Wait

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, Tally, add
-from gangsched.model.shapes import Shape
+from gangsched.model.shapes import NodeFilter, Shape
 
 TO_COME = "members to come"
 """The role of stand-ins for members that do not exist yet. No label can have this value."""
@@ -50,6 +50,8 @@ class Demand:
     anchors: tuple[str, ...] = ()
     """The node of each placed member, where topology makes that matter."""
     priority: int = 0
+    promised: tuple[tuple[Pod, str], ...] = ()
+    """Other gangs' members with the nodes that are reserved for them, where rules between pods make that matter."""
     tell_apart: Callable[[Pod], Hashable] | None = None
 
     def split(self, tell_apart: Callable[[Pod], Hashable]) -> "Demand":
@@ -68,8 +70,17 @@ class Demand:
         return list(kinds.values())
 
     @cached_property
+    def mounting(self) -> list[Pod]:
+        """The pods whose volumes bear on placement. A stand-in does not have its leader's."""
+        return [pod for pod in self.pods if pod.mounts and pod.traits.role != TO_COME]
+
+    @cached_property
     def resources(self) -> list[str]:
         return sorted({name for amounts in (self.rest, *(k.shape.requests for k in self.kinds)) for name, _ in amounts})
+
+    @cached_property
+    def filters(self) -> frozenset[NodeFilter]:
+        return frozenset(kind.shape.nodes for kind in self.kinds)
 
     @cached_property
     def signature(self) -> Hashable:

@@ -1,5 +1,7 @@
 """Turns a failed placement into a reason and one sentence with the numbers that matter."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gangsched.core.arrays import Room, slots
@@ -9,26 +11,21 @@ from gangsched.core.decisions import Placement, Wait
 from gangsched.core.demand import TO_COME
 from gangsched.core.eligibility import exclusion
 from gangsched.core.gang import Gang
+from gangsched.core.holdings import describe_obstacle
 from gangsched.core.placement import Everyone, Problem
 from gangsched.core.reservations import Reservation
-from gangsched.core.room import in_the_way, unreserved_room
+from gangsched.core.room import unreserved_room
 from gangsched.core.state import State
 from gangsched.model.quantities import describe
-from gangsched.model.reasons import Purpose, Reason
-from gangsched.model.times import format_time
+from gangsched.model.reasons import Reason
 
 _SEARCH_PAUSE = 5.0
 """After a search that used its whole budget, the least time until the next."""
 
-HELD_FOR = {
-    Purpose.BINDING: "binds that are being retried",
-    Purpose.VOLUMES: "its volumes to be ready",
-    Purpose.LOST_MEMBER: "the replacement of lost members",
-    Purpose.MEMBERS_TO_COME: "members still to be created",
-}
 
-
-def diagnose(state: State, gang: Gang, problem: Problem, shortfall: Shortfall, room: Room) -> Wait:
+def diagnose(
+    state: State, gang: Gang, problem: Problem, shortfall: Shortfall, room: Room, obstacles: list[Reservation]
+) -> Wait:
     demand = problem.demand
     if hopeless := exceeds_cluster(state, problem):
         return hopeless
@@ -38,18 +35,24 @@ def diagnose(state: State, gang: Gang, problem: Problem, shortfall: Shortfall, r
 
     cures = {Change.NODES, Change.ROOM if demand.rest else Change.FIT}
     if shortfall.rule:
-        cures.add(Change.PEERS)
-    if reservations := list(in_the_way(state, gang)):
-        otherwise = problem.solve(unreserved_room(state, gang, demand.resources))
+        cures |= {Change.PEERS, Change.STORAGE}
+    if obstacles and gang.spec.runtime:
+        cures.add(Change.RESERVATIONS)  # A later start may let it backfill.
+    if not state.explains:
+        return Wait(Reason.INSUFFICIENT_CAPACITY, "waits for room", frozenset(cures))
+    if obstacles:
+        unhindered = Problem(state, replace(demand, promised=())) if demand.promised else problem
+        otherwise = unhindered.solve(unreserved_room(state, gang, demand.resources))
         if isinstance(otherwise, Placement):
             wanted = {node for _, node in otherwise.members} | otherwise.to_come.keys()
-            culprit = max(reservations, key=lambda each: (len(wanted & each.held.keys()), each.gang))
-            return Wait(Reason.BEHIND_RESERVATION, _behind(culprit), frozenset(cures))
+            culprit = max(obstacles, key=lambda each: (len(wanted & each.held.keys()), each.gang))
+            message = describe_obstacle(state, gang, culprit)
+            return Wait(Reason.BEHIND_RESERVATION, message, frozenset(cures | {Change.RESERVATIONS}))
     message = f"{_needs(problem, shortfall)}; {_fits(problem, shortfall, room, 'now')}"
     return Wait(Reason.INSUFFICIENT_CAPACITY, message, frozenset(cures))
 
 
-_ANY_CHANGE = frozenset({Change.NODES, Change.ROOM})
+_ANY_CHANGE = frozenset({Change.NODES, Change.ROOM, Change.STORAGE})
 
 
 def exceeds_cluster(state: State, problem: Problem) -> Wait | None:
@@ -67,7 +70,8 @@ def exceeds_cluster(state: State, problem: Problem) -> Wait | None:
             why = f"no node has the label {demand.required}"
         else:
             why = _fits(problem, shortfall, room, "even on an empty cluster") + _other_nodes(state, problem, shortfall)
-        return Wait(Reason.EXCEEDS_CLUSTER, f"{_needs(problem, shortfall)}; {why}", frozenset({Change.NODES}))
+        cures = {Change.NODES, Change.STORAGE} if shortfall.rule else {Change.NODES}
+        return Wait(Reason.EXCEEDS_CLUSTER, f"{_needs(problem, shortfall)}; {why}", frozenset(cures))
 
     # Rules depend on labels and claims, which the signature leaves out.
     return judge() if problem.rules else ledger.nodes.derived(("exceeds", demand.signature), judge)
@@ -118,8 +122,3 @@ def _other_nodes(state: State, problem: Problem, shortfall: Shortfall) -> str:
     barred = np.greater(slots(whole, kind.shape.requests, ledger.nodes.present() & ~problem.eligible(kind)), 0)
     why = exclusion(ledger.nodes, kind.shape.nodes, barred)
     return f"; {'other nodes' if shortfall.fit else 'the nodes that are large enough'} {why}" if why else ""
-
-
-def _behind(reservation: Reservation) -> str:
-    held_for, until = HELD_FOR[reservation.purpose], format_time(reservation.deadline)
-    return f"would fit, but gang {reservation.gang} holds the room for {held_for}, until {until} at the latest"

@@ -8,14 +8,16 @@ from itertools import islice
 
 from sortedcontainers import SortedList
 
-from gangsched.core import attempts, lifecycle
+from gangsched.core import attempts, lifecycle, provisioning, starvation
 from gangsched.core.decide import decide
-from gangsched.core.decisions import Decision, Start, Wait
+from gangsched.core.decisions import Decision, Reserve, Start, Wait
 from gangsched.core.demand import Demand
 from gangsched.core.gang import Gang
 from gangsched.core.intake import take
 from gangsched.core.line import Line
+from gangsched.core.outlook import Outlook
 from gangsched.core.reporting import report
+from gangsched.core.reservations import PLANNED, Reservation
 from gangsched.core.state import State
 from gangsched.model.commands import Bind, Binding, Command
 from gangsched.model.facts import Fact
@@ -24,6 +26,7 @@ from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
 from gangsched.model.reasons import Reason
 from gangsched.model.reports import Report
+from gangsched.model.storage import Choice
 
 _REVIEWS_PER_STEP = 100
 _FAULT_PAUSE = 60
@@ -36,8 +39,8 @@ class GangFault(Exception):
 class Engine:
     def __init__(self, policy: Policy, explains: bool = True) -> None:
         """Without `explains`, messages are not kept up to date between decisions, which suits a simulation."""
-        self.state = State(policy)
-        self._explains = explains
+        self.state = State(policy, explains)
+        self._outlook = Outlook(self.state)
         self._line = Line(self.state)
         self._alarms: SortedList[tuple[float, GangKey]] = SortedList()
         self._alarm_of: dict[GangKey, float] = {}
@@ -66,9 +69,10 @@ class Engine:
                     self._review(gang)
             else:
                 state.recovering = False
-                self._line.stir()
-                gang = self._line.pop() or (self._line.pop_for_refresh() if self._explains else None)
+                self._stir()
+                gang = self._line.pop() or (self._line.pop_for_refresh() if state.explains else None)
                 if gang is None:
+                    self._outlook.update(self._line.sleepers)
                     return None
                 if gang.demand:
                     self._commit(gang, decide(state, gang, gang.demand))
@@ -83,8 +87,8 @@ class Engine:
     def next_deadline(self) -> float | None:
         """When `step` has work again if nothing else happens."""
         alarm = self._alarms[0][0] if self._alarms else None
-        refresh = self._line.refresh_at() if self._explains else None
-        return min((each for each in (alarm, refresh) if each is not None), default=None)
+        upkeep = (self._line.refresh_at(), self._outlook.due()) if self.state.explains else ()
+        return min((each for each in (alarm, *upkeep) if each is not None), default=None)
 
     def still_stands(self, bind: Bind) -> bool:
         return attempts.still_stands(self.state, bind)
@@ -100,9 +104,16 @@ class Engine:
         for binding in bind.bindings:
             attempts.not_bound(self.state, binding, None, stalled)
 
+    def is_wanted(self, choice: Choice) -> bool:
+        return provisioning.is_wanted(self.state, choice)
+
+    def provided(self, choice: Choice, refusal: str | None = None) -> None:
+        provisioning.provided(self.state, choice, refusal)
+
     def resume(self, away: float) -> None:
         """The API server was out of reach for so long, which no bind attempt's timeout counts."""
         for gang in self.state.gangs.values():
+            provisioning.extend(self.state, gang, away)
             if gang.attempt and not gang.attempt.flying:
                 gang.attempt.deadline += away
                 self.state.touch(gang)
@@ -138,6 +149,7 @@ class Engine:
     def _review(self, gang: Gang) -> None:
         lifecycle.review(self.state, gang)
         self.state.unreported[gang.key] = None
+        self._outlook.outdate()
         if gang.key not in self.state.changed and lifecycle.forget_if_over(self.state, gang):
             self._line.drop(gang)
             self._set_alarm(gang, None)
@@ -151,16 +163,43 @@ class Engine:
 
     def _commit(self, gang: Gang, decision: Decision) -> None:
         state = self.state
-        match decision, gang.demand:
-            case Start(placement), Demand() as demand:
-                attempts.start(state, gang, demand, placement)
+        match provisioning.settle(state, gang, decision), gang.demand:
+            case Start() as start, Demand() as demand:
+                attempts.start(state, gang, demand, start)
+                starvation.contend(state, gang, False)
+                for key in start.displaces:
+                    state.touch(state.gangs[key])
                 gang.wait = None
                 self._line.drop(gang)
+            case Reserve(reservation, wait, displaces), _:
+                for key in displaces:
+                    state.ledger.reserve(key, None)
+                    state.touch(state.gangs[key])
+                self._reserve(gang, reservation)
+                self._wait(gang, wait)
             case Wait() as wait, _:
+                if (held := state.ledger.reservations.get(gang.key)) and held.purpose in PLANNED:
+                    self._reserve(gang, None)
+                    state.touch(gang)
                 self._wait(gang, wait)
 
+    def _reserve(self, gang: Gang, reservation: Reservation | None) -> None:
+        if reservation != self.state.ledger.reservations.get(gang.key):
+            self.state.ledger.reserve(gang.key, reservation)
+            self.state.unreported[gang.key] = None
+            # Others are woken now, so that the gang is not woken by its own change.
+            self._line.drop(gang)
+            self._stir()
+
+    def _stir(self) -> None:
+        if self.state.ledger.changes:
+            self._outlook.outdate()
+            self._line.stir()
+
     def _wait(self, gang: Gang, wait: Wait) -> None:
+        starvation.contend(self.state, gang, wait.contends)
         if wait != gang.wait:
+            self._outlook.outdate()
             gang.wait = wait
             self.state.unreported[gang.key] = None
         self._line.sleep(gang, wait)

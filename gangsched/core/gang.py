@@ -1,17 +1,20 @@
 """A gang: its pods sorted by standing, and what the engine remembers about it."""
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
 from gangsched.core.decisions import Wait
 from gangsched.core.demand import Demand
+from gangsched.core.reservations import Reservation
 from gangsched.model.commands import Binding
 from gangsched.model.groups import GangKey, PodGroup, Success
 from gangsched.model.pods import Pod, Stage, Traits
 from gangsched.model.quantities import Amounts
 from gangsched.model.reports import Notice
+from gangsched.model.storage import ClaimKey
 
 DEFAULT_TIMEOUT = 60.0
 DEFAULT_QUEUE = "default"
@@ -41,6 +44,10 @@ class Spec(NamedTuple):
     priority: int = 0
     preempts: bool = True
     runtime: float | None = None
+    """The declared one, or else the longest of the members' deadlines."""
+    declared: float | None = None
+    orphaned: bool = False
+    """Whether its pods name a PodGroup that does not exist."""
     grace: float = 0
     required: str | None = None
     preferred: tuple[str, ...] = ()
@@ -70,6 +77,19 @@ class Attempt:
     """Why one of the current binds failed."""
     last_refusal: str | None = None
     refusals: int = 0
+
+
+@dataclass(slots=True)
+class Preparation:
+    """A placement that waits for its members' volumes."""
+
+    reservation: Reservation
+    claims: dict[ClaimKey, str]
+    """With their UIDs."""
+    asked: object
+    """The settings for which it was planned."""
+    backfills: bool
+    refusals: dict[ClaimKey, str] = field(default_factory=dict)
 
 
 class Loss(NamedTuple):
@@ -107,7 +127,15 @@ class Gang:
     staged: bool = False
     """Whether this run's wait for members to come is over."""
 
+    timing: Hashable = None
+    """What the placed members' expected ends were worked out from."""
+    overran: bool = False
+    """Whether it was evicted for outstaying its declared run time, which is then no longer believed."""
+    lapses: int = 0
+    estimated_start: float | None = None
+
     attempt: Attempt | None = None
+    preparation: Preparation | None = None
     setback: Wait | None = None
     """Why the last attempt failed. Its `retry_at` ends the back-off."""
     setbacks: int = 0
@@ -133,6 +161,8 @@ class Gang:
     def file(self, pod: Pod, standing: Standing) -> None:
         self.standing[pod.uid] = standing
         self.pods[standing][pod.uid] = pod
+        if standing is Standing.PLACED:
+            self.timing = None
         if standing < Standing.LEAVING:
             self.traits[pod.traits] = self.traits.get(pod.traits, 0) + 1
 

@@ -4,7 +4,7 @@ from gangsched.core import staging
 from gangsched.core.demand import Demand
 from gangsched.core.gang import Gang
 from gangsched.core.pieces import in_any_pieces, in_equal_pieces, likely_nodes
-from gangsched.core.reservations import Held, Reservation, hold
+from gangsched.core.reservations import PLANNED, Held, Reservation, hold
 from gangsched.core.room import room_for
 from gangsched.core.state import State
 from gangsched.core.topology import Topology
@@ -16,6 +16,12 @@ _JOB_BACK_OFF, _LONGEST_JOB_BACK_OFF = 10, 600
 
 def review(state: State, gang: Gang) -> None:
     current = state.ledger.reservations.get(gang.key)
+    if gang.preparation:
+        if current is not gang.preparation.reservation:
+            state.ledger.reserve(gang.key, gang.preparation.reservation)
+        return
+    if current and current.purpose in PLANNED and not _for_binds(gang):
+        return
     wanted = _for_binds(gang) or _for_lost_members(state, gang, current) or _for_members_to_come(state, gang, current)
     if wanted != current:
         state.ledger.reserve(gang.key, wanted)
@@ -40,13 +46,16 @@ def _for_binds(gang: Gang) -> Reservation | None:
 
 
 def _for_lost_members(state: State, gang: Gang, current: Reservation | None) -> Reservation | None:
+    if gang.placed and gang.spec.stage and not gang.peak and not gang.staged:
+        return None  # A new leader has started, and the room that was found for its workers replaces this.
     if not gang.lost:
         recovered = current and current.purpose is Purpose.LOST_MEMBER and state.now < current.deadline
         return current if recovered and gang.degraded else None
     losses = sorted(gang.lost.values(), key=lambda loss: loss.at)
     deadline = losses[-1].at + gang.spec.timeout + _job_back_off(state, gang)
     # A LeaderWorkerSet answers the loss of one member by re-creating them all, so its room is kept with none left.
-    if losses[-1].pod.traits.stage and gang.peak <= 0 < gang.missing()[0]:
+    # Its PodGroup may go first, so only the pods can tell how many there were.
+    if losses[-1].pod.traits.stage:
         missing = losses[-1].pod.traits.stage.size - len(gang.placed)
     else:
         missing = gang.missing()[0] if gang.degraded else 0
@@ -78,6 +87,10 @@ def _for_members_to_come(state: State, gang: Gang, current: Reservation | None) 
     if not amounts or state.now >= deadline:
         gang.staged = gang.attempt is None
         return None
+    if state.recovering and not pieces and current is None:
+        # An amount fits in any gap, so it finds its room again last, after the holds that need whole pieces.
+        state.touch(gang)
+        return Reservation(gang.key, Purpose.MEMBERS_TO_COME, {}, deadline)
     wanted = freeze({name: amount * (pieces or 1) for name, amount in amounts})
     if current and freeze(total(each.items() for each in current.held.values())) == wanted:
         return Reservation(gang.key, Purpose.MEMBERS_TO_COME, current.held, deadline)
@@ -89,7 +102,7 @@ def _find_room(state: State, gang: Gang, amounts: Amounts, pieces: int) -> Held:
     ledger, members = state.ledger, sorted(gang.placed.values(), key=lambda pod: (pod.created, pod.name))
     anchors = tuple(ledger.tenants[pod.uid].node for pod in members)
     reach = Topology(ledger.nodes, Demand([], 0, required=gang.spec.required, anchors=anchors)).reach()
-    mask = reach & likely_nodes(ledger, members[-1].shape.nodes, amounts)
+    mask = reach & likely_nodes(ledger, staging.likely_filter(gang), amounts, one_piece=pieces > 0)
     room = room_for(state, gang, [name for name, _ in amounts])
     if pieces:
         return in_equal_pieces(ledger.nodes, room, mask, amounts, pieces)

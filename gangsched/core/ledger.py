@@ -1,6 +1,7 @@
 """The one record of capacity: what each node has, which pods use it, and what is reserved."""
 
 from dataclasses import dataclass
+from math import nan
 from typing import Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ from gangsched.model.groups import GangKey
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Tally, add
+from gangsched.model.reasons import Purpose
 
 
 @dataclass(slots=True, eq=False)
@@ -24,10 +26,13 @@ class Tenant:
     since: float
     doomed: bool = False
     """Whether we are evicting it."""
+    ends: float = nan
+    slot: int = -1
+    """These two belong to `Departures`."""
 
 
 class Index(Protocol):
-    """Follows the tenants. A tenant whose shape or labels change is removed and added again."""
+    """Follows the tenants. One is removed and added again when its shape, labels or node's row change."""
 
     def add(self, tenant: Tenant) -> None: ...
     def remove(self, tenant: Tenant) -> None: ...
@@ -42,6 +47,8 @@ class Ledger:
         self.nominees: dict[str, Pod] = {}
         """Other schedulers' pods that have been promised a node."""
         self.reservations: dict[GangKey, Reservation] = {}
+        self.starving: dict[GangKey, Reservation] = {}
+        """Those of the reservations that are for starving gangs."""
         self.indexes: list[Index] = []
         self.spare: dict[int, Tally] = {}
         """By row: allocatable less the tenants' requests, exactly."""
@@ -64,7 +71,10 @@ class Ledger:
     def put_node(self, node: Node) -> None:
         if node == self.nodes.get(node.name):
             return
+        is_new = node.name not in self.nodes.index
         row = self.nodes.put(node)
+        if is_new:
+            self._index_anew(node.name)
         self.spare[row] = dict(node.allocatable)
         for tenant in self.on_node.get(node.name, {}).values():
             add(self.spare[row], tenant.pod.shape.requests, -1)
@@ -76,6 +86,7 @@ class Ledger:
             del self.spare[row]
             self.freed.discard(row)
             self._write_row(row, {}, {})
+            self._index_anew(name)
 
     def charge(self, tenant: Tenant) -> None:
         self.tenants[tenant.pod.uid] = self.on_node.setdefault(tenant.node, {})[tenant.pod.uid] = tenant
@@ -98,6 +109,15 @@ class Ledger:
         old = self.reservations.pop(gang, None)
         if reservation:
             self.reservations[gang] = reservation
+        was = self.starving.pop(gang, None)
+        if reservation and reservation.purpose is Purpose.STARVING:
+            self.starving[gang] = reservation
+            if not was or was.start != reservation.start:
+                self.changes.add(Change.RESERVATIONS)
+        elif was:
+            self.changes.add(Change.RESERVATIONS)
+        if old and old.members:
+            self.changes.add(Change.PEERS)
         if old:
             for node, amounts in old.held.items():
                 if not reservation or reservation.held.get(node) != amounts:
@@ -115,6 +135,12 @@ class Ledger:
         if (row := self.nodes.index.get(node)) is not None:
             self.freed.add(row)
             self.changes.add(Change.ROOM)
+
+    def _index_anew(self, node: str) -> None:
+        for tenant in self.on_node.get(node, {}).values():
+            for index in self.indexes:
+                index.remove(tenant)
+                index.add(tenant)
 
     def _adjust(self, tenant: Tenant, sign: int) -> None:
         self.changes.add(Change.PEERS)

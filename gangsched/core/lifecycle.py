@@ -2,10 +2,11 @@
 
 import heapq
 
-from gangsched.core import attempts, holds, staging
+from gangsched.core import attempts, holds, provisioning, staging, starvation
 from gangsched.core.census import discard
 from gangsched.core.demand import Demand
 from gangsched.core.gang import Gang
+from gangsched.core.lifetimes import time_members
 from gangsched.core.needs import demand_of
 from gangsched.core.spec import choose_group, is_ours, resolve
 from gangsched.core.state import State
@@ -17,7 +18,8 @@ def review(state: State, gang: Gang) -> None:
     gang.spec = resolve(state, gang)
     gang.ours = is_ours(state, gang)
     if not gang.ours:
-        gang.demand, gang.lost = None, {}
+        gang.demand, gang.lost, gang.preparation = None, {}, None
+        starvation.review(state, gang)
         state.ledger.reserve(gang.key, None)
         return
     if gang.group and gang.group.uid != (known and known.uid) and not gang.key.part:
@@ -30,9 +32,15 @@ def review(state: State, gang: Gang) -> None:
     attempts.review(state, gang)
     _follow_run(state, gang)
     _inherit(state, gang)
+    provisioning.review(state, gang)
+    time_members(state, gang)
+    flying = gang.attempt and gang.attempt.flying
+    gang.demand = None if flying else provisioning.waiting(state, gang) or demand_of(state, gang)
+    starvation.review(state, gang)
     holds.review(state, gang)
-    gang.demand = None if gang.attempt and gang.attempt.flying else demand_of(state, gang)
     _follow_age(state, gang)
+    if state.recovering:
+        provisioning.recover(state, gang)
     _warn(state, gang)
 
 
@@ -42,6 +50,7 @@ def next_deadline(state: State, gang: Gang) -> float | None:
         reservation and reservation.deadline,
         gang.attempt and gang.attempt.deadline,
         gang.wait and gang.wait.retry_at,
+        gang.key in state.resting and state.resting[gang.key].until,
         not gang.traits and gang.kept_until,
     )
     return min((deadline for deadline in deadlines if deadline and deadline > state.now), default=None)
@@ -102,7 +111,7 @@ def _inherit(state: State, gang: Gang) -> None:
     """A group that replaces a LeaderWorkerSet's group, even under another name, takes over its room and age."""
     lost = next((loss.pod.traits.stage for loss in gang.lost.values()), None)
     stage = lost or next((traits.stage for traits in gang.traits if traits.stage), None)
-    lineage = stage.lineage if stage and not gang.placed else None
+    lineage = stage.lineage if stage else None
     if gang.lineage and gang.lineage != lineage:
         discard(state.lineages, gang.lineage, gang.key)
     gang.lineage = lineage
@@ -115,7 +124,7 @@ def _inherit(state: State, gang: Gang) -> None:
         if gang.lost and not gang.traits and other.traits:
             state.touch(other)
         elif other.lost and not other.traits and gang.traits:
-            gang.lost, other.lost = other.lost, {}
+            gang.lost, other.lost = gang.lost | other.lost, {}
             gang.queued_since, other.kept_until = other.queued_since or gang.queued_since, 0
             state.ledger.reserve(other.key, None)
             state.touch(other)
@@ -134,8 +143,8 @@ def _follow_age(state: State, gang: Gang) -> None:
 
 
 def _warn(state: State, gang: Gang) -> None:
+    staging.warn_of_omissions(gang)
     if isinstance(gang.demand, Demand) and not gang.placed:
-        staging.warn_of_omissions(gang)
         nodes = state.ledger.nodes
         if unknown := [key for key in gang.spec.preferred if nodes.index and not nodes.column(key).values]:
             gang.warn_once("TopologyIgnored", f"no node has the label {unknown[0]}, so that preference has no effect")

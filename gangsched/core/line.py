@@ -5,7 +5,7 @@ So a pod that ends costs one decision per distinct demand that fits its node, ho
 """
 
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 
 from sortedcontainers import SortedList
@@ -15,7 +15,7 @@ from gangsched.core.decisions import Wait
 from gangsched.core.demand import TO_COME, Demand
 from gangsched.core.eligibility import eligible
 from gangsched.core.gang import Gang
-from gangsched.core.ordering import Rank, rank
+from gangsched.core.ordering import Rank, rank, seniority
 from gangsched.core.state import State
 from gangsched.model.groups import GangKey
 from gangsched.model.reasons import Reason
@@ -48,7 +48,7 @@ class Line:
 
     def wake(self, gang: Gang) -> None:
         self._lull(gang.key)
-        self._awake_as[gang.key] = place = rank(gang)
+        self._awake_as[gang.key] = place = rank(self._state, gang)
         self._awake.add(place)
 
     def pop(self) -> Gang | None:
@@ -62,7 +62,7 @@ class Line:
         if not wait.cures or not isinstance(gang.demand, Demand):
             self.drop(gang)
             return
-        signature, place = self._signature(gang, gang.demand, wait), rank(gang)
+        signature, place = self._signature(gang, gang.demand, wait), seniority(gang)
         cohort = self._cohorts.get(signature)
         if self._places.get(gang.key) != (cohort, place):
             self.drop(gang)
@@ -96,12 +96,19 @@ class Line:
         changes, freed = ledger.changes, ledger.freed
         ledger.changes, ledger.freed = set(), set()
         self._current.clear()
+        if Change.RESERVATIONS in changes:
+            for key in list(self._awake_as):
+                self.wake(self._state.gangs[key])
         for cohort in (self._among_peers if changes == {Change.PEERS} else self._cohorts).values():
             wait = cohort.wait
             if wait.reason is Reason.NO_PLACEMENT_FOUND and wait.retry_at and wait.retry_at > self._state.now:
                 continue
             if not changes.isdisjoint(wait.cures) or (freed and Change.FIT in wait.cures and self._fits(cohort, freed)):
                 self._wake_first(cohort)
+
+    @property
+    def sleepers(self) -> Collection[GangKey]:
+        return self._places.keys()
 
     def refresh_at(self) -> float | None:
         """When the numbers in sleepers' messages are next brought up to date. The longer the line, the rarer."""
@@ -126,7 +133,9 @@ class Line:
             self._awake.remove(self._awake_as.pop(key))
 
     def _signature(self, gang: Gang, demand: Demand, wait: Wait) -> Hashable:
-        if gang.placed or Change.PEERS in wait.cures or gang.key in self._state.ledger.reservations:
+        particular = Change.PEERS in wait.cures or Change.STORAGE in wait.cures
+        particular = particular or gang.overran or gang.key in self._state.resting
+        if gang.placed or particular or gang.key in self._state.ledger.reservations:
             return gang.key
         spec, hopeless = gang.spec, wait.reason is Reason.EXCEEDS_CLUSTER
         return demand.signature, hopeless, spec.queue, spec.priority, spec.preempts, spec.runtime, spec.grace

@@ -6,6 +6,7 @@ from gangsched.core.census import discard
 from gangsched.core.changes import Change
 from gangsched.core.gang import Gang, Loss, Standing
 from gangsched.core.ledger import Tenant
+from gangsched.core.lifetimes import time_tenant
 from gangsched.core.state import State
 from gangsched.model.groups import GangKey, Success
 from gangsched.model.pods import Pod
@@ -60,7 +61,7 @@ def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
             if standing is Standing.WAITING or old.reserved != pod.reserved:
                 state.unreported[gang.key] = None
             return
-        if standing is Standing.PLACED and old.shape == pod.shape and not gang.spec.min_resources:
+        if standing is Standing.PLACED and old.shape == pod.shape and not (gang.spec.min_resources or gang.spec.stage):
             state.unreported[gang.key] = None
             return
     else:
@@ -109,20 +110,24 @@ def _account(state: State, pod: Pod) -> Tenant | None:
     if tenant is None:
         if node:
             ledger.charge(tenant := Tenant(pod, node, pod.bound_at or state.now))
+            time_tenant(state, tenant)
     elif node is None:
         gang = state.gang_of.get(pod.uid)
         if gang and gang.standing[pod.uid] is Standing.PLACED and pod.phase == "Failed":
             _note_loss(state, gang, pod.uid)
         ledger.release(tenant)
         return None
-    elif node != tenant.node or tenant.pod.shape != pod.shape or tenant.pod.labels != pod.labels:
-        ledger.release(tenant)
-        tenant.pod, tenant.node = pod, node
-        ledger.charge(tenant)
     else:
-        if pod.deleted and not tenant.pod.deleted:
-            ledger.changes.add(Change.PEERS)  # Topology spread no longer counts it.
+        old = tenant.pod
+        if node != tenant.node or old.shape != pod.shape or old.labels != pod.labels:
+            ledger.release(tenant)
+            tenant.pod, tenant.node = pod, node
+            ledger.charge(tenant)
         tenant.pod = pod
+        if pod.deleted != old.deleted:
+            ledger.changes.add(Change.PEERS)  # Topology spread no longer counts it.
+        if pod.deleted != old.deleted or (old.traits != pod.traits and pod.uid not in state.gang_of):
+            time_tenant(state, tenant)
     return tenant
 
 
@@ -147,11 +152,15 @@ def _join(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
 
 def _file(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
     gang.file(pod, standing)
+    if pod.mounts:
+        state.storage.follow(pod)
     if pod.traits.controller:
         state.controlled.setdefault(pod.traits.controller.uid, {})[pod.uid] = None
 
 
 def _disown(state: State, pod: Pod) -> None:
+    if pod.mounts:
+        state.storage.unfollow(pod)
     if pod.traits.controller:
         discard(state.controlled, pod.traits.controller.uid, pod.uid)
 

@@ -1,9 +1,14 @@
-"""The order in which gangs are tried."""
+"""The order in which the gangs of one queue are tried."""
 
+from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
 from gangsched.core.demand import Demand, Tier
+from gangsched.core.eligibility import eligible
 from gangsched.core.gang import Gang
+from gangsched.core.state import State
 from gangsched.model.groups import GangKey
 
 
@@ -12,10 +17,42 @@ class Rank(NamedTuple):
 
     tier: Tier
     lowness: int
+    length: float
+    """Its run time while it is behind a reservation, where the shortest go first."""
     queued_since: float
     gang: GangKey
 
 
-def rank(gang: Gang) -> Rank:
+def seniority(gang: Gang) -> Rank:
     tier = gang.demand.tier if isinstance(gang.demand, Demand) else Tier.SURPLUS
-    return Rank(tier, -gang.spec.priority, gang.queued_since or 0, gang.key)
+    return Rank(tier, -gang.spec.priority, 0, gang.queued_since or 0, gang.key)
+
+
+def rank(state: State, gang: Gang) -> Rank:
+    tier, lowness, length, queued_since, key = seniority(gang)
+    if gang.key in state.starving:
+        length = -1
+    elif state.starving:
+        pool = pool_of(state, gang)
+        if any(pool_of(state, state.gangs[reserver]) == pool for reserver in state.starving):
+            length = gang.spec.runtime or inf
+    return Rank(tier, lowness, length, queued_since, key)
+
+
+def goes_before(gang: Gang, other: Gang) -> bool:
+    """Priorities mean nothing across queues."""
+    if gang.spec.queue == other.spec.queue:
+        return seniority(gang) < seniority(other)
+    return seniority(gang)._replace(lowness=0) < seniority(other)._replace(lowness=0)
+
+
+def pool_of(state: State, gang: Gang) -> int:
+    """The nodes that some waiting member is eligible for, one bit for each."""
+    nodes = state.ledger.nodes
+    filters = gang.demand.filters if isinstance(gang.demand, Demand) else frozenset()
+
+    def build() -> int:
+        masks = [np.zeros(len(nodes.rows), np.bool_), *(eligible(nodes, each) for each in filters)]
+        return int.from_bytes(np.packbits(np.any(masks, axis=0), bitorder="little").tobytes(), "little")
+
+    return nodes.derived(filters, build)

@@ -11,12 +11,15 @@ from gangsched.model.quantities import Amounts, Tally, add
 from gangsched.model.shapes import NodeFilter
 
 
-def likely_nodes(ledger: Ledger, like: NodeFilter, amounts: Amounts) -> Mask:
-    """Where the first member may go, unless those nodes lack a resource altogether: a driver often has its own pool."""
+def likely_nodes(ledger: Ledger, like: NodeFilter, amounts: Amounts, one_piece: bool = False) -> Mask:
+    """Where the first member may go, unless those nodes cannot be meant: a driver often has its own pool.
+
+    They cannot if they lack a resource altogether or, where the amounts are one pod's, if none is large enough.
+    """
     mask = eligible(ledger.nodes, like)
-    if all(ledger.allocatable(name)[mask].any() for name, _ in amounts):
-        return mask
-    return mask | open_nodes(ledger.nodes)
+    whole = {name: ledger.allocatable(name) for name, _ in amounts}
+    will_do = slots(whole, amounts, mask).any() if one_piece else all(each[mask].any() for each in whole.values())
+    return mask if will_do else mask | open_nodes(ledger.nodes)
 
 
 def in_any_pieces(nodes: Nodes, room: Room, mask: Mask, amounts: Amounts) -> tuple[Held, Tally]:
@@ -24,7 +27,8 @@ def in_any_pieces(nodes: Nodes, room: Room, mask: Mask, amounts: Amounts) -> tup
     have = {name: np.maximum(room[name], 0) * mask for name, _ in amounts}
     share = np.min([have[name] / float(amount) for name, amount in amounts], axis=0)
     useful = np.flatnonzero(np.any(list(have.values()), axis=0))
-    order = useful[np.lexsort((nodes.tie_break()[useful], -np.minimum(share[useful], 1)))].tolist()
+    # The tightest node that takes it all, which leaves whole nodes to others; failing that, the roomiest first.
+    order = useful[np.lexsort((nodes.tie_break()[useful], share[useful], -np.minimum(share[useful], 1)))].tolist()
     held: Held = {}
     left = dict(amounts)
     for proportional in (True, False):

@@ -17,17 +17,15 @@ from gangsched.core.demand import TO_COME, Demand
 from gangsched.core.gang import Gang, Preparation
 from gangsched.core.placement import Problem
 from gangsched.core.reservations import Held, Reservation
-from gangsched.core.room import room_for
+from gangsched.core.room import in_the_way, room_for, with_promises
 from gangsched.core.state import State
 from gangsched.core.storage import Promise
 from gangsched.core.storage_intake import touch_members
 from gangsched.model.commands import Provide
 from gangsched.model.pods import Pod
-from gangsched.model.reasons import Purpose, Reason
+from gangsched.model.reasons import CURED_BY_NODES, Purpose, Reason
 from gangsched.model.storage import Choice, Claim
 from gangsched.model.times import format_duration, format_time
-
-_SEARCH_FAILED = (Reason.INSUFFICIENT_CAPACITY, Reason.NO_PLACEMENT_FOUND, Reason.BEHIND_RESERVATION)
 
 
 def settle(state: State, gang: Gang, decision: Decision) -> Decision:
@@ -35,16 +33,18 @@ def settle(state: State, gang: Gang, decision: Decision) -> Decision:
     demand, earlier = gang.demand, gang.preparation
     if not isinstance(demand, Demand) or not (earlier or demand.mounting):
         return decision
-    unready = _unready(state, decision.placement) if isinstance(decision, Start) else []
+    ready = isinstance(decision, Start) and not _unready(state, decision.placement)
     if earlier:
         gang.preparation = None
         state.touch(gang)
-        missed = unready or (isinstance(decision, Wait) and decision.reason in _SEARCH_FAILED)
-        if missed and (planned := _as_planned(state, gang, demand, earlier)):
-            return Start(planned)
-    if unready and isinstance(decision, Start):
+        may_start = not isinstance(decision, Wait) or decision.reason in CURED_BY_NODES
+        if not ready and may_start and (planned := _as_planned(state, gang, demand, earlier)):
+            decision, ready = Start(planned), True
+        if isinstance(decision, Start) and earlier.backfills:
+            decision = replace(decision, backfills=True)
+    if isinstance(decision, Start) and not ready:
         deadline = earlier.reservation.deadline if earlier else state.now + gang.spec.timeout
-        _begin(state, gang, demand, decision.placement, deadline)
+        _begin(state, gang, demand, decision, deadline)
     return waiting(state, gang) or decision
 
 
@@ -83,10 +83,9 @@ def recover(state: State, gang: Gang) -> None:
     if gang.preparation or not isinstance(demand, Demand) or not demand.mounting:
         return
     saved = gang.group.saved.reserved_for if gang.group else None
-    if Purpose.VOLUMES in {saved, *(pod.reserved.reason for pod in gang.members() if pod.reserved)}:
-        found = Problem(state, demand).solve(room_for(state, gang, demand.resources))
-        if isinstance(found, Placement):
-            _begin(state, gang, demand, found, state.now + gang.spec.timeout)
+    told = {saved, *(pod.reserved.reason for pod in gang.members() if pod.reserved)}
+    if Purpose.VOLUMES in told and (found := _solve(state, gang, demand)):
+        _begin(state, gang, demand, Start(found), state.now + gang.spec.timeout)
 
 
 def extend(state: State, gang: Gang, away: float) -> None:
@@ -119,7 +118,8 @@ def provided(state: State, choice: Choice, refusal: str | None) -> None:
     touch_members(state, [key])
 
 
-def _begin(state: State, gang: Gang, demand: Demand, placement: Placement, deadline: float) -> None:
+def _begin(state: State, gang: Gang, demand: Demand, start: Start, deadline: float) -> None:
+    placement = start.placement
     # The search has left no trace, but the same members in the same order make the same choices.
     rule = Volumes(state, demand)
     for pod, node in placement.members:
@@ -134,8 +134,10 @@ def _begin(state: State, gang: Gang, demand: Demand, placement: Placement, deadl
     held = _held(state, gang, demand, placement)
     reservation = Reservation(gang.key, Purpose.VOLUMES, held, deadline, members=placement.members)
     claims = {claim.key: claim.uid for pod, _ in placement.members for claim in state.storage.claims_of(pod)}
-    gang.preparation = Preparation(reservation, claims, _asked(gang))
+    gang.preparation = Preparation(reservation, claims, _asked(gang), start.backfills)
     state.ledger.reserve(gang.key, reservation)
+    for key in start.displaces:
+        state.touch(state.gangs[key])
     state.touch(gang)
 
 
@@ -198,7 +200,13 @@ class _Planned(Rule):
 
 def _as_planned(state: State, gang: Gang, demand: Demand, preparation: Preparation) -> Placement | None:
     """The search is not exact, and may miss the very placement for which the volumes were made."""
-    problem = Problem(state, demand)
-    problem.rules.append(_Planned(state, demand, preparation.reservation.members))
-    found = problem.solve(room_for(state, gang, demand.resources))
-    return found if isinstance(found, Placement) and not _unready(state, found) else None
+    found = _solve(state, gang, demand, _Planned(state, demand, preparation.reservation.members))
+    return found if found and not _unready(state, found) else None
+
+
+def _solve(state: State, gang: Gang, demand: Demand, *rules: Rule) -> Placement | None:
+    obstacles = in_the_way(state, gang)
+    problem = Problem(state, with_promises(demand, obstacles))
+    problem.rules.extend(rules)
+    found = problem.solve(room_for(state, gang, demand.resources, obstacles))
+    return found if isinstance(found, Placement) else None

@@ -1,14 +1,13 @@
 """What there is to tell about a gang: a pure function of the gang and its last decision."""
 
 from gangsched.core.decisions import Wait
-from gangsched.core.diagnosis import HELD_FOR
 from gangsched.core.gang import Gang, Standing
+from gangsched.core.holdings import describe_attempt, describe_reservation
 from gangsched.core.needs import obstacle
 from gangsched.core.reservations import Reservation
 from gangsched.core.state import State
 from gangsched.model.groups import Dialect, PodGroup
 from gangsched.model.pods import Pod, Verdict
-from gangsched.model.quantities import describe, total
 from gangsched.model.reasons import CURED_BY_NODES, Phase, Purpose, Reason
 from gangsched.model.reports import Condition, Counts, Notice, Report
 from gangsched.model.times import format_time
@@ -43,13 +42,20 @@ def report(state: State, gang: Gang) -> Report:
     phase = _phase(gang, counts, reservation)
     wait = None if phase in (Phase.FINISHED, Phase.FAILED) else _wait(gang)
     message = wait.message if wait else _progress(gang, phase, counts)
+    estimate = (reservation.start if reservation and reservation.start else gang.estimated_start) if wait else None
+    if reservation and reservation.purpose is Purpose.STARVING:
+        message += "; room is reserved for it"
+    if estimate:
+        message += f"; expected to start at {format_time(estimate)}"
     if wait and gang.peak and not gang.missing()[0]:
         message = f"{_progress(gang, phase, counts)}; {message}"
 
     # Surplus members and replacements in flight change nothing about a gang that has met its minimum.
     whole = phase is Phase.FINISHED or (gang.peak >= gang.spec.minimum and not gang.missing()[0])
     cause = wait.reason.value if wait else "Binding" if phase is Phase.SCHEDULING else phase.value
-    held = Verdict(reservation.purpose.value, describe_reservation(reservation)) if reservation else None
+    held = Verdict(reservation.purpose.value, describe_reservation(state, reservation)) if reservation else None
+    if flying and not whole and not held:
+        held = Verdict(Purpose.BINDING.value, describe_attempt(gang))
     conditions = (
         Condition("Scheduled", True, "Scheduled", "the minimum of members is bound")
         if whole
@@ -62,7 +68,7 @@ def report(state: State, gang: Gang) -> Report:
         else Condition("Degraded", False, "NotDegraded", "no running gang is short of members"),
     )
     has_status = gang.group is not None and gang.group.dialect is Dialect.OURS
-    carried = ((pod, held if pod is spokesman and not has_status else None) for pod in members)
+    carried = ((pod, held if pod is spokesman and not has_status and reservation else None) for pod in members)
     return Report(
         gang=gang.key,
         group=_group_spoken_for(state, gang),
@@ -76,18 +82,10 @@ def report(state: State, gang: Gang) -> Report:
         spokesman=spokesman,
         waiting=Notice(wait.reason.value, message, warning=True) if wait and members else None,
         notices=gang.notices,
+        estimated_start=estimate,
         verdicts=_verdicts(state, gang, wait, spokesman) if wait else (),
         reserved=tuple((pod, verdict) for pod, verdict in carried if pod.reserved != verdict),
     )
-
-
-def describe_reservation(reservation: Reservation) -> str:
-    held, until = reservation.held, format_time(reservation.deadline)
-    if not held:
-        return f"keeps the room of its terminating members until {until}"
-    amounts = describe(total(each.items() for each in held.values()).items())
-    where = next(iter(held)) if len(held) == 1 else f"{len(held)} nodes"
-    return f"holds {amounts} on {where} for {HELD_FOR[reservation.purpose]}, until {until}"
 
 
 def _phase(gang: Gang, counts: Counts, reservation: Reservation | None) -> Phase:
@@ -102,7 +100,8 @@ def _phase(gang: Gang, counts: Counts, reservation: Reservation | None) -> Phase
 
 
 def _wait(gang: Gang) -> Wait | None:
-    if gang.wait and gang.setback and gang.wait.reason is Reason.WAITING_FOR_MEMBERS:
+    undone = gang.setback is not None and gang.setback.reason is Reason.BIND_FAILED
+    if undone and gang.wait and gang.setback and gang.wait.reason is Reason.WAITING_FOR_MEMBERS:
         # The members are missing because we evicted them, and that is what the user needs to know.
         return Wait(Reason.BIND_FAILED, f"{gang.setback.message.rpartition('; ')[0]}; it {gang.wait.message}")
     return gang.wait

@@ -1,20 +1,40 @@
-"""Answers the ledger's one question: what is free for this gang?"""
+"""Answers the ledger's one question: what is free for this gang?
 
-from collections.abc import Iterable
+A reservation for a starving gang is the only one with exceptions. It yields to some gangs altogether. If its start
+is known, gangs that will be gone by then may use all of it, and the others what will still be spare at that time.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
-from gangsched.core.arrays import LARGEST, Room
+from gangsched.core.arrays import Mask, Room
+from gangsched.core.demand import Demand, Tier
 from gangsched.core.gang import Gang
-from gangsched.core.nodes import Nodes
-from gangsched.core.reservations import Held, Reservation, hold
+from gangsched.core.lifetimes import expected_end
+from gangsched.core.reservations import Footprint, Reservation, hold
 from gangsched.core.state import State
+from gangsched.model.reasons import Purpose
 
 
-def room_for(state: State, gang: Gang, resources: list[str]) -> Room:
+def room_for(state: State, gang: Gang, resources: list[str], obstacles: list[Reservation] | None = None) -> Room:
+    """`obstacles` are the reservations to respect: by default, those in its way."""
+    nodes = state.ledger.nodes
+    obstacles = in_the_way(state, gang) if obstacles is None else obstacles
     room = unreserved_room(state, gang, resources)
-    for reservation in in_the_way(state, gang):
-        subtract(state.ledger.nodes, room, reservation.held)
+    for reservation in obstacles:
+        if reservation.purpose is not Purpose.STARVING:
+            subtract(room, reservation.on(nodes))
+
+    # What is held for this gang stays its own, even on a node that a starving gang has reserved too.
+    own = state.ledger.reservations.get(gang.key)
+    kept = [own.on(nodes)] if own and own.purpose is not Purpose.STARVING else []
+    floors = [(name, each.rows, np.minimum(room[name][each.rows], each[name])) for each in kept for name in resources]
+    for reservation in obstacles:
+        if reservation.purpose is Purpose.STARVING:
+            _withhold(state, room, reservation)
+    for name, rows, floor in floors:
+        room[name][rows] = np.maximum(room[name][rows], floor)
     return room
 
 
@@ -24,16 +44,61 @@ def unreserved_room(state: State, gang: Gang, resources: list[str]) -> Room:
     room = {name: ledger.free(name).copy() for name in resources}
     if ledger.nominees:
         promised = (pod for pod in ledger.nominees.values() if pod.traits.priority >= gang.spec.priority)
-        subtract(ledger.nodes, room, hold((pod.nominated or "", pod.shape.requests) for pod in promised))
+        subtract(room, Footprint(ledger.nodes, hold((pod.nominated or "", pod.shape.requests) for pod in promised)))
     return room
 
 
-def in_the_way(state: State, gang: Gang) -> Iterable[Reservation]:
-    return [reservation for key, reservation in state.ledger.reservations.items() if key != gang.key]
+def in_the_way(state: State, gang: Gang, backfill: bool = True) -> list[Reservation]:
+    ends = expected_end(state, gang) if backfill and state.starving else None
+    return [
+        reservation
+        for key, reservation in state.ledger.reservations.items()
+        if key != gang.key
+        and not (ends and reservation.start and ends <= reservation.start)
+        and not (reservation.purpose is Purpose.STARVING and yields(state, state.gangs[key], gang))
+    ]
 
 
-def subtract(nodes: Nodes, room: Room, held: Held) -> None:
-    rows = [(nodes.index[node], amounts) for node, amounts in held.items() if node in nodes.index]
-    at = np.array([row for row, _ in rows], np.int64)
+def yields(state: State, reserver: Gang, gang: Gang) -> bool:
+    """Whether a starving gang's reservation gives way to this gang."""
+    theirs, ours = reserver.demand, gang.demand
+    if not isinstance(theirs, Demand) or not isinstance(ours, Demand) or ours.tier is Tier.SURPLUS:
+        return False
+    if ours.tier != theirs.tier:
+        return ours.tier < theirs.tier
+    return gang.spec.queue == reserver.spec.queue and gang.spec.priority > reserver.spec.priority
+
+
+def backfill_nodes(state: State, gang: Gang, obstacles: list[Reservation]) -> Mask | None:
+    """The reserved nodes that the gang may use only because it will be gone in time."""
+    inside = None
+    for key, reservation in state.starving.items():
+        passed = key != gang.key and not any(each is reservation for each in obstacles)
+        if passed and not yields(state, state.gangs[key], gang):
+            inside = np.zeros(len(state.ledger.nodes.rows), np.bool_) if inside is None else inside
+            inside[reservation.on(state.ledger.nodes).rows] = True
+    return inside
+
+
+def with_promises(demand: Demand, obstacles: list[Reservation]) -> Demand:
+    """A stream of small pods could starve a gang of a port, or by anti-affinity, as well as of room."""
+    excludes = bool(demand.mounting) or any(kind.shape.ports or kind.shape.anti_affinity for kind in demand.kinds)
+    promised = tuple(member for each in obstacles if excludes or each.excludes for member in each.members)
+    return replace(demand, promised=promised) if promised else demand
+
+
+def subtract(room: Room, footprint: Footprint) -> None:
+    rows = footprint.rows
     for name, array in room.items():
-        array[at] = np.maximum(array[at], 0) - np.array([min(a.get(name, 0), LARGEST) for _, a in rows], np.int64)
+        array[rows] = np.maximum(array[rows], 0) - footprint[name]
+
+
+def _withhold(state: State, room: Room, reservation: Reservation) -> None:
+    footprint = reservation.on(state.ledger.nodes)
+    if reservation.start is None:
+        subtract(room, footprint)
+        return
+    rows = footprint.rows
+    for name, array in room.items():
+        coming = state.departures.freed_between(reservation.overdue, reservation.start, name)[rows]
+        array[rows] = np.maximum(array[rows], 0) - np.maximum(footprint[name] - coming, 0)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gangsched.core import staging
 from gangsched.core.decisions import Wait
 from gangsched.core.gang import DEFAULT_QUEUE, DEFAULT_TIMEOUT, Gang, Spec
 from gangsched.core.state import State
@@ -74,29 +75,34 @@ def resolve(state: State, gang: Gang) -> Spec:
     if len(settings.preferred or ()) > _MOST_LEVELS:
         invalid = f"a preferred topology may have at most {_MOST_LEVELS} levels"
 
+    orphaned = not group and not settings.min_member and any(traits.group for traits in members)
     obstacle = None
     if invalid:
         obstacle = Wait(Reason.INVALID_SPEC, invalid)
     elif group and group.unsupported:
         obstacle = Wait(Reason.UNSUPPORTED, f"the PodGroup has {group.unsupported}, which gangsched does not implement")
-    elif not group and not settings.min_member and any(traits.group for traits in members):
+    elif orphaned:
         message = (
             f"the PodGroup {gang.key.name} does not exist; create it, or annotate the pods with gangsched.io/min-member"
         )
         obstacle = Wait(Reason.POD_GROUP_NOT_FOUND, message)
 
+    # Room that is kept for members may outlast the objects that set its timeout.
+    outlives_its_source = gang.lost or (gang.placed and not group)
     return Spec(
         minimum=minimum,
         roles=roles,
-        timeout=settings.timeout or DEFAULT_TIMEOUT,
+        timeout=settings.timeout or (gang.spec.timeout if outlives_its_source else DEFAULT_TIMEOUT),
         queue=settings.queue or DEFAULT_QUEUE,
         priority=priority,
         preempts=preempts,
         runtime=settings.runtime or _longest_deadline(state, gang),
+        declared=settings.runtime,
+        orphaned=orphaned,
         grace=max((traits.grace for traits in members), default=0),
         required=settings.required or (stage.topology if stage else None),
         preferred=settings.preferred or (),
-        min_resources=group.min_resources if group and (minimum == 1 or stage) else (),
+        min_resources=staging.min_resources(gang, group.min_resources) if group and (minimum == 1 or stage) else (),
         stage=stage,
         obstacle=obstacle,
     )

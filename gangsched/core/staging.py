@@ -5,36 +5,50 @@ from math import inf
 
 from msgspec.structs import replace
 
-from gangsched.core.demand import TO_COME
+from gangsched.core.demand import TO_COME, Demand
 from gangsched.core.gang import Gang
 from gangsched.core.state import State
 from gangsched.model.pods import Pod, Traits
 from gangsched.model.quantities import Amounts, add, freeze, total
-from gangsched.model.shapes import Shape
+from gangsched.model.shapes import NodeFilter, Shape
 
 _LONGEST_START_UP = 3600
+
+
+def min_resources(gang: Gang, written: Amounts) -> Amounts:
+    """Once a member is placed it can only shrink.
+
+    Operators rewrite it whenever a pod changes, and we note each change of the hold on a pod, which would loop.
+    """
+    if not gang.placed or not gang.spec.min_resources:
+        return written
+    before = dict(gang.spec.min_resources)
+    return freeze({name: min(amount, before.get(name, 0)) for name, amount in written})
 
 
 def lone_leader(gang: Gang, missing: int) -> Pod | None:
     """The leader, if it must start before its workers can exist."""
     if gang.spec.stage and not gang.placed and len(gang.waiting) < missing:
-        return next((pod for pod in gang.waiting.values() if pod.traits.stage and pod.traits.stage.leader), None)
+        return next((pod for pod in gang.waiting.values() if _leads(pod)), None)
     return None
 
 
 def with_stand_ins(state: State, gang: Gang, leader: Pod) -> tuple[list[Pod], dict[str, int]]:
     """The leader, and a stand-in for each worker, so that room is found for them in pieces of their size."""
     workers = gang.spec.minimum - 1
-    shape = worker_shape(state, gang, leader)
-    stand_ins = [
-        replace(leader, uid=f"{leader.uid}+{number}", shape=shape, traits=Traits(role=TO_COME))
-        for number in range(workers)
-    ]
+    # Without labels, since a rule that keeps leaders apart must not mistake the stand-ins for leaders.
+    model = replace(leader, shape=worker_shape(state, gang, leader), traits=Traits(role=TO_COME), labels={})
+    stand_ins = [replace(model, uid=f"{leader.uid}+{number}") for number in range(workers)]
     return [leader, *stand_ins], {TO_COME: workers}
 
 
 def worker_shape(state: State, gang: Gang, leader: Pod) -> Shape:
-    """An equal share of what minResources leaves. Where that is silent, workers are taken to be like the leader."""
+    """That of a worker that exists, or else an equal share of what minResources leaves.
+
+    Where minResources is silent, workers are taken to be like the leader.
+    """
+    if worker := min((pod for pod in gang.members() if not _leads(pod)), key=lambda pod: pod.name, default=None):
+        return Shape(worker.shape.requests, worker.shape.nodes, ports=worker.shape.ports)
     own, workers = dict(leader.shape.requests), (gang.spec.stage.size if gang.spec.stage else 2) - 1
     share = {name: (amount - own.get(name, 0)) // workers for name, amount in gang.spec.min_resources}
     return Shape(freeze(own | share), leader.shape.nodes, ports=leader.shape.ports if own | share == own else ())
@@ -56,7 +70,10 @@ def rest(state: State, gang: Gang) -> tuple[Amounts, int]:
 
 
 def inside_min_resources(gang: Gang, pods: list[Pod], beside: Iterable[Pod] | None = None) -> list[Pod]:
-    """Those of the pods that minResources still has room for, beside the placed ones. They are not surplus."""
+    """Those of the pods that minResources still has room for, beside the placed ones. They are not surplus.
+
+    Room in one resource is enough: Spark's operator counts cores exactly, but can leave out the memory overhead.
+    """
     if not gang.spec.min_resources or gang.spec.stage:
         return []
     left = dict(_left(gang, gang.placed.values() if beside is None else beside))
@@ -64,7 +81,7 @@ def inside_min_resources(gang: Gang, pods: list[Pod], beside: Iterable[Pod] | No
     inside = []
     for pod in pods:
         asked = [(name, amount) for name, amount in pod.shape.requests if name in named]
-        if asked and all(amount <= left.get(name, 0) for name, amount in asked):
+        if any(amount <= left.get(name, 0) for name, amount in asked):
             add(left, asked, -1)
             inside.append(pod)
     return inside
@@ -77,12 +94,22 @@ def deadline(gang: Gang) -> float:
 
 
 def warn_of_omissions(gang: Gang) -> None:
-    if gang.group and gang.group.min_resources and "MinResourcesIncomplete" not in gang.warned:
+    ready = isinstance(gang.demand, Demand) and "MinResourcesIncomplete" not in gang.warned
+    if ready and gang.group and gang.group.min_resources:
         shapes = {pod.shape for pod in gang.waiting.values()}
         asked = {name for shape in shapes for name, _ in shape.requests}
         if omitted := sorted(asked - {"pods", *dict(gang.group.min_resources)}):
             message = f"minResources omits {', '.join(omitted)}, which members request; their own requests decide"
             gang.warn_once("MinResourcesIncomplete", message)
+
+
+def likely_filter(gang: Gang) -> NodeFilter:
+    """The best guess at where the members to come may run: where a worker may, or else the newest member."""
+    return max(gang.members(), key=lambda pod: (not _leads(pod), pod.created, pod.name)).shape.nodes
+
+
+def _leads(pod: Pod) -> bool:
+    return pod.traits.stage is not None and pod.traits.stage.leader
 
 
 def _left(gang: Gang, pods: Iterable[Pod]) -> Amounts:

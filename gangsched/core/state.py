@@ -1,23 +1,45 @@
 """Everything that the engine knows. All of it can be rebuilt from the API server."""
 
+from typing import NamedTuple
+
 from gangsched.core.census import Census
+from gangsched.core.departures import Departures
 from gangsched.core.gang import Gang
 from gangsched.core.ledger import Ledger
+from gangsched.core.storage import Storage
+from gangsched.core.volume_users import VolumeUsers
 from gangsched.model.commands import Command
 from gangsched.model.context import Job, PriorityClass, StatefulSet
 from gangsched.model.groups import Dialect, GangKey, PodGroup
 from gangsched.model.policy import Policy
 
 
+class Rest(NamedTuple):
+    """After a reservation has lapsed, its nodes are open to all for a while."""
+
+    until: float
+    nodes: frozenset[str]
+
+
 class State:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, explains: bool = True) -> None:
         self.policy = policy
+        self.explains = explains
+        """If not, a wait's reason and message are rough, which saves work where nobody reads them."""
         self.now = 0.0
         self.recovering = True
         """True until the first lists have been reviewed. Only then are the stamps on pods believed."""
         self.ledger = Ledger()
         self.census = Census(self.ledger)
-        self.ledger.indexes.append(self.census)
+        self.departures = Departures(self.ledger)
+        self.ledger.indexes += [self.census, self.departures]
+        self.starving = self.ledger.starving
+        self.resting: dict[GangKey, Rest] = {}
+        self.contenders: set[GangKey] = set()
+        """Gangs whose turn it is to reserve, and that need nodes which others have reserved."""
+        self.storage = Storage()
+        self.volume_users = VolumeUsers(self.storage)
+        self.ledger.indexes.append(self.volume_users)
 
         self.groups: dict[tuple[str, str], dict[Dialect, PodGroup]] = {}
         self.jobs: dict[str, Job] = {}
@@ -32,7 +54,7 @@ class State:
         self.controlled: dict[str, dict[str, None]] = {}
         """The UIDs of the gang pods of each controller."""
         self.lineages: dict[str, dict[GangKey, Gang]] = {}
-        """Groups of a LeaderWorkerSet that have no placed member: one that has gone, and the one that replaces it."""
+        """The groups with one index in a LeaderWorkerSet: one that has gone, and the one that replaces it."""
 
         self.changed: dict[GangKey, Gang] = {}
         """Gangs to review before the next decision."""

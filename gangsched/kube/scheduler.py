@@ -3,7 +3,8 @@
 import asyncio
 import gc
 import signal
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 import structlog
 
@@ -35,6 +36,18 @@ class _Stopped(Exception):
     """Ends the task group."""
 
 
+@asynccontextmanager
+async def _without_strays() -> AsyncIterator[None]:
+    """kopf can leave tasks behind, which must not outlive the connections that they use."""
+    try:
+        yield
+    finally:
+        strays = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in strays:
+            task.cancel()
+        await asyncio.gather(*strays, return_exceptions=True)
+
+
 async def run(policy: Policy, kubeconfig: str | None, context: str | None) -> None:
     # The default looks for cycles after every 700 allocations, which a list of pods makes very often.
     gc.set_threshold(50_000, 20, 20)
@@ -46,7 +59,7 @@ async def run(policy: Policy, kubeconfig: str | None, context: str | None) -> No
 
     catch_signals()
     try:
-        async with Api(kubeconfig, context) as api, asyncio.TaskGroup() as tasks:
+        async with Api(kubeconfig, context) as api, _without_strays(), asyncio.TaskGroup() as tasks:
             gate = Gate()
             gate.hold(_STARTING)
             driver = Driver(Engine(policy), gate)

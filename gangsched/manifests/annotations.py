@@ -10,6 +10,7 @@ from gangsched.model.times import parse_duration
 PREFIX = "gangsched.io/"
 _ATTEMPT = "internal.gangsched.io/attempt"
 _QUEUE = "internal.gangsched.io/queue"
+_BACKFILLED = "internal.gangsched.io/backfilled"
 
 
 def _member_count(text: str) -> int:
@@ -41,12 +42,14 @@ def read_settings(annotations: Mapping[str, str]) -> Settings:
 
 
 def write_stamp(stamp: Stamp) -> dict[str, str]:
-    return {_ATTEMPT: f"{stamp.attempt}/{stamp.size}/{stamp.next}/{stamp.run}/{stamp.minimum}", _QUEUE: stamp.queue}
+    attempt = f"{stamp.attempt}/{stamp.size}/{stamp.next}/{stamp.run}/{stamp.minimum}"
+    return {_ATTEMPT: attempt, _QUEUE: stamp.queue, **({_BACKFILLED: "true"} if stamp.backfilled else {})}
 
 
 def read_stamp(annotations: Mapping[str, str]) -> Stamp | None:
     try:
         attempt, size, following, run, minimum = annotations[_ATTEMPT][:256].split("/")
-        return Stamp(attempt, int(size), following, run, int(minimum), annotations.get(_QUEUE, "")[:254])
+        queue = annotations.get(_QUEUE, "")[:254]
+        return Stamp(attempt, int(size), following, run, int(minimum), queue, _BACKFILLED in annotations)
     except (KeyError, ValueError):
         return None

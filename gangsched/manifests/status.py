@@ -46,6 +46,7 @@ def _ours(report: Report, group: PodGroup, current: Mapping[str, Any], now: floa
         "members": report.counts.members,
         "scheduled": report.counts.scheduled,
         "queuedSince": None if report.queued_since is None else format_time(report.queued_since, "milliseconds"),
+        "estimatedStartTime": report.estimated_start and format_time(report.estimated_start),
         "successes": [{**success._asdict(), "count": count} for success, count in report.successes] or None,
         "conditions": conditions,
     }

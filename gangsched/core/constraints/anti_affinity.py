@@ -29,6 +29,7 @@ class AntiAffinity(Rule):
     def applies(cls, state: State, demand: Demand) -> bool:
         return (
             any(kind.shape.anti_affinity for kind in demand.kinds)
+            or any(pod.shape.anti_affinity for pod, _ in demand.promised)
             or any(pod.shape.anti_affinity for pod in state.ledger.nominees.values())
             or (bool(state.census.carrying) and any(map(state.census.barring, demand.pods)))
         )
@@ -37,16 +38,19 @@ class AntiAffinity(Rule):
         return self._selecting[pod.uid]
 
     def reset(self, gone: Container[str]) -> None:
-        state, census, nominees = self.state, self.state.census, self.nominees(gone)
+        state, census = self.state, self.state.census
         self._selected: dict[PodTerm, Headcount] = {}
         self._carriers: dict[PodTerm, Headcount] = {}
         for term in self._own:
-            promised = (each for each in nominees if census.selects(term, each.pod))
-            self._selected[term] = Headcount(state, term.topology_key, (*census.selected_by(term), *promised), gone)
+            self._selected[term] = Headcount(state, term.topology_key, census.selected_by(term), gone)
         for term in self._own.union(*set(self._selecting.values())):
-            promised = (each for each in nominees if term in each.pod.shape.anti_affinity)
-            carriers = (*census.carrying.get(term, {}).values(), *promised)
-            self._carriers[term] = Headcount(state, term.topology_key, carriers, gone)
+            self._carriers[term] = Headcount(state, term.topology_key, census.carrying.get(term, {}).values(), gone)
+        for nominee in self.nominees(gone):
+            for term, count in self._selected.items():
+                if census.selects(term, nominee.pod):
+                    count.promise(self.nodes.index.get(nominee.node))
+            for term in self._carriers.keys() & nominee.pod.shape.anti_affinity:
+                self._carriers[term].promise(self.nodes.index.get(nominee.node))
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
         for term in pod.shape.anti_affinity:

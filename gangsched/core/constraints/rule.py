@@ -68,10 +68,11 @@ class Rule:
         return ()
 
     def nominees(self, gone: Container[str]) -> list[Tenant]:
-        """Pods that another scheduler has promised a node, and that we may not displace."""
+        """Pods that another scheduler or a reservation has promised a node, and that we may not displace."""
         pods = self.state.ledger.nominees.values()
         kept = (pod for pod in pods if pod.traits.priority >= self.demand.priority and pod.uid not in gone)
-        return [Tenant(pod, pod.nominated or "", 0) for pod in kept]
+        promised = [*((pod, pod.nominated or "") for pod in kept), *self.demand.promised]
+        return [Tenant(pod, node, 0) for pod, node in promised if pod.uid not in gone]
 
 
 class Headcount:
@@ -85,13 +86,25 @@ class Headcount:
         self.counts = np.zeros(len(values) + 1, np.int64)
         np.add.at(self.counts, self.codes[rows], 1)
         self.counts[-1] = 0
+        self._promised: Ints | None = None
+
+    def promise(self, row: int | None) -> None:
+        """Count a nominated pod. As in kube-scheduler, it is seen only from its own node."""
+        if row is not None and self.codes[row] >= 0:
+            if self._promised is None:
+                self._promised = np.zeros(len(self.codes), np.int64)
+            self._promised[row] += 1
 
     def add(self, row: int, sign: int) -> None:
         if (code := self.codes[row]) >= 0:
             self.counts[code] += sign
 
+    @property
+    def has_promises(self) -> bool:
+        return self._promised is not None
+
     def by_node(self) -> Ints:
-        return self.counts[self.codes]
+        return self.counts[self.codes] if self._promised is None else self.counts[self.codes] + self._promised
 
 
 def all_of(masks: Iterable[Mask | None]) -> Mask | None:

@@ -4,10 +4,11 @@ from collections.abc import Container
 
 import numpy as np
 
-from gangsched.core.arrays import Ints, Mask, per_domain
+from gangsched.core.arrays import LARGEST, Ints, Mask, per_domain
 from gangsched.core.constraints.rule import Headcount, Rule, all_of
 from gangsched.core.demand import Demand
 from gangsched.core.eligibility import selected, tolerated
+from gangsched.core.ledger import Tenant
 from gangsched.core.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.shapes import PodTerm, Shape, Spread
@@ -16,7 +17,9 @@ from gangsched.model.shapes import PodTerm, Shape, Spread
 class _Skew:
     """One constraint of one shape, with the nodes that count for it."""
 
-    def __init__(self, state: State, shape: Shape, spread: Spread, gone: Container[str]) -> None:
+    def __init__(
+        self, state: State, shape: Shape, spread: Spread, gone: Container[str], nominees: list[Tenant]
+    ) -> None:
         nodes = state.ledger.nodes
         self.spread = spread
         self.labelled = nodes.present()
@@ -35,6 +38,22 @@ class _Skew:
         )
         self.count = Headcount(state, spread.term.topology_key, peers, gone)
         self.domains = np.unique(self.count.codes[self.counted])
+        for each in nominees:
+            row = nodes.index.get(each.node)
+            if row is not None and self.counted[row] and state.census.selects(spread.term, each.pod):
+                self.count.promise(row)
+
+    def within(self, itself: bool) -> Mask:
+        """The nodes that may take one more pod, which counts if the constraint selects the pod `itself`."""
+        count, leeway = self.count, self.spread.max_skew - itself
+        floor = self.floor(count.counts)
+        if not count.has_promises:
+            return self.labelled & (count.counts <= floor + leeway)[count.codes]
+        # Nominated pods raise the floor if they are in the one domain that is lowest.
+        raised = count.counts.copy()
+        lowest = self.domains[raised[self.domains].argmin()]
+        raised[lowest] = LARGEST - leeway
+        return self.labelled & (count.by_node() <= np.where(count.codes == lowest, self.floor(raised), floor) + leeway)
 
     def floor(self, counts: Ints) -> int:
         return int(counts[self.domains].min()) if len(self.domains) >= max(1, self.spread.min_domains) else 0
@@ -60,8 +79,9 @@ class TopologySpread(Rule):
         return self._selecting[pod.uid]
 
     def reset(self, gone: Container[str]) -> None:
+        nominees = self.nominees(gone)
         self._skews = {
-            shape: [_Skew(self.state, shape, spread, gone) for spread in shape.spread if spread.hard]
+            shape: [_Skew(self.state, shape, spread, gone, nominees) for spread in shape.spread if spread.hard]
             for shape in {kind.shape for kind in self.demand.kinds}
         }
 
@@ -72,12 +92,7 @@ class TopologySpread(Rule):
                     skew.count.add(row, sign)
 
     def allowed(self, pod: Pod) -> Mask | None:
-        def within(skew: _Skew) -> Mask:
-            itself = skew.spread.term in self._selecting[pod.uid]
-            most = skew.floor(skew.count.counts) + skew.spread.max_skew - itself
-            return skew.labelled & (skew.count.counts <= most)[skew.count.codes]
-
-        return all_of(map(within, self._skews[pod.shape]))
+        return all_of(skew.within(skew.spread.term in self._selecting[pod.uid]) for skew in self._skews[pod.shape])
 
     def possible(self, pod: Pod) -> Mask | None:
         if len(self.demand.pods) == 1:

@@ -1,0 +1,81 @@
+"""Tries a demand on the cluster as it will be once some tenants have left."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from gangsched.core.arrays import Floats, Mask, Room
+from gangsched.core.decisions import Placement
+from gangsched.core.departures import NEVER, SOME_TIME, Gone
+from gangsched.core.gang import Gang
+from gangsched.core.placement import Problem
+from gangsched.core.reservations import Footprint, Reservation
+from gangsched.core.room import unreserved_room
+from gangsched.core.state import State
+
+
+class Forecast:
+    def __init__(
+        self, state: State, gang: Gang, problem: Problem, obstacles: list[Reservation], closed: Mask | None = None
+    ) -> None:
+        """All that the `obstacles` hold counts as taken for good, and `closed` nodes as having no room at all."""
+        self._state, self.problem, self._closed = state, problem, closed
+        self._resources = problem.demand.resources
+        self.now = unreserved_room(state, gang, self._resources)
+        """The room if nobody leaves."""
+        for reservation in obstacles:
+            footprint = reservation.on(state.ledger.nodes)
+            for name, array in self.now.items():
+                array[footprint.rows] -= footprint[name]
+
+        self.overdue = state.now - gang.spec.timeout
+        self.ends: Floats = state.departures.ends.copy()
+        """By slot. A pod that has outstayed its time by the gang's timeout may end at any time."""
+        self.ends[self.ends <= self.overdue] = SOME_TIME
+        if gang.placed:
+            self.ends[[state.ledger.tenants[uid].slot for uid in gang.placed]] = NEVER
+
+    def known_times(self) -> list[float]:
+        return sorted(set(self.ends[self.ends < SOME_TIME].tolist()))
+
+    def room(self, gone: Mask) -> Room:
+        room = self._state.departures.freed(gone, self._resources)
+        for name, array in room.items():
+            array += self.now[name]
+            if self._closed is not None:
+                array[self._closed] = 0
+        return room
+
+    def solve(self, gone: Mask, bias: Floats | None = None) -> Placement | None:
+        found = self.problem.solve(self.room(gone), Gone(self._state.ledger, gone), bias)
+        return found if isinstance(found, Placement) else None
+
+    def may_fit(self, gone: Mask) -> bool:
+        """False only if it certainly does not. Far cheaper than `solve`."""
+        return self.problem.too_small(self.room(gone)) is None
+
+    def holds(self, footprint: Footprint, gone: Mask) -> bool:
+        room = self.room(gone)
+        return all((np.maximum(room[name][footprint.rows], 0) >= footprint[name]).all() for name in room)
+
+    def first(
+        self, steps: Sequence[float], gone_by: Callable[[float], Mask], bias: Floats | None = None
+    ) -> tuple[float, Placement] | None:
+        """The first step at which the demand fits, where more tenants are gone at each step."""
+        at = bisect_left(steps, True, key=lambda step: self.may_fit(gone_by(step)))
+        if at == len(steps):
+            return None
+        if placement := self.solve(gone_by(steps[at]), bias):
+            return steps[at], placement
+        # Counting was not enough, so rules or mixed shapes are in the way. The last step settles whether to go on.
+        if at == len(steps) - 1 or not (best := self.solve(gone_by(steps[-1]), bias)):
+            return None
+        low, high = at + 1, len(steps) - 1
+        while low < high:
+            middle = (low + high) // 2
+            if placement := self.solve(gone_by(steps[middle]), bias):
+                best, high = placement, middle
+            else:
+                low = middle + 1
+        return steps[high], best

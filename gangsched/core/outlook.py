@@ -1,0 +1,38 @@
+"""Upkeep that looks at the whole line. It runs when there is nothing to decide, and the rarer the longer the line."""
+
+from collections.abc import Collection
+
+from gangsched.core.estimates import estimate
+from gangsched.core.state import State
+from gangsched.model.groups import GangKey
+
+_LEAST_PAUSE = 1.0
+_GANGS_PER_SECOND = 1000
+_SLACK, _SLACK_SHARE = 2.0, 0.02
+"""An estimate stands until it is off by so many seconds, and by this share of the time that is left."""
+
+
+class Outlook:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._outdated = False
+        self._not_before = 0.0
+
+    def outdate(self) -> None:
+        self._outdated = True
+
+    def due(self) -> float | None:
+        return self._not_before if self._outdated else None
+
+    def update(self, sleepers: Collection[GangKey]) -> None:
+        state = self._state
+        if not state.explains or not self._outdated or state.now < self._not_before:
+            return
+        self._outdated, self._not_before = False, state.now + max(_LEAST_PAUSE, len(sleepers) / _GANGS_PER_SECOND)
+        waiting = [state.gangs[key] for key in sleepers]
+        starts = estimate(state, waiting) if waiting else {}
+        for gang in waiting:
+            old, new = gang.estimated_start, starts.get(gang.key)
+            if old != new and not (old and new and abs(old - new) <= max(_SLACK, _SLACK_SHARE * (new - state.now))):
+                gang.estimated_start = new
+                state.unreported[gang.key] = None
