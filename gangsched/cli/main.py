@@ -7,6 +7,7 @@ import click
 from gangsched.cli.crds import crds
 from gangsched.cli.run import run
 from gangsched.cli.sandbox import sandbox
+from gangsched.cli.simulate import simulate
 from gangsched.model.errors import UserError
 
 
@@ -16,7 +17,7 @@ def gangsched() -> None:
     """An all-or-nothing gang scheduler for Kubernetes."""
 
 
-for command in (run, crds, sandbox):
+for command in (run, simulate, crds, sandbox):
     gangsched.add_command(command)
 
 

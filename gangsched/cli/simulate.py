@@ -1,0 +1,166 @@
+"""`gangsched simulate`"""
+
+import codecs
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gangsched.cli.options import Duration, policy_options
+from gangsched.model.errors import UserError
+from gangsched.model.quantities import Amounts, freeze, parse_quantity, to_units
+from gangsched.model.times import LONGEST
+
+_COMPARABLE = ("reserve-after", "placement", "preemption", "runtimes")
+
+Changes = tuple[str, dict[str, Any]]
+"""As the user wrote them, and by the name of the parameter."""
+_SAMPLE_COMPARISON: Changes = ("reserve-after=never", {"reserve_after": LONGEST})
+
+
+class NodeSize(click.ParamType[Amounts]):
+    name = "resource=amount,..."
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Amounts:
+        amounts = {}
+        for part in str(value).split(","):
+            name, equals, written = (each.strip() for each in part.partition("="))
+            if not (name and equals):
+                self.fail(f"{part!r} is not RESOURCE=AMOUNT, as in cpu=64,memory=512Gi,gpu=8.", param, ctx)
+            try:
+                amounts["nvidia.com/gpu" if name == "gpu" else name] = amount = to_units(name, parse_quantity(written))
+            except ValueError as error:
+                self.fail(f"{error}.", param, ctx)
+            if not 0 < amount < 2**62:
+                self.fail(f"{name} must be above 0, and below 2^62.", param, ctx)
+        return freeze(amounts)
+
+
+class Comparison(click.ParamType[Changes]):
+    name = "flag=value,..."
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Changes:
+        flags = {each.opts[0].removeprefix("--"): each for each in simulate.params}
+        changes = {}
+        for part in str(value).split(","):
+            flag, _, written = (each.strip() for each in part.strip().removeprefix("--").partition("="))
+            if flag not in _COMPARABLE or not written:
+                self.fail(f"{part!r} is not FLAG=VALUE with one of {', '.join(_COMPARABLE)}.", param, ctx)
+            never = (flag, written) == ("reserve-after", "never")
+            changes[flag.replace("-", "_")] = LONGEST if never else flags[flag].type.convert(written, param, ctx)
+        return str(value), changes
+
+
+def _text_encoding(ctx: click.Context, param: click.Parameter, value: str) -> str:
+    try:
+        "".encode(value)
+    except LookupError:
+        raise click.BadParameter(f"{value!r} is not an encoding such as cp1252 or utf-16.") from None
+    return "utf-8-sig" if codecs.lookup(value).name == "utf-8" else value
+
+
+@click.command()
+@click.option("--swf", metavar="FILE", help="A trace in the Standard Workload Format, plain or gzip.")
+@click.option("--csv", metavar="FILE", help="A table of jobs, with the columns submit, size and runtime at least.")
+@click.option(
+    "-f",
+    "--filename",
+    "filenames",
+    metavar="FILE",
+    multiple=True,
+    help="Manifests of nodes, queues and workloads: a file, a folder or - for standard input. Repeatable.",
+)
+@click.option("--nodes", type=click.IntRange(1), metavar="N", help="How many equal nodes there are.")
+@click.option("--node-size", type=NodeSize(), help="What each has, such as cpu=64,gpu=8.  [default: cpu=1]")
+@policy_options
+@click.option(
+    "--runtimes",
+    type=click.Choice(["declared", "none", "exact"]),
+    default="declared",
+    show_default=True,
+    help="What the engine is told of run times: what the jobs declare, nothing, or the truth.",
+)
+@click.option(
+    "--compare",
+    type=Comparison(),
+    multiple=True,
+    help=f"Add a column with other values of {', '.join(_COMPARABLE)}, such as reserve-after=never. Repeatable.",
+)
+@click.option("--until", type=Duration(), help="Stop the clock after so long.")
+@click.option("--default-runtime", type=Duration(), help="How long Jobs in manifests run if nothing else says.")
+@click.option(
+    "--queue-by",
+    type=click.Choice(["user", "group", "queue", "partition"]),
+    help="The field of an SWF trace that gives a job's queue, as in user-12.",
+)
+@click.option("--date-format", metavar="FORMAT", help="Of the CSV's submit times, such as '%d/%m/%Y %H:%M'.")
+@click.option("--encoding", default="utf-8", callback=_text_encoding, show_default=True, help="Of the CSV or trace.")
+@click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", show_default=True)
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    metavar="FILE.html",
+    help="Also write one self-contained page with plots.",
+)
+def simulate(compare: tuple[Changes, ...], until: float | None, output: str, report: Path | None, **flags: Any) -> None:
+    """Replay a workload through the scheduler's engine, on a virtual clock.
+
+    \b
+    A sample workload:  gangsched simulate --report sample.html
+    A trace:            gangsched simulate --swf trace.swf.gz --nodes 100 --compare reserve-after=24h
+    Your own jobs:      gangsched simulate --csv jobs.csv --nodes 16 --node-size gpu=8 -f queues.yaml
+    Manifests:          gangsched simulate -f nodes.yaml -f jobs.yaml
+    """
+    from msgspec.structs import replace
+
+    from gangsched.model.policy import Policy
+    from gangsched.sim import comparison, terminal
+    from gangsched.sim.inputs import Inputs, load
+    from gangsched.sim.workload import FOREVER
+
+    _check_flags(flags, report)
+    policy = Policy(**{name: flags.pop(name) for name in Policy.__struct_fields__ if name in flags})
+    runtimes = flags.pop("runtimes")
+    inputs = Inputs(**flags)
+    workload = load(inputs, policy)
+
+    as_default = policy == Policy(policy.scheduler_names) and runtimes == "declared"
+    settings = [comparison.Setting("defaults" if as_default else "as given", policy, runtimes)]
+    for label, changes in compare or ([_SAMPLE_COMPARISON] if inputs.is_sample else []):
+        changed = replace(policy, **{name: value for name, value in changes.items() if name != "runtimes"})
+        settings.append(comparison.Setting(label, changed, changes.get("runtimes", runtimes)))
+    results = []
+    for setting in settings:
+        with terminal.progress_bar(setting.label, len(workload.jobs)) as progress:
+            results.append(comparison.simulate(workload, setting, FOREVER if until is None else until, progress))
+
+    if output == "json":
+        click.echo(json.dumps(comparison.as_json(workload, results), indent=2))
+    else:
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        terminal.print_results(workload, results)
+    if report:
+        from gangsched.sim.page import render_page
+
+        try:
+            report.write_text(render_page(workload, results), "utf-8")
+        except OSError as error:
+            raise UserError(f"{report}: {error.strerror}") from None
+
+
+def _check_flags(flags: dict[str, Any], report: Path | None) -> None:
+    """Before a run that may take minutes."""
+    paths = [path for path in (flags["swf"], flags["csv"], *flags["filenames"]) if path]
+    for wrong, message in (
+        (flags["swf"] and flags["csv"], "Give --swf or --csv, not both."),
+        (flags["queue_by"] and not flags["swf"], "--queue-by needs --swf."),
+        (flags["date_format"] and not flags["csv"], "--date-format needs --csv."),
+        (flags["default_runtime"] is not None and not flags["filenames"], "--default-runtime needs -f."),
+        (paths.count("-") > 1, "Only one input can be standard input."),
+        (report and not report.parent.is_dir(), "The folder of --report does not exist."),
+        (report and report.resolve() in (Path(path).resolve() for path in paths), "--report would overwrite an input."),
+    ):
+        if wrong:
+            raise click.UsageError(message, click.get_current_context())

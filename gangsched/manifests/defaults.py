@@ -1,0 +1,153 @@
+"""What the API server and the kubelet fill in, as far as scheduling reads it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import field
+
+from gangsched.manifests.context import PriorityClassManifest, read_priority_class
+from gangsched.manifests.files import Manifest
+from gangsched.manifests.meta import Meta, Quantities, Wire
+from gangsched.manifests.nodes import NodeManifest
+from gangsched.manifests.podspec import PodManifest, PodSpec
+from gangsched.model.context import PriorityClass
+from gangsched.model.shapes import Toleration
+
+_SYSTEM_CLASSES = (
+    PriorityClass("system-cluster-critical", 2_000_000_000),
+    PriorityClass("system-node-critical", 2_000_001_000),
+)
+_TOLERATED = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_PODS_PER_NODE = 110
+
+
+class _PriorityClass(PriorityClassManifest):
+    global_default: bool = False
+
+
+class _Limit(Wire):
+    type: str = ""
+    max: Quantities = {}
+    min: Quantities = {}
+    default: Quantities = {}
+    default_request: Quantities = {}
+
+
+class _LimitRange(Wire):
+    limits: tuple[_Limit, ...] = ()
+
+
+class _Overhead(Wire):
+    pod_fixed: Quantities = {}
+
+
+class _Scheduling(Wire):
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class _RuntimeClass(Wire):
+    metadata: Meta
+    overhead: _Overhead = field(default_factory=_Overhead)
+    scheduling: _Scheduling = field(default_factory=_Scheduling)
+
+
+class Admission:
+    """Completes pods from the PriorityClasses, LimitRanges and RuntimeClasses that it knows."""
+
+    KINDS = frozenset({("", "LimitRange"), ("node.k8s.io", "RuntimeClass")})
+    """The kinds that matter only here."""
+
+    def __init__(self, manifests: Iterable[Manifest], namespace: str, classes: Iterable[PriorityClass] = ()) -> None:
+        self._classes = {each.name: each for each in (*_SYSTEM_CLASSES, *classes)}
+        self._requests: dict[str, Quantities] = {}
+        self._runtimes: dict[str, _RuntimeClass] = {}
+        for manifest in manifests:
+            match manifest.group, manifest.kind:
+                case "scheduling.k8s.io", "PriorityClass":
+                    written = manifest.decode(_PriorityClass)
+                    self._classes[written.metadata.name] = read_priority_class(written)
+                    if written.global_default:
+                        self._classes[""] = read_priority_class(written)
+                case "", "LimitRange":
+                    requests = self._requests.setdefault(metadata_of(manifest, namespace).namespace, {})
+                    for limit in manifest.decode(_LimitRange, "spec").limits:
+                        if limit.type == "Container":
+                            requests |= limit.min | limit.max | limit.default | limit.default_request
+                case "node.k8s.io", "RuntimeClass":
+                    runtime = manifest.decode(_RuntimeClass)
+                    self._runtimes[runtime.metadata.name] = runtime
+
+    def admit(self, manifest: Manifest, meta: Meta, *at: str) -> PodManifest:
+        """The pod that the spec at this field would become."""
+        spec = manifest.decode(PodSpec, *at)
+        if not spec.containers:
+            raise manifest.error(f"{'.'.join(at)} has no containers", *at)
+        written = manifest.decode(dict[str, Any], *at)
+        if spec.affinity:
+            merged = _with_label_keys(written["affinity"], meta.labels)
+            spec = msgspec.convert(written | {"affinity": merged}, PodSpec)
+        self._default_requests(spec, meta.namespace)
+
+        if named := self._classes.get(spec.priority_class_name):
+            if spec.priority_class_name or "priority" not in written:
+                spec.priority_class_name, spec.priority = named.name, named.value
+                spec.preemption_policy = spec.preemption_policy if named.preempts else "Never"
+        elif spec.priority_class_name and "priority" not in written:
+            cause = f"the PriorityClass {spec.priority_class_name[:64]} does not exist; add its manifest"
+            raise manifest.error(cause, *at, "priorityClassName")
+
+        if runtime := self._runtimes.get(str(written.get("runtimeClassName"))):
+            spec.overhead = runtime.overhead.pod_fixed
+            spec.node_selector = (spec.node_selector or {}) | runtime.scheduling.node_selector
+            spec.tolerations += runtime.scheduling.tolerations
+        spec.tolerations += tuple(Toleration(key, "Exists", effect="NoExecute") for key in _TOLERATED)
+        return PodManifest(meta, spec)
+
+    def _default_requests(self, spec: PodSpec, namespace: str) -> None:
+        containers = (*spec.containers, *spec.init_containers)
+        for container in containers:
+            resources = container.resources
+            resources.requests = self._requests.get(namespace, {}) | resources.limits | resources.requests
+            for port in container.ports if spec.host_network else ():
+                port.host_port = port.host_port or port.container_port
+        if spec.resources:
+            # Where containers ask for a resource, their sum is the pod's request, and its limit is not.
+            asked = {name for container in containers for name in container.resources.requests}
+            limits = {name: amount for name, amount in spec.resources.limits.items() if name not in asked}
+            spec.resources.requests = limits | spec.resources.requests
+
+
+def metadata_of(manifest: Manifest, namespace: str) -> Meta:
+    meta = manifest.decode(Meta, "metadata")
+    meta.namespace = manifest.body.get("metadata", {}).get("namespace") or namespace
+    return meta
+
+
+def registered(manifest: Manifest) -> NodeManifest:
+    """A node as its kubelet would register it."""
+    node = manifest.decode(NodeManifest)
+    offered = node.status.allocatable or manifest.decode(Quantities, "status", "capacity")
+    if not offered:
+        raise manifest.error("it has neither status.allocatable nor status.capacity", "status")
+    node.status.allocatable = {"pods": _PODS_PER_NODE, **offered}
+    node.metadata.labels = {"kubernetes.io/hostname": node.metadata.name, **node.metadata.labels}
+    return node
+
+
+def _with_label_keys(value: Any, labels: Mapping[str, str]) -> Any:
+    """A copy of an affinity, with each term's matchLabelKeys and mismatchLabelKeys merged into its selector."""
+    if isinstance(value, list):
+        return [_with_label_keys(each, labels) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if not isinstance(selector := value.get("labelSelector"), dict):
+        return {key: _with_label_keys(each, labels) for key, each in value.items()}
+    added = [
+        {"key": key, "operator": operator, "values": [labels[key]]}
+        for name, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn"))
+        for key in labels
+        if isinstance(value.get(name), list) and key in value[name]
+    ]
+    return value | {"labelSelector": selector | {"matchExpressions": [*selector.get("matchExpressions", ()), *added]}}

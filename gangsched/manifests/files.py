@@ -1,0 +1,109 @@
+"""Reads files of manifests into objects that remember where they were written."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from gangsched.manifests.sources import MIB, STDIN, Source, read_source
+from gangsched.manifests.syntax import Parsed, Step, line_of, parse
+from gangsched.model.errors import UserError
+
+MOST_BYTES = 256 * MIB
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Manifest:
+    body: dict[str, Any]
+    """It has a kind and an apiVersion. Aliases may share its parts with other objects, so never change it."""
+    source: Source
+    document: Parsed
+    path: tuple[Step, ...] = ()
+    """Where it lies in its document: empty, unless it is an item of a list."""
+
+    @property
+    def kind(self) -> str:
+        return str(self.body["kind"])
+
+    @property
+    def group(self) -> str:
+        return str(self.body["apiVersion"]).rpartition("/")[0]
+
+    def place(self) -> str:
+        return f"{self.source.name}, line {line_of(self.source, self.document, self.path)}"
+
+    def error(self, cause: str, *field: Step) -> UserError:
+        metadata = self.body.get("metadata")
+        name = metadata.get("name") if isinstance(metadata, dict) else None
+        subject = " ".join(part[:64] for part in (self.body.get("kind"), name) if isinstance(part, str) and part)
+        line = line_of(self.source, self.document, (*self.path, *field))
+        return self.source.error(line, f"{subject}: {cause}" if subject else cause)
+
+    def decode(self, into: type[T], *field: str) -> T:
+        """The whole object or one field of it, checked against a type."""
+        value: Any = self.body
+        for depth, step in enumerate(field):
+            if not isinstance(value, dict):
+                raise self.error(f"{'.'.join(field[:depth])} must be a mapping", *field[:depth])
+            value = value.get(step, {})
+        try:
+            return msgspec.convert(value, into)
+        except msgspec.ValidationError as error:
+            cause, _, below = str(error).partition(" - at ")
+            where = ".".join(field) + below.replace("`key` in ", "").strip("`$").replace("[...]", "")
+            steps = [int(step) if step.isdigit() else step for step in re.findall(r"\w+", where)]
+            if cause.startswith("Expected `str"):
+                cause += "; put the value in quotes"
+            elif cause.startswith("Expected `int") and cause.endswith("`str`"):
+                cause += "; write a whole number without quotes"
+            raise self.error(f"{where.lstrip('.')}: {cause}" if where else cause, *steps) from None
+
+
+def read_manifests(paths: Iterable[str]) -> list[Manifest]:
+    """Each path is a file, a folder of files or "-", as for kubectl's -f. Lists are opened."""
+    manifests: list[Manifest] = []
+    for path in paths:
+        found = [each for file in _files(path) for each in parse_manifests(read_source(file, MOST_BYTES))]
+        if not found:
+            raise UserError(f"{'standard input' if path == STDIN else path}: it holds no Kubernetes object")
+        manifests += found
+    return manifests
+
+
+def parse_manifests(source: Source) -> Iterator[Manifest]:
+    for document in parse(source):
+        yield from _objects(source, document, document.value, (), {})
+
+
+def _files(path: str) -> list[str]:
+    if path == STDIN or not Path(path).is_dir():
+        return [path]
+    return sorted(str(each) for each in Path(path).iterdir() if each.suffix.lower() in _SUFFIXES)
+
+
+def _objects(
+    source: Source, document: Parsed, value: Any, path: tuple[Step, ...], implied: dict[str, Any]
+) -> Iterator[Manifest]:
+    if isinstance(value, list) and not path:
+        for index, item in enumerate(value):
+            yield from _objects(source, document, item, (index,), {})
+        return
+    if not isinstance(value, dict):
+        raise source.error(line_of(source, document, path), "this is not a Kubernetes object, with apiVersion and kind")
+    manifest = Manifest(implied | value, source, document, path)
+    for field in ("kind", "apiVersion"):
+        if not (isinstance(manifest.body.get(field), str) and manifest.body[field]):
+            raise manifest.error(f"the object has no {field}")
+    if not (manifest.kind.endswith("List") and isinstance(value.get("items"), list)):
+        yield manifest
+        return
+    # The API server leaves out the kind of a PodList's items.
+    implied = {"apiVersion": manifest.body["apiVersion"], "kind": manifest.kind.removesuffix("List")}
+    for index, item in enumerate(value["items"]):
+        yield from _objects(source, document, item, (*path, "items", index), implied)

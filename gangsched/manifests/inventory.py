@@ -1,0 +1,154 @@
+"""Turns manifests into what the engine would be told if they were applied."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from gangsched.manifests.defaults import Admission, metadata_of, registered
+from gangsched.manifests.files import Manifest
+from gangsched.manifests.meta import Meta
+from gangsched.manifests.nodes import read_node
+from gangsched.manifests.pods import read_pod
+from gangsched.manifests.podspec import PodStatus
+from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES
+from gangsched.manifests.templates import WORKLOADS, expand, pod_count
+from gangsched.model.context import PriorityClass
+from gangsched.model.facts import Fact
+from gangsched.model.groups import Dialect, PodGroup
+from gangsched.model.pods import Pod
+
+MOST_PODS = 200_000
+
+_BUILT_IN = {(each.api_version.rpartition("/")[0], each.kind): each for each in RESOURCES}
+_CUSTOM = {(each.group, each.kind): each for each in CUSTOM_RESOURCES}
+_KNOWN = {*_BUILT_IN, *_CUSTOM, *WORKLOADS, *Admission.KINDS}
+
+
+class Entry(NamedTuple):
+    manifest: Manifest
+    meta: Meta
+    """With the name, namespace and UID that the API server would give it."""
+    facts: list[Fact]
+    """The object itself if the engine reads its kind, then the pods that it would create."""
+
+
+class Inventory(NamedTuple):
+    entries: list[Entry]
+    unread: Counter[str]
+    """How many objects there were of each kind that has no bearing on scheduling, or whose pods we cannot foresee."""
+
+    def facts(self) -> list[Fact]:
+        return [fact for entry in self.entries for fact in entry.facts]
+
+
+def take_inventory(
+    manifests: Sequence[Manifest], namespace: str = "default", classes: Iterable[PriorityClass] = ()
+) -> Inventory:
+    """`namespace` is for objects that name none, and `classes` are those that exist besides the manifests' own."""
+    entries, unread = _identify(manifests, namespace)
+    admission = Admission(manifests, namespace, classes)
+    for entry in entries:
+        entry.facts.extend(_read(entry.manifest, entry.meta, admission))
+
+    pods = [fact for entry in entries for fact in entry.facts if isinstance(fact, Pod)]
+    # What `kubectl get` prints has workloads beside their own ReplicaSets and pods, and each pod must count once.
+    served = {(pod.namespace, owner.kind, owner.name) for pod in pods if (owner := pod.traits.controller)}
+    present = {entry.meta.uid for entry in entries}
+    count = len(pods)
+    for manifest, meta, facts in entries:
+        if (manifest.group, manifest.kind) not in WORKLOADS or (meta.namespace, manifest.kind, meta.name) in served:
+            continue
+        if (parent := meta.controller()) and parent.uid in present:
+            continue
+        if (count := count + pod_count(manifest)) > MOST_PODS:
+            raise manifest.error(f"with it, the manifests make more than the limit of {MOST_PODS:,} pods", "spec")
+        made = expand(manifest, meta, admission)
+        for pod in made[:1]:
+            _check_pod(manifest, pod, "spec", "template")
+        facts.extend(made)
+    return Inventory(entries, unread)
+
+
+def _identify(manifests: Sequence[Manifest], namespace: str) -> tuple[list[Entry], Counter[str]]:
+    entries: dict[str, Entry] = {}
+    unread: Counter[str] = Counter()
+    for number, manifest in enumerate(manifests):
+        if (manifest.group, manifest.kind) not in _KNOWN:
+            _refuse_misspelling(manifest)
+            unread[manifest.kind] += 1
+            continue
+        meta = metadata_of(manifest, namespace)
+        if not meta.name:
+            if not (prefix := manifest.body.get("metadata", {}).get("generateName")):
+                raise manifest.error("it has no metadata.name", "metadata")
+            meta.name = f"{prefix}{number}"
+        identity = f"{manifest.kind}.{manifest.group}/{meta.namespace}/{meta.name}"
+        meta.uid = meta.uid or identity
+        first = entries.setdefault(identity, Entry(manifest, meta, [])).manifest
+        if first.body != manifest.body:
+            raise manifest.error(f"it is also defined, differently, in {first.place()}")
+    return list(entries.values()), unread
+
+
+def _refuse_misspelling(manifest: Manifest) -> None:
+    """To pass over `kind: job` as an unrelated kind would lose its pods in silence."""
+    plain = unicodedata.normalize("NFKC", manifest.kind).strip(" .").casefold()
+    for group, kind in sorted(_KNOWN):
+        if plain == kind.casefold() and manifest.group == group:
+            raise manifest.error(f"the kind is spelled {kind}", "kind")
+    groups = sorted(group for group, kind in _KNOWN if kind == manifest.kind)
+    if groups and "." not in manifest.group:
+        cure = f"start with {groups[0]}/" if groups[0] else "be v1"
+        raise manifest.error(f"its apiVersion must {cure}", "apiVersion")
+    if manifest.group == Dialect.OURS:
+        kinds = " and ".join(sorted(kind for group, kind in _KNOWN if group == Dialect.OURS))
+        raise manifest.error(f"{Dialect.OURS} has only {kinds}", "kind")
+
+
+def _read(manifest: Manifest, meta: Meta, admission: Admission) -> list[Fact]:
+    key = manifest.group, manifest.kind
+    if manifest.kind == "Pod":
+        admitted = admission.admit(manifest, meta, "spec")
+        admitted.status = manifest.decode(PodStatus, "status")
+        return [_check_pod(manifest, read_pod(admitted))]
+    if manifest.kind == "Node":
+        try:
+            return [read_node(registered(manifest))]
+        except ValueError as error:
+            raise manifest.error(str(error), "status") from None
+    if key in _BUILT_IN:
+        decoded: Any = manifest.decode(_BUILT_IN[key].manifest)
+        decoded.metadata = meta
+        if manifest.kind == "Namespace":
+            meta.labels = meta.labels | {"kubernetes.io/metadata.name": meta.name}
+        return [_BUILT_IN[key].read(decoded)]
+    if key not in _CUSTOM:
+        return []
+    try:
+        fact = _CUSTOM[key].read(manifest.body | {"metadata": msgspec.to_builtins(meta)})
+    except ValueError as error:
+        raise manifest.error(str(error), "metadata") from None
+    if isinstance(fact, PodGroup) and _is_new(manifest):
+        if fact.settings.invalid:
+            raise manifest.error(
+                fact.settings.invalid, "spec" if fact.settings.invalid.startswith("spec") else "metadata"
+            )
+        if fact.dialect is Dialect.OURS and "minMember" not in manifest.body.get("spec", {}):
+            raise manifest.error("it has no spec.minMember", "spec")
+    return [fact]
+
+
+def _check_pod(manifest: Manifest, pod: Pod, *at: str) -> Pod:
+    if _is_new(manifest) and pod.shape.invalid:
+        raise manifest.error(pod.shape.invalid, *at, "spec")
+    if _is_new(manifest) and pod.traits.settings.invalid:
+        raise manifest.error(pod.traits.settings.invalid, *at, "metadata", "annotations")
+    return pod
+
+
+def _is_new(manifest: Manifest) -> bool:
+    """A fault in what somebody wrote is theirs to mend. One in an object from a cluster hurts only that object."""
+    return "uid" not in manifest.body["metadata"]

@@ -1,0 +1,166 @@
+"""Parses YAML and JSON as kubectl does, within limits, and finds the line of a field."""
+
+import json
+import re
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import yaml
+
+from gangsched.manifests.sources import Source
+
+MOST_LEVELS = 100
+MOST_ALIASED = 1_000_000
+"""How many values aliases may add to a file. Ten lines of aliases of aliases can stand for billions."""
+
+Step = str | int
+_TAG = "tag:yaml.org,2002:"
+_BLANK = re.compile(r"\s*")
+
+
+class Parsed(NamedTuple):
+    value: Any
+    start: int
+    end: int
+    """Where its text lies in the source."""
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        return _without_nulls(super().construct_mapping(node, deep).items())
+
+
+def _number(loader: _Loader, node: yaml.ScalarNode) -> object:
+    if ":" in node.value:  # YAML 1.1 would read 1:30 as 90.
+        return node.value
+    return loader.construct_yaml_int(node) if node.tag.endswith("int") else loader.construct_yaml_float(node)
+
+
+def _text(loader: _Loader, node: yaml.ScalarNode) -> object:
+    return node.value
+
+
+for _name in ("int", "float"):
+    _Loader.add_constructor(_TAG + _name, _number)
+for _name in ("timestamp", "value"):
+    _Loader.add_constructor(_TAG + _name, _text)
+
+
+def parse(source: Source) -> list[Parsed]:
+    """Each document that is not empty. Fields that are null are dropped, as the API server drops them."""
+    if source.text.lstrip().startswith(("{", "[")):
+        try:
+            return list(_json_documents(source))
+        except (ValueError, RecursionError):
+            pass  # YAML's flow style starts the same way, and its parser says where a fault lies.
+    try:
+        _check_limits(source)
+        return list(_yaml_documents(source))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        raise source.error(line, cause + _hint(source, line)) from None
+    except yaml.reader.ReaderError as error:
+        line = source.text.encode()[: error.position].count(b"\n") + 1
+        raise source.error(line, f"{error.reason}; save the file as plain UTF-8 text") from None
+
+
+def line_of(source: Source, document: Parsed, path: Iterable[Step]) -> int:
+    """The line of a field, or of the nearest one above it that exists. Only an error pays for this second parse."""
+    first, line = source.line_at(document.start), 0
+    text = source.text[document.start : document.end]
+    indent = document.start - source.text.rfind("\n", 0, document.start) - 1
+    try:
+        node = yaml.compose(" " * indent + text, _Loader)
+    except yaml.YAMLError:
+        return first
+    for step in path:
+        if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+            node = node.value[step]
+            line = node.start_mark.line
+        elif isinstance(node, yaml.MappingNode) and (found := [pair for pair in node.value if pair[0].value == step]):
+            key, node = found[0]
+            line = key.start_mark.line
+        else:
+            break
+    return first + line
+
+
+def _without_nulls(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    return {key: value for key, value in pairs if value is not None}
+
+
+def _json_documents(source: Source) -> Iterator[Parsed]:
+    """Several may follow each other, as jq prints them."""
+    decoder, text, end = json.JSONDecoder(object_pairs_hook=_without_nulls), source.text, 0
+    while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
+        value, end = decoder.raw_decode(text, blank.end())
+        yield Parsed(value, blank.end(), end)
+
+
+def _yaml_documents(source: Source) -> Iterator[Parsed]:
+    loader = _Loader(source.text)
+    while loader.check_node() and (node := loader.get_node()):
+        try:
+            value = loader.construct_document(node)
+        except (ValueError, KeyError) as error:
+            raise source.error(node.start_mark.line + 1, f"a value in this document is malformed: {error}") from None
+        if value is not None:
+            yield Parsed(value, node.start_mark.index, node.end_mark.index)
+
+
+class _Open:
+    """A list or mapping whose end has not been reached."""
+
+    def __init__(self, event: yaml.CollectionStartEvent, values_before: int) -> None:
+        self.anchor, self.values_before = event.anchor, values_before
+        self.keys: set[str] | None = set() if isinstance(event, yaml.MappingStartEvent) else None
+        self.children = 0
+
+
+def _check_limits(source: Source) -> None:
+    """Look at the events before anything is built: the C parser overflows its stack on deep nesting."""
+    stack: list[_Open] = []
+    sizes: dict[str | None, int] = {}
+    values = aliased = 0
+    for event in yaml.parse(source.text, _Loader):
+        if isinstance(event, yaml.CollectionEndEvent):
+            closed = stack.pop()
+            sizes[closed.anchor] = values - closed.values_before
+        if not isinstance(event, yaml.NodeEvent):
+            continue
+        line = event.start_mark.line + 1 if event.start_mark else None
+        if stack:
+            parent = stack[-1]
+            parent.children += 1
+            if parent.keys is not None and parent.children % 2 and isinstance(event, yaml.ScalarEvent):
+                if event.value in parent.keys and event.value != "<<":
+                    cure = "; put a line of --- between objects" if len(stack) == 1 else ""
+                    raise source.error(line, f"the key {event.value[:64]!r} appears twice{cure}")
+                parent.keys.add(event.value)
+        size = 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            stack.append(_Open(event, values))
+            if len(stack) > MOST_LEVELS:
+                raise source.error(line, f"it is nested deeper than the limit of {MOST_LEVELS} levels")
+        elif isinstance(event, yaml.AliasEvent):
+            if any(each.anchor == event.anchor for each in stack):
+                raise source.error(line, f"the alias *{event.anchor} contains itself")
+            aliased += (size := sizes.get(event.anchor, 1))
+            if aliased > MOST_ALIASED:
+                raise source.error(line, f"aliases stand for more than the limit of {MOST_ALIASED:,} values")
+        values += size
+
+
+def _hint(source: Source, line: int | None) -> str:
+    """Names what cannot be seen in an editor. The parser may notice it a line late."""
+    near = "\n".join(source.text.split("\n", line)[max(0, line - 2) : line]) if line else ""
+    for sign, hint in (
+        ("\t", "indent with spaces, not tabs"),
+        ("\N{NO-BREAK SPACE}", "replace the no-break space with a plain one"),
+        ("```", "remove the code fence"),
+        ("{{", "render the template first"),
+    ):
+        if sign in near:
+            return f"; {hint}"
+    return ""

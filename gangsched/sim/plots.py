@@ -1,0 +1,217 @@
+"""Lays out the page's plots. Positions are in the units of an SVG that is `WIDTH` wide."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gangsched.model.times import format_duration
+from gangsched.sim.comparison import Result
+from gangsched.sim.replay import Fate
+from gangsched.sim.tables import duration, printable, size_label
+
+WIDTH, LEFT, RIGHT = 1000, 60, 980
+COLOURS = 8
+USE_HEIGHT, BACKLOG_HEIGHT, WAITS_HEIGHT = 170, 70, 240
+ROW_HEIGHT, NAMES_WIDTH = 13, 190
+_BINS = 230
+_MOST_ROWS = 60
+_TIME_STEPS = (
+    *(1, 2, 5, 10, 15, 30),
+    *(60 * each for each in (1, 2, 5, 10, 15, 30)),
+    *(3600 * each for each in (1, 2, 3, 6, 12)),
+    *(86400 * each for each in (1, 2, 5, 10, 30, 60, 180, 365, 1825, 3650, 36500)),
+)
+_WAIT_TICKS = (10, 60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400, 365 * 86400)
+
+_Floats = NDArray[np.float64]
+
+
+class Tick(NamedTuple):
+    at: float
+    label: str
+
+
+class Area(NamedTuple):
+    label: str
+    colour: int
+    points: str
+
+
+class Use(NamedTuple):
+    label: str
+    areas: list[Area]
+    backlog: str
+    most_waiting: int
+    ticks: list[Tick]
+
+
+class Whisker(NamedTuple):
+    x: float
+    colour: int
+    median: float
+    mean: float
+    p95: float
+    worst: float
+    tip: str
+
+
+class Waits(NamedTuple):
+    whiskers: list[Whisker]
+    sizes: list[Tick]
+    ticks: list[Tick]
+
+
+class Bar(NamedTuple):
+    x: float
+    width: float
+    style: str
+
+
+class Row(NamedTuple):
+    name: str
+    tip: str
+    bars: list[Bar]
+
+
+class Timeline(NamedTuple):
+    label: str
+    rows: list[Row]
+    ticks: list[Tick]
+
+
+def queue_colours(result: Result) -> dict[str, int]:
+    """The busiest queues have a colour each, and the others share the last."""
+    queues = result.figures.queues
+    busiest = sorted(queues, key=lambda name: -queues[name].share)
+    return {name: min(place, COLOURS - 1) for place, name in enumerate(busiest)}
+
+
+def legend(colours: dict[str, int]) -> dict[int, str]:
+    names = {colour: printable(name) for name, colour in colours.items()}
+    return names | ({COLOURS - 1: "other queues"} if len(colours) > COLOURS else {})
+
+
+def use_over_time(results: Sequence[Result], capacity: int, colours: dict[str, int]) -> list[Use]:
+    """All on the same scales, so that they can be compared by eye."""
+    end = max(result.outcome.end for result in results) or 1
+    edges = np.linspace(0, end, _BINS + 1)
+    backlogs = [
+        _means(edges, ((fate.job.submit, _waited_until(fate, result), 1) for fate in result.outcome.fates))
+        for result in results
+    ]
+    most = max(1, math.ceil(round(max(backlog.max() for backlog in backlogs), 6)))
+    plots = []
+    for result, backlog in zip(results, backlogs, strict=True):
+        areas, below = [], np.zeros(_BINS)
+        for colour, label in sorted(legend(colours).items()):
+            spans = (span for fate in result.outcome.fates if colours[fate.job.queue] == colour for span in fate.spans)
+            parts = ((span.start, span.end, span.amounts.get(result.figures.resource, 0) / capacity) for span in spans)
+            above = below + _means(edges, parts)
+            areas.append(Area(label, colour, _polygon(below, above, USE_HEIGHT)))
+            below = above
+        waiting = _polygon(np.zeros(_BINS), backlog / most, BACKLOG_HEIGHT)
+        plots.append(Use(result.setting.label, areas, waiting, most, _time_ticks(0, end, LEFT)))
+    return plots
+
+
+def waits_by_size(results: Sequence[Result]) -> Waits:
+    """On a logarithmic scale, since waits run from seconds to weeks."""
+    top = max(60, *(result.figures.max_wait_s or 0 for result in results)) * 1.3
+
+    def height(wait: float | None) -> float:
+        return round(WAITS_HEIGHT * (1 - math.log1p((wait or 0) / 10) / math.log1p(top / 10)), 1)
+
+    sizes = results[0].figures.sizes
+    slot = (RIGHT - LEFT) / max(1, len(sizes))
+    gap = min(24, slot * 0.8 / len(results))
+    whiskers = [
+        Whisker(
+            round(LEFT + slot * (place + 0.5) + gap * (index - (len(results) - 1) / 2), 1),
+            index % COLOURS,
+            median=height(size.median_wait_s),
+            mean=height(size.mean_wait_s),
+            p95=height(size.p95_wait_s),
+            worst=height(size.max_wait_s),
+            tip=f"{result.setting.label}: {size.jobs:,} jobs, median {duration(size.median_wait_s)}, mean"
+            f" {duration(size.mean_wait_s)}, 95% {duration(size.p95_wait_s)}, worst {duration(size.max_wait_s)}",
+        )
+        for index, result in enumerate(results)
+        for place, size in enumerate(result.figures.sizes)
+        if size.jobs
+    ]
+    labels = [Tick(LEFT + slot * (at + 0.5), size_label(size.smallest, size.largest)) for at, size in enumerate(sizes)]
+    return Waits(
+        whiskers, labels, [Tick(height(each), format_duration(each)) for each in (0, *_WAIT_TICKS) if each < top]
+    )
+
+
+def timelines(results: Sequence[Result], colours: dict[str, int]) -> list[Timeline]:
+    """Of a long workload, the jobs around the one that waited longest under the first setting."""
+    first = results[0]
+    fates = [fate for fate in first.outcome.fates if fate.job.submit <= first.outcome.end]
+    if not fates:
+        return []
+    worst = max(range(len(fates)), key=lambda at: (fates[at].start or 0) - fates[at].job.submit)
+    begin = max(0, min(worst - _MOST_ROWS // 4, len(fates) - _MOST_ROWS))
+    shown = slice(begin, min(len(fates), begin + _MOST_ROWS))
+    start = fates[begin].job.submit
+    ends = (
+        result.outcome.end if fate.end is None else fate.end
+        for result in results
+        for fate in result.outcome.fates[shown]
+    )
+    end = max(start + 1, *ends)
+
+    def bar(since: float, until: float, style: str) -> Bar:
+        scale = (RIGHT - NAMES_WIDTH) / (end - start)
+        return Bar(round(NAMES_WIDTH + (since - start) * scale, 1), round(max(1, (until - since) * scale), 1), style)
+
+    def row(fate: Fate, result: Result) -> Row:
+        job, until = fate.job, _waited_until(fate, result)
+        bars = [bar(job.submit, until, "wait")] if until > job.submit else []
+        bars += [bar(span.start, span.end, "lost" if span.lost else f"c{colours[job.queue]}") for span in fate.spans]
+        name = printable(job.name)
+        told = "never started" if fate.start is None else f"waited {duration(until - job.submit)}"
+        told += f", ran {duration(fate.end - until)}" if fate.end is not None else ""
+        told += f", evictions: {fate.evictions}" if fate.evictions else ""
+        short = name if len(name) <= 22 else f"{name[:21]}\N{HORIZONTAL ELLIPSIS}"
+        tip = f"{name}: size {job.size}, queue {printable(job.queue)}, {told}"
+        return Row(f"{short} \N{MULTIPLICATION SIGN}{job.size}", tip, bars)
+
+    ticks = _time_ticks(start, end, NAMES_WIDTH)
+    return [
+        Timeline(result.setting.label, [row(fate, result) for fate in result.outcome.fates[shown]], ticks)
+        for result in results
+    ]
+
+
+def _waited_until(fate: Fate, result: Result) -> float:
+    return max(fate.job.submit, result.outcome.end) if fate.start is None else fate.start
+
+
+def _means(edges: _Floats, parts: Iterable[tuple[float, float, float]]) -> _Floats:
+    """The exact mean, between each two edges, of a sum of parts that each have a start, an end and a height."""
+    starts, ends, heights = np.array([(0, 0, 0), *parts], np.float64).T
+    times, steps = np.concatenate([starts, ends]), np.concatenate([heights, -heights])
+    order = np.argsort(times)
+    times, levels = times[order], np.cumsum(steps[order])
+    integral = np.concatenate([[0], np.cumsum(levels[:-1] * np.diff(times))])
+    return np.asarray(np.diff(np.interp(edges, times, integral)) / np.diff(edges), np.float64)
+
+
+def _polygon(below: _Floats, above: _Floats, height: float) -> str:
+    xs = np.repeat(np.linspace(LEFT, RIGHT, _BINS + 1), 2)[1:-1]
+    outline = np.concatenate([np.repeat(above, 2), np.repeat(below, 2)[::-1]])
+    ys = height * (1 - np.clip(outline, 0, 1))
+    return " ".join(f"{x:.0f},{y:.1f}" for x, y in zip(np.concatenate([xs, xs[::-1]]), ys, strict=True))
+
+
+def _time_ticks(start: float, end: float, left: float) -> list[Tick]:
+    step = next((each for each in _TIME_STEPS if (end - start) / each <= 12), _TIME_STEPS[-1])
+    return [
+        Tick(round(left + (at - start) / (end - start) * (RIGHT - left), 1), format_duration(at))
+        for at in range(math.ceil(start / step) * step, math.floor(end) + 1, step)
+    ]
