@@ -2,8 +2,9 @@
 
 from functools import lru_cache
 
-from gangsched.manifests.annotations import read_settings, read_stamp
+from gangsched.manifests.annotations import PREFIX, read_settings, read_stamp
 from gangsched.manifests.meta import Meta, instant
+from gangsched.manifests.mounts import read_mounts
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.shapes import read_shape
 from gangsched.model.groups import MAX_MEMBERS, Dialect
@@ -11,6 +12,9 @@ from gangsched.model.pods import Controller, Pod, Stage, Traits, Verdict
 
 RESERVED = "gangsched.io/Reserved"
 _LWS = "leaderworkerset.sigs.k8s.io/"
+_TASK = "volcano.sh/task-spec"
+_LABELS_ONLY = ("pod-group.scheduling.sigs.k8s.io", "pod-group.scheduling.x-k8s.io")
+"""Before it had a PodGroup, coscheduling read the labels `name` and `min-available` under these prefixes."""
 
 
 def read_pod(manifest: PodManifest) -> Pod:
@@ -46,6 +50,7 @@ def read_pod(manifest: PodManifest) -> Pod:
         unscheduled=unscheduled,
         reserved=reserved,
         version=meta.resource_version,
+        mounts=read_mounts(meta.name, spec.volumes) if spec.volumes else None,
     )
 
 
@@ -57,14 +62,15 @@ def _shared(traits: Traits) -> Traits:
 def _traits(manifest: PodManifest) -> Traits:
     meta, spec = manifest.metadata, manifest.spec
     group, dialect = _group(meta)
+    settings = read_settings(_with_labelled_minimum(meta))
     return Traits(
         scheduler=spec.scheduler_name,
         group=group,
         dialect=dialect,
-        role=meta.labels.get("gangsched.io/role") or meta.annotations.get("volcano.sh/task-spec", ""),
-        settings=read_settings(meta.annotations),
+        role=meta.labels.get("gangsched.io/role") or meta.annotations.get(_TASK) or meta.labels.get(_TASK, ""),
+        settings=settings,
         controller=_controller(meta),
-        stage=_stage(meta),
+        stage=_stage(meta) if group or settings.min_member else None,
         priority=spec.priority,
         preempts=spec.preemption_policy != "Never",
         system=spec.priority_class_name.startswith("system-"),
@@ -79,9 +85,20 @@ def _group(meta: Meta) -> tuple[str | None, Dialect]:
         return name, Dialect.COSCHEDULING
     if name := meta.labels.get("pod-group.scheduling.sigs.k8s.io"):
         return name, Dialect.OLD_COSCHEDULING
-    if name := meta.annotations.get("scheduling.k8s.io/group-name"):
-        return name[:254], Dialect.VOLCANO
+    for key in ("scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name"):
+        if name := meta.annotations.get(key):
+            return name[:254], Dialect.VOLCANO
+    for prefix in _LABELS_ONLY:
+        if name := meta.labels.get(f"{prefix}/name"):
+            return name, Dialect.OLD_COSCHEDULING
     return None, Dialect.OURS
+
+
+def _with_labelled_minimum(meta: Meta) -> dict[str, str]:
+    for prefix in _LABELS_ONLY:
+        if minimum := meta.labels.get(f"{prefix}/min-available"):
+            return {f"{PREFIX}min-member": minimum} | meta.annotations
+    return meta.annotations
 
 
 def _controller(meta: Meta) -> Controller | None:
