@@ -89,7 +89,8 @@ class Problem:
         trial = Trial(self._state.ledger, demand, room, masks, rules, allowance or {})
         search = Search(trial, spread=self._state.policy.placement == "spread")
         main, need = demand.kinds[bounds.main], demand.first_choice[bounds.main]
-        areas = topology.areas(bounds.may_hold, bounds.main_slots, need, dislike(self._state.ledger, main.shape))
+        disliked = dislike(self._state.ledger, main.shape)
+        areas = topology.areas(bounds.may_hold, bounds.main_slots, need, len(main.pods), disliked)
         placement = self._search(search, areas, bounds, rules, bias)
         return placement or Shortfall(demand.total, rule=blame, gave_up=search.gave_up)
 

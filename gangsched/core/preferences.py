@@ -1,4 +1,4 @@
-"""What a node costs a shape. The cheapest is taken first, and each line below outweighs those after it:
+"""What a node costs a shape. The cheapest is taken first, and these costs add up:
 
 1,000,000  for each preferred topology level by which the node lies outside the chosen domains
     2,000  for each PreferNoSchedule taint that is not tolerated

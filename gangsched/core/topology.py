@@ -11,6 +11,7 @@ import numpy as np
 
 from gangsched.core.arrays import Floats, Ints, Mask, per_domain
 from gangsched.core.demand import Demand
+from gangsched.core.lookahead import with_fewer_inside
 from gangsched.core.nodes import Column, Nodes
 from gangsched.core.preferences import PER_LEVEL
 
@@ -46,8 +47,13 @@ class Topology:
             mask &= self._nodes.column(self._demand.required).codes == home
         return mask
 
-    def areas(self, may_hold: Callable[[Column], Mask], slots: Ints, need: int, dislike: Floats) -> Iterator[Area]:
-        """`slots` counts the gang's main shape, of which it needs `need`; `may_hold` judges domains for all shapes."""
+    def areas(
+        self, may_hold: Callable[[Column], Mask], slots: Ints, need: int, have: int, dislike: Floats
+    ) -> Iterator[Area]:
+        """`may_hold` judges domains for all shapes.
+
+        `slots` counts the gang's main shape, of which it needs `need` placed and has `have` waiting.
+        """
         if not self.hard and len(self.levels) == 1:
             yield Area(self._nodes.present(), None, True)
             return
@@ -64,10 +70,17 @@ class Topology:
             parent = np.zeros(len(values) + 1, np.int64)
             parent[codes] = self.levels[0].codes
             disliked = per_domain(codes, liked, len(values))[candidates] < need
-            ranked = candidates[np.lexsort((capacity, widest[parent[candidates]], disliked, capacity < need))].tolist()
+            around = widest[parent[candidates]]
+            # Surplus members cannot leave the required domain, so the tightest for the minimum would strand them.
+            stranded, outside = np.maximum(have - around, 0), np.maximum(have - capacity, 0)
+            order = np.lexsort((capacity, around, disliked, outside, stranded, capacity < need))
+            if depth and len(order) and stranded[order[0]] > max(have - widest.max(), 0):
+                continue
+            ranked = candidates[order].tolist()
 
             below = self.levels[depth + 1 :]
-            compared = ranked[:_MOST_COMPARED] if below else []
+            equals = np.count_nonzero(stranded == stranded[order[:1]]) if below else 0
+            compared = ranked[: min(equals, _MOST_COMPARED)]
             gathered = {code: self._gather(codes == code, below, slots, need) for code in compared}
             ranked[: len(compared)] = sorted(compared, key=lambda code: gathered[code][0])
             for code in ranked:
@@ -77,7 +90,7 @@ class Topology:
     def _gather(self, mask: Mask, levels: list[Column], slots: Ints, need: int) -> tuple[list[int], Floats | None]:
         """Narrow the nodes level by level to few domains. Returns how many on each, and a cost for leaving them."""
         counts, cost = [], np.zeros(len(mask))
-        for codes, values in levels:
+        for depth, (codes, values) in enumerate(levels):
             capacity = per_domain(codes, slots * mask, len(values))
             chosen = np.zeros(len(values) + 1, np.bool_)
             chosen[codes[self._anchors]] = True
@@ -87,6 +100,14 @@ class Topology:
             while left > 0 and unused.any():
                 best = np.where(unused >= left, unused, np.inf).argmin() if unused.max() >= left else unused.argmax()
                 chosen[best], left, unused[best] = True, left - unused[best], 0
+            if left <= 0 and depth + 1 < len(levels) and not self._anchors:
+                inner = levels[depth + 1]
+                parent = np.zeros(len(inner.values) + 1, np.int64)
+                parent[inner.codes] = codes
+                held = per_domain(inner.codes, slots * mask, len(inner.values))
+                better = with_fewer_inside(parent, held, need, np.flatnonzero(chosen))
+                chosen[:] = False
+                chosen[better] = True
             # What the labelled nodes cannot hold goes to those without the label, each a domain of its own.
             counts.append(int(chosen.sum() + max(left, 0)))
             mask = mask & chosen[codes]

@@ -45,7 +45,8 @@ class _Skew:
 
     def within(self, itself: bool) -> Mask:
         """The nodes that may take one more pod, which counts if the constraint selects the pod `itself`."""
-        count, leeway = self.count, self.spread.max_skew - itself
+        # An empty selector counts no bound pod, yet kube-scheduler has it select the newcomer and nominated pods.
+        count, leeway = self.count, self.spread.max_skew - (itself or not self.spread.term.selector)
         floor = self.floor(count.counts)
         if not count.has_promises:
             return self.labelled & (count.counts <= floor + leeway)[count.codes]

@@ -1,0 +1,60 @@
+"""Members count for each other's constraints, and the search has a budget."""
+
+import pytest
+
+from gangsched.core.search import BUDGET, Search
+from gangsched.model.nodes import CORDON
+from gangsched.model.shapes import Spread
+from tests.engine.builders import group, node, pod, term
+from tests.engine.world import World
+
+APP = {"app": "g"}
+
+
+def mixed(*cores):
+    return group("g", len(cores)), *(pod(f"g-{number}", "g", cpu=cpu) for number, cpu in enumerate(cores))
+
+
+def test_case_10_members_that_repel_each_other_wait_for_a_second_node():
+    world = World(node("a"), node("b", taints=[CORDON]))
+    world.submit("g", 2, labels=APP, anti_affinity=(term(**APP),)).run(60)
+    assert world.binds == []
+    assert "anti-affinity" in world.report("g").message
+    assert world.change(world.node("b"), taints=()).run().nodes_of("g") == ["a", "b"]
+    assert world.is_quiet()
+
+
+def test_members_that_attract_each_other_pass_over_a_domain_that_only_the_first_would_fit():
+    world = World(node("a", 2, labels={"zone": "a"}), *(node(f"b{n}", 2, labels={"zone": "b"}) for n in range(2)))
+    world.submit("g", 4, labels=APP, affinity=(term("zone", **APP),))
+    assert world.run().nodes_of("g") == ["b0", "b0", "b1", "b1"]
+
+
+def test_a_large_gang_keeps_its_skew():
+    world = World(*(node(f"{zone}{n}", labels={"zone": zone}) for zone in "abc" for n in range(10)))
+    world.submit("g", 200, labels=APP, spread=(Spread(term("zone", **APP)),)).run()
+    assert sorted(sum(name[0] == zone for name in world.nodes_of("g")) for zone in "abc") == [66, 67, 67]
+
+
+def test_a_packing_that_no_greedy_order_finds():
+    assert World(node("a", 17), node("b", 17), *mixed(8, 7, 6, 5, 4, 4)).run().bound("g") == 6
+
+
+@pytest.mark.parametrize("nodes", [20, 40])
+def test_a_gang_beyond_the_budget_says_so_and_delays_no_other(nodes, monkeypatch):
+    searches, begin = [], Search.__init__
+    monkeypatch.setattr(Search, "__init__", lambda self, *a, **k: searches.append(self) or begin(self, *a, **k))
+    # No node holds a 6 and a 5, which counting does not show, and no two nodes are alike.
+    world = World(*(node(f"n{n}", 10 + n / 100) for n in range(nodes)), *mixed(*[6] * nodes, *[5] * (nodes // 2)))
+    world.run().put(pod("other")).run()
+    assert (world.bound("g"), world.reason("g"), world.bound("other")) == (0, "NoPlacementFound", 1)
+    assert world.pod("g-0").unscheduled.reason == "Unschedulable"
+    assert max(BUDGET - each.budget for each in searches) < 1.1 * BUDGET
+
+    # A cluster that keeps changing does not have it searched for each time.
+    searches.clear()
+    for number in range(10):
+        world.put(pod(f"brief-{number}")).run().finish(f"brief-{number}").run()
+    assert sum(BUDGET - each.budget for each in searches) < 0.1 * BUDGET
+
+    assert world.put(*(node(f"new-{n}", 10) for n in range(nodes))).run(10).bound("g") == nodes * 3 // 2
