@@ -81,8 +81,10 @@ class Census:
         if key not in self._by_label:
             by_value: dict[str, Tenants] = {}
             for uid, tenant in self._ledger.tenants.items():
-                if key in tenant.pod.labels:
-                    by_value.setdefault(tenant.pod.labels[key], {})[uid] = tenant
+                if (value := tenant.pod.labels.get(key)) in by_value:
+                    by_value[value][uid] = tenant
+                elif value is not None:
+                    by_value[value] = {uid: tenant}
             if not by_value and len(self._by_label) > 64:
                 return by_value  # Keys that no pod has must not pile up.
             self._by_label[key] = by_value

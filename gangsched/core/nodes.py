@@ -1,6 +1,7 @@
 """The node table: a row for each node, and its labels as columns so that a selector is judged once per value."""
 
 from collections.abc import Callable, Hashable
+from sys import intern
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -24,6 +25,8 @@ class Nodes:
         self.rows: list[Node | None] = []
         self.index: dict[str, int] = {}
         self._vacant: list[int] = []
+        self._labels: dict[str, dict[int, str]] = {}
+        """By key, then row. Any change to a node drops every column, and this makes them cheap to build again."""
         self._derived: LRUCache[Hashable, Any] = LRUCache(4096)
 
     def put(self, node: Node) -> int:
@@ -34,15 +37,13 @@ class Nodes:
                 self.rows += [None] * more
             self.index[node.name] = self._vacant.pop()
         row = self.index[node.name]
-        self.rows[row] = node
-        self._derived.clear()
+        self._fill(row, node)
         return row
 
     def remove(self, name: str) -> int:
         row = self.index.pop(name)
-        self.rows[row] = None
+        self._fill(row, None)
         self._vacant.append(row)
-        self._derived.clear()
         return row
 
     def get(self, name: str) -> Node | None:
@@ -68,10 +69,12 @@ class Nodes:
 
     def column(self, key: str) -> Column:
         def build() -> Column:
-            found = [None if not n else n.name if key == NODE_NAME else n.labels.get(key) for n in self.rows]
-            values = sorted({value for value in found if value is not None})
-            code: dict[str | None, int] = {value: number for number, value in enumerate(values)}
-            return Column(np.array([code.get(value, -1) for value in found], np.int64), values)
+            found = self._labels.get(key, {})
+            values = sorted(dict.fromkeys(found.values()))
+            code = dict(zip(values, range(len(values)), strict=True))
+            codes = np.full(len(self.rows), -1, np.int64)
+            codes[list(found)] = list(map(code.__getitem__, found.values()))
+            return Column(codes, values)
 
         return self.derived(("column", key), build)
 
@@ -99,3 +102,15 @@ class Nodes:
             return mask
 
         return self.derived(("matching", selector), build)
+
+    def _fill(self, row: int, node: Node | None) -> None:
+        if old := self.rows[row]:
+            for key in (NODE_NAME, *old.labels):
+                del self._labels[key][row]
+                if not self._labels[key]:
+                    del self._labels[key]
+        if node:
+            for key, value in ((NODE_NAME, node.name), *node.labels.items()):
+                self._labels.setdefault(key, {})[row] = intern(value)
+        self.rows[row] = node
+        self._derived.clear()
