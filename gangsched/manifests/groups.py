@@ -1,5 +1,6 @@
 """Reads a PodGroup of any dialect. One that cannot be read still becomes a value, which says why."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -115,14 +116,14 @@ def _with_spec(group: PodGroup, spec: _Spec) -> PodGroup:
         settings=settings,
         roles=tuple(sorted((name, count) for name, count in roles.items() if count > 0)),
         # Volcano's controllers add quota-style twins, such as requests.cpu and count/pods, that no node offers.
-        min_resources=tuple(pair for pair in min_resources if not pair[0].startswith(_QUOTA_NAMES)),
+        min_resources=tuple(pair for pair in min_resources if not _QUOTA_NAME.fullmatch(pair[0])),
         priority_class=spec.priority_class_name or None,
         queue_hint=spec.queue if volcano and spec.queue not in ("", "default") else None,
         unsupported=_unsupported(spec, settings),
     )
 
 
-_QUOTA_NAMES = ("requests.", "limits.", "count/", "pods")
+_QUOTA_NAME = re.compile(r"(requests\.|limits\.|count/).*|pods")
 
 
 def _unsupported(spec: _Spec, settings: Settings) -> str | None:
