@@ -22,7 +22,7 @@ def read_swf(source: Source, queue_by: str | None = None) -> Trace:
     if len(rows) > MOST_JOBS:
         raise source.error(rows[MOST_JOBS][0], f"it has more than the limit of {MOST_JOBS:,} jobs")
     for header in ("MaxNodes", "MaxProcs"):
-        if stated := re.search(rf"^; *{header}: *([1-9]\d{{0,8}})\b", source.text, re.MULTILINE):
+        if stated := re.search(rf"^;[ \t]*{header}:[ \t]*([1-9]\d{{0,8}})\b", source.text, re.MULTILINE):
             trace.processors = int(stated[1])
     for number, text in rows:
         try:
