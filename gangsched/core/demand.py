@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from functools import cached_property
 from typing import NamedTuple
+
+from propcache.api import cached_property
 
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, Tally, add

@@ -5,7 +5,7 @@ from sys import intern
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import FIFOCache
 
 from gangsched.core.arrays import Floats, Ints, Mask
 from gangsched.model.nodes import Node
@@ -27,7 +27,7 @@ class Nodes:
         self._vacant: list[int] = []
         self._labels: dict[str, dict[int, str]] = {}
         """By key, then row. Any change to a node drops every column, and this makes them cheap to build again."""
-        self._derived: LRUCache[Hashable, Any] = LRUCache(4096)
+        self._derived: FIFOCache[Hashable, Any] = FIFOCache(4096)
 
     def put(self, node: Node) -> int:
         if node.name not in self.index:
@@ -52,13 +52,17 @@ class Nodes:
     def name(self, row: int) -> str:
         return cast(Node, self.rows[row]).name
 
+    def names(self) -> list[str]:
+        """By row."""
+        return self.derived("names", lambda: [node.name if node else "" for node in self.rows])
+
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Remember what depends on the nodes alone, until one changes. Callers must not alter the result."""
         try:
-            return cast(T, self._derived[key])
+            value: T = self._derived[key]
         except KeyError:
             value = self._derived[key] = compute()
-            return value
+        return value
 
     def present(self) -> Mask:
         return self.derived("present", lambda: np.array([node is not None for node in self.rows], np.bool_))

@@ -2,9 +2,9 @@
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from gangsched.core.arrays import Floats, Mask, Room, per_domain, slots
 from gangsched.core.bounds import Bounds, Shortfall

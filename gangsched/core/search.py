@@ -113,18 +113,19 @@ class Search:
             return
 
         room, cost = self._with_rules(kind, room, cost)
-        rows = np.flatnonzero(room)
+        rows = room.nonzero()[0]
         if len(rows) > 4 * count + 200:
             rows = rows[np.argpartition(cost[rows], count)[:count]]
-        rows = rows[np.argsort(cost[rows])[:count]]
-        takes = (
-            _level(rows, room, cost, step, count) if spread else zip(rows.tolist(), room[rows].tolist(), strict=True)
-        )
-        for row, most in takes:
-            trial.put(kind, row, min(most, count))
-            count -= most
-            if count <= 0:
-                return
+        rows = rows[cost[rows].argsort()[:count]]
+        if spread:
+            for row, taken in _level(rows, room, cost, step, count):
+                trial.put(kind, row, taken)
+            return
+        # Each node takes all that it holds of what the cheaper ones have left.
+        holds = room[rows]
+        takes = np.minimum(holds, count - holds.cumsum() + holds)
+        used = takes > 0
+        trial.put_each(kind, rows[used], takes[used])
 
     def _with_rules(self, kind: int, room: Ints, cost: Floats) -> tuple[Ints, Floats]:
         trial = self._trial

@@ -123,6 +123,8 @@ def _merge(own: Settings, members: set[Settings]) -> Settings:
     members.discard(_UNSET)
     if not members:
         return own
+    if len(members) == 1 and own == _UNSET:
+        return members.pop()
     merged: dict[str, Any] = {"invalid": own.invalid or min(filter(None, (m.invalid for m in members)), default=None)}
     for name, annotation in _ANNOTATIONS.items():
         merged[name] = getattr(own, name)

@@ -1,6 +1,7 @@
 """A placement in the making. It works on its own copy of the room, and every step can be taken back."""
 
 from collections import Counter
+from itertools import repeat
 
 from gangsched.core.arrays import Floats, Ints, Mask, Room
 from gangsched.core.bounds import capped_slots
@@ -12,6 +13,8 @@ from gangsched.core.pieces import in_any_pieces, likely_nodes
 from gangsched.core.preferences import dislike, emptiness
 from gangsched.core.reservations import Held
 from gangsched.model.quantities import Tally, add
+
+_FEWEST_IN_BULK = 4
 
 
 class Trial:
@@ -58,6 +61,17 @@ class Trial:
                 rule.add(pod, row, 1)
         self._count(number, row, count)
 
+    def put_each(self, number: int, rows: Ints, counts: Ints) -> None:
+        """As `put`, on several different rows."""
+        if self.rules or len(rows) < _FEWEST_IN_BULK:
+            for row, count in zip(rows.tolist(), counts.tolist(), strict=True):
+                self.put(number, row, count)
+            return
+        self.steps += zip(repeat(number), rows.tolist(), counts.tolist())
+        for name, amount in self.demand.kinds[number].shape.requests:
+            self.room[name][rows] -= counts * amount
+        self._tally(number, int(counts.sum()))
+
     def undo(self) -> None:
         number, row, count = self.steps.pop()
         self._count(number, row, -count)
@@ -79,10 +93,14 @@ class Trial:
             to_come, unplaced = in_any_pieces(nodes, self.room, mask, demand.rest)
             if unplaced:
                 return None
+        names = nodes.names()
+        if len(demand.kinds) == 1 and demand.kinds[0].role != TO_COME:
+            chosen = [name for _, row, count in self.steps for name in (names[row],) * count]
+            return Placement(list(zip(demand.kinds[0].pods, chosen, strict=False)), to_come)
         members = []
         queues = [iter(kind.pods) for kind in demand.kinds]
         for number, row, count in self.steps:
-            kind, node = demand.kinds[number], nodes.name(row)
+            kind, node = demand.kinds[number], names[row]
             if kind.role == TO_COME:
                 add(to_come.setdefault(node, {}), kind.shape.requests, count)
             else:
@@ -90,9 +108,13 @@ class Trial:
         return Placement(members, to_come)
 
     def _count(self, number: int, row: int, count: int) -> None:
+        for name, amount in self.demand.kinds[number].shape.requests:
+            self.room[name][row] -= amount * count
+        self._tally(number, count)
+
+    def _tally(self, number: int, count: int) -> None:
         kind = self.demand.kinds[number]
         for name, amount in kind.shape.requests:
-            self.room[name][row] -= amount * count
             if name in self._allowance:
                 self._allowance[name] -= amount * count
         self.used[number] += count

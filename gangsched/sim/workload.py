@@ -108,7 +108,7 @@ def add_trace(workload: Workload, trace: Trace, scheduler: str) -> None:
             queue = None if record.queue == DEFAULT_QUEUE else record.queue
             settings = Settings(min_member=record.size, runtime=record.limit, queue=queue)
             traits = Traits(scheduler, gang, settings=settings, priority=record.priority, finite=True, grace=0)
-            members = ((Pod(gang, "default", gang, shape, traits), record.size),)
+            members = ((Pod(gang, "default", "member", shape, traits), record.size),)
             workload.jobs.append(Job(record.name, record.submit - first, record.runtime, members, record.queue))
     if sum(job.size for job in workload.jobs) > MOST_PODS:
         raise UserError(f"{trace.name}: its jobs have more than the limit of {MOST_PODS:,} members in all")
