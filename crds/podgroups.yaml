@@ -19,6 +19,7 @@ spec:
         # A column of type date would show a time in the future as <invalid>.
         - {name: Start, type: string, jsonPath: .status.estimatedStartTime}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Queue, type: string, jsonPath: .status.queue, priority: 1}
         - {name: Message, type: string, jsonPath: .status.message, priority: 1}
       schema:
         openAPIV3Schema:
@@ -128,6 +129,12 @@ spec:
                     How long the gang will run at most. It may then backfill room that is reserved for a later start,
                     and is evicted if it overruns there. 0 or unset means the members' activeDeadlineSeconds or their
                     Job's, and otherwise unknown.
+                queue:
+                  type: string
+                  maxLength: 253
+                  description: >-
+                    The GangQueue to submit to. Unset means the annotation gangsched.io/queue, and otherwise default.
+                    A gang that runs stays in the queue in which it started.
                 priorityClassName:
                   type: string
                   maxLength: 253
@@ -150,6 +157,7 @@ spec:
                 running: {type: integer, format: int32, description: Members in the phase Running.}
                 succeeded: {type: integer, format: int32, description: "Pods of this run that succeeded, deleted ones included."}
                 failed: {type: integer, format: int32, description: Pods that failed and still exist.}
+                queue: {type: string, description: The queue that the gang waits in or is charged to.}
                 queuedSince:
                   type: string
                   format: date-time

@@ -81,7 +81,7 @@ def policy_options(command: F) -> F:
             "--preemption",
             type=click.Choice(["enabled", "dry-run", "disabled"]),
             default="enabled",
-            help="Has no effect yet.",
+            help="Whether to evict for priority, guarantees and overruns. A dry run only says whom it would evict.",
         ),
     ]
     for each in reversed(options):

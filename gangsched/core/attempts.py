@@ -3,6 +3,7 @@
 import zlib
 from collections import defaultdict
 
+from gangsched.core.accounts import enlist
 from gangsched.core.decisions import Start, Wait
 from gangsched.core.demand import Demand
 from gangsched.core.eligibility import eligible
@@ -36,20 +37,23 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
     if not gang.placed:
         gang.successes = gang.credited()
         gang.run, gang.started, gang.staged = attempt.id, state.now, False
+        gang.backfilled = (spec.runtime or 0) + spec.grace if decision.backfills else None
 
-    bindings = []
+    bindings, queues = [], (spec.queue,)
     for (pod, node), (following, _) in zip(members, members[1:] + members[:1], strict=True):
         ring = following.uid if attempt.size > 1 else ""
-        stamp = Stamp(attempt.id, attempt.size, ring, gang.run or "", spec.minimum, spec.queue, decision.backfills)
+        stamp = Stamp(attempt.id, attempt.size, ring, gang.run or "", spec.minimum, spec.queue, bool(gang.backfilled))
         binding = Binding(pod, node, stamp)
         bindings.append(binding)
         attempt.flying[pod.uid] = binding
         attempt.owed.pop(pod.uid, None)
         current = gang.waiting[pod.uid]
-        state.ledger.charge(Tenant(current, node, state.now))
+        state.ledger.charge(Tenant(current, node, state.now, queues))
         refile(state, gang, current, Standing.PLACED)
     time_members(state, gang)
-    gang.lapses, gang.estimated_start = 0, None
+    gang.queue, gang.kept_until, gang.lapses, gang.spoilings, gang.evicts_after = spec.queue, 0, 0, 0, 0
+    gang.estimated_start = gang.preempted = gang.evicted = gang.beyond_limit = None
+    enlist(state, gang)
     if placement.to_come:
         held = Reservation(gang.key, Purpose.MEMBERS_TO_COME, placement.to_come, state.now + spec.timeout)
         state.ledger.reserve(gang.key, held)

@@ -1,9 +1,9 @@
 """Quick proofs that a demand cannot fit, by counting alone. Most waiting gangs never need a search."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from gangsched.core.arrays import Floats, Ints, Mask, Room, per_domain, slots
 from gangsched.core.constraints.rule import Rule
@@ -11,6 +11,7 @@ from gangsched.core.demand import Demand, Kind
 from gangsched.core.nodes import Column
 
 _MOST_KINDS_COMPARED = 16
+_MOST_DOMAINS_JUDGED = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,15 +51,12 @@ class Bounds:
         demand = self._demand
         if len(demand.kinds) == 1 and not demand.rest and domains is None:
             kind, need = demand.kinds[0], 1 if demand.partial else demand.total
-            fit = int(self.main_slots.sum())
-            for rule in self._rules:
-                if (ceiling := rule.ceiling(kind.pods[0], self.main_slots)) is not None:
-                    fit = min(fit, ceiling)
+            fit = self._ceiling(self.main_slots)
             return Shortfall(need, kind, fit) if fit < need else None
 
         whole = domains or Column(np.zeros(len(self._masks[0]), np.int64), [""])
-        if self.may_hold(whole).any():
-            return None
+        if (holds := self.may_hold(whole)).any():
+            return self._despite_room(domains, holds) if domains and self._rules else None
         for number, must in enumerate([1] * len(demand.kinds) if demand.partial else demand.musts):
             fits = per_domain(whole.codes, self.slots(number), len(whole.values))
             if (fit := int(fits.max(initial=0))) < must:
@@ -97,6 +95,27 @@ class Bounds:
                 fit = summed(slots(self._room, kind.shape.requests, anywhere))
                 holds &= fit >= sum(demand.musts[number] for number in larger)
         return holds
+
+    def _despite_room(self, domains: Column, holds: Mask) -> Shortfall | None:
+        """None unless the rules keep too many pods of the only kind out of each domain that has room for them."""
+        demand = self._demand
+        if len(demand.kinds) > 1 or demand.partial or np.count_nonzero(holds) > _MOST_DOMAINS_JUDGED:
+            return None
+        most, best = 0, None
+        for code in np.flatnonzero(holds).tolist():
+            if (fit := self._ceiling(self.main_slots * (domains.codes == code))) >= demand.total:
+                return None
+            if fit > most:
+                most, best = fit, domains.values[code]
+        return Shortfall(demand.total, demand.kinds[0], most, best)
+
+    def _ceiling(self, count: Ints) -> int:
+        """At most how many pods of the only kind fit in these slots."""
+        fit = int(count.sum())
+        for rule in self._rules:
+            if (ceiling := rule.ceiling(self._demand.kinds[0].pods[0], count)) is not None:
+                fit = min(fit, ceiling)
+        return fit
 
     def _count(self, number: int) -> Ints:
         return capped_slots(self._demand.kinds[number], self._room, self._masks[number], self._rules)

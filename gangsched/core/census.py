@@ -36,9 +36,10 @@ class Census:
         candidates: Iterable[Tenants] = [self._ledger.tenants]
         fewest = len(self._ledger.tenants)
         for requirement in term.selector:
-            if requirement.operator == "In":
+            if requirement.operator in ("In", "Exists"):
                 by_value = self._label_index(requirement.key)
-                found = [by_value[value] for value in sorted(set(requirement.values)) if value in by_value]
+                values = sorted(set(requirement.values)) if requirement.operator == "In" else by_value
+                found = [by_value[value] for value in values if value in by_value]
                 if (count := sum(map(len, found))) < fewest:
                     candidates, fewest = found, count
         return (tenant for some in candidates for tenant in some.values() if self.selects(term, tenant.pod))

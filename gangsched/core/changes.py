@@ -15,6 +15,11 @@ class Change(IntEnum):
     """What is expected of the placed pods has changed, other than by one leaving or by a start of ours."""
     RESERVATIONS = auto()
     """A starving gang's reservation was made or dropped, or its start has moved."""
+    QUEUES = auto()
+    """The queues have changed, or a running gang's priority."""
+    CLAIMS = auto()
+    """Gangs have started, stopped or stopped waiting, which can change whom a guarantee covers and who is owed."""
+    BUDGETS = auto()
     STORAGE = auto()
     """A volume, a class, a capacity or an attach limit changed."""
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gangsched.core import starvation
+from gangsched.core import candidates, preemption, quota, starvation
 from gangsched.core.changes import Change
 from gangsched.core.decisions import Decision, Placement, Reserve, Start, Wait
 from gangsched.core.demand import Demand
@@ -12,10 +12,14 @@ from gangsched.core.diagnosis import diagnose
 from gangsched.core.gang import Gang
 from gangsched.core.ordering import pool_of
 from gangsched.core.placement import Problem
+from gangsched.core.reservations import Reservation
 from gangsched.core.room import backfill_nodes, in_the_way, room_for, with_promises
 from gangsched.core.starvation import Refusal
 from gangsched.core.state import State
-from gangsched.model.reasons import Reason
+from gangsched.model.reasons import Purpose, Reason
+
+_FOR_GOOD = frozenset({Change.QUEUES, Change.NODES})
+"""The cures of a wait that no pod's leaving can end."""
 
 
 def decide(state: State, gang: Gang, demand: Demand | Wait) -> Decision:
@@ -26,19 +30,39 @@ def decide(state: State, gang: Gang, demand: Demand | Wait) -> Decision:
 
     obstacles = in_the_way(state, gang)
     problem = Problem(state, with_promises(demand, obstacles))
+    outcome = _start(state, gang, problem, obstacles)
+    if isinstance(outcome, Start) or demand.partial:
+        return outcome
+    if outcome.reason is Reason.EXCEEDS_CLUSTER or outcome.cures <= _FOR_GOOD:
+        return outcome
+
+    held = state.ledger.reservations.get(gang.key)
+    if held and held.purpose is Purpose.VICTIMS and (following := preemption.follow(state, gang, problem, held)):
+        return following
+    planned = preemption.plan(state, gang, problem, outcome)
+    return _reserve(state, gang, problem, planned) if isinstance(planned, Wait) else planned
+
+
+def _start(state: State, gang: Gang, problem: Problem, obstacles: list[Reservation]) -> Start | Wait:
+    demand = problem.demand
+    caps = quota.limits(state, gang, demand, obstacles, spare=True)
+    if cap := quota.exceeded(caps, demand):
+        for_good = quota.is_hopeless(cap, demand)
+        cures = _FOR_GOOD if for_good else _FOR_GOOD | {Change.ROOM, Change.RESERVATIONS}
+        return Wait(Reason.QUOTA_EXCEEDED, quota.describe_cap(cap, demand), cures)
+
     room = room_for(state, gang, demand.resources, obstacles)
     inside = backfill_nodes(state, gang, obstacles)
     # A gang that may backfill does, which leaves the unreserved room to those that may not.
-    found = problem.solve(room, bias=None if inside is None else np.where(inside, -1.5, 0.0))
-    if isinstance(found, Placement):
-        nodes = {node for _, node in found.members}
-        backfills = inside is not None and any(inside[state.ledger.nodes.index[node]] for node in nodes)
-        return Start(found, backfills, starvation.displaced(state, gang, nodes))
-
-    wait = diagnose(state, gang, problem, found, room, obstacles)
-    if demand.partial or wait.reason is Reason.EXCEEDS_CLUSTER:
-        return wait
-    return _reserve(state, gang, problem, wait)
+    bias = None if inside is None else np.where(inside, -1.5, 0.0)
+    found = problem.solve(room, bias=bias, allowance=quota.allowance(caps, demand) if caps else None)
+    if not isinstance(found, Placement):
+        wait = diagnose(state, gang, problem, found, room, obstacles)
+        # With several shapes, it may be quota that rules out the choice of members that has room.
+        return replace(wait, cures=wait.cures | {Change.ROOM}) if caps and len(demand.kinds) > 1 else wait
+    nodes = {node for _, node in found.members}
+    backfills = inside is not None and any(inside[state.ledger.nodes.index[node]] for node in nodes)
+    return Start(found, backfills, starvation.displaced(state, gang, None if caps else nodes))
 
 
 def _reserve(state: State, gang: Gang, problem: Problem, wait: Wait) -> Reserve | Wait:
@@ -48,8 +72,10 @@ def _reserve(state: State, gang: Gang, problem: Problem, wait: Wait) -> Reserve 
         return replace(wait, retry_at=min(entitled_at, wait.retry_at or entitled_at))
     if planned is Refusal.NOT_ITS_TURN:
         return replace(wait, cures=wait.cures | {Change.RESERVATIONS})
+    wait = replace(wait, beyond=frozenset())
     cures = wait.cures | {Change.ROOM, Change.DEPARTURES, Change.RESERVATIONS}
     if isinstance(planned, Refusal):
         return replace(wait, cures=cures, contends=planned is Refusal.NODES_TAKEN)
     displaces = starvation.displaced(state, gang, planned.held, pool_of(state, gang))
+    wait = replace(wait, retry_at=min(filter(None, (candidates.next_overrun(state), wait.retry_at)), default=None))
     return Reserve(planned, replace(wait, cures=cures), displaces)

@@ -1,6 +1,7 @@
 """What `decide` can answer. A decision is data; only the engine acts on it."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gangsched.core.changes import Cures
 from gangsched.core.reservations import Held, Reservation, hold
@@ -42,6 +43,8 @@ class Wait:
     retry_at: float | None = None
     contends: bool = False
     """Whether it is next to reserve the nodes that it needs."""
+    beyond: frozenset[str] = field(default=frozenset(), compare=False)
+    """Pods whose leaving is no cure, since it was tried without all of them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,4 +54,27 @@ class Reserve:
     displaces: tuple[GangKey, ...] = ()
 
 
-Decision = Start | Reserve | Wait
+class Victim(NamedTuple):
+    gang: GangKey
+    pods: list[Pod]
+    cause: str
+    overran: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Preempt:
+    """Without victims, it only keeps the room of pods that are leaving already."""
+
+    victims: tuple[Victim, ...]
+    reservation: Reservation
+    wait: Wait
+
+
+@dataclass(frozen=True, slots=True)
+class BackOff:
+    """Its evictions have turned out to be in vain."""
+
+    cause: str
+
+
+Decision = Start | Preempt | Reserve | BackOff | Wait

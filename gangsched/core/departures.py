@@ -1,6 +1,6 @@
 """When each tenant is expected to leave, as arrays, so that the room at any time is one sum."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from math import inf, nan
 
 import numpy as np
@@ -21,6 +21,11 @@ class Departures:
         self._ledger = ledger
         self.rows: Ints = np.zeros(0, np.int64)
         self.ends: Floats = np.zeros(0)
+        self.leaving: Mask = np.zeros(0, np.bool_)
+        """Those that terminate, or that we are evicting."""
+        self.doomed: set[str] = set()
+        self._accounts: Ints = np.zeros(0, np.int64)
+        self._account_of: dict[tuple[str, ...], int] = {}
         self._asks: dict[str, Ints] = {}
         self._vacant: list[int] = []
         self._freed_by: dict[Hashable, Ints] = {}
@@ -30,6 +35,7 @@ class Departures:
             self._grow()
         slot = tenant.slot = self._vacant.pop()
         self.rows[slot] = self._ledger.nodes.index.get(tenant.node, -1)
+        self._accounts[slot] = self._account_of.setdefault(tenant.queues, len(self._account_of))
         for name, amount in tenant.pod.shape.requests:
             if name not in self._asks:
                 self._asks[name] = np.zeros(len(self.rows), np.int64)
@@ -37,7 +43,8 @@ class Departures:
         self.expect(tenant, tenant.ends)
 
     def remove(self, tenant: Tenant) -> None:
-        self.ends[tenant.slot] = NEVER
+        self.ends[tenant.slot], self.leaving[tenant.slot] = NEVER, False
+        self.doomed.discard(tenant.pod.uid)
         for name, _ in tenant.pod.shape.requests:
             self._asks[name][tenant.slot] = 0
         self._vacant.append(tenant.slot)
@@ -45,11 +52,18 @@ class Departures:
 
     def expect(self, tenant: Tenant, ends: float) -> None:
         tenant.ends = ends
-        self.ends[tenant.slot] = ends if tenant.node in self._ledger.nodes.index else NEVER
+        present = tenant.node in self._ledger.nodes.index
+        self.ends[tenant.slot] = ends if present else NEVER
+        self.leaving[tenant.slot] = present and (tenant.doomed or tenant.pod.deleted is not None)
+        (self.doomed.add if tenant.doomed else self.doomed.discard)(tenant.pod.uid)
         self._freed_by.clear()
 
     def asks(self, resource: str) -> Ints:
         return self._asks[resource] if resource in self._asks else np.zeros(len(self.rows), np.int64)
+
+    def accounts_where(self, holds: Callable[[tuple[str, ...]], bool]) -> Mask:
+        """The slots whose tenants' queues pass a test."""
+        return np.array([*map(holds, self._account_of), False], np.bool_)[self._accounts]
 
     def freed(self, gone: Mask, resources: list[str]) -> Room:
         slots = gone.nonzero()[0]
@@ -70,7 +84,8 @@ class Departures:
 
     def _grow(self) -> None:
         size, more = len(self.rows), len(self.rows) // 2 + 16
-        self.rows = np.pad(self.rows, (0, more))
+        self.rows, self._accounts = np.pad(self.rows, (0, more)), np.pad(self._accounts, (0, more))
+        self.leaving = np.pad(self.leaving, (0, more))
         self.ends = np.pad(self.ends, (0, more), constant_values=NEVER)
         self._asks = {name: np.pad(asks, (0, more)) for name, asks in self._asks.items()}
         self._vacant = list(reversed(range(size, size + more)))

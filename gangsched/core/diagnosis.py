@@ -33,11 +33,13 @@ def diagnose(
         message = f"{_needs(problem, shortfall)}; the search ended without a placement, though one may exist"
         return Wait(Reason.NO_PLACEMENT_FOUND, message, retry_at=state.now + _SEARCH_PAUSE, cures=_ANY_CHANGE)
 
-    cures = {Change.NODES, Change.ROOM if demand.rest else Change.FIT}
+    cures = {Change.NODES, Change.QUEUES, Change.ROOM if demand.rest else Change.FIT}
     if shortfall.rule:
         cures |= {Change.PEERS, Change.STORAGE}
     if obstacles and gang.spec.runtime:
         cures.add(Change.RESERVATIONS)  # A later start may let it backfill.
+    if obstacles and state.queues.has_guarantees:
+        cures.add(Change.CLAIMS)  # The reserver may come to borrow, and then yields.
     if not state.explains:
         return Wait(Reason.INSUFFICIENT_CAPACITY, "waits for room", frozenset(cures))
     if obstacles:

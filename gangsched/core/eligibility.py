@@ -27,6 +27,13 @@ def tolerated(nodes: Nodes, wanted: NodeFilter) -> Mask:
     return np.equal(count_taints(nodes, wanted.tolerations, _HARD), 0)
 
 
+def tolerated_but_for_cordons(nodes: Nodes, wanted: NodeFilter) -> Mask:
+    """As topology spread sees it, to which a cordon is nothing until the node has its taint."""
+    bare = nodes.derived("bare cordons", lambda: np.array([bool(n and n.bare_cordon) for n in nodes.rows], np.bool_))
+    lenient = NodeFilter(tolerations=(*wanted.tolerations, Toleration(CORDON.key, "Exists", effect=CORDON.effect)))
+    return np.where(bare, tolerated(nodes, lenient), tolerated(nodes, wanted))
+
+
 def count_taints(nodes: Nodes, tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> Ints:
     """How many taints of these effects each node has that are not tolerated."""
     codes, sets = nodes.derived("taints", lambda: _taint_sets(nodes))

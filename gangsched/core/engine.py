@@ -8,9 +8,9 @@ from itertools import islice
 
 from sortedcontainers import SortedList
 
-from gangsched.core import attempts, lifecycle, provisioning, starvation
+from gangsched.core import attempts, eviction, lifecycle, provisioning, starvation
 from gangsched.core.decide import decide
-from gangsched.core.decisions import Decision, Reserve, Start, Wait
+from gangsched.core.decisions import BackOff, Decision, Preempt, Reserve, Start, Wait
 from gangsched.core.demand import Demand
 from gangsched.core.gang import Gang
 from gangsched.core.intake import take
@@ -20,11 +20,13 @@ from gangsched.core.reporting import report
 from gangsched.core.reservations import PLANNED, Reservation
 from gangsched.core.state import State
 from gangsched.model.commands import Bind, Binding, Command
+from gangsched.model.context import Job
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
-from gangsched.model.reasons import Reason
+from gangsched.model.queues import QueueReport
+from gangsched.model.reasons import CURED_BY_NODES, Reason
 from gangsched.model.reports import Report
 from gangsched.model.storage import Choice
 
@@ -69,12 +71,14 @@ class Engine:
                     self._review(gang)
             else:
                 state.recovering = False
+                eviction.resume_jobs(state)
                 self._stir()
                 gang = self._line.pop() or (self._line.pop_for_refresh() if state.explains else None)
                 if gang is None:
                     self._outlook.update(self._line.sleepers)
-                    return None
-                if gang.demand:
+                    if not state.commands:
+                        return None
+                elif gang.demand:
                     self._commit(gang, decide(state, gang, gang.demand))
         except Exception as error:
             if gang is None:
@@ -127,6 +131,13 @@ class Engine:
         tenant = self.state.ledger.tenants.get(pod.uid)
         return tenant is not None and tenant.doomed and not tenant.pod.deleted
 
+    def is_suspended(self, job: Job) -> bool:
+        return job.uid in self.state.jobs and self.state.jobs[job.uid].suspended
+
+    def take_queue_reports(self) -> list[QueueReport]:
+        reports, self._outlook.unreported = self._outlook.unreported, []
+        return reports
+
     def take_unreported(self) -> list[GangKey]:
         """The gangs whose report may have changed since the last call."""
         keys, self.state.unreported = list(self.state.unreported), {}
@@ -144,7 +155,11 @@ class Engine:
     def is_settled(self, key: GangKey) -> bool:
         """False while a gang awaits a review or its first decision, so that a report would be out of date at once."""
         gang = self.state.gangs.get(key)
-        return gang is None or not (key in self.state.changed or (gang.demand and not gang.wait))
+        if gang is None or key in self.state.changed:
+            return gang is None
+        if gang.wait and gang.wait.reason in CURED_BY_NODES and self.state.queues.has_limits:
+            return gang.labelled  # `Unschedulable` must not show even briefly on a gang beyond its queue's limit.
+        return gang.wait is not None or gang.demand is None
 
     def _review(self, gang: Gang) -> None:
         lifecycle.review(self.state, gang)
@@ -165,6 +180,7 @@ class Engine:
         state = self.state
         match provisioning.settle(state, gang, decision), gang.demand:
             case Start() as start, Demand() as demand:
+                eviction.drop_plan(state, gang)
                 attempts.start(state, gang, demand, start)
                 starvation.contend(state, gang, False)
                 for key in start.displaces:
@@ -177,13 +193,23 @@ class Engine:
                     state.touch(state.gangs[key])
                 self._reserve(gang, reservation)
                 self._wait(gang, wait)
+            case Preempt(_, reservation, wait) as preempt, _:
+                for key in starvation.displaced(state, gang, None):
+                    state.touch(state.gangs[key])
+                eviction.preempt(state, preempt)
+                self._reserve(gang, reservation)
+                self._wait(gang, wait)
+            case BackOff(cause), _:
+                eviction.drop_plan(state, gang)
+                eviction.back_off(state, gang, cause)
+                state.touch(gang)
             case Wait() as wait, _:
                 if (held := state.ledger.reservations.get(gang.key)) and held.purpose in PLANNED:
-                    self._reserve(gang, None)
+                    eviction.drop_plan(state, gang)
                     state.touch(gang)
                 self._wait(gang, wait)
 
-    def _reserve(self, gang: Gang, reservation: Reservation | None) -> None:
+    def _reserve(self, gang: Gang, reservation: Reservation) -> None:
         if reservation != self.state.ledger.reservations.get(gang.key):
             self.state.ledger.reserve(gang.key, reservation)
             self.state.unreported[gang.key] = None
@@ -200,6 +226,7 @@ class Engine:
         starvation.contend(self.state, gang, wait.contends)
         if wait != gang.wait:
             self._outlook.outdate()
+            gang.labelled = gang.labelled and gang.wait is not None and gang.wait.reason in CURED_BY_NODES
             gang.wait = wait
             self.state.unreported[gang.key] = None
         self._line.sleep(gang, wait)

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from math import inf
 from typing import NamedTuple
 
+from gangsched.core import quota
 from gangsched.core.decisions import Placement
 from gangsched.core.demand import Demand
 from gangsched.core.departures import SOME_TIME, Gone
@@ -15,6 +16,7 @@ from gangsched.core.forecast import Forecast
 from gangsched.core.gang import Gang
 from gangsched.core.ordering import pool_of, seniority
 from gangsched.core.placement import Problem
+from gangsched.core.queues import Queue
 from gangsched.core.reservations import Footprint
 from gangsched.core.state import State
 from gangsched.model.groups import GangKey
@@ -29,6 +31,7 @@ class _Booking(NamedTuple):
     start: float
     end: float
     footprint: Footprint
+    queues: tuple[Queue, ...]
 
 
 def estimate(state: State, waiting: list[Gang]) -> dict[GangKey, float]:
@@ -77,7 +80,8 @@ class _Estimator:
         self.tries = max(30, _BUDGET // (_BASE_PRICE + len(state.ledger.nodes.rows) + len(state.ledger.tenants)))
 
     def book(self, gang: Gang, start: float, footprint: Footprint) -> None:
-        self._bookings.append(_Booking(start, start + (gang.spec.runtime or inf), footprint))
+        queues = self._state.queues.path(gang.spec.queue)
+        self._bookings.append(_Booking(start, start + (gang.spec.runtime or inf), footprint, queues))
 
     def place(self, gang: Gang, demand: Demand) -> float | None:
         """Returns its start, which may be `SOME_TIME`. None if it will never fit, and so is in nobody's way."""
@@ -94,10 +98,19 @@ class _Estimator:
                 break
             self.tries = tries - 1
             room, until = forecast.room(ends <= time), time + (gang.spec.runtime or inf)
+            caps = quota.after(state, forecast.caps, ends <= time)
             for booking in self._bookings:
                 if booking.start < until and time < booking.end:
                     for name, array in room.items():
                         array[booking.footprint.rows] -= booking.footprint[name]
+                    caps = [
+                        cap._replace(left=cap.left - sum(booking.footprint[cap.resource].tolist()))
+                        if cap.queue in booking.queues
+                        else cap
+                        for cap in caps
+                    ]
+            if quota.exceeded(caps, demand):
+                continue
             found = problem.solve(room, Gone(state.ledger, ends <= time))
             if isinstance(found, Placement):
                 self.book(gang, time, Footprint(state.ledger.nodes, found.held()))

@@ -1,23 +1,94 @@
-"""Takes members off their nodes."""
+"""Takes members off their nodes.
 
+Evicting its pods fails a Job with default settings for good. So a gang that is one whole Job goes by suspending that
+Job, which is resumed once its pods are gone. The mark on the Job is the only record, so a crash loses nothing.
+"""
+
+from gangsched.core.decisions import Preempt
 from gangsched.core.gang import Gang, Standing
 from gangsched.core.lifetimes import time_tenant
-from gangsched.core.membership import refile
+from gangsched.core.membership import put_pod, refile
+from gangsched.core.reservations import PLANNED
 from gangsched.core.state import State
-from gangsched.model.commands import Evict
+from gangsched.model.commands import Evict, Resume
+from gangsched.model.context import Job
 from gangsched.model.pods import Pod
+from gangsched.model.reasons import Purpose
 
-_TIME_TO_RETURN = 660
+TIME_TO_RETURN = 660
 """How long a gang keeps its age for members that we evicted: a Job's longest back-off, and a minute."""
+_TIME_TO_EVICT = 5
+"""Until then some evictions may be on their way, and stopping the others would break the gang."""
+_FIRST_BACK_OFF, _LONGEST_BACK_OFF = 10, 3600
 
 
 def evict(state: State, gang: Gang, pods: list[Pod], cause: str) -> str:
     """The pods stop being members at once, and stay charged until they are gone. Returns how they go, for an event."""
+    pods = [gang.placed[pod.uid] for pod in pods]
+    job = _whole_job(state, gang) if len(pods) == len(gang.placed) else None
+    gang.evicted = min(pods, key=lambda pod: (pod.created, pod.name))
     for pod in pods:
         tenant = state.ledger.tenants[pod.uid]
         tenant.doomed = True
         time_tenant(state, tenant)
         refile(state, gang, pod, Standing.LEAVING)
-    gang.kept_until = state.now + gang.spec.grace + _TIME_TO_RETURN
-    state.commands.append(Evict(gang.key, tuple(pods), cause))
+    if not gang.placed:
+        gang.kept_until = state.now + gang.spec.grace + TIME_TO_RETURN
+    state.commands.append(Evict(gang.key, tuple(pods), cause, job))
+    if job:
+        return f"Job {job.name} is suspended until its pods are gone, and then waits again"
     return f"evicting {len(pods)} of its pods, which may fail their workload"
+
+
+def preempt(state: State, decision: Preempt) -> None:
+    for victim in decision.victims:
+        gang = state.gangs[victim.gang]
+        gang.overran = gang.overran or victim.overran
+        gang.preempted = f"{victim.cause}; {evict(state, gang, victim.pods, victim.cause)}"
+        gang.tell("Preempted", gang.preempted, warning=True)
+
+
+def back_off(state: State, gang: Gang, cause: str) -> None:
+    """Its evictions were in vain, so the next must wait ever longer."""
+    gang.evicts_after = state.now + min(_FIRST_BACK_OFF * 2 ** min(gang.spoilings, 12), _LONGEST_BACK_OFF)
+    gang.spoilings, gang.spoiled = gang.spoilings + 1, cause
+    gang.tell("PreemptionFailed", cause, warning=True)
+
+
+def drop_plan(state: State, gang: Gang) -> None:
+    """Release what a decision reserved. A victim gang whose evictions have all been refused may stay after all."""
+    reservation = state.ledger.reservations.get(gang.key)
+    if reservation is None or reservation.purpose not in PLANNED:
+        return
+    state.ledger.reserve(gang.key, None)
+    if not reservation.victims or state.now < reservation.since + _TIME_TO_EVICT:
+        return
+    preemptors = (each for each in state.ledger.reservations.values() if each.purpose is Purpose.VICTIMS)
+    wanted = {uid for other in preemptors for uid in other.blockers}
+    for key, uids in reservation.victims.items():
+        tenants = [tenant for uid in uids if (tenant := state.ledger.tenants.get(uid)) and not tenant.pod.deleted]
+        if len(tenants) == len(uids) and wanted.isdisjoint(uids) and (victim := state.gangs.get(key)):
+            victim.preempted, victim.kept_until = None, 0
+            for tenant in tenants:
+                tenant.doomed = False
+                time_tenant(state, tenant)
+                put_pod(state, tenant.pod)
+
+
+def resume_jobs(state: State) -> None:
+    for job in list(state.suspended.values()):
+        pods = (state.gang_of[uid].standing[uid] for uid in state.controlled.get(job.uid, ()))
+        if not job.suspended or all(standing > Standing.LEAVING for standing in pods):
+            del state.suspended[job.uid]
+            state.commands.append(Resume(job))
+
+
+def _whole_job(state: State, gang: Gang) -> Job | None:
+    controllers = {traits.controller for traits in gang.traits}
+    if len(controllers) != 1 or not (controller := controllers.pop()) or not (job := state.jobs.get(controller.uid)):
+        return None
+    others = (state.gang_of[uid].standing[uid] for uid in state.controlled[job.uid] if state.gang_of[uid] is not gang)
+    # A Job that its owner has just suspended must not be resumed by us.
+    return (
+        job if all(standing >= Standing.LEAVING for standing in others) and (job.marked or not job.suspended) else None
+    )

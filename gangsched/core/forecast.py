@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from gangsched.core import quota
 from gangsched.core.arrays import Floats, Mask, Room
 from gangsched.core.decisions import Placement
 from gangsched.core.departures import NEVER, SOME_TIME, Gone
@@ -29,6 +30,7 @@ class Forecast:
             for name, array in self.now.items():
                 array[footprint.rows] -= footprint[name]
 
+        self.caps = quota.limits(state, gang, problem.demand, obstacles)
         self.overdue = state.now - gang.spec.timeout
         self.ends: Floats = state.departures.ends.copy()
         """By slot. A pod that has outstayed its time by the gang's timeout may end at any time."""
@@ -48,16 +50,21 @@ class Forecast:
         return room
 
     def solve(self, gone: Mask, bias: Floats | None = None) -> Placement | None:
-        found = self.problem.solve(self.room(gone), Gone(self._state.ledger, gone), bias)
+        caps, demand = quota.after(self._state, self.caps, gone), self.problem.demand
+        if quota.exceeded(caps, demand):
+            return None
+        found = self.problem.solve(self.room(gone), Gone(self._state.ledger, gone), bias, quota.allowance(caps, demand))
         return found if isinstance(found, Placement) else None
 
     def may_fit(self, gone: Mask) -> bool:
         """False only if it certainly does not. Far cheaper than `solve`."""
-        return self.problem.too_small(self.room(gone)) is None
+        return self._is_within_quota(gone) and self.problem.too_small(self.room(gone)) is None
 
     def holds(self, footprint: Footprint, gone: Mask) -> bool:
         room = self.room(gone)
-        return all((np.maximum(room[name][footprint.rows], 0) >= footprint[name]).all() for name in room)
+        return self._is_within_quota(gone) and all(
+            (np.maximum(room[name][footprint.rows], 0) >= footprint[name]).all() for name in room
+        )
 
     def first(
         self, steps: Sequence[float], gone_by: Callable[[float], Mask], bias: Floats | None = None
@@ -79,3 +86,6 @@ class Forecast:
             else:
                 low = middle + 1
         return steps[high], best
+
+    def _is_within_quota(self, gone: Mask) -> bool:
+        return not (self.caps and quota.exceeded(quota.after(self._state, self.caps, gone), self.problem.demand))

@@ -9,15 +9,16 @@ from typing import NamedTuple
 from gangsched.core.decisions import Wait
 from gangsched.core.demand import Demand
 from gangsched.core.reservations import Reservation
+from gangsched.core.units import Unit
 from gangsched.model.commands import Binding
 from gangsched.model.groups import GangKey, PodGroup, Success
 from gangsched.model.pods import Pod, Stage, Traits
 from gangsched.model.quantities import Amounts
+from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.reports import Notice
 from gangsched.model.storage import ClaimKey
 
 DEFAULT_TIMEOUT = 60.0
-DEFAULT_QUEUE = "default"
 
 
 class Standing(IntEnum):
@@ -133,6 +134,24 @@ class Gang:
     """Whether it was evicted for outstaying its declared run time, which is then no longer believed."""
     lapses: int = 0
     estimated_start: float | None = None
+
+    queue: str | None = None
+    """Where its placed members are charged."""
+    listed: tuple[str, int] | None = None
+    """Its place in `State.running`."""
+    units: list[Unit] | None = None
+    backfilled: float | None = None
+    """If this run started inside a reservation: for how many seconds."""
+    beyond_limit: Wait | None = None
+    """Told in place of a wait for room, while the gangs before it would use up its queue's limit."""
+    labelled: bool = False
+    preempted: str | None = None
+    evicted: Pod | None = None
+    """The member that carries the event of an eviction, if no other can."""
+    evicts_after: float = 0
+    spoilings: int = 0
+    spoiled: str = ""
+    """Why its last evictions did not start it."""
 
     attempt: Attempt | None = None
     preparation: Preparation | None = None

@@ -25,6 +25,8 @@ def describe_reservation(state: State, reservation: Reservation) -> str:
     what = (
         f"holds {describe(reservation.total.items())} on {next(iter(held)) if len(held) == 1 else f'{len(held)} nodes'}"
     )
+    if reservation.purpose is Purpose.VICTIMS:
+        return f"{what} while the pods of {name_owners(state, reservation.blockers)} leave, until {until}"
     if reservation.purpose is not Purpose.STARVING:
         return f"{what} for {_HELD_FOR[reservation.purpose]}, until {until}"
     what += f", waiting for {name_owners(state, reservation.blockers)} to end"

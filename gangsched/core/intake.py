@@ -7,11 +7,12 @@ from gangsched.core.changes import Change
 from gangsched.core.membership import put_pod, remove_pod
 from gangsched.core.state import State
 from gangsched.core.storage_intake import take_storage
-from gangsched.model.context import Job, Namespace, PriorityClass, StatefulSet
+from gangsched.model.context import Budget, Job, Namespace, PriorityClass, StatefulSet
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
+from gangsched.model.queues import GangQueue
 
 V = TypeVar("V")
 
@@ -29,8 +30,26 @@ def take(state: State, fact: Fact, exists: bool) -> None:
         case PodGroup():
             _take_group(state, fact, exists)
         case Job():
-            if _store(state.jobs, fact.uid, fact if exists else None) and exists:
-                _touch_controlled(state, fact.uid)
+            if _store(state.jobs, fact.uid, fact if exists else None):
+                _store(state.suspended, fact.uid, fact if exists and fact.marked else None)
+                if exists:
+                    _touch_controlled(state, fact.uid)
+        case GangQueue():
+            known = state.queues.specs.get(fact.name)
+            if (exists or (known and known.uid == fact.uid)) and _store(
+                state.queues.specs, fact.name, fact if exists else None
+            ):
+                state.queues.rebuild()
+                state.cover = None
+                state.ledger.changes.add(Change.QUEUES)
+                state.changed.update(state.gangs)
+        case Budget():
+            before = state.budgets.get(fact.namespace, {}).get(fact.name)
+            discard(state.budgets, fact.namespace, fact.name)
+            if exists:
+                state.budgets.setdefault(fact.namespace, {})[fact.name] = fact
+            if before != fact or not exists:
+                state.ledger.changes.add(Change.BUDGETS)
         case StatefulSet():
             if _store(state.stateful_sets, fact.uid, fact if exists else None):
                 _touch_controlled(state, fact.uid)
@@ -42,6 +61,8 @@ def take(state: State, fact: Fact, exists: bool) -> None:
         case Namespace():
             if _store(state.census.namespaces, fact.name, fact.labels if exists else None):
                 state.ledger.changes.add(Change.PEERS)
+                if any(queue.namespace_selector for queue in state.queues.specs.values()):
+                    state.changed.update((key, gang) for key, gang in state.gangs.items() if key.namespace == fact.name)
         case _:
             take_storage(state, fact, exists)
 

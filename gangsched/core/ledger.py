@@ -24,6 +24,8 @@ class Tenant:
     pod: Pod
     node: str
     since: float
+    queues: tuple[str, ...] = ()
+    """Where it is charged: one queue, none for another scheduler's pod, and two where witnesses disagree."""
     doomed: bool = False
     """Whether we are evicting it."""
     ends: float = nan
@@ -58,6 +60,8 @@ class Ledger:
         """What has happened since the engine last looked."""
         self.freed: set[int] = set()
         """The rows that have gained room since then."""
+        self.departed: set[str] = set()
+        """The UIDs of the tenants that freed it, and an empty string if anything else did."""
 
     def free(self, resource: str) -> Ints:
         return self._free[resource] if resource in self._free else np.zeros(len(self.nodes.rows), np.int64)
@@ -100,7 +104,7 @@ class Ledger:
         if not neighbours:
             del self.on_node[tenant.node]
         self._adjust(tenant, 1)
-        self.note_freed(tenant.node)
+        self.note_freed(tenant.node, tenant.pod.uid)
         for index in self.indexes:
             index.remove(tenant)
 
@@ -131,16 +135,22 @@ class Ledger:
             self.note_freed(old.nominated)
             self.changes.add(Change.PEERS)
 
-    def note_freed(self, node: str) -> None:
+    def move(self, tenant: Tenant, queues: tuple[str, ...]) -> None:
+        for index in self.indexes:
+            index.remove(tenant)
+        tenant.queues = queues
+        for index in self.indexes:
+            index.add(tenant)
+
+    def note_freed(self, node: str, by: str = "") -> None:
+        self.changes.add(Change.ROOM)  # Even if the node is gone, since quota is freed too.
+        self.departed.add(by)
         if (row := self.nodes.index.get(node)) is not None:
             self.freed.add(row)
-            self.changes.add(Change.ROOM)
 
     def _index_anew(self, node: str) -> None:
         for tenant in self.on_node.get(node, {}).values():
-            for index in self.indexes:
-                index.remove(tenant)
-                index.add(tenant)
+            self.move(tenant, tenant.queues)
 
     def _adjust(self, tenant: Tenant, sign: int) -> None:
         self.changes.add(Change.PEERS)

@@ -2,9 +2,11 @@
 
 import heapq
 
-from gangsched.core import attempts, holds, provisioning, staging, starvation
+from gangsched.core import accounts, attempts, holds, provisioning, staging, starvation
 from gangsched.core.census import discard
+from gangsched.core.changes import Change
 from gangsched.core.demand import Demand
+from gangsched.core.eviction import TIME_TO_RETURN
 from gangsched.core.gang import Gang
 from gangsched.core.lifetimes import time_members
 from gangsched.core.needs import demand_of
@@ -20,10 +22,13 @@ def review(state: State, gang: Gang) -> None:
     if not gang.ours:
         gang.demand, gang.lost, gang.preparation = None, {}, None
         starvation.review(state, gang)
+        accounts.enlist(state, gang)
         state.ledger.reserve(gang.key, None)
         return
     if gang.group and gang.group.uid != (known and known.uid) and not gang.key.part:
         _restore(state, gang, gang.group)
+    if accounts.charge_members(state, gang):
+        gang.spec = resolve(state, gang)
     _adopt_run(state, gang)
     if state.recovering:
         attempts.recover(state, gang)
@@ -34,8 +39,12 @@ def review(state: State, gang: Gang) -> None:
     _inherit(state, gang)
     provisioning.review(state, gang)
     time_members(state, gang)
+    accounts.enlist(state, gang)
+    waited = isinstance(gang.demand, Demand)
     flying = gang.attempt and gang.attempt.flying
     gang.demand = None if flying else provisioning.waiting(state, gang) or demand_of(state, gang)
+    if waited and not isinstance(gang.demand, Demand):
+        state.ledger.changes.add(Change.CLAIMS)
     starvation.review(state, gang)
     holds.review(state, gang)
     _follow_age(state, gang)
@@ -75,6 +84,8 @@ def _restore(state: State, gang: Gang, group: PodGroup) -> None:
     gang.queued_since = saved.queued_since or gang.queued_since
     if saved.queued_since and not gang.traits:
         gang.kept_until = state.now + gang.spec.timeout
+    if saved.preempted:
+        gang.preempted, gang.kept_until = saved.preempted, state.now + TIME_TO_RETURN
     if not gang.standing:
         gang.successes.clear()
     for success, count in saved.successes:
@@ -91,6 +102,8 @@ def _adopt_run(state: State, gang: Gang) -> None:
             # A lone leader's attempt met no minimum.
             met = (stamp.minimum for stamp in stamps if stamp.size > 1 or not gang.spec.stage)
             gang.peak = max(met, default=0)
+            if any(stamp.backfilled for stamp in stamps):
+                gang.backfilled = (gang.spec.runtime or 1) + gang.spec.grace
 
 
 def _follow_run(state: State, gang: Gang) -> None:
@@ -104,7 +117,9 @@ def _follow_run(state: State, gang: Gang) -> None:
             nodes = {state.ledger.tenants[uid].node for uid in gang.placed}
             where = nodes.pop() if len(nodes) == 1 else f"{len(nodes)} nodes"
             gang.tell("Scheduled", f"bound {len(gang.placed)} of {len(gang.members())} members to {where}")
-        gang.peak, gang.kept_until = max(gang.peak, gang.spec.minimum), 0
+        gang.peak = max(gang.peak, gang.spec.minimum)
+        if not gang.preempted:
+            gang.kept_until = 0
 
 
 def _inherit(state: State, gang: Gang) -> None:
@@ -143,6 +158,8 @@ def _follow_age(state: State, gang: Gang) -> None:
 
 
 def _warn(state: State, gang: Gang) -> None:
+    if gang.group and (hint := gang.group.queue_hint) and hint not in state.queues.by_name and not gang.placed:
+        gang.warn_once("QueueMapped", f"no GangQueue is named {hint}, so the gang is in queue {gang.spec.queue}")
     staging.warn_of_omissions(gang)
     if isinstance(gang.demand, Demand) and not gang.placed:
         nodes = state.ledger.nodes

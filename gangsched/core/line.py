@@ -10,16 +10,19 @@ from dataclasses import dataclass, field
 
 from sortedcontainers import SortedList
 
+from gangsched.core.candidates import may_have_victims
 from gangsched.core.changes import Change
 from gangsched.core.decisions import Wait
-from gangsched.core.demand import TO_COME, Demand
+from gangsched.core.demand import TO_COME, Demand, Tier
 from gangsched.core.eligibility import eligible
+from gangsched.core.fairness import next_queue
 from gangsched.core.gang import Gang
 from gangsched.core.ordering import Rank, rank, seniority
 from gangsched.core.state import State
 from gangsched.model.groups import GangKey
 from gangsched.model.reasons import Reason
 
+_FROM_A_START = frozenset({Change.PEERS, Change.CLAIMS})
 _MOST_ROWS_CHECKED = 8
 _REFRESH_PAUSE = 2.0
 _REFRESHES_PER_SECOND = 20
@@ -35,8 +38,9 @@ class _Cohort:
 class Line:
     def __init__(self, state: State) -> None:
         self._state = state
-        self._awake: SortedList[Rank] = SortedList()
-        self._awake_as: dict[GangKey, Rank] = {}
+        self._awake: dict[str, SortedList[Rank]] = {}
+        """By queue."""
+        self._awake_as: dict[GangKey, tuple[str, Rank]] = {}
         self._cohorts: dict[Hashable, _Cohort] = {}
         self._among_peers: dict[Hashable, _Cohort] = {}
         """The cohorts that a mere bind can help."""
@@ -48,15 +52,22 @@ class Line:
 
     def wake(self, gang: Gang) -> None:
         self._lull(gang.key)
-        self._awake_as[gang.key] = place = rank(self._state, gang)
-        self._awake.add(place)
+        queue, place = self._awake_as[gang.key] = gang.spec.queue, rank(self._state, gang)
+        if queue not in self._awake:
+            self._awake[queue] = SortedList()
+        self._awake[queue].add(place)
 
     def pop(self) -> Gang | None:
-        if not self._awake:
+        if not self._awake_as:
+            self._awake = {name: ranks for name, ranks in self._awake.items() if name in self._state.queues.by_name}
             return None
-        key = self._awake.pop(0).gang
-        del self._awake_as[key]
-        return self._state.gangs[key]
+        heads = {queue: ranks[0] for queue, ranks in self._awake.items() if ranks}
+        first = min(heads.values())
+        if len(heads) > 1 and first.tier >= Tier.MINIMUM:
+            rivals = {queue: head for queue, head in heads.items() if head.tier == first.tier}
+            first = heads[next_queue(self._state, rivals)]
+        self._lull(first.gang)
+        return self._state.gangs[first.gang]
 
     def sleep(self, gang: Gang, wait: Wait) -> None:
         if not wait.cures or not isinstance(gang.demand, Demand):
@@ -71,7 +82,7 @@ class Line:
             self._places[gang.key] = cohort, place
         if cohort and cohort.ranks[0] == place:
             cohort.wait = wait
-            if Change.PEERS in wait.cures:
+            if not wait.cures.isdisjoint(_FROM_A_START):
                 self._among_peers[signature] = cohort
         self._current.add(gang.key)
 
@@ -93,17 +104,21 @@ class Line:
         ledger = self._state.ledger
         if not ledger.changes:
             return
-        changes, freed = ledger.changes, ledger.freed
-        ledger.changes, ledger.freed = set(), set()
+        changes, freed, departed = ledger.changes, ledger.freed, ledger.departed
+        ledger.changes, ledger.freed, ledger.departed = set(), set(), set()
         self._current.clear()
         if Change.RESERVATIONS in changes:
             for key in list(self._awake_as):
                 self.wake(self._state.gangs[key])
-        for cohort in (self._among_peers if changes == {Change.PEERS} else self._cohorts).values():
+        for cohort in (self._among_peers if changes <= _FROM_A_START else self._cohorts).values():
             wait = cohort.wait
             if wait.reason is Reason.NO_PLACEMENT_FOUND and wait.retry_at and wait.retry_at > self._state.now:
                 continue
-            if not changes.isdisjoint(wait.cures) or (freed and Change.FIT in wait.cures and self._fits(cohort, freed)):
+            if wait.beyond and departed <= wait.beyond:
+                cured = not wait.cures.isdisjoint(changes - {Change.ROOM})
+            else:
+                cured = not wait.cures.isdisjoint(changes) or (Change.FIT in wait.cures and self._fits(cohort, freed))
+            if cured:
                 self._wake_first(cohort)
 
     @property
@@ -130,19 +145,23 @@ class Line:
 
     def _lull(self, key: GangKey) -> None:
         if key in self._awake_as:
-            self._awake.remove(self._awake_as.pop(key))
+            queue, place = self._awake_as.pop(key)
+            self._awake[queue].remove(place)
 
     def _signature(self, gang: Gang, demand: Demand, wait: Wait) -> Hashable:
         particular = Change.PEERS in wait.cures or Change.STORAGE in wait.cures
-        particular = particular or gang.overran or gang.key in self._state.resting
+        particular = particular or gang.overran or gang.spoilings > 0 or gang.key in self._state.resting
         if gang.placed or particular or gang.key in self._state.ledger.reservations:
             return gang.key
         spec, hopeless = gang.spec, wait.reason is Reason.EXCEEDS_CLUSTER
         return demand.signature, hopeless, spec.queue, spec.priority, spec.preempts, spec.runtime, spec.grace
 
     def _fits(self, cohort: _Cohort, rows: set[int]) -> bool:
-        demand, ledger = self._state.gangs[cohort.ranks[0].gang].demand, self._state.ledger
-        if len(rows) > _MOST_ROWS_CHECKED or not isinstance(demand, Demand):
+        if not rows:
+            return False
+        gang, ledger = self._state.gangs[cohort.ranks[0].gang], self._state.ledger
+        demand = gang.demand
+        if len(rows) > _MOST_ROWS_CHECKED or not isinstance(demand, Demand) or may_have_victims(self._state, gang):
             return True
         for kind in demand.kinds:
             for row in rows:

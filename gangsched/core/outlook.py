@@ -3,8 +3,12 @@
 from collections.abc import Collection
 
 from gangsched.core.estimates import estimate
+from gangsched.core.gang import Gang
+from gangsched.core.labelling import beyond_limits
+from gangsched.core.queue_reports import report_queues
 from gangsched.core.state import State
 from gangsched.model.groups import GangKey
+from gangsched.model.queues import QueueReport
 
 _LEAST_PAUSE = 1.0
 _GANGS_PER_SECOND = 1000
@@ -17,6 +21,8 @@ class Outlook:
         self._state = state
         self._outdated = False
         self._not_before = 0.0
+        self._queue_reports: dict[str, QueueReport] = {}
+        self.unreported: list[QueueReport] = []
 
     def outdate(self) -> None:
         self._outdated = True
@@ -30,9 +36,25 @@ class Outlook:
             return
         self._outdated, self._not_before = False, state.now + max(_LEAST_PAUSE, len(sleepers) / _GANGS_PER_SECOND)
         waiting = [state.gangs[key] for key in sleepers]
+        self._estimate(waiting)
+        self._label(waiting)
+        reports = report_queues(state) if state.queues.specs else {}
+        self.unreported += [report for name, report in reports.items() if report != self._queue_reports.get(name)]
+        self._queue_reports = reports
+
+    def _estimate(self, waiting: list[Gang]) -> None:
+        state = self._state
         starts = estimate(state, waiting) if waiting else {}
         for gang in waiting:
             old, new = gang.estimated_start, starts.get(gang.key)
             if old != new and not (old and new and abs(old - new) <= max(_SLACK, _SLACK_SHARE * (new - state.now))):
                 gang.estimated_start = new
                 state.unreported[gang.key] = None
+
+    def _label(self, waiting: list[Gang]) -> None:
+        beyond = beyond_limits(self._state, waiting) if self._state.queues.has_limits else {}
+        for gang in waiting:
+            gang.labelled = True
+            if gang.beyond_limit != beyond.get(gang.key):
+                gang.beyond_limit = beyond.get(gang.key)
+                self._state.unreported[gang.key] = None

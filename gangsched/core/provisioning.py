@@ -7,7 +7,7 @@ volume reaches. What we wrote on claims and volumes is all the state there is, s
 
 from dataclasses import replace
 
-from gangsched.core import attempts
+from gangsched.core import attempts, quota
 from gangsched.core.arrays import Mask
 from gangsched.core.changes import Change
 from gangsched.core.constraints.rule import Rule
@@ -208,5 +208,8 @@ def _solve(state: State, gang: Gang, demand: Demand, *rules: Rule) -> Placement 
     obstacles = in_the_way(state, gang)
     problem = Problem(state, with_promises(demand, obstacles))
     problem.rules.extend(rules)
-    found = problem.solve(room_for(state, gang, demand.resources, obstacles))
+    caps = quota.limits(state, gang, demand, obstacles, spare=True)
+    if quota.exceeded(caps, demand):
+        return None
+    found = problem.solve(room_for(state, gang, demand.resources, obstacles), allowance=quota.allowance(caps, demand))
     return found if isinstance(found, Placement) else None

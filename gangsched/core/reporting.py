@@ -66,6 +66,9 @@ def report(state: State, gang: Gang) -> Report:
         Condition("Degraded", True, "MemberLost", f"runs below its minimum of {gang.spec.minimum}: {message}")
         if gang.degraded
         else Condition("Degraded", False, "NotDegraded", "no running gang is short of members"),
+        Condition("Preempted", True, "Preempted", gang.preempted)
+        if gang.preempted
+        else Condition("Preempted", False, "NotPreempted", "no member has been evicted since its last start"),
     )
     has_status = gang.group is not None and gang.group.dialect is Dialect.OURS
     carried = ((pod, held if pod is spokesman and not has_status and reservation else None) for pod in members)
@@ -79,7 +82,8 @@ def report(state: State, gang: Gang) -> Report:
         conditions=conditions,
         queued_since=gang.queued_since,
         successes=tuple(sorted(gang.successes.items())),
-        spokesman=spokesman,
+        spokesman=spokesman or gang.evicted,
+        queue=gang.spec.queue,
         waiting=Notice(wait.reason.value, message, warning=True) if wait and members else None,
         notices=gang.notices,
         estimated_start=estimate,
@@ -100,6 +104,8 @@ def _phase(gang: Gang, counts: Counts, reservation: Reservation | None) -> Phase
 
 
 def _wait(gang: Gang) -> Wait | None:
+    if gang.beyond_limit and gang.wait and gang.wait.reason in CURED_BY_NODES:
+        return gang.beyond_limit
     undone = gang.setback is not None and gang.setback.reason is Reason.BIND_FAILED
     if undone and gang.wait and gang.setback and gang.wait.reason is Reason.WAITING_FOR_MEMBERS:
         # The members are missing because we evicted them, and that is what the user needs to know.

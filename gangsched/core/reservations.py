@@ -51,6 +51,8 @@ class Reservation:
     """The signature of what it was planned for."""
     blockers: frozenset[str] = frozenset()
     """The UIDs of the pods whose end it waits for."""
+    victims: dict[GangKey, list[str]] = field(default_factory=dict, compare=False)
+    """The UIDs of those that were evicted for it, by gang."""
     members: list[tuple[Pod, str]] = field(default_factory=list, compare=False)
     """The planned members, whose ports and anti-affinity are reserved with their room."""
     excludes: bool = field(default=False, init=False, compare=False)

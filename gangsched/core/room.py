@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gangsched.core import quota
 from gangsched.core.arrays import Mask, Room
 from gangsched.core.demand import Demand, Tier
 from gangsched.core.gang import Gang
@@ -66,7 +67,13 @@ def yields(state: State, reserver: Gang, gang: Gang) -> bool:
         return False
     if ours.tier != theirs.tier:
         return ours.tier < theirs.tier
-    return gang.spec.queue == reserver.spec.queue and gang.spec.priority > reserver.spec.priority
+    if gang.spec.queue == reserver.spec.queue:
+        return gang.spec.priority > reserver.spec.priority
+    if not state.queues.has_guarantees:
+        return False
+    claimant, holder = quota.sides(state, gang.spec.queue, reserver.spec.queue)
+    borrows = holder is None or not quota.is_within(state, reserver, holder)
+    return borrows and claimant is not None and quota.is_within(state, gang, claimant)
 
 
 def backfill_nodes(state: State, gang: Gang, obstacles: list[Reservation]) -> Mask | None:

@@ -3,11 +3,13 @@
 from typing import Any
 
 from gangsched.core import staging
+from gangsched.core.accounts import unavailable
 from gangsched.core.decisions import Wait
-from gangsched.core.gang import DEFAULT_QUEUE, DEFAULT_TIMEOUT, Gang, Spec
+from gangsched.core.gang import DEFAULT_TIMEOUT, Gang, Spec
 from gangsched.core.state import State
 from gangsched.model.groups import MAX_MEMBERS, Dialect, PodGroup, Settings
 from gangsched.model.pods import Traits
+from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.reasons import Reason
 
 _ANNOTATIONS = {
@@ -76,6 +78,8 @@ def resolve(state: State, gang: Gang) -> Spec:
         invalid = f"a preferred topology may have at most {_MOST_LEVELS} levels"
 
     orphaned = not group and not settings.min_member and any(traits.group for traits in members)
+    hint = group.queue_hint if group and group.queue_hint in state.queues.by_name else None
+    queue = (gang.queue if gang.placed else None) or hint or settings.queue or DEFAULT_QUEUE
     obstacle = None
     if invalid:
         obstacle = Wait(Reason.INVALID_SPEC, invalid)
@@ -93,7 +97,7 @@ def resolve(state: State, gang: Gang) -> Spec:
         minimum=minimum,
         roles=roles,
         timeout=settings.timeout or (gang.spec.timeout if outlives_its_source else DEFAULT_TIMEOUT),
-        queue=settings.queue or DEFAULT_QUEUE,
+        queue=queue,
         priority=priority,
         preempts=preempts,
         runtime=settings.runtime or _longest_deadline(state, gang),
@@ -104,7 +108,7 @@ def resolve(state: State, gang: Gang) -> Spec:
         preferred=settings.preferred or (),
         min_resources=staging.min_resources(gang, group.min_resources) if group and (minimum == 1 or stage) else (),
         stage=stage,
-        obstacle=obstacle,
+        obstacle=obstacle or unavailable(state, queue, gang.key.namespace),
     )
 
 

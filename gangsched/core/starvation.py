@@ -15,16 +15,18 @@ from itertools import accumulate
 
 import numpy as np
 
+from gangsched.core import quota
 from gangsched.core.arrays import Floats, Ints, Mask, slots
 from gangsched.core.changes import Change
 from gangsched.core.decisions import Placement
 from gangsched.core.demand import Demand, Tier
 from gangsched.core.departures import SOME_TIME
+from gangsched.core.eviction import drop_plan
 from gangsched.core.forecast import Forecast
 from gangsched.core.gang import Gang
 from gangsched.core.ordering import goes_before, pool_of
 from gangsched.core.placement import Problem
-from gangsched.core.reservations import PLANNED, Held, Reservation
+from gangsched.core.reservations import Held, Reservation
 from gangsched.core.room import in_the_way, yields
 from gangsched.core.state import Rest, State
 from gangsched.model.groups import GangKey
@@ -56,8 +58,7 @@ def review(state: State, gang: Gang) -> None:
     if not whole:
         contend(state, gang, False)
         gang.estimated_start = None
-        if current and current.purpose in PLANNED:
-            ledger.reserve(key, None)
+        drop_plan(state, gang)
     elif current and current.purpose is Purpose.STARVING and current.start is None and current.deadline <= state.now:
         ledger.reserve(key, None)
         gang.lapses = min(gang.lapses + 1, 20)
@@ -74,13 +75,13 @@ def contend(state: State, gang: Gang, contends: bool) -> None:
         state.ledger.changes.add(Change.RESERVATIONS)
 
 
-def displaced(state: State, gang: Gang, nodes: Iterable[str], pool: int | None = None) -> tuple[GangKey, ...]:
-    """The starving gangs that yield to this one, and hold some of these nodes or have this pool."""
+def displaced(state: State, gang: Gang, nodes: Iterable[str] | None, pool: int | None = None) -> tuple[GangKey, ...]:
+    """The starving gangs that yield to this one, and hold some of these nodes or have this pool. None is any."""
     return tuple(
         key
         for key, reservation in state.starving.items()
         if yields(state, state.gangs[key], gang)
-        and (not reservation.held.keys().isdisjoint(nodes) or pool_of(state, state.gangs[key]) == pool)
+        and (nodes is None or not reservation.held.keys().isdisjoint(nodes) or pool_of(state, state.gangs[key]) == pool)
     )
 
 
@@ -103,7 +104,7 @@ def plan(state: State, gang: Gang, problem: Problem) -> Reservation | Refusal:
 
     holds = [each for each in obstacles if each.purpose is not Purpose.STARVING]
     closed = _closed_nodes(state, rivals)
-    if found := _plan(state, gang, Forecast(state, gang, problem, holds, closed), current):
+    if found := _plan(state, gang, Forecast(state, gang, problem, obstacles, closed), current):
         return found
     unhindered = Forecast(state, gang, problem, holds)
     if closed is not None and unhindered.solve(unhindered.ends <= SOME_TIME):
@@ -252,7 +253,9 @@ def _reservation(
     if start is not None and not state.explains:
         return made
     nodes = _shortages(state, forecast, held) or held
-    tenants = (each for node in nodes for each in state.ledger.on_node.get(node, {}).values())
+    tenants = [each for node in nodes for each in state.ledger.on_node.get(node, {}).values()]
+    if cap := quota.exceeded(forecast.caps, forecast.problem.demand):
+        tenants += [each for each in state.ledger.tenants.values() if cap.queue in state.queues.charged(each.queues)]
     made.blockers = frozenset(each.pod.uid for each in tenants if forecast.ends[each.slot] <= (start or SOME_TIME))
     if start is None:
         made.since, made.deadline = state.now, state.now + FIRST_PATIENCE * 2**gang.lapses

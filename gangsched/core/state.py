@@ -6,10 +6,13 @@ from gangsched.core.census import Census
 from gangsched.core.departures import Departures
 from gangsched.core.gang import Gang
 from gangsched.core.ledger import Ledger
+from gangsched.core.queues import Queue, Queues
+from gangsched.core.reservations import Reservation
 from gangsched.core.storage import Storage
+from gangsched.core.units import Unit
 from gangsched.core.volume_users import VolumeUsers
 from gangsched.model.commands import Command
-from gangsched.model.context import Job, PriorityClass, StatefulSet
+from gangsched.model.context import Budget, Job, PriorityClass, StatefulSet
 from gangsched.model.groups import Dialect, GangKey, PodGroup
 from gangsched.model.policy import Policy
 
@@ -33,6 +36,16 @@ class State:
         self.census = Census(self.ledger)
         self.departures = Departures(self.ledger)
         self.ledger.indexes += [self.census, self.departures]
+        self.queues = Queues()
+        self.ledger.indexes.append(self.queues)
+        self.running: dict[str, dict[int, dict[GangKey, Gang]]] = {}
+        """Our gangs that have a placed member, by queue and priority."""
+        self.backfilled: dict[GangKey, Gang] = {}
+        self.cover: tuple[list[Reservation], dict[Unit, list[Queue]]] | None = None
+        """Whom guarantees cover, with the preemptors' reservations that were counted. Dropped when gangs change."""
+        self.budgets: dict[str, dict[str, Budget]] = {}
+        self.suspended: dict[str, Job] = {}
+        """The Jobs that carry our mark and that we have yet to resume."""
         self.starving = self.ledger.starving
         self.resting: dict[GangKey, Rest] = {}
         self.contenders: set[GangKey] = set()

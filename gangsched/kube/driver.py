@@ -11,6 +11,7 @@ from gangsched.kube.gate import Gate
 from gangsched.model.commands import Command
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey
+from gangsched.model.queues import QueueReport
 
 log = structlog.get_logger()
 
@@ -36,7 +37,12 @@ class Driver:
     def remove(self, fact: Fact) -> None:
         self.engine.remove(fact)
 
-    async def run(self, execute: Callable[[Command], None], report: Callable[[list[GangKey]], None]) -> None:
+    async def run(
+        self,
+        execute: Callable[[Command], None],
+        report: Callable[[list[GangKey]], None],
+        report_queues: Callable[[list[QueueReport]], None],
+    ) -> None:
         engine, loop = self._engine, asyncio.get_running_loop()
         while True:
             if not self._gate.is_open:
@@ -46,6 +52,7 @@ class Driver:
             self._work.clear()
             busy = self._work_a_slice(execute)
             report(engine.take_unreported())
+            report_queues(engine.take_queue_reports())
             if busy:
                 await asyncio.sleep(0)
                 continue

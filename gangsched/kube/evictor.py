@@ -1,4 +1,4 @@
-"""Carries out evictions."""
+"""Carries out evictions, and suspends and resumes Jobs."""
 
 import asyncio
 from contextlib import suppress
@@ -8,11 +8,15 @@ import structlog
 from gangsched.kube.api import TRANSPORT_ERRORS
 from gangsched.kube.driver import Driver
 from gangsched.kube.gate import Writer
-from gangsched.manifests.writes import eviction_body, pod_path
-from gangsched.model.commands import Evict
+from gangsched.manifests.writes import eviction_body, job_path, pod_path, suspension_patch
+from gangsched.model.commands import Evict, Resume
+from gangsched.model.context import Job
 from gangsched.model.pods import Pod
 
 log = structlog.get_logger()
+
+_TIME_TO_SUSPEND = 10
+"""After so many seconds, look whether somebody else has resumed the Job, as a JobSet does with its own."""
 
 
 class Evictor:
@@ -22,7 +26,32 @@ class Evictor:
 
     async def evict(self, command: Evict) -> None:
         log.info("evicting", gang=str(command.gang), pods=len(command.pods), cause=command.cause)
+        if command.job and await self._set_suspended(command.job, True):
+            await asyncio.sleep(_TIME_TO_SUSPEND)
+            while self._driver.engine.is_suspended(command.job) and any(
+                map(self._driver.engine.is_doomed, command.pods)
+            ):
+                await asyncio.sleep(_TIME_TO_SUSPEND)
         await asyncio.gather(*map(self._evict, command.pods))
+
+    async def resume(self, command: Resume) -> None:
+        log.info("resuming", job=f"{command.job.namespace}/{command.job.name}")
+        pause = 1
+        while not await self._set_suspended(command.job, False):
+            await asyncio.sleep(pause := min(2 * pause, 60))
+
+    async def _set_suspended(self, job: Job, suspended: bool) -> bool:
+        """False if the API server refuses. A Job that is gone needs nothing."""
+        while True:
+            with suppress(*TRANSPORT_ERRORS):
+                patch = suspension_patch(job, suspended)
+                reply, _ = await self._writer.send("PATCH", job_path(job), patch, "application/merge-patch+json")
+                if reply.ok or reply.status == 404 or "metadata.uid" in reply.message:
+                    return True
+                log.warning("cannot change Job", job=f"{job.namespace}/{job.name}", cause=reply.message)
+                if reply.status < 500 and reply.status != 409:
+                    return False
+            await asyncio.sleep(1)
 
     async def _evict(self, pod: Pod) -> None:
         """A disruption budget may refuse for a while, so keep asking."""

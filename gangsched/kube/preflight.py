@@ -26,6 +26,7 @@ _WRITES = (
     Permission("create", "", "pods/binding"),
     Permission("create", "", "pods/eviction"),
     Permission("patch", "", "pods/status"),
+    Permission("patch", "batch", "jobs"),
     Permission("patch", "", "persistentvolumeclaims"),
     Permission("patch", "", "persistentvolumes"),
     Permission("create", "events.k8s.io", "events"),

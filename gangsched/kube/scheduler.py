@@ -18,10 +18,11 @@ from gangsched.kube.evictor import Evictor
 from gangsched.kube.gate import Gate, Writer
 from gangsched.kube.operator import operate
 from gangsched.kube.preflight import check_permissions, served_custom_resources
+from gangsched.kube.queue_reporter import QueueReporter
 from gangsched.kube.reporter import Reporter
 from gangsched.kube.watch import Watch
 from gangsched.manifests.resources import RESOURCES
-from gangsched.model.commands import Bind, Command, Evict, Provide
+from gangsched.model.commands import Bind, Command, Evict, Provide, Resume
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
 
@@ -67,6 +68,7 @@ async def run(policy: Policy, kubeconfig: str | None, context: str | None) -> No
             binder, evictor = Binder(api, gate, driver, tasks), Evictor(writer, driver)
             claims = ClaimWriter(writer, driver)
             reporter = Reporter(writer, gate, driver, customs, binder.idle)
+            queue_reporter = QueueReporter(writer, customs)
 
             def execute(command: Command) -> None:
                 match command:
@@ -74,6 +76,8 @@ async def run(policy: Policy, kubeconfig: str | None, context: str | None) -> No
                         binder.submit(command)
                     case Evict():
                         tasks.create_task(evictor.evict(command))
+                    case Resume():
+                        tasks.create_task(evictor.resume(command))
                     case Provide():
                         tasks.create_task(claims.provide(command))
 
@@ -92,7 +96,8 @@ async def run(policy: Policy, kubeconfig: str | None, context: str | None) -> No
 
             for work in (
                 start(),
-                driver.run(execute, reporter.lane.note),
+                driver.run(execute, reporter.lane.note, queue_reporter.note),
+                queue_reporter.run(),
                 reporter.lane.run(),
                 reporter.renew_events(),
             ):

@@ -1,9 +1,10 @@
-"""Reads Jobs, StatefulSets, PriorityClasses and Namespaces."""
+"""Reads Jobs, StatefulSets, PriorityClasses, Namespaces and disruption budgets."""
 
 from msgspec import field
 
 from gangsched.manifests.meta import Meta, Wire
-from gangsched.model.context import Job, Namespace, PriorityClass, StatefulSet
+from gangsched.manifests.selectors import LabelSelector, read_selector
+from gangsched.model.context import Budget, Job, Namespace, PriorityClass, StatefulSet
 
 SUSPENDED_MARK = "internal.gangsched.io/suspended"
 
@@ -14,7 +15,6 @@ class _JobSpec(Wire):
 
 
 class _JobStatus(Wire):
-    active: int = 0
     failed: int = 0
 
 
@@ -34,8 +34,7 @@ def read_job(manifest: JobManifest) -> Job:
         deadline=manifest.spec.active_deadline_seconds,
         failed=manifest.status.failed,
         suspended=manifest.spec.suspend,
-        marked=SUSPENDED_MARK in meta.annotations,
-        active=manifest.status.active,
+        marked=meta.annotations.get(SUSPENDED_MARK) == meta.uid,  # A copy of a marked Job is not marked.
     )
 
 
@@ -68,3 +67,28 @@ class NamespaceManifest(Wire):
 
 def read_namespace(manifest: NamespaceManifest) -> Namespace:
     return Namespace(manifest.metadata.name, manifest.metadata.labels)
+
+
+class _BudgetSpec(Wire):
+    selector: LabelSelector | None = None
+    unhealthy_pod_eviction_policy: str = ""
+
+
+class _BudgetStatus(Wire):
+    observed_generation: int = 0
+    disruptions_allowed: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
+
+
+class BudgetManifest(Wire):
+    metadata: Meta
+    spec: _BudgetSpec = field(default_factory=_BudgetSpec)
+    status: _BudgetStatus = field(default_factory=_BudgetStatus)
+
+
+def read_budget(manifest: BudgetManifest) -> Budget:
+    meta, spec, status = manifest.metadata, manifest.spec, manifest.status
+    allowed = status.disruptions_allowed if status.observed_generation >= meta.generation else 0
+    spares = spec.unhealthy_pod_eviction_policy == "AlwaysAllow" or status.current_healthy >= status.desired_healthy > 0
+    return Budget(meta.namespace, meta.name, read_selector(spec.selector), allowed, spares)

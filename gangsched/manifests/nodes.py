@@ -26,10 +26,10 @@ class NodeManifest(Wire):
 
 def read_node(manifest: NodeManifest) -> Node:
     taints = manifest.spec.taints
-    if manifest.spec.unschedulable and CORDON not in taints:
+    if bare_cordon := manifest.spec.unschedulable and CORDON not in taints:
         taints += (CORDON,)
     allocatable = _allocatable(tuple(manifest.status.allocatable.items()))
-    return Node(manifest.metadata.name, allocatable, manifest.metadata.labels, taints)
+    return Node(manifest.metadata.name, allocatable, manifest.metadata.labels, taints, bare_cordon)
 
 
 @lru_cache(1024)

@@ -10,6 +10,7 @@ from gangsched.manifests.groups import VERSIONS, read_group
 from gangsched.manifests.nodes import NodeManifest, read_node
 from gangsched.manifests.pods import read_pod
 from gangsched.manifests.podspec import PodManifest
+from gangsched.manifests.queues import read_queue
 from gangsched.model.facts import Fact
 
 
@@ -51,6 +52,7 @@ RESOURCES = (
         context.PriorityClassManifest,
         context.read_priority_class,
     ),
+    Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", context.BudgetManifest, context.read_budget),
     *_STORAGE_RESOURCES,
     PODS,
 )
@@ -77,4 +79,5 @@ POD_GROUPS = {
     dialect: CustomResource(dialect.value, version, "PodGroup", "podgroups", partial(read_group, dialect))
     for dialect, version in VERSIONS.items()
 }
-CUSTOM_RESOURCES = (*POD_GROUPS.values(),)
+GANG_QUEUES = CustomResource("gangsched.io", "v1alpha1", "GangQueue", "gangqueues", read_queue)
+CUSTOM_RESOURCES = (*POD_GROUPS.values(), GANG_QUEUES)

@@ -5,7 +5,7 @@ from typing import Any
 
 from gangsched.model.groups import Dialect, PodGroup
 from gangsched.model.reasons import Phase
-from gangsched.model.reports import Report
+from gangsched.model.reports import Condition, Report
 from gangsched.model.times import format_time
 
 Json = dict[str, Any]
@@ -26,23 +26,32 @@ def status_patch(report: Report, group: PodGroup, current: Mapping[str, Any], no
     return {field: value for field, value in wanted.items() if current.get(field) != value}
 
 
+def condition_json(condition: Condition, old: Mapping[str, Any] | None, generation: int, now: float) -> Json:
+    status = str(condition.holds)
+    since = old.get("lastTransitionTime") if old and old.get("status") == status else None
+    return {
+        "type": condition.type,
+        "status": status,
+        "reason": condition.reason,
+        "message": condition.message[:_LONGEST_MESSAGE],
+        "observedGeneration": generation,
+        "lastTransitionTime": since or format_time(now),
+    }
+
+
 def _ours(report: Report, group: PodGroup, current: Mapping[str, Any], now: float) -> Json:
     before = {each.get("type"): each for each in current.get("conditions") or ()}
-    conditions = []
-    for condition in report.conditions:
-        old, status = before.get(condition.type), str(condition.holds)
-        if old or condition.holds or condition.type == "Scheduled":
-            since = old.get("lastTransitionTime") if old and old.get("status") == status else None
-            conditions.append({
-                "type": condition.type, "status": status, "reason": condition.reason,
-                "message": condition.message[:_LONGEST_MESSAGE],
-                "observedGeneration": group.generation, "lastTransitionTime": since or format_time(now),
-            })  # fmt: skip
+    conditions = [
+        condition_json(condition, before.get(condition.type), group.generation, now)
+        for condition in report.conditions
+        if condition.holds or condition.type in ("Scheduled", *before)
+    ]
     return {
         **_outcomes(report),
         "phase": report.phase.value,
         "reason": report.reason or None,
         "message": report.message[:_LONGEST_MESSAGE],
+        "queue": report.queue,
         "members": report.counts.members,
         "scheduled": report.counts.scheduled,
         "queuedSince": None if report.queued_since is None else format_time(report.queued_since, "milliseconds"),

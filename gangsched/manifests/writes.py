@@ -1,10 +1,12 @@
-"""The bodies of what we send about pods: bindings, evictions, conditions and events."""
+"""The bodies of what we send about pods and Jobs: bindings, evictions, suspensions, conditions and events."""
 
 from gangsched.manifests.annotations import write_stamp
+from gangsched.manifests.context import SUSPENDED_MARK
 from gangsched.manifests.groups import VERSIONS
 from gangsched.manifests.pods import RESERVED
 from gangsched.manifests.status import Json
 from gangsched.model.commands import Binding
+from gangsched.model.context import Job
 from gangsched.model.groups import PodGroup
 from gangsched.model.pods import Pod, Verdict
 from gangsched.model.reports import Notice
@@ -30,6 +32,16 @@ def eviction_body(pod: Pod) -> Json:
         "metadata": {"name": pod.name, "namespace": pod.namespace},
         "deleteOptions": {"preconditions": {"uid": pod.uid}},
     }
+
+
+def job_path(job: Job) -> str:
+    return f"/apis/batch/v1/namespaces/{job.namespace}/jobs/{job.name}"
+
+
+def suspension_patch(job: Job, suspended: bool) -> Json:
+    """The mark comes and goes in the same write as the suspension."""
+    meta = {"uid": job.uid, "annotations": {SUSPENDED_MARK: job.uid if suspended else None}}
+    return {"metadata": meta, "spec": {"suspend": suspended}}
 
 
 def unscheduled_patch(pod: Pod, verdict: Verdict, now: float) -> Json:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from gangsched.model.context import Job
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.pods import Pod, Stamp
 from gangsched.model.storage import Choice
@@ -29,6 +30,14 @@ class Evict(Struct, frozen=True):
     gang: GangKey
     pods: tuple[Pod, ...]
     cause: str
+    job: Job | None = None
+    """If given, suspend this Job instead: its controller then removes the pods without counting them as failed."""
+
+
+class Resume(Struct, frozen=True):
+    """Resume a Job that we suspended, and remove our mark."""
+
+    job: Job
 
 
 class Provide(Struct, frozen=True):
@@ -38,4 +47,4 @@ class Provide(Struct, frozen=True):
     choices: tuple[Choice, ...]
 
 
-Command = Bind | Evict | Provide
+Command = Bind | Evict | Resume | Provide

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from gangsched.model.selectors import Selector
+
 
 class Job(Struct, frozen=True):
     uid: str
@@ -16,7 +18,6 @@ class Job(Struct, frozen=True):
     suspended: bool = False
     marked: bool = False
     """Whether it carries the mark that we leave when we suspend a Job."""
-    active: int = 0
 
 
 class StatefulSet(Struct, frozen=True):
@@ -34,3 +35,14 @@ class PriorityClass(Struct, frozen=True):
 class Namespace(Struct, frozen=True):
     name: str
     labels: Mapping[str, str] = {}
+
+
+class Budget(Struct, frozen=True, cache_hash=True):
+    """A PodDisruptionBudget."""
+
+    namespace: str
+    name: str
+    selector: Selector
+    allowed: int
+    spares_unready: bool = False
+    """Whether pods that are not Ready may be evicted without drawing on it."""

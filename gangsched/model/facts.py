@@ -1,9 +1,10 @@
 """Everything that the engine can be told about a cluster."""
 
-from gangsched.model.context import Job, Namespace, PriorityClass, StatefulSet
+from gangsched.model.context import Budget, Job, Namespace, PriorityClass, StatefulSet
 from gangsched.model.groups import PodGroup
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
+from gangsched.model.queues import GangQueue
 from gangsched.model.storage import StorageFact
 
-Fact = Pod | Node | PodGroup | Job | StatefulSet | PriorityClass | Namespace | StorageFact
+Fact = Pod | Node | PodGroup | GangQueue | Budget | Job | StatefulSet | PriorityClass | Namespace | StorageFact

@@ -22,3 +22,5 @@ class Node(Struct, frozen=True):
     labels: Mapping[str, str] = {}
     taints: tuple[Taint, ...] = ()
     """A cordoned node has `CORDON` among them."""
+    bare_cordon: bool = False
+    """Whether it is cordoned, but Kubernetes has yet to give it that taint."""

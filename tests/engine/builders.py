@@ -6,6 +6,7 @@ from gangsched.model.groups import Dialect, PodGroup, Settings
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod, Traits
 from gangsched.model.quantities import freeze
+from gangsched.model.queues import GangQueue
 from gangsched.model.selectors import Requirement
 from gangsched.model.shapes import NodeFilter, PodTerm, Shape
 
@@ -45,6 +46,15 @@ def pod(name, group=None, cpu=1, gpu=0, requests=None, **fields):
     traits = {"group": group, "dialect": dialect, "finite": True, "grace": 0, **take(Traits)}
     traits.setdefault("settings", Settings(**take(Settings)))
     return Pod(f"{name}#{next(_serial)}", fields.pop("namespace", "default"), name, shape, Traits(**traits), **fields)
+
+
+def queue(name, parent=None, guaranteed=None, limit=None, **fields):
+    """`guaranteed` and `limit` are a number of cores, or keywords for `amounts`."""
+
+    def read(given):
+        return amounts(**given) if isinstance(given, dict) else amounts(given or 0)
+
+    return GangQueue(name, parent, read(guaranteed), read(limit), **fields)
 
 
 def group(name, minimum, namespace="default", **fields):

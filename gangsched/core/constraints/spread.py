@@ -7,7 +7,7 @@ import numpy as np
 from gangsched.core.arrays import LARGEST, Ints, Mask, per_domain
 from gangsched.core.constraints.rule import Headcount, Rule, all_of
 from gangsched.core.demand import Demand
-from gangsched.core.eligibility import selected, tolerated
+from gangsched.core.eligibility import selected, tolerated_but_for_cordons
 from gangsched.core.ledger import Tenant
 from gangsched.core.state import State
 from gangsched.model.pods import Pod
@@ -30,7 +30,7 @@ class _Skew:
         if spread.honor_affinity:
             self.counted = self.counted & selected(nodes, shape.nodes)
         if spread.honor_taints:
-            self.counted = self.counted & tolerated(nodes, shape.nodes)
+            self.counted = self.counted & tolerated_but_for_cordons(nodes, shape.nodes)
         peers = (
             each
             for each in (state.census.selected_by(spread.term) if spread.term.selector else ())

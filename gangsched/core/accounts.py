@@ -1,0 +1,86 @@
+"""Which queue a gang is in, and which queues its pods are charged to.
+
+A pod is charged once, when it is placed, and no later edit moves that charge. After a restart the only witnesses may
+be annotations, which users can edit. Where they disagree the pod is charged to both, so that no edit frees quota.
+"""
+
+from gangsched.core.census import discard
+from gangsched.core.changes import Change
+from gangsched.core.decisions import Wait
+from gangsched.core.gang import Gang, Standing
+from gangsched.core.ledger import Tenant
+from gangsched.core.state import State
+from gangsched.model.queues import DEFAULT_QUEUE
+from gangsched.model.reasons import Reason
+from gangsched.model.selectors import matches
+
+
+def unavailable(state: State, name: str, namespace: str) -> Wait | None:
+    queue = state.queues.by_name.get(name)
+    if queue is None:
+        why = f"the GangQueue {name} does not exist"
+    elif queue.flaw:
+        why = f"queue {name} is unusable: {queue.flaw.message}"
+    elif not _admits(state, name, namespace):
+        wanted = ", ".join(map(str, queue.spec.namespace_selector))
+        why = f"namespace {namespace} may not submit to queue {name}, which takes namespaces with {wanted}"
+    else:
+        return None
+    return Wait(Reason.QUEUE_UNAVAILABLE, why)
+
+
+def charge_members(state: State, gang: Gang) -> bool:
+    """Charge the pods that were bound without this process, and say whether the gang's queue has changed."""
+    before, tenants = gang.queue, state.ledger.tenants
+    if gang.timing is None or not gang.placed:
+        for uid in (*gang.placed, *gang.pods[Standing.LEAVING]):
+            tenant = tenants.get(uid)
+            if tenant and not tenant.queues and state.is_ours(tenant.pod.traits.scheduler):
+                state.ledger.move(tenant, _witnessed(state, gang, tenant))
+        gang.queue = next((tenants[uid].queues[0] for uid in gang.placed if tenants[uid].queues), None)
+    return before != gang.queue and gang.queue != gang.spec.queue
+
+
+def enlist(state: State, gang: Gang) -> None:
+    """Keep the index of running gangs, from which victims are chosen."""
+    listed = (gang.queue, gang.spec.priority) if gang.queue and gang.placed else None
+    if listed or gang.listed:
+        gang.units = state.cover = None
+        state.ledger.changes.add(Change.CLAIMS)
+    if listed != gang.listed:
+        if gang.listed:
+            queue, priority = gang.listed
+            discard(state.running[queue], priority, gang.key)
+            if not state.running[queue]:
+                del state.running[queue]
+            if listed:
+                state.ledger.changes.add(Change.QUEUES)
+        if listed:
+            state.running.setdefault(listed[0], {}).setdefault(listed[1], {})[gang.key] = gang
+        gang.listed = listed
+    if not listed:
+        gang.backfilled = None
+    if gang.backfilled:
+        state.backfilled[gang.key] = gang
+    else:
+        state.backfilled.pop(gang.key, None)
+
+
+def _witnessed(state: State, gang: Gang, tenant: Tenant) -> tuple[str, ...]:
+    pod = tenant.pod
+    if state.recovering and gang.group and gang.group.saved.queue and pod.stamp:
+        named = [pod.stamp.queue] if _admits(state, pod.stamp.queue, pod.namespace) else []
+        return tuple(dict.fromkeys([gang.group.saved.queue, *named]))
+    named = [pod.stamp.queue] if state.recovering and pod.stamp else []
+    # Pods that have outlived their PodGroup have lost their queue with it, and only the stamp tells.
+    if not named or not gang.spec.orphaned or gang.spec.queue != DEFAULT_QUEUE:
+        named.append(gang.spec.queue)
+    return tuple(dict.fromkeys(name for name in named if _admits(state, name, pod.namespace))) or (DEFAULT_QUEUE,)
+
+
+def _admits(state: State, name: str, namespace: str) -> bool:
+    queue = state.queues.by_name.get(name)
+    if queue is None or not queue.spec.namespace_selector:
+        return queue is not None
+    labels = state.census.namespaces.get(namespace)
+    return labels is not None and matches(queue.spec.namespace_selector, labels)

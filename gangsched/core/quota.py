@@ -1,0 +1,114 @@
+"""What the limits of a gang's queue, and of those above it, leave for that gang."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gangsched.core.arrays import Mask
+from gangsched.core.demand import Demand
+from gangsched.core.gang import Gang
+from gangsched.core.queues import Queue
+from gangsched.core.reservations import Reservation
+from gangsched.core.state import State
+from gangsched.model.quantities import Tally, format_quantity
+from gangsched.model.reasons import Purpose
+
+
+class Cap(NamedTuple):
+    queue: Queue
+    resource: str
+    most: int
+    left: int
+    """After what is used, and what other gangs hold."""
+
+
+def limits(state: State, gang: Gang, demand: Demand, obstacles: list[Reservation], spare: bool = False) -> list[Cap]:
+    """With `spare`, a reservation whose start is known holds only what pods that end by then will not free."""
+    if not state.queues.has_limits:
+        return []
+    own = state.ledger.reservations.get(gang.key)
+    if own and own.purpose is not Purpose.STARVING:
+        obstacles = [each for each in obstacles if each.purpose is not Purpose.STARVING]
+    return [
+        cap
+        for queue in state.queues.path(gang.spec.queue)
+        for cap in _caps(
+            state, queue, (pair for pair in queue.spec.limit if pair[0] in demand.resources), obstacles, spare
+        )
+    ]
+
+
+def guarantee(state: State, queue: Queue, gang: Gang) -> list[Cap]:
+    """As caps: a gang is within the guarantee if they admit it. Room that others hold for certain counts as used."""
+    held = [r for key, r in state.ledger.reservations.items() if key != gang.key and r.purpose is not Purpose.STARVING]
+    return _caps(state, queue, queue.guaranteed.items(), held, spare=False)
+
+
+def after(state: State, caps: list[Cap], gone: Mask) -> list[Cap]:
+    return [cap._replace(left=cap.left + freed(state, cap.queue, cap.resource, gone)) for cap in caps]
+
+
+def exceeded(caps: list[Cap], demand: Demand) -> Cap | None:
+    """The cap that the demand breaks; if one can never admit it, that one."""
+    broken = [cap for cap in caps if demand.least.get(cap.resource, 0) > cap.left]
+    return max(broken, key=lambda cap: is_hopeless(cap, demand), default=None)
+
+
+def is_hopeless(cap: Cap, demand: Demand) -> bool:
+    return demand.least.get(cap.resource, 0) > cap.most
+
+
+def allowance(caps: list[Cap], demand: Demand) -> Tally:
+    """What the demand's pods may take in all."""
+    rest = dict(demand.rest)
+    least: Tally = {}
+    for cap in caps:
+        left = cap.left - rest.get(cap.resource, 0)
+        least[cap.resource] = min(left, least.get(cap.resource, left))
+    return least
+
+
+def freed(state: State, queue: Queue, resource: str, gone: Mask) -> int:
+    departures = state.departures
+    accounts = departures.accounts_where(lambda names: queue in state.queues.charged(names))
+    return sum(departures.asks(resource)[gone & accounts].tolist())
+
+
+def is_within(state: State, gang: Gang, queue: Queue) -> bool:
+    """Whether the gang asks for something that this queue guarantees, and the queue would stay within its guarantee."""
+    demand = gang.demand
+    if not isinstance(demand, Demand) or queue.guaranteed.keys().isdisjoint(demand.least):
+        return False
+    return not exceeded(after(state, guarantee(state, queue, gang), state.departures.leaving), demand)
+
+
+def sides(state: State, one: str, other: str) -> tuple[Queue | None, Queue | None]:
+    """The children of two queues' lowest common ancestor that lead to them. None for a queue that is that ancestor."""
+    paths = state.queues.path(one), state.queues.path(other)
+    shared = sum(a is b for a, b in zip(*paths, strict=False))
+    first, second = (path[shared] if shared < len(path) else None for path in paths)
+    return first, second
+
+
+def describe_cap(cap: Cap, demand: Demand) -> str:
+    name = cap.resource
+    needs = f"needs {format_quantity(name, demand.least.get(name, 0))} {name}"
+    limit = f"queue {cap.queue.name} is limited to {format_quantity(name, cap.most)}"
+    if is_hopeless(cap, demand):
+        return f"{needs}, but {limit}; raise the limit or shrink the gang"
+    return f"{needs}, but {limit}, of which {format_quantity(name, max(cap.left, 0))} is neither used nor reserved"
+
+
+def _caps(
+    state: State, queue: Queue, amounts: Iterable[tuple[str, int]], obstacles: list[Reservation], spare: bool
+) -> list[Cap]:
+    inside = [each for each in obstacles if queue in state.queues.path(state.gangs[each.gang].spec.queue)]
+    caps = []
+    for name, most in amounts:
+        left = most - queue.used.get(name, 0)
+        for reservation in inside:
+            held = reservation.total.get(name, 0)
+            if spare and held and reservation.start is not None:
+                held -= freed(state, queue, name, state.departures.between(reservation.overdue, reservation.start))
+            left -= max(held, 0)
+        caps.append(Cap(queue, name, most, left))
+    return caps

@@ -1,0 +1,85 @@
+"""Reads a GangQueue, and writes its status. One that cannot be read still becomes a value, which says why."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from gangsched.manifests.meta import Meta, Quantities, Wire
+from gangsched.manifests.selectors import LabelSelector, read_selector
+from gangsched.manifests.status import Json, condition_json
+from gangsched.model.quantities import Amounts, format_quantity, freeze, parse_quantity, to_units
+from gangsched.model.queues import GangQueue, QueueReport
+from gangsched.model.reports import Condition
+
+_LARGEST = 2**63 - 1
+
+
+class _Spec(Wire):
+    parent: str = ""
+    guaranteed: Quantities = {}
+    limit: Quantities = {}
+    weight: float = 1
+    namespace_selector: LabelSelector | None = None
+
+
+def read_queue(body: Mapping[str, Any]) -> GangQueue:
+    meta = msgspec.convert(body["metadata"], Meta)
+    queue = GangQueue(meta.name, uid=meta.uid, generation=meta.generation)
+    try:
+        spec = msgspec.convert(body.get("spec") or {}, _Spec)
+        # Its place in the tree comes first, so that the limits above it go on counting its pods.
+        queue = replace(queue, parent=spec.parent or None)
+        if not 0 < spec.weight <= 1e6:
+            raise ValueError(f"weight is {spec.weight:g}, but must be above 0 and at most 1000000")
+        guaranteed, limit = _amounts("guaranteed", spec.guaranteed), _amounts("limit", spec.limit)
+        for name, amount in guaranteed.items():
+            if amount > limit.get(name, amount):
+                raise ValueError(f"guaranteed {name} is above its limit")
+        return replace(
+            queue,
+            guaranteed=freeze(guaranteed),
+            limit=tuple(sorted(limit.items())),
+            weight=spec.weight,
+            namespace_selector=() if spec.namespace_selector is None else read_selector(spec.namespace_selector),
+        )
+    except (ValueError, msgspec.ValidationError) as error:
+        return replace(queue, invalid=str(error))
+
+
+def _amounts(field: str, quantities: Quantities) -> dict[str, int]:
+    amounts = {}
+    for name, written in quantities.items():
+        try:
+            quantity = parse_quantity(written)
+        except ValueError as error:
+            raise ValueError(f"{field} {name}: {error}") from None
+        amounts[name] = to_units(name, quantity)
+        if quantity < 0 or amounts[name] > _LARGEST:
+            raise ValueError(f"{field} {name} is {written}, which is {'negative' if quantity < 0 else 'too large'}")
+    return amounts
+
+
+def queue_status_patch(report: QueueReport, current: Mapping[str, Any], now: float) -> Json:
+    """The fields that differ from the `current` status, as a merge patch."""
+    ready = Condition("Ready", report.usable, report.reason, report.message)
+    old = next((each for each in current.get("conditions") or () if each.get("type") == ready.type), None)
+    wanted: Json = {
+        "used": _quantities(report.used),
+        "borrowed": _quantities(report.borrowed),
+        "running": report.running,
+        "waiting": report.waiting,
+        "reason": report.reason,
+        "message": report.message,
+        "conditions": [condition_json(ready, old, report.queue.generation, now)],
+    }
+    patch = {field: value for field, value in wanted.items() if current.get(field) != value}
+    for field in ("used", "borrowed"):
+        if patch.get(field):
+            patch[field] = dict.fromkeys(current.get(field) or ()) | patch[field]
+    return patch
+
+
+def _quantities(amounts: Amounts) -> Json | None:
+    return {name: format_quantity(name, amount) for name, amount in amounts} or None

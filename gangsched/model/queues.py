@@ -1,0 +1,36 @@
+"""Queues, and what there is to tell about one."""
+
+from msgspec import Struct
+
+from gangsched.model.quantities import Amounts
+from gangsched.model.selectors import Selector
+
+DEFAULT_QUEUE = "default"
+MAX_LEVELS = 16
+
+
+class GangQueue(Struct, frozen=True):
+    name: str
+    parent: str | None = None
+    guaranteed: Amounts = ()
+    limit: Amounts = ()
+    """Unlike other amounts it keeps its zeros, which forbid a resource."""
+    weight: float = 1
+    namespace_selector: Selector = ()
+    invalid: str | None = None
+    """Says what could not be read."""
+    uid: str = ""
+    generation: int = 0
+
+
+class QueueReport(Struct, frozen=True):
+    """Amounts and counts include the queues below."""
+
+    queue: GangQueue
+    usable: bool
+    reason: str
+    message: str
+    used: Amounts
+    borrowed: Amounts
+    running: int
+    waiting: int
