@@ -43,6 +43,18 @@ def test_required_goes_on_to_a_wider_domain_where_a_rule_spoils_the_tightest():
     assert world.submit("g", 2, group={"required": "zone"}, **apart).run().nodes_of("g") == ["b11", "b21"]
 
 
+def test_a_large_gang_that_a_rule_keeps_out_of_every_domain_is_told_how_many_fit():
+    racks = (
+        node(f"{zone}{n}", labels={"zone": zone, "rack": f"{zone}{n // 2}"})
+        for zone, count in (("a", 80), ("b", 100))
+        for n in range(count)
+    )
+    apart = {"labels": {"app": "g"}, "anti_affinity": (term("rack", app="g"),)}
+    world = World(*racks).submit("g", 60, group={"required": "zone"}, **apart).run()
+    assert world.reason("g") == "ExceedsCluster"
+    assert "b fits 50 even on an empty cluster, limited by pod anti-affinity" in world.report("g").message
+
+
 def test_a_required_key_that_no_node_has_is_named():
     world = World(*fleet(a1=8)).submit("g", 2, group={"required": "example.com/row"}).run()
     assert world.reason("g") == "ExceedsCluster"
