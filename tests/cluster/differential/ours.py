@@ -1,0 +1,54 @@
+"""Asks the engine for each probe's feasible nodes, from the objects as the API server holds them."""
+
+import msgspec
+
+from gangsched.core.decide import decide
+from gangsched.core.decisions import Placement, Start
+from gangsched.core.engine import Engine
+from gangsched.core.placement import Problem
+from gangsched.core.room import room_for
+from gangsched.manifests.resources import PODS, RESOURCES
+from gangsched.model.policy import Policy
+
+
+async def read_cluster(api):
+    return [(resource, body) for resource in RESOURCES for body in await api.items(resource.path)]
+
+
+class Judge:
+    def __init__(self, objects):
+        self._engine = Engine(Policy(preemption="disabled"))
+        self.pods = {body["metadata"]["name"]: body for resource, body in objects if resource is PODS}
+        for resource, body in objects:
+            self._put(resource, body)
+
+    def feasible(self, pod):
+        """Places the pod again and again, each time without a pod slot on the nodes that it has had."""
+        fact, state = self._put(PODS, pod), self._engine.state
+        while state.changed:  # While gangs await a review, a step decides none.
+            self._engine.step()
+        gang, nodes = state.gang_of[fact.uid], set()
+        if not isinstance(decide(state, gang, gang.demand), Start):
+            return nodes
+        problem, room = Problem(state, gang.demand), room_for(state, gang, gang.demand.resources)
+        while isinstance(found := problem.solve(room), Placement):
+            [(_, node)] = found.members
+            assert node not in nodes
+            nodes.add(node)
+            room["pods"][state.ledger.nodes.index[node]] = 0
+        return nodes
+
+    def is_selected_by_a_term(self, pod):
+        """Whether a bound pod's anti-affinity keeps it from some domain."""
+        state = self._engine.state
+        hosts = (
+            (term.topology_key, state.ledger.nodes.get(tenant.node))
+            for term in state.census.barring(self._put(PODS, pod))
+            for tenant in state.census.carrying[term].values()
+        )
+        return any(key in node.labels for key, node in hosts)
+
+    def _put(self, resource, body):
+        fact = resource.read(msgspec.json.decode(msgspec.json.encode(body), type=resource.manifest))
+        self._engine.put(fact)
+        return fact
