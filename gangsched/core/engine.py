@@ -197,6 +197,9 @@ class Engine:
                 for key in starvation.displaced(state, gang, None):
                     state.touch(state.gangs[key])
                 eviction.preempt(state, preempt)
+                if preempt.victims:
+                    # Victims may be gone before the wait is ever reported.
+                    gang.tell(wait.reason, wait.message)
                 self._reserve(gang, reservation)
                 self._wait(gang, wait)
             case BackOff(cause), _:

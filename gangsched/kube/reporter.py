@@ -112,7 +112,9 @@ class Reporter:
             if not await send(told.unsent[0]):
                 del told.unsent[:-8]
                 return 2
-            del told.unsent[0]
+            sent, waiting = told.unsent.pop(0), report.waiting
+            if waiting and waiting.reason == sent.reason and waiting.message.startswith(sent.message):
+                told.event, told.event_at = (about.uid, waiting), time.time()
         if report.waiting is None:
             told.event = None
             return None
