@@ -68,8 +68,8 @@ def enlist(state: State, gang: Gang) -> None:
 
 def _witnessed(state: State, gang: Gang, tenant: Tenant) -> tuple[str, ...]:
     pod = tenant.pod
-    if state.recovering and gang.group and gang.group.saved.queue and pod.stamp:
-        named = [pod.stamp.queue] if _admits(state, pod.stamp.queue, pod.namespace) else []
+    if state.recovering and gang.group and gang.group.saved.queue:
+        named = [pod.stamp.queue] if pod.stamp and _admits(state, pod.stamp.queue, pod.namespace) else []
         return tuple(dict.fromkeys([gang.group.saved.queue, *named]))
     named = [pod.stamp.queue] if state.recovering and pod.stamp else []
     # Pods that have outlived their PodGroup have lost their queue with it, and only the stamp tells.

@@ -63,6 +63,7 @@ class _Status(Wire):
     queued_since: datetime | None = None
     successes: tuple[_Success, ...] = ()
     queue: str | None = None
+    scheduled: int = 0
     conditions: tuple[PodCondition, ...] = ()
 
 
@@ -143,7 +144,8 @@ def _saved(written: Mapping[str, Any]) -> Saved:
     return Saved(
         queued_since=instant(status.queued_since),
         successes=tuple((Success(each.run, each.controller, each.role), each.count) for each in status.successes),
-        queue=status.queue,
+        # While nothing is bound it only echoes the spec, which may name a queue that is closed to the namespace.
+        queue=status.queue if status.scheduled else None,
         reserved_for=holding["Reserved"].reason if "Reserved" in holding else None,
         preempted=holding["Preempted"].message if "Preempted" in holding else None,
     )

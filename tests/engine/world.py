@@ -212,7 +212,7 @@ def _saved(report):
     return Saved(
         report.queued_since,
         report.successes,
-        report.queue,
+        report.queue if report.counts.scheduled else None,
         reserved and reserved.reason,
         preempted and preempted.message,
     )
