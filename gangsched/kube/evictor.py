@@ -1,6 +1,8 @@
 """Carries out evictions, and suspends and resumes Jobs."""
 
 import asyncio
+import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
@@ -8,7 +10,7 @@ import structlog
 from gangsched.kube.api import TRANSPORT_ERRORS
 from gangsched.kube.driver import Driver
 from gangsched.kube.gate import Writer
-from gangsched.manifests.writes import eviction_body, job_path, pod_path, suspension_patch
+from gangsched.manifests.writes import evicted_patch, eviction_body, job_path, pod_path, suspension_patch
 from gangsched.model.commands import Evict, Resume
 from gangsched.model.context import Job
 from gangsched.model.pods import Pod
@@ -25,14 +27,19 @@ class Evictor:
         self._requests = asyncio.Semaphore(16)
 
     async def evict(self, command: Evict) -> None:
+        def wanted() -> bool:
+            return any(map(self._driver.engine.is_doomed, command.pods))
+
         log.info("evicting", gang=str(command.gang), pods=len(command.pods), cause=command.cause)
-        if command.job and await self._set_suspended(command.job, True):
+        oldest = min(command.pods, key=lambda pod: (pod.created, pod.name))
+        if command.job and await self._set_suspended(command.job, True, wanted):
+            await self._explain(oldest, command.cause)
             await asyncio.sleep(_TIME_TO_SUSPEND)
-            while self._driver.engine.is_suspended(command.job) and any(
-                map(self._driver.engine.is_doomed, command.pods)
-            ):
+            while self._driver.engine.is_suspended(command.job) and wanted():
                 await asyncio.sleep(_TIME_TO_SUSPEND)
-        await asyncio.gather(*map(self._evict, command.pods))
+        evicted = await asyncio.gather(*map(self._evict, command.pods))
+        if evicted[command.pods.index(oldest)]:
+            await self._explain(oldest, command.cause)
 
     async def resume(self, command: Resume) -> None:
         log.info("resuming", job=f"{command.job.namespace}/{command.job.name}")
@@ -40,28 +47,39 @@ class Evictor:
         while not await self._set_suspended(command.job, False):
             await asyncio.sleep(pause := min(2 * pause, 60))
 
-    async def _set_suspended(self, job: Job, suspended: bool) -> bool:
-        """False if the API server refuses. A Job that is gone needs nothing."""
-        while True:
+    async def _set_suspended(self, job: Job, suspended: bool, wanted: Callable[[], bool] = lambda: True) -> bool:
+        """False if the API server refuses, or the change is no longer wanted. A Job that is gone needs nothing."""
+        while wanted():
             with suppress(*TRANSPORT_ERRORS):
                 patch = suspension_patch(job, suspended)
-                reply, _ = await self._writer.send("PATCH", job_path(job), patch, "application/merge-patch+json")
+                async with self._requests:
+                    reply, _ = await self._writer.send("PATCH", job_path(job), patch, "application/merge-patch+json")
                 if reply.ok or reply.status == 404 or "metadata.uid" in reply.message:
                     return True
                 log.warning("cannot change Job", job=f"{job.namespace}/{job.name}", cause=reply.message)
                 if reply.status < 500 and reply.status != 409:
                     return False
             await asyncio.sleep(1)
+        return False
 
-    async def _evict(self, pod: Pod) -> None:
-        """A disruption budget may refuse for a while, so keep asking."""
+    async def _evict(self, pod: Pod) -> bool:
+        """A disruption budget may refuse for a while, so keep asking. Says whether the eviction was granted."""
         pause = 0.5
-        while self._driver.engine.is_doomed(pod):
+        while True:
             with suppress(*TRANSPORT_ERRORS):
                 async with self._requests:
+                    if not self._driver.engine.is_doomed(pod):
+                        return False
                     reply, _ = await self._writer.send("POST", f"{pod_path(pod)}/eviction", eviction_body(pod))
                 if reply.ok or reply.status == 404:
-                    return
+                    return reply.ok
                 log.warning("eviction refused", pod=str(pod), cause=reply.message)
             await asyncio.sleep(pause)
             pause = min(2 * pause, 30)
+
+    async def _explain(self, pod: Pod, cause: str) -> None:
+        """The Eviction API's own condition names no cause. One try will do, since the pod is about to go."""
+        with suppress(*TRANSPORT_ERRORS):
+            async with self._requests:
+                path, patch = f"{pod_path(pod)}/status", evicted_patch(pod, cause, time.time())
+                await self._writer.send("PATCH", path, patch, "application/strategic-merge-patch+json")

@@ -12,6 +12,7 @@ from gangsched.model.pods import Pod, Verdict
 from gangsched.model.reports import Notice
 from gangsched.model.times import format_time
 
+_EVICTED = "gangsched.io/Evicted"
 _LONGEST_NOTE = 1024  # in bytes; the API server refuses more
 
 
@@ -58,6 +59,11 @@ def reserved_patch(pod: Pod, verdict: Verdict | None, now: float) -> Json:
     if (pod.reserved is None) != (verdict is None):
         condition["lastTransitionTime"] = format_time(now)
     return {"metadata": {"uid": pod.uid}, "status": {"conditions": [condition]}}
+
+
+def evicted_patch(pod: Pod, cause: str, now: float) -> Json:
+    told = {"reason": "EvictedByScheduler", "message": cause, "lastTransitionTime": format_time(now)}
+    return {"metadata": {"uid": pod.uid}, "status": {"conditions": [{"type": _EVICTED, "status": "True", **told}]}}
 
 
 def event_body(about: Pod | PodGroup, notice: Notice, instance: str, now: float) -> Json:
