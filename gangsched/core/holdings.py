@@ -31,7 +31,7 @@ def describe_reservation(state: State, reservation: Reservation) -> str:
         return f"{what} for {_HELD_FOR[reservation.purpose]}, until {until}"
     what += f", waiting for {name_owners(state, reservation.blockers)} to end"
     if reservation.start is None:
-        return f"{what}, which declare no run time or have overrun it; lapses at {until} unless one ends"
+        return f"{what}, at an unknown time; lapses at {until} unless one of their pods ends"
     return f"{what}; expected to start at {format_time(reservation.start)}, and held until {until}"
 
 
@@ -53,9 +53,10 @@ def describe_obstacle(state: State, gang: Gang, reservation: Reservation) -> str
         return f"{text}; no run time would let this gang in"
     # Coarse, so that the message stays the same from one decision to the next.
     step = 600 if longest >= 3600 else 60 if longest >= 120 else 1
-    return (
-        f"{text}; a declared run time of at most {format_duration(longest // step * step)} would let this gang in now"
-    )
+    runtime = longest // step * step
+    # Time alone rewrites no message, so this one says when it stops being true.
+    until = format_time(reservation.start - gang.spec.grace - runtime)
+    return f"{text}; until {until}, a declared run time of at most {format_duration(runtime)} would let this gang in"
 
 
 def name_owners(state: State, uids: frozenset[str]) -> str:
