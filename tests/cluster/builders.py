@@ -6,6 +6,8 @@ from gangsched.sandbox.nodes import GPU, node_manifest
 
 GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
 MIN_MEMBER = "gangsched.io/min-member"
+QUEUE = "gangsched.io/queue"
+RUNTIME = "gangsched.io/expected-runtime"
 # How the harness finds a gang's pods, whichever way they join it. The scheduler never reads it.
 TAG = "test/gang"
 
@@ -114,6 +116,14 @@ def owned_by(owner, body):
 
 def priority_class(name, value, **fields):
     return manifest("scheduling.k8s.io/v1", "PriorityClass", name, value=value, **fields)
+
+
+def queue(name, **spec):
+    return manifest(OURS.api_version, "GangQueue", name, spec=spec)
+
+
+def budget(gang, **spec):
+    return manifest("policy/v1", "PodDisruptionBudget", gang, spec={"selector": {"matchLabels": {TAG: gang}}, **spec})
 
 
 def foreign_crd(dialect, *, status_subresource=True):

@@ -12,16 +12,17 @@ from tests.cluster.builders import OURS, TAG, manifest
 from tests.cluster.waiting import PATIENCE, eventually
 
 CAPACITY_REASONS = ("InsufficientCapacity", "ExceedsCluster", "NoPlacementFound", "BehindReservation")
-# Any kind can also be named in full, as in "policy/v1/PodDisruptionBudget".
+# Any kind can also be named in full, as in "storage.k8s.io/v1/StorageClass".
 _API_VERSIONS = {
     **dict.fromkeys(["Deployment", "ReplicaSet", "StatefulSet"], "apps/v1"),
     **dict.fromkeys(["Job", "CronJob"], "batch/v1"),
     **dict.fromkeys(["PodGroup", "GangQueue"], OURS.api_version),
     "CustomResourceDefinition": "apiextensions.k8s.io/v1",
     "Event": "events.k8s.io/v1",
+    "PodDisruptionBudget": "policy/v1",
 }
 # Owners come before what they would re-create.
-_WORKLOADS = ("CronJob", "Deployment", "StatefulSet", "Job", "ReplicaSet", "PodGroup")
+_WORKLOADS = ("CronJob", "Deployment", "StatefulSet", "Job", "ReplicaSet", "PodGroup", "PodDisruptionBudget")
 _AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
 
 
@@ -75,7 +76,7 @@ class Cluster:
         created = await self.api.request("POST", path, body)
         if kind == "Namespace":
             self._namespaces.add(metadata["name"])
-        elif kind not in (*_WORKLOADS, "Pod", "Node"):
+        elif kind not in (*_WORKLOADS, "Pod", "Node", "GangQueue"):
             self._others.append(f"{path}/{metadata['name']}")
         if path == CRDS:
             await install_crds(self.api, body)
@@ -166,6 +167,14 @@ class Cluster:
 
         return await eventually(check)
 
+    async def until_pod_condition(self, name, kind, holds=True):
+        async def check():
+            found = condition(await self.get("Pod", name), kind)
+            assert found.get("status") == str(holds)
+            return found
+
+        return await eventually(check)
+
     async def until_event(self, name, reason):
         async def check():
             by_reason = {event["reason"]: event for event in await self.events(name)}
@@ -187,7 +196,8 @@ class Cluster:
             for kind in _WORKLOADS:
                 await self.api.request("DELETE", await self.path(kind, namespace=namespace), _AT_ONCE, tolerate=(404,))
         await eventually(self._wipe_pods)
-        await self.api.request("DELETE", await self.path("Node"))
+        for kind in ("Node", "GangQueue"):
+            await self.api.request("DELETE", await self.path(kind))
         for path in reversed(self._others):
             await eventually(lambda path=path: self._wipe_object(path))
 

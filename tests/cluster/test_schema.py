@@ -37,14 +37,15 @@ async def test_the_schema_refuses(cluster, body, named):
     assert refusal.value.status == 422
 
 
-async def test_every_field_is_described(cluster):
+@pytest.mark.parametrize("plural", ["podgroups", "gangqueues"])
+async def test_every_field_is_described(cluster, plural):
     def undescribed(schema, path):
         for name, field in schema.get("items", schema).get("properties", {}).items():
             if name != "metadata" and not field.get("description"):
                 yield f"{path}.{name}"
             yield from undescribed(field, f"{path}.{name}")
 
-    crd = await cluster.get("CustomResourceDefinition", "podgroups.gangsched.io")
+    crd = await cluster.get("CustomResourceDefinition", f"{plural}.gangsched.io")
     assert list(undescribed(crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "")) == []
 
 
