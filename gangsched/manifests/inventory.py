@@ -19,6 +19,7 @@ from gangsched.model.context import PriorityClass
 from gangsched.model.facts import Fact
 from gangsched.model.groups import Dialect, PodGroup
 from gangsched.model.pods import Pod
+from gangsched.model.queues import GangQueue
 
 MOST_PODS = 200_000
 
@@ -138,6 +139,8 @@ def _read(manifest: Manifest, meta: Meta, admission: Admission) -> list[Fact]:
             )
         if fact.dialect is Dialect.OURS and "minMember" not in manifest.body.get("spec", {}):
             raise manifest.error("it has no spec.minMember", "spec")
+    if isinstance(fact, GangQueue) and fact.invalid and _is_new(manifest):
+        raise manifest.error(fact.invalid, "spec")
     return [fact]
 
 

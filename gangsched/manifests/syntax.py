@@ -33,7 +33,17 @@ class _Loader(yaml.CSafeLoader):
 def _number(loader: _Loader, node: yaml.ScalarNode) -> object:
     if ":" in node.value:  # YAML 1.1 would read 1:30 as 90.
         return node.value
-    return loader.construct_yaml_int(node) if node.tag.endswith("int") else loader.construct_yaml_float(node)
+    return (
+        loader.construct_yaml_int(node)
+        if node.tag.endswith("int")
+        else _whole_if_it_is(loader.construct_yaml_float(node))
+    )
+
+
+def _whole_if_it_is(written: str | float) -> float:
+    """Programs that make manifests write 3.0 for 3."""
+    number = float(written)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
 def _text(loader: _Loader, node: yaml.ScalarNode) -> object:
@@ -92,7 +102,8 @@ def _without_nulls(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
 
 def _json_documents(source: Source) -> Iterator[Parsed]:
     """Several may follow each other, as jq prints them."""
-    decoder, text, end = json.JSONDecoder(object_pairs_hook=_without_nulls), source.text, 0
+    decoder = json.JSONDecoder(object_pairs_hook=_without_nulls, parse_float=_whole_if_it_is)
+    text, end = source.text, 0
     while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
         value, end = decoder.raw_decode(text, blank.end())
         yield Parsed(value, blank.end(), end)
@@ -159,6 +170,7 @@ def _hint(source: Source, line: int | None) -> str:
         ("\t", "indent with spaces, not tabs"),
         ("\N{NO-BREAK SPACE}", "replace the no-break space with a plain one"),
         ("```", "remove the code fence"),
+        (" // ", "JSON has no comments"),
         ("{{", "render the template first"),
     ):
         if sign in near:

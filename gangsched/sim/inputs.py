@@ -1,5 +1,6 @@
 """Puts a workload together from what the command line names."""
 
+import difflib
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -10,12 +11,14 @@ from gangsched.model.errors import UserError
 from gangsched.model.nodes import Node
 from gangsched.model.policy import Policy
 from gangsched.model.quantities import Amounts, freeze
+from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
 from gangsched.sim.gangs import from_manifests
 from gangsched.sim.spreadsheet import read_csv
 from gangsched.sim.swf import read_swf
 from gangsched.sim.workload import MOST_BYTES, Trace, Workload, add_trace
 
 MOST_NODES = 20_000
+MOST_QUEUES = 2_000
 _PODS_PER_NODE = 110
 _ONE_CPU = (("cpu", 1000),)
 _SAMPLE_NODES, _SAMPLE_NODE = 16, (("nvidia.com/gpu", 8),)
@@ -43,15 +46,32 @@ def load(inputs: Inputs, policy: Policy) -> Workload:
     trace = _trace(inputs)
     names = (trace.name,) if trace else inputs.filenames
     workload.name = ", ".join("standard input" if name == STDIN else name for name in names)
+    if not (workload.jobs or workload.skipped or (trace and (trace.records or trace.skipped))):
+        raise UserError(" ".join([f"{workload.name}: it has no job to simulate.", *workload.notes]))
     if not workload.nodes():
         workload.facts += _nodes(inputs, trace)
     elif inputs.nodes or inputs.node_size:
         raise UserError("the manifests have nodes, so leave out --nodes and --node-size")
     if trace:
         add_trace(workload, trace, policy.scheduler_names[0])
-    if not workload.jobs and not workload.skipped:
-        raise UserError(" ".join([f"{workload.name}: it has no job to simulate.", *workload.notes]))
+    _add_queues(workload, inputs)
     return workload
+
+
+def _add_queues(workload: Workload, inputs: Inputs) -> None:
+    """Where no manifest describes a queue, each that the jobs name has weight 1 and no quota."""
+    described = {fact.name for fact in workload.facts if isinstance(fact, GangQueue)}
+    missing = sorted({job.queue for job in workload.jobs} - described - {DEFAULT_QUEUE})
+    # Beside queues that are described, one that is not is more likely a slip than a choice. Not so in a trace.
+    if missing and described and not inputs.queue_by:
+        nearest = difflib.get_close_matches(missing[0], described, n=1)
+        cure = f"did you mean {nearest[0]!r}?" if nearest else "add its manifest"
+        raise UserError(f"{workload.name}: no GangQueue is named {missing[0][:64]!r}; {cure}")
+    if len(missing) > MOST_QUEUES:
+        raise UserError(f"{workload.name}: its jobs name more than the limit of {MOST_QUEUES:,} queues")
+    workload.facts += [GangQueue(name) for name in missing]
+    if missing:
+        workload.notes.append(f"Queues with no manifest, which get weight 1 and no quota: {len(missing):,}.")
 
 
 def _trace(inputs: Inputs) -> Trace | None:

@@ -24,6 +24,7 @@ def render_page(workload: Workload, results: Sequence[Result]) -> str:
         notes=[tables.printable(note) for note in workload.notes],
         resource=tables.printable(resource),
         labels=[result.setting.label for result in results],
+        evicted=any(result.figures.evictions for result in results),
         jobs=len(workload.jobs),
         summary=tables.summary(results),
         by_size=tables.by_size(results),

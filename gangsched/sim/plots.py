@@ -1,5 +1,6 @@
 """Lays out the page's plots. Positions are in the units of an SVG that is `WIDTH` wide."""
 
+import heapq
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -149,21 +150,11 @@ def waits_by_size(results: Sequence[Result]) -> Waits:
 
 
 def timelines(results: Sequence[Result], colours: dict[str, int]) -> list[Timeline]:
-    """Of a long workload, the jobs around the one that waited longest under the first setting."""
-    first = results[0]
-    fates = [fate for fate in first.outcome.fates if fate.job.submit <= first.outcome.end]
-    if not fates:
+    shown = _telling_jobs(results[0])
+    if not shown:
         return []
-    worst = max(range(len(fates)), key=lambda at: (fates[at].start or 0) - fates[at].job.submit)
-    begin = max(0, min(worst - _MOST_ROWS // 4, len(fates) - _MOST_ROWS))
-    shown = slice(begin, min(len(fates), begin + _MOST_ROWS))
-    start = fates[begin].job.submit
-    ends = (
-        result.outcome.end if fate.end is None else fate.end
-        for result in results
-        for fate in result.outcome.fates[shown]
-    )
-    end = max(start + 1, *ends)
+    start = min(results[0].outcome.fates[at].job.submit for at in shown)
+    end = max(start + 1, *(_left_at(result.outcome.fates[at], result) for result in results for at in shown))
 
     def bar(since: float, until: float, style: str) -> Bar:
         scale = (RIGHT - NAMES_WIDTH) / (end - start)
@@ -183,9 +174,30 @@ def timelines(results: Sequence[Result], colours: dict[str, int]) -> list[Timeli
 
     ticks = _time_ticks(start, end, NAMES_WIDTH)
     return [
-        Timeline(result.setting.label, [row(fate, result) for fate in result.outcome.fates[shown]], ticks)
+        Timeline(result.setting.label, [row(result.outcome.fates[at], result) for at in shown], ticks)
         for result in results
     ]
+
+
+def _telling_jobs(result: Result) -> list[int]:
+    """The places of all jobs or, where they are too many, of the longest wait and the largest jobs in its time."""
+    fates = [fate for fate in result.outcome.fates if fate.job.submit <= result.outcome.end]
+    if len(fates) <= _MOST_ROWS:
+        return list(range(len(fates)))
+    worst = max(fates, key=lambda fate: _waited_until(fate, result) - fate.job.submit)
+    since, until = worst.job.submit, _left_at(worst, result)
+
+    def weight(at: int) -> tuple[bool, float]:
+        """Members times the time that it shares with that job. For the others, how near they come."""
+        fate = fates[at]
+        shared = min(until, _left_at(fate, result)) - max(since, fate.job.submit)
+        return fate is worst, shared * fate.job.size if shared > 0 else shared
+
+    return sorted(heapq.nlargest(_MOST_ROWS, range(len(fates)), key=weight))
+
+
+def _left_at(fate: Fate, result: Result) -> float:
+    return result.outcome.end if fate.end is None else fate.end
 
 
 def _waited_until(fate: Fate, result: Result) -> float:

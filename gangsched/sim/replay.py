@@ -4,6 +4,7 @@ Binds succeed at once. A gang runs from its first bind, and all its pods end tog
 once it is gone, and a gang that loses all its members starts from scratch.
 """
 
+import gc
 import heapq
 import itertools
 from collections import Counter
@@ -74,7 +75,12 @@ def replay(
     workload: Workload, policy: Policy, until: float = FOREVER, progress: Callable[[int], None] | None = None
 ) -> Outcome:
     """`progress` is told how many jobs have ended."""
-    return _Replay(workload, policy, progress).run(until)
+    # The workload lives to the end, so the collector need not walk it again and again.
+    gc.freeze()
+    try:
+        return _Replay(workload, policy, progress).run(until)
+    finally:
+        gc.unfreeze()
 
 
 class _Replay:
@@ -232,7 +238,7 @@ class _Replay:
 
     def _close_span(self, live: _Live) -> None:
         if live.placed and self._now > live.since:
-            amounts = requests_of(Counter(live.pods[uid].shape for uid in live.placed))
+            amounts = requests_of([live.pods[uid].shape for uid in live.placed])
             live.fate.spans.append(
                 Span(live.since - self._epoch, self._now - self._epoch, amounts, live.fate.start is None)
             )

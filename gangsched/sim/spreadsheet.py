@@ -8,9 +8,9 @@ import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from gangsched.core.gang import DEFAULT_QUEUE
 from gangsched.manifests.sources import Source
 from gangsched.model.quantities import Amounts, freeze, parse_quantity, to_units
+from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.times import LONGEST
 from gangsched.sim.cells import Dates, Numbers
 from gangsched.sim.columns import Header, find_header

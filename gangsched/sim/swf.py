@@ -3,8 +3,8 @@
 import math
 import re
 
-from gangsched.core.gang import DEFAULT_QUEUE
 from gangsched.manifests.sources import Source
+from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.times import LONGEST
 from gangsched.sim.workload import MOST_JOBS, Record, Trace
 

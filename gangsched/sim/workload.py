@@ -2,12 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangsched.core.gang import DEFAULT_QUEUE
 from gangsched.manifests.sources import MIB
 from gangsched.model.errors import UserError
 from gangsched.model.facts import Fact
@@ -15,6 +15,7 @@ from gangsched.model.groups import MAX_MEMBERS, PodGroup, Settings
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod, Traits
 from gangsched.model.quantities import Amounts, Tally, add, total
+from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.shapes import Shape
 
 MOST_BYTES = 64 * MIB
@@ -128,10 +129,10 @@ def declaring(job: Job, runtimes: Runtimes) -> Job:
     return replace(job, members=tuple((told(pod), count) for pod, count in job.members), group=group)
 
 
-def requests_of(shapes: Counter[Shape]) -> Tally:
+def requests_of(shapes: list[Shape]) -> Tally:
     tally: Tally = {}
-    for shape, count in shapes.items():
-        add(tally, shape.requests, count)
+    for shape, alike in groupby(shapes):
+        add(tally, shape.requests, len(list(alike)))
     return tally
 
 

@@ -54,10 +54,11 @@ def with_spec(text):
         yaml.dump(LIST, default_flow_style=True),
         json.dumps(LIST, indent="\t"),
         json.dumps(OBJECTS),
+        json.dumps(OBJECTS).replace(": 3", ": 3.0"),
         "\n".join(map(json.dumps, OBJECTS)),
         "apiVersion: v1\nkind: NodeList\nitems: [{metadata: {name: a}, status: {capacity: {cpu: 8}}}]\n---\n" + JOB,
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_every_way_of_saving_gives_the_same_facts(read, content):
     assert read(content).facts() == read(BOTH).facts()

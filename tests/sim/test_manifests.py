@@ -89,3 +89,17 @@ def test_a_dump_of_a_cluster_goes_on_from_where_it_was(run):
 def test_a_bad_annotation_is_refused(run):
     with pytest.raises(UserError, match=r"standard input, line 1: Job one: annotation .*'soon' is not a duration"):
         run(job("one", 1, "soon"))
+
+
+URGENT = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 9}
+
+
+def test_victims_use_their_room_until_their_grace_period_ends(run):
+    told = run(URGENT, job("low", 2, "1000s"), job("high", 2, "50s", submit="100s", priorityClassName="urgent"))
+    assert (told["evictions"], told["lost_work_s"], told["mean_wait_s"]) == (1, 8 * 130, (30 + 180) / 2)
+
+
+def test_a_gang_that_loses_only_surplus_members_keeps_its_work(run):
+    elastic = job("elastic", 2, "1000s", minimum=1)
+    told = run(URGENT, elastic, job("high", 1, "50s", submit="100s", priorityClassName="urgent"))
+    assert (told["evictions"], told["lost_work_s"], told["duration_s"], told["utilization"]) == (1, 0, 1000, 1)

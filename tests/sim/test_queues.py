@@ -1,0 +1,57 @@
+import json
+
+import pytest
+
+from gangsched.model.errors import UserError
+
+
+@pytest.fixture
+def run(write, figures):
+    def run(rows, queues, *flags):
+        start = {"apiVersion": "gangsched.io/v1alpha1", "kind": "GangQueue"}
+        manifests = [start | {"metadata": {"name": name}, "spec": spec} for name, spec in queues.items()]
+        given = ("-f", write("queues.json", json.dumps(manifests))) if queues else ()
+        return figures(
+            "--csv", write("jobs.csv", "\n".join(["submit,size,runtime,queue,priority", *rows])), *given, *flags
+        )
+
+    return run
+
+
+@pytest.mark.parametrize(("sizes", "nodes"), [((1,), "32"), ((2,), "32"), ((1, 2, 4), "128")])
+def test_endless_backlogs_share_by_weight(run, sizes, nodes):
+    """Shares are exact only to about one gang, so mixed sizes need a cluster of many times the largest."""
+    rows = [f"0,{sizes[n % len(sizes)]},{600 + n * 37 % 500},{queue},0" for n in range(500) for queue in "ab"]
+    queues = run(rows, {"a": {"weight": 1}, "b": {"weight": 3}}, "--nodes", nodes, "--until", "2h")["queues"]
+    assert all(queue["not_started"] for queue in queues.values())
+    assert queues["a"]["share"] == pytest.approx(0.25, rel=0.05)
+    assert queues["b"]["share"] == pytest.approx(0.75, rel=0.05)
+
+
+def test_an_evicted_gang_starts_from_scratch_and_its_work_is_lost(run):
+    told = run(["0,2,1000,,0", "100,2,50,,9"], {}, "--nodes", "2", "--compare", "preemption=disabled")
+    assert (told["evictions"], told["lost_work_s"], told["max_wait_s"], told["duration_s"]) == (1, 200, 150, 1150)
+    without = told["compared"][0]
+    assert (without["evictions"], without["lost_work_s"], without["max_wait_s"]) == (0, 0, 900)
+
+
+def test_a_guarantee_is_taken_back_from_the_borrower(run):
+    queues = {"owner": {"guaranteed": {"cpu": "2"}}, "borrower": {}}
+    told = run(["0,2,1000,borrower,0", "100,2,50,owner,0"], queues, "--nodes", "2")["queues"]
+    seen = {name: (queue["evictions"], queue["lost_work_s"], queue["max_wait_s"]) for name, queue in told.items()}
+    assert seen == {"borrower": (1, 200, 150), "owner": (0, 0, 0)}
+
+
+def test_a_limit_holds_and_a_job_beyond_it_is_reported(run):
+    told = run(["0,1,100,a,0", "0,1,100,a,0", "0,2,100,a,0"], {"a": {"limit": {"cpu": "1"}}}, "--nodes", "4")
+    assert (told["max_wait_s"], told["not_run"]) == (100, {"still waiting (QuotaExceeded)": 1})
+
+
+def test_a_mistyped_queue_is_refused(run):
+    with pytest.raises(UserError, match="no GangQueue is named 'reserch'; did you mean 'research'"):
+        run(["0,1,5,reserch,0"], {"research": {}}, "--nodes", "1")
+
+
+def test_a_malformed_queue_is_refused(run):
+    with pytest.raises(UserError, match="GangQueue a: weight is -1"):
+        run(["0,1,5,a,0"], {"a": {"weight": -1}}, "--nodes", "1")
