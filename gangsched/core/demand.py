@@ -76,6 +76,12 @@ class Demand:
         return [pod for pod in self.pods if pod.mounts and pod.traits.role != TO_COME]
 
     @cached_property
+    def is_plain(self) -> bool:
+        """Whether it asks only for room on eligible nodes, so that no rule applies but other pods' anti-affinity."""
+        shapes = (kind.shape for kind in self.kinds)
+        return not (self.promised or self.mounting) and all(each == Shape(each.requests, each.nodes) for each in shapes)
+
+    @cached_property
     def resources(self) -> list[str]:
         return sorted({name for amounts in (self.rest, *(k.shape.requests for k in self.kinds)) for name, _ in amounts})
 

@@ -48,7 +48,8 @@ def remove_pod(state: State, uid: str) -> None:
         _leave(state, gang, uid)
     if tenant := state.ledger.tenants.get(uid):
         state.ledger.release(tenant)
-    state.ledger.nominate(uid, None)
+    if state.ledger.nominees:
+        state.ledger.nominate(uid, None)
 
 
 def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:

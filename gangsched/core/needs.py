@@ -86,9 +86,9 @@ def _incomplete(state: State, gang: Gang, total: int, roles: dict[str, int]) -> 
     minimum = gang.spec.minimum
     have = len(gang.placed) + len(gang.waiting) + sum(gang.credited().values())
     parts = [f"has {have} of {minimum} members"] if have < minimum else []
-    waiting = Counter(pod.traits.role for pod in gang.waiting.values()) if roles else Counter()
+    waiting: dict[str, int] = Counter(pod.traits.role for pod in gang.waiting.values()) if roles else {}
     for role, needed in gang.spec.roles:
-        if (short := roles.get(role, 0) - waiting[role]) > 0:
+        if (short := roles.get(role, 0) - waiting.get(role, 0)) > 0:
             parts.append(f"has {needed - short} of {needed} members labelled gangsched.io/role={role}")
     if gated := len(gang.pods[Standing.GATED]):
         parts.append(f"{gated} more held by scheduling gates")

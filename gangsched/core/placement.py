@@ -44,6 +44,8 @@ class Problem:
 
     @cached_property
     def rules(self) -> list[Rule]:
+        if self.demand.is_plain and not self._state.census.carrying and not self._state.ledger.nominees:
+            return []
         known = RULES + VOLUME_RULES if self.demand.mounting else RULES
         return [rule(self._state, self.demand) for rule in known if rule.applies(self._state, self.demand)]
 

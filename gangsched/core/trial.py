@@ -1,6 +1,6 @@
 """A placement in the making. It works on its own copy of the room, and every step can be taken back."""
 
-from collections import Counter
+from collections import defaultdict
 from itertools import repeat
 
 from gangsched.core.arrays import Floats, Ints, Mask, Room
@@ -29,7 +29,7 @@ class Trial:
         """Kind, row and how many."""
         self.used = [0] * len(demand.kinds)
         self.left = demand.total
-        self._roles_left = Counter(demand.roles)
+        self._roles_left = defaultdict(int, demand.roles)
 
     def wanted(self, number: int, only_for_role: bool = False) -> int:
         """How many more of a kind would help, without taking places that other roles must have."""
