@@ -1,5 +1,6 @@
 """`gangsched run`"""
 
+import gc
 from typing import Any
 
 import click
@@ -10,12 +11,30 @@ from gangsched.cli.options import Address, cluster_options, option, policy_optio
 @click.command()
 @policy_options
 @cluster_options
-@option("--listen", type=Address(), default="127.0.0.1:8080", help="Has no effect yet.")
-@option("--leader-elect", type=bool, default=True, is_flag=False, metavar="true|false", help="Has no effect yet.")
+@option(
+    "--listen", type=Address(), default="127.0.0.1:8080", help="Where to serve health and metrics. Port 0 picks one."
+)
+@option(
+    "--leader-elect",
+    type=bool,
+    default=True,
+    is_flag=False,
+    metavar="true|false",
+    help="Schedule only while holding a Lease that has the first scheduler name, so that replicas can stand by.",
+)
+@option("--lease-namespace", metavar="NAME", help="The Lease's namespace. Unset: the context's, or the pod's own.")
 def run(
-    kubeconfig: str | None, context: str | None, listen: tuple[str, int], leader_elect: bool, **policy: Any
+    kubeconfig: str | None,
+    context: str | None,
+    listen: tuple[str, int],
+    leader_elect: bool,
+    lease_namespace: str | None,
+    **policy: Any,
 ) -> None:
     """Run the scheduler until SIGTERM or Ctrl-C."""
+    # The default looks for cycles after every 700 allocations, which imports and lists of pods make very often.
+    gc.set_threshold(50_000, 20, 20)
+
     import uvloop
 
     from gangsched.kube import scheduler
@@ -23,4 +42,5 @@ def run(
     from gangsched.model.policy import Policy
 
     configure_logs()
-    uvloop.run(scheduler.run(Policy(**policy), kubeconfig, context))
+    setup = scheduler.Setup(kubeconfig, context, listen, leader_elect, lease_namespace)
+    uvloop.run(scheduler.run(Policy(**policy), setup))

@@ -10,6 +10,7 @@ from gangsched.core.decisions import Wait
 from gangsched.core.gang import Gang, Standing
 from gangsched.core.ledger import Tenant
 from gangsched.core.state import State
+from gangsched.model.pods import Pod
 from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.reasons import Reason
 from gangsched.model.selectors import matches
@@ -67,15 +68,37 @@ def enlist(state: State, gang: Gang) -> None:
 
 
 def _witnessed(state: State, gang: Gang, tenant: Tenant) -> tuple[str, ...]:
+    """The first is the gang's own queue."""
     pod = tenant.pod
-    if state.recovering and gang.group and gang.group.saved.queue:
-        named = [pod.stamp.queue] if pod.stamp and _admits(state, pod.stamp.queue, pod.namespace) else []
-        return tuple(dict.fromkeys([gang.group.saved.queue, *named]))
-    named = [pod.stamp.queue] if state.recovering and pod.stamp else []
+    stamped = [pod.stamp.queue] if state.recovering and pod.stamp else []
+    saved = gang.group.saved.queue if state.recovering and gang.group else None
     # Pods that have outlived their PodGroup have lost their queue with it, and only the stamp tells.
-    if not named or not gang.spec.orphaned or gang.spec.queue != DEFAULT_QUEUE:
-        named.append(gang.spec.queue)
-    return tuple(dict.fromkeys(name for name in named if _admits(state, name, pod.namespace))) or (DEFAULT_QUEUE,)
+    lost = stamped and gang.spec.orphaned and gang.spec.queue == DEFAULT_QUEUE
+    named = stamped if lost or (saved and stamped) else [*stamped, gang.spec.queue]
+    admitted = [name for name in named if _admits(state, name, pod.namespace)]
+    # Only we write the status, but it names the queue of a gang that was turned away too.
+    trusted = [saved] if saved and (saved in stamped or _admits(state, saved, pod.namespace)) else []
+    names = trusted + admitted or [DEFAULT_QUEUE]
+    # A queue that is gone counts its pods again once it is back.
+    names += [name for name in stamped if name not in state.queues.by_name]
+    if state.recovering and not _could_have_started(state, names[0], pod):
+        names += [
+            name
+            for name, spec in state.queues.specs.items()
+            if spec.namespace_selector and _admits(state, name, pod.namespace)
+        ]
+    return tuple(dict.fromkeys(names))
+
+
+def _could_have_started(state: State, name: str, pod: Pod) -> bool:
+    """If not, every witness may have been edited, and the pod may be from any queue that selects its namespace."""
+    asks = dict(pod.shape.requests)
+    return _admits(state, name, pod.namespace) and all(
+        queue.used.get(resource, 0) + asks[resource] <= most
+        for queue in state.queues.path(name)
+        for resource, most in queue.spec.limit
+        if resource in asks
+    )
 
 
 def _admits(state: State, name: str, namespace: str) -> bool:

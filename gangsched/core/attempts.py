@@ -3,18 +3,18 @@
 import zlib
 from collections import defaultdict
 
+from gangsched.core import eviction
 from gangsched.core.accounts import enlist
 from gangsched.core.decisions import Start, Wait
 from gangsched.core.demand import Demand
 from gangsched.core.eligibility import eligible
-from gangsched.core.eviction import evict
 from gangsched.core.gang import Attempt, Gang, Standing
 from gangsched.core.ledger import Tenant
 from gangsched.core.lifetimes import time_members
 from gangsched.core.membership import put_pod, refile
 from gangsched.core.reservations import Reservation
 from gangsched.core.state import State
-from gangsched.model.commands import Bind, Binding
+from gangsched.model.commands import Bind, Binding, Ground
 from gangsched.model.pods import Pod, Stamp
 from gangsched.model.reasons import Purpose, Reason
 from gangsched.model.times import format_duration, format_time
@@ -51,7 +51,7 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
         state.ledger.charge(Tenant(current, node, state.now, queues))
         refile(state, gang, current, Standing.PLACED)
     time_members(state, gang)
-    gang.queue, gang.kept_until, gang.lapses, gang.spoilings, gang.evicts_after = spec.queue, 0, 0, 0, 0
+    gang.queue, gang.kept_until, gang.lapses = spec.queue, 0, 0
     gang.estimated_start = gang.preempted = gang.evicted = gang.beyond_limit = None
     enlist(state, gang)
     if placement.to_come:
@@ -60,7 +60,8 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
     elif not demand.partial:
         state.ledger.reserve(gang.key, None)
     dry_run_first = gang.setback is not None and len(bindings) > 1 and not demand.partial
-    state.commands.append(Bind(gang.key, tuple(bindings), gang.group, dry_run_first))
+    queued_since = gang.queued_since if gang.run == attempt.id else None
+    state.commands.append(Bind(gang.key, tuple(bindings), gang.group, dry_run_first, queued_since))
 
 
 def still_stands(state: State, bind: Bind) -> bool:
@@ -124,6 +125,7 @@ def review(state: State, gang: Gang) -> None:
             back_off(state, gang, refusal)
         elif attempt.bound:
             gang.setback, gang.setbacks = None, 0
+            gang.has_evicted, gang.spoilings, gang.evicts_after = False, 0, 0
     elif state.now >= attempt.deadline:
         _roll_back(state, gang, members, refusal or attempt.last_refusal)
     elif refusal:
@@ -153,12 +155,14 @@ def _roll_back(state: State, gang: Gang, members: list[Pod], refusal: str | None
     gang.attempt = None
     cause = f"not all members could be bound within {format_duration(gang.spec.timeout)}"
     cause += f" ({refusal})" if refusal else ""
-    how = evict(state, gang, members, cause)
+    how = eviction.evict(state, gang, members, cause, Ground.ROLLBACK)
     gang.tell(Reason.BIND_FAILED, f"{cause}; {how}", warning=True)
     back_off(state, gang, f"{cause}, so the {len(members)} that were bound had to go")
 
 
 def back_off(state: State, gang: Gang, cause: str, reason: Reason = Reason.BIND_FAILED) -> None:
+    if gang.has_evicted:
+        eviction.back_off(state, gang, cause)
     gang.setbacks += 1
     retry_at = state.now + min(2 ** min(gang.setbacks, 10), _LONGEST_BACK_OFF)
     gang.setback = Wait(reason, f"{cause}; next try at {format_time(retry_at)}", retry_at=retry_at)

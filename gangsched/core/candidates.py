@@ -1,8 +1,11 @@
 """Whom a gang may evict: lower priorities in its queue, borrowers of its guarantee, and backfill that has overrun."""
 
-from collections.abc import Iterator
-from enum import Enum
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
+
+import numpy as np
 
 from gangsched.core import quota
 from gangsched.core.arrays import Mask
@@ -11,21 +14,39 @@ from gangsched.core.queues import Queue
 from gangsched.core.ranks import current_cover, depth, units_of
 from gangsched.core.state import State
 from gangsched.core.units import Unit, unit
+from gangsched.model.commands import Ground
+from gangsched.model.pods import Traits
+
+_AT_ONCE = 0.001
 
 
-class Ground(Enum):
-    OVERRUN = "overrun"
-    RECLAIM = "reclaim"
-    PRIORITY = "priority"
+class Worth(NamedTuple):
+    """The lowest goes first: overruns, then surplus members, then whole gangs, each by rank."""
+
+    on_time: bool
+    is_minimum: bool
+    depth: int
+    priority: int
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        return self.depth, self.priority
 
 
 class Candidate(NamedTuple):
     unit: Unit
     ground: Ground
-    worth: tuple[bool, bool, int, int]
-    """The lowest goes first: overruns, then surplus members, then whole gangs, each by rank."""
+    worth: Worth
     side: Queue | None = None
     """For a reclaim, the queue whose guarantee is taken back."""
+
+
+class _Target(NamedTuple):
+    gangs: Iterable[Gang]
+    ground: Ground
+    ours: Queue | None = None
+    theirs: Queue | None = None
+    """For a reclaim, the claimant's side and the victims'."""
 
 
 def may_have_victims(state: State, gang: Gang) -> bool:
@@ -43,50 +64,85 @@ def overruns_at(gang: Gang) -> float:
     return gang.started + (gang.backfilled or 0)
 
 
-def next_overrun(state: State) -> float | None:
-    return min((at for gang in state.backfilled.values() if (at := overruns_at(gang)) > state.now), default=None)
+def next_overrun(state: State, gang: Gang) -> float | None:
+    """For a gang that reserves. One that has only now done so has yet to look at those that have overrun already."""
+    times = [overruns_at(other) for other in state.backfilled.values()]
+    if gang.key not in state.starving and times and min(times) <= state.now:
+        return state.now + _AT_ONCE
+    return min((at for at in times if at > state.now), default=None)
+
+
+def reach(state: State, gang: Gang, sides: list[Queue]) -> Mask:
+    """The tenants of all that `find` could offer, whoever is covered. Far cheaper than finding them."""
+    targets = _targets(state, gang, sides)
+    return tenants_of(state, [uid for target in targets for other in target.gangs for uid in other.placed])
+
+
+def tenants_of(state: State, uids: Iterable[str]) -> Mask:
+    tenants, rows = state.ledger.tenants, state.departures.rows
+    found = np.zeros(len(rows), np.bool_)
+    found[[tenants[uid].slot for uid in uids]] = True
+    return found & (rows >= 0)
 
 
 def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> list[Candidate]:
     """In the order in which to take them. `sides` are the queues whose guarantees the gang may claim."""
-    gangs = list(_gangs(state, gang, sides))
-    covered = current_cover(state) if gangs else {}
+    covered, seen = current_cover(state), {gang}
+    by_worth: dict[tuple[bool, bool, int, int], list[tuple[Unit, _Target]]] = defaultdict(list)
+    for target in _targets(state, gang, sides):
+        on_time = target.ground is not Ground.OVERRUN
+        for victim in target.gangs:
+            if victim.attempt or victim in seen:
+                continue
+            seen.add(victim)
+            units = exposed = units_of(victim)
+            if (target.theirs and units[0] in covered) or not _is_evictable(state, victim.traits):
+                exposed = [each for each in units if _is_exposed(state, each, covered.get(each, ()), target.theirs)]
+                if len(exposed) < len(units):
+                    exposed = [each for each in exposed if not each.is_minimum]
+            in_effect = _where_it_helps(state, victim, exposed, pool) if len(units) > 1 else exposed
+            # A gang's last members go before its first.
+            for n in range(len(exposed) - 1, -1, -1):
+                key = (on_time, exposed[n].is_minimum, depth(covered, exposed[n]), victim.spec.priority)
+                by_worth[key].append((in_effect[n], target))
     found = []
-    for victim, ground, ours, theirs in gangs:
-        units = units_of(victim)
-        exposed = [each for each in units if theirs not in covered.get(each, ()) and _is_evictable(state, each)]
-        if len(exposed) < len(units):
-            exposed = [each for each in exposed if not each.is_minimum]
-        for each, in_effect in zip(exposed, _where_it_helps(state, victim, exposed, pool), strict=True):
-            worth = (ground is not Ground.OVERRUN, each.is_minimum, depth(covered, each), victim.spec.priority)
-            found.append(Candidate(in_effect, ground, worth, ours))
-    # The gang that has run for the shortest time loses the least, and its last members go before its first.
-    found.reverse()
-    found.sort(key=lambda each: (each.worth, -each.unit.gang.started, each.unit.gang.key))
+    for key, peers in sorted(by_worth.items()):
+        # The gang that has run for the shortest time loses the least. Two sorts, since pairs compare slowly.
+        peers.sort(key=lambda pair: pair[0].gang.key)
+        peers.sort(key=lambda pair: -pair[0].gang.started)
+        worth = Worth(*key)
+        found += [Candidate(each, target.ground, worth, target.ours) for each, target in peers]
     return found
 
 
-def _gangs(state: State, gang: Gang, sides: list[Queue]) -> Iterator[tuple[Gang, Ground, Queue | None, Queue | None]]:
-    """Each with the ground, and for a reclaim the claimant's side and its own."""
-    backfilled = state.backfilled.values() if gang.key in state.starving else ()
-    overrun = {other for other in backfilled if overruns_at(other) <= state.now and not other.attempt}
-    yield from ((other, Ground.OVERRUN, None, None) for other in overrun)
-    for name, by_priority in state.running.items():
+def _targets(state: State, gang: Gang, sides: list[Queue]) -> Iterator[_Target]:
+    if gang.key in state.starving:
+        yield _Target([each for each in state.backfilled.values() if overruns_at(each) <= state.now], Ground.OVERRUN)
+    for priority, gangs in state.running.get(gang.spec.queue, {}).items():
+        if priority < gang.spec.priority:
+            yield _Target(gangs.values(), Ground.PRIORITY)
+    for name in _claimed(state, gang, sides):
+        yield _Target(_running(state, name), Ground.RECLAIM, *quota.sides(state, gang.spec.queue, name))
+
+
+def _claimed(state: State, gang: Gang, sides: list[Queue]) -> Iterator[str]:
+    """The gangs of a queue that is broken or gone stay, since its guarantee cannot be known."""
+    for name in state.running if sides else ():
         queue = state.queues.by_name.get(name)
-        ours, theirs = quota.sides(state, gang.spec.queue, name)
-        # The gangs of a queue that is broken or gone stay, since its guarantee cannot be known.
-        if name != gang.spec.queue and (ours not in sides or queue is None or queue.flaw):
-            continue
-        ground = Ground.PRIORITY if name == gang.spec.queue else Ground.RECLAIM
-        for priority, gangs in by_priority.items():
-            if ground is Ground.RECLAIM or priority < gang.spec.priority:
-                for other in gangs.values():
-                    if not other.attempt and other not in overrun:
-                        yield other, ground, ours, theirs
+        if queue and not queue.flaw and quota.sides(state, gang.spec.queue, name)[0] in sides:
+            yield name
 
 
-def _is_evictable(state: State, each: Unit) -> bool:
-    return all(state.is_ours(pod.traits.scheduler) and not pod.traits.system for pod in each.pods)
+def _running(state: State, queue: str) -> Iterator[Gang]:
+    return chain.from_iterable(gangs.values() for gangs in state.running[queue].values())
+
+
+def _is_exposed(state: State, each: Unit, covering: Container[Queue], theirs: Queue | None) -> bool:
+    return theirs not in covering and _is_evictable(state, (pod.traits for pod in each.pods))
+
+
+def _is_evictable(state: State, traits: Iterable[Traits]) -> bool:
+    return not [each for each in traits if each.system or not state.is_ours(each.scheduler)]
 
 
 def _where_it_helps(state: State, gang: Gang, units: list[Unit], pool: Mask) -> list[Unit]:

@@ -9,6 +9,7 @@ from gangsched.core.changes import Change
 from gangsched.core.decisions import Decision, Placement, Reserve, Start, Wait
 from gangsched.core.demand import Demand
 from gangsched.core.diagnosis import diagnose
+from gangsched.core.forecast import Forecast
 from gangsched.core.gang import Gang
 from gangsched.core.ordering import pool_of
 from gangsched.core.placement import Problem
@@ -16,6 +17,7 @@ from gangsched.core.reservations import Reservation
 from gangsched.core.room import backfill_nodes, in_the_way, room_for, with_promises
 from gangsched.core.starvation import Refusal
 from gangsched.core.state import State
+from gangsched.core.watching import watch
 from gangsched.model.reasons import Purpose, Reason
 
 _FOR_GOOD = frozenset({Change.QUEUES, Change.NODES})
@@ -49,6 +51,8 @@ def _start(state: State, gang: Gang, problem: Problem, obstacles: list[Reservati
     if cap := quota.exceeded(caps, demand):
         for_good = quota.is_hopeless(cap, demand)
         cures = _FOR_GOOD if for_good else _FOR_GOOD | {Change.ROOM, Change.RESERVATIONS}
+        if obstacles and state.queues.has_guarantees and not for_good:
+            cures |= {Change.CLAIMS}  # The reserver may come to borrow, and then yields.
         return Wait(Reason.QUOTA_EXCEEDED, quota.describe_cap(cap, demand), cures)
 
     room = room_for(state, gang, demand.resources, obstacles)
@@ -62,6 +66,10 @@ def _start(state: State, gang: Gang, problem: Problem, obstacles: list[Reservati
         return replace(wait, cures=wait.cures | {Change.ROOM}) if caps and len(demand.kinds) > 1 else wait
     nodes = {node for _, node in found.members}
     backfills = inside is not None and any(inside[state.ledger.nodes.index[node]] for node in nodes)
+    if inside is not None and caps and not backfills:
+        # On other nodes, it may still run on the reserver's quota.
+        unlent = quota.limits(state, gang, demand, in_the_way(state, gang, backfill=False), spare=True)
+        backfills = quota.exceeded(unlent, demand) is not None
     return Start(found, backfills, starvation.displaced(state, gang, None if caps else nodes))
 
 
@@ -72,10 +80,28 @@ def _reserve(state: State, gang: Gang, problem: Problem, wait: Wait) -> Reserve 
         return replace(wait, retry_at=min(entitled_at, wait.retry_at or entitled_at))
     if planned is Refusal.NOT_ITS_TURN:
         return replace(wait, cures=wait.cures | {Change.RESERVATIONS})
-    wait = replace(wait, beyond=frozenset())
     cures = wait.cures | {Change.ROOM, Change.DEPARTURES, Change.RESERVATIONS}
+    wait = replace(wait, cures=cures, watched=_watched(state, gang, problem, wait, planned))
     if isinstance(planned, Refusal):
-        return replace(wait, cures=cures, contends=planned is Refusal.NODES_TAKEN)
+        return replace(wait, contends=planned is Refusal.NODES_TAKEN)
     displaces = starvation.displaced(state, gang, planned.held, pool_of(state, gang))
-    wait = replace(wait, retry_at=min(filter(None, (candidates.next_overrun(state), wait.retry_at)), default=None))
-    return Reserve(planned, replace(wait, cures=cures), displaces)
+    retry_at = min(filter(None, (candidates.next_overrun(state, gang), wait.retry_at)), default=None)
+    return Reserve(planned, replace(wait, retry_at=retry_at), displaces)
+
+
+def _watched(
+    state: State, gang: Gang, problem: Problem, wait: Wait, planned: Reservation | Refusal
+) -> frozenset[str] | None:
+    """What could change either the search for victims or the reservation. Listing that pays only for a costly wait."""
+    searched, stuck = wait.watched is not None, planned is Refusal.STUCK
+    if not (searched or (stuck and not candidates.may_have_victims(state, gang))) or problem.rules:
+        return None
+    if stuck and wait.watched is not None:
+        # Pods that it could evict matter only if their leaving would let it reserve.
+        forecast = Forecast(state, gang, problem, [])
+        lasting = candidates.tenants_of(state, wait.watched - {""}) & np.isnan(forecast.ends)
+        if not forecast.may_fit(~lasting & (state.departures.rows >= 0)):
+            return wait.watched
+    limited = [queue for queue in state.queues.path(gang.spec.queue) if queue.spec.limit]
+    watched = watch(state, problem, limited, np.isnan(state.departures.ends) if stuck else None)
+    return watched.union(wait.watched or (), () if isinstance(planned, Refusal) else planned.held)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gangsched.core.changes import Cures
 from gangsched.core.reservations import Held, Reservation, hold
+from gangsched.model.commands import Ground
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import add
@@ -43,8 +44,8 @@ class Wait:
     retry_at: float | None = None
     contends: bool = False
     """Whether it is next to reserve the nodes that it needs."""
-    beyond: frozenset[str] = field(default=frozenset(), compare=False)
-    """Pods whose leaving is no cure, since it was tried without all of them."""
+    watched: frozenset[str] | None = field(default=None, compare=False)
+    """If given, freed room and changed departures are cures only where `Ledger.departed` has one of these."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,7 @@ class Victim(NamedTuple):
     gang: GangKey
     pods: list[Pod]
     cause: str
-    overran: bool
+    ground: Ground
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,7 @@ from gangsched.core.outlook import Outlook
 from gangsched.core.reporting import report
 from gangsched.core.reservations import PLANNED, Reservation
 from gangsched.core.state import State
+from gangsched.core.summary import summarize
 from gangsched.model.commands import Bind, Binding, Command
 from gangsched.model.context import Job
 from gangsched.model.facts import Fact
@@ -27,7 +28,7 @@ from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
 from gangsched.model.queues import QueueReport
 from gangsched.model.reasons import CURED_BY_NODES, Reason
-from gangsched.model.reports import Report
+from gangsched.model.reports import Report, Summary
 from gangsched.model.storage import Choice
 
 _REVIEWS_PER_STEP = 100
@@ -43,6 +44,7 @@ class Engine:
         """Without `explains`, messages are not kept up to date between decisions, which suits a simulation."""
         self.state = State(policy, explains)
         self._outlook = Outlook(self.state)
+        self.decisions = 0
         self._line = Line(self.state)
         self._alarms: SortedList[tuple[float, GangKey]] = SortedList()
         self._alarm_of: dict[GangKey, float] = {}
@@ -79,6 +81,7 @@ class Engine:
                     if not state.commands:
                         return None
                 elif gang.demand:
+                    self.decisions += 1
                     self._commit(gang, decide(state, gang, gang.demand))
         except Exception as error:
             if gang is None:
@@ -134,6 +137,9 @@ class Engine:
     def is_suspended(self, job: Job) -> bool:
         return job.uid in self.state.jobs and self.state.jobs[job.uid].suspended
 
+    def summary(self) -> Summary:
+        return summarize(self.state)
+
     def take_queue_reports(self) -> list[QueueReport]:
         reports, self._outlook.unreported = self._outlook.unreported, []
         return reports
@@ -178,6 +184,7 @@ class Engine:
 
     def _commit(self, gang: Gang, decision: Decision) -> None:
         state = self.state
+        gang.was_preempting = False
         match provisioning.settle(state, gang, decision), gang.demand:
             case Start() as start, Demand() as demand:
                 eviction.drop_plan(state, gang)
@@ -196,7 +203,7 @@ class Engine:
             case Preempt(_, reservation, wait) as preempt, _:
                 for key in starvation.displaced(state, gang, None):
                     state.touch(state.gangs[key])
-                eviction.preempt(state, preempt)
+                eviction.preempt(state, gang, preempt)
                 if preempt.victims:
                     # Victims may be gone before the wait is ever reported.
                     gang.tell(wait.reason, wait.message)

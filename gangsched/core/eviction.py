@@ -10,7 +10,7 @@ from gangsched.core.lifetimes import time_tenant
 from gangsched.core.membership import put_pod, refile
 from gangsched.core.reservations import PLANNED
 from gangsched.core.state import State
-from gangsched.model.commands import Evict, Resume
+from gangsched.model.commands import Evict, Ground, Resume
 from gangsched.model.context import Job
 from gangsched.model.pods import Pod
 from gangsched.model.reasons import Purpose
@@ -22,10 +22,15 @@ _TIME_TO_EVICT = 5
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 10, 3600
 
 
-def evict(state: State, gang: Gang, pods: list[Pod], cause: str) -> str:
-    """The pods stop being members at once, and stay charged until they are gone. Returns how they go, for an event."""
+def evict(
+    state: State, gang: Gang, pods: list[Pod], cause: str, ground: Ground, going: frozenset[str] = frozenset()
+) -> str:
+    """The pods stop being members at once, and stay charged until they are gone. Returns how they go, for an event.
+
+    `going` has the UIDs of all pods in the same plan, which may make up one Job though they are several gangs.
+    """
     pods = [gang.placed[pod.uid] for pod in pods]
-    job = _whole_job(state, gang) if len(pods) == len(gang.placed) else None
+    job = _whole_job(state, gang, going) if len(pods) == len(gang.placed) else None
     gang.evicted = min(pods, key=lambda pod: (pod.created, pod.name))
     for pod in pods:
         tenant = state.ledger.tenants[pod.uid]
@@ -34,24 +39,37 @@ def evict(state: State, gang: Gang, pods: list[Pod], cause: str) -> str:
         refile(state, gang, pod, Standing.LEAVING)
     if not gang.placed:
         gang.kept_until = state.now + gang.spec.grace + TIME_TO_RETURN
-    state.commands.append(Evict(gang.key, tuple(pods), cause, job))
+    state.commands.append(Evict(gang.key, tuple(pods), cause, job, ground))
     if job:
         return f"Job {job.name} is suspended until its pods are gone, and then waits again"
     return f"evicting {len(pods)} of its pods, which may fail their workload"
 
 
-def preempt(state: State, decision: Preempt) -> None:
+def recover(state: State, gang: Gang) -> None:
+    """Take up a preemption that the last process had begun, on either side of it."""
+    saved = gang.group.saved.reserved_for if gang.group else None
+    told = {saved, *(pod.reserved.reason for pod in gang.waiting.values() if pod.reserved)}
+    gang.was_preempting = gang.has_evicted = Purpose.VICTIMS in told and bool(gang.waiting)
+    if state.suspended and gang.placed and (job := _whole_job(state, gang)) and job.marked and job.suspended:
+        cause = gang.preempted or "its Job was suspended before a restart"
+        evict(state, gang, list(gang.placed.values()), cause, Ground.PRIORITY if gang.preempted else Ground.ROLLBACK)
+
+
+def preempt(state: State, preemptor: Gang, decision: Preempt) -> None:
+    preemptor.has_evicted = preemptor.has_evicted or bool(decision.victims)
+    going = frozenset(pod.uid for victim in decision.victims for pod in victim.pods)
     for victim in decision.victims:
         gang = state.gangs[victim.gang]
-        gang.overran = gang.overran or victim.overran
-        gang.preempted = f"{victim.cause}; {evict(state, gang, victim.pods, victim.cause)}"
+        gang.overran = gang.overran or victim.ground is Ground.OVERRUN
+        how = evict(state, gang, victim.pods, victim.cause, victim.ground, going)
+        gang.preempted = f"{victim.cause}; {how}"
         gang.tell("Preempted", gang.preempted, warning=True)
 
 
 def back_off(state: State, gang: Gang, cause: str) -> None:
     """Its evictions were in vain, so the next must wait ever longer."""
     gang.evicts_after = state.now + min(_FIRST_BACK_OFF * 2 ** min(gang.spoilings, 12), _LONGEST_BACK_OFF)
-    gang.spoilings, gang.spoiled = gang.spoilings + 1, cause
+    gang.spoilings, gang.spoiled, gang.has_evicted = gang.spoilings + 1, cause, False
     gang.tell("PreemptionFailed", cause, warning=True)
 
 
@@ -83,11 +101,12 @@ def resume_jobs(state: State) -> None:
             state.commands.append(Resume(job))
 
 
-def _whole_job(state: State, gang: Gang) -> Job | None:
+def _whole_job(state: State, gang: Gang, going: frozenset[str] = frozenset()) -> Job | None:
     controllers = {traits.controller for traits in gang.traits}
     if len(controllers) != 1 or not (controller := controllers.pop()) or not (job := state.jobs.get(controller.uid)):
         return None
-    others = (state.gang_of[uid].standing[uid] for uid in state.controlled[job.uid] if state.gang_of[uid] is not gang)
+    staying = (uid for uid in state.controlled[job.uid] if uid not in going and state.gang_of[uid] is not gang)
+    others = (state.gang_of[uid].standing[uid] for uid in staying)
     # A Job that its owner has just suspended must not be resumed by us.
     return (
         job if all(standing >= Standing.LEAVING for standing in others) and (job.marked or not job.suspended) else None

@@ -109,6 +109,9 @@ class Gang:
 
     pods: tuple[dict[str, Pod], ...] = field(default_factory=lambda: ({}, {}, {}, {}, {}, {}, {}))
     """By standing, then UID."""
+    waiting: dict[str, Pod] = field(init=False)
+    placed: dict[str, Pod] = field(init=False)
+    """Two of `pods`, by name."""
     standing: dict[str, Standing] = field(default_factory=dict)
     traits: dict[Traits, int] = field(default_factory=dict)
     """Of the members, with how many share each."""
@@ -148,6 +151,10 @@ class Gang:
     preempted: str | None = None
     evicted: Pod | None = None
     """The member that carries the event of an eviction, if no other can."""
+    was_preempting: bool = False
+    """Whether the last process was waiting for its victims, and this one has yet to decide it."""
+    has_evicted: bool = False
+    """Whether pods were evicted for a start that it has yet to make."""
     evicts_after: float = 0
     spoilings: int = 0
     spoiled: str = ""
@@ -166,13 +173,8 @@ class Gang:
     notices: tuple[Notice, ...] = ()
     warned: frozenset[str] = frozenset()
 
-    @property
-    def waiting(self) -> dict[str, Pod]:
-        return self.pods[Standing.WAITING]
-
-    @property
-    def placed(self) -> dict[str, Pod]:
-        return self.pods[Standing.PLACED]
+    def __post_init__(self) -> None:
+        self.waiting, self.placed = self.pods[Standing.WAITING], self.pods[Standing.PLACED]
 
     def members(self) -> list[Pod]:
         return [pod for some in self.pods[: Standing.LEAVING] for pod in some.values()]

@@ -61,7 +61,10 @@ class Ledger:
         self.freed: set[int] = set()
         """The rows that have gained room since then."""
         self.departed: set[str] = set()
-        """The UIDs of the tenants that freed it, and an empty string if anything else did."""
+        """The UIDs of the tenants that freed it, and an empty string if anything else did.
+
+        Also the UIDs of those whose expected end has changed and, for one that is timed by itself, its node's name.
+        """
 
     def free(self, resource: str) -> Ints:
         return self._free[resource] if resource in self._free else np.zeros(len(self.nodes.rows), np.int64)

@@ -2,11 +2,10 @@
 
 import heapq
 
-from gangsched.core import accounts, attempts, holds, provisioning, staging, starvation
+from gangsched.core import accounts, attempts, eviction, holds, provisioning, staging, starvation
 from gangsched.core.census import discard
 from gangsched.core.changes import Change
 from gangsched.core.demand import Demand
-from gangsched.core.eviction import TIME_TO_RETURN
 from gangsched.core.gang import Gang
 from gangsched.core.lifetimes import time_members
 from gangsched.core.needs import demand_of
@@ -27,10 +26,11 @@ def review(state: State, gang: Gang) -> None:
         return
     if gang.group and gang.group.uid != (known and known.uid) and not gang.key.part:
         _restore(state, gang, gang.group)
-    if accounts.charge_members(state, gang):
+    if accounts.charge_members(state, gang) and (gang.standing or gang.group):
         gang.spec = resolve(state, gang)
     _adopt_run(state, gang)
     if state.recovering:
+        eviction.recover(state, gang)
         attempts.recover(state, gang)
         holds.recover(state, gang)
 
@@ -85,7 +85,7 @@ def _restore(state: State, gang: Gang, group: PodGroup) -> None:
     if saved.queued_since and not gang.traits:
         gang.kept_until = state.now + gang.spec.timeout
     if saved.preempted:
-        gang.preempted, gang.kept_until = saved.preempted, state.now + TIME_TO_RETURN
+        gang.preempted, gang.kept_until = saved.preempted, state.now + eviction.TIME_TO_RETURN
     if not gang.standing:
         gang.successes.clear()
     for success, count in saved.successes:

@@ -14,8 +14,9 @@ def time_members(state: State, gang: Gang) -> None:
     timing = (spec.runtime, spec.declared, spec.orphaned, gang.started)
     if timing == gang.timing:
         return
-    if gang.timing is not None or not gang.attempt:
+    if gang.placed and (gang.timing is not None or not gang.attempt):
         state.ledger.changes.add(Change.DEPARTURES)
+        state.ledger.departed.update(gang.placed)
     gang.timing = timing
     declared = gang.started + spec.declared if spec.declared else None
     for uid in gang.placed:
@@ -33,6 +34,7 @@ def time_tenant(state: State, tenant: Tenant) -> None:
         ends = _ends(state, tenant, tenant.since + runtime if runtime else None, may_end=True)
     state.departures.expect(tenant, ends)
     state.ledger.changes.add(Change.DEPARTURES)
+    state.ledger.departed.update((pod.uid, tenant.node))
 
 
 def expected_end(state: State, gang: Gang) -> float | None:

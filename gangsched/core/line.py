@@ -16,6 +16,7 @@ from gangsched.core.decisions import Wait
 from gangsched.core.demand import TO_COME, Demand, Tier
 from gangsched.core.eligibility import eligible
 from gangsched.core.fairness import next_queue
+from gangsched.core.futility import Futility
 from gangsched.core.gang import Gang
 from gangsched.core.ordering import Rank, rank, seniority
 from gangsched.core.state import State
@@ -23,6 +24,7 @@ from gangsched.model.groups import GangKey
 from gangsched.model.reasons import Reason
 
 _FROM_A_START = frozenset({Change.PEERS, Change.CLAIMS})
+_NEW_GROUND = frozenset({Change.NODES, Change.QUEUES})
 _MOST_ROWS_CHECKED = 8
 _REFRESH_PAUSE = 2.0
 _REFRESHES_PER_SECOND = 20
@@ -41,6 +43,8 @@ class Line:
         self._awake: dict[str, SortedList[Rank]] = {}
         """By queue."""
         self._awake_as: dict[GangKey, tuple[str, Rank]] = {}
+        self._stirred: set[GangKey] = set()
+        """Those of the awake that only others woke. By their turn, the room may be taken again."""
         self._cohorts: dict[Hashable, _Cohort] = {}
         self._among_peers: dict[Hashable, _Cohort] = {}
         """The cohorts that a mere bind can help."""
@@ -59,7 +63,8 @@ class Line:
 
     def pop(self) -> Gang | None:
         if not self._awake_as:
-            self._awake = {name: ranks for name, ranks in self._awake.items() if name in self._state.queues.by_name}
+            if len(self._awake) > 1:
+                self._awake = {name: ranks for name, ranks in self._awake.items() if name in self._state.queues.by_name}
             return None
         heads = {queue: ranks[0] for queue, ranks in self._awake.items() if ranks}
         first = min(heads.values())
@@ -107,19 +112,30 @@ class Line:
         changes, freed, departed = ledger.changes, ledger.freed, ledger.departed
         ledger.changes, ledger.freed, ledger.departed = set(), set(), set()
         self._current.clear()
+        gangs, futility = self._state.gangs, Futility(self._state)
+        same_ground = changes.isdisjoint(_NEW_GROUND)
+        for key in [key for key in self._stirred if same_ground and futility.applies(gangs[key])]:
+            self._lull(key)
+        stirred = set(self._stirred) if same_ground else set()
         if Change.RESERVATIONS in changes:
             for key in list(self._awake_as):
-                self.wake(self._state.gangs[key])
+                self.wake(gangs[key])
+        self._stirred = stirred
         for cohort in (self._among_peers if changes <= _FROM_A_START else self._cohorts).values():
             wait = cohort.wait
             if wait.reason is Reason.NO_PLACEMENT_FOUND and wait.retry_at and wait.retry_at > self._state.now:
                 continue
-            if wait.beyond and departed <= wait.beyond:
-                cured = not wait.cures.isdisjoint(changes - {Change.ROOM})
+            key = cohort.ranks[0].gang
+            if key in self._awake_as or (same_ground and futility.applies(gangs[key])):
+                continue
+            if wait.watched is not None and wait.watched.isdisjoint(departed):
+                cured = not wait.cures.isdisjoint(changes - {Change.ROOM, Change.DEPARTURES})
             else:
                 cured = not wait.cures.isdisjoint(changes) or (Change.FIT in wait.cures and self._fits(cohort, freed))
             if cured:
-                self._wake_first(cohort)
+                self.wake(gangs[key])
+                if same_ground:
+                    self._stirred.add(key)
 
     @property
     def sleepers(self) -> Collection[GangKey]:
@@ -147,6 +163,7 @@ class Line:
         if key in self._awake_as:
             queue, place = self._awake_as.pop(key)
             self._awake[queue].remove(place)
+            self._stirred.discard(key)
 
     def _signature(self, gang: Gang, demand: Demand, wait: Wait) -> Hashable:
         particular = Change.PEERS in wait.cures or Change.STORAGE in wait.cures

@@ -30,12 +30,14 @@ def seniority(gang: Gang) -> Rank:
 
 def rank(state: State, gang: Gang) -> Rank:
     tier, lowness, length, queued_since, key = seniority(gang)
+    if gang.was_preempting:
+        # First, or others would take the room that it has freed. The largest pods first, as they have least choice.
+        largest = max((sum(dict(pod.shape.requests).values()) for pod in gang.waiting.values()), default=0)
+        return Rank(Tier.UNFINISHED, 0, -largest, queued_since, key)
     if gang.key in state.starving:
         length = -1
-    elif state.starving:
-        pool = pool_of(state, gang)
-        if any(pool_of(state, state.gangs[reserver]) == pool for reserver in state.starving):
-            length = gang.spec.runtime or inf
+    elif state.starving and any(same_pool(state, gang, state.gangs[reserver]) for reserver in state.starving):
+        length = gang.spec.runtime or inf
     return Rank(tier, lowness, length, queued_since, key)
 
 
@@ -56,3 +58,10 @@ def pool_of(state: State, gang: Gang) -> int:
         return int.from_bytes(np.packbits(np.any(masks, axis=0), bitorder="little").tobytes(), "little")
 
     return nodes.derived(filters, build)
+
+
+def same_pool(state: State, gang: Gang, other: Gang) -> bool:
+    ours, theirs = gang.demand, other.demand
+    if isinstance(ours, Demand) and isinstance(theirs, Demand) and ours.filters == theirs.filters:
+        return True
+    return pool_of(state, gang) == pool_of(state, other)

@@ -22,12 +22,14 @@ class Cap(NamedTuple):
 
 
 def limits(state: State, gang: Gang, demand: Demand, obstacles: list[Reservation], spare: bool = False) -> list[Cap]:
-    """With `spare`, a reservation whose start is known holds only what pods that end by then will not free."""
+    """With `spare`, for a start now: others hold only what they will need beyond that which is freed for them."""
     if not state.queues.has_limits:
         return []
     own = state.ledger.reservations.get(gang.key)
     if own and own.purpose is not Purpose.STARVING:
-        obstacles = [each for each in obstacles if each.purpose is not Purpose.STARVING]
+        obstacles = [
+            each for each in obstacles if each.purpose is not Purpose.STARVING and not (spare and each.comes_after(own))
+        ]
     return [
         cap
         for queue in state.queues.path(gang.spec.queue)
@@ -102,13 +104,15 @@ def _caps(
     state: State, queue: Queue, amounts: Iterable[tuple[str, int]], obstacles: list[Reservation], spare: bool
 ) -> list[Cap]:
     inside = [each for each in obstacles if queue in state.queues.path(state.gangs[each.gang].spec.queue)]
+    inside.sort(key=lambda each: each.start or 0)
     caps = []
     for name, most in amounts:
-        left = most - queue.used.get(name, 0)
+        held = needed = 0
         for reservation in inside:
-            held = reservation.total.get(name, 0)
+            held += reservation.total.get(name, 0)
+            coming = 0
             if spare and held and reservation.start is not None:
-                held -= freed(state, queue, name, state.departures.between(reservation.overdue, reservation.start))
-            left -= max(held, 0)
-        caps.append(Cap(queue, name, most, left))
+                coming = freed(state, queue, name, state.departures.between(reservation.overdue, reservation.start))
+            needed = max(needed, held - coming)
+        caps.append(Cap(queue, name, most, most - queue.used.get(name, 0) - needed))
     return caps

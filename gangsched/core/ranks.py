@@ -2,9 +2,10 @@
 
 A queue's guarantee covers running gangs: first those that its children cover, then the others by priority and age,
 skipping any that does not fit or asks for nothing that it names. A gang's rank is the depth of the deepest queue that
-covers it, and then its priority. docs/sharing.md has the argument.
+covers it, and then its priority. docs/preemption.md has the argument.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -14,9 +15,9 @@ from gangsched.core.diagnosis import exceeds_cluster
 from gangsched.core.gang import Gang
 from gangsched.core.placement import Problem
 from gangsched.core.queues import Queue
+from gangsched.core.reservations import Reservation
 from gangsched.core.state import State
 from gangsched.core.units import Unit, in_keeping_order, split, unit
-from gangsched.model.pods import Pod
 from gangsched.model.quantities import Tally, add
 from gangsched.model.reasons import Purpose
 
@@ -32,15 +33,14 @@ class Waiter(NamedTuple):
 def units_of(gang: Gang) -> list[Unit]:
     """Its minimum first, if any placed member belongs to that."""
     if gang.units is None:
-        surplus: list[Pod]
         if len(gang.placed) <= gang.spec.minimum and not gang.successes and not gang.spec.roles:
-            needed, surplus = list(gang.placed.values()), []
+            gang.units = [unit(gang, list(gang.placed.values()), True)]
         else:
             needed, surplus = split(gang, in_keeping_order(gang))
             inside = {pod.uid for pod in staging.inside_min_resources(gang, surplus, beside=needed)}
             needed += [pod for pod in surplus if pod.uid in inside]
-            surplus = [pod for pod in surplus if pod.uid not in inside]
-        gang.units = [unit(gang, needed, True)] * bool(needed) + [unit(gang, [pod], False) for pod in surplus]
+            gang.units = [unit(gang, needed, True)] * bool(needed)
+            gang.units += [unit(gang, [pod], False) for pod in surplus if pod.uid not in inside]
     return gang.units
 
 
@@ -50,15 +50,14 @@ def running_units(state: State) -> Iterator[Unit]:
         for gangs in by_priority.values():
             for gang in gangs.values():
                 yield from units_of(gang)
-    for key, reservation in state.ledger.reservations.items():
-        if reservation.purpose is Purpose.VICTIMS:
-            yield Unit(state.gangs[key], [], True, reservation.total)
+    for reservation in _preemptors(state):
+        yield Unit(state.gangs[reservation.gang], [], True, reservation.total)
 
 
 def current_cover(state: State) -> Cover:
     if not state.queues.has_guarantees:
         return {}
-    preemptors = [each for each in state.ledger.reservations.values() if each.purpose is Purpose.VICTIMS]
+    preemptors = _preemptors(state)
     if state.cover is None or state.cover[0] != preemptors:
         state.cover = preemptors, cover(state, running_units(state))
     return state.cover[1]
@@ -78,12 +77,15 @@ def cover(state: State, units: Iterable[Unit]) -> Cover:
         below = [*direct.get(queue.name, ()), *(each for child in queue.children for each in visit(child))]
         left, passed_over = dict(queue.guaranteed), set()
         for each in sorted(below, key=precedence) if left else ():
-            asked = [(name, each.amounts[name]) for name in queue.guaranteed if name in each.amounts]
-            if any(amount > left.get(name, 0) for name, amount in asked):
+            asked = [(name, each.amounts[name]) for name in left if name in each.amounts]
+            if [name for name, amount in asked if amount > left[name]]:
                 passed_over.add(each.gang if each.is_minimum else None)
             elif asked and each.gang not in passed_over:
-                add(left, asked, -1)
+                for name, amount in asked:
+                    left[name] -= amount
                 covered.setdefault(each, []).append(queue)
+                if not any(left.values()):
+                    break
         return below
 
     for queue in state.queues.top:
@@ -95,16 +97,29 @@ def depth(covered: Cover, each: Unit) -> int:
     return len(covered[each][0].path) if each in covered else 0
 
 
-def rank(covered: Cover, each: Unit) -> tuple[int, int]:
-    return depth(covered, each), each.gang.spec.priority
+def after(state: State, gang: Gang, amounts: Tally, victims: list[Unit]) -> tuple[Unit, list[Unit]]:
+    """The gang's minimum once it has started with these amounts, and all that runs then."""
+    whole = {each.gang for each in victims if each.is_minimum}
+    # Any of a gang's members may be its surplus, so only their number counts.
+    thinned = Counter(each.gang for each in victims)
+    newcomer, running = Unit(gang, [], True, dict(amounts)), []
+    for each in reversed(list(running_units(state))):
+        if each.gang is gang:
+            add(newcomer.amounts, each.amounts.items() if each.pods else ())
+        elif not each.is_minimum and thinned[each.gang] > 0:
+            thinned[each.gang] -= 1
+        elif each.gang not in whole:
+            running.append(each)
+    return newcomer, [*reversed(running), newcomer]
 
 
 def somebody_is_owed(state: State, running: list[Unit], evicted: list[Waiter], starting: Gang) -> bool:
     """Whether a guarantee would hold some waiting gang beside the gangs of no lower priority that run under it."""
+    served = {starting.key, *(each.gang for each in _preemptors(state))}
     waiting = [
         Waiter(gang, gang.demand.least)
         for gang in state.gangs.values()
-        if isinstance(gang.demand, Demand) and not gang.demand.partial and gang is not starting
+        if isinstance(gang.demand, Demand) and not gang.demand.partial and gang.key not in served
     ]
     occupied = {each.gang.spec.queue for each in running} | {each.gang.spec.queue for each in (*waiting, *evicted)}
     used: dict[tuple[Queue, int], Tally] = {}
@@ -126,6 +141,10 @@ def somebody_is_owed(state: State, running: list[Unit], evicted: list[Waiter], s
         return any(is_owed_by(queue, waiter) for queue in state.queues.path(waiter.gang.spec.queue))
 
     return any(map(is_owed, evicted)) or any(is_owed(each) and _could_run(state, each.gang) for each in waiting)
+
+
+def _preemptors(state: State) -> list[Reservation]:
+    return [each for each in state.ledger.reservations.values() if each.purpose is Purpose.VICTIMS]
 
 
 def _has_rivals(state: State, queue: Queue, occupied: set[str]) -> bool:

@@ -40,7 +40,7 @@ def report(state: State, gang: Gang) -> Report:
         failed=len(gang.pods[Standing.FAILED]),
     )
     phase = _phase(gang, counts, reservation)
-    wait = None if phase in (Phase.FINISHED, Phase.FAILED) else _wait(gang)
+    wait = None if phase in (Phase.FINISHED, Phase.FAILED) else told_wait(gang)
     message = wait.message if wait else _progress(gang, phase, counts)
     estimate = (reservation.start if reservation and reservation.start else gang.estimated_start) if wait else None
     if reservation and reservation.purpose is Purpose.STARVING:
@@ -103,7 +103,7 @@ def _phase(gang: Gang, counts: Counts, reservation: Reservation | None) -> Phase
     return Phase.SCHEDULING if gang.attempt or being_bound else Phase.PENDING
 
 
-def _wait(gang: Gang) -> Wait | None:
+def told_wait(gang: Gang) -> Wait | None:
     if gang.beyond_limit and gang.wait and gang.wait.reason in CURED_BY_NODES:
         return gang.beyond_limit
     undone = gang.setback is not None and gang.setback.reason is Reason.BIND_FAILED

@@ -63,6 +63,13 @@ class Reservation:
     def __post_init__(self) -> None:
         self.excludes = any(pod.shape.anti_affinity for pod, _ in self.members)
 
+    def comes_after(self, own: "Reservation") -> bool:
+        """Whether what `own` holds is served first. Of two preemptors, neither waits for the other's slower victims."""
+        both_preempt = self.purpose is own.purpose is Purpose.VICTIMS
+        return self.purpose is Purpose.STARVING or (
+            both_preempt and (own.deadline, own.gang) < (self.deadline, self.gang)
+        )
+
     def on(self, nodes: Nodes) -> Footprint:
         if self._footprint is None or self._footprint.present is not nodes.present():
             self._footprint = Footprint(nodes, self.held)

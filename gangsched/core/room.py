@@ -23,17 +23,20 @@ def room_for(state: State, gang: Gang, resources: list[str], obstacles: list[Res
     nodes = state.ledger.nodes
     obstacles = in_the_way(state, gang) if obstacles is None else obstacles
     room = unreserved_room(state, gang, resources)
+    own = state.ledger.reservations.get(gang.key)
+    own = own if own and own.purpose is not Purpose.STARVING else None
+    later = []
     for reservation in obstacles:
-        if reservation.purpose is not Purpose.STARVING:
+        if reservation.purpose is Purpose.STARVING or (own and reservation.comes_after(own)):
+            later.append(reservation)
+        else:
             subtract(room, reservation.on(nodes))
 
-    # What is held for this gang stays its own, even on a node that a starving gang has reserved too.
-    own = state.ledger.reservations.get(gang.key)
-    kept = [own.on(nodes)] if own and own.purpose is not Purpose.STARVING else []
+    # What is held for this gang stays its own, even on a node that a later gang has reserved too.
+    kept = [own.on(nodes)] if own else []
     floors = [(name, each.rows, np.minimum(room[name][each.rows], each[name])) for each in kept for name in resources]
-    for reservation in obstacles:
-        if reservation.purpose is Purpose.STARVING:
-            _withhold(state, room, reservation)
+    for reservation in later:
+        _withhold(state, room, reservation)
     for name, rows, floor in floors:
         room[name][rows] = np.maximum(room[name][rows], floor)
     return room

@@ -135,6 +135,8 @@ def _closed_nodes(state: State, rivals: list[Reservation]) -> Mask | None:
 
 def _plan(state: State, gang: Gang, forecast: Forecast, current: Reservation | None) -> Reservation | None:
     """A reservation moves only if the start is no later or, where that is unknown, if fewer pods must still end."""
+    if current and _cannot_improve(state, forecast, current):
+        return _reservation(state, gang, forecast, Placement(current.members), current.start, current, current.held)
     times, ends = forecast.known_times(), forecast.ends
     known = forecast.first(times, lambda time: ends <= time, _busy_first(state, forecast, current))
     if known and (current is None or (current.start is not None and known[0] <= current.start)):
@@ -154,6 +156,25 @@ def _plan(state: State, gang: Gang, forecast: Forecast, current: Reservation | N
     if kept and fresh:
         return fresh if _must_end(state, forecast, fresh.held) < _must_end(state, forecast, kept.held) else kept
     return kept or fresh
+
+
+def _cannot_improve(state: State, forecast: Forecast, current: Reservation) -> bool:
+    """Most ends and starts leave a known start as it is, and counting shows that without a search."""
+    problem, demand, start = forecast.problem, forecast.problem.demand, current.start
+    if start is None or current.demand != demand.signature or len(demand.kinds) > 1:
+        return False
+    if demand.required or demand.preferred or demand.rest or problem.rules:
+        return False
+    footprint, gone = current.on(state.ledger.nodes), forecast.ends <= start
+    if len(footprint.rows) < len(current.held) or not problem.pool[footprint.rows].all():
+        return False
+    elsewhere = problem.pool.copy()
+    elsewhere[footprint.rows] = False
+    # Another node that is busy until the start would be a better choice than a reserved one that has room now.
+    busy_elsewhere = elsewhere[state.departures.rows[gone]].any()
+    if busy_elsewhere and slots(forecast.now, demand.kinds[0].shape.requests, problem.pool)[footprint.rows].any():
+        return False
+    return forecast.holds(footprint, gone) and not forecast.may_fit(forecast.ends < start)
 
 
 def _still_serves(state: State, forecast: Forecast, current: Reservation) -> bool:

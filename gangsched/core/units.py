@@ -21,7 +21,8 @@ class Unit:
 
 
 def unit(gang: "Gang", pods: list[Pod], is_minimum: bool) -> Unit:
-    return Unit(gang, pods, is_minimum, total(pod.shape.requests for pod in pods))
+    amounts = dict(pods[0].shape.requests) if len(pods) == 1 else total(pod.shape.requests for pod in pods)
+    return Unit(gang, pods, is_minimum, amounts)
 
 
 def split(gang: "Gang", pods: list[Pod]) -> tuple[list[Pod], list[Pod]]:

@@ -8,16 +8,20 @@ import os
 import ssl
 import time
 import urllib.request
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import aiohttp
 import msgspec
+from aiohttp.abc import AbstractStreamWriter
 from kubernetes_asyncio.client import Configuration
 from kubernetes_asyncio.config import load_incluster_config, load_kube_config
+from kubernetes_asyncio.config.incluster_config import SERVICE_TOKEN_FILENAME
 from yarl import URL
 
+from gangsched.kube.metrics import API_ERRORS
 from gangsched.model.errors import UserError
 
 TRANSPORT_ERRORS = (aiohttp.ClientError, TimeoutError)
@@ -52,11 +56,26 @@ class Reply(NamedTuple):
         return msgspec.json.decode(self.body)
 
 
+class _Fenced(aiohttp.BytesPayload):
+    """aiohttp sends a request's headers with its body, so this is the last moment at which it can be held back."""
+
+    def __init__(self, body: bytes, content_type: str, fence: Callable[[], bool]) -> None:
+        super().__init__(body, content_type=content_type)
+        self._fence = fence
+
+    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
+        if not self._fence():
+            raise ConnectionAbortedError("the Lease has lapsed")
+        await super().write_with_length(writer, content_length)
+
+
 class Api:
     def __init__(self, kubeconfig: str | None, context: str | None) -> None:
         self._kubeconfig = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
         self._context, self._named = context, kubeconfig is not None
         self._config = Configuration()
+        self.namespace = "default"
+        """That of the context, or of our own pod."""
         self._loaded_at = 0.0
         self._loading = asyncio.Lock()
 
@@ -98,12 +117,18 @@ class Api:
             read_bufsize=2**20,
         )
 
-    async def send(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> Reply:
-        """One request. Raises `TRANSPORT_ERRORS`."""
-        data, headers = (None, None) if body is None else (_encode(body), {"Content-Type": content_type})
-        url = URL(self.server + path, encoded=True)
-        async with self.session.request(method, url, data=data, headers=headers) as response:
-            return Reply(response.status, await response.read(), retry_after(response))
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        content_type: str = "application/json",
+        fence: Callable[[], bool] = lambda: True,
+    ) -> Reply:
+        """One request, which leaves only if `fence` still holds once it has a connection. Raises `TRANSPORT_ERRORS`."""
+        data = None if body is None else _Fenced(_encode(body), content_type, fence)
+        response = await self.session.request(method, URL(self.server + path, encoded=True), data=data)
+        return Reply(response.status, await response.read(), retry_after(response))
 
     async def read(self, path: str) -> Reply:
         """GET, for as long as it takes to have an answer."""
@@ -123,11 +148,17 @@ class Api:
         request.server_hostname = self._config.tls_server_name
         await self._sign(request)
         started = time.monotonic()
-        response = await send(request)
-        if response.status == 401 and await self._renew(started):
-            response.release()
-            await self._sign(request)
-            return await send(request)
+        try:
+            response = await send(request)
+            if response.status == 401 and await self._renew(started):
+                response.release()
+                await self._sign(request)
+                response = await send(request)
+        except TRANSPORT_ERRORS:
+            API_ERRORS.labels("none").inc()
+            raise
+        if response.status >= 400 and response.status not in (404, 409):
+            API_ERRORS.labels(response.status).inc()
         return response
 
     async def _sign(self, request: aiohttp.ClientRequest) -> None:
@@ -147,9 +178,11 @@ class Api:
     async def _load(self) -> None:
         config, self._loaded_at = Configuration(), time.monotonic()
         if any(Path(path).expanduser().is_file() for path in self._kubeconfig.split(os.pathsep) if path):
-            await load_kube_config(self._kubeconfig, self._context, config, persist_config=False)
+            loader = await load_kube_config(self._kubeconfig, self._context, config, persist_config=False)
+            self.namespace = (loader.current_context or {}).get("context", {}).get("namespace") or "default"
         elif "KUBERNETES_SERVICE_HOST" in os.environ and not self._named:
             load_incluster_config(config)
+            self.namespace = Path(SERVICE_TOKEN_FILENAME).with_name("namespace").read_text(encoding="utf-8").strip()
         else:
             cure = "set KUBECONFIG or --kubeconfig, or start a local cluster with `gangsched sandbox`"
             raise UserError(f"no kubeconfig at {self._kubeconfig}; {cure}")

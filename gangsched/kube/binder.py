@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 import msgspec
 import structlog
 
+from gangsched.kube import metrics
 from gangsched.kube.api import TRANSPORT_ERRORS, Api
 from gangsched.kube.driver import Driver
 from gangsched.kube.gate import Gate, Writer
@@ -78,8 +79,11 @@ class Binder:
         if not refused:
             await _for_each(bind, perform)
         if refused:
+            metrics.REFUSED.inc(len(refused))
             log.warning("bind refused", gang=str(bind.gang), pod=refused[0][0].pod.name, cause=refused[0][1])
         else:
+            if bind.queued_since is not None:
+                metrics.WAIT_SECONDS.observe(max(0, time.time() - bind.queued_since))
             log.info("bound", gang=str(bind.gang), members=len(bind.bindings))
 
     async def _group_is_unchanged(self, bind: Bind) -> bool:
@@ -114,7 +118,7 @@ class Binder:
                 why, certain = f"{type(error).__name__}: {error}", False
             if not why:
                 if not dry_run:
-                    self._driver.engine.bound(binding)
+                    self._bound(binding)
                 return None
             if not await self._still_unbound(binding):
                 return None
@@ -122,6 +126,10 @@ class Binder:
                 break
             await asyncio.sleep(0.1 * 2**doubts)
         return why, began
+
+    def _bound(self, binding: Binding) -> None:
+        metrics.BOUND.inc()
+        self._driver.engine.bound(binding)
 
     async def _still_unbound(self, binding: Binding) -> bool:
         """A conflict or a lost reply may hide a success, so only the pod itself can tell."""
@@ -132,7 +140,7 @@ class Binder:
         if pod.metadata.uid != binding.pod.uid:
             return False
         if pod.spec.node_name == binding.node:
-            self._driver.engine.bound(binding)
+            self._bound(binding)
         return not (pod.spec.node_name or pod.metadata.deletion_timestamp)
 
 

@@ -5,7 +5,7 @@ middleware of ours, which learns both from them.
 """
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -48,6 +48,11 @@ class Customs:
     def expect(self, resource: CustomResource) -> None:
         self._feeds[resource.path].counts = True
         self._gate.hold(resource.name)
+
+    def facts(self) -> Iterator[Fact]:
+        """Each as it is when its turn comes, so the caller may pause in between."""
+        for feed in self._feeds.values():
+            yield from (stored.fact for uid in list(feed.objects) if (stored := feed.objects.get(uid)))
 
     def status(self, resource: CustomResource, uid: str) -> Mapping[str, Any] | None:
         stored = self._feeds[resource.path].objects.get(uid)

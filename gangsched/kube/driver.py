@@ -8,6 +8,7 @@ import structlog
 
 from gangsched.core.engine import Engine, GangFault
 from gangsched.kube.gate import Gate
+from gangsched.kube.metrics import DECISION_SECONDS
 from gangsched.model.commands import Command
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey
@@ -32,7 +33,10 @@ class Driver:
         return self._engine
 
     def put(self, fact: Fact) -> None:
-        self.engine.put(fact)
+        try:
+            self.engine.put(fact)
+        except Exception:  # One object must not stop the watch that all others come through.
+            log.exception("cannot take in object", kind=type(fact).__name__, name=getattr(fact, "name", None))
 
     def remove(self, fact: Fact) -> None:
         self.engine.remove(fact)
@@ -65,13 +69,16 @@ class Driver:
     def _work_a_slice(self, execute: Callable[[Command], None]) -> bool:
         """Returns whether there is more to do."""
         until = time.monotonic() + _TIME_SLICE
-        while time.monotonic() < until:
+        while (began := time.monotonic()) < until:
             self._engine.advance(time.time())
+            decisions = self._engine.decisions
             try:
                 commands = self._engine.step()
             except GangFault as fault:
                 log.exception("set a gang aside", gang=str(fault))
                 continue
+            if self._engine.decisions != decisions:
+                DECISION_SECONDS.observe(time.monotonic() - began)
             if commands is None:
                 return False
             for command in commands:

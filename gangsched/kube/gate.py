@@ -1,6 +1,7 @@
-"""Nothing is written while our view of the cluster is incomplete. The gate is open when nothing objects."""
+"""Nothing is written without the Lease, or on an incomplete view. The gate is open when nothing objects."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -12,15 +13,35 @@ from gangsched.kube.api import Api, Reply
 log = structlog.get_logger()
 
 
+STARTING = "start-up"
+LEASE = "the Lease"
+"""All other objections are the names of watches."""
+
+
 class Gate:
     def __init__(self) -> None:
         self.objections: set[str] = set()
         self._open = asyncio.Event()
         self._changed = asyncio.Event()
+        self._lease_until = math.inf
+
+    @property
+    def has_lease(self) -> bool:
+        """Asks the clock, since a process that was frozen goes on before any of its timers has fired."""
+        return time.monotonic() < self._lease_until
 
     @property
     def is_open(self) -> bool:
+        if not self.has_lease:
+            self.hold(LEASE)
         return self._open.is_set()
+
+    def lease_until(self, moment: float) -> None:
+        self._lease_until = moment
+        (self.release if self.has_lease else self.hold)(LEASE)
+
+    def stale_watches(self) -> list[str]:
+        return [] if STARTING in self.objections else sorted(self.objections - {LEASE})
 
     def hold(self, who: str) -> None:
         self.objections.add(who)
@@ -35,7 +56,7 @@ class Gate:
                 self._open.set()
 
     async def opened(self) -> None:
-        while not self._open.is_set():
+        while not self.is_open:
             await self._open.wait()
 
     async def until(self, holds: Callable[[set[str]], object]) -> None:
@@ -60,7 +81,7 @@ class Writer:
             if not self._gate.is_open:
                 await self._gate.opened()
             began = time.monotonic()
-            reply = await self._api.send(method, path, body, content_type)
+            reply = await self._api.send(method, path, body, content_type, fence=lambda: self._gate.has_lease)
             if not reply.busy:
                 return reply, began
             await asyncio.sleep(max(pause, reply.retry_after))
@@ -85,9 +106,9 @@ class Pulse:
     def stale(self) -> bool:
         return self.name in self._gate.objections
 
-    def opening(self) -> int:
+    def opening(self, hurry: bool = False) -> int:
         """Returns the seconds for which to ask."""
-        seconds = 1 if self.stale else self._period
+        seconds = 1 if self.stale or hurry else self._period
         self._disarm()
         self._timer = asyncio.get_running_loop().call_later(seconds + self._SLACK, self.failed, "no sign of life")
         return seconds

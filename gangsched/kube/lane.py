@@ -18,7 +18,9 @@ _QUIET = 0.25
 _LONGEST_DELAY = 2.0
 """or after this long in any case."""
 _OVERDUE = 5.0
-"""Once a report is this late, one worker goes on beside the binds."""
+"""Once a report is this late, one worker goes on beside the binds,"""
+_PACE_BESIDE_BINDS = 0.5
+"""with this pause after each."""
 _WORKERS = 6
 
 
@@ -62,6 +64,8 @@ class Lane:
                 log.exception("cannot report on gang", gang=str(key))
                 again = None
             self._telling.remove(key)
+            if not self._binds_idle.is_set():
+                await _wait(self._binds_idle, _PACE_BESIDE_BINDS)
             if again is not None:
                 self.note([key], again)
 

@@ -16,9 +16,12 @@ class Permission(NamedTuple):
     verb: str
     group: str
     resource: str
+    namespace: str = ""
+    name: str = ""
 
     def __str__(self) -> str:
-        return f"{self.verb} {self.resource}{f' ({self.group})' if self.group else ''}"
+        where = f" in namespace {self.namespace}" if self.namespace else ""
+        return f"{self.verb} {self.resource}{f' ({self.group})' if self.group else ''}{where}"
 
 
 _WRITES = (
@@ -58,12 +61,16 @@ async def served_custom_resources(api: Api) -> list[CustomResource]:
     return served
 
 
-async def check_permissions(api: Api, served: list[CustomResource]) -> None:
+async def check_permissions(api: Api, served: list[CustomResource], lease: tuple[str, str] | None) -> None:
+    """`lease` is its namespace and name."""
     needed = [*_WRITES, *(Permission("watch", each.api_version.rpartition("/")[0], each.plural) for each in RESOURCES)]
     for each in served:
         status = each.plural if each.group == Dialect.VOLCANO else f"{each.plural}/status"
         needed += [Permission(verb, each.group, each.plural) for verb in ("get", "watch")]
         needed.append(Permission("patch", each.group, status))
+    if lease:
+        needed += [Permission(verb, "coordination.k8s.io", "leases", *lease) for verb in ("get", "update")]
+        needed.append(Permission("create", "coordination.k8s.io", "leases", lease[0]))
     denied = await asyncio.gather(*(_is_denied(api, permission) for permission in needed))
     if missing := [str(permission) for permission, is_denied in zip(needed, denied, strict=True) if is_denied]:
         raise UserError(f"this user may not {', '.join(missing)}; {_CURE}")
@@ -72,7 +79,7 @@ async def check_permissions(api: Api, served: list[CustomResource]) -> None:
 async def _is_denied(api: Api, permission: Permission) -> bool:
     """In doubt it is not, since an outage must not end the scheduler."""
     resource, _, subresource = permission.resource.partition("/")
-    asked = {"verb": permission.verb, "group": permission.group, "resource": resource, "subresource": subresource}
+    asked = permission._asdict() | {"resource": resource, "subresource": subresource}
     try:
         path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
         reply = await api.send("POST", path, {"spec": {"resourceAttributes": asked}})

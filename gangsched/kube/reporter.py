@@ -3,7 +3,9 @@
 import asyncio
 import socket
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import structlog
 
@@ -26,6 +28,7 @@ _RENEW_EVENTS_AFTER = 45 * 60
 """Events expire after an hour."""
 _RECOUNT_AFTER = 10.0
 """The least time between two events that differ only in their numbers."""
+_NUMBERS = {"message", "conditions", "members", "scheduled", "running", "succeeded", "failed"}
 _PODS_PER_TURN = 40
 _STILL_ARRIVING = (Reason.WAITING_FOR_MEMBERS, Reason.POD_GROUP_NOT_FOUND)
 
@@ -82,6 +85,8 @@ class Reporter:
         current = self._customs.status(resource, group.uid)
         if current is None or not (patch := status_patch(report, group, current, now)):
             return None
+        if (pause := told.status_at + _least_pause(patch, current) - now) > 0:
+            return min(pause, 2)
         # Another controller may undo our status each time that we write it. Then write ever more rarely.
         wanted = {"uid": group.uid, **status_patch(report, group, {}, 0)}
         if wanted != told.status:
@@ -162,3 +167,17 @@ class Reporter:
                 return 2
             told.patched[pod.uid] = pod.version  # After a conflict too: the watch brings the newer version.
         return again
+
+
+def _least_pause(patch: Json, current: Mapping[str, Any]) -> float:
+    """Since the last write. A new phase, reason or condition is news; mere numbers can wait for more to change."""
+
+    def gist(status: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+        return [
+            (c.get("type"), c.get("status"), c.get("reason"), c.get("observedGeneration"))
+            for c in status.get("conditions") or ()
+        ]
+
+    if not patch.keys() <= _NUMBERS or ("conditions" in patch and gist(patch) != gist(current)):
+        return 0
+    return 5 if patch.keys() <= {"message", "conditions"} else 1

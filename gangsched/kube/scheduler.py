@@ -1,40 +1,97 @@
-"""`gangsched run`: wires watches, the engine and the writers together, and runs them until a signal."""
+"""`gangsched run`: checks the set-up, watches the cluster, and leads whenever it may, until a signal."""
 
 import asyncio
-import gc
 import signal
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 import structlog
 
-from gangsched.core.engine import Engine
 from gangsched.kube.api import Api
-from gangsched.kube.binder import Binder
-from gangsched.kube.claims import ClaimWriter
-from gangsched.kube.customs import Customs
-from gangsched.kube.driver import Driver
-from gangsched.kube.evictor import Evictor
-from gangsched.kube.gate import Gate, Writer
-from gangsched.kube.operator import operate
+from gangsched.kube.gate import LEASE, STARTING, Gate
+from gangsched.kube.health import serve
+from gangsched.kube.lease import Lease
 from gangsched.kube.preflight import check_permissions, served_custom_resources
-from gangsched.kube.queue_reporter import QueueReporter
-from gangsched.kube.reporter import Reporter
-from gangsched.kube.watch import Watch
-from gangsched.manifests.resources import RESOURCES
-from gangsched.model.commands import Bind, Command, Evict, Provide, Resume
+from gangsched.kube.term import Term
+from gangsched.kube.view import View
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
 
 log = structlog.get_logger()
 
-_STARTING = "start-up"
-_TIME_TO_FINISH = 5
-"""Seconds for binds under way at a signal. What is left then is finished by the next process."""
+
+@dataclass(frozen=True)
+class Setup:
+    kubeconfig: str | None
+    context: str | None
+    listen: tuple[str, int]
+    leader_elect: bool
+    lease_namespace: str | None
 
 
 class _Stopped(Exception):
     """Ends the task group."""
+
+
+async def run(policy: Policy, setup: Setup) -> None:
+    stop, gate = asyncio.Event(), Gate()
+    gate.hold(STARTING)
+    _catch_signals(stop)
+    try:
+        async with Api(setup.kubeconfig, setup.context) as api, serve(setup.listen, gate) as address, _without_strays():
+            await _Scheduler(policy, setup, api, gate, stop).run(address)
+    except* UserError as errors:
+        raise errors.exceptions[0] from None
+    log.info("stopped")
+
+
+class _Scheduler:
+    def __init__(self, policy: Policy, setup: Setup, api: Api, gate: Gate, stop: asyncio.Event) -> None:
+        self._policy, self._api, self._gate, self._stop = policy, api, gate, stop
+        self._view = View(api, gate)
+        self._term: Term | None = None
+        namespace = setup.lease_namespace or api.namespace
+        self._lease = Lease(api, gate, namespace, policy.scheduler_names[0]) if setup.leader_elect else None
+
+    async def run(self, address: str) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                work = tasks.create_task(self._work(tasks, address))
+                await self._stop.wait()
+                if self._term:
+                    await self._term.finish()
+                work.cancel()
+                await asyncio.wait([work])
+                if self._lease:
+                    await self._lease.release()
+                raise _Stopped
+        except* _Stopped:
+            pass
+
+    async def _work(self, tasks: asyncio.TaskGroup, address: str) -> None:
+        api, gate, lease = self._api, self._gate, self._lease
+        served = await served_custom_resources(api)
+        self._view.start(tasks, served, lambda: _catch_signals(self._stop))
+        await gate.until(lambda objections: objections <= {STARTING, LEASE})
+        await check_permissions(api, served, (lease.namespace, lease.name) if lease else None)
+        gate.release(STARTING)
+        log.info("ready", server=api.server, scheduler_names=list(self._policy.scheduler_names), listen=address)
+        while True:
+            if lease:
+                await lease.acquire()
+            async with asyncio.TaskGroup() as leadership:
+                self._term = Term(self._policy, api, gate, self._view)
+                term = leadership.create_task(self._term.run(after_another=lease is not None))
+                await (lease.keep() if lease else term)
+                term.cancel()
+            self._term = None
+            log.warning("another process has taken the Lease")
+
+
+def _catch_signals(stop: asyncio.Event) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
 
 @asynccontextmanager
@@ -47,66 +104,3 @@ async def _without_strays() -> AsyncIterator[None]:
         for task in strays:
             task.cancel()
         await asyncio.gather(*strays, return_exceptions=True)
-
-
-async def run(policy: Policy, kubeconfig: str | None, context: str | None) -> None:
-    # The default looks for cycles after every 700 allocations, which a list of pods makes very often.
-    gc.set_threshold(50_000, 20, 20)
-    stop = asyncio.Event()
-
-    def catch_signals() -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-
-    catch_signals()
-    try:
-        async with Api(kubeconfig, context) as api, _without_strays(), asyncio.TaskGroup() as tasks:
-            gate = Gate()
-            gate.hold(_STARTING)
-            driver = Driver(Engine(policy), gate)
-            customs, writer = Customs(api, gate, driver), Writer(api, gate)
-            binder, evictor = Binder(api, gate, driver, tasks), Evictor(writer, driver)
-            claims = ClaimWriter(writer, driver)
-            reporter = Reporter(writer, gate, driver, customs, binder.idle)
-            queue_reporter = QueueReporter(writer, customs)
-
-            def execute(command: Command) -> None:
-                match command:
-                    case Bind():
-                        binder.submit(command)
-                    case Evict():
-                        tasks.create_task(evictor.evict(command))
-                    case Resume():
-                        tasks.create_task(evictor.resume(command))
-                    case Provide():
-                        tasks.create_task(claims.provide(command))
-
-            async def start() -> None:
-                served = await served_custom_resources(api)
-                for custom in served:
-                    customs.expect(custom)
-                for resource in RESOURCES:
-                    tasks.create_task(Watch(api, gate, resource, driver).run())
-                tasks.create_task(operate(api, customs, catch_signals))
-                tasks.create_task(customs.drop_removed_kinds())
-                await gate.until(lambda objections: objections == {_STARTING})
-                await check_permissions(api, served)
-                gate.release(_STARTING)
-                log.info("ready", server=api.server, scheduler_names=list(policy.scheduler_names))
-
-            for work in (
-                start(),
-                driver.run(execute, reporter.lane.note, queue_reporter.note),
-                queue_reporter.run(),
-                reporter.lane.run(),
-                reporter.renew_events(),
-            ):
-                tasks.create_task(work)
-            await stop.wait()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(binder.finish(), _TIME_TO_FINISH)
-            raise _Stopped
-    except* _Stopped:
-        log.info("stopped")
-    except* UserError as errors:
-        raise errors.exceptions[0] from None

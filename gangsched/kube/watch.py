@@ -4,6 +4,7 @@ A new list replaces what was known, so deletions in a gap are noticed.
 """
 
 import asyncio
+from collections.abc import Iterator
 from typing import Any, Generic, Protocol, TypeVar
 from urllib.parse import quote
 
@@ -72,7 +73,22 @@ class Watch:
         self._known: dict[str, tuple[str, Fact]] = {}
         self._version: str | None = None
         self._listed = False
+        self._response: aiohttp.ClientResponse | None = None
+        self._current = asyncio.Event()
+        """Clear while somebody waits for the watch to catch up."""
+        self._current.set()
         gate.hold(resource.plural)
+
+    def facts(self) -> Iterator[Fact]:
+        """Each as it is when its turn comes, so the caller may pause in between."""
+        return (known[1] for name in list(self._known) if (known := self._known.get(name)))
+
+    async def catch_up(self) -> None:
+        """Wait for a watch that is opened from now on to end in time."""
+        self._current.clear()
+        if self._response:
+            self._response.close()
+        await self._current.wait()
 
     async def run(self) -> None:
         pause = 0.0
@@ -90,7 +106,8 @@ class Watch:
                 self._pulse.failed(str(error))
                 await asyncio.sleep(error.reply.retry_after)
             except (*TRANSPORT_ERRORS, msgspec.DecodeError) as error:
-                self._pulse.failed(f"{type(error).__name__}: {error}")
+                if self._current.is_set() or pause:
+                    self._pulse.failed(f"{type(error).__name__}: {error}")
             await asyncio.sleep(pause)
             pause = min(2 * pause + 0.1, 2)
 
@@ -118,13 +135,15 @@ class Watch:
         self._pulse.caught_up()
 
     async def _watch(self) -> None:
-        query = (
-            f"watch=1&allowWatchBookmarks=true&resourceVersion={self._version}&timeoutSeconds={self._pulse.opening()}"
-        )
+        hurry = not self._current.is_set()
+        seconds = self._pulse.opening(hurry)
+        query = f"watch=1&allowWatchBookmarks=true&resourceVersion={self._version}&timeoutSeconds={seconds}"
         timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=self._pulse.patience)
-        async with self._api.session.get(
-            f"{self._api.server}{self._resource.path}?{query}", timeout=timeout
-        ) as response:
+        url = f"{self._api.server}{self._resource.path}?{query}"
+        async with self._api.session.get(url, timeout=timeout) as response:
+            if not hurry and not self._current.is_set():
+                return
+            self._response = response
             if response.status != 200:
                 _checked(Reply(response.status, await response.read(), retry_after(response)))
             unfinished = b""
@@ -135,6 +154,8 @@ class Watch:
                 if len(lines) > 20:
                     await asyncio.sleep(0)
         self._pulse.caught_up()
+        if hurry:
+            self._current.set()
 
     def _take_event(self, event: _Event) -> None:
         if event.type == "ERROR":

@@ -1,5 +1,7 @@
 """What the engine asks its shell to do."""
 
+from enum import StrEnum
+
 from msgspec import Struct
 
 from gangsched.model.context import Job
@@ -22,6 +24,17 @@ class Bind(Struct, frozen=True):
     group: PodGroup | None
     """Read it afresh first, and withdraw if it no longer asks the same."""
     dry_run_first: bool
+    queued_since: float | None = None
+    """Set if these binds start the gang."""
+
+
+class Ground(StrEnum):
+    """Why pods are evicted."""
+
+    OVERRUN = "overrun"
+    RECLAIM = "reclaim"
+    PRIORITY = "priority"
+    ROLLBACK = "rollback"
 
 
 class Evict(Struct, frozen=True):
@@ -32,6 +45,7 @@ class Evict(Struct, frozen=True):
     cause: str
     job: Job | None = None
     """If given, suspend this Job instead: its controller then removes the pods without counting them as failed."""
+    ground: Ground = Ground.PRIORITY
 
 
 class Resume(Struct, frozen=True):

@@ -53,3 +53,16 @@ class Report(Struct, frozen=True):
     """The same for the gangsched.io/Reserved condition."""
     queue: str | None = None
     estimated_start: float | None = None
+
+
+class Summary(Struct, frozen=True):
+    """Totals over all gangs."""
+
+    waiting: dict[tuple[str, ...], float] = {}
+    """By queue and reason."""
+    running: dict[tuple[str, ...], float] = {}
+    """By queue."""
+    reservations: dict[tuple[str, ...], float] = {}
+    """By purpose."""
+    reserved: dict[tuple[str, ...], float] = {}
+    """By purpose and resource, in cores or whole units."""

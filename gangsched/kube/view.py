@@ -1,0 +1,60 @@
+"""Our view of the cluster: every watch, and what each has seen. A standby keeps it warm without an engine."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+
+from gangsched.kube.api import Api
+from gangsched.kube.customs import Customs
+from gangsched.kube.gate import Gate
+from gangsched.kube.operator import operate
+from gangsched.kube.watch import Sink, Watch
+from gangsched.manifests.resources import PODS, RESOURCES, CustomResource
+from gangsched.model.facts import Fact
+
+_BETWEEN_YIELDS = 1000
+
+
+class View:
+    def __init__(self, api: Api, gate: Gate) -> None:
+        self._api = api
+        self._sink: Sink | None = None
+        self._watches = {resource: Watch(api, gate, resource, self) for resource in RESOURCES}
+        self.customs = Customs(api, gate, self)
+
+    def start(
+        self, tasks: asyncio.TaskGroup, served: list[CustomResource], reclaim_signals: Callable[[], None]
+    ) -> None:
+        for custom in served:
+            self.customs.expect(custom)
+        for watch in self._watches.values():
+            tasks.create_task(watch.run())
+        tasks.create_task(operate(self._api, self.customs, reclaim_signals))
+        tasks.create_task(self.customs.drop_removed_kinds())
+
+    def put(self, fact: Fact) -> None:
+        if self._sink:
+            self._sink.put(fact)
+
+    def remove(self, fact: Fact) -> None:
+        if self._sink:
+            self._sink.remove(fact)
+
+    async def attach(self, sink: Sink) -> None:
+        """Tell it all that is known, and every change from now on."""
+        self._sink = sink
+        for number, fact in enumerate(self._facts(), 1):
+            sink.put(fact)
+            if number % _BETWEEN_YIELDS == 0:
+                await asyncio.sleep(0)
+
+    def detach(self) -> None:
+        self._sink = None
+
+    async def catch_up(self) -> None:
+        """Wait until the binds that a former leader made have been seen."""
+        await self._watches[PODS].catch_up()
+
+    def _facts(self) -> Iterator[Fact]:
+        for watch in self._watches.values():
+            yield from watch.facts()
+        yield from self.customs.facts()
