@@ -35,6 +35,10 @@ def run(
     # The default looks for cycles after every 700 allocations, which imports and lists of pods make very often.
     gc.set_threshold(50_000, 20, 20)
 
+    from gangsched.kube.slim import skip_generated_client
+
+    skip_generated_client()
+
     import uvloop
 
     from gangsched.kube import scheduler
