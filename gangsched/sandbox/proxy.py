@@ -11,6 +11,7 @@ import asyncio
 import json
 import re
 import ssl
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -36,6 +37,7 @@ class Exchange:
     query: dict[str, str]
     body: bytes
     status: int | None = None  # The server's answer or our refusal; None until there is one.
+    began: float = field(default_factory=time.time)
 
     @property
     def line(self) -> str:
@@ -64,8 +66,12 @@ class Fault:
     times: int | None = None
     status: int = 0
     seconds: float = 0
-    hits: int = 0
+    struck: list[Exchange] = field(default_factory=list)
     lifted: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def hits(self) -> int:
+        return len(self.struck)
 
     def lift(self) -> None:
         self.lifted.set()
@@ -85,7 +91,7 @@ class Fault:
         if self.after:
             self.after -= 1
             return False
-        self.hits += 1
+        self.struck.append(exchange)
         return True
 
 
@@ -93,6 +99,7 @@ class Fault:
 class _Watch:
     exchange: Exchange
     silent: bool
+    broken: bool = False
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -132,10 +139,16 @@ class FaultProxy:
             watch.silent = True
         return self._add(Fault(_Effect.SILENCE, pattern))
 
-    def cut(self, pattern: str) -> None:
-        """End the open watches."""
-        for watch in self._open(pattern):
+    def watching(self, pattern: str) -> bool:
+        return bool(self._open(pattern))
+
+    def cut(self, pattern: str, *, abruptly: bool = False) -> int:
+        """End the open watches, as the server would or by breaking their connections. Returns how many there were."""
+        watches = self._open(pattern)
+        for watch in watches:
+            watch.broken = abruptly
             watch.ended.set()
+        return len(watches)
 
     def expire(self, pattern: str) -> None:
         """Answer watches with 410 Gone until their client has listed again."""
@@ -189,8 +202,9 @@ class FaultProxy:
             if exchange.method == "WATCH" and reply.ok:
                 response = web.StreamResponse(headers=headers)
                 await response.prepare(request)
-                await self._stream(_Watch(exchange, _Effect.SILENCE in effects), reply, response)
-                return response
+                watch = _Watch(exchange, _Effect.SILENCE in effects)
+                await self._stream(watch, reply, response)
+                return None if watch.broken else response
             if exchange.method == "GET":
                 self._expired.discard(exchange.path)
             return web.Response(status=reply.status, body=await reply.read(), headers=headers)

@@ -1,0 +1,1 @@
+"""The code of hack/chaos. `run.py` tells the story, and `checker/` judges it."""

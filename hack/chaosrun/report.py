@@ -1,0 +1,47 @@
+"""Prints what was struck, how much there was to judge, and the verdict."""
+
+import click
+
+from hack.chaosrun.checker.attempts import half_bound_spells
+from hack.chaosrun.checker.clock import Clock
+from hack.chaosrun.checker.history import History
+from hack.chaosrun.checker.verdict import judge
+from hack.chaosrun.plan import KINDS
+from hack.chaosrun.run import Outcome
+
+_EXAMPLES = 5
+
+
+def show_faults(outcome: Outcome) -> None:
+    click.secho(f"\n{outcome.struck.total()} faults took effect, and {outcome.missed} missed", bold=True)
+    for kind in KINDS:
+        if outcome.struck[kind]:
+            click.echo(f"{outcome.struck[kind]:7} {kind}")
+
+
+def show_verdict(history: History) -> bool:
+    """Says whether every property held."""
+    done = [write for write in history.writes if write.status and not write.refused]
+    figures = {
+        "gangs": len(history.gangs()),
+        "binds": sum(write.binds for write in done),
+        "pods evicted": sum(write.evicts for write in done),
+        "Jobs suspended": sum(write.suspends for write in done),
+        "writes begun": len(history.writes),
+        "leaders": len({lease.holder for lease in history.leases} - {None}),
+        "s in all": round(history.end - history.start),
+        "s in which timeouts ran": round(Clock(history).running(history.start, history.end)),
+        "s of those, at most, for a gang half bound": round(
+            max((seconds for *_, seconds in half_bound_spells(history)), default=0), 1
+        ),
+    }
+    click.secho("\nWhat was judged", bold=True)
+    for name, figure in figures.items():
+        click.echo(f"{figure:7} {name}")
+    click.secho("\nViolations", bold=True)
+    verdict = judge(history)
+    for name, violations in verdict.items():
+        click.secho(f"{len(violations):7} {name}", fg="red" if violations else None)
+        for violation in violations[:_EXAMPLES]:
+            click.echo(f"          at {violation.at - history.start:.1f} s, {violation.text}")
+    return not any(verdict.values())
