@@ -23,7 +23,7 @@ def slots(room: Room, requests: Amounts, mask: Mask) -> Ints:
     for name, amount in requests:
         if amount > LARGEST:
             return count * 0
-        np.minimum(count, room[name] // amount, out=count)
+        np.minimum(count, room[name] if amount == 1 else room[name] // amount, out=count)
     return np.maximum(count, 0, out=count)
 
 
