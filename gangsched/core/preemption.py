@@ -105,7 +105,7 @@ def _has_a_claim(state: State, gang: Gang, held: Reservation) -> bool:
         gang.was_preempting
         or any(each.queues and each.pod.traits.priority < gang.spec.priority for each in tenants)
         or min(state.running.get(gang.spec.queue, ()), default=gang.spec.priority) < gang.spec.priority
-        or any(quota.is_within(state, gang, queue) for queue in state.queues.path(gang.spec.queue))
+        or quota.depth_within(state, gang) > 0
     )
 
 

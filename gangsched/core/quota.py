@@ -83,6 +83,11 @@ def is_within(state: State, gang: Gang, queue: Queue) -> bool:
     return not exceeded(after(state, guarantee(state, queue, gang), state.departures.leaving), demand)
 
 
+def depth_within(state: State, gang: Gang) -> int:
+    """Of the deepest queue, at or above its own, within whose guarantee it is. 0 for a borrower."""
+    return next((len(q.path) for q in reversed(state.queues.path(gang.spec.queue)) if is_within(state, gang, q)), 0)
+
+
 def sides(state: State, one: str, other: str) -> tuple[Queue | None, Queue | None]:
     """The children of two queues' lowest common ancestor that lead to them. None for a queue that is that ancestor."""
     paths = state.queues.path(one), state.queues.path(other)

@@ -1,8 +1,9 @@
 """One rank for priority and guarantees alike, computed from what runs now. Both following it is why evictions end.
 
-A queue's guarantee covers running gangs: first those that its children cover, then the others by priority and age,
-skipping any that does not fit or asks for nothing that it names. A gang's rank is the depth of the deepest queue that
-covers it, and then its priority. docs/preemption.md has the argument.
+A queue's guarantee covers running gangs: all that its children cover, then the others by priority and age, skipping
+any of those that does not fit or asks for nothing that it names. A gang's rank is the depth of the deepest queue that
+covers it, and then its priority. Cover is inherited even where it does not fit, or a reclaim could take a victim of a
+higher rank. docs/preemption.md has the argument.
 """
 
 from collections import Counter
@@ -75,8 +76,15 @@ def cover(state: State, units: Iterable[Unit]) -> Cover:
 
     def visit(queue: Queue) -> list[Unit]:
         below = [*direct.get(queue.name, ()), *(each for child in queue.children for each in visit(child))]
-        left, passed_over = dict(queue.guaranteed), set()
-        for each in sorted(below, key=precedence) if left else ():
+        left, others, passed_over = dict(queue.guaranteed), [], set()
+        for each in below:
+            if each.is_minimum and each in covered:
+                covered[each].append(queue)
+                for name in left:
+                    left[name] -= each.amounts.get(name, 0)
+            else:
+                others.append(each)
+        for each in sorted(others, key=precedence) if left else ():
             asked = [(name, each.amounts[name]) for name in left if name in each.amounts]
             if [name for name, amount in asked if amount > left[name]]:
                 passed_over.add(each.gang if each.is_minimum else None)
@@ -84,7 +92,7 @@ def cover(state: State, units: Iterable[Unit]) -> Cover:
                 for name, amount in asked:
                     left[name] -= amount
                 covered.setdefault(each, []).append(queue)
-                if not any(left.values()):
+                if max(left.values()) <= 0:
                     break
         return below
 

@@ -74,9 +74,10 @@ def yields(state: State, reserver: Gang, gang: Gang) -> bool:
         return gang.spec.priority > reserver.spec.priority
     if not state.queues.has_guarantees:
         return False
-    claimant, holder = quota.sides(state, gang.spec.queue, reserver.spec.queue)
-    borrows = holder is None or not quota.is_within(state, reserver, holder)
-    return borrows and claimant is not None and quota.is_within(state, gang, claimant)
+    claimant, _ = quota.sides(state, gang.spec.queue, reserver.spec.queue)
+    return bool(
+        claimant and quota.depth_within(state, reserver) < len(claimant.path) <= quota.depth_within(state, gang)
+    )
 
 
 def backfill_nodes(state: State, gang: Gang, obstacles: list[Reservation]) -> Mask | None:

@@ -98,6 +98,8 @@ def plan(state: State, gang: Gang, problem: Problem) -> Reservation | Refusal:
     if not current and state.now < entitled_at(state, gang, problem):
         return Refusal.NOT_YET
     obstacles = in_the_way(state, gang, backfill=False)
+    if state.queues.has_guarantees:
+        obstacles += _better_entitled(state, gang, problem.demand)
     rivals = [each for each in obstacles if each.purpose is Purpose.STARVING]
     if not current and not _has_its_turn(state, gang, rivals):
         return Refusal.NOT_ITS_TURN
@@ -110,6 +112,21 @@ def plan(state: State, gang: Gang, problem: Problem) -> Reservation | Refusal:
     if closed is not None and unhindered.solve(unhindered.ends <= SOME_TIME):
         return Refusal.NODES_TAKEN if rivals else Refusal.NOT_ITS_TURN
     return Refusal.STUCK
+
+
+def _better_entitled(state: State, gang: Gang, demand: Demand) -> list[Reservation]:
+    """Reservations that it may start in, by its priority, but not take over, since a guarantee would take them back.
+
+    Otherwise one would go round for ever between the urgent borrowers and the plain gangs of two queues.
+    """
+    return [
+        reservation
+        for key, reservation in state.starving.items()
+        if isinstance(theirs := (other := state.gangs[key]).demand, Demand)
+        and theirs.tier == demand.tier
+        and yields(state, other, gang)
+        and quota.depth_within(state, other) > quota.depth_within(state, gang)
+    ]
 
 
 def _has_its_turn(state: State, gang: Gang, rivals: list[Reservation]) -> bool:
