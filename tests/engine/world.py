@@ -3,11 +3,13 @@
 from msgspec.structs import replace
 
 from gangsched.core.engine import Engine
-from gangsched.model.commands import Bind, Evict
+from gangsched.model.commands import Bind, Evict, Resume
+from gangsched.model.context import Budget, Job
 from gangsched.model.groups import GangKey, PodGroup, Saved
 from gangsched.model.nodes import Node
-from gangsched.model.pods import Pod
+from gangsched.model.pods import Controller, Pod
 from gangsched.model.policy import Policy
+from gangsched.model.selectors import matches
 from tests.engine import builders
 from tests.engine.invariants import check
 
@@ -19,6 +21,8 @@ def identity(fact):
 
 
 class World:
+    explains = True
+
     def __init__(self, *facts, **policy):
         self.policy = Policy(**policy)
         self.now = START
@@ -38,13 +42,21 @@ class World:
         """If set, commands wait in `pending` until the test carries them out."""
         self.pending = []
         self.ready_at_once = True
+        self.recreates = None
+        """When an evicted pod is replaced: "at once", as by a ReplicaSet, or "when gone", as by a StatefulSet."""
+        self.queues = {}
+        """The latest report of each."""
+        self._least_healthy = {}
+        self._to_replace = set()
+        self._suspended = {}
+        """The pods that each suspended Job will create again."""
         self._version = 0
         self.restart()
         self.put(*facts)
 
     def restart(self):
         """As after kill -9: a new engine, told only what the API server holds."""
-        self.engine, self.pending = Engine(self.policy), []
+        self.engine, self.pending = Engine(self.policy, self.explains), []
         self.engine.advance(self.now)
         for fact in self.facts.values():
             self.engine.put(fact)
@@ -74,6 +86,17 @@ class World:
         """A PodGroup with the keywords in `group`, and its pods name-0, name-1..."""
         made = builders.group(name, minimum or size, **(group or {}))
         return self.put(made, *(builders.pod(f"{name}-{number}", name, **pod) for number in range(size)))
+
+    def submit_job(self, name, size, **pod):
+        """A gang that is one Job."""
+        job = Job(f"job-{name}", "default", name)
+        return self.put(job).submit(name, size, controller=Controller("Job", name, job.uid), **pod)
+
+    def protect(self, name, least_healthy, **labels):
+        """A disruption budget, whose status follows its pods."""
+        self._least_healthy[name] = least_healthy
+        self.put(Budget("default", name, builders.selector(**labels), 0))._update_budgets()
+        return self
 
     def finish(self, gang, phase="Succeeded"):
         for each in self.pods(gang):
@@ -135,6 +158,12 @@ class World:
     def on_gone(self, pod):
         """A terminating pod's grace period has ended."""
         self.remove(pod)
+        if pod.uid in self._to_replace:
+            self._replace(pod)
+
+    def on_step(self, commands):
+        for command in commands:
+            self.pending.append(command) if self.manual else self.carry_out(command)
 
     def is_quiet(self, seconds=600):
         before = len(self.binds), len(self.evicted), self.writes
@@ -145,11 +174,24 @@ class World:
         match command:
             case Bind():
                 self._bind_all(command)
+            case Evict(job=Job() as job):
+                self.change(job, suspended=True, marked=True).stop_job(job)
             case Evict():
                 for each in command.pods:
                     if identity(each) in self.facts and self.engine.is_doomed(each):
-                        self.evicted.append(each.name)
-                        self.change(each, deleted=self.now + each.traits.grace)
+                        self._evict(self.facts[identity(each)])
+            case Resume(job):
+                self.change(job, suspended=False, marked=False)
+                for each in self._suspended.pop(job.uid, ()):
+                    self._replace(each)
+
+    def stop_job(self, job):
+        """The Job controller's answer to a suspension."""
+        for each in self.all(Pod):
+            if each.traits.controller and each.traits.controller.uid == job.uid and not each.deleted:
+                self._suspended.setdefault(job.uid, []).append(each)
+                self.evicted += [each.name] * bool(each.node)
+                self.change(each, deleted=self.now + each.traits.grace) if each.node else self.remove(each)
 
     def land(self, binding, tell=True):
         """The API server's side of one bind. Without `tell`, the watch has yet to show it."""
@@ -162,6 +204,27 @@ class World:
             self.engine.bound(binding)
             if tell:
                 self.put(bound)
+
+    def _evict(self, pod):
+        if any(each.allowed < 1 and matches(each.selector, pod.labels) for each in self.all(Budget)):
+            return
+        self.evicted.append(pod.name)
+        self.change(pod, deleted=self.now + pod.traits.grace)._update_budgets()
+        if self.recreates == "at once":
+            self._replace(pod)
+        elif self.recreates:
+            self._to_replace.add(pod.uid)
+
+    def _replace(self, pod):
+        self.put(Pod(f"{pod.name}#r{self._version}", pod.namespace, pod.name, pod.shape, pod.traits, pod.labels))
+
+    def _update_budgets(self):
+        for name, least in self._least_healthy.items():
+            budget = self.facts[Budget, name]
+            live = (each for each in self.all(Pod) if each.node and not each.deleted and not each.finished)
+            allowed = max(0, sum(matches(budget.selector, each.labels) for each in live) - least)
+            if allowed != budget.allowed:
+                self.change(budget, allowed=allowed)
 
     def _bind_all(self, command):
         refused = [each for each in command.bindings if each.pod.name in self.refuse]
@@ -178,14 +241,15 @@ class World:
 
     def _settle(self):
         for _ in range(200_000):
+            self._update_budgets()
             commands = self.engine.step()
             if commands is None and not self._write_reports():
                 return
-            for command in commands or ():
-                self.pending.append(command) if self.manual else self.carry_out(command)
+            self.on_step(commands or [])
         raise AssertionError("the engine does not come to rest")
 
     def _write_reports(self):
+        self.queues |= {each.queue.name: each for each in self.engine.take_queue_reports()}
         keys = self.engine.take_unreported()
         for key in keys:
             if (report := self.engine.take_report(key)) is None:
