@@ -11,7 +11,7 @@ import structlog
 from gangsched.kube import metrics
 from gangsched.kube.api import TRANSPORT_ERRORS, Api
 from gangsched.kube.driver import Driver
-from gangsched.kube.gate import Gate, Writer
+from gangsched.kube.gate import Gate, Outdated, Writer
 from gangsched.manifests.groups import group_path, read_group
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.writes import binding_body, pod_path
@@ -62,11 +62,11 @@ class Binder:
         refused: list[tuple[Binding, str, float]] = []
 
         async def rehearse(binding: Binding) -> None:
-            if not refused and (refusal := await self._bind(binding, dry_run=True)):
+            if not refused and (refusal := await self._bind(bind, binding, dry_run=True)):
                 refused.append((binding, *refusal))
 
         async def perform(binding: Binding) -> None:
-            if refusal := await self._bind(binding, dry_run=False):
+            if refusal := await self._bind(bind, binding, dry_run=False):
                 refused.append((binding, *refusal))
                 self._driver.engine.refused(binding, refusal[0], refusal[1] - submitted)
 
@@ -105,15 +105,22 @@ class Binder:
             return False
         return True
 
-    async def _bind(self, binding: Binding, dry_run: bool) -> tuple[str, float] | None:
+    async def _bind(self, bind: Bind, binding: Binding, dry_run: bool) -> tuple[str, float] | None:
         """Returns why it was refused and when that request began. None if it is bound, or the watch will settle it."""
         path = f"{pod_path(binding.pod)}/binding{'?dryRun=All' if dry_run else ''}"
+
+        def stands() -> bool:
+            """While a bind is throttled or the server is away, another scheduler may fill its node."""
+            return self._driver.engine.still_stands(Bind(bind.gang, (binding,), bind.group, dry_run))
+
         for doubts in range(_DOUBTS):
             began = time.monotonic()
             try:
                 async with self._requests:
-                    reply, began = await self._writer.send("POST", path, binding_body(binding))
+                    reply, began = await self._writer.send("POST", path, binding_body(binding), wanted=stands)
                 why, certain = ("", True) if reply.ok else (reply.message, reply.status < 500)
+            except Outdated:
+                why, certain, began = f"node {binding.node} no longer takes it", True, time.monotonic()
             except TRANSPORT_ERRORS as error:
                 why, certain = f"{type(error).__name__}: {error}", False
             if not why:

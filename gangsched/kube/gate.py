@@ -66,6 +66,10 @@ class Gate:
             await self._changed.wait()
 
 
+class Outdated(Exception):
+    """A write was not sent, since the cluster changed while it waited."""
+
+
 class Writer:
     """Every write goes through here."""
 
@@ -73,13 +77,23 @@ class Writer:
         self._api, self._gate = api, gate
 
     async def send(
-        self, method: str, path: str, body: Any, content_type: str = "application/json"
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        content_type: str = "application/json",
+        wanted: Callable[[], bool] = lambda: True,
     ) -> tuple[Reply, float]:
-        """Waits out throttling. Also returns when the request that was answered began. Raises `TRANSPORT_ERRORS`."""
+        """Waits out throttling. Also returns when the request that was answered began.
+
+        Raises `TRANSPORT_ERRORS`, or `Outdated` if `wanted` no longer holds when the write could go.
+        """
         pause = 0.25
         while True:
             if not self._gate.is_open:
                 await self._gate.opened()
+            if not wanted():
+                raise Outdated
             began = time.monotonic()
             reply = await self._api.send(method, path, body, content_type, fence=lambda: self._gate.has_lease)
             if not reply.busy:

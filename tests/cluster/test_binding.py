@@ -62,6 +62,17 @@ async def test_case_30_throttling_does_not_count_against_the_timeout(cluster, sc
     assert scheduler.evictions() == []
 
 
+async def test_a_throttled_bind_is_not_sent_to_a_node_that_has_filled_meanwhile(cluster, scheduler):
+    with scheduler.proxy.refuse(BIND, 429) as throttle:
+        await cluster.create(node("a", 2), gang("train", 2))
+        await eventually(lambda: throttle.hits > 0)
+        await cluster.create(squatter("quicker", "a", 2), node("b", 2))
+        # Each bind is tried twice more, with a pause in which the watches catch up.
+        before = throttle.hits
+        await eventually(lambda: throttle.hits >= before + 4)
+    assert set((await cluster.until_bound("train", 2)).values()) == {"b"}
+
+
 async def test_after_a_crash_an_unfinished_gang_goes_before_all_others(cluster, scheduler):
     with scheduler.proxy.hold(BIND, after=3):
         await cluster.create(priority_class("high", 100, preemptionPolicy="Never"), nodes(2, 3), gang("train", 6))
