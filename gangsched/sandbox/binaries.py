@@ -15,6 +15,7 @@ from gangsched.model.errors import UserError
 DEFAULT_VERSION = "1.34.3"
 VERSION_VARIABLE = "GANGSCHED_KUBERNETES_VERSION"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
+_HELM_MAJOR = "4"
 
 
 async def find_binaries(version: str | None = None) -> dict[str, Path]:
@@ -28,8 +29,14 @@ async def find_binaries(version: str | None = None) -> dict[str, Path]:
         local = {}
     if len(local) == len(PROGRAMS):
         return local
-    prefix = await _cached(version or DEFAULT_VERSION)
+    prefix = await _cached("kubernetes", version or DEFAULT_VERSION)
     return {name: prefix / "bin" / name for name in PROGRAMS} | local
+
+
+async def find_helm() -> Path:
+    """Only the tests need it, so it is fetched apart from the rest."""
+    local = shutil.which("helm")
+    return Path(local).absolute() if local else await _cached("helm", _HELM_MAJOR) / "bin" / "helm"
 
 
 def _local_binaries() -> dict[str, Path]:
@@ -49,16 +56,16 @@ def _version_of(server: Path) -> str | None:
     return found[0] if found else None
 
 
-async def _cached(version: str) -> Path:
+async def _cached(product: str, version: str) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "gangsched"
-    prefix = cache / f"kubernetes-{version}"
+    prefix = cache / f"{product}-{version}"
     if prefix.exists():
         return prefix
     try:
         cache.mkdir(parents=True, exist_ok=True)
         async with _locked(cache / "lock"):
             if not prefix.exists():
-                await _fetch(version, cache / "incomplete", prefix)
+                await _fetch(product, version, cache / "incomplete", prefix)
     except OSError as error:
         raise UserError(f"Cannot write to {cache}: {error.strerror}. Set XDG_CACHE_HOME to another place.") from error
     return prefix
@@ -77,13 +84,14 @@ async def _locked(path: Path) -> AsyncIterator[None]:
         yield
 
 
-async def _fetch(version: str, staging: Path, prefix: Path) -> None:
+async def _fetch(product: str, version: str, staging: Path, prefix: Path) -> None:
     """The prefix appears by one rename, so an interrupted download is never taken for a whole one."""
-    from gangsched.sandbox.download import download  # Loads a package manager, which most runs do not need.
+    from gangsched.sandbox import download  # Loads a package manager, which most runs do not need.
 
+    install = download.download_helm if product == "helm" else download.download
     shutil.rmtree(staging, ignore_errors=True)
     try:
-        await download(version, staging / "prefix", scratch=staging)
+        await install(version, staging / "prefix", scratch=staging)
         (staging / "prefix").rename(prefix)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
