@@ -43,7 +43,7 @@ async def rival_bind(stage: Stage, dice: Random) -> bool:
 async def stolen_room(stage: Stage, dice: Random) -> bool:
     """Another scheduler fills the very node for which a bind of ours is being throttled."""
     proxy = (await stage.replicas.leader()).proxy
-    gang = stage.workload.bait(dice)
+    gang = stage.workload.bait(dice, cpus=10)  # More than the pods that end meanwhile will free.
     with stage.outage(2), proxy.refuse(gang.binds_of_member(0), 429) as fault:
         if not await until(lambda: fault.hits, PATIENCE):
             return False

@@ -1,5 +1,7 @@
 """Prints what was struck, how much there was to judge, and the verdict."""
 
+from itertools import groupby
+
 import click
 
 from hack.chaosrun.checker.attempts import half_bound_spells
@@ -28,7 +30,7 @@ def show_verdict(history: History) -> bool:
         "pods evicted": sum(write.evicts for write in done),
         "Jobs suspended": sum(write.suspends for write in done),
         "writes begun": len(history.writes),
-        "leaders": len({lease.holder for lease in history.leases} - {None}),
+        "terms as the leader": sum(1 for holder, _ in groupby(lease.holder for lease in history.leases) if holder),
         "s in all": round(history.end - history.start),
         "s in which timeouts ran": round(Clock(history).running(history.start, history.end)),
         "s of those, at most, for a gang half bound": round(

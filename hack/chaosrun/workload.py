@@ -23,6 +23,7 @@ class Gang:
     name: str
     minimum: int
     size: int
+    cpus: int
     gpus: int
     is_job: bool
     has_group: bool
@@ -46,7 +47,7 @@ class Gang:
         annotations = {SHUTDOWN_SECONDS: str(self.shutdown)}
         if not self.has_group:
             annotations |= {"gangsched.io/min-member": str(self.minimum), "gangsched.io/schedule-timeout": str(TIMEOUT)}
-        spec = objects.pod_spec("gangsched", {"cpu": 1, GPU: self.gpus})
+        spec = objects.pod_spec("gangsched", {"cpu": self.cpus, GPU: self.gpus})
         return {"metadata": {"labels": labels, "annotations": annotations}, "spec": spec}
 
 
@@ -62,9 +63,9 @@ class Workload:
         for user in range(_USERS):
             self._tasks.create_task(self._use(Random(f"{seed}/user/{user}")))
 
-    def bait(self, dice: Random, minimum: int = 2) -> Gang:
+    def bait(self, dice: Random, minimum: int = 2, cpus: int = 1) -> Gang:
         """Submit a gang that needs no GPU and so starts at once, for a fault to have binds to strike."""
-        gang = self._draw(dice, minimum + dice.randrange(2), contends=False)
+        gang = self._draw(dice, minimum + dice.randrange(2), contends=False, cpus=cpus)
         self._tasks.create_task(self._live(gang))
         return gang
 
@@ -72,11 +73,12 @@ class Workload:
         while not self.closed:
             await self._live(self._draw(dice, dice.randint(2, 5), contends=True))
 
-    def _draw(self, dice: Random, minimum: int, contends: bool) -> Gang:
+    def _draw(self, dice: Random, minimum: int, contends: bool, cpus: int = 1) -> Gang:
         return Gang(
             f"g{next(self._numbers)}",
             minimum,
             size=minimum + (contends and dice.random() < 0.2),
+            cpus=cpus,
             gpus=dice.choice((1, 2, 2, 4)) if contends else 0,
             is_job=dice.random() < 0.35,
             has_group=dice.random() < 0.75,
