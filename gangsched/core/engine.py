@@ -95,7 +95,8 @@ class Engine:
         """When `step` has work again if nothing else happens."""
         alarm = self._alarms[0][0] if self._alarms else None
         upkeep = (self._line.refresh_at(), self._outlook.due()) if self.state.explains else ()
-        return min((each for each in (alarm, *upkeep) if each is not None), default=None)
+        resumptions = [eviction.resumes_at(self.state, job) for job in self.state.suspended.values()]
+        return min((each for each in (alarm, *upkeep, *resumptions) if each is not None), default=None)
 
     def still_stands(self, bind: Bind) -> bool:
         return attempts.still_stands(self.state, bind)
@@ -184,7 +185,7 @@ class Engine:
 
     def _commit(self, gang: Gang, decision: Decision) -> None:
         state = self.state
-        gang.was_preempting = False
+        gang.was_preempting = gang.was_starving = False
         match provisioning.settle(state, gang, decision), gang.demand:
             case Start() as start, Demand() as demand:
                 eviction.drop_plan(state, gang)

@@ -47,9 +47,7 @@ def evict(
 
 def recover(state: State, gang: Gang) -> None:
     """Take up a preemption that the last process had begun, on either side of it."""
-    saved = gang.group.saved.reserved_for if gang.group else None
-    told = {saved, *(pod.reserved.reason for pod in gang.waiting.values() if pod.reserved)}
-    gang.was_preempting = gang.has_evicted = Purpose.VICTIMS in told and bool(gang.waiting)
+    gang.was_preempting = gang.has_evicted = bool(gang.waiting) and gang.was_reserved_for(Purpose.VICTIMS)
     if state.suspended and gang.placed and (job := _whole_job(state, gang)) and job.marked and job.suspended:
         cause = gang.preempted or "its Job was suspended before a restart"
         evict(state, gang, list(gang.placed.values()), cause, Ground.PRIORITY if gang.preempted else Ground.ROLLBACK)
@@ -95,10 +93,22 @@ def drop_plan(state: State, gang: Gang) -> None:
 
 def resume_jobs(state: State) -> None:
     for job in list(state.suspended.values()):
-        pods = (state.gang_of[uid].standing[uid] for uid in state.controlled.get(job.uid, ()))
-        if not job.suspended or all(standing > Standing.LEAVING for standing in pods):
+        if (due := resumes_at(state, job)) is not None and due <= state.now:
             del state.suspended[job.uid]
             state.commands.append(Resume(job))
+
+
+def resumes_at(state: State, job: Job) -> float | None:
+    """At once if its pods are gone. One that is stuck terminating, as on a dead node, delays it only by a timeout."""
+    due = 0.0
+    for uid in state.controlled.get(job.uid, ()) if job.suspended else ():
+        gang = state.gang_of[uid]
+        pod = gang.pods[gang.standing[uid]][uid]
+        if not pod.finished:
+            if pod.deleted is None:
+                return None
+            due = max(due, pod.deleted + gang.spec.timeout)
+    return due
 
 
 def _whole_job(state: State, gang: Gang, going: frozenset[str] = frozenset()) -> Job | None:

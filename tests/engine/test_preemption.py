@@ -6,11 +6,12 @@ from unittest.mock import patch
 import pytest
 
 from gangsched.core.decide import decide
+from gangsched.model.commands import Resume
 from gangsched.model.context import Job, PriorityClass
 from gangsched.model.nodes import CORDON
 from tests.engine.builders import group, node, on_nodes, pod, queue, term
 from tests.engine.sharing import is_at_rest, returning
-from tests.engine.world import World
+from tests.engine.world import World, identity
 
 
 def evicted(world):
@@ -94,6 +95,17 @@ def test_case_32_a_job_is_suspended_and_waits_again_as_a_gang(crash):
     assert (report.queued_since, world.condition("job", "Preempted").holds) == (age, True)
     assert is_at_rest(world)
     assert world.finish("high").run().bound("job") == 8
+
+
+def test_a_pod_stuck_terminating_does_not_keep_its_job_suspended():
+    world = World(node("n", 2)).submit_job("job", 2, grace=5).run().submit("high", 1, priority=100).run()
+    stuck = world.pods("job")[0]
+    world.facts.pop(identity(stuck))  # Only the engine still knows it, so nothing ever removes it.
+    world.remove(*world.pods("job"))
+    for seconds, resumed in ((60, False), (66, True)):
+        world.engine.advance(world.now + seconds)
+        commands = [command for some in iter(world.engine.step, None) for command in some]
+        assert any(isinstance(command, Resume) for command in commands) == resumed
 
 
 def test_case_33_evictions_back_off_when_another_scheduler_takes_the_room():
