@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from gangsched.manifests.meta import Meta, Wire
+from gangsched.manifests.meta import Meta, Wire, read_deadline
 from gangsched.manifests.selectors import LabelSelector, read_selector
 from gangsched.model.context import Budget, Job, Namespace, PriorityClass, StatefulSet
 
@@ -31,7 +31,7 @@ def read_job(manifest: JobManifest) -> Job:
         meta.namespace,
         meta.name,
         periodic=owner is not None and owner.kind == "CronJob",
-        deadline=manifest.spec.active_deadline_seconds,
+        deadline=read_deadline(manifest.spec.active_deadline_seconds),
         failed=manifest.status.failed,
         suspended=manifest.spec.suspend,
         marked=meta.annotations.get(SUSPENDED_MARK) == meta.uid,  # A copy of a marked Job is not marked.

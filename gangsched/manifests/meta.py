@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from gangsched.model.quantities import Amounts, freeze, parse_quantity, to_units
+from gangsched.model.times import LONGEST
 
 Quantities = dict[str, str | int | float]
 
@@ -42,6 +43,11 @@ class Meta(Wire):
 
 def instant(time: datetime | None) -> float | None:
     return time.timestamp() if time else None
+
+
+def read_deadline(seconds: int | None) -> int | None:
+    """A huge activeDeadlineSeconds is a way of writing "none", and would end later than a date can say."""
+    return seconds if seconds and seconds <= LONGEST else None
 
 
 def read_amounts(quantities: Mapping[str, str | int | float]) -> Amounts:

@@ -3,12 +3,13 @@
 from functools import lru_cache
 
 from gangsched.manifests.annotations import PREFIX, read_settings, read_stamp
-from gangsched.manifests.meta import Meta, instant
+from gangsched.manifests.meta import Meta, instant, read_deadline
 from gangsched.manifests.mounts import read_mounts
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.shapes import read_shape
 from gangsched.model.groups import MAX_MEMBERS, Dialect
 from gangsched.model.pods import Controller, Pod, Stage, Traits, Verdict
+from gangsched.model.times import LONGEST
 
 RESERVED = "gangsched.io/Reserved"
 _LWS = "leaderworkerset.sigs.k8s.io/"
@@ -75,8 +76,8 @@ def _traits(manifest: PodManifest) -> Traits:
         preempts=spec.preemption_policy != "Never",
         system=spec.priority_class_name.startswith("system-"),
         finite=spec.restart_policy != "Always",
-        deadline=spec.active_deadline_seconds,
-        grace=spec.termination_grace_period_seconds,
+        deadline=read_deadline(spec.active_deadline_seconds),
+        grace=min(spec.termination_grace_period_seconds, LONGEST),
     )
 
 

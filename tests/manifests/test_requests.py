@@ -3,12 +3,13 @@
 import msgspec
 import pytest
 
+from gangsched.manifests.context import JobManifest, read_job
 from gangsched.manifests.groups import read_group
 from gangsched.manifests.pods import read_pod
 from gangsched.manifests.podspec import PodManifest
 from gangsched.model.groups import Dialect
 from gangsched.model.quantities import parse_quantity, to_units
-from gangsched.model.times import parse_duration
+from gangsched.model.times import LONGEST, parse_duration
 
 
 def read(spec, status=None, **metadata):
@@ -121,3 +122,9 @@ def test_a_bad_annotation_is_named(key, text):
 )
 def test_a_bad_foreign_group_says_why(spec, named):
     assert named in read_group(Dialect.COSCHEDULING, {"metadata": {"name": "g"}, "spec": spec}).settings.invalid
+
+
+def test_no_deadline_or_grace_period_ends_later_than_a_date_can_say():
+    job = read_job(msgspec.convert({"metadata": {}, "spec": {"activeDeadlineSeconds": 2**63 - 1}}, JobManifest))
+    traits = read({"activeDeadlineSeconds": 2**31 - 1, "terminationGracePeriodSeconds": 2**63 - 1}).traits
+    assert (job.deadline, traits.deadline, traits.grace) == (None, None, LONGEST)
