@@ -1,0 +1,119 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gangqueues.gangsched.io
+spec:
+  group: gangsched.io
+  scope: Cluster
+  names: {kind: GangQueue, listKind: GangQueueList, plural: gangqueues, singular: gangqueue, shortNames: [gq]}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Parent, type: string, jsonPath: .spec.parent}
+        - {name: Used, type: string, jsonPath: .status.used}
+        - {name: Borrowed, type: string, jsonPath: .status.borrowed}
+        - {name: Running, type: integer, jsonPath: .status.running}
+        - {name: Waiting, type: integer, jsonPath: .status.waiting}
+        - {name: Reason, type: string, jsonPath: .status.reason}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Guaranteed, type: string, jsonPath: .spec.guaranteed, priority: 1}
+        - {name: Limit, type: string, jsonPath: .spec.limit, priority: 1}
+        - {name: Weight, type: number, jsonPath: .spec.weight, priority: 1}
+        - {name: Message, type: string, jsonPath: .status.message, priority: 1}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: >-
+            A share of the cluster. Queues form a tree of at most 16 levels. The queue named default always exists,
+            and a GangQueue of that name configures it.
+          properties:
+            spec:
+              type: object
+              description: Every field is optional. Amounts cover the queue and all queues below it.
+              properties:
+                parent:
+                  type: string
+                  maxLength: 253
+                  description: The queue above. Unset means that this one is at the top.
+                guaranteed:
+                  type: object
+                  maxProperties: 64
+                  description: >-
+                    What the queue can always get. It is lent to others while idle, and reclaimed by evicting them.
+                    The guarantees of a queue's children may not add up to more than its own.
+                  additionalProperties: &quantity
+                    x-kubernetes-int-or-string: true
+                    minimum: 0
+                    maxLength: 64
+                    pattern: '^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$'
+                limit:
+                  type: object
+                  maxProperties: 64
+                  description: What the queue never exceeds. A resource that is not named has no limit.
+                  additionalProperties: *quantity
+                weight:
+                  type: number
+                  minimum: 0
+                  exclusiveMinimum: true
+                  maximum: 1000000
+                  description: Its share, among its siblings, of what lies above the guarantees. Unset means 1.
+                namespaceSelector:
+                  type: object
+                  description: The namespaces that may submit to this queue. Unset means all. Children do not inherit it.
+                  x-kubernetes-map-type: atomic
+                  properties:
+                    matchLabels:
+                      type: object
+                      description: Labels that the namespace must have.
+                      additionalProperties: {type: string}
+                    matchExpressions:
+                      type: array
+                      maxItems: 64
+                      description: Requirements that must all hold.
+                      x-kubernetes-list-type: atomic
+                      items:
+                        type: object
+                        required: [key, operator]
+                        x-kubernetes-validations:
+                          - rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
+                            message: In and NotIn need values, and Exists and DoesNotExist take none
+                        properties:
+                          key: {type: string, description: The label's key.}
+                          operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist], description: How it is compared.}
+                          values: {type: array, items: {type: string}, description: For In and NotIn.}
+            status:
+              type: object
+              description: What the scheduler has seen. Amounts and counts include the queues below.
+              properties:
+                used:
+                  type: object
+                  description: What its bound pods request.
+                  additionalProperties: {type: string}
+                borrowed:
+                  type: object
+                  description: >-
+                    How much of that lies above its guarantee, for the resources that the guarantee names. Without a
+                    guarantee, all of it.
+                  additionalProperties: {type: string}
+                running: {type: integer, format: int32, description: Gangs with a bound member.}
+                waiting: {type: integer, format: int32, description: Gangs with waiting members and no bound one.}
+                reason: {type: string, description: "Ready, or what is wrong, in one word."}
+                message: {type: string, description: The same in one sentence.}
+                conditions:
+                  type: array
+                  description: Ready is false while no gang of this queue can start.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string, maxLength: 316, description: Which condition this is.}
+                      status: {type: string, enum: ["True", "False", Unknown], description: Whether it holds.}
+                      reason: {type: string, maxLength: 1024, description: "Why, in one word."}
+                      message: {type: string, maxLength: 32768, description: "Why, in one sentence."}
+                      observedGeneration: {type: integer, format: int64, description: The generation that was judged.}
+                      lastTransitionTime: {type: string, format: date-time, description: When the status last changed.}

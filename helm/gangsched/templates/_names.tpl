@@ -1,0 +1,32 @@
+{{/* Short enough for a Service, which allows 63 characters. */}}
+{{- define "gangsched.name" -}}
+{{- $name := contains "gangsched" .Release.Name | ternary .Release.Name (printf "%s-gangsched" .Release.Name) -}}
+{{- $name | replace "." "-" | trunc 63 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "gangsched.selector" -}}
+app.kubernetes.io/name: gangsched
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "gangsched.labels" -}}
+{{ include "gangsched.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end -}}
+
+{{- define "gangsched.image" -}}
+{{- with .Values.image -}}
+{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end -}}
+{{- end -}}
+
+{{- define "gangsched.leaseNamespace" -}}
+{{ .Values.leaseNamespace | default .Release.Namespace }}
+{{- end -}}
+
+{{/* The PromQL matchers for this release's series, as the ServiceMonitor labels them. */}}
+{{- define "gangsched.series" -}}
+namespace="{{ .Release.Namespace }}",job="{{ include "gangsched.name" . }}"
+{{- end -}}

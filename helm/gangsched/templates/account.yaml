@@ -1,0 +1,105 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "gangsched.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "gangsched.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "gangsched.name" . }}
+  labels: {{- include "gangsched.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods/binding, pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [nodes, namespaces]
+    verbs: [list, watch]
+  # A claim that waits for its first consumer is given its volume or its node by the scheduler.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch, patch]
+  # A Job is preempted by suspending it, since an eviction would fail it.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch, patch]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csidrivers, csinodes, csistoragecapacities, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  # Another scheduler's PodGroup CRD may be installed at any time.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  - apiGroups: [gangsched.io]
+    resources: [podgroups, gangqueues]
+    verbs: [get, list, watch]
+  - apiGroups: [gangsched.io]
+    resources: [podgroups/status, gangqueues/status]
+    verbs: [patch]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh]
+    resources: [podgroups/status]
+    verbs: [patch]
+  # Where Volcano's CRD has no status subresource, status is written on the object.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "gangsched.name" . }}
+  labels: {{- include "gangsched.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ include "gangsched.name" . }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "gangsched.name" . }}, namespace: {{ .Release.Namespace | quote }}}
+{{- if .Values.leaderElect }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ include "gangsched.name" . }}
+  namespace: {{ include "gangsched.leaseNamespace" . | quote }}
+  labels: {{- include "gangsched.labels" . | nindent 4 }}
+rules:
+  # RBAC cannot limit a create to one name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ first .Values.schedulerNames | quote }}]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ include "gangsched.name" . }}
+  namespace: {{ include "gangsched.leaseNamespace" . | quote }}
+  labels: {{- include "gangsched.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "gangsched.name" . }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "gangsched.name" . }}, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}

@@ -1,0 +1,32 @@
+{{- if .Values.aggregateRoles }}
+{{- $groups := .Values.coscheduling.createCRD | ternary "gangsched.io, scheduling.x-k8s.io" "gangsched.io" }}
+# Kubernetes folds view into edit, and edit into admin.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "gangsched.name" . }}-view
+  labels:
+    {{- include "gangsched.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [{{ $groups }}]
+    resources: [podgroups, podgroups/status]
+    verbs: [get, list, watch]
+  - apiGroups: [gangsched.io]
+    resources: [gangqueues, gangqueues/status]
+    verbs: [get, list, watch]
+---
+# Neither GangQueues, which set everybody's share, nor status, which holds a gang's age and so its place in line.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "gangsched.name" . }}-edit
+  labels:
+    {{- include "gangsched.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [{{ $groups }}]
+    resources: [podgroups]
+    verbs: [create, update, patch, delete, deletecollection]
+{{- end }}

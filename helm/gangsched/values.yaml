@@ -1,0 +1,98 @@
+image:
+  # No image is published. Build the Dockerfile, then push it or load it into the nodes.
+  repository: gangsched
+  # Empty means the chart's appVersion.
+  tag: ""
+  # sha256:..., which takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+# The flags of `gangsched run`.
+
+# The schedulerNames to serve. The first names the Lease.
+schedulerNames: [gangsched]
+# pack or spread.
+placement: pack
+# How long a gang waits before room is reserved for it.
+reserveAfter: 5m
+# enabled, dry-run or disabled.
+preemption: enabled
+# Health and metrics. An empty host means every address, IPv4 and IPv6.
+listen:
+  host: ""
+  port: 8080
+# false allows one replica only.
+leaderElect: true
+# Empty means the release's namespace.
+leaseNamespace: ""
+# A kubeconfig in a Secret, to use in place of the service account. Its user needs permissions of its own.
+kubeconfig:
+  secret: ""
+  key: kubeconfig
+# A context of that kubeconfig.
+context: ""
+
+# The pods.
+
+# One leads, and the others keep their caches warm.
+replicas: 2
+resources:
+  # No CPU limit: a throttled leader binds slowly and may miss a renewal of its Lease.
+  requests: {cpu: 500m, memory: 256Mi}
+  limits: {memory: 2Gi}
+priorityClass:
+  # A class that PodGroups cannot name. Empty means none.
+  name: system-cluster-critical
+  # Create the class, for a cluster that keeps system-* classes to itself. It needs another name.
+  create: false
+  value: 1000000000
+disruptionBudget:
+  enabled: true
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# More variables for the container, such as HTTPS_PROXY.
+env: []
+
+# The rest of the cluster.
+
+# Let the built-in view, edit and admin roles cover PodGroups.
+aggregateRoles: true
+# Renew the Lease at the API server's leader-election priority, where binds cannot crowd it out.
+flowSchema:
+  enabled: true
+# Create the scheduling.x-k8s.io PodGroup CRD if the cluster has none. Helm never changes or deletes it.
+coscheduling:
+  createCRD: false
+# Let a PodGroup name a priority class only if its author may `use` that class, by RBAC.
+priorityPolicy:
+  enabled: false
+  # Classes that anyone may name.
+  openClasses: []
+
+# Monitoring. The first two need the Prometheus Operator's CRDs; the labels are what its Prometheus selects by.
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+# A ConfigMap with a Grafana dashboard. The label is the one that Grafana's sidecar looks for.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
