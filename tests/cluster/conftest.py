@@ -5,6 +5,7 @@ Every test also fails if a node was overfilled, or a scheduler logged a tracebac
 
 import itertools
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 import pytest
 import pytest_asyncio
@@ -13,6 +14,7 @@ from gangsched.sandbox.api import Api
 from gangsched.sandbox.control_plane import control_plane
 from gangsched.sandbox.kubelets import simulated_kubelets
 from gangsched.sandbox.proxy import fault_proxy
+from tests.cluster.account import Account
 from tests.cluster.cluster import Cluster
 from tests.cluster.scheduler import Scheduler
 
@@ -23,6 +25,11 @@ _numbers = itertools.count()
 async def plane():
     async with control_plane() as running:
         yield running
+
+
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
+async def chart_account(plane):
+    return await Account.create(plane)
 
 
 @pytest.fixture
@@ -38,13 +45,16 @@ async def cluster(plane):
 
 
 @pytest.fixture
-async def new_scheduler(cluster):
-    """Makes schedulers that are not yet started, each behind a proxy of its own."""
+async def new_scheduler(cluster, chart_account):
+    """Makes schedulers that are not yet started, each behind a proxy of its own and with the chart's permissions."""
+    await chart_account.allow_lease(cluster.api, cluster.namespace)
     made = []
     async with AsyncExitStack() as proxies:
 
         async def make():
-            made.append(Scheduler(cluster.plane, await proxies.enter_async_context(fault_proxy(cluster.plane))))
+            proxy = await proxies.enter_async_context(fault_proxy(cluster.plane))
+            proxy.endpoint = replace(proxy.endpoint, token=chart_account.token)
+            made.append(Scheduler(cluster.plane, proxy))
             return made[-1]
 
         yield make

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from dataclasses import replace
 
 import pytest
 
@@ -73,7 +74,7 @@ async def test_nothing_is_bound_while_the_pods_watch_is_stale(cluster, scheduler
 
 async def test_it_outlives_a_restart_of_the_api_server(cluster, stopped_scheduler):
     plane = cluster.plane
-    await stopped_scheduler.start(endpoint=plane.endpoint)
+    await stopped_scheduler.start(endpoint=replace(stopped_scheduler.proxy.endpoint, url=plane.endpoint.url))
     await cluster.create(node("a", 4), gang("runs", 2, 2, timeout=1))
     await cluster.until_status("runs", running=2)
     await cluster.create(gang("waits", 2, 2))

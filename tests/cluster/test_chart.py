@@ -1,0 +1,210 @@
+"""The chart on a real API server. Every Helm command in these tests fails at a warning."""
+
+import json
+
+import pytest
+import yaml
+
+from gangsched.manifests.crds import crd_text
+from gangsched.model.errors import UserError
+from gangsched.sandbox.control_plane import install_crds
+from tests.cluster.account import may
+from tests.cluster.builders import COSCHEDULING, OURS, VOLCANO, foreign_crd, manifest, pod_group
+from tests.cluster.cluster import condition
+from tests.cluster.release import release_in
+from tests.cluster.waiting import eventually
+from tests.packaging.helm import MONITORING, HelmError
+
+CRD = "CustomResourceDefinition"
+OUR_CRDS = ("podgroups.gangsched.io", "gangqueues.gangsched.io")
+THEIR_CRD = "podgroups.scheduling.x-k8s.io"
+RBAC = "rbac.authorization.k8s.io"
+WITH_CRD = {"coscheduling": {"createCRD": True}}
+
+
+@pytest.fixture
+async def release(cluster):
+    async with release_in(cluster) as made:
+        yield made
+
+
+async def remove_crds(cluster, *names):
+    async def removed(name):
+        await cluster.api.request("DELETE", await cluster.path(CRD, name), tolerate=(404,))
+        return not await cluster.get(CRD, name)
+
+    for name in names:
+        await eventually(lambda name=name: removed(name))
+
+
+def grant(user, role, kind="ClusterRole"):
+    subjects = [{"apiGroup": RBAC, "kind": "User", "name": user}]
+    reference = {"apiGroup": RBAC, "kind": kind, "name": role}
+    return manifest(f"{RBAC}/v1", "RoleBinding", f"{user}-{role}", subjects=subjects, roleRef=reference)
+
+
+def monitoring_crd(kind):
+    """The Prometheus Operator's kind, without its schema."""
+    body, group, plural = foreign_crd(COSCHEDULING), "monitoring.coreos.com", f"{kind.lower()}s"
+    body["metadata"] = {"name": f"{plural}.{group}"}
+    body["spec"] |= {"group": group, "names": {"kind": kind, "plural": plural}}
+    body["spec"]["versions"][0]["name"] = "v1"
+    return body
+
+
+async def until_admitted(release, replicas):
+    """Until Pod Security has let in the pods of the Deployment's present template."""
+
+    async def check():
+        deployment = await release.get("Deployment")
+        assert deployment["status"].get("observedGeneration") == deployment["metadata"]["generation"]
+        assert deployment["status"].get("updatedReplicas", 0) >= replicas, deployment["status"]
+
+    await eventually(check)
+
+
+async def test_install_upgrade_and_uninstall_give_no_warning(cluster, release):
+    await remove_crds(cluster, *OUR_CRDS)
+    try:
+        await release.install()
+        assert all([await cluster.get(CRD, name) for name in OUR_CRDS])
+    finally:
+        await install_crds(cluster.api, *yaml.safe_load_all(crd_text()))
+    await until_admitted(release, 2)
+    await cluster.create(pod_group("kept", 1), monitoring_crd("ServiceMonitor"), monitoring_crd("PrometheusRule"))
+
+    await release.upgrade(leaderElect=False, replicas=1)
+    await until_admitted(release, 1)
+    notes = await release.upgrade(
+        **MONITORING,
+        priorityPolicy={"enabled": True},
+        priorityClass={"name": release.name, "create": True},
+        kubeconfig={"secret": "remote"},
+        image={"pullSecrets": ["registry"]},
+        podLabels={"team": "platform"},
+        tolerations=[{"operator": "Exists"}],
+        env=[{"name": "NO_PROXY", "value": "*"}],
+    )
+    assert "crds/" in notes
+    await until_admitted(release, 1)
+    everything = list(filter(None, yaml.safe_load_all(await release.helm("get manifest"))))
+    monitor, service = await release.get("monitoring.coreos.com/v1/ServiceMonitor"), await release.get("Service")
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+
+    await release.uninstall()
+    for body in everything:
+        assert not await cluster.get(f"{body['apiVersion']}/{body['kind']}", body["metadata"]["name"])
+    assert await cluster.get("PodGroup", "kept")
+
+
+async def test_a_pod_that_breaks_the_level_would_be_noticed(release):
+    with pytest.raises(HelmError, match="would violate PodSecurity"):
+        await release.install(securityContext={"allowPrivilegeEscalation": True})
+
+
+async def test_who_may_do_what(cluster, release):
+    await release.install()
+    await cluster.create([grant(user, user) for user in ("view", "edit", "admin")])
+    everywhere = grant("owner", "admin") | {"kind": "ClusterRoleBinding"}
+    await cluster.create(everywhere)
+    scheduler = f"system:serviceaccount:{cluster.namespace}:{release.name}"
+
+    async def verbs(user, resource, group="gangsched.io", **where):
+        where = {"group": group, "namespace": "" if "gangqueues" in resource else cluster.namespace} | where
+        every = ("get", "list", "create", "update", "patch", "delete")
+        return " ".join([verb for verb in every if await may(cluster.api, user, verb, resource, **where)])
+
+    async def aggregated():
+        assert await verbs("view", "podgroups") == "get list"
+        for user in ("edit", "admin"):
+            assert await verbs(user, "podgroups") == "get list create update patch delete"
+            assert await verbs(user, "podgroups/status") == "get list"
+        assert await verbs("owner", "gangqueues") == "get list"
+
+    await eventually(aggregated)
+    assert await verbs("admin", "podgroups", namespace="default") == ""
+    assert await verbs(scheduler, "secrets", "") == ""
+    for resource, group in (("pods", ""), ("podgroups", "gangsched.io"), ("gangqueues", "gangsched.io")):
+        assert await verbs(scheduler, resource, group) == "get list"
+    assert await verbs(scheduler, "leases", "coordination.k8s.io", name="gangsched") == "get create update"
+    assert await verbs(scheduler, "leases", "coordination.k8s.io", name="another") == "create"
+
+
+async def test_the_lease_has_a_lane_of_its_own(cluster, release):
+    await release.install()
+    account = {"Impersonate-User": f"system:serviceaccount:{cluster.namespace}:{release.name}"}
+    level = await cluster.get("flowcontrol.apiserver.k8s.io/v1/PriorityLevelConfiguration", "leader-election")
+
+    async def is_in_the_lane(kind):
+        async with cluster.api.http.get(await cluster.path(kind, "gangsched"), headers=account) as reply:
+            return reply.headers["X-Kubernetes-PF-PriorityLevel-UID"] == level["metadata"]["uid"]
+
+    await eventually(lambda: is_in_the_lane("coordination.k8s.io/v1/Lease"))
+    assert not await is_in_the_lane("Pod")
+
+
+async def test_a_priority_class_is_named_only_by_those_who_may_use_it(cluster, release):
+    await cluster.create(foreign_crd(VOLCANO))
+    await release.install(priorityPolicy={"enabled": True, "openClasses": ["low"]})
+    write = {"apiGroups": ["gangsched.io", "scheduling.volcano.sh"], "resources": ["podgroups"], "verbs": ["*"]}
+    use = {"apiGroups": ["scheduling.k8s.io"], "resources": ["priorityclasses"], "verbs": ["use"]}
+    await cluster.create(
+        manifest(f"{RBAC}/v1", "Role", "write", rules=[write]),
+        manifest(f"{RBAC}/v1", "Role", "urgent", rules=[use | {"resourceNames": ["high"]}]),
+        [grant("student", "write", "Role"), grant("oncall", "write", "Role"), grant("oncall", "urgent", "Role")],
+    )
+
+    async def passes(user, *command, stdin=""):
+        try:
+            await cluster.kubectl(f"--as={user}", *command, stdin=stdin)
+        except UserError as error:
+            assert f"{user} may not use the priority class" in str(error)
+            return False
+        return True
+
+    async def may_name(user, priority=None, dialect=OURS):
+        body = pod_group("trial", 1, dialect=dialect, **({"priorityClassName": priority} if priority else {}))
+        return await passes(user, "create", "--dry-run=server", "--validate=false", "-f", "-", stdin=json.dumps(body))
+
+    async def may_change(user, **spec):
+        return await passes(user, "patch", "gang/urgent", "--type=merge", f"--patch={json.dumps({'spec': spec})}")
+
+    async def in_force():
+        return not await may_name("student", "high")
+
+    await eventually(in_force)
+    assert not await may_name("student", "high", VOLCANO)
+    assert not await may_name("oncall", "highest")
+    assert await may_name("student") and await may_name("student", "low") and await may_name("oncall", "high")
+
+    await cluster.create(pod_group("urgent", 1, priorityClassName="high"))
+    assert await may_change("student", minMember=2)
+    assert not await may_change("student", priorityClassName="highest")
+
+
+async def test_the_coscheduling_crd_is_created_and_then_left_alone(cluster, release):
+    await release.install(**WITH_CRD)
+    try:
+        assert condition(await cluster.get(CRD, THEIR_CRD), "Established")["status"] == "True"
+        await cluster.create(pod_group("kept", 1, dialect=COSCHEDULING))
+        await release.upgrade()
+        await release.uninstall()
+        assert await cluster.get(COSCHEDULING.kind, "kept")
+    finally:
+        await remove_crds(cluster, THEIR_CRD)
+
+
+async def test_another_schedulers_crd_is_never_overwritten_adopted_or_deleted(cluster, release):
+    """It takes the place of ours in mid-release, when Helm's history knows of a CRD by that name."""
+    await release.install(**WITH_CRD)
+    await remove_crds(cluster, THEIR_CRD)
+    await cluster.create(foreign_crd(COSCHEDULING))
+    theirs = await cluster.get(CRD, THEIR_CRD)
+
+    await release.upgrade(**WITH_CRD)
+    await release.helm("rollback", "1")
+    await release.uninstall()
+    await release.install(**WITH_CRD)
+    await release.uninstall()
+    assert await cluster.get(CRD, THEIR_CRD) == theirs
