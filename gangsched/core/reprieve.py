@@ -85,9 +85,14 @@ class Reprieve:
 
         pods = in_keeping_order(gang)
         for order in (sorted(pods, key=is_in_the_way), sorted(pods, key=lambda pod: (is_in_the_way(pod), size(pod)))):
-            needed, surplus = split(gang, order)
-            if self._spare(needed):
-                return surplus
+            before = self._places, self._placement, self._held, self._total
+            spared = [pod for pod in order if self._spare([pod])]
+            self._shift(spared, 1)
+            self._places, self._placement, self._held, self._total = before
+            needed, _ = split(gang, spared)
+            if len(needed) == len(minimum.pods) and self._spare(needed):
+                kept = {pod.uid for pod in needed}
+                return [pod for pod in order if pod.uid not in kept]
         return []
 
     def _spare(self, pods: list[Pod]) -> bool:

@@ -22,8 +22,9 @@ _PRICE = 3000.0
 def choose(state: State, forecast: Forecast, leaving: Mask, candidates: list[Candidate]) -> Plan | None:
     """`leaving` are the tenants that go in any case. They do not suffice."""
     tenants, rows, nodes = state.ledger.tenants, state.departures.rows, len(forecast.problem.pool)
-    sizes = np.array([len(each.unit.pods) for each in candidates], np.int64)
-    slots = np.array([tenants[pod.uid].slot for each in candidates for pod in each.unit.pods], np.int64)
+    members = [each.unit.pods for each in candidates]
+    sizes = np.fromiter(map(len, members), np.int64)
+    slots = np.array([tenants[pod.uid].slot for pods in members for pod in pods], np.int64)
     owners = np.repeat(np.arange(len(candidates)), sizes)
     on_nodes = rows[slots] >= 0
     slots, owners = slots[on_nodes], owners[on_nodes]
@@ -34,7 +35,7 @@ def choose(state: State, forecast: Forecast, leaving: Mask, candidates: list[Can
         return None
 
     worths = [each.worth for each in candidates]
-    grades = np.searchsorted([bisect_right(worths, worth) for worth in sorted(set(worths))], owners, side="right")
+    grades = np.searchsorted(_ends_of_runs(worths), owners, side="right")
     prices = _PRICE * sizes[owners] * (1.0 + grades) ** 2
     first, plans = int(found[0]), []
     tried: set[int] | None = None
@@ -49,13 +50,21 @@ def choose(state: State, forecast: Forecast, leaving: Mask, candidates: list[Can
             continue
         tried = near
         whole = {candidates[n].unit.gang for n in near if worths[n].is_minimum}
-        nearby = [each for n, each in enumerate(candidates[: last + 1]) if n in near or each.unit.gang in whole]
+        surplus = {n for n in range(last + 1) if not worths[n].is_minimum and candidates[n].unit.gang in whole}
+        nearby = [candidates[n] for n in sorted(near | surplus)]
         # Victims on other nodes matter only to quota and to rules between pods.
         for some in (nearby, candidates[: last + 1])[: 2 if last == first else 1]:
             if plan := Reprieve(state, forecast, leaving, some, price).plan():
                 plans.append(plan)
                 break
     return min(plans, key=_harm, default=None)
+
+
+def _ends_of_runs(worths: list[Worth]) -> list[int]:
+    ends = [0]
+    while ends[-1] < len(worths):
+        ends.append(bisect_right(worths, worths[ends[-1]]))
+    return ends[1:]
 
 
 def _harm(plan: Plan) -> list[Worth]:

@@ -146,6 +146,11 @@ def test_any_member_may_be_the_surplus():
     assert world.submit("high", 1, priority=9, nodes=on_nodes(pool="a")).run().evicted == [in_the_way]
 
 
+def test_the_member_that_stays_may_share_a_node_with_the_preemptor():
+    world = World(node("a", 2)).submit("elastic", 2, minimum=1, cpu=2).run().put(node("b", 4)).run()
+    assert world.submit("high", 2, cpu=2, priority=9).run().evicted == ["elastic-0"]
+
+
 def test_a_low_victim_is_spared_when_a_higher_one_must_go_and_suffices():
     world = World(node("n", 4), pod("small", priority=1), pod("large", cpu=3, priority=2)).run()
     assert world.submit("high", 1, cpu=3, priority=9).run().evicted == ["large"]
