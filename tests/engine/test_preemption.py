@@ -147,8 +147,8 @@ def test_any_member_may_be_the_surplus():
 
 
 def test_the_member_that_stays_may_share_a_node_with_the_preemptor():
-    world = World(node("a", 2)).submit("elastic", 2, minimum=1, cpu=2).run().put(node("b", 4)).run()
-    assert world.submit("high", 2, cpu=2, priority=9).run().evicted == ["elastic-0"]
+    world = World(node("a", 3)).submit("elastic", 2, minimum=1, cpu=2).run().put(node("b", 5)).run()
+    assert world.submit("high", 2, cpu=3, priority=9).run().evicted == ["elastic-0"]
 
 
 def test_a_low_victim_is_spared_when_a_higher_one_must_go_and_suffices():
