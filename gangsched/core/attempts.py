@@ -50,6 +50,7 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
         current = gang.waiting[pod.uid]
         state.ledger.charge(Tenant(current, node, state.now, queues))
         refile(state, gang, current, Standing.PLACED)
+    attempt.minimum = 0 if spec.stage and gang.missing()[0] else spec.minimum
     time_members(state, gang)
     gang.queue, gang.kept_until, gang.lapses = spec.queue, 0, 0
     gang.estimated_start = gang.preempted = gang.evicted = gang.beyond_limit = None
@@ -66,7 +67,7 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
 
 def still_stands(state: State, bind: Bind) -> bool:
     """Whether every pod is still wanted and every node still takes it. Binds may have queued for a while."""
-    ledger = state.ledger
+    ledger, gang = state.ledger, None
     for binding in bind.bindings:
         gang, row = _flying(state, binding), ledger.nodes.index.get(binding.node)
         if gang is None or row is None or binding.pod.uid not in gang.placed:
@@ -78,7 +79,15 @@ def still_stands(state: State, bind: Bind) -> bool:
             return False
         if any(ledger.spare[row].get(name, 0) < 0 for name, _ in shape.requests):
             return False
-    return True
+    return gang is None or not _falls_short(gang, bind)
+
+
+def _falls_short(gang: Gang, bind: Bind) -> bool:
+    """Whether these are all of an attempt's binds, and members that they were to join have been lost since."""
+    attempt = gang.attempt
+    if not attempt or attempt.bound or attempt.owed or len(bind.bindings) < len(attempt.flying):
+        return False
+    return attempt.minimum > 0 and gang.missing()[0] > 0
 
 
 def bound(state: State, binding: Binding) -> None:
@@ -121,6 +130,8 @@ def review(state: State, gang: Gang) -> None:
     members = [gang.placed[uid] for uid in sorted(attempt.bound) if uid in gang.placed]
     if not attempt.owed or not members or not gang.missing()[0]:
         gang.attempt = None
+        if members and gang.missing()[0]:
+            gang.peak = max(gang.peak, attempt.minimum)  # It has started, and lost a member while it did.
         if refusal:
             back_off(state, gang, refusal)
         elif attempt.bound:
@@ -147,7 +158,8 @@ def recover(state: State, gang: Gang) -> None:
         owed: dict[str, str | None] = {stamp.next: None for stamp in stamps if stamp.next in gang.waiting}
         if owed and 0 < stamps[0].size - len(stamps) <= len(gang.waiting):
             members = {uid for uid, pod in gang.placed.items() if pod.stamp and pod.stamp.attempt == name}
-            gang.attempt = Attempt(name, stamps[0].size, state.now + gang.spec.timeout, bound=members, owed=owed)
+            size, minimum = stamps[0].size, stamps[0].minimum
+            gang.attempt = Attempt(name, size, state.now + gang.spec.timeout, minimum, bound=members, owed=owed)
             return
 
 

@@ -15,6 +15,7 @@ from gangsched.model.groups import GangKey, PodGroup, Success
 from gangsched.model.pods import Pod, Stage, Traits
 from gangsched.model.quantities import Amounts
 from gangsched.model.queues import DEFAULT_QUEUE
+from gangsched.model.reasons import Purpose
 from gangsched.model.reports import Notice
 from gangsched.model.storage import ClaimKey
 
@@ -67,6 +68,8 @@ class Attempt:
     id: str
     size: int
     deadline: float
+    minimum: int = 0
+    """The minimum that the gang meets with these binds. 0 for a leader that starts alone."""
     flying: dict[str, Binding] = field(default_factory=dict)
     """Binds that have no answer yet. Their pods are placed and charged."""
     bound: set[str] = field(default_factory=set)
@@ -103,6 +106,8 @@ class Loss(NamedTuple):
 class Gang:
     key: GangKey
     group: PodGroup | None = None
+    group_uid: str | None = None
+    """That of its last PodGroup, which may be gone."""
     spec: Spec = Spec()  # noqa: RUF009 (immutable)
     ours: bool = False
     """Whether we may write about it."""
@@ -153,6 +158,8 @@ class Gang:
     """The member that carries the event of an eviction, if no other can."""
     was_preempting: bool = False
     """Whether the last process was waiting for its victims, and this one has yet to decide it."""
+    was_starving: bool = False
+    """The same for a reservation that the last process held for its start."""
     has_evicted: bool = False
     """Whether pods were evicted for a start that it has yet to make."""
     evicts_after: float = 0
@@ -231,6 +238,12 @@ class Gang:
     @property
     def degraded(self) -> bool:
         return bool(self.placed) and self.peak >= self.spec.minimum and self.missing()[0] > 0
+
+    def was_reserved_for(self, purpose: Purpose) -> bool:
+        """Whether the last process said so, on the PodGroup or on a member."""
+        if self.group and self.group.saved.reserved_for == purpose:
+            return True
+        return any(pod.reserved and pod.reserved.reason == purpose for pod in self.members())
 
     def tell(self, reason: str, message: str, warning: bool = False) -> None:
         self.notices = (*self.notices[-7:], Notice(reason, message, warning))

@@ -1,8 +1,10 @@
 """Room that a gang holds because of its own members: binds being retried, lost members, and members to come."""
 
+from msgspec.structs import replace
+
 from gangsched.core import staging
 from gangsched.core.demand import Demand
-from gangsched.core.gang import Gang
+from gangsched.core.gang import Gang, Loss, Standing
 from gangsched.core.pieces import in_any_pieces, in_equal_pieces, likely_nodes
 from gangsched.core.reservations import PLANNED, Held, Reservation, hold
 from gangsched.core.room import room_for
@@ -22,20 +24,26 @@ def review(state: State, gang: Gang) -> None:
         return
     if current and current.purpose in PLANNED and not _for_binds(gang):
         return
-    wanted = _for_binds(gang) or _for_lost_members(state, gang, current) or _for_members_to_come(state, gang, current)
+    wanted = _for_binds(gang) or _for_lost_members(state, gang) or _for_members_to_come(state, gang, current)
     if wanted != current:
         state.ledger.reserve(gang.key, wanted)
 
 
 def recover(state: State, gang: Gang) -> None:
-    """The last process held room for lost members. Their nodes are forgotten, so hold as much where there is room."""
-    saved = gang.group.saved.reserved_for if gang.group else None
-    told = {saved, *(pod.reserved.reason for pod in gang.placed.values() if pod.reserved)}
-    if Purpose.LOST_MEMBER in told and gang.degraded:
-        largest = max((pod.shape.requests for pod in gang.placed.values()), key=lambda each: sum(dict(each).values()))
-        held = _find_room(state, gang, largest, gang.missing()[0])
-        deadline = state.now + gang.spec.timeout + _job_back_off(state, gang)
-        state.ledger.reserve(gang.key, Reservation(gang.key, Purpose.LOST_MEMBER, held, deadline))
+    """Hold room for members that the last process held it for, or that were lost while no process ran.
+
+    The nodes of those that are gone are forgotten, so as much is held where there is room.
+    """
+    if gang.lost or not gang.degraded:
+        return
+    if not (gang.group and gang.group.saved.whole) and not gang.was_reserved_for(Purpose.LOST_MEMBER):
+        return
+    largest = max(gang.placed.values(), key=lambda pod: sum(dict(pod.shape.requests).values()))
+    lost = [(pod, pod.node) for pod in gang.pods[Standing.LEAVING].values() if pod.node]
+    if (gone := gang.missing()[0] - len(lost)) > 0:
+        for node, amounts in _find_room(state, gang, largest.shape.requests, gone).items():
+            lost += [(replace(largest, uid=f"{node}+{number}"), node) for number in range(amounts["pods"])]
+    gang.lost = {pod.uid: Loss(pod, node, state.now) for pod, node in lost}
 
 
 def _for_binds(gang: Gang) -> Reservation | None:
@@ -45,12 +53,11 @@ def _for_binds(gang: Gang) -> Reservation | None:
     return None
 
 
-def _for_lost_members(state: State, gang: Gang, current: Reservation | None) -> Reservation | None:
+def _for_lost_members(state: State, gang: Gang) -> Reservation | None:
     if gang.placed and gang.spec.stage and not gang.peak and not gang.staged:
         return None  # A new leader has started, and the room that was found for its workers replaces this.
     if not gang.lost:
-        recovered = current and current.purpose is Purpose.LOST_MEMBER and state.now < current.deadline
-        return current if recovered and gang.degraded else None
+        return None
     losses = sorted(gang.lost.values(), key=lambda loss: loss.at)
     deadline = losses[-1].at + gang.spec.timeout + _job_back_off(state, gang)
     # A LeaderWorkerSet answers the loss of one member by re-creating them all, so its room is kept with none left.

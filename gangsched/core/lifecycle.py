@@ -12,6 +12,7 @@ from gangsched.core.needs import demand_of
 from gangsched.core.spec import choose_group, is_ours, resolve
 from gangsched.core.state import State
 from gangsched.model.groups import PodGroup
+from gangsched.model.reasons import Purpose
 
 
 def review(state: State, gang: Gang) -> None:
@@ -30,6 +31,8 @@ def review(state: State, gang: Gang) -> None:
         gang.spec = resolve(state, gang)
     _adopt_run(state, gang)
     if state.recovering:
+        _forget_earlier_runs(gang)
+        gang.was_starving = bool(gang.waiting) and gang.was_reserved_for(Purpose.STARVING)
         eviction.recover(state, gang)
         attempts.recover(state, gang)
         holds.recover(state, gang)
@@ -45,6 +48,8 @@ def review(state: State, gang: Gang) -> None:
     gang.demand = None if flying else provisioning.waiting(state, gang) or demand_of(state, gang)
     if waited and not isinstance(gang.demand, Demand):
         state.ledger.changes.add(Change.CLAIMS)
+    if gang.setback and gang.demand is None and not gang.attempt:
+        gang.setback, gang.setbacks = None, 0  # The pods that could not be bound are gone.
     starvation.review(state, gang)
     holds.review(state, gang)
     _follow_age(state, gang)
@@ -80,7 +85,9 @@ def forget_if_over(state: State, gang: Gang) -> bool:
 
 
 def _restore(state: State, gang: Gang, group: PodGroup) -> None:
-    saved = group.saved
+    if gang.group_uid not in (None, group.uid) and not gang.placed:
+        _start_afresh(gang)
+    gang.group_uid, saved = group.uid, group.saved
     gang.queued_since = saved.queued_since or gang.queued_since
     if saved.queued_since and not gang.traits:
         gang.kept_until = state.now + gang.spec.timeout
@@ -92,6 +99,14 @@ def _restore(state: State, gang: Gang, group: PodGroup) -> None:
         gang.record(success, max(0, count - gang.record(success, 0)))
 
 
+def _start_afresh(gang: Gang) -> None:
+    """A new PodGroup of the same name is new work, unless a LeaderWorkerSet has re-created its group."""
+    if not (gang.lineage or (gang.evicted and gang.evicted.traits.stage)):
+        gang.queued_since = gang.preempted = gang.evicted = gang.setback = None
+        gang.kept_until = gang.setbacks = gang.lapses = 0
+        gang.overran, gang.warned = False, frozenset()
+
+
 def _adopt_run(state: State, gang: Gang) -> None:
     """Members that an earlier process or another scheduler placed are a run all the same."""
     if gang.placed and gang.run is None:
@@ -101,9 +116,21 @@ def _adopt_run(state: State, gang: Gang) -> None:
         if state.recovering:
             # A lone leader's attempt met no minimum.
             met = (stamp.minimum for stamp in stamps if stamp.size > 1 or not gang.spec.stage)
-            gang.peak = max(met, default=0)
+            gang.peak = gang.spec.minimum if gang.group and gang.group.saved.degraded else max(met, default=0)
             if any(stamp.backfilled for stamp in stamps):
                 gang.backfilled = (gang.spec.runtime or 1) + gang.spec.grace
+
+
+def _forget_earlier_runs(gang: Gang) -> None:
+    """Pods that succeeded in an earlier run may still be there, and count only for their own controller."""
+    if gang.successes:
+        pods = [pod for some in gang.pods for pod in some.values()]
+        last = max((pod.stamp.run for pod in pods if pod.stamp), default="")
+        current = (pod for pod in pods if not pod.finished or not pod.stamp or pod.stamp.run == last)
+        controllers = {pod.traits.controller.uid for pod in current if pod.traits.controller}
+        for each in list(gang.successes):
+            if each.run < last and each.run != gang.run and each.controller not in controllers:
+                del gang.successes[each]
 
 
 def _follow_run(state: State, gang: Gang) -> None:

@@ -70,7 +70,9 @@ class Line:
         first = min(heads.values())
         if len(heads) > 1 and first.tier >= Tier.MINIMUM:
             rivals = {queue: head for queue, head in heads.items() if head.tier == first.tier}
-            first = heads[next_queue(self._state, rivals)]
+            # After a restart, a reserver takes its room again before another queue's share can come first.
+            returning = {queue: head for queue, head in rivals.items() if self._state.gangs[head.gang].was_starving}
+            first = heads[next_queue(self._state, returning or rivals)]
         self._lull(first.gang)
         return self._state.gangs[first.gang]
 

@@ -34,7 +34,7 @@ def rank(state: State, gang: Gang) -> Rank:
         # First, or others would take the room that it has freed. The largest pods first, as they have least choice.
         largest = max((sum(dict(pod.shape.requests).values()) for pod in gang.waiting.values()), default=0)
         return Rank(Tier.UNFINISHED, 0, -largest, queued_since, key)
-    if gang.key in state.starving:
+    if gang.was_starving or gang.key in state.starving:
         length = -1
     elif state.starving and any(same_pool(state, gang, state.gangs[reserver]) for reserver in state.starving):
         length = gang.spec.runtime or inf

@@ -21,6 +21,8 @@ class Outlook:
         self._state = state
         self._outdated = False
         self._not_before = 0.0
+        self._expires_at: float | None = None
+        """When an estimate will be so far in the past that the pods which it waits for count as overrunning."""
         self._queue_reports: dict[str, QueueReport] = {}
         self.unreported: list[QueueReport] = []
 
@@ -28,11 +30,13 @@ class Outlook:
         self._outdated = True
 
     def due(self) -> float | None:
-        return self._not_before if self._outdated else None
+        if self._outdated:
+            return self._not_before
+        return self._expires_at and max(self._expires_at, self._not_before)
 
     def update(self, sleepers: Collection[GangKey]) -> None:
         state = self._state
-        if not state.explains or not self._outdated or state.now < self._not_before:
+        if not state.explains or (due := self.due()) is None or state.now < due:
             return
         self._outdated, self._not_before = False, state.now + max(_LEAST_PAUSE, len(sleepers) / _GANGS_PER_SECOND)
         waiting = [state.gangs[key] for key in sleepers]
@@ -45,6 +49,8 @@ class Outlook:
     def _estimate(self, waiting: list[Gang]) -> None:
         state = self._state
         starts = estimate(state, waiting) if waiting else {}
+        expiries = (start + state.gangs[key].spec.timeout + _LEAST_PAUSE / 2 for key, start in starts.items())
+        self._expires_at = min((at for at in expiries if at > state.now), default=None)
         for gang in waiting:
             old, new = gang.estimated_start, starts.get(gang.key)
             if old != new and not (old and new and abs(old - new) <= max(_SLACK, _SLACK_SHARE * (new - state.now))):

@@ -82,9 +82,7 @@ def recover(state: State, gang: Gang) -> None:
     demand = gang.demand
     if gang.preparation or not isinstance(demand, Demand) or not demand.mounting:
         return
-    saved = gang.group.saved.reserved_for if gang.group else None
-    told = {saved, *(pod.reserved.reason for pod in gang.members() if pod.reserved)}
-    if Purpose.VOLUMES in told and (found := _solve(state, gang, demand)):
+    if gang.was_reserved_for(Purpose.VOLUMES) and (found := _solve(state, gang, demand)):
         _begin(state, gang, demand, Start(found), state.now + gang.spec.timeout)
 
 

@@ -96,7 +96,9 @@ def _phase(gang: Gang, counts: Counts, reservation: Reservation | None) -> Phase
     if not counts.members:
         if counts.succeeded >= gang.spec.minimum:
             return Phase.FINISHED
-        return Phase.FAILED if counts.failed and not gang.kept_until else Phase.PENDING
+        # A pod that we evict fails on its way out, which is no failure of a gang that is expected back.
+        failed = any(not (pod.deleted and gang.kept_until) for pod in gang.pods[Standing.FAILED].values())
+        return Phase.FAILED if failed else Phase.PENDING
     if gang.peak:
         return Phase.RUNNING
     being_bound = reservation and reservation.purpose in (Purpose.VOLUMES, Purpose.MEMBERS_TO_COME)

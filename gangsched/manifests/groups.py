@@ -148,4 +148,6 @@ def _saved(written: Mapping[str, Any]) -> Saved:
         queue=status.queue if status.scheduled else None,
         reserved_for=holding["Reserved"].reason if "Reserved" in holding else None,
         preempted=holding["Preempted"].message if "Preempted" in holding else None,
+        whole="Scheduled" in holding,
+        degraded="Degraded" in holding,
     )

@@ -59,6 +59,9 @@ class Saved(Struct, frozen=True):
     queue: str | None = None
     reserved_for: str | None = None
     preempted: str | None = None
+    whole: bool = False
+    """Whether its minimum was bound."""
+    degraded: bool = False
 
 
 class PodGroup(Struct, frozen=True):

@@ -1,5 +1,7 @@
 """Binding is not atomic: what is finished, what is undone, and what is left alone."""
 
+import pytest
+
 from tests.engine.builders import group, node, pod
 from tests.engine.world import World
 
@@ -91,3 +93,36 @@ def test_a_bind_stays_charged_while_the_watch_shows_the_pod_unbound():
     world.land(world.pending.pop().bindings[0], tell=False)
     world.engine.put(stale)
     assert world.put(pod("b")).run().pending == []
+
+
+@pytest.mark.parametrize("landed", [False, True])
+def test_a_member_lost_before_the_last_bind_is_answered_is_a_loss_like_any_other(landed):
+    world = World(node("n", 2))
+    world.manual = True
+    first, second = world.submit("g", 2).run().pending.pop().bindings
+    world.manual = False
+    if landed:
+        world.land(first)
+        world.change("g-0", phase="Failed")
+    else:
+        world.remove("g-0")
+    world.run().land(second)
+    world.put(pod("next")).run()
+    assert (world.condition("g", "Degraded").holds, world.reason("next")) == (True, "BehindReservation")
+    assert world.put(pod("g-2", "g")).run().bound("g") == 2
+
+
+def test_a_replacement_is_not_bound_once_the_members_that_it_was_to_join_are_gone():
+    world = World(node("n")).submit("g", 3).run()
+    world.manual = True
+    world.remove("g-0").put(pod("g-3", "g")).run().remove("g-1", "g-2").manual = False
+    world.carry_out(world.pending.pop())
+    assert (world.run().bound("g"), world.reason("g")) == (0, "WaitingForMembers")
+
+
+def test_the_back_off_for_a_surplus_member_that_is_gone_delays_no_replacement():
+    world = World(node("n")).submit("g", 2).run()
+    world.refuse = {"extra"}
+    world.put(pod("extra", "g")).run(600).remove("extra").run().remove("g-0").run()
+    assert world.reason("g") == "WaitingForMembers"
+    assert world.put(pod("g-2", "g")).run().bound("g") == 2

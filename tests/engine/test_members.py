@@ -196,3 +196,48 @@ def test_other_schedulers_gangs_are_left_alone():
     theirs = group("g", 1, dialect=Dialect.COSCHEDULING)
     world = World(node("n"), theirs, pod("a", "g", scheduler="other"), pod("b", scheduler="other")).run()
     assert (world.binds, world.reports) == ([], {})
+
+
+def test_a_gang_that_fails_while_the_scheduler_is_down_has_failed():
+    world = World(node("n")).submit("g", 2).run().finish("g", "Failed")
+    world.restart()
+    assert world.run().report("g").phase == "Failed"
+
+
+def test_a_restart_does_not_credit_a_failed_run_with_the_successes_of_an_earlier_one():
+    world = World(node("n")).submit("g", 2).run().finish("g").run(1)
+    before = world.put(pod("x", "g"), pod("y", "g")).run().finish("g", "Failed").run().report("g")
+    world.restart()
+    after = world.run().report("g")
+    assert (after.phase, after.counts) == ("Failed", before.counts)
+
+
+@pytest.mark.parametrize("seen", [False, True])
+@pytest.mark.parametrize("terminates", [False, True])
+def test_a_lost_members_room_is_held_across_a_restart(seen, terminates):
+    world = World(node("n", 2)).submit("g", 2).run().put(pod("next")).run()
+    world.change("g-0", deleted=world.now + 10) if terminates else world.remove("g-0")
+    if seen:
+        world.run()
+    world.restart()
+    assert world.run(59).bound("next") == 0
+    assert world.run(2).bound("next") == 1
+    world.finish("next").run().restart()
+    assert world.run().reservation("g") is None
+
+
+def test_an_adopted_gang_is_still_degraded_after_a_restart():
+    world = World(node("n"), group("g", 2), pod("a", "g", node="n"), pod("b", "g", node="n")).run()
+    world.remove("b").run().restart()
+    assert (world.run().report("g").phase, world.condition("g", "Degraded").holds) == ("Running", True)
+
+
+@pytest.mark.parametrize("group_first", [False, True])
+def test_a_new_pod_group_inherits_nothing_from_an_evicted_one_of_its_name(group_first):
+    world = World(node("n", 2)).submit("g", 2).run().submit("urgent", 2, priority=1).run(100)
+    world.remove(world.group("g")).run()
+    facts = [group("g", 2), pod("x", "g"), pod("y", "g")]
+    for fact in facts if group_first else reversed(facts):
+        world.put(fact).run()
+    assert world.report("g").queued_since >= world.pod("x").created
+    assert not world.condition("g", "Preempted").holds

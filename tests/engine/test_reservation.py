@@ -5,7 +5,7 @@ import pytest
 from gangsched.model.context import Job
 from gangsched.model.pods import Controller
 from gangsched.model.shapes import Port
-from tests.engine.builders import group, node, on_nodes, pod, term
+from tests.engine.builders import group, node, on_nodes, pod, queue, term
 from tests.engine.world import START, World
 
 
@@ -164,3 +164,15 @@ def test_a_restart_keeps_the_line():
 def test_an_incomplete_gang_gives_its_reservation_up():
     world = cluster(2).put(pod("a"), group("big", 2), pod("x", "big"), pod("y", "big")).run().put(pod("small")).run()
     assert world.remove("y").run().bound("small") == 1
+
+
+def test_an_estimate_is_withdrawn_when_a_blocker_overruns_though_nothing_is_reserved():
+    world = cluster(1, reserve_after=86400).put(pod("a", runtime=100)).run().put(pod("b")).run(159)
+    assert world.report("b").estimated_start == START + 100
+    assert world.run(2).report("b").estimated_start is None
+
+
+def test_after_a_restart_no_other_queue_takes_the_room_that_was_reserved():
+    world = cluster(2, reserve_after=100).put(queue("x"), queue("y"), pod("a", queue="x")).run()
+    world.submit("big", 2, queue="x").run(101).put(pod("small", queue="y")).run().restart()
+    assert (world.run().bound("small"), world.finish("a").run().bound("big")) == (0, 2)

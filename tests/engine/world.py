@@ -279,4 +279,6 @@ def _saved(report):
         report.queue if report.counts.scheduled else None,
         reserved and reserved.reason,
         preempted and preempted.message,
+        "Scheduled" in holding,
+        "Degraded" in holding,
     )
