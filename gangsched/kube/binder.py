@@ -76,6 +76,9 @@ class Binder:
                 binding, why, began = refused[0]
                 self._driver.engine.refused(binding, why, began - submitted)
                 self._driver.engine.withdrawn(bind, began - submitted)
+            elif not self._driver.engine.still_stands(bind):  # A member may have gone during the dry runs.
+                self._driver.engine.withdrawn(bind, time.monotonic() - submitted)
+                return
         if not refused:
             await _for_each(bind, perform)
         if refused:

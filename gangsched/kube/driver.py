@@ -39,7 +39,10 @@ class Driver:
             log.exception("cannot take in object", kind=type(fact).__name__, name=getattr(fact, "name", None))
 
     def remove(self, fact: Fact) -> None:
-        self.engine.remove(fact)
+        try:
+            self.engine.remove(fact)
+        except Exception:
+            log.exception("cannot forget object", kind=type(fact).__name__, name=getattr(fact, "name", None))
 
     async def run(
         self,
@@ -48,11 +51,13 @@ class Driver:
         report_queues: Callable[[list[QueueReport]], None],
     ) -> None:
         engine, loop = self._engine, asyncio.get_running_loop()
+        counted = self._gate.time_closed
         while True:
-            if not self._gate.is_open:
-                since = time.time()
-                await self._gate.opened()
-                engine.resume(away=time.time() - since)
+            await self._gate.opened()
+            # The gate keeps the time, since an outage may begin, and even end, while this loop sleeps.
+            if away := self._gate.time_closed - counted:
+                counted = self._gate.time_closed
+                engine.resume(away)
             self._work.clear()
             busy = self._work_a_slice(execute)
             report(engine.take_unreported())

@@ -24,6 +24,9 @@ class Gate:
         self._open = asyncio.Event()
         self._changed = asyncio.Event()
         self._lease_until = math.inf
+        self._closed_at = time.monotonic()
+        self.time_closed = 0.0
+        """In all, up to when it last opened."""
 
     @property
     def has_lease(self) -> bool:
@@ -44,6 +47,8 @@ class Gate:
         return [] if STARTING in self.objections else sorted(self.objections - {LEASE})
 
     def hold(self, who: str) -> None:
+        if self._open.is_set():
+            self._closed_at = time.monotonic()
         self.objections.add(who)
         self._open.clear()
         self._changed.set()
@@ -53,6 +58,7 @@ class Gate:
             self.objections.remove(who)
             self._changed.set()
             if not self.objections:
+                self.time_closed += time.monotonic() - self._closed_at
                 self._open.set()
 
     async def opened(self) -> None:

@@ -99,6 +99,22 @@ async def test_after_a_crash_a_gang_that_cannot_finish_is_rolled_back(cluster, s
     assert set(scheduler.evictions()) == set(bound)
 
 
+async def test_the_timeout_stands_still_while_the_server_is_away(cluster, scheduler):
+    with scheduler.proxy.hold(BIND, after=2):
+        await cluster.create(node("a", 4), gang("train", 4, timeout=8))
+        await cluster.until_bound("train", 2)
+        await scheduler.crash()
+    await cluster.create(squatter("quicker", "a", 2))
+    await scheduler.start()
+    await cluster.until_waiting("train", CAPACITY_REASONS, bound=2)
+
+    with scheduler.proxy.refuse("^(WATCH|GET) /api/v1/nodes$", 500):
+        await asyncio.sleep(9)
+        await cluster.create(node("b", 2))
+    await cluster.until_bound("train", 4)
+    assert scheduler.evictions() == []
+
+
 async def test_a_gang_adopted_from_another_scheduler_is_not_rolled_back(cluster, stopped_scheduler):
     await cluster.create(node("a", 2), pod_group("train", 3, timeout=1), members("train", 2, nodeName="a"))
     await cluster.create(pod("train-2", group="train"))
