@@ -14,6 +14,8 @@ Tally = dict[str, int]
 _QUANTITY = re.compile(
     r"([+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40}))(?:[eE]([+-]?\d{1,3})|([KMGTPE]i|[numkMGTPE])?)", re.A
 )
+_MOST_UNITS = 10**30
+"""Far beyond any node. A quantity may be written 1e400, which would overflow the floats that shares are compared in."""
 _BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
 _DECIMAL = {letter: Fraction(1000) ** power for power, letter in enumerate("num kMGTPE", -3)}
 
@@ -29,7 +31,7 @@ def parse_quantity(written: str | float) -> Fraction:
 
 def to_units(resource: str, quantity: Fraction) -> int:
     """Round up as kube-scheduler does. Round a pod's sum, never its parts."""
-    return math.ceil(quantity * 1000 if resource == "cpu" else quantity)
+    return min(math.ceil(quantity * 1000 if resource == "cpu" else quantity), _MOST_UNITS)
 
 
 def freeze(tally: Mapping[str, int]) -> Amounts:
