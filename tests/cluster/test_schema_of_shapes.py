@@ -25,10 +25,10 @@ async def test_every_field_is_kept(cluster):
 @pytest.mark.parametrize(
     ("spec", "says"),
     [
-        ({"minResources": {"cpu": -1}}, "not negative"),
-        ({"minResources": {"cpu": "-500m"}}, "not negative"),
-        ({"minResources": {"memory": "16GB"}}, "such as 2, 500m or 16Gi"),
-        ({"minResources": {"memory": ""}}, "must be a quantity"),
+        ({"minResources": {"cpu": -1}}, "cpu in body should be greater than or equal to 0"),
+        ({"minResources": {"cpu": "-500m"}}, "cpu in body should match"),
+        ({"minResources": {"memory": "16GB"}}, "memory in body should match"),
+        ({"minResources": {"memory": ""}}, "memory in body should match"),
         (roles(("worker", 1), ("worker", 2)), "Duplicate value"),
         (roles(("launcher", 1), ("worker", 4)), "may not add up to more than spec.minMember"),
         (roles(("worker", -1)), "greater than or equal to 0"),

@@ -58,11 +58,9 @@ spec:
                   additionalProperties:
                     x-kubernetes-int-or-string: true
                     maxLength: 40
-                    x-kubernetes-validations:
-                      - rule: >-
-                          type(self) == int ? self >= 0
-                          : self.matches('^[+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,3}|[KMGTPE]i|[numkMGTPE])?$')
-                        message: must be a quantity that is not negative, such as 2, 500m or 16Gi
+                    minimum: 0
+                    # Not a CEL rule: Kubernetes 1.30 ignores maxLength here when it prices one, and refuses the CRD.
+                    pattern: '^[+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,3}|[KMGTPE]i|[numkMGTPE])?$'
                 roles:
                   type: array
                   maxItems: 64
