@@ -15,6 +15,8 @@ from hack.chaosrun.workload import TIMEOUT, Gang
 _BINDS = "^POST .*/binding$"
 _REQUESTS = (_BINDS, _BINDS, "^(POST|PATCH) (?!.*/leases)", "^(GET|POST) .*/(pods|podgroups)/")
 _WATCHED = ("pods", "pods", "nodes", "podgroups", "jobs")
+_LONG_SILENCE = 6
+"""Longer than any watch of the vital kinds is asked to last."""
 _WATCH_RECOVERY = 3
 """A pause before the next watch, and the second for which that one must last."""
 
@@ -31,8 +33,10 @@ async def silent_watch(stage: Stage, dice: Random) -> bool:
         if not await until(lambda: proxy.watching(pattern), PATIENCE):
             return False
         proxy.silence(pattern).lift()
-        # It lasts until the scheduler gives the connection up.
-        await _until_seen(proxy, pattern, 20)
+        # It lasts until the scheduler gives the connection up, unless another fault breaks that first.
+        if await _until_seen(proxy, pattern, _LONG_SILENCE):
+            return False
+        await _until_seen(proxy, pattern, 2 * _LONG_SILENCE)
     return True
 
 

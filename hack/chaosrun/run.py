@@ -20,7 +20,7 @@ from hack.chaosrun.waiting import until
 from hack.chaosrun.workload import Workload
 
 _NODES = 4
-_PASSES = 5
+_PASSES = 10
 """A fault that found nothing to strike is tried again in the next pass."""
 _TIME_TO_DRAIN = 90
 

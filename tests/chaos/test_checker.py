@@ -163,6 +163,14 @@ def test_an_attempt_is_undone_at_its_timeout(at, expected):
     assert half_bound().evict(at, "g-0").change(50, "g-1", gone=True).broken() == expected
 
 
+def test_an_eviction_counts_from_when_it_was_sent_but_only_if_it_ends_the_attempt():
+    def evicted():
+        return half_bound().write(15, "POST", f"{PODS}/g-0/eviction")
+
+    assert evicted().change(25, "g-0", "g-1", gone=True).broken() == set()
+    assert finished(evicted(), 25).broken() == {UNFINISHED}
+
+
 def test_suspending_its_job_undoes_an_attempt():
     story = half_bound().suspend(15, "g").change(40, "g-0", "g-1", gone=True)
     assert story.broken() == {LOST}

@@ -7,7 +7,7 @@ from hack.chaosrun.checker.clock import Clock
 from hack.chaosrun.checker.history import History, Job, Pod, Violation
 
 SLACK = 4
-"""Seconds for the evictions to be sent and seen on a busy machine."""
+"""Seconds for a last bind to be answered, and the evictions to be sent, on a busy machine."""
 
 
 class Gang:
@@ -55,8 +55,11 @@ class Gang:
 def half_bound_spells(history: History) -> Iterator[tuple[Pod, float, float]]:
     """A member, when the spell began, and how much of the timeout's time it took. Each bind begins a new one."""
     clock = Clock(history)
+    undoings = [write for write in history.writes if (write.evicts or write.suspends) and not write.refused]
     for name, versions in history.gangs().items():
         gang, suspended = Gang(), False
+        names = {name, *(pod.name for pod in versions)}
+        undone = [write.began for write in undoings if write.target in names]
         since: float | None = None
         changes: list[Pod | Job] = [*versions, *(job for job in history.jobs if job.name == name)]
         for change in sorted(changes, key=lambda change: change.at):
@@ -66,7 +69,9 @@ def half_bound_spells(history: History) -> Iterator[tuple[Pod, float, float]]:
                 bound = gang.see(change)
             half_bound = gang.half_bound and not suspended
             if since is not None and (bound or not half_bound):
-                yield versions[0], since, clock.longest_under_one_leader(since, change.at)
+                # The time that the API server takes over an eviction is not the scheduler's.
+                end = max((at for at in undone if since < at < change.at and not bound), default=change.at)
+                yield versions[0], since, clock.longest_under_one_leader(since, end)
                 since = None
             if since is None and half_bound:
                 since = change.at
