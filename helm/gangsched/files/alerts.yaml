@@ -21,8 +21,7 @@
     summary: "{{ $labels.pod }} cannot follow the cluster, and writes nothing until it can."
     description: Check the API server, and any proxy that may cut or buffer long requests.
 - alert: GangschedApiErrors
-  # 404 and 409 are the ordinary outcome of a race with another writer.
-  expr: sum by (code) (rate(gangsched_api_errors_total{RELEASE,code!~"404|409|410"}[5m])) > 0.1
+  expr: sum by (code) (rate(gangsched_api_errors_total{RELEASE}[5m])) > 0.1
   for: 10m
   labels: {severity: warning}
   annotations:
