@@ -53,8 +53,9 @@ class Contest(World):
         return self.come_to_rest()
 
     def come_to_rest(self):
-        before = None
-        while before != (len(self.binds), len(self.evicted)):
+        """A reservation whose start is known is not at rest: nothing ends on time here, so it will be planned anew."""
+        before, starving = None, self.engine.state.starving.values()
+        while before != (len(self.binds), len(self.evicted)) or any(each.start for each in starving):
             before = len(self.binds), len(self.evicted)
             self.run(150)
         return self
