@@ -62,6 +62,16 @@ async def test_a_held_watch_catches_up(cluster, proxy, http):
     assert (await next_event(stream))["type"] == "ADDED"
 
 
+async def test_a_cut_watch_ends_cleanly_unless_it_is_cut_abruptly(proxy, http):
+    stream = await watch(http)
+    assert proxy.cut("WATCH") == 1
+    assert await stream.read() == b""
+    stream = await watch(http)
+    assert proxy.cut("WATCH", abruptly=True) == 1
+    with pytest.raises(aiohttp.ClientError):
+        await stream.read()
+
+
 async def test_a_silenced_watch_loses_events_and_an_expired_one_needs_a_list(cluster, proxy, http):
     stream = await watch(http)
     proxy.silence("WATCH").lift()
