@@ -76,8 +76,7 @@ def _witnessed(state: State, gang: Gang, tenant: Tenant) -> tuple[str, ...]:
     lost = stamped and gang.spec.orphaned and gang.spec.queue == DEFAULT_QUEUE
     named = stamped if lost or (saved and stamped) else [*stamped, gang.spec.queue]
     admitted = [name for name in named if _admits(state, name, pod.namespace)]
-    # Only we write the status, but it names the queue of a gang that was turned away too.
-    trusted = [saved] if saved and (saved in stamped or _admits(state, saved, pod.namespace)) else []
+    trusted = [saved] if saved else []  # Only we write the status.
     names = trusted + admitted or [DEFAULT_QUEUE]
     # A queue that is gone counts its pods again once it is back.
     names += [name for name in stamped if name not in state.queues.by_name]

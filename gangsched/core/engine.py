@@ -36,7 +36,7 @@ _FAULT_PAUSE = 60
 
 
 class GangFault(Exception):
-    """A bug met while handling one gang. That gang has been set aside, and the engine can go on."""
+    """A bug after which the engine can go on. If it was met while handling one gang, that gang has been set aside."""
 
 
 class Engine:
@@ -77,7 +77,7 @@ class Engine:
                 self._stir()
                 gang = self._line.pop() or (self._line.pop_for_refresh() if state.explains else None)
                 if gang is None:
-                    self._outlook.update(self._line.sleepers)
+                    self._keep_up()
                     if not state.commands:
                         return None
                 elif gang.demand:
@@ -167,6 +167,12 @@ class Engine:
         if gang.wait and gang.wait.reason in CURED_BY_NODES and self.state.queues.has_limits:
             return gang.labelled  # `Unschedulable` must not show even briefly on a gang beyond its queue's limit.
         return gang.wait is not None or gang.demand is None
+
+    def _keep_up(self) -> None:
+        try:
+            self._outlook.update(self._line.sleepers)
+        except Exception as error:  # Estimates and labels decide nothing, so scheduling goes on without them.
+            raise GangFault("the whole line") from error
 
     def _review(self, gang: Gang) -> None:
         lifecycle.review(self.state, gang)

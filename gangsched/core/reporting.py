@@ -83,7 +83,8 @@ def report(state: State, gang: Gang) -> Report:
         queued_since=gang.queued_since,
         successes=tuple(sorted(gang.successes.items())),
         spokesman=spokesman or gang.evicted,
-        queue=gang.spec.queue,
+        # A restart believes this, so it never names a queue that has turned the gang away.
+        queue=gang.queue or (None if gang.spec.obstacle else gang.spec.queue),
         waiting=Notice(wait.reason.value, message, warning=True) if wait and members else None,
         notices=gang.notices,
         estimated_start=estimate,

@@ -80,7 +80,7 @@ class Driver:
             try:
                 commands = self._engine.step()
             except GangFault as fault:
-                log.exception("set a gang aside", gang=str(fault))
+                log.exception("the engine failed", on=str(fault))
                 continue
             if self._engine.decisions != decisions:
                 DECISION_SECONDS.observe(time.monotonic() - began)

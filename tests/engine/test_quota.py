@@ -190,3 +190,11 @@ def test_a_forged_stamp_gets_no_member_past_a_selector(where, restart):
     if restart:
         world.restart()
     assert world.run(2).queues["blue"].used == ()
+
+
+def test_relabelling_a_pod_into_a_refused_gang_charges_no_closed_queue():
+    world = World(node("n", 4), queue("closed", namespace_selector=selector(team="none")), pod("mine"))
+    assert world.submit("g", 1, queue="closed").run().report("g").queue is None
+    mine = world.pod("mine")
+    world.change(mine, traits=world.pod("g-0").traits, stamp=replace(mine.stamp, queue="closed")).restart()
+    assert (world.run(2).queues["closed"].used, world.report("g").queue) == ((), "default")
