@@ -9,7 +9,7 @@ import structlog
 
 from gangsched.kube.api import TRANSPORT_ERRORS
 from gangsched.kube.driver import Driver
-from gangsched.kube.gate import Writer
+from gangsched.kube.gate import Outdated, Writer
 from gangsched.manifests.writes import evicted_patch, eviction_body, job_path, pod_path, suspension_patch
 from gangsched.model.commands import Evict, Resume
 from gangsched.model.context import Job
@@ -50,10 +50,12 @@ class Evictor:
     async def _set_suspended(self, job: Job, suspended: bool, wanted: Callable[[], bool] = lambda: True) -> bool:
         """False if the API server refuses, or the change is no longer wanted. A Job that is gone needs nothing."""
         while wanted():
-            with suppress(*TRANSPORT_ERRORS):
+            with suppress(Outdated, *TRANSPORT_ERRORS):
                 patch = suspension_patch(job, suspended)
                 async with self._requests:
-                    reply, _ = await self._writer.send("PATCH", job_path(job), patch, "application/merge-patch+json")
+                    reply, _ = await self._writer.send(
+                        "PATCH", job_path(job), patch, "application/merge-patch+json", wanted
+                    )
                 if reply.ok or reply.status == 404 or "metadata.uid" in reply.message:
                     return True
                 log.warning("cannot change Job", job=f"{job.namespace}/{job.name}", cause=reply.message)
@@ -65,17 +67,17 @@ class Evictor:
     async def _evict(self, pod: Pod) -> bool:
         """A disruption budget may refuse for a while, so keep asking. Says whether the eviction was granted."""
         pause = 0.5
-        while True:
-            with suppress(*TRANSPORT_ERRORS):
+        path, wanted = f"{pod_path(pod)}/eviction", lambda: self._driver.engine.is_doomed(pod)
+        while wanted():
+            with suppress(Outdated, *TRANSPORT_ERRORS):
                 async with self._requests:
-                    if not self._driver.engine.is_doomed(pod):
-                        return False
-                    reply, _ = await self._writer.send("POST", f"{pod_path(pod)}/eviction", eviction_body(pod))
+                    reply, _ = await self._writer.send("POST", path, eviction_body(pod), wanted=wanted)
                 if reply.ok or reply.status == 404:
                     return reply.ok
                 log.warning("eviction refused", pod=str(pod), cause=reply.message)
             await asyncio.sleep(pause)
             pause = min(2 * pause, 30)
+        return False
 
     async def _explain(self, pod: Pod, cause: str) -> None:
         """The Eviction API's own condition names no cause. One try will do, since the pod is about to go."""
