@@ -5,6 +5,7 @@ import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import structlog
 
@@ -38,6 +39,7 @@ async def run(policy: Policy, setup: Setup) -> None:
     stop, gate = asyncio.Event(), Gate()
     gate.hold(STARTING)
     _catch_signals(stop)
+    asyncio.get_running_loop().set_exception_handler(_log_unless_tls)
     try:
         async with Api(setup.kubeconfig, setup.context) as api, serve(setup.listen, gate) as address, _without_strays():
             await _Scheduler(policy, setup, api, gate, stop).run(address)
@@ -87,6 +89,12 @@ class _Scheduler:
                 term.cancel()
             self._term = None
             log.warning("another process has taken the Lease")
+
+
+def _log_unless_tls(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """uvloop logs a traceback for a connection given up in mid-handshake. Its request has failed in the usual way."""
+    if not context["message"].startswith("Fatal error on SSL"):
+        loop.default_exception_handler(context)
 
 
 def _catch_signals(stop: asyncio.Event) -> None:
