@@ -1,6 +1,7 @@
 """Carries out bind attempts. A bind is answered only once its outcome is known, however long the server is away."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -35,6 +36,7 @@ class Binder:
         self._stopping = False
         self.idle = asyncio.Event()
         self.idle.set()
+        self.last_active = -math.inf
 
     def submit(self, bind: Bind) -> None:
         self._queue.append((bind, time.monotonic()))
@@ -51,7 +53,7 @@ class Binder:
     async def _work(self) -> None:
         while self._queue and not self._stopping:
             await self._attempt(*self._queue.popleft())
-        self._workers -= 1
+        self._workers, self.last_active = self._workers - 1, time.monotonic()
         if not self._workers:
             self.idle.set()
 

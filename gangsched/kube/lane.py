@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Protocol
 
 import structlog
 from sortedcontainers import SortedList
@@ -21,15 +22,23 @@ _OVERDUE = 5.0
 """Once a report is this late, one worker goes on beside the binds,"""
 _PACE_BESIDE_BINDS = 0.5
 """with this pause after each."""
+_AFTER_A_BIND = 1.0
+"""For this long more binds are likely, so only one worker writes, and it rests for twice as long as its writes took."""
 _WORKERS = 6
+
+
+class Binds(Protocol):
+    idle: asyncio.Event
+    last_active: float
+    """On the monotonic clock."""
 
 
 class Lane:
     """Holds at most one entry per gang. What to write is worked out only when its turn comes."""
 
-    def __init__(self, tell: Callable[[GangKey], Awaitable[float | None]], binds_idle: asyncio.Event) -> None:
+    def __init__(self, tell: Callable[[GangKey], Awaitable[float | None]], binds: Binds) -> None:
         """`tell` returns the seconds after which it wants another turn."""
-        self._tell, self._binds_idle = tell, binds_idle
+        self._tell, self._binds = tell, binds
         self._turns: SortedList[tuple[float, GangKey]] = SortedList()
         self._times: dict[GangKey, tuple[float, float]] = {}
         """When each waiting gang was first and last noted."""
@@ -56,6 +65,7 @@ class Lane:
         while True:
             key = await self._next(first)
             self._telling.add(key)
+            began = time.monotonic()
             try:
                 again = await self._tell(key)
             except TRANSPORT_ERRORS:
@@ -64,10 +74,12 @@ class Lane:
                 log.exception("cannot report on gang", gang=str(key))
                 again = None
             self._telling.remove(key)
-            if not self._binds_idle.is_set():
-                await _wait(self._binds_idle, _PACE_BESIDE_BINDS)
             if again is not None:
                 self.note([key], again)
+            if (now := time.monotonic()) < self._binds.last_active + _AFTER_A_BIND:
+                await asyncio.sleep(min(2 * (now - began), _AFTER_A_BIND))
+            if not self._binds.idle.is_set():
+                await _wait(self._binds.idle, _PACE_BESIDE_BINDS)
 
     async def _next(self, first: bool) -> GangKey:
         while True:
@@ -75,8 +87,10 @@ class Lane:
             if not self._turns or self._turns[0][0] > now:
                 self._arrived.clear()
                 await _wait(self._arrived, self._turns[0][0] - now if self._turns else None)
-            elif not self._binds_idle.is_set() and not (first and now >= self._turns[0][0] + _OVERDUE):
-                await _wait(self._binds_idle, self._turns[0][0] + _OVERDUE - now if first else None)
+            elif not self._binds.idle.is_set() and not (first and now >= self._turns[0][0] + _OVERDUE):
+                await _wait(self._binds.idle, self._turns[0][0] + _OVERDUE - now if first else None)
+            elif not first and (lull := self._binds.last_active + _AFTER_A_BIND - now) > 0:
+                await asyncio.sleep(max(lull, 0.001))
             else:
                 key = self._turns.pop(0)[1]
                 noted_first, noted_last = self._times[key]

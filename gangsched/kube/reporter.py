@@ -12,7 +12,7 @@ import structlog
 from gangsched.kube.customs import Customs
 from gangsched.kube.driver import Driver
 from gangsched.kube.gate import Gate, Writer
-from gangsched.kube.lane import Lane
+from gangsched.kube.lane import Binds, Lane
 from gangsched.manifests.groups import group_path
 from gangsched.manifests.resources import POD_GROUPS
 from gangsched.manifests.status import Json, status_patch
@@ -50,11 +50,11 @@ class _Told:
 
 
 class Reporter:
-    def __init__(self, writer: Writer, gate: Gate, driver: Driver, customs: Customs, binds_idle: asyncio.Event) -> None:
+    def __init__(self, writer: Writer, gate: Gate, driver: Driver, customs: Customs, binds: Binds) -> None:
         self._writer, self._gate, self._driver, self._customs = writer, gate, driver, customs
         self._told: dict[GangKey, _Told] = {}
         self._instance = socket.gethostname()
-        self.lane = Lane(self._tell, binds_idle)
+        self.lane = Lane(self._tell, binds)
 
     async def renew_events(self) -> None:
         while True:

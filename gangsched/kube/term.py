@@ -42,7 +42,7 @@ class Term:
             async with asyncio.TaskGroup() as tasks:
                 self._binder = binder = Binder(api, gate, driver, tasks)
                 evictor, claims = Evictor(writer, driver), ClaimWriter(writer, driver)
-                reporter = Reporter(writer, gate, driver, view.customs, binder.idle)
+                reporter = Reporter(writer, gate, driver, view.customs, binder)
                 queue_reporter = QueueReporter(writer, view.customs)
 
                 def execute(command: Command) -> None:
