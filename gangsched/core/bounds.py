@@ -111,7 +111,7 @@ class Bounds:
 
     def _ceiling(self, count: Ints) -> int:
         """At most how many pods of the only kind fit in these slots."""
-        fit = int(count.sum())
+        fit = int(np.add.reduce(count))
         for rule in self._rules:
             if (ceiling := rule.ceiling(self._demand.kinds[0].pods[0], count)) is not None:
                 fit = min(fit, ceiling)

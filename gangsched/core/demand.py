@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from propcache.api import cached_property
@@ -146,8 +147,9 @@ _DIGITS = re.compile(r"\d+")
 
 def in_binding_order(pods: Iterable[Pod]) -> list[Pod]:
     """Rank 0 before rank 10, whatever the order of arrival, since an elastic job cannot run without its first ranks."""
-    return sorted(pods, key=lambda pod: (-pod.traits.priority, _DIGITS.sub(_pad, pod.name), pod.uid))
+    return sorted(pods, key=lambda pod: (-pod.traits.priority, _padded(pod.name), pod.uid))
 
 
-def _pad(digits: re.Match[str]) -> str:
-    return digits[0].zfill(8)
+@lru_cache(1024)
+def _padded(name: str) -> str:
+    return _DIGITS.sub(lambda digits: digits[0].zfill(8), name)

@@ -67,7 +67,8 @@ class Queues:
             add(self._accounts.setdefault(names, {}), tenant.pod.shape.requests, sign)
             if not self._accounts[names]:
                 del self._accounts[names]
-            for queue in self.charged(names):
+            # With no GangQueue nobody asks what is used, and the first one brings a rebuild.
+            for queue in self.charged(names) if self.specs else ():
                 add(queue.used, tenant.pod.shape.requests, sign)
 
     def remove(self, tenant: Tenant) -> None:

@@ -77,9 +77,12 @@ def replay(
     """`progress` is told how many jobs have ended."""
     # The workload lives to the end, so the collector need not walk it again and again.
     gc.freeze()
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
     try:
         return _Replay(workload, policy, progress).run(until)
     finally:
+        gc.set_threshold(*thresholds)
         gc.unfreeze()
 
 

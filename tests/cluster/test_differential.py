@@ -59,6 +59,8 @@ PROBE_FIELDS = (
 )
 CLUSTER_FIELDS = ("nominatedNodeName", "deletionTimestamp", "containerStatuses", "allowedTopologies")
 
+NEWER_FIELDS = {"containerStatuses", "spec.resources"}
+
 
 def without(field, value):
     if isinstance(value, dict):
@@ -105,8 +107,9 @@ async def test_the_feasible_nodes_are_those_of_kube_scheduler():
     async with control_plane(controllers=False) as plane, Api(plane.endpoint) as api:
         bench = Bench(plane, api)
         await bench.create(FIXTURES)
+        is_older = int((await api.request("GET", "/version"))["minor"]) < 34
         for seed in range(math.ceil(CASES / PROBES)):
-            theirs = await bench.ask(Cases(seed))
+            theirs = await bench.ask(Cases(seed).without_newer_features() if is_older else Cases(seed))
             objects = await read_cluster(api)
             await bench.wipe()
             judge = Judge(objects)
@@ -126,4 +129,4 @@ async def test_the_feasible_nodes_are_those_of_kube_scheduler():
     print(f"cases by number of feasible nodes: {sorted(sizes.items())}\ncases by refusal: {dict(refusals)}")
     assert differences == []
     assert [each for each in REFUSALS if not refusals[each]] == []
-    assert {*PROBE_FIELDS, *CLUSTER_FIELDS, "spec.resources"} - fields == set()
+    assert {*PROBE_FIELDS, *CLUSTER_FIELDS, "spec.resources"} - fields <= (NEWER_FIELDS if is_older else set())

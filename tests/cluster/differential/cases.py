@@ -37,6 +37,15 @@ class Cases:
         self.nominees = [(self._nominee(f"nominee-{number}"), self._dice.choice(NODES)) for number in range(4)]
         self.probes = [self._probe(f"probe-{number}") for number in range(PROBES)]
 
+    def without_newer_features(self):
+        """An older kube-scheduler ignores sidecars' host ports, and resizes, which its kubelets would not report."""
+        for pod in (*self.residents, *self.probes, *(pod for pod, _ in self.nominees)):
+            pod.get("status", {}).pop("containerStatuses", None)
+            for each in pod["spec"].get("initContainers", ()):
+                if "restartPolicy" in each:
+                    each.pop("ports", None)
+        return self
+
     def _node(self, name):
         dice = self._dice
         room = {"cpu": dice.one("2", "4", "6500m", "8"), "memory": dice.one("4Gi", "8G", "16Gi")}
