@@ -60,6 +60,8 @@ PROBE_FIELDS = (
 CLUSTER_FIELDS = ("nominatedNodeName", "deletionTimestamp", "containerStatuses", "allowedTopologies")
 
 NEWER_FIELDS = {"containerStatuses", "spec.resources"}
+# These seldom change an answer, so only the long run is sure to meet such a case.
+RARE_FIELDS = {"deletionTimestamp", "hostIP", "nodeAffinityPolicy"}
 
 
 def without(field, value):
@@ -129,4 +131,5 @@ async def test_the_feasible_nodes_are_those_of_kube_scheduler():
     print(f"cases by number of feasible nodes: {sorted(sizes.items())}\ncases by refusal: {dict(refusals)}")
     assert differences == []
     assert [each for each in REFUSALS if not refusals[each]] == []
-    assert {*PROBE_FIELDS, *CLUSTER_FIELDS, "spec.resources"} - fields <= (NEWER_FIELDS if is_older else set())
+    excused = (NEWER_FIELDS if is_older else set()) | (RARE_FIELDS if CASES < 4000 else set())
+    assert {*PROBE_FIELDS, *CLUSTER_FIELDS, "spec.resources"} - fields <= excused
