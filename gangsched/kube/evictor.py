@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import structlog
 
@@ -64,10 +65,13 @@ class Evictor:
             await asyncio.sleep(1)
         return False
 
+    def _is_wanted(self, pod: Pod) -> bool:
+        return self._driver.engine.is_doomed(pod)
+
     async def _evict(self, pod: Pod) -> bool:
         """A disruption budget may refuse for a while, so keep asking. Says whether the eviction was granted."""
         pause = 0.5
-        path, wanted = f"{pod_path(pod)}/eviction", lambda: self._driver.engine.is_doomed(pod)
+        path, wanted = f"{pod_path(pod)}/eviction", partial(self._is_wanted, pod)
         while wanted():
             with suppress(Outdated, *TRANSPORT_ERRORS):
                 async with self._requests:
