@@ -155,10 +155,6 @@ class FaultProxy:
         self._expired |= {exchange.path for exchange in self.seen(pattern) if exchange.method == "WATCH"}
         self.cut(pattern)
 
-    def lift_all(self) -> None:
-        for fault in self._faults:
-            fault.lift()
-
     def _add(self, fault: Fault) -> Fault:
         self._faults = [*(other for other in self._faults if not other.lifted.is_set()), fault]
         return fault
