@@ -22,7 +22,7 @@ _TOLERATED = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _PODS_PER_NODE = 110
 
 
-class _PriorityClass(PriorityClassManifest):
+class DefaultableClass(PriorityClassManifest):
     global_default: bool = False
 
 
@@ -34,8 +34,13 @@ class _Limit(Wire):
     default_request: Quantities = {}
 
 
-class _LimitRange(Wire):
+class _Limits(Wire):
     limits: tuple[_Limit, ...] = ()
+
+
+class LimitRangeManifest(Wire):
+    metadata: Meta
+    spec: _Limits = field(default_factory=_Limits)
 
 
 class _Overhead(Wire):
@@ -47,7 +52,7 @@ class _Scheduling(Wire):
     tolerations: tuple[Toleration, ...] = ()
 
 
-class _RuntimeClass(Wire):
+class RuntimeClassManifest(Wire):
     metadata: Meta
     overhead: _Overhead = field(default_factory=_Overhead)
     scheduling: _Scheduling = field(default_factory=_Scheduling)
@@ -62,21 +67,21 @@ class Admission:
     def __init__(self, manifests: Iterable[Manifest], namespace: str, classes: Iterable[PriorityClass] = ()) -> None:
         self._classes = {each.name: each for each in (*_SYSTEM_CLASSES, *classes)}
         self._requests: dict[str, Quantities] = {}
-        self._runtimes: dict[str, _RuntimeClass] = {}
+        self._runtimes: dict[str, RuntimeClassManifest] = {}
         for manifest in manifests:
             match manifest.group, manifest.kind:
                 case "scheduling.k8s.io", "PriorityClass":
-                    written = manifest.decode(_PriorityClass)
+                    written = manifest.decode(DefaultableClass)
                     self._classes[written.metadata.name] = read_priority_class(written)
                     if written.global_default:
                         self._classes[""] = read_priority_class(written)
                 case "", "LimitRange":
                     requests = self._requests.setdefault(metadata_of(manifest, namespace).namespace, {})
-                    for limit in manifest.decode(_LimitRange, "spec").limits:
+                    for limit in manifest.decode(_Limits, "spec").limits:
                         if limit.type == "Container":
                             requests |= limit.min | limit.max | limit.default | limit.default_request
                 case "node.k8s.io", "RuntimeClass":
-                    runtime = manifest.decode(_RuntimeClass)
+                    runtime = manifest.decode(RuntimeClassManifest)
                     self._runtimes[runtime.metadata.name] = runtime
 
     def admit(self, manifest: Manifest, meta: Meta, *at: str) -> PodManifest:

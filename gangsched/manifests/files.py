@@ -8,12 +8,14 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from gangsched.manifests.sources import MIB, STDIN, Source, read_source
+from gangsched.manifests.sources import MIB, STDIN, Content, Source, read_bytes
 from gangsched.manifests.syntax import Parsed, Step, line_of, parse
 from gangsched.model.errors import UserError
 
-MOST_BYTES = 256 * MIB
-_SUFFIXES = (".yaml", ".yml", ".json")
+MOST_BYTES = 1024 * MIB
+SNAPSHOT = ("gangsched.io", "Snapshot")
+FORMAT_VERSION = 1
+_SUFFIXES = (".yaml", ".yml", ".json", ".yaml.gz", ".yml.gz", ".json.gz")
 
 T = TypeVar("T")
 
@@ -34,6 +36,12 @@ class Manifest:
     @property
     def group(self) -> str:
         return str(self.body["apiVersion"]).rpartition("/")[0]
+
+    @property
+    def from_cluster(self) -> bool:
+        """An API server has checked and completed it."""
+        metadata = self.body.get("metadata")
+        return isinstance(metadata, dict) and bool(metadata.get("uid"))
 
     def place(self) -> str:
         return f"{self.source.name}, line {line_of(self.source, self.document, self.path)}"
@@ -69,22 +77,28 @@ def read_manifests(paths: Iterable[str]) -> list[Manifest]:
     """Each path is a file, a folder of files or "-", as for kubectl's -f. Lists are opened."""
     manifests: list[Manifest] = []
     for path in paths:
-        found = [each for file in _files(path) for each in parse_manifests(read_source(file, MOST_BYTES))]
+        found = [each for content in contents(path) for each in parse_manifests(content.decode())]
         if not found:
-            raise UserError(f"{'standard input' if path == STDIN else path}: it holds no Kubernetes object")
+            raise nothing_in(path)
         manifests += found
     return manifests
 
 
+def contents(path: str) -> Iterator[Content]:
+    files = [path]
+    if path != STDIN and Path(path).is_dir():
+        files = sorted(str(each) for each in Path(path).iterdir() if each.name.lower().endswith(_SUFFIXES))
+    return (read_bytes(file, MOST_BYTES) for file in files)
+
+
+def nothing_in(path: str) -> UserError:
+    return UserError(f"{'standard input' if path == STDIN else path}: it holds no Kubernetes object")
+
+
 def parse_manifests(source: Source) -> Iterator[Manifest]:
+    """A snapshot comes before its items."""
     for document in parse(source):
         yield from _objects(source, document, document.value, (), {})
-
-
-def _files(path: str) -> list[str]:
-    if path == STDIN or not Path(path).is_dir():
-        return [path]
-    return sorted(str(each) for each in Path(path).iterdir() if each.suffix.lower() in _SUFFIXES)
 
 
 def _objects(
@@ -100,10 +114,26 @@ def _objects(
     for field in ("kind", "apiVersion"):
         if not (isinstance(manifest.body.get(field), str) and manifest.body[field]):
             raise manifest.error(f"the object has no {field}")
-    if not (manifest.kind.endswith("List") and isinstance(value.get("items"), list)):
+    if (manifest.group, manifest.kind) == SNAPSHOT:
+        _check_format(manifest)
+        yield manifest
+        implied = {}
+    elif manifest.kind.endswith("List") and isinstance(value.get("items"), list):
+        # The API server leaves out the kind of a PodList's items.
+        implied = {"apiVersion": manifest.body["apiVersion"], "kind": manifest.kind.removesuffix("List")}
+    else:
         yield manifest
         return
-    # The API server leaves out the kind of a PodList's items.
-    implied = {"apiVersion": manifest.body["apiVersion"], "kind": manifest.kind.removesuffix("List")}
     for index, item in enumerate(value["items"]):
         yield from _objects(source, document, item, (*path, "items", index), implied)
+
+
+def _check_format(snapshot: Manifest) -> None:
+    """Before all else, since a later format may differ in all else."""
+    if "formatVersion" not in snapshot.body:
+        raise snapshot.error("it has no formatVersion")
+    if (version := snapshot.decode(int, "formatVersion")) > FORMAT_VERSION:
+        cause = f"it is in format {version}, and this release reads up to format {FORMAT_VERSION}; upgrade gangsched"
+        raise snapshot.error(cause, "formatVersion")
+    if not isinstance(snapshot.body.get("items"), list):
+        raise snapshot.error("it has no list of items, so it may be cut short")

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from gangsched.manifests.defaults import Admission, metadata_of, registered
-from gangsched.manifests.files import Manifest
+from gangsched.manifests.files import SNAPSHOT, Manifest
 from gangsched.manifests.meta import Meta
-from gangsched.manifests.nodes import read_node
+from gangsched.manifests.nodes import NodeManifest, read_node
 from gangsched.manifests.pods import read_pod
-from gangsched.manifests.podspec import PodStatus
+from gangsched.manifests.podspec import PodManifest, PodStatus
 from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES
 from gangsched.manifests.templates import WORKLOADS, expand, pod_count
 from gangsched.model.context import PriorityClass
@@ -46,11 +46,17 @@ class Inventory(NamedTuple):
 
 
 def take_inventory(
-    manifests: Sequence[Manifest], namespace: str = "default", classes: Iterable[PriorityClass] = ()
+    manifests: Sequence[Manifest],
+    namespace: str = "default",
+    classes: Iterable[PriorityClass] = (),
+    existing: Iterable[Manifest] = (),
 ) -> Inventory:
-    """`namespace` is for objects that name none, and `classes` are those that exist besides the manifests' own."""
+    """`namespace` is for objects that name none, and `classes` are those that exist besides the manifests' own.
+
+    `existing` are a cluster's objects that complete new pods, as in `Observation.admission`.
+    """
     entries, unread = _identify(manifests, namespace)
-    admission = Admission(manifests, namespace, classes)
+    admission = Admission([*existing, *manifests], namespace, classes)
     for entry in entries:
         entry.facts.extend(_read(entry.manifest, entry.meta, admission))
 
@@ -58,11 +64,13 @@ def take_inventory(
     # What `kubectl get` prints has workloads beside their own ReplicaSets and pods, and each pod must count once.
     served = {(pod.namespace, owner.kind, owner.name) for pod in pods if (owner := pod.traits.controller)}
     present = {entry.meta.uid for entry in entries}
+    # Beside a cluster's nodes or pods, its workloads have made what pods they will. Alone, one is a template.
+    whole = any(each.from_cluster and each.kind in ("Node", "Pod") for each in manifests)
     count = len(pods)
     for manifest, meta, facts in entries:
         if (manifest.group, manifest.kind) not in WORKLOADS or (meta.namespace, manifest.kind, meta.name) in served:
             continue
-        if (parent := meta.controller()) and parent.uid in present:
+        if (whole and manifest.from_cluster) or ((parent := meta.controller()) and parent.uid in present):
             continue
         if (count := count + pod_count(manifest)) > MOST_PODS:
             raise manifest.error(f"with it, the manifests make more than the limit of {MOST_PODS:,} pods", "spec")
@@ -77,8 +85,10 @@ def _identify(manifests: Sequence[Manifest], namespace: str) -> tuple[list[Entry
     entries: dict[str, Entry] = {}
     unread: Counter[str] = Counter()
     for number, manifest in enumerate(manifests):
+        if (manifest.group, manifest.kind) == SNAPSHOT:
+            continue
         if (manifest.group, manifest.kind) not in _KNOWN:
-            _refuse_misspelling(manifest)
+            refuse_misspelling(manifest)
             unread[manifest.kind] += 1
             continue
         meta = metadata_of(manifest, namespace)
@@ -94,7 +104,7 @@ def _identify(manifests: Sequence[Manifest], namespace: str) -> tuple[list[Entry
     return list(entries.values()), unread
 
 
-def _refuse_misspelling(manifest: Manifest) -> None:
+def refuse_misspelling(manifest: Manifest) -> None:
     """To pass over `kind: job` as an unrelated kind would lose its pods in silence."""
     plain = unicodedata.normalize("NFKC", manifest.kind).strip(" .").casefold()
     for group, kind in sorted(_KNOWN):
@@ -111,13 +121,15 @@ def _refuse_misspelling(manifest: Manifest) -> None:
 
 def _read(manifest: Manifest, meta: Meta, admission: Admission) -> list[Fact]:
     key = manifest.group, manifest.kind
+    if manifest.kind == "Pod" and manifest.from_cluster:
+        return [read_pod(msgspec.structs.replace(manifest.decode(PodManifest), metadata=meta))]
     if manifest.kind == "Pod":
         admitted = admission.admit(manifest, meta, "spec")
         admitted.status = manifest.decode(PodStatus, "status")
         return [_check_pod(manifest, read_pod(admitted))]
     if manifest.kind == "Node":
         try:
-            return [read_node(registered(manifest))]
+            return [read_node(manifest.decode(NodeManifest) if manifest.from_cluster else registered(manifest))]
         except ValueError as error:
             raise manifest.error(str(error), "status") from None
     if key in _BUILT_IN:
@@ -154,4 +166,4 @@ def _check_pod(manifest: Manifest, pod: Pod, *at: str) -> Pod:
 
 def _is_new(manifest: Manifest) -> bool:
     """A fault in what somebody wrote is theirs to mend. One in an object from a cluster hurts only that object."""
-    return "uid" not in manifest.body["metadata"]
+    return not manifest.from_cluster

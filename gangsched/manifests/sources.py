@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import json
+import os
 import sys
 import zlib
 from contextlib import nullcontext
@@ -26,10 +28,35 @@ class Source(NamedTuple):
         return UserError(f"{self.name}, line {line}: {cause}" if line else f"{self.name}: {cause}")
 
 
-def read_source(path: str, most_bytes: int, encoding: str = "utf-8-sig") -> Source:
+class Content(NamedTuple):
+    name: str
+    data: bytes
+
+    @property
+    def encoding(self) -> str:
+        """JSON and YAML may be in any UTF. Windows PowerShell's `>` writes UTF-16."""
+        return json.detect_encoding(self.data)
+
+    def decode(self, encoding: str | None = None) -> Source:
+        try:
+            return Source(self.name, io.TextIOWrapper(io.BytesIO(self.data), encoding or self.encoding).read())
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            cause = f"this is not {error.encoding.upper()} text; save the file as UTF-8"
+            raise Source(self.name, "").error(line, cause) from None
+
+
+def read_source(path: str, most_bytes: int, encoding: str) -> Source:
+    return read_bytes(path, most_bytes).decode(encoding)
+
+
+def read_bytes(path: str, most_bytes: int) -> Content:
     """A file or standard input, plain or gzip. The limit holds before and after unpacking."""
     unread = Source("standard input" if path == STDIN else path, "")
+    too_large = unread.error(None, f"it holds more than the limit of {most_bytes // MIB} MiB")
     try:
+        if path != STDIN and os.path.getsize(path) > most_bytes:
+            raise too_large
         with nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb") as file:
             data = file.read(most_bytes + 1)
         if data.startswith(_GZIP_MAGIC) and len(data) <= most_bytes:
@@ -39,9 +66,5 @@ def read_source(path: str, most_bytes: int, encoding: str = "utf-8-sig") -> Sour
     except OSError as error:
         raise unread.error(None, error.strerror or str(error)) from None
     if len(data) > most_bytes:
-        raise unread.error(None, f"it holds more than the limit of {most_bytes // MIB} MiB")
-    try:
-        return Source(unread.name, io.TextIOWrapper(io.BytesIO(data), encoding).read())
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise unread.error(line, f"this is not {error.encoding.upper()} text; save the file as UTF-8") from None
+        raise too_large
+    return Content(unread.name, data)

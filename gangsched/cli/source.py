@@ -1,0 +1,74 @@
+"""Where a command learns about a cluster: from its API server, or from files."""
+
+import gc
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import click
+
+from gangsched.cli.options import F, cluster_options
+
+if TYPE_CHECKING:
+    from gangsched.manifests.observation import Observation
+
+
+def source_options(command: F) -> F:
+    """Their values are `kubeconfig`, `context` and `snapshots`."""
+    command = click.option(
+        "--snapshot",
+        "snapshots",
+        type=click.Path(allow_dash=True, readable=False),
+        metavar="FILE",
+        multiple=True,
+        help="Read this in place of a cluster: a snapshot, the output of `kubectl get -o json|yaml`, or manifests. "
+        "A file, a folder or - for standard input. Repeatable.",
+    )(command)
+    return cluster_options(command)
+
+
+@dataclass(frozen=True)
+class Source:
+    kubeconfig: str | None = None
+    context: str | None = None
+    snapshots: Sequence[str] = ()
+    namespace: str | None = None
+
+    def __post_init__(self) -> None:
+        if list(self.snapshots).count("-") > 1:
+            raise click.UsageError("Only one input can be standard input.")
+        # The default looks for cycles after every 700 allocations, which lists of pods make very often.
+        gc.set_threshold(200_000, 20, 20)
+
+    def observe(self) -> "Observation":
+        if not self.snapshots:
+            import asyncio
+
+            _prepare_client()
+            from gangsched.kube.observer import observe
+
+            return asyncio.run(observe(self.kubeconfig, self.context, self.namespace))
+        from gangsched.manifests.dumps import observe_files
+
+        seen = observe_files(self.snapshots)
+        seen.namespace = self.namespace or seen.namespace
+        return seen
+
+    async def follow(self) -> AsyncGenerator["Observation", None]:
+        """Files yield once."""
+        if self.snapshots:
+            yield self.observe()
+            return
+        _prepare_client()
+        from gangsched.kube.observer import follow
+
+        async with aclosing(follow(self.kubeconfig, self.context, self.namespace)) as observations:
+            async for seen in observations:
+                yield seen
+
+
+def _prepare_client() -> None:
+    from gangsched.kube.slim import skip_generated_client
+
+    skip_generated_client()

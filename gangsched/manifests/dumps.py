@@ -1,0 +1,194 @@
+"""Observes a cluster in files: snapshots, what `kubectl get` prints, and manifests that somebody wrote.
+
+An object with a UID comes from a cluster and is read as the watch would read it. The others are applied on top.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from gangsched.manifests.files import FORMAT_VERSION, SNAPSHOT, Manifest, contents, nothing_in, parse_manifests
+from gangsched.manifests.inventory import refuse_misspelling, take_inventory
+from gangsched.manifests.kinds import BY_NAME, Kind
+from gangsched.manifests.meta import Wire
+from gangsched.manifests.observation import Gap, Observation
+from gangsched.manifests.podspec import PodManifest
+from gangsched.manifests.sightings import ADMISSION_KINDS, Capture, assemble, sight
+from gangsched.manifests.snapshots import Header
+from gangsched.manifests.sources import Content
+from gangsched.model.context import PriorityClass
+from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod
+
+T = TypeVar("T")
+
+
+class _Named(Wire):
+    kind: str = ""
+    api_version: str = ""
+
+
+class _Envelope(_Named):
+    format_version: int = 0
+    taken_at: msgspec.Raw = msgspec.Raw(b"null")
+    namespace: str = "default"
+    gaps: msgspec.Raw = msgspec.Raw(b"[]")
+    count: int | None = None
+    items: list[msgspec.Raw] | None = None
+
+
+class _Moments(Wire):
+    creation_timestamp: datetime | None = None
+    last_transition_time: datetime | None = None
+    last_heartbeat_time: datetime | None = None
+
+
+class _Conditions(Wire):
+    conditions: tuple[_Moments, ...] | None = None
+
+
+class _Stamps(Wire):
+    uid: str = ""
+    creation_timestamp: datetime | None = None
+
+
+class _Dated(Wire):
+    metadata: _Stamps
+    status: _Conditions | None = None
+
+
+_decode_envelope = msgspec.json.Decoder(_Envelope).decode
+_decode_named = msgspec.json.Decoder(_Named).decode
+_decode_dated = msgspec.json.Decoder(_Dated).decode
+
+
+class _NotPlain(Exception):
+    """The file is not one well-formed JSON list of a cluster's objects."""
+
+
+class Reader(Generic[T]):
+    """Gathers the objects of several files. Of two copies of one object, the later counts."""
+
+    def __init__(self, take: Callable[[Kind, Any], T]) -> None:
+        self._take = take
+        self.objects: dict[tuple[Kind, str, str], T] = {}
+        """By kind, namespace and name."""
+        self.written: list[Manifest] = []
+        """Those with no UID."""
+        self._headers: list[Header] = []
+        self._newest = 0.0
+
+    def read(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            if not sum(self._read(content) for content in contents(path)):
+                raise nothing_in(path)
+
+    def capture(self) -> Capture[T]:
+        capture = Capture(self._newest + 1 if self._newest else time.time(), list(self.objects.values()))
+        if self._headers:
+            latest = max(self._headers, key=lambda header: header.taken_at.timestamp())
+            capture.at, capture.namespace = latest.taken_at.timestamp(), latest.namespace
+            capture.gaps = list(dict.fromkeys(gap for header in self._headers for gap in header.read_gaps()))
+        return capture
+
+    def _read(self, content: Content) -> bool:
+        """Whether it holds anything. An empty list does: it says that there is nothing."""
+        try:
+            self._read_plain(content.data if content.encoding == "utf-8" else content.decode().text)
+        except (_NotPlain, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            source = content.decode()
+            for manifest in parse_manifests(source):
+                self._read_manifest(manifest)
+            return bool(source.text.strip())
+        return True
+
+    def _read_plain(self, text: bytes | str) -> None:
+        """Builds only the fields that we read, which is many times faster, but cannot say where a fault lies."""
+        envelope = _decode_envelope(text)
+        is_snapshot = (envelope.api_version.rpartition("/")[0], envelope.kind) == SNAPSHOT
+        known = envelope.format_version == FORMAT_VERSION if is_snapshot else envelope.kind.endswith("List")
+        if envelope.items is None or not known:
+            raise _NotPlain
+        for raw in envelope.items:
+            named = _decode_named(raw)
+            name = named.kind or envelope.kind.removesuffix("List")
+            kind = BY_NAME.get(((named.api_version or envelope.api_version).rpartition("/")[0], name))
+            if kind is None:
+                if not (named.kind and _is_bystander(named) and _decode_dated(raw).metadata.uid):
+                    raise _NotPlain
+                continue
+            manifest = kind.decode(raw)
+            if not (manifest.metadata.uid and manifest.metadata.name):
+                raise _NotPlain
+            self._add(kind, manifest, manifest if kind.name == "Pod" else _decode_dated(raw))
+        if is_snapshot:
+            self._headers.append(msgspec.json.decode(text, type=Header))
+
+    def _read_manifest(self, manifest: Manifest) -> None:
+        if (manifest.group, manifest.kind) == SNAPSHOT:
+            self._headers.append(manifest.decode(Header))
+        elif not manifest.from_cluster:
+            self.written.append(manifest)
+            if (manifest.group, manifest.kind) in BY_NAME and "metadata" in manifest.body:
+                self._note_times(manifest.decode(_Dated))
+        elif kind := BY_NAME.get((manifest.group, manifest.kind)):
+            decoded: Any = manifest.decode(kind.manifest)
+            if not decoded.metadata.name:
+                raise manifest.error("it has no metadata.name", "metadata")
+            self._add(kind, decoded, decoded if kind.name == "Pod" else manifest.decode(_Dated))
+        else:
+            refuse_misspelling(manifest)
+
+    def _add(self, kind: Kind, manifest: Any, dated: _Dated | PodManifest) -> None:
+        self._note_times(dated)
+        self.objects[kind, manifest.metadata.namespace, manifest.metadata.name] = self._take(kind, manifest)
+
+    def _note_times(self, dated: _Dated | PodManifest) -> None:
+        times = [dated.metadata.creation_timestamp]
+        for condition in (dated.status and dated.status.conditions) or ():
+            times.append(getattr(condition, "last_heartbeat_time", None) or condition.last_transition_time)
+        for each in times:
+            if each and (moment := each.timestamp()) > self._newest:
+                self._newest = moment
+
+
+def _is_bystander(named: _Named) -> bool:
+    return named.kind.casefold() not in _FOLDED
+
+
+_FOLDED = {name.casefold() for _, name in BY_NAME}
+
+
+def observe_files(paths: Sequence[str]) -> Observation:
+    """Each path is a file, a folder of files or "-"."""
+    reader = Reader(sight)
+    reader.read(paths)
+    seen = assemble(reader.capture())
+    if reader.written:
+        seen = _with_written(reader, seen)
+    for plural, wanted in (("nodes", Node), ("pods", Pod)):
+        if not any(isinstance(fact, wanted) for fact in seen.facts) and all(gap.plural != plural for gap in seen.gaps):
+            seen.gaps.append(Gap(plural, f"the file has no {plural}"))
+    return seen
+
+
+def _with_written(reader: Reader[Any], seen: Observation) -> Observation:
+    """A manifest replaces the cluster's object of the same name."""
+    classes = [fact for fact in seen.facts if isinstance(fact, PriorityClass)]
+    entries = take_inventory(reader.written, seen.namespace, classes, seen.admission).entries
+    for manifest, meta, _ in entries:
+        if kind := BY_NAME.get((manifest.group, manifest.kind)):
+            reader.objects.pop((kind, meta.namespace if kind.namespaced else "default", meta.name), None)
+    capture = reader.capture()
+    seen = assemble(capture)
+    for manifest, _, facts in entries:
+        seen.facts += [
+            replace(fact, created=seen.at) if isinstance(fact, Pod) and not fact.created else fact for fact in facts
+        ]
+        if manifest.kind in ADMISSION_KINDS:
+            seen.admission.append(manifest)
+    return seen

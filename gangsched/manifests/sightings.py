@@ -1,0 +1,112 @@
+"""What one object from a cluster adds to an observation. The API server has completed it, so it is read as it is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from gangsched.manifests.files import Manifest
+from gangsched.manifests.kinds import Kind
+from gangsched.manifests.meta import Quantities, Wire, instant, read_amounts
+from gangsched.manifests.observation import Gap, Observation, Told
+from gangsched.manifests.podspec import PodCondition
+from gangsched.manifests.sources import Source
+from gangsched.manifests.syntax import Parsed
+from gangsched.model.facts import Fact
+from gangsched.model.groups import Dialect, PodGroup
+from gangsched.model.queues import GangQueue, QueueReport
+
+T = TypeVar("T")
+ADMISSION_KINDS = ("PriorityClass", "LimitRange", "RuntimeClass")
+
+
+@dataclass
+class Capture(Generic[T]):
+    """A cluster's objects, each in the form that its reader asked for."""
+
+    at: float
+    items: list[T]
+    namespace: str = "default"
+    gaps: list[Gap] = field(default_factory=list)
+
+
+class Sighting(msgspec.Struct, gc=False):
+    fact: Fact | None = None
+    told: Told | QueueReport | None = None
+    admission: Manifest | None = None
+    gap: Gap | None = None
+
+
+class _GroupStatus(Wire):
+    phase: str = ""
+    reason: str = ""
+    message: str = ""
+    queue: str | None = None
+    members: int = 0
+    scheduled: int = 0
+    estimated_start_time: datetime | None = None
+
+
+class _QueueStatus(Wire):
+    reason: str = ""
+    message: str = ""
+    used: Quantities = {}
+    borrowed: Quantities = {}
+    running: int = 0
+    waiting: int = 0
+    conditions: tuple[PodCondition, ...] = ()
+
+
+def sight(kind: Kind, manifest: Any) -> Sighting:
+    try:
+        sighting = Sighting(kind.read(manifest) if kind.read else None)
+    except ValueError as error:  # The scheduler does without such an object too.
+        name = f"{kind.resource}/{manifest.metadata.name}"
+        return Sighting(gap=Gap(name, f"{name} cannot be read and is left out: {error}"))
+    if kind.custom and manifest.status:
+        sighting.told = _told(sighting.fact, manifest.status)
+    elif kind.name in ADMISSION_KINDS:
+        body = {"apiVersion": kind.api_version, "kind": kind.name} | msgspec.to_builtins(manifest)
+        body["metadata"]["namespace"] = manifest.metadata.namespace
+        sighting.admission = Manifest(body, Source("the cluster", ""), Parsed(body, 0, 0))
+    return sighting
+
+
+def assemble(capture: Capture[Sighting]) -> Observation:
+    seen = Observation(capture.at, [], capture.namespace, gaps=list(capture.gaps))
+    add_sightings(seen, capture.items)
+    return seen
+
+
+def add_sightings(seen: Observation, sightings: Iterable[Sighting]) -> None:
+    for each in sightings:
+        if each.fact is not None:
+            seen.facts.append(each.fact)
+        if isinstance(each.told, QueueReport):
+            seen.told_queues.append(each.told)
+        elif each.told and isinstance(each.fact, PodGroup):
+            seen.told[each.fact.uid] = each.told
+        if each.admission:
+            seen.admission.append(each.admission)
+        if each.gap:
+            seen.gaps.append(each.gap)
+
+
+def _told(fact: Fact | None, status: Any) -> Told | QueueReport | None:
+    try:
+        if isinstance(fact, GangQueue):
+            return _queue_report(fact, msgspec.convert(status, _QueueStatus))
+        if isinstance(fact, PodGroup) and fact.dialect is Dialect.OURS:
+            fields = msgspec.structs.asdict(msgspec.convert(status, _GroupStatus))
+            return Told(estimated_start=instant(fields.pop("estimated_start_time")), **fields)
+    except (ValueError, msgspec.ValidationError):
+        pass  # No scheduler wrote that.
+    return None
+
+
+def _queue_report(queue: GangQueue, status: _QueueStatus) -> QueueReport:
+    usable = any(each.type == "Ready" and each.status == "True" for each in status.conditions)
+    used, borrowed = read_amounts(status.used), read_amounts(status.borrowed)
+    return QueueReport(queue, usable, status.reason, status.message, used, borrowed, status.running, status.waiting)
