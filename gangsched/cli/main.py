@@ -8,6 +8,7 @@ from gangsched.cli.crds import crds
 from gangsched.cli.run import run
 from gangsched.cli.sandbox import sandbox
 from gangsched.cli.simulate import simulate
+from gangsched.cli.snapshot import snapshot
 from gangsched.model.errors import UserError
 
 
@@ -17,7 +18,7 @@ def gangsched() -> None:
     """An all-or-nothing gang scheduler for Kubernetes."""
 
 
-for command in (run, simulate, crds, sandbox):
+for command in (run, snapshot, simulate, crds, sandbox):
     gangsched.add_command(command)
 
 

@@ -72,6 +72,13 @@ def _text_encoding(ctx: click.Context, param: click.Parameter, value: str) -> st
     multiple=True,
     help="Manifests of nodes, queues and workloads: a file, a folder or - for standard input. Repeatable.",
 )
+@click.option(
+    "--snapshot",
+    "snapshots",
+    metavar="FILE",
+    multiple=True,
+    help="Go on from a snapshot, or from the output of `kubectl get -o json|yaml`. Repeatable.",
+)
 @click.option("--nodes", type=click.IntRange(1), metavar="N", help="How many equal nodes there are.")
 @click.option("--node-size", type=NodeSize(), help="What each has, such as cpu=64,gpu=8.  [default: cpu=1]")
 @policy_options
@@ -112,6 +119,7 @@ def simulate(compare: tuple[Changes, ...], until: float | None, output: str, rep
     A trace:            gangsched simulate --swf trace.swf.gz --nodes 100 --compare reserve-after=24h
     Your own jobs:      gangsched simulate --csv jobs.csv --nodes 16 --node-size gpu=8 -f queues.yaml
     Manifests:          gangsched simulate -f nodes.yaml -f jobs.yaml
+    Your cluster:       gangsched snapshot | gangsched simulate --snapshot - --default-runtime 2h
     """
     from msgspec.structs import replace
 
@@ -120,6 +128,7 @@ def simulate(compare: tuple[Changes, ...], until: float | None, output: str, rep
     from gangsched.sim.inputs import Inputs, load
     from gangsched.sim.workload import FOREVER
 
+    flags["filenames"] = flags.pop("snapshots") + flags["filenames"]
     _check_flags(flags, report)
     policy = Policy(**{name: flags.pop(name) for name in Policy.__struct_fields__ if name in flags})
     runtimes = flags.pop("runtimes")
@@ -157,7 +166,7 @@ def _check_flags(flags: dict[str, Any], report: Path | None) -> None:
         (flags["swf"] and flags["csv"], "Give --swf or --csv, not both."),
         (flags["queue_by"] and not flags["swf"], "--queue-by needs --swf."),
         (flags["date_format"] and not flags["csv"], "--date-format needs --csv."),
-        (flags["default_runtime"] is not None and not flags["filenames"], "--default-runtime needs -f."),
+        (flags["default_runtime"] is not None and not flags["filenames"], "--default-runtime needs -f or --snapshot."),
         (paths.count("-") > 1, "Only one input can be standard input."),
         (report and not report.parent.is_dir(), "The folder of --report does not exist."),
         (report and report.resolve() in (Path(path).resolve() for path in paths), "--report would overwrite an input."),

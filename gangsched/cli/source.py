@@ -4,7 +4,7 @@ import gc
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +12,7 @@ from gangsched.cli.options import F, cluster_options
 
 if TYPE_CHECKING:
     from gangsched.manifests.observation import Observation
+    from gangsched.manifests.sightings import Capture
 
 
 def source_options(command: F) -> F:
@@ -55,6 +56,22 @@ class Source:
         seen.namespace = self.namespace or seen.namespace
         return seen
 
+    def capture(self) -> "Capture[dict[str, Any]]":
+        """The objects themselves, stripped for a snapshot."""
+        if self.snapshots:
+            from gangsched.manifests.dumps import capture_files
+
+            captured = capture_files(self.snapshots)
+            captured.namespace = self.namespace or captured.namespace
+            return captured
+        import asyncio
+
+        _prepare_client()
+        from gangsched.kube.observer import capture
+        from gangsched.manifests.snapshots import strip
+
+        return asyncio.run(capture(self.kubeconfig, self.context, self.namespace, strip))
+
     async def follow(self) -> AsyncGenerator["Observation", None]:
         """Files yield once."""
         if self.snapshots:
@@ -69,6 +86,9 @@ class Source:
 
 
 def _prepare_client() -> None:
+    import logging
+
     from gangsched.kube.slim import skip_generated_client
 
     skip_generated_client()
+    logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)  # What fails is reported once, as an error.

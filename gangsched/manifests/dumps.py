@@ -12,16 +12,15 @@ import msgspec
 from msgspec.structs import replace
 
 from gangsched.manifests.files import FORMAT_VERSION, SNAPSHOT, Manifest, contents, nothing_in, parse_manifests
-from gangsched.manifests.inventory import refuse_misspelling, take_inventory
+from gangsched.manifests.inventory import take_inventory
 from gangsched.manifests.kinds import BY_NAME, Kind
 from gangsched.manifests.meta import Wire
 from gangsched.manifests.observation import Gap, Observation
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.sightings import ADMISSION_KINDS, Capture, assemble, sight
-from gangsched.manifests.snapshots import Header
-from gangsched.manifests.sources import Content
+from gangsched.manifests.snapshots import Header, strip
+from gangsched.manifests.sources import Content, Source
 from gangsched.model.context import PriorityClass
-from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 
 T = TypeVar("T")
@@ -34,10 +33,6 @@ class _Named(Wire):
 
 class _Envelope(_Named):
     format_version: int = 0
-    taken_at: msgspec.Raw = msgspec.Raw(b"null")
-    namespace: str = "default"
-    gaps: msgspec.Raw = msgspec.Raw(b"[]")
-    count: int | None = None
     items: list[msgspec.Raw] | None = None
 
 
@@ -56,8 +51,11 @@ class _Stamps(Wire):
     creation_timestamp: datetime | None = None
 
 
-class _Dated(Wire):
+class _Stamped(Wire):
     metadata: _Stamps
+
+
+class _Dated(_Stamped):
     status: _Conditions | None = None
 
 
@@ -79,7 +77,7 @@ class Reader(Generic[T]):
         """By kind, namespace and name."""
         self.written: list[Manifest] = []
         """Those with no UID."""
-        self._headers: list[Header] = []
+        self.headers: list[Header] = []
         self._newest = 0.0
 
     def read(self, paths: Sequence[str]) -> None:
@@ -89,17 +87,20 @@ class Reader(Generic[T]):
 
     def capture(self) -> Capture[T]:
         capture = Capture(self._newest + 1 if self._newest else time.time(), list(self.objects.values()))
-        if self._headers:
-            latest = max(self._headers, key=lambda header: header.taken_at.timestamp())
+        if self.headers:
+            latest = max(self.headers, key=lambda header: header.taken_at.timestamp())
             capture.at, capture.namespace = latest.taken_at.timestamp(), latest.namespace
-            capture.gaps = list(dict.fromkeys(gap for header in self._headers for gap in header.read_gaps()))
+            capture.gaps = list(dict.fromkeys(gap for header in self.headers for gap in header.read_gaps()))
         return capture
 
     def _read(self, content: Content) -> bool:
         """Whether it holds anything. An empty list does: it says that there is nothing."""
         try:
             self._read_plain(content.data if content.encoding == "utf-8" else content.decode().text)
-        except (_NotPlain, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except (_NotPlain, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            if "truncated" in str(error) and content.data.startswith(b"{"):
+                last = content.data.count(b"\n") + 1
+                raise Source(content.name, "").error(last, "the JSON ends too early; the file is cut short") from None
             source = content.decode()
             for manifest in parse_manifests(source):
                 self._read_manifest(manifest)
@@ -118,7 +119,7 @@ class Reader(Generic[T]):
             name = named.kind or envelope.kind.removesuffix("List")
             kind = BY_NAME.get(((named.api_version or envelope.api_version).rpartition("/")[0], name))
             if kind is None:
-                if not (named.kind and _is_bystander(named) and _decode_dated(raw).metadata.uid):
+                if not (named.kind and msgspec.json.decode(raw, type=_Stamped).metadata.uid):
                     raise _NotPlain
                 continue
             manifest = kind.decode(raw)
@@ -126,11 +127,11 @@ class Reader(Generic[T]):
                 raise _NotPlain
             self._add(kind, manifest, manifest if kind.name == "Pod" else _decode_dated(raw))
         if is_snapshot:
-            self._headers.append(msgspec.json.decode(text, type=Header))
+            self.headers.append(msgspec.json.decode(text, type=Header))
 
     def _read_manifest(self, manifest: Manifest) -> None:
         if (manifest.group, manifest.kind) == SNAPSHOT:
-            self._headers.append(manifest.decode(Header))
+            self.headers.append(manifest.decode(Header))
         elif not manifest.from_cluster:
             self.written.append(manifest)
             if (manifest.group, manifest.kind) in BY_NAME and "metadata" in manifest.body:
@@ -140,8 +141,6 @@ class Reader(Generic[T]):
             if not decoded.metadata.name:
                 raise manifest.error("it has no metadata.name", "metadata")
             self._add(kind, decoded, decoded if kind.name == "Pod" else manifest.decode(_Dated))
-        else:
-            refuse_misspelling(manifest)
 
     def _add(self, kind: Kind, manifest: Any, dated: _Dated | PodManifest) -> None:
         self._note_times(dated)
@@ -156,13 +155,6 @@ class Reader(Generic[T]):
                 self._newest = moment
 
 
-def _is_bystander(named: _Named) -> bool:
-    return named.kind.casefold() not in _FOLDED
-
-
-_FOLDED = {name.casefold() for _, name in BY_NAME}
-
-
 def observe_files(paths: Sequence[str]) -> Observation:
     """Each path is a file, a folder of files or "-"."""
     reader = Reader(sight)
@@ -170,10 +162,31 @@ def observe_files(paths: Sequence[str]) -> Observation:
     seen = assemble(reader.capture())
     if reader.written:
         seen = _with_written(reader, seen)
-    for plural, wanted in (("nodes", Node), ("pods", Pod)):
-        if not any(isinstance(fact, wanted) for fact in seen.facts) and all(gap.plural != plural for gap in seen.gaps):
-            seen.gaps.append(Gap(plural, f"the file has no {plural}"))
+    seen.gaps = _with_absences(seen.gaps, {type(fact).__name__ for fact in seen.facts}, bool(reader.headers))
     return seen
+
+
+def capture_files(paths: Sequence[str]) -> Capture[dict[str, Any]]:
+    """For a snapshot, which holds only what an API server has completed."""
+    reader = Reader(strip)
+    reader.read(paths)
+    for manifest in reader.written:
+        cure = "give manifests to the other commands as they are, with --snapshot"
+        raise manifest.error(f"it has no metadata.uid, so it does not come from a cluster; {cure}", "metadata")
+    capture = reader.capture()
+    capture.gaps = _with_absences(capture.gaps, {item["kind"] for item in capture.items}, bool(reader.headers))
+    return capture
+
+
+def _with_absences(gaps: list[Gap], kinds: set[str], has_snapshot: bool) -> list[Gap]:
+    """A snapshot says what it lacks, so one without pods shows a cluster without pods."""
+    for kind, plural in (("Node", "nodes"), ("Pod", "pods")):
+        absence = Gap(plural, f"the file has no {plural}")
+        if kind in kinds:
+            gaps = [gap for gap in gaps if gap != absence]
+        elif not has_snapshot:
+            gaps = [*gaps, absence]
+    return gaps
 
 
 def _with_written(reader: Reader[Any], seen: Observation) -> Observation:

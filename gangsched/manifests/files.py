@@ -85,10 +85,13 @@ def read_manifests(paths: Iterable[str]) -> list[Manifest]:
 
 
 def contents(path: str) -> Iterator[Content]:
-    files = [path]
-    if path != STDIN and Path(path).is_dir():
-        files = sorted(str(each) for each in Path(path).iterdir() if each.name.lower().endswith(_SUFFIXES))
-    return (read_bytes(file, MOST_BYTES) for file in files)
+    return (read_bytes(file, MOST_BYTES) for file in files_at(path))
+
+
+def files_at(path: str) -> list[str]:
+    if path == STDIN or not Path(path).is_dir():
+        return [path]
+    return sorted(str(each) for each in Path(path).iterdir() if each.name.lower().endswith(_SUFFIXES))
 
 
 def nothing_in(path: str) -> UserError:
@@ -113,7 +116,8 @@ def _objects(
     manifest = Manifest(implied | value, source, document, path)
     for field in ("kind", "apiVersion"):
         if not (isinstance(manifest.body.get(field), str) and manifest.body[field]):
-            raise manifest.error(f"the object has no {field}")
+            hint = "; the file may be cut short" if "items" in value else ""  # kubectl prints a list's kind last.
+            raise manifest.error(f"the object has no {field}{hint}")
     if (manifest.group, manifest.kind) == SNAPSHOT:
         _check_format(manifest)
         yield manifest
@@ -135,5 +139,6 @@ def _check_format(snapshot: Manifest) -> None:
     if (version := snapshot.decode(int, "formatVersion")) > FORMAT_VERSION:
         cause = f"it is in format {version}, and this release reads up to format {FORMAT_VERSION}; upgrade gangsched"
         raise snapshot.error(cause, "formatVersion")
-    if not isinstance(snapshot.body.get("items"), list):
-        raise snapshot.error("it has no list of items, so it may be cut short")
+    if "takenAt" not in snapshot.body:
+        raise snapshot.error("it has no takenAt, which comes last; the file may be cut short")
+    snapshot.decode(list[Any], "items")

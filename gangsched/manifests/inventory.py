@@ -88,7 +88,7 @@ def _identify(manifests: Sequence[Manifest], namespace: str) -> tuple[list[Entry
         if (manifest.group, manifest.kind) == SNAPSHOT:
             continue
         if (manifest.group, manifest.kind) not in _KNOWN:
-            refuse_misspelling(manifest)
+            _refuse_misspelling(manifest)
             unread[manifest.kind] += 1
             continue
         meta = metadata_of(manifest, namespace)
@@ -99,12 +99,15 @@ def _identify(manifests: Sequence[Manifest], namespace: str) -> tuple[list[Entry
         identity = f"{manifest.kind}.{manifest.group}/{meta.namespace}/{meta.name}"
         meta.uid = meta.uid or identity
         first = entries.setdefault(identity, Entry(manifest, meta, [])).manifest
-        if first.body != manifest.body:
+        # A manifest, or a later copy from the cluster, replaces the cluster's object.
+        if first.from_cluster:
+            entries[identity] = Entry(manifest, meta, [])
+        elif first.body != manifest.body and not manifest.from_cluster:
             raise manifest.error(f"it is also defined, differently, in {first.place()}")
     return list(entries.values()), unread
 
 
-def refuse_misspelling(manifest: Manifest) -> None:
+def _refuse_misspelling(manifest: Manifest) -> None:
     """To pass over `kind: job` as an unrelated kind would lose its pods in silence."""
     plain = unicodedata.normalize("NFKC", manifest.kind).strip(" .").casefold()
     for group, kind in sorted(_KNOWN):
@@ -137,7 +140,10 @@ def _read(manifest: Manifest, meta: Meta, admission: Admission) -> list[Fact]:
         decoded.metadata = meta
         if manifest.kind == "Namespace":
             meta.labels = meta.labels | {"kubernetes.io/metadata.name": meta.name}
-        return [_BUILT_IN[key].read(decoded)]
+        try:
+            return [_BUILT_IN[key].read(decoded)]
+        except ValueError as error:
+            raise manifest.error(str(error), "spec") from None
     if key not in _CUSTOM:
         return []
     try:

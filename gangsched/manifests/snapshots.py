@@ -3,10 +3,12 @@
 The structs that we decode are the allow-list of fields: what they do not declare was never in memory.
 """
 
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import msgspec
+import yaml
 
 from gangsched.manifests.files import FORMAT_VERSION
 from gangsched.manifests.kinds import Kind
@@ -16,6 +18,7 @@ from gangsched.manifests.pods import RESERVED
 from gangsched.manifests.sightings import Capture
 from gangsched.manifests.storage import SELECTED_NODE
 from gangsched.model.groups import Dialect
+from gangsched.model.times import format_time
 
 _OUR_ANNOTATIONS = ("gangsched.io/", "internal.gangsched.io/", "simulate.gangsched.io/")
 _OTHER_ANNOTATIONS = frozenset(
@@ -33,6 +36,7 @@ _OTHER_ANNOTATIONS = frozenset(
 )
 _VERDICTS = ("PodScheduled", RESERVED)
 _OTHER_CONDITIONS = ("Ready", "PodResizePending")
+_json = msgspec.json.Encoder().encode
 
 
 class _Gap(Wire):
@@ -66,19 +70,31 @@ def strip(kind: Kind, manifest: Any) -> dict[str, Any]:
         )
     elif kind.custom and kind.group != Dialect.OURS:
         manifest.status = None
-    body = {"apiVersion": kind.api_version, "kind": kind.name} | msgspec.to_builtins(manifest, order="deterministic")
+    fields: dict[str, Any] = msgspec.to_builtins(manifest, order="deterministic")
     if kind.namespaced:
-        body["metadata"]["namespace"] = meta.namespace
-    return body
+        fields["metadata"]["namespace"] = meta.namespace
+    return {"apiVersion": kind.api_version, "kind": kind.name, **fields}
 
 
-def snapshot_of(capture: Capture[dict[str, Any]]) -> dict[str, Any]:
-    return {
+def write_snapshot(capture: Capture[dict[str, Any]], as_yaml: bool) -> Iterator[bytes]:
+    """The time comes last, so that a file that is cut short lacks it. JSON has an item a line, for grep and diff."""
+    head = {
         "apiVersion": "gangsched.io/v1alpha1",
         "kind": "Snapshot",
         "formatVersion": FORMAT_VERSION,
-        "takenAt": msgspec.to_builtins(datetime.fromtimestamp(capture.at, UTC)),
         "namespace": capture.namespace,
         "gaps": [{"resource": gap.plural, "cause": gap.cause} for gap in capture.gaps],
-        "items": capture.items,
     }
+    tail = {"takenAt": format_time(capture.at, "milliseconds")}
+    if as_yaml:
+        yield _yaml(head) + (b"items:\n" if capture.items else b"items: []\n")
+        yield from (_yaml([item]) for item in capture.items)
+        yield _yaml(tail)
+    else:
+        yield _json(head).removesuffix(b"}") + b',"items":['
+        yield from ((b",\n" if number else b"\n") + _json(item) for number, item in enumerate(capture.items))
+        yield b"\n]," + _json(tail).removeprefix(b"{") + b"\n"
+
+
+def _yaml(value: object) -> bytes:
+    return yaml.dump(value, Dumper=yaml.CSafeDumper, sort_keys=False, encoding="utf-8")

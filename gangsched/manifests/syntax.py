@@ -1,13 +1,15 @@
 """Parses YAML and JSON as kubectl does, within limits, and finds the line of a field."""
 
+import itertools
 import json
 import re
 from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import yaml
 
-from gangsched.manifests.sources import Source
+from gangsched.manifests.sources import MIB, Source
 
 MOST_LEVELS = 100
 MOST_ALIASED = 1_000_000
@@ -16,6 +18,8 @@ MOST_ALIASED = 1_000_000
 Step = str | int
 _TAG = "tag:yaml.org,2002:"
 _BLANK = re.compile(r"\s*")
+_JSON_OBJECT = re.compile(r'[\s[]*\{\s*"')
+_NO_KEY = object()
 
 
 class Parsed(NamedTuple):
@@ -61,9 +65,13 @@ def parse(source: Source) -> list[Parsed]:
     if source.text.lstrip().startswith(("{", "[")):
         try:
             return list(_json_documents(source))
-        except (ValueError, RecursionError):
-            pass  # YAML's flow style starts the same way, and its parser says where a fault lies.
+        except (ValueError, RecursionError) as error:
+            # YAML's flow style starts the same way, and its parser words a fault better, but is slow to reach it.
+            if isinstance(error, json.JSONDecodeError) and len(source.text) > MIB and _JSON_OBJECT.match(source.text):
+                raise source.error(error.lineno, f"this is not valid JSON ({error.msg})") from None
     try:
+        if (documents := _plain_documents(source)) is not None:
+            return documents
         _check_limits(source)
         return list(_yaml_documents(source))
     except yaml.MarkedYAMLError as error:
@@ -80,20 +88,33 @@ def line_of(source: Source, document: Parsed, path: Iterable[Step]) -> int:
     first, line = source.line_at(document.start), 0
     text = source.text[document.start : document.end]
     indent = document.start - source.text.rfind("\n", 0, document.start) - 1
-    try:
-        node = yaml.compose(" " * indent + text, _Loader)
-    except yaml.YAMLError:
-        return first
-    for step in path:
-        if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
-            node = node.value[step]
-            line = node.start_mark.line
-        elif isinstance(node, yaml.MappingNode) and (found := [pair for pair in node.value if pair[0].value == step]):
-            key, node = found[0]
-            line = key.start_mark.line
-        else:
-            break
+    events = yaml.parse(" " * indent + text, _Loader)
+    with suppress(yaml.YAMLError):
+        node = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
+        for step in path:
+            if not isinstance(node, yaml.CollectionStartEvent):
+                break
+            children = _children(events)
+            if isinstance(node, yaml.SequenceStartEvent):
+                found = node = next((child for index, child in enumerate(children) if index == step), None)
+            else:
+                keys = itertools.islice(children, 0, None, 2)
+                found = next((key for key in keys if getattr(key, "value", None) == step), None)
+                node = next(children, None)
+            if found and found.start_mark:
+                line = found.start_mark.line
     return first + line
+
+
+def _children(events: Iterator[yaml.Event]) -> Iterator[yaml.NodeEvent]:
+    """The first event of each key and value of the collection that has just begun. Nothing is kept in memory."""
+    depth = 0
+    for event in events:
+        if depth == 0 and isinstance(event, yaml.NodeEvent):
+            yield event
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth < 0:
+            return
 
 
 def _without_nulls(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
@@ -107,6 +128,68 @@ def _json_documents(source: Source) -> Iterator[Parsed]:
     while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
         value, end = decoder.raw_decode(text, blank.end())
         yield Parsed(value, blank.end(), end)
+
+
+def _plain_documents(source: Source) -> list[Parsed] | None:
+    """Builds values straight from the parser's events, several times faster and smaller than PyYAML's tree of nodes.
+
+    It takes what programs print. None if there is an anchor, a tag, a merge, or a fault other than one of syntax.
+    """
+    loader = _Loader(source.text)
+    documents: list[Parsed] = []
+    scalars: dict[str, Any] = {}
+    stack: list[tuple[Any, Any]] = []
+    parent: Any = None
+    key: Any = _NO_KEY
+    start = 0
+    event: Any
+    for event in iter(loader.get_event, None):
+        kind = type(event)
+        if kind is yaml.ScalarEvent:
+            if event.tag or event.anchor:
+                return None
+            value = event.value
+            if not event.style:
+                try:
+                    value = scalars[value]
+                except KeyError:
+                    tag = loader.resolve(yaml.ScalarNode, value, event.implicit)  # type: ignore[no-untyped-call]
+                    node = yaml.ScalarNode(tag, value)
+                    try:
+                        value = scalars[node.value] = loader.construct_document(node)
+                    except (ValueError, yaml.YAMLError):
+                        return None
+        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+            if event.tag or event.anchor or len(stack) == MOST_LEVELS or (type(parent) is dict and key is _NO_KEY):
+                return None
+            if not stack:
+                start = event.start_mark.index
+            stack.append((parent, key))
+            parent, key = {} if kind is yaml.MappingStartEvent else [], _NO_KEY
+            continue
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            value = parent
+            if kind is yaml.MappingEndEvent and None in value.values():
+                value = _without_nulls(value.items())
+            parent, key = stack.pop()
+        elif kind is yaml.AliasEvent:
+            return None
+        else:
+            continue
+
+        if key is not _NO_KEY:
+            parent[key], key = value, _NO_KEY
+        elif type(parent) is dict:
+            if value in parent:
+                return None
+            key = value
+        elif stack:
+            parent.append(value)
+        elif value is not None:
+            if kind is yaml.ScalarEvent:
+                start = event.start_mark.index
+            documents.append(Parsed(value, start, event.end_mark.index))
+    return documents
 
 
 def _yaml_documents(source: Source) -> Iterator[Parsed]:

@@ -25,7 +25,7 @@ _Times = dict[str, float]
 """By annotation."""
 
 
-def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float | None) -> Workload:
+def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float | None, now: float = 0) -> Workload:
     workload, state = Workload(), State(policy)
     times: defaultdict[str, _Times] = defaultdict(dict)
     pods: list[Pod] = []
@@ -41,7 +41,7 @@ def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float 
             elif not isinstance(fact, PodGroup | context.Job):
                 workload.facts.append(fact)
     # Objects from a cluster carry its clock, and the simulation goes on from the last thing that happened there.
-    workload.epoch = max((max(pod.created, pod.bound_at or 0) for pod in pods), default=0) or workload.epoch
+    workload.epoch = now or max((max(pod.created, pod.bound_at or 0) for pod in pods), default=0) or workload.epoch
 
     ours = [gang for gang in state.gangs.values() if any(state.is_ours(pod.traits.scheduler) for pod in _all(gang))]
     for gang in ours:

@@ -4,8 +4,9 @@ import difflib
 from dataclasses import dataclass
 from importlib.resources import files
 
-from gangsched.manifests.files import read_manifests
+from gangsched.manifests.files import SNAPSHOT, read_manifests
 from gangsched.manifests.inventory import take_inventory
+from gangsched.manifests.snapshots import Header
 from gangsched.manifests.sources import STDIN, Source, read_source
 from gangsched.model.errors import UserError
 from gangsched.model.nodes import Node
@@ -42,7 +43,11 @@ class Inputs:
 
 
 def load(inputs: Inputs, policy: Policy) -> Workload:
-    workload = from_manifests(take_inventory(read_manifests(inputs.filenames)), policy, inputs.default_runtime)
+    manifests = read_manifests(inputs.filenames)
+    snapshots = [each.decode(Header) for each in manifests if (each.group, each.kind) == SNAPSHOT]
+    now = max((each.taken_at.timestamp() for each in snapshots), default=0)
+    workload = from_manifests(take_inventory(manifests), policy, inputs.default_runtime, now)
+    workload.notes += [f"The snapshot is not whole: {gap.cause}." for each in snapshots for gap in each.gaps]
     trace = _trace(inputs)
     names = (trace.name,) if trace else inputs.filenames
     workload.name = ", ".join("standard input" if name == STDIN else name for name in names)
@@ -54,14 +59,18 @@ def load(inputs: Inputs, policy: Policy) -> Workload:
         raise UserError("the manifests have nodes, so leave out --nodes and --node-size")
     if trace:
         add_trace(workload, trace, policy.scheduler_names[0])
-    _add_queues(workload, inputs)
+    has_real_queues = bool(snapshots) or any(each.kind == "GangQueue" and each.from_cluster for each in manifests)
+    _add_queues(workload, inputs, has_real_queues and not trace)
     return workload
 
 
-def _add_queues(workload: Workload, inputs: Inputs) -> None:
+def _add_queues(workload: Workload, inputs: Inputs, as_in_cluster: bool) -> None:
     """Where no manifest describes a queue, each that the jobs name has weight 1 and no quota."""
     described = {fact.name for fact in workload.facts if isinstance(fact, GangQueue)}
     missing = sorted({job.queue for job in workload.jobs} - described - {DEFAULT_QUEUE})
+    if missing and as_in_cluster:
+        workload.notes.append(f"Queues that the cluster lacks, whose gangs wait: {', '.join(missing[:5])[:200]}.")
+        return
     # Beside queues that are described, one that is not is more likely a slip than a choice. Not so in a trace.
     if missing and described and not inputs.queue_by:
         nearest = difflib.get_close_matches(missing[0], described, n=1)

@@ -79,6 +79,8 @@ def test_a_dump_of_a_cluster_goes_on_from_where_it_was(run):
         at = f"2025-01-31T10:{minute}:00Z"
         metadata = {"name": name, "uid": name, "creationTimestamp": at}
         spec = pod_spec(activeDeadlineSeconds=1800, **fields)
+        for resources in (container["resources"] for container in spec["containers"]):
+            resources["requests"] = resources["limits"]  # As the API server has stored it.
         status = {"phase": "Running", "startTime": at} if "nodeName" in fields else {}
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": status}
 
