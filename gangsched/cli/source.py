@@ -72,6 +72,20 @@ class Source:
 
         return asyncio.run(capture(self.kubeconfig, self.context, self.namespace, strip))
 
+    def group_names(self) -> set[str]:
+        """Of the namespace's PodGroups. Quick enough for a shell's completion, however large the cluster."""
+        from gangsched.model.groups import PodGroup
+
+        if self.snapshots:
+            seen = self.observe()
+            return {each.name for each in seen.facts if isinstance(each, PodGroup) and each.namespace == seen.namespace}
+        import asyncio
+
+        _prepare_client()
+        from gangsched.kube.observer import group_names
+
+        return asyncio.run(group_names(self.kubeconfig, self.context, self.namespace))
+
     async def follow(self) -> AsyncGenerator["Observation", None]:
         """Files yield once."""
         if self.snapshots:

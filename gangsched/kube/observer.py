@@ -44,6 +44,13 @@ async def capture(
         return _gather(lister.namespace, (await list_all(lister, KINDS)).values())
 
 
+async def group_names(kubeconfig: str | None, context: str | None, namespace: str | None) -> set[str]:
+    async with Api(kubeconfig, context) as api:
+        lister = Lister(api, namespace, lambda kind, manifest: None)
+        listings = await list_all(lister, tuple(kind for kind in KINDS if kind.name == "PodGroup"))
+        return {name for each in listings.values() for where, name in each.objects if where == lister.namespace}
+
+
 async def follow(
     kubeconfig: str | None, context: str | None, namespace: str | None = None
 ) -> AsyncGenerator[Observation, None]:
@@ -154,14 +161,17 @@ class _Follower:
         if reply.status == 403:
             self._note(f"you may not watch {self._kind.resource}, so they are listed every {_LOOK_AGAIN} s")
             await asyncio.sleep(_LOOK_AGAIN)
-        elif reply.status not in (404, 410, 504):
+        elif reply.status in (404, 410, 504):  # The kind is gone, or the version that we hold.
+            await asyncio.sleep(1)
+        else:
             raise self._lister.refusal(reply)
         return False
 
     def _take(self, event: _Event) -> None:
         objects = self.listing.objects
-        manifest = msgspec.json.decode(event.object, type=Identity) if event.type == "BOOKMARK" else None
-        if manifest is None:
+        if event.type == "BOOKMARK":
+            manifest = msgspec.json.decode(event.object, type=Identity)
+        else:
             manifest = self._kind.decode(event.object)
             name = manifest.metadata.namespace, manifest.metadata.name
             if event.type == "DELETED":

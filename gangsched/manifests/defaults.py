@@ -94,6 +94,7 @@ class Admission:
             merged = _with_label_keys(written["affinity"], meta.labels)
             spec = msgspec.convert(written | {"affinity": merged}, PodSpec)
         self._default_requests(spec, meta.namespace)
+        spec.scheduler_name = spec.scheduler_name or "default-scheduler"
 
         if named := self._classes.get(spec.priority_class_name):
             if spec.priority_class_name or "priority" not in written:

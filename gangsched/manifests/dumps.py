@@ -5,20 +5,19 @@ An object with a UID comes from a cluster and is read as the watch would read it
 
 import time
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from gangsched.manifests.files import FORMAT_VERSION, SNAPSHOT, Manifest, contents, nothing_in, parse_manifests
-from gangsched.manifests.inventory import take_inventory
+from gangsched.manifests.inventory import misspelling, refuse_misspelling, take_inventory
 from gangsched.manifests.kinds import BY_NAME, Kind
 from gangsched.manifests.meta import Wire
-from gangsched.manifests.observation import Gap, Observation
+from gangsched.manifests.observation import Gap, Observation, absence
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.sightings import ADMISSION_KINDS, Capture, assemble, sight
-from gangsched.manifests.snapshots import Header, strip
+from gangsched.manifests.snapshots import Header, Zoned, strip
 from gangsched.manifests.sources import Content, Source
 from gangsched.model.context import PriorityClass
 from gangsched.model.pods import Pod
@@ -37,9 +36,9 @@ class _Envelope(_Named):
 
 
 class _Moments(Wire):
-    creation_timestamp: datetime | None = None
-    last_transition_time: datetime | None = None
-    last_heartbeat_time: datetime | None = None
+    creation_timestamp: Zoned | None = None
+    last_transition_time: Zoned | None = None
+    last_heartbeat_time: Zoned | None = None
 
 
 class _Conditions(Wire):
@@ -48,7 +47,7 @@ class _Conditions(Wire):
 
 class _Stamps(Wire):
     uid: str = ""
-    creation_timestamp: datetime | None = None
+    creation_timestamp: Zoned | None = None
 
 
 class _Stamped(Wire):
@@ -117,9 +116,9 @@ class Reader(Generic[T]):
         for raw in envelope.items:
             named = _decode_named(raw)
             name = named.kind or envelope.kind.removesuffix("List")
-            kind = BY_NAME.get(((named.api_version or envelope.api_version).rpartition("/")[0], name))
-            if kind is None:
-                if not (named.kind and msgspec.json.decode(raw, type=_Stamped).metadata.uid):
+            group = (named.api_version or envelope.api_version).rpartition("/")[0]
+            if (kind := BY_NAME.get((group, name))) is None:
+                if misspelling(group, name) or not (name and msgspec.json.decode(raw, type=_Stamped).metadata.uid):
                     raise _NotPlain
                 continue
             manifest = kind.decode(raw)
@@ -140,7 +139,9 @@ class Reader(Generic[T]):
             decoded: Any = manifest.decode(kind.manifest)
             if not decoded.metadata.name:
                 raise manifest.error("it has no metadata.name", "metadata")
-            self._add(kind, decoded, decoded if kind.name == "Pod" else manifest.decode(_Dated))
+            self._add(kind, decoded, manifest.decode(_Dated))
+        else:
+            refuse_misspelling(manifest)
 
     def _add(self, kind: Kind, manifest: Any, dated: _Dated | PodManifest) -> None:
         self._note_times(dated)
@@ -150,9 +151,10 @@ class Reader(Generic[T]):
         times = [dated.metadata.creation_timestamp]
         for condition in (dated.status and dated.status.conditions) or ():
             times.append(getattr(condition, "last_heartbeat_time", None) or condition.last_transition_time)
-        for each in times:
-            if each and (moment := each.timestamp()) > self._newest:
-                self._newest = moment
+        for each in filter(None, times):
+            if not each.tzinfo:
+                raise _NotPlain
+            self._newest = max(self._newest, each.timestamp())
 
 
 def observe_files(paths: Sequence[str]) -> Observation:
@@ -181,11 +183,11 @@ def capture_files(paths: Sequence[str]) -> Capture[dict[str, Any]]:
 def _with_absences(gaps: list[Gap], kinds: set[str], has_snapshot: bool) -> list[Gap]:
     """A snapshot says what it lacks, so one without pods shows a cluster without pods."""
     for kind, plural in (("Node", "nodes"), ("Pod", "pods")):
-        absence = Gap(plural, f"the file has no {plural}")
+        lack = absence(plural)
         if kind in kinds:
-            gaps = [gap for gap in gaps if gap != absence]
+            gaps = [gap for gap in gaps if gap != lack]
         elif not has_snapshot:
-            gaps = [*gaps, absence]
+            gaps = [*gaps, lack]
     return gaps
 
 

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -88,7 +89,7 @@ def _identify(manifests: Sequence[Manifest], namespace: str) -> tuple[list[Entry
         if (manifest.group, manifest.kind) == SNAPSHOT:
             continue
         if (manifest.group, manifest.kind) not in _KNOWN:
-            _refuse_misspelling(manifest)
+            refuse_misspelling(manifest)
             unread[manifest.kind] += 1
             continue
         meta = metadata_of(manifest, namespace)
@@ -107,19 +108,28 @@ def _identify(manifests: Sequence[Manifest], namespace: str) -> tuple[list[Entry
     return list(entries.values()), unread
 
 
-def _refuse_misspelling(manifest: Manifest) -> None:
+def refuse_misspelling(manifest: Manifest) -> None:
     """To pass over `kind: job` as an unrelated kind would lose its pods in silence."""
-    plain = unicodedata.normalize("NFKC", manifest.kind).strip(" .").casefold()
-    for group, kind in sorted(_KNOWN):
-        if plain == kind.casefold() and manifest.group == group:
-            raise manifest.error(f"the kind is spelled {kind}", "kind")
-    groups = sorted(group for group, kind in _KNOWN if kind == manifest.kind)
-    if groups and "." not in manifest.group:
-        cure = f"start with {groups[0]}/" if groups[0] else "be v1"
-        raise manifest.error(f"its apiVersion must {cure}", "apiVersion")
-    if manifest.group == Dialect.OURS:
-        kinds = " and ".join(sorted(kind for group, kind in _KNOWN if group == Dialect.OURS))
-        raise manifest.error(f"{Dialect.OURS} has only {kinds}", "kind")
+    if fault := misspelling(manifest.group, manifest.kind):
+        raise manifest.error(*fault)
+
+
+@lru_cache(256)
+def misspelling(group: str, kind: str) -> tuple[str, str] | None:
+    """The cause, and the field at fault."""
+    if (group, kind) in _KNOWN:
+        return None
+    plain = unicodedata.normalize("NFKC", kind).strip(" .").casefold()
+    for known_group, known_kind in sorted({*_KNOWN, SNAPSHOT}):
+        if (known_group, known_kind.casefold()) == (group, plain):
+            return f"the kind is spelled {known_kind}", "kind"
+    groups = sorted(each[0] for each in _KNOWN if each[1] == kind)
+    if groups and "." not in group:
+        return f"its apiVersion must {f'start with {groups[0]}/' if groups[0] else 'be v1'}", "apiVersion"
+    if group == Dialect.OURS:
+        kinds = " and ".join(sorted(each[1] for each in _KNOWN if each[0] == Dialect.OURS))
+        return f"{Dialect.OURS} has only {kinds}", "kind"
+    return None
 
 
 def _read(manifest: Manifest, meta: Meta, admission: Admission) -> list[Fact]:

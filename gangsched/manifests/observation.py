@@ -31,6 +31,11 @@ class Gap(NamedTuple):
     """Names the cure: "you may not list nodes", or "the file has no nodes"."""
 
 
+def absence(plural: str) -> Gap:
+    """Of a file, which may have left the kind out or may show a cluster that has none."""
+    return Gap(plural, f"the file has no {plural}")
+
+
 @dataclass
 class Observation:
     at: float

@@ -62,7 +62,7 @@ class _QueueStatus(Wire):
 def sight(kind: Kind, manifest: Any) -> Sighting:
     try:
         sighting = Sighting(kind.read(manifest) if kind.read else None)
-    except ValueError as error:  # The scheduler does without such an object too.
+    except (ValueError, OverflowError) as error:  # The scheduler does without such an object too.
         name = f"{kind.resource}/{manifest.metadata.name}"
         return Sighting(gap=Gap(name, f"{name} cannot be read and is left out: {error}"))
     if kind.custom and manifest.status:

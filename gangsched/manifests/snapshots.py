@@ -5,7 +5,7 @@ The structs that we decode are the allow-list of fields: what they do not declar
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import yaml
@@ -39,15 +39,22 @@ _OTHER_CONDITIONS = ("Ready", "PodResizePending")
 _json = msgspec.json.Encoder().encode
 
 
+Zoned = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
 class _Gap(Wire):
     resource: str
     cause: str
 
 
 class Header(Wire):
-    taken_at: datetime
+    taken_at: Zoned
     namespace: str = "default"
     gaps: tuple[_Gap, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not 1970 <= self.taken_at.year < 9000:
+            raise ValueError(f"takenAt lies in the year {self.taken_at.year}")
 
     def read_gaps(self) -> list[Gap]:
         return [Gap(each.resource, each.cause) for each in self.gaps]

@@ -19,6 +19,7 @@ Step = str | int
 _TAG = "tag:yaml.org,2002:"
 _BLANK = re.compile(r"\s*")
 _JSON_OBJECT = re.compile(r'[\s[]*\{\s*"')
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _NO_KEY = object()
 
 
@@ -38,10 +39,16 @@ def _number(loader: _Loader, node: yaml.ScalarNode) -> object:
     if ":" in node.value:  # YAML 1.1 would read 1:30 as 90.
         return node.value
     return (
-        loader.construct_yaml_int(node)
+        _within_64_bits(loader.construct_yaml_int(node))
         if node.tag.endswith("int")
         else _whole_if_it_is(loader.construct_yaml_float(node))
     )
+
+
+def _within_64_bits(written: str | int) -> float:
+    """Kubernetes reads a larger integer as a float too."""
+    number = int(written)
+    return number if abs(number) < 2**63 else float(str(number))
 
 
 def _whole_if_it_is(written: str | float) -> float:
@@ -123,10 +130,12 @@ def _without_nulls(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
 
 def _json_documents(source: Source) -> Iterator[Parsed]:
     """Several may follow each other, as jq prints them."""
-    decoder = json.JSONDecoder(object_pairs_hook=_without_nulls, parse_float=_whole_if_it_is)
+    decoder = json.JSONDecoder(object_pairs_hook=_without_nulls, parse_float=_whole_if_it_is, parse_int=_within_64_bits)
     text, end = source.text, 0
     while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
         value, end = decoder.raw_decode(text, blank.end())
+        if _SURROGATE.search(text, blank.end(), end):
+            json.dumps(value, ensure_ascii=False).encode()  # Fails on half a pair, which nothing could print.
         yield Parsed(value, blank.end(), end)
 
 
@@ -247,13 +256,13 @@ def _check_limits(source: Source) -> None:
 
 
 def _hint(source: Source, line: int | None) -> str:
-    """Names what cannot be seen in an editor. The parser may notice it a line late."""
-    near = "\n".join(source.text.split("\n", line)[max(0, line - 2) : line]) if line else ""
+    """Names what cannot be seen in an editor. The parser may notice it two lines late."""
+    near = "\n".join(source.text.split("\n", line)[max(0, line - 3) : line]) if line else ""
     for sign, hint in (
         ("\t", "indent with spaces, not tabs"),
         ("\N{NO-BREAK SPACE}", "replace the no-break space with a plain one"),
         ("```", "remove the code fence"),
-        (" // ", "JSON has no comments"),
+        ("// ", "JSON has no comments"),
         ("{{", "render the template first"),
     ):
         if sign in near:

@@ -110,9 +110,14 @@ def test_every_way_of_saving_gives_the_same_cluster(observe, content):
         (TEXT.replace('"value":1000', '"value":"high"'), "line 14: PriorityClass urgent: value: Expected `int`"),
         (TEXT.replace('"value":1000', '"value" 1000') + " " * 2**20, "line 14: this is not valid JSON"),
         (TEXT.replace('"spec":{}', '"spec":{"x":' + "[" * 100_000), "line 2: .*nest"),
+        (TEXT.replace('"Node"', '"node"', 1), "line 2: .*the kind is spelled Node"),
+        (listed(stored(b.pod("p"), creationTimestamp="2026-01-01T11:00:00")), "creationTimestamp: .*timezone"),
+        (TEXT.replace('"takenAt":"2026', '"takenAt":"9999'), "takenAt lies in the year 9999"),
+        (TEXT.replace("2 of 3 fit", r"\ud800"), "line 30: .*invalid Unicode"),
+        (f"// saved on Monday\n{listed()}", "JSON has no comments"),
         ("", "it holds no Kubernetes object"),
     ],
-    ids=range(8),
+    ids=range(13),
 )
 def test_a_faulty_file_is_refused_with_its_cause(observe, content, said):
     with pytest.raises(UserError, match=said):
