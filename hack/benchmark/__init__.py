@@ -1,0 +1,1 @@
+"""The benchmark behind hack/bench. See docs/benchmark.md."""
