@@ -4,41 +4,66 @@ import sys
 
 import click
 
+from gangsched.cli.completion import VARIABLE, complete_for_kubectl, completion
 from gangsched.cli.crds import crds
+from gangsched.cli.dashboard import dashboard
+from gangsched.cli.explain import explain
+from gangsched.cli.plan import plan
+from gangsched.cli.queues import queues
 from gangsched.cli.run import run
 from gangsched.cli.sandbox import sandbox
 from gangsched.cli.simulate import simulate
 from gangsched.cli.snapshot import snapshot
+from gangsched.cli.status import status
 from gangsched.model.errors import UserError
+from gangsched.model.text import printable
+
+_KUBECTL_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig")
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """As with kubectl, the flags that choose a cluster or a namespace may stand before the command."""
+        at = 0
+        while at < len(args) and args[at].partition("=")[0] in _KUBECTL_FLAGS:
+            at += 1 if "=" in args[at] else 2
+        return super().parse_args(ctx, [*args[at : at + 1], *args[:at], *args[at + 1 :]])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="gangsched")
 def gangsched() -> None:
     """An all-or-nothing gang scheduler for Kubernetes."""
 
 
-for command in (run, snapshot, simulate, crds, sandbox):
+for command in (run, status, queues, explain, plan, completion, snapshot, dashboard, simulate, crds, sandbox):
     gangsched.add_command(command)
 
 
-def main() -> None:
+def main(name: str = "gangsched") -> None:
     """Run a command. What a user can cure is reported on one line, without a traceback."""
     try:
-        status = gangsched.main(prog_name="gangsched", standalone_mode=False)
+        code = gangsched.main(prog_name=name, complete_var=VARIABLE, standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
-        status = error.exit_code
+        code = error.exit_code
     except click.UsageError as error:
-        command = error.ctx.command_path if error.ctx else "gangsched"
-        status = _fail(f"{error.format_message()} See '{command} --help'.", 2)
+        code = _fail(f"{error.format_message()} See '{error.ctx.command_path if error.ctx else name} --help'.", 2)
     except UserError as error:
-        status = _fail(str(error), 1)
+        code = _fail(str(error), error.status)
     except click.Abort:
-        status = 130
-    sys.exit(status)
+        code = 130
+    sys.exit(code)
 
 
-def _fail(message: str, status: int) -> int:
-    click.echo(f"gangsched: {' '.join(message.split())}", err=True)
-    return status
+def kubectl_plugin() -> None:
+    main("kubectl gang")
+
+
+def kubectl_completion() -> None:
+    complete_for_kubectl(gangsched)
+
+
+def _fail(message: str, code: int) -> int:
+    click.echo(f"gangsched: {printable(' '.join(message.split()))}", err=True)
+    return code

@@ -98,6 +98,11 @@ class Engine:
         resumptions = [eviction.resumes_at(self.state, job) for job in self.state.suspended.values()]
         return min((each for each in (alarm, *upkeep, *resumptions) if each is not None), default=None)
 
+    def hurry(self) -> None:
+        """Have the next steps bring every message and estimate up to date, without the usual pauses."""
+        self._line.hurry()
+        self._outlook.hurry()
+
     def still_stands(self, bind: Bind) -> bool:
         return attempts.still_stands(self.state, bind)
 

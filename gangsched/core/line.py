@@ -147,6 +147,9 @@ class Line:
         """When the numbers in sleepers' messages are next brought up to date. The longer the line, the rarer."""
         return self._refresh_at if len(self._current) < len(self._places) else None
 
+    def hurry(self) -> None:
+        self._refresh_at = 0
+
     def pop_for_refresh(self) -> Gang | None:
         now = self._state.now
         if not self._refreshing and (due := self.refresh_at()) is not None and due <= now:

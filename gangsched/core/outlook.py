@@ -29,6 +29,9 @@ class Outlook:
     def outdate(self) -> None:
         self._outdated = True
 
+    def hurry(self) -> None:
+        self._not_before = 0
+
     def due(self) -> float | None:
         if self._outdated:
             return self._not_before

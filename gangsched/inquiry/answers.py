@@ -8,11 +8,11 @@ from typing import Literal
 from msgspec import Struct
 
 
-class Answer(Struct, frozen=True, rename="camel", kw_only=True):
+class Answer(Struct, frozen=True, rename="camel"):
     pass
 
 
-class Hold(Answer):
+class Hold(Answer, frozen=True, kw_only=True):
     """A reservation."""
 
     purpose: str
@@ -21,7 +21,7 @@ class Hold(Answer):
     message: str
 
 
-class GangEntry(Answer):
+class GangEntry(Answer, frozen=True, kw_only=True):
     namespace: str
     name: str
     position: int | None = None
@@ -43,10 +43,12 @@ class GangEntry(Answer):
     starts_now: bool = False
     """Whether it is unbound, and the scheduler's next pass would bind it."""
     expected_start: str | None = None
+    may_reserve_at: str | None = None
+    """While it is too young for room to be reserved for it."""
     reservation: Hold | None = None
 
 
-class Status(Answer):
+class Status(Answer, frozen=True, kw_only=True):
     at: str
     gangs: list[GangEntry]
     """Those in line in their order, then the others that wait, then those that run."""
@@ -54,14 +56,14 @@ class Status(Answer):
     """What limits the answer, such as a missing permission."""
 
 
-class Use(Answer):
+class Use(Answer, frozen=True, kw_only=True):
     resource: str
     used: str
     guaranteed: str | None = None
     limit: str | None = None
 
 
-class QueueEntry(Answer):
+class QueueEntry(Answer, frozen=True, kw_only=True):
     """Amounts and counts include the queues below."""
 
     name: str
@@ -76,21 +78,21 @@ class QueueEntry(Answer):
     resources: list[Use]
 
 
-class QueueTree(Answer):
+class QueueTree(Answer, frozen=True, kw_only=True):
     at: str
     queues: list[QueueEntry]
     """Each is followed by those below it."""
     notes: list[str] = []
 
 
-class Sieve(Answer):
+class Sieve(Answer, frozen=True, kw_only=True):
     constraint: str
     removes: int
     """Of the nodes that the constraints before it left."""
     left: int
 
 
-class ShapeFit(Answer):
+class ShapeFit(Answer, frozen=True, kw_only=True):
     """Where the members of one shape could go."""
 
     members: int
@@ -103,39 +105,61 @@ class ShapeFit(Answer):
     """How many such members the nodes that are left hold."""
 
 
-class Suggestion(Answer):
-    """One change that would start the gang by itself, as a pass of the engine has shown."""
+class NewNodes(Answer, frozen=True, kw_only=True):
+    count: int
+    like: str | None = None
+    """The node to copy. None where no node would do as a model."""
+    allocatable: dict[str, str] = {}
+    labels: dict[str, str] = {}
+    """These two describe a node that has no model."""
 
-    kind: Literal[
-        "AddNodes",
-        "Uncordon",
-        "Tolerate",
-        "DropNodeSelector",
-        "DropTopology",
-        "LowerMinMember",
-        "AddMembers",
-        "RemoveGates",
-        "SetSchedulerName",
-        "CreatePodGroup",
-        "CreateQueue",
-        "DeclareRuntime",
-        "RaiseLimit",
-        "ChangeQueue",
-        "RaisePriority",
-        "EndGangs",
-    ]
+
+ChangeKind = Literal[
+    "AddNodes",
+    "Uncordon",
+    "Tolerate",
+    "DropNodeSelector",
+    "DropNodeAffinity",
+    "PreferTopology",
+    "LowerRequest",
+    "LowerMinMember",
+    "AddMembers",
+    "RemoveGates",
+    "SetSchedulerName",
+    "CreatePodGroup",
+    "CreateQueue",
+    "ChangeQueue",
+    "RaiseLimit",
+    "DeclareRuntime",
+    "RaisePriority",
+]
+
+
+class Change(Answer, omit_defaults=True, frozen=True, kw_only=True):
+    kind: ChangeKind
     text: str
     count: int | None = None
-    """Nodes or members to add, the new minMember, or the run time in seconds."""
+    """The new minMember, or the run time in seconds."""
     names: list[str] = []
-    """The nodes, taint keys, labels, queues, class or gangs that the text speaks of."""
+    """The nodes, pods, taint keys, labels, queue or class that the text speaks of."""
+    nodes: list[NewNodes] = []
+    members: dict[str, int] = {}
+    """How many to add, by role. The empty role is any."""
+    requests: dict[str, str] = {}
     limits: dict[str, dict[str, str]] = {}
-    """New limits by queue."""
+    """By queue."""
+
+
+class Suggestion(Answer, frozen=True, kw_only=True):
+    """Changes that start the gang if they are made in this order, as a pass of the engine has shown."""
+
+    text: str
+    changes: list[Change]
     evicts: int = 0
     """How many pods would be evicted for the start."""
 
 
-class Explanation(Answer):
+class Explanation(Answer, frozen=True, kw_only=True):
     at: str
     gang: GangEntry
     shapes: list[ShapeFit] = []
@@ -146,24 +170,24 @@ class Explanation(Answer):
     notes: list[str] = []
 
 
-class Eviction(Answer):
+class Eviction(Answer, frozen=True, kw_only=True):
     gang: str
     """As namespace/name."""
     pods: list[str]
     cause: str
 
 
-class Outcome(Answer):
+class Outcome(Answer, frozen=True, kw_only=True):
     gang: GangEntry
     verdict: Literal["Starts", "Preempts", "Waits", "Runs"]
-    """`Runs` is for a gang that has started already."""
+    """`Runs` is for a gang that has started already, and gains no member."""
     placement: dict[str, str] = {}
     """The node of each pod that starts, at once or after the evictions."""
     evictions: list[Eviction] = []
     suggestions: list[Suggestion] = []
 
 
-class Plan(Answer):
+class Plan(Answer, frozen=True, kw_only=True):
     at: str
     starts_now: bool
     gangs: list[Outcome]

@@ -3,3 +3,6 @@
 
 class UserError(Exception):
     """Its message names the cause and the cure, and is all that the user sees."""
+
+    status = 1
+    """With which the command exits."""

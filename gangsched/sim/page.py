@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import jinja2
 
+from gangsched.model.text import printable
 from gangsched.sim import plots, tables
 from gangsched.sim.comparison import Result
 from gangsched.sim.workload import Workload
@@ -21,8 +22,8 @@ def render_page(workload: Workload, results: Sequence[Result]) -> str:
     return environment.get_template("page.html.j2").render(
         plots=plots,
         headline=tables.headline(workload, results),
-        notes=[tables.printable(note) for note in workload.notes],
-        resource=tables.printable(resource),
+        notes=[printable(note) for note in workload.notes],
+        resource=printable(resource),
         labels=[result.setting.label for result in results],
         evicted=any(result.figures.evictions for result in results),
         jobs=len(workload.jobs),

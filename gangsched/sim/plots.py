@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gangsched.model.text import printable
 from gangsched.model.times import format_duration
 from gangsched.sim.comparison import Result
 from gangsched.sim.replay import Fate
-from gangsched.sim.tables import duration, printable, size_label
+from gangsched.sim.tables import duration, size_label
 
 WIDTH, LEFT, RIGHT = 1000, 60, 980
 COLOURS = 8

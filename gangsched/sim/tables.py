@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gangsched.model.quantities import describe
+from gangsched.model.text import printable
 from gangsched.model.times import format_duration
 from gangsched.sim.comparison import Result
 from gangsched.sim.figures import Figures
@@ -16,11 +17,6 @@ class Table(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
-
-
-def printable(text: str) -> str:
-    """Users' text may hold a terminal's control codes."""
-    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 
 def headline(workload: Workload, results: Sequence[Result]) -> str:

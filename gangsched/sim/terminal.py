@@ -10,6 +10,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
+from gangsched.model.text import printable
 from gangsched.sim import tables
 from gangsched.sim.comparison import Result
 from gangsched.sim.workload import Workload
@@ -31,7 +32,7 @@ def print_results(workload: Workload, results: Sequence[Result]) -> None:
     if workload.notes:
         console.print()
     for note in workload.notes:
-        console.print(Text(tables.printable(note)))
+        console.print(Text(printable(note)))
 
 
 @contextmanager

@@ -1,0 +1,51 @@
+"""What the commands that ask about a cluster share: their options, and the way from those to a printed answer."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from gangsched.cli.options import F, policy_options
+from gangsched.cli.source import Source, source_options
+
+if TYPE_CHECKING:
+    from gangsched.inquiry.answers import Answer
+    from gangsched.model.policy import Policy
+
+A = TypeVar("A", bound="Answer")
+
+
+def asking_options(command: F) -> F:
+    """`output` goes to `show`, and the others to `source_and_policy`."""
+    command = source_options(policy_options(command))
+    formats = click.Choice(["json", "yaml", "wide"], case_sensitive=False)
+    command = click.option("-o", "--output", type=formats, help="In place of the usual text.")(command)
+    return click.option("-n", "--namespace", metavar="NAME", help="In place of the context's namespace.")(command)
+
+
+def source_and_policy(flags: dict[str, Any]) -> tuple[Source, "Policy"]:
+    from gangsched.model.policy import Policy
+
+    source = Source(flags["kubeconfig"], flags["context"], flags["snapshots"], flags["namespace"])
+    return source, Policy(**{name: flags[name] for name in Policy.__struct_fields__})
+
+
+def show(answer: A, output: str | None, as_text: Callable[[A, bool], list[str]]) -> None:
+    """`as_text` is told whether the output is wide."""
+    import msgspec
+
+    from gangsched.cli.text import echo
+
+    if output == "json":
+        click.echo(msgspec.json.format(msgspec.json.encode(answer)))
+    elif output == "yaml":
+        click.echo(msgspec.yaml.encode(answer), nl=False)
+    else:
+        echo(as_text(answer, output == "wide"))
+
+
+def show_notes(notes: list[str]) -> None:
+    """On standard error, so that a table stays one."""
+    from gangsched.cli.text import echo, plain
+
+    echo([plain(note) for note in notes], err=True)

@@ -1,0 +1,84 @@
+"""`gangsched explain`"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gangsched.cli.asking import asking_options, show, source_and_policy
+from gangsched.cli.completion import complete_gangs
+
+if TYPE_CHECKING:
+    from gangsched.inquiry.answers import Explanation, GangEntry, ShapeFit, Suggestion
+
+
+@click.command()
+@click.argument("gang", nargs=-1, required=True, metavar="GANG", shell_complete=complete_gangs)
+@asking_options
+def explain(gang: tuple[str, ...], output: str | None, **flags: Any) -> None:
+    """Say why a gang waits, who is ahead of it, and what would start it.
+
+    GANG is the name of a gang, of one of its pods or of its workload, as in train, pod/train-0 or job/train.
+    """
+    from gangsched.inquiry.inquiry import Inquiry
+
+    if len(gang) > 2:
+        raise click.UsageError("Name one gang.")
+    source, policy = source_and_policy(flags)
+    seen = source.observe()
+    show(Inquiry(seen, policy).explain(seen.namespace, "/".join(gang)), output, _as_text)
+
+
+def _as_text(answer: "Explanation", wide: bool) -> list[str]:
+    from gangsched.cli.status import gang_table
+    from gangsched.cli.text import heading, plain
+
+    gang = answer.gang
+    lines = [heading(f"Gang {gang.namespace}/{gang.name}"), *facts_of(gang, answer.at)]
+    for shape in answer.shapes:
+        lines += ["", *_shape(shape)]
+    if answer.ahead:
+        shown = f", of which the first {len(answer.ahead)}" if answer.ahead_count > len(answer.ahead) else ""
+        elsewhere = any(each.namespace != gang.namespace for each in answer.ahead)
+        lines += ["", heading(f"Ahead of it: {answer.ahead_count:,}{shown}")]
+        lines += gang_table(answer.ahead, answer.at, elsewhere, wide, "  ")
+    if answer.suggestions:
+        lines += ["", heading("Any one of these would start it"), *advice(answer.suggestions)]
+    return lines + [""] * bool(answer.notes) + [plain(note) for note in answer.notes]
+
+
+def facts_of(gang: "GangEntry", at: str) -> list[str]:
+    from gangsched.cli.text import plain, standing, start, tinted
+    from gangsched.model.times import format_duration
+
+    when = f"{start(gang, at)}, at {gang.expected_start}" if gang.expected_start else start(gang, at)
+    place = f", position {gang.position} in the line" if gang.position else ""
+    facts = {
+        "Message": gang.message,
+        "Queue": gang.queue and f"{gang.queue}, priority {gang.priority}{place}",
+        "Members": f"{gang.members}, of which {gang.scheduled} bound; the minimum is {gang.minimum}",
+        "Waited": gang.wait_seconds and f"{format_duration(gang.wait_seconds)}, since {gang.queued_since}",
+        "Start": when,
+        "Reserved": gang.reservation.message if gang.reservation else None,
+        "Reserves": gang.may_reserve_at and f"from {gang.may_reserve_at}, in its turn",
+    }
+    told = [f"  {name + ':':10}{plain(str(value))}" for name, value in facts.items() if value]
+    return [f"  {'Reason:' if gang.reason else 'State:':10}{tinted(standing(gang))}", *told]
+
+
+def advice(suggestions: list["Suggestion"]) -> list[str]:
+    from gangsched.cli.text import plain
+
+    return [f"  - {plain(each.text)}" for each in suggestions]
+
+
+def _shape(shape: "ShapeFit") -> list[str]:
+    from gangsched.cli.text import amounts, heading, table
+    from gangsched.model.text import counted
+
+    title = f"Nodes for {counted(shape.members, 'member')} like {shape.example}"
+    rows = [("all nodes", None, shape.nodes), *((x.constraint, x.removes or "0", x.left) for x in shape.constraints)]
+    return [
+        heading(f"{title} ({amounts(shape.requests)})" if shape.requests else title),
+        *table(["CONSTRAINT", "REMOVES", "LEFT"], rows, indent="  "),
+        f"  Those left have room for {counted(shape.fit, 'such member')}.",
+    ]

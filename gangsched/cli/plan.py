@@ -1,0 +1,90 @@
+"""`gangsched plan`"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gangsched.cli.asking import asking_options, show, show_notes, source_and_policy
+from gangsched.model.errors import UserError
+
+if TYPE_CHECKING:
+    from gangsched.inquiry.answers import Outcome, Plan
+
+_MOST_NODES_SHOWN = 8
+
+
+@click.command()
+@click.option(
+    "-f",
+    "--filename",
+    "filenames",
+    type=click.Path(allow_dash=True, readable=False),
+    metavar="FILE",
+    multiple=True,
+    required=True,
+    help="Manifests: a file, a folder or - for standard input. Repeatable.",
+)
+@asking_options
+def plan(filenames: tuple[str, ...], output: str | None, **flags: Any) -> int:
+    """Say whether Pods, Jobs or PodGroups would start now, where and evicting whom, or else when. It writes nothing.
+
+    The exit status is 0 if all start now, 1 if not, and 2 on an error. Nodes and GangQueues among the manifests are
+    taken as applied too.
+    """
+    if (*filenames, *flags["snapshots"]).count("-") > 1:
+        raise click.UsageError("Only one input can be standard input.")
+    try:
+        answer = _plan(filenames, flags)
+    except UserError as error:
+        error.status = 2
+        raise
+    except Exception:  # Python's own status would say that the gangs wait.
+        import traceback
+
+        traceback.print_exc()
+        return 2
+    show(answer, output, _as_text)
+    if output in (None, "wide"):
+        show_notes(answer.notes)
+    return 0 if answer.starts_now else 1
+
+
+def _plan(filenames: tuple[str, ...], flags: dict[str, Any]) -> "Plan":
+    from gangsched.inquiry import planning
+    from gangsched.manifests.files import read_manifests
+    from gangsched.manifests.inventory import take_inventory
+    from gangsched.model.context import PriorityClass
+
+    source, policy = source_and_policy(flags)
+    manifests, seen = read_manifests(filenames), source.observe()
+    classes = [fact for fact in seen.facts if isinstance(fact, PriorityClass)]
+    return planning.plan(seen, policy, take_inventory(manifests, seen.namespace, classes, seen.admission))
+
+
+def _as_text(answer: "Plan", wide: bool) -> list[str]:
+    return [line for outcome in answer.gangs for line in ("", *_outcome(outcome, answer.at, wide))][1:]
+
+
+def _outcome(outcome: "Outcome", at: str, wide: bool) -> list[str]:
+    from gangsched.cli.explain import advice, facts_of
+    from gangsched.cli.text import heading, plain, table, tinted
+    from gangsched.model.text import counted, listed
+
+    gang = outcome.gang
+    lines = [f"{heading(f'Gang {gang.namespace}/{gang.name}:')} {tinted(outcome.verdict)}"]
+    if outcome.verdict in ("Waits", "Preempts"):
+        lines += facts_of(gang, at)
+    elif gang.scheduled + len(outcome.placement) < gang.members or not outcome.placement:
+        lines.append(f"  {plain(gang.message)}")
+    names = ", ".join if wide else listed
+    on_node: dict[str, list[str]] = {}
+    for pod, node in outcome.placement.items():
+        on_node.setdefault(node, []).append(pod)
+    if rows := [(node, names(pods)) for node, pods in on_node.items()][: None if wide else _MOST_NODES_SHOWN]:
+        lines += table(["NODE", "PODS"], rows, indent="  ")
+        lines += [f"  and {counted(len(on_node) - len(rows), 'more node')}; see -o wide"] * (len(rows) < len(on_node))
+    if victims := [(each.gang, names(each.pods), each.cause) for each in outcome.evictions]:
+        lines += table(["EVICTS", "PODS", "CAUSE"], victims, indent="  ")
+    if outcome.suggestions:
+        lines += ["  Any one of these would start it:", *advice(outcome.suggestions)]
+    return lines

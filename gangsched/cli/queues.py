@@ -1,0 +1,43 @@
+"""`gangsched queues`"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gangsched.cli.asking import asking_options, show, show_notes, source_and_policy
+
+if TYPE_CHECKING:
+    from gangsched.inquiry.answers import QueueTree
+
+
+@click.command()
+@click.option("-A", "--all-namespaces", is_flag=True, hidden=True, expose_value=False)  # Queues have no namespace.
+@asking_options
+def queues(output: str | None, **flags: Any) -> None:
+    """Show the tree of queues, with what each uses against its guarantee and its limit.
+
+    A queue's figures include those below it. Only -o wide shows the resources that no quota names.
+    """
+    from gangsched.inquiry.inquiry import Inquiry
+
+    source, policy = source_and_policy(flags)
+    answer = Inquiry(source.observe(), policy).queues()
+    show(answer, output, _as_text)
+    if output in (None, "wide"):
+        flaws = [f"{each.name}: {each.message}" for each in answer.queues if each.reason != "Ready" and not output]
+        show_notes(flaws + answer.notes)
+
+
+def _as_text(tree: "QueueTree", wide: bool) -> list[str]:
+    from gangsched.cli.text import table
+
+    header = ["NAME", "STATE", "WEIGHT", "RUNNING", "WAITING", "RESOURCE", "USED", "GUARANTEED", "LIMIT"]
+    named = {use.resource for queue in tree.queues for use in queue.resources if use.guaranteed or use.limit}
+    rows: list[list[object]] = []
+    for queue in tree.queues:
+        first = ["  " * queue.depth + queue.name, queue.reason, f"{queue.weight:g}", queue.running, queue.waiting]
+        uses = [use for use in queue.resources if wide or not named or use.resource in named]
+        cells = [[use.resource, use.used, use.guaranteed, use.limit] for use in uses] or [[None] * 4]
+        rows.append([*first, *cells[0], *[queue.message] * wide])
+        rows += [[*" " * len(first), *each, *" " * wide] for each in cells[1:]]
+    return [line.rstrip() for line in table(header + ["MESSAGE"] * wide, rows, "STATE")] if rows else []

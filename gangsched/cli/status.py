@@ -1,0 +1,97 @@
+"""`gangsched status`"""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gangsched.cli.asking import asking_options, show, show_notes, source_and_policy
+from gangsched.cli.source import Source
+
+if TYPE_CHECKING:
+    from gangsched.inquiry.answers import GangEntry, Status
+    from gangsched.manifests.observation import Observation
+
+_LEAST_PAUSE = 0.5
+
+
+@click.command()
+@click.option("-A", "--all-namespaces", is_flag=True, help="Show the gangs of every namespace.")
+@click.option("--all", "running", is_flag=True, help="Also show the gangs that run or have ended.")
+@click.option("-w", "--watch", is_flag=True, help="Show it again whenever it changes, until Ctrl-C.")
+@asking_options
+def status(all_namespaces: bool, running: bool, watch: bool, output: str | None, **flags: Any) -> None:
+    """List the gangs that wait, in the order in which they will be tried.
+
+    POSITION counts the whole cluster's line. A gang without one cannot be tried yet.
+    """
+    from gangsched.inquiry.inquiry import Inquiry
+
+    source, policy = source_and_policy(flags)
+    if watch and source.snapshots:
+        raise click.UsageError("--watch needs a cluster, not --snapshot.")
+
+    def ask(seen: "Observation") -> "Status":
+        return Inquiry(seen, policy).status(None if all_namespaces else seen.namespace, running)
+
+    def tell(answer: "Status", seen: "Observation") -> None:
+        show(answer, output, lambda _, wide: gang_table(answer.gangs, answer.at, all_namespaces, wide))
+        if output in (None, "wide"):
+            where = "" if all_namespaces else f" in namespace {seen.namespace}"
+            nothing = f"No gang was found{where}." if running else f"No gang waits{where}."
+            show_notes([nothing] * (not answer.gangs) + answer.notes)
+
+    if watch:
+        import asyncio
+
+        asyncio.run(_watch(source, ask, tell, output))
+    else:
+        tell(ask(seen := source.observe()), seen)
+
+
+async def _watch(
+    source: Source,
+    ask: Callable[["Observation"], "Status"],
+    tell: Callable[["Status", "Observation"], None],
+    output: str | None,
+) -> None:
+    """A terminal is drawn anew. Elsewhere each answer follows the last, unless nothing but time has moved."""
+    import asyncio
+    import time
+    from contextlib import aclosing
+
+    from msgspec.structs import replace
+
+    redraws, last = sys.stdout.isatty() and output in (None, "wide"), None
+    async with aclosing(source.follow()) as observations:
+        async for seen in observations:
+            began = time.monotonic()
+            answer = await asyncio.to_thread(ask, seen)
+            gist = answer.notes, [replace(each, wait_seconds=None, reservation=None) for each in answer.gangs]
+            if redraws:
+                click.clear()
+            elif last and gist != last and output != "json":
+                click.echo("---" if output == "yaml" else "")
+            if redraws or gist != last:
+                tell(answer, seen)
+            last = gist
+            await asyncio.sleep(max(_LEAST_PAUSE, time.monotonic() - began))
+
+
+def gang_table(gangs: list["GangEntry"], at: str, namespaces: bool, wide: bool, indent: str = "") -> list[str]:
+    from gangsched.cli.text import amounts, standing, start, table
+    from gangsched.model.times import format_duration
+
+    def row(gang: "GangEntry") -> dict[str, object]:
+        waited = None if gang.wait_seconds is None else format_duration(gang.wait_seconds)
+        cells: dict[str, object] = {"POSITION": gang.position} | ({"NAMESPACE": gang.namespace} if namespaces else {})
+        cells |= {"NAME": gang.name, "QUEUE": gang.queue, "SIZE": gang.minimum, "WAIT": waited}
+        cells |= {"REASON": standing(gang), "START": start(gang, at)}
+        if wide:
+            cells |= {"MEMBERS": gang.members, "BOUND": gang.scheduled, "PRIORITY": gang.priority}
+            cells |= {"NEEDS": amounts(gang.needs, ","), "MESSAGE": gang.message}
+        return cells
+
+    rows = [row(gang) for gang in gangs]
+    return table(list(rows[0]), [list(each.values()) for each in rows], "REASON", indent) if rows else []

@@ -1,0 +1,66 @@
+"""Lines for a terminal, in kubectl's manner. All text from a cluster passes through `plain`."""
+
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from gangsched.model.text import printable as plain
+from gangsched.model.times import format_duration
+
+if TYPE_CHECKING:
+    from gangsched.inquiry.answers import GangEntry
+
+__all__ = ["amounts", "echo", "heading", "plain", "standing", "start", "table", "tinted"]
+
+_COLOURS = {
+    **dict.fromkeys(["Running", "Starting", "Starts", "Runs", "Ready", "Finished"], "green"),
+    **dict.fromkeys(["InsufficientCapacity", "BehindReservation", "QuotaExceeded", "Waits"], "yellow"),
+    **dict.fromkeys(["Preempting", "Preempts", "WaitingForMembers", "WaitingForVolumes", "Scheduling"], "cyan"),
+}
+
+
+def echo(lines: Sequence[str], err: bool = False) -> None:
+    if lines:
+        click.echo("\n".join(lines), err=err, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def heading(text: str) -> str:
+    return click.style(plain(text), bold=True)
+
+
+def tinted(word: str) -> str:
+    """A word with no colour of its own names something that a person must mend."""
+    return click.style(plain(word), fg=_COLOURS.get(word.strip(), None if word.strip() in ("", "Pending") else "red"))
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]], tint: str = "", indent: str = "") -> list[str]:
+    """`tint` names the column to colour. No line is cut or wrapped, so that the result suits grep and awk."""
+    cells = [list(header), *([plain("-" if each in (None, "") else str(each)) for each in row] for row in rows)]
+    widths = [*(max(len(row[at]) for row in cells) + 3 for at in range(len(header) - 1)), 0]
+    lines: list[str] = []
+    for row in cells:
+        padded = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        if tint in header and lines:
+            padded[header.index(tint)] = tinted(padded[header.index(tint)])
+        lines.append(indent + "".join(padded))
+    return lines
+
+
+def standing(gang: "GangEntry") -> str:
+    return "Starting" if gang.starts_now else gang.reason or gang.phase
+
+
+def start(gang: "GangEntry", at: str) -> str | None:
+    if gang.starts_now:
+        return "now"
+    if not gang.expected_start:
+        return "unknown" if gang.reason else None
+    left = (datetime.fromisoformat(gang.expected_start) - datetime.fromisoformat(at)).total_seconds()
+    return f"in {format_duration(left)}" if left >= 1 else "due"
+
+
+def amounts(quantities: dict[str, str], between: str = ", ") -> str:
+    return between.join(f"{name}={amount}" for name, amount in quantities.items())

@@ -1,0 +1,123 @@
+"""What would happen if manifests were applied now: in their order, with the scheduler answering each gang in turn."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from gangsched.core.gang import Gang
+from gangsched.inquiry.answers import Eviction, GangEntry, Outcome, Plan
+from gangsched.inquiry.arrivals import Arrival, arrivals
+from gangsched.inquiry.entries import ahead_of, entry, positions
+from gangsched.inquiry.inquiry import Inquiry
+from gangsched.inquiry.rehearsal import Rehearsal
+from gangsched.inquiry.suggestions import suggest
+from gangsched.manifests.inventory import Inventory
+from gangsched.manifests.observation import Observation
+from gangsched.model.errors import UserError
+from gangsched.model.facts import Fact
+from gangsched.model.groups import GangKey, PodGroup
+from gangsched.model.pods import Pod
+from gangsched.model.policy import Policy
+from gangsched.model.reasons import Phase, Reason
+
+_BETWEEN_GANGS = 0.001
+"""Enough for the first in the file to be the oldest."""
+_MOST_ADVISED = 3
+
+
+def plan(observation: Observation, policy: Policy, inventory: Inventory) -> Plan:
+    inquiry = Inquiry(observation, policy)
+    if inquiry.blind_spots:
+        raise UserError(f"a plan needs the whole cluster, but {'; '.join(gap.cause for gap in inquiry.blind_spots)}")
+    rehearsal, notes = inquiry.rehearsal, inquiry.notes
+    if inventory.unread:
+        kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(inventory.unread.items()))
+        notes.append(f"Not read: {kinds}. Pods that an operator or a CronJob would create are not foreseen.")
+    arrived = list(arrivals(inventory.entries, observation.facts, notes))
+    for _, together in groupby(arrived, lambda each: each.gang):
+        _apply(rehearsal, list(together))
+    rehearsal.finish()
+
+    line, advised = positions(rehearsal), 0
+    outcomes = list(_not_ours(rehearsal, arrived))
+    for gang in _gangs(rehearsal, arrived):
+        outcome = _outcome(rehearsal, gang, line.get(gang.key))
+        if outcome.verdict == "Waits" and (advised := advised + 1) <= _MOST_ADVISED:
+            outcome = replace(outcome, suggestions=suggest(rehearsal, gang, ahead_of(rehearsal.state, gang, line)))
+        outcomes.append(outcome)
+    if not outcomes:
+        raise UserError(" ".join(["the manifests have no Pod, Job or PodGroup to plan.", *notes]))
+    starts_now = all(each.verdict in ("Starts", "Runs") for each in outcomes)
+    return Plan(at=inquiry.at, starts_now=starts_now, gangs=outcomes, notes=notes)
+
+
+def _apply(rehearsal: Rehearsal, together: list[Arrival]) -> None:
+    engine, state = rehearsal.engine, rehearsal.state
+
+    def create(fact: Fact) -> None:
+        engine.put(replace(fact, created=state.now) if isinstance(fact, Pod) else fact)
+
+    engine.advance(state.now + _BETWEEN_GANGS)
+    for arrival in together:
+        for fact in arrival.facts:
+            create(fact)
+            if arrival.in_turn and isinstance(fact, Pod):
+                rehearsal.run()
+                if fact.uid not in state.ledger.tenants:
+                    break
+    rehearsal.run()
+
+
+def _gangs(rehearsal: Rehearsal, arrived: list[Arrival]) -> list[Gang]:
+    state = rehearsal.state
+    found: dict[GangKey, Gang] = {}
+    for arrival in arrived:
+        for fact in (*arrival.facts, *arrival.present):
+            if isinstance(fact, Pod) and (gang := state.gang_of.get(fact.uid)):
+                found[gang.key] = gang
+            elif isinstance(fact, PodGroup):
+                found |= state.named.get((fact.namespace, fact.name), {})
+    return [gang for gang in found.values() if gang.ours or not gang.standing]
+
+
+def _not_ours(rehearsal: Rehearsal, arrived: list[Arrival]) -> Iterator[Outcome]:
+    """We cannot tell that another scheduler will start them, and a forgotten schedulerName is the likelier cause."""
+    state = rehearsal.state
+    for arrival in arrived:
+        pods = [pod for pod in (*arrival.pods, *arrival.present) if not pod.node and not pod.finished]
+        if not pods or state.is_ours(pods[0].traits.scheduler):
+            continue
+        if (gang := state.gang_of.get(pods[0].uid)) and gang.ours:
+            continue
+        cure = f"set schedulerName: {state.policy.scheduler_names[0]}"
+        told = GangEntry(
+            namespace=pods[0].namespace,
+            name=arrival.subject.replace(" ", "/", 1),
+            phase=Phase.PENDING.value,
+            queue="",
+            minimum=len(pods),
+            members=len(pods),
+            scheduled=0,
+            reason=Reason.WRONG_SCHEDULER.value,
+            message=f"pod {pods[0].name} names the scheduler {pods[0].traits.scheduler}; {cure}",
+        )
+        yield Outcome(gang=told, verdict="Waits")
+
+
+def _outcome(rehearsal: Rehearsal, gang: Gang, position: int | None) -> Outcome:
+    state, started = rehearsal.state, rehearsal.started.get(gang.key, {})
+    told = entry(rehearsal, gang, position)
+    if gang.preempted and not gang.placed and started:
+        message = f"would start, only to be {gang.preempted}"
+        undone = replace(told, starts_now=False, reason=gang.wait.reason.value if gang.wait else "", message=message)
+        return Outcome(gang=undone, verdict="Waits")
+    if gang.placed and (not gang.missing()[0] or (started and gang.spec.stage)):
+        return Outcome(gang=told, verdict="Starts" if started else "Runs", placement=started)
+    causes = {each.gang: each.cause for each in rehearsal.evictions}
+    evictions = [
+        Eviction(gang=str(key), pods=[state.ledger.tenants[uid].pod.name for uid in uids], cause=causes[key])
+        for key, uids in rehearsal.victims(gang.key).items()
+    ]
+    promised = rehearsal.promised(gang.key)
+    return Outcome(gang=told, verdict="Preempts" if evictions else "Waits", placement=promised, evictions=evictions)

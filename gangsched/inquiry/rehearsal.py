@@ -1,0 +1,112 @@
+"""The engine at work on an observed cluster, with nobody to carry out its commands: every bind succeeds at once."""
+
+import io
+import pickle
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct
+
+from gangsched.core.decisions import Wait
+from gangsched.core.demand import Demand
+from gangsched.core.engine import Engine, GangFault
+from gangsched.core.gang import Spec
+from gangsched.core.state import State
+from gangsched.model.commands import Bind, Evict
+from gangsched.model.facts import Fact
+from gangsched.model.groups import GangKey
+from gangsched.model.pods import Pod
+from gangsched.model.policy import Policy
+from gangsched.model.reasons import Purpose
+
+_IMMUTABLE = (Struct, GangKey, Spec, Demand, Wait)
+
+
+class Rehearsal:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.started: dict[GangKey, dict[str, str]] = {}
+        """The gangs that it has bound members of, in that order, with each member's node by name."""
+        self.evictions: list[Evict] = []
+
+    @classmethod
+    def of(cls, facts: Iterable[Fact], at: float, policy: Policy) -> "Rehearsal":
+        """As a scheduler that has just started, before it has looked at any gang."""
+        engine = Engine(policy)
+        engine.advance(at)
+        for fact in sorted(facts, key=lambda fact: isinstance(fact, Pod)):  # A pod is indexed anew when its node comes.
+            engine.put(fact)
+        return cls(engine)
+
+    @property
+    def state(self) -> State:
+        return self.engine.state
+
+    def review(self) -> None:
+        """Bring the changed gangs up to date, and decide none."""
+        self.run(until=lambda: not self.state.changed)
+
+    def run(self, until: Callable[[], bool] = lambda: False) -> None:
+        while not until():
+            try:
+                commands = self.engine.step()
+            except GangFault:
+                continue  # As in the scheduler, the gang says so and the others go on.
+            if commands is None:
+                return
+            for command in commands:
+                if isinstance(command, Evict):
+                    self.evictions.append(command)
+                elif isinstance(command, Bind):
+                    for binding in command.bindings:
+                        self.started.setdefault(command.gang, {})[binding.pod.name] = binding.node
+                        self.engine.bound(binding)
+
+    def finish(self) -> None:
+        """Run, and bring messages and estimates up to date without the pauses that spare a live scheduler."""
+        self.run()
+        self.engine.hurry()
+        self.run()
+
+    def promised(self, key: GangKey) -> dict[str, str]:
+        """Where the gang's members go once its victims have left or its volumes are ready."""
+        held = self.state.ledger.reservations.get(key)
+        if held is None or held.purpose not in (Purpose.VICTIMS, Purpose.VOLUMES):
+            return {}
+        return {pod.name: node for pod, node in held.members if pod.uid in self.state.gang_of}
+
+    def victims(self, key: GangKey) -> dict[GangKey, list[str]]:
+        """The UIDs of the pods that are evicted for the gang."""
+        held = self.state.ledger.reservations.get(key)
+        return held.victims if held else {}
+
+
+class Checkpoint:
+    """An engine from which any number of rehearsals can go on, each in its own way.
+
+    Pickling is several times faster than `deepcopy`, and the bytes never leave this object. What cannot change is
+    shared with the copies.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._shared: list[object] = []
+        buffer = io.BytesIO()
+        _Saver(buffer, self._shared).dump(engine)
+        self._saved = buffer.getvalue()
+
+    def resume(self) -> Rehearsal:
+        class Loader(pickle.Unpickler):
+            persistent_load = self._shared.__getitem__
+
+        return Rehearsal(Loader(io.BytesIO(self._saved)).load())
+
+
+class _Saver(pickle.Pickler):
+    def __init__(self, buffer: io.BytesIO, shared: list[object]) -> None:
+        super().__init__(buffer, pickle.HIGHEST_PROTOCOL)
+        self._shared = shared
+
+    def persistent_id(self, value: object) -> int | None:
+        if type(value) is str or not isinstance(value, _IMMUTABLE):
+            return None
+        self._shared.append(value)
+        return len(self._shared) - 1

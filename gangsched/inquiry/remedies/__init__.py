@@ -1,0 +1,26 @@
+"""What might start a gang. A remedy tries the changes of its kind that bear on the case, and yields the best."""
+
+from collections.abc import Callable, Iterator
+
+from gangsched.inquiry.remedies import capacity, constraints, members, queues, urgency
+from gangsched.inquiry.trials import Case, Trial
+
+Remedy = Callable[[Case], Iterator[Trial]]
+
+REMEDIES: tuple[Remedy, ...] = (
+    members.create_group,
+    members.set_scheduler_name,
+    members.remove_gates,
+    members.add_members,
+    queues.create_queue,
+    queues.raise_limits,
+    urgency.declare_runtime,
+    constraints.uncordon,
+    constraints.widen_node_filter,
+    constraints.prefer_topology,
+    capacity.add_nodes,
+    members.lower_minimum,
+    constraints.lower_request,
+    queues.change_queue,
+    urgency.raise_priority,
+)

@@ -1,0 +1,144 @@
+"""Remedies that open more of the present nodes to a gang."""
+
+import dataclasses
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from msgspec.structs import replace
+
+from gangsched.core.arrays import slots
+from gangsched.core.decisions import Preempt, Start, Wait
+from gangsched.core.demand import Demand
+from gangsched.core.eligibility import eligible
+from gangsched.core.room import room_for
+from gangsched.inquiry.answers import Change
+from gangsched.inquiry.remedies.editing import recreated, with_settings
+from gangsched.inquiry.sieves import untolerated
+from gangsched.inquiry.trials import Case, Edit, Trial
+from gangsched.model.nodes import CORDON
+from gangsched.model.pods import Pod
+from gangsched.model.quantities import format_quantity, freeze, is_device
+from gangsched.model.reasons import Reason
+from gangsched.model.shapes import NodeFilter, Toleration
+from gangsched.model.text import listed
+
+_MOST_OF_A_KIND = 4
+_STEPS = {"cpu": 100, "memory": 64 * 2**20}
+
+
+def uncordon(case: Case) -> Iterator[Trial]:
+    if not (demand := case.demand):
+        return
+    nodes, room = case.state.ledger.nodes, room_for(case.state, case.gang, demand.resources)
+    gain = np.zeros(len(nodes.rows), np.int64)
+    for shape in {kind.shape for kind in demand.kinds}:
+        lenient = _tolerating(CORDON.key)(shape.nodes)
+        gain += slots(room, shape.requests, eligible(nodes, lenient) & ~eligible(nodes, shape.nodes))
+    useful = [node for row in np.flatnonzero(gain).tolist() if (node := nodes.rows[row])]
+    useful.sort(key=lambda node: (-gain[nodes.index[node.name]], node.name))
+
+    def edit_of(count: int) -> Edit:
+        names = [node.name for node in useful[:count]]
+        opened = [
+            replace(n, taints=tuple(t for t in n.taints if t != CORDON), bare_cordon=False) for n in useful[:count]
+        ]
+        return Edit(Change(kind="Uncordon", text=f"uncordon {listed(names)}", names=names), opened)
+
+    if useful and _helps(case, _altered(demand, _with_filter(_tolerating(CORDON.key)))):
+        yield case.least(len(useful), edit_of)
+
+
+def widen_node_filter(case: Case) -> Iterator[Trial]:
+    if not (demand := case.demand):
+        return
+    for change, widen in _widenings(case, demand):
+        alter = _with_filter(widen)
+        if _helps(case, _altered(demand, alter)):
+            yield case.attempt(recreated(case, change, alter, unblocks=_exceeds_cluster(case)))
+
+
+def prefer_topology(case: Case) -> Iterator[Trial]:
+    demand, group = case.demand, case.gang.group
+    if not demand or not (key := demand.required) or case.gang.spec.stage:
+        return
+    preferred = tuple(dict.fromkeys((key, *demand.preferred)))
+    if _helps(case, dataclasses.replace(demand, required=None, preferred=preferred)):
+        change = Change(kind="PreferTopology", text=f"make the topology {key} preferred, not required", names=[key])
+        put = with_settings(case, required=None, preferred=preferred)
+        if group:  # Its members' annotations would fill the gap.
+            members = ((pod, pod.traits) for pod in case.gang.members() if pod.traits.settings.required)
+            put += [replace(p, traits=replace(t, settings=replace(t.settings, required=None))) for p, t in members]
+        yield case.attempt(Edit(change, put, unblocks=_exceeds_cluster(case)))
+
+
+def lower_request(case: Case) -> Iterator[Trial]:
+    """By less than a half. Pods often ask for a node's nominal size, which its system pods never leave."""
+    if not (demand := case.demand):
+        return
+    requests = dict(max(demand.kinds, key=lambda kind: len(kind.pods)).shape.requests)
+    for name, asked in requests.items():
+        if not (name in _STEPS or is_device(name)):
+            continue
+
+        def alter(amount: int, name: str = name) -> Callable[[Pod], Pod]:
+            def lowered(pod: Pod) -> Pod:
+                own = dict(pod.shape.requests)
+                return replace(
+                    pod, shape=replace(pod.shape, requests=freeze(own | {name: min(own.get(name, 0), amount)}))
+                )
+
+            return lowered
+
+        def is_too_much(amount: int, alter: Callable[[int], Callable[[Pod], Pod]] = alter) -> bool:
+            return not isinstance(case.decide(_altered(demand, alter(amount))), Start)
+
+        step = _STEPS.get(name, 1)
+        amounts = range((asked // 2 // step + 1) * step, min(asked, 2**62), step)
+        if amounts and not is_too_much(amounts[0]):
+            amount = amounts[bisect_left(amounts, True, key=is_too_much) - 1]
+            written = format_quantity(name, amount)
+            text = f"request at most {written} {name} a member, not {format_quantity(name, asked)}"
+            change = Change(kind="LowerRequest", text=text, requests={name: written})
+            yield case.attempt(recreated(case, change, alter(amount)))
+
+
+def _widenings(case: Case, demand: Demand) -> Iterator[tuple[Change, Callable[[NodeFilter], NodeFilter]]]:
+    filters = list(dict.fromkeys(kind.shape.nodes for kind in demand.kinds))[:_MOST_OF_A_KIND]
+    taints = dict.fromkeys(taint.key for each in filters for taint in untolerated(case.state.ledger.nodes, each))
+    # Kubernetes' own taints mark nodes that are unwell or that run the control plane.
+    for key in [key for key in taints if not key.partition("/")[0].endswith("kubernetes.io")][:_MOST_OF_A_KIND]:
+        yield Change(kind="Tolerate", text=f"tolerate the taint {key}", names=[key]), _tolerating(key)
+    for key in list(dict.fromkeys(r.key for each in filters for r in each.selector))[:_MOST_OF_A_KIND]:
+        yield Change(kind="DropNodeSelector", text=f"drop {key} from the node selector", names=[key]), _without(key)
+    if any(each.terms != NodeFilter().terms for each in filters):
+        change = Change(kind="DropNodeAffinity", text="drop the required node affinity")
+        yield change, lambda wanted: NodeFilter(wanted.selector, tolerations=wanted.tolerations)
+
+
+def _tolerating(key: str) -> Callable[[NodeFilter], NodeFilter]:
+    return lambda wanted: replace(wanted, tolerations=(*wanted.tolerations, Toleration(key, "Exists")))
+
+
+def _without(key: str) -> Callable[[NodeFilter], NodeFilter]:
+    return lambda wanted: replace(wanted, selector=tuple(each for each in wanted.selector if each.key != key))
+
+
+def _with_filter(widen: Callable[[NodeFilter], NodeFilter]) -> Callable[[Pod], Pod]:
+    return lambda pod: replace(pod, shape=replace(pod.shape, nodes=widen(pod.shape.nodes)))
+
+
+def _altered(demand: Demand, alter: Callable[[Pod], Pod]) -> Demand:
+    shapes = {kind.shape: alter(kind.pods[0]).shape for kind in demand.kinds}
+    return dataclasses.replace(demand, pods=[replace(pod, shape=shapes[pod.shape]) for pod in demand.pods])
+
+
+def _exceeds_cluster(case: Case) -> bool:
+    return case.gang.wait is not None and case.gang.wait.reason is Reason.EXCEEDS_CLUSTER
+
+
+def _helps(case: Case, demand: Demand) -> bool:
+    """Whether the gang would start, or at least could one day."""
+    decision = case.decide(demand)
+    still_exceeds = isinstance(decision, Wait) and decision.reason is Reason.EXCEEDS_CLUSTER
+    return isinstance(decision, Start | Preempt) or (_exceeds_cluster(case) and not still_exceeds)

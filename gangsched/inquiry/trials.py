@@ -1,0 +1,85 @@
+"""Tries changes for one gang, each in a whole pass on a copy of the engine: gangs ahead may take what is added."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gangsched.core.decide import decide
+from gangsched.core.decisions import Decision
+from gangsched.core.demand import Demand
+from gangsched.core.gang import Gang
+from gangsched.inquiry.answers import Change
+from gangsched.inquiry.rehearsal import Checkpoint, Rehearsal
+from gangsched.model.facts import Fact
+
+
+class Edit(NamedTuple):
+    change: Change
+    put: Sequence[Fact]
+    gone: Sequence[Fact] = ()
+    """Deleted first. Most of a pod's spec can change only in this way, and the gang then loses its age."""
+    unblocks: bool = False
+    """Whether it removes a cause of the wait, so that it is a first step even if the gang still does not start."""
+
+
+class Trial(NamedTuple):
+    edit: Edit
+    starts: bool
+    after: Rehearsal
+
+
+@dataclass
+class Allowance:
+    """How many more trials may be spent on making a change smaller, or on one that is not the first to work."""
+
+    trials: int
+
+
+class Case:
+    """A gang that waits, in an engine that is at rest."""
+
+    def __init__(self, rehearsal: Rehearsal, gang: Gang, ahead: list[Gang], allowance: Allowance) -> None:
+        self.state, self.gang, self.ahead, self.allowance = rehearsal.state, gang, ahead, allowance
+        self.demand = gang.demand if isinstance(gang.demand, Demand) else None
+        self._engine = rehearsal.engine
+        self._checkpoint: Checkpoint | None = None
+
+    def decide(self, demand: Demand) -> Decision:
+        """What the gang would be told now if it asked for this. Far cheaper than a trial, and so finds what to try."""
+        return decide(self.state, self.gang, demand)
+
+    def attempt(self, edit: Edit) -> Trial:
+        self._checkpoint = self._checkpoint or Checkpoint(self._engine)
+        self.allowance.trials -= 1
+        key, after = self.gang.key, self._checkpoint.resume()
+        if edit.gone:
+            for fact in edit.gone:
+                after.engine.remove(fact)
+            after.run()
+        for fact in edit.put:
+            after.engine.put(fact)
+
+        def starts() -> bool:
+            return key in after.started or bool(after.promised(key))
+
+        after.run(until=starts)
+        gang = after.state.gangs.get(key)
+        made_whole = bool(gang and gang.placed and self.gang.missing()[0] and not gang.missing()[0])
+        return Trial(edit, starts() or made_whole, after)
+
+    def least(self, most: int, edit_of: Callable[[int], Edit]) -> Trial:
+        """The first of the edits 1 to `most` that starts the gang, each larger than the last. Else the last, failed."""
+        first = self.attempt(edit_of(1))
+        if first.starts or most == 1:
+            return first
+        last = self.attempt(edit_of(most))
+        return self.narrow(1, most, last, edit_of) if last.starts else last
+
+    def narrow(self, fails: int, works: int, best: Trial, edit_of: Callable[[int], Edit]) -> Trial:
+        while works - fails > 1 and self.allowance.trials > 0:
+            middle = (fails + works) // 2
+            if (trial := self.attempt(edit_of(middle))).starts:
+                works, best = middle, trial
+            else:
+                fails = middle
+        return best
