@@ -39,13 +39,7 @@ class Sighting(msgspec.Struct, gc=False):
     gap: Gap | None = None
 
 
-class _GroupStatus(Wire):
-    phase: str = ""
-    reason: str = ""
-    message: str = ""
-    queue: str | None = None
-    members: int = 0
-    scheduled: int = 0
+class _Estimate(Wire):
     estimated_start_time: datetime | None = None
 
 
@@ -99,8 +93,8 @@ def _told(fact: Fact | None, status: Any) -> Told | QueueReport | None:
         if isinstance(fact, GangQueue):
             return _queue_report(fact, msgspec.convert(status, _QueueStatus))
         if isinstance(fact, PodGroup) and fact.dialect is Dialect.OURS:
-            fields = msgspec.structs.asdict(msgspec.convert(status, _GroupStatus))
-            return Told(estimated_start=instant(fields.pop("estimated_start_time")), **fields)
+            start = instant(msgspec.convert(status, _Estimate).estimated_start_time)
+            return msgspec.structs.replace(msgspec.convert(status, Told), estimated_start=start)
     except (ValueError, msgspec.ValidationError):
         pass  # No scheduler wrote that.
     return None

@@ -138,6 +138,11 @@ def test_a_dump_is_as_old_as_the_newest_thing_in_it(observe):
     assert observe(listed(node, pod)).at == observe(yaml.dump_all([node, pod])).at == instant("2026-01-01T12:00:01Z")
 
 
+def test_the_schedulers_estimate_is_passed_on(observe):
+    seen = observe(TEXT.replace('"members":3', '"estimatedStartTime":"2027-01-01T00:00:00Z"'))
+    assert [told.estimated_start for told in seen.told.values()] == [instant("2027-01-01T00:00:00Z")]
+
+
 def test_manifests_are_applied_now(observe):
     before = time.time()
     seen = observe(yaml.dump_all([b.node("a"), b.job("train", 2)]))
