@@ -1,0 +1,54 @@
+"""`gangsched dashboard`"""
+
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from gangsched.cli.options import policy_options
+from gangsched.cli.source import Source, source_options
+
+
+@click.command()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8642,
+    show_default=True,
+    # Kubernetes sets GANGSCHED_PORT in every pod beside a Service named gangsched.
+    envvar="GANGSCHED_DASHBOARD_PORT",
+    show_envvar=True,
+    help="The port on 127.0.0.1. 0 picks a free one.",
+)
+@click.option(
+    "-n", "--namespace", help="Where to look if you may not list all namespaces. Unset: the context's namespace."
+)
+@source_options
+@policy_options
+def dashboard(
+    port: int,
+    namespace: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+    snapshots: tuple[str, ...],
+    **policy: Any,
+) -> None:
+    """Serve a live, read-only page of gangs, queues and nodes.
+
+    It listens on 127.0.0.1 only, and runs until Ctrl-C.
+    """
+    source = Source(kubeconfig, context, snapshots, namespace)
+
+    from gangsched.kube.slim import skip_generated_client
+
+    skip_generated_client()
+
+    import asyncio
+
+    from gangsched.dashboard.server import serve
+    from gangsched.model.policy import Policy
+
+    name = ", ".join(map(click.format_filename, snapshots)) or context or ""
+    serving = serve(source.follow(), Policy(**policy), port=port, source=name, live=not snapshots, announce=click.echo)
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serving)

@@ -1,0 +1,1 @@
+"""A live, read-only page about a cluster, served on loopback."""

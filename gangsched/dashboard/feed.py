@@ -1,0 +1,137 @@
+"""Turns observations into views while a page is open, and leaves the engine idle while none is.
+
+The engine is synchronous and may take seconds, so it runs on one thread of its own, one question at a time.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+from uuid import uuid4
+
+import msgspec
+from cachetools import LRUCache
+
+from gangsched.dashboard.node_map import node_map
+from gangsched.inquiry.inquiry import Inquiry
+from gangsched.kube.observer import UPDATES
+from gangsched.manifests.observation import Observation
+from gangsched.model.errors import UserError
+from gangsched.model.policy import Policy
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_LEAST_REST = 0.5
+_MOST_REST = 30
+
+
+class View(NamedTuple):
+    version: str
+    """Unique across restarts too, so that a page which outlives this process is never taken for current."""
+    body: bytes
+    trouble: str | None
+    inquiry: Inquiry
+    explanations: LRUCache[tuple[str, str], bytes]
+
+
+class Feed:
+    def __init__(self, policy: Policy, engine_thread: Executor) -> None:
+        self.view: View | None = None
+        self._behind_since: float | None = None
+        self._trouble: str | None = None
+        self._policy = policy
+        self._engine_thread = engine_thread
+        self._unseen: asyncio.Queue[Observation] = asyncio.Queue()
+        self._pages = 0
+        self._watched = asyncio.Event()
+        self._renewed = asyncio.Event()
+        self._spent = 0.0
+
+    @property
+    def lag(self) -> float:
+        """For how many seconds there have been changes that the view lacks."""
+        return time.monotonic() - self._behind_since if self._behind_since else 0
+
+    @property
+    def trouble(self) -> str | None:
+        """Why the view may be out of date. It is told without waiting for the engine, and until a view is sound."""
+        return self._trouble or (self.view.trouble if self.view else None)
+
+    def offer(self, observation: Observation) -> None:
+        """It replaces any that has no view yet."""
+        if not self._unseen.empty():
+            self._unseen.get_nowait()
+        self._unseen.put_nowait(observation)
+        self._behind_since = self._behind_since or time.monotonic()
+        self._trouble = _trouble_with(observation)
+
+    async def follow(self, observations: AsyncIterator[Observation]) -> None:
+        async for observation in observations:
+            self.offer(observation)
+            await asyncio.sleep(_LEAST_REST)
+            await self._watched.wait()
+
+    async def refresh(self) -> None:
+        while True:
+            observation = await self._unseen.get()
+            if not self._pages:
+                await self._watched.wait()
+                # What changed while nobody looked is about to be taken.
+                with suppress(TimeoutError):
+                    observation = await asyncio.wait_for(self._unseen.get(), 0.1)
+            began = time.monotonic()
+            self.view = await self._compute(self._view_of, observation)
+            self._behind_since = None if self._unseen.empty() else began
+            self._renewed.set()
+            self._renewed.clear()
+            # Resting for as long as the work took leaves half of a core to the user.
+            rest, self._spent = self._spent, 0.0
+            await asyncio.sleep(min(rest, _MOST_REST))
+
+    async def wait(self, seen: str, seconds: float) -> None:
+        """Until there is a view other than `seen`, at most so long. A page is open for as long as somebody waits."""
+        self._pages += 1
+        self._watched.set()
+        try:
+            if self.view is None or self.view.version == seen:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._renewed.wait(), seconds)
+        finally:
+            self._pages -= 1
+            if not self._pages:
+                self._watched.clear()
+
+    async def explain(self, namespace: str, name: str) -> bytes:
+        return await self._compute(self._explanation_of, (namespace, name))
+
+    async def _compute(self, work: Callable[[T], R], subject: T) -> R:
+        def timed() -> R:
+            began = time.thread_time()
+            try:
+                return work(subject)
+            finally:
+                self._spent += time.thread_time() - began
+
+        return await asyncio.get_running_loop().run_in_executor(self._engine_thread, timed)
+
+    def _view_of(self, observation: Observation) -> View:
+        gaps = [gap for gap in observation.gaps if gap.plural != UPDATES]
+        inquiry = Inquiry(replace(observation, gaps=gaps), self._policy)
+        nodes = node_map(inquiry.state) if inquiry.state else None
+        body = {"status": inquiry.status(running=True), "queues": inquiry.queues(), "map": nodes}
+        return View(uuid4().hex, msgspec.json.encode(body), _trouble_with(observation), inquiry, LRUCache(64))
+
+    def _explanation_of(self, gang: tuple[str, str]) -> bytes:
+        if not (view := self.view):
+            raise UserError("the cluster has not been read yet")
+        if gang not in view.explanations:
+            view.explanations[gang] = msgspec.json.encode(view.inquiry.explain(*gang))
+        return view.explanations[gang]
+
+
+def _trouble_with(observation: Observation) -> str | None:
+    return next((gap.cause for gap in observation.gaps if gap.plural == UPDATES), None)

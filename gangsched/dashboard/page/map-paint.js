@@ -1,0 +1,130 @@
+// Draws the map. A node fills from the left with what its pods use, and what is reserved is hatched along its foot.
+
+import { amount } from "./format.js";
+import { used } from "./node.js";
+
+const MOST_PIXELS = 16000;
+const ON_COLOUR = "#0b0e16";
+export const isFaint = (share) => share.kind === "starting" || share.kind === "leaving";
+
+/** `resource` is a place in the map's list, and `selected` names a gang or a node. */
+export function paint(canvas, layout, view, resource, selected) {
+  // Browsers draw nothing at all on a canvas that is too tall.
+  const scale = Math.min(devicePixelRatio, MOST_PIXELS / layout.height);
+  [canvas.width, canvas.height] = [layout.width * scale, layout.height * scale];
+  const pen = canvas.getContext("2d");
+  pen.scale(scale, scale);
+  pen.textBaseline = "middle";
+  const style = getComputedStyle(canvas);
+  const family = style.fontFamily;
+  const font = (weight) => `${weight} 11px ${family}`;
+  const known = {};
+  const colour = (name) => (known[name] ??= style.getPropertyValue(name));
+
+  const isSelected = (share) => selected.gang && share.gang === selected.gang;
+  const lit = new Set(layout.cells.filter(({ node }) => node.name === selected.node || node.shares.some(isSelected)));
+  const dims = selected.gang && lit.size > 0;
+  const hatching = hatch(pen, colour);
+
+  function write(text, x, y, room, ink, weight = 400) {
+    pen.font = font(weight);
+    let shown = text.slice(0, 80);
+    while (shown.length > 1 && pen.measureText(shown).width > room) shown = `${shown.slice(0, -2)}…`;
+    pen.fillStyle = ink;
+    pen.fillText(shown, x, y);
+    return pen.measureText(shown).width;
+  }
+
+  function panel({ x, y, width, height }, radius, fill) {
+    pen.beginPath();
+    pen.roundRect(x, y, width, height, radius);
+    pen.fillStyle = fill;
+    pen.fill();
+  }
+
+  function drawBox(box) {
+    panel(box, 7, colour("--well"));
+    const [x, y, room] = [box.x + layout.padding, box.y + 12, box.width - 2 * layout.padding];
+    const taken = write(box.title, x, y, room, colour("--ink"), 600) + 5;
+    pen.font = font(400);
+    const name = view.map.resources[resource];
+    const part = box.nodes.reduce((sum, node) => sum + used(node, resource), 0);
+    const whole = box.nodes.reduce((sum, node) => sum + node.allocatable[resource], 0);
+    const texts = [`${amount(name, part)} of ${amount(name, whole)} in use`, `${Math.round((100 * part) / whole)}%`];
+    const text = whole > 0 && texts.find((each) => pen.measureText(each).width <= room - taken);
+    if (text) write(text, x + taken, y, room - taken, colour("--muted"));
+  }
+
+  function drawShares(shares, node, { x, y, width, height }, named) {
+    const whole = Math.max(node.allocatable[resource], shares.reduce((sum, share) => sum + share.amounts[resource], 0));
+    const alpha = pen.globalAlpha;
+    for (const share of shares.filter((each) => each.amounts[resource] > 0)) {
+      const length = (width * share.amounts[resource]) / whole;
+      const held = share.kind === "reserved";
+      pen.globalAlpha = alpha * (isFaint(share) ? 0.45 : 1);
+      pen.fillStyle = held ? hatching : colour(view.colour(share.queue));
+      pen.fillRect(x, y, named && length > 3 ? length - 1 : length, height);
+      pen.globalAlpha = alpha;
+      if (named && length > 30) {
+        const name = share.gang?.slice(share.gang.indexOf("/") + 1) ?? "other";
+        const ink = isFaint(share) ? colour("--ink") : ON_COLOUR;
+        if (held) {
+          pen.font = font(500);
+          pen.fillStyle = colour("--held-ground");
+          pen.fillRect(x, y, Math.min(pen.measureText(name).width + 8, length - 10), height);
+        }
+        write(name, x + 4, y + height / 2 + 0.5, length - (held ? 16 : 7), ink, 500);
+      }
+      x += length;
+    }
+  }
+
+  function drawCell(cell) {
+    const { node } = cell;
+    const named = cell.width > cell.height;
+    const tank = named ? { ...cell, y: cell.y + 18, height: cell.height - 18 } : cell;
+    const held = node.shares.filter((share) => share.kind === "reserved" && share.amounts[resource] > 0);
+    const tenants = node.shares.filter((share) => share.kind !== "reserved");
+    tenants.sort((one, other) => view.colour(one.queue).localeCompare(view.colour(other.queue)));
+    const foot = held.length ? Math.ceil(tank.height * 0.45) : 0;
+
+    pen.globalAlpha = dims && !lit.has(cell) ? (named ? 0.5 : 0.3) : 1;
+    if (named) write(node.name, cell.x + 2, cell.y + 9, cell.width - 4, colour("--muted"));
+    if (node.allocatable[resource]) {
+      pen.fillStyle = colour("--free");
+      pen.fillRect(tank.x, tank.y, tank.width, tank.height);
+    } else {
+      pen.strokeStyle = colour("--free");
+      pen.strokeRect(tank.x + 0.5, tank.y + 0.5, tank.width - 1, tank.height - 1);
+    }
+    drawShares(tenants, node, { ...tank, height: tank.height - foot }, named);
+    drawShares(held, node, { ...tank, y: tank.y + tank.height - foot, height: foot }, named);
+    if (node.cordoned) {
+      pen.strokeStyle = colour("--ink");
+      pen.beginPath();
+      pen.moveTo(tank.x, tank.y + tank.height);
+      pen.lineTo(tank.x + tank.width, tank.y);
+      pen.stroke();
+    }
+  }
+
+  layout.boxes.forEach(drawBox);
+  layout.cells.forEach(drawCell);
+  pen.globalAlpha = 1;
+  pen.strokeStyle = colour("--ink");
+  pen.lineWidth = layout.gap > 1 ? 1.5 : 1;
+  for (const { x, y, width, height } of lit) {
+    const out = layout.gap > 3 ? 1.5 : 0.5;
+    pen.strokeRect(x - out, y - out, width + 2 * out, height + 2 * out);
+  }
+}
+
+function hatch(pen, colour) {
+  const tile = new OffscreenCanvas(4, 4);
+  const tilePen = tile.getContext("2d");
+  tilePen.fillStyle = colour("--held-ground");
+  tilePen.fillRect(0, 0, 4, 4);
+  tilePen.fillStyle = colour("--held");
+  for (let step = 0; step < 4; step++) tilePen.fillRect(step, 3 - step, 1, 1);
+  return pen.createPattern(tile, "repeat");
+}

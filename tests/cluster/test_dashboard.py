@@ -1,0 +1,121 @@
+"""`gangsched dashboard` in Chromium, beside a scheduler on the real API server."""
+
+import re
+import signal
+import sys
+
+from playwright.async_api import expect
+from yarl import URL
+
+from gangsched.sandbox.proxy import fault_proxy
+from tests.cluster.builders import RUNTIME, gang, node, queue
+from tests.cluster.waiting import eventually
+from tests.dashboard.browser import page_at
+
+MARKUP = "<img src=x onerror=alert(1)><b id=injected>"
+ZONE = "topology.kubernetes.io/zone"
+
+
+async def start_dashboard(plane, proxy, port=0):
+    kubeconfig = proxy.endpoint.write_kubeconfig(plane.home / "kubeconfig-dashboard")
+    command = [sys.executable, "-m", "gangsched", "dashboard", f"--port={port}", f"--kubeconfig={kubeconfig}"]
+    process = plane.processes.spawn("dashboard", command, plane.client_environment())
+    await eventually(lambda: "\n" in process.output())
+    assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\n", process.output())
+    return process, process.output().strip()
+
+
+def row(page, name):
+    return page.locator("#gangs tr", has=page.get_by_role("link", name=name, exact=True))
+
+
+async def shows_what_changes(page, cluster):
+    await expect(page.locator("#no-gangs")).to_have_text("No gang waits or runs.")
+    await cluster.create(queue("research", guaranteed={"cpu": "6"}, limit={"cpu": "20"}))
+    await cluster.create(gang("first", 1, cpu=4, spec={"queue": "research", "expectedRuntimeSeconds": 7200}))
+    await expect(row(page, "first")).to_contain_text("Running")
+    await expect(page.locator("#queues")).to_contain_text(re.compile("research.*4 cpu.*guarantee 6, limit 20"))
+    await cluster.create(gang("second", 2, cpu=4, spec={"queue": "research"}))
+    await expect(row(page, "second")).to_contain_text("InsufficientCapacity")
+    await expect(page.locator("#timeline")).to_contain_text(re.compile(r"second.*in (1h5\dm|2h)"))
+
+
+async def explains_on_a_click(page, cluster):
+    await row(page, "second").locator(".why").click()
+    await expect(page).to_have_url(re.compile(f"#gang={cluster.namespace}/second$"))
+    await expect(page.locator("#details .message")).to_contain_text("needs 2 x")
+    await expect(page.locator("#details .suggestions")).to_contain_text(re.compile(r"minMember\D*1"))
+    await expect(page.locator("#details .shape")).to_contain_text("holds 1 of them")
+    await cluster.patch("Node", "b", {"spec": {"unschedulable": True}})
+    await cluster.patch("Node", "a", {"spec": {"unschedulable": True}})
+    await expect(page.locator("#details .shape")).to_contain_text("removes 2, leaves 0")
+
+
+async def keeps_markup_as_text(page, cluster):
+    await cluster.create(gang("odd", 1, annotations={RUNTIME: MARKUP}))
+    await row(page, "odd").get_by_role("link").press("Enter")
+    await expect(page.locator("#details .message")).to_contain_text(MARKUP)
+    await expect(page.locator("main img, #injected")).to_have_count(0)
+
+
+async def filters_the_line(page):
+    await page.keyboard.press("/")
+    await page.keyboard.type("invalidspec")
+    await expect(page.locator("#gangs a")).to_have_text(["odd"])
+    await page.locator("#search").clear()
+    await page.locator("#queue").select_option("research")
+    await expect(page.locator("#gangs a")).to_have_text(["second", "first"])
+
+
+async def names_a_nodes_gangs(page, cluster):
+    [busy] = (await cluster.placement("first")).values()
+    await page.locator("#map").focus()
+    await page.keyboard.press("ArrowRight" if busy == "b" else "ArrowLeft")
+    await expect(page.locator("#tip")).to_contain_text(f"{cluster.namespace}/first")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#details-title")).to_have_text(busy)
+    await expect(page.locator("#details")).to_contain_text(f"zone-{busy}")
+    await page.keyboard.press("Escape")
+    await expect(page.locator("#details")).to_be_hidden()
+    await expect(page.locator("#map")).to_be_focused()
+
+
+async def outlines_a_selected_gangs_nodes(page):
+    def picture():
+        return page.locator("#map").evaluate("canvas => canvas.toDataURL()")
+
+    plain = await picture()
+    await row(page, "first").click()
+    await expect(page.locator("#details")).to_contain_text("Its nodes")
+    assert await picture() != plain
+
+
+async def test_one_page_follows_the_cluster_explains_it_and_outlives_faults(cluster, scheduler):
+    await cluster.create([node(name, labels={ZONE: f"zone-{name}"}) for name in "ab"])
+    async with fault_proxy(cluster.plane) as proxy:
+        dashboard, url = await start_dashboard(cluster.plane, proxy)
+        try:
+            async with page_at(url) as page:
+                connection = page.locator("#connection")
+                await shows_what_changes(page, cluster)
+                await explains_on_a_click(page, cluster)
+                await keeps_markup_as_text(page, cluster)
+                await filters_the_line(page)
+                await names_a_nodes_gangs(page, cluster)
+                await outlines_a_selected_gangs_nodes(page)
+
+                with proxy.refuse("/pods$", 500):
+                    await expect(connection).to_have_text("Stale")
+                    await expect(page.get_by_role("alert")).to_contain_text("out of date")
+                await expect(connection).to_have_text("Live")
+
+                dashboard.popen.send_signal(signal.SIGINT)
+                await expect(connection).to_have_text("Disconnected")
+                assert (await dashboard.wait(), dashboard.output()) == (0, f"{url}\n")
+                await cluster.create(node("c", cpu=8))
+                dashboard, _ = await start_dashboard(cluster.plane, proxy, URL(url).port)
+                await expect(row(page, "second")).to_contain_text("Running")
+                await expect(connection).to_have_text("Live")
+        finally:
+            dashboard.kill()
+        assert [each.line for each in proxy.exchanges if each.is_write] == []
