@@ -22,6 +22,7 @@ jobs:
         kubernetes: [1.30.3, 1.34.3]
     env:
       GANGSCHED_KUBERNETES_VERSION: ${{ matrix.kubernetes }}
+      CHROMIUM: google-chrome  # The runner's image has it.
     steps:
       - uses: actions/checkout@v5
         with:
