@@ -62,7 +62,7 @@ def _snapshot(nodes: list[Node], gangs: list[Gang]) -> Json:
 
 
 def _objects(nodes: list[Node], gangs: list[Gang], now: float) -> Iterator[Json]:
-    """Gangs are a tenth of a second apart, and the youngest is ten minutes old, so that the oldest has reserved."""
+    """Gangs are a tenth of a second apart, and the youngest is ten minutes old, so that any may reserve."""
     long_ago = format_time(now - 86_400)
     yield _stored({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default"}}, long_ago)
     yield from (_stored(node.manifest(), long_ago) for node in nodes)

@@ -15,8 +15,6 @@ _SUBMITTERS = 8
 _ALIVE = 100
 """Gangs that run at a time. Each lives long enough for its status to fall due."""
 _WARM_UP = 0.1
-_SHAPES = 500
-"""All are met during the warm-up, since a bounded cache that is still filling looks like a leak."""
 _LULL = 2
 
 
@@ -33,7 +31,8 @@ async def memory(task: Task) -> None:
 
         async def submit_some() -> None:
             for number in numbers:
-                size = Size(100 + number % _SHAPES, 128)
+                # The warm-up meets every shape, since a bounded cache that is still filling looks like a leak.
+                size = Size(100 + number % alive, 128)
                 await stage.submit(gang := Gang(f"gang{number}", _MEMBERS, size, _POOL))
                 await stage.until(f"{gang.name} is bound", partial(stage.tally.is_whole, gang))
                 running.append(gang)
