@@ -3,6 +3,8 @@
 const PATIENCE = 20_000;
 const RETRY = 1000;
 
+class Refusal extends Error {}
+
 /** Reports each answer, or null for a failure. A hidden page asks for nothing, so the server rests too. */
 export async function follow(report) {
   let seen = "";
@@ -15,10 +17,14 @@ export async function follow(report) {
   }
 }
 
-export const explain = (gang, signal) => get("explanation", { gang }, signal);
+/** Null if the server was not reached. A fault in the engine is an answer, since asking again would repeat it. */
+export function explain(gang, signal) {
+  const fault = { error: "This gang could not be explained. See the output of gangsched dashboard." };
+  return get("explanation", { gang }, signal).catch((error) => (error instanceof Refusal ? fault : null));
+}
 
 async function get(route, query, signal) {
   const response = await fetch(`api/${route}?${new URLSearchParams(query)}`, { signal });
-  if (!response.ok) throw new Error(response.statusText);
-  return response.json();
+  if (response.ok) return response.json();
+  throw new Refusal(response.statusText);
 }

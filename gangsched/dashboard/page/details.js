@@ -31,7 +31,7 @@ export function showDetails(latest) {
 async function ask(gang, about) {
   const question = (asking = { gang, abort: new AbortController() });
   // Without an answer the question stays open, and is put again at the next tick.
-  const answer = await explain(gang, question.abort.signal).catch(() => null);
+  const answer = await explain(gang, question.abort.signal);
   if (asking !== question) return;
   asking = null;
   if (answer) {

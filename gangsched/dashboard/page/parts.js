@@ -26,9 +26,9 @@ export function facts(rows) {
 }
 
 export function badges(gang) {
-  const reserved = gang.reservation && element("span.badge.busy", { title: gang.reservation.message }, "Reserved");
+  const mark = gang.reservation && element("i.swatch.hatched", { role: "img", title: "Room is reserved for it" });
   const text = gang.startsNow ? "Starting" : gang.reason || gang.phase;
-  return [element(`span.badge.${tone(gang)}`, {}, text), reserved && [" ", reserved]];
+  return [element(`span.badge.${tone(gang)}`, {}, text), mark];
 }
 
 function tone(gang) {

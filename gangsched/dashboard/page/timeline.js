@@ -37,7 +37,8 @@ function chart(view, gangs) {
     const runtime = gang.runtimeSeconds;
     const width = percent(Math.min(runtime ?? step, span - from), span);
     const style = { left: percent(from, span), width, ...tint(view.colour(gang.queue)) };
-    const kind = `i.fill${gang.reservation ? ".hatched" : ""}${runtime === null ? ".open-ended" : ""}`;
+    const looks = [gang.reservation && "hatched", runtime === null && "open-ended", from + runtime > span && "cut"];
+    const kind = ["i.fill", ...looks].filter(Boolean).join(".");
     const title = runtime === null ? "declares no run time" : `runs for ${duration(runtime)}`;
     return row(
       element("span.clip", {}, gangLink(gangId(gang), gang.name)),
