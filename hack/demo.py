@@ -1,6 +1,8 @@
 """One gang starts, and one waits and says why. Run it through hack/demo."""
 
 import asyncio
+import re
+import shlex
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -28,14 +30,14 @@ async def show(plane: ControlPlane, *arguments: str) -> None:
     click.echo(await plane.kubectl(*arguments), nl=False)
 
 
-async def expect(what: str, holds: Callable[[], Awaitable[bool]], scheduler: Process) -> None:
+async def expect(what: str, holds: Callable[[], Awaitable[bool]], process: Process) -> None:
     for _ in range(600):
         if await holds():
             return
-        if not scheduler.running:
+        if not process.running:
             break
         await asyncio.sleep(0.1)
-    raise UserError(f"Expected {what}, in vain. The scheduler's log:\n{scheduler.output()}")
+    raise UserError(f"Expected {what}, in vain. The {process.name}'s log:\n{process.output()}")
 
 
 async def story(plane: ControlPlane, api: Api, scheduler: Process) -> None:
@@ -66,17 +68,34 @@ async def story(plane: ControlPlane, api: Api, scheduler: Process) -> None:
     await show(plane, "describe", "gang", "finetune")
 
 
+async def address_of(dashboard: Process) -> str:
+    def printed() -> list[str]:
+        return re.findall(r"(?m)^(http://\S+)\n", dashboard.output())
+
+    async def listens() -> bool:
+        return bool(printed())
+
+    await expect("the dashboard to listen", listens, dashboard)
+    return printed()[0]
+
+
 async def demo(once: bool) -> None:
     say("Starting a real control plane with 4 simulated nodes of 8 GPUs, and the scheduler.")
     async with sandbox_cluster(fleet(4, cpu="32", memory="256Gi", gpus=8)) as (plane, api):
-        command = [sys.executable, "-m", "gangsched", "run", "--listen=127.0.0.1:0"]
-        scheduler = plane.processes.spawn("gangsched", command, plane.client_environment())
+        command, environment = [sys.executable, "-m", "gangsched"], plane.client_environment()
+        scheduler = plane.processes.spawn("scheduler", [*command, "run", "--listen=127.0.0.1:0"], environment)
+        dashboard = plane.processes.spawn("dashboard", [*command, "dashboard", "--port=0"], environment)
         await story(plane, api, scheduler)
+        address = await address_of(dashboard)
         if once:
             say("One gang started whole, and one waits whole.")
             return
-        say("The sandbox stays up until Ctrl-C. To use it, paste this into another shell:")
+        say(f"The sandbox stays up until Ctrl-C. See it live at {address}")
+        say("To use it, paste this into another shell:")
         click.echo(f"\n{shell_exports(plane)}")
+        click.echo(f'export PATH="$PATH":{shlex.quote(str(Path(sys.executable).parent))}')
+        say("There, see the line, and ask what would start 'finetune':")
+        click.echo("\ngangsched status\ngangsched explain finetune")
         say("Then make room, and see 'finetune' start:")
         click.echo("\nkubectl delete job pretrain\nkubectl get gangs --watch")
         click.echo(f"\nThe scheduler's log is {scheduler.log}")
