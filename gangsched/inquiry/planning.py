@@ -58,7 +58,6 @@ def _apply(rehearsal: Rehearsal, together: list[Arrival]) -> None:
     def create(fact: Fact) -> None:
         engine.put(replace(fact, created=state.now) if isinstance(fact, Pod) else fact)
 
-    engine.advance(state.now + _BETWEEN_GANGS)
     for arrival in together:
         for fact in arrival.facts:
             create(fact)
@@ -66,6 +65,8 @@ def _apply(rehearsal: Rehearsal, together: list[Arrival]) -> None:
                 rehearsal.run()
                 if fact.uid not in state.ledger.tenants:
                     break
+    rehearsal.run()
+    engine.advance(state.now + _BETWEEN_GANGS)
     rehearsal.run()
 
 

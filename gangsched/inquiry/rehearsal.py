@@ -3,7 +3,9 @@
 import io
 import pickle
 from collections.abc import Callable, Iterable
+from typing import Any
 
+from cachetools import Cache
 from msgspec import Struct
 
 from gangsched.core.decisions import Wait
@@ -110,3 +112,7 @@ class _Saver(pickle.Pickler):
             return None
         self._shared.append(value)
         return len(self._shared) - 1
+
+    def reducer_override(self, value: object) -> Any:
+        """A copy starts with empty caches."""
+        return (type(value), (value.maxsize,)) if isinstance(value, Cache) else NotImplemented

@@ -19,7 +19,7 @@ from gangsched.core.topology import Topology
 from gangsched.inquiry.answers import ShapeFit, Sieve
 from gangsched.inquiry.entries import quantities
 from gangsched.model.nodes import CORDON, Taint
-from gangsched.model.quantities import format_quantity
+from gangsched.model.quantities import format_quantity, is_device
 from gangsched.model.shapes import NodeFilter
 
 _MOST_SHAPES = 5
@@ -87,7 +87,8 @@ def _by_node(nodes: Nodes, demand: Demand, kind: Kind) -> Iterator[tuple[str, Ma
 
 
 def _by_room(state: State, gang: Gang, rules: list[Rule], kind: Kind, room: Room) -> Iterator[tuple[str, Mask, bool]]:
-    ledger, requests, present = state.ledger, kind.shape.requests, state.ledger.nodes.present()
+    ledger, present = state.ledger, state.ledger.nodes.present()
+    requests = sorted(kind.shape.requests, key=lambda request: not is_device(request[0]))
 
     def holds(amounts: Room, *asked: tuple[str, int]) -> Mask:
         return np.greater(slots(amounts, asked, present), 0)

@@ -25,20 +25,20 @@ def suggest(rehearsal: Rehearsal, gang: Gang, ahead: list[Gang]) -> list[Suggest
 
 
 def _search(case: Case, remedies: tuple[Remedy, ...], before: list[Change]) -> Iterator[Suggestion]:
-    found, first_steps = False, []
+    found, first_steps = set[Remedy](), []
     for remedy in remedies:
         for trial in remedy(case):
             if trial.starts:
-                found = True
+                found.add(remedy)
                 yield _suggestion(case, trial, before)
             elif trial.edit.unblocks and len(before) + 1 < _MOST_STEPS:
                 first_steps.append((remedy, trial))
     for remedy, (edit, _, after) in first_steps:
         if (gang := after.state.gangs.get(case.gang.key)) and (not found or case.allowance.trials > 0):
             following = Case(after, gang, ahead_of(after.state, gang, positions(after)), case.allowance)
-            others = tuple(each for each in remedies if each is not remedy)
+            others = tuple(each for each in remedies if each is not remedy and each not in found)
             if suggestion := next(_search(following, others, [*before, edit.change]), None):
-                found = True
+                found.add(remedy)
                 yield suggestion
 
 

@@ -13,15 +13,12 @@ from gangsched.kube.api import TRANSPORT_ERRORS, Api, Reply
 from gangsched.kube.lists import Lister, Listing, list_all
 from gangsched.kube.watch import Identity
 from gangsched.manifests.kinds import KINDS, Kind
-from gangsched.manifests.observation import Gap, Observation
+from gangsched.manifests.observation import UPDATES, Gap, Observation
 from gangsched.manifests.sightings import Capture, Sighting, assemble, sight
 from gangsched.model.errors import UserError
 from gangsched.model.times import format_time
 
 T = TypeVar("T")
-
-UPDATES = "updates"
-"""Stands for the plural in the gap of an observation that may be out of date."""
 
 _TICK = 10
 _WATCH_SECONDS = 15

@@ -9,6 +9,9 @@ from gangsched.manifests.files import Manifest
 from gangsched.model.facts import Fact
 from gangsched.model.queues import QueueReport
 
+UPDATES = "updates"
+"""Stands for the plural in the gap of an observation that may be out of date."""
+
 
 class Told(Struct, frozen=True):
     """What a running scheduler last wrote in the status of one of our PodGroups."""

@@ -12,10 +12,10 @@ from click.testing import CliRunner
 
 from gangsched.cli.snapshot import snapshot
 from gangsched.kube import lists, observer
-from gangsched.kube.observer import UPDATES, follow, observe
+from gangsched.kube.observer import follow, observe
 from gangsched.manifests.dumps import observe_files
 from gangsched.manifests.kinds import KINDS
-from gangsched.manifests.observation import Told
+from gangsched.manifests.observation import UPDATES, Told
 from gangsched.model.errors import UserError
 from gangsched.model.groups import PodGroup
 from gangsched.model.nodes import Node

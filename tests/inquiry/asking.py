@@ -96,7 +96,7 @@ def _make(world, name, change):
             world.put(GangQueue(*change.names))
         case "RaiseLimit":
             for queue, limit in change.limits.items():
-                old = world.facts[GangQueue, queue]
+                old = next(each for each in world.all(GangQueue) if each.name == queue)
                 world.change(old, limit=tuple(sorted((dict(old.limit) | dict(read_amounts(limit))).items())))
         case other:
             raise AssertionError(f"no way to follow {other}")

@@ -1,0 +1,171 @@
+"""The commands as a user runs them, on files."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from gangsched.cli.main import gangsched, main
+from tests.cluster import builders as b
+
+GANG = {b.MIN_MEMBER: "2"}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Returns the exit status, the output and the errors. `cluster` and `file` are lists of manifests."""
+
+    def run(*words, cluster=None, file=None):
+        for flag, manifests in (("--snapshot", cluster), ("-f", file)):
+            if manifests is not None:
+                path = tmp_path / f"{flag.strip('-')}.yaml"
+                path.write_text(manifests if isinstance(manifests, str) else yaml.safe_dump_all(manifests))
+                words += (flag, str(path))
+        monkeypatch.setattr(sys, "argv", ["gangsched", *words])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or 0, *capsys.readouterr()
+
+    return run
+
+
+def planned(run, cluster, file):
+    code, output, _ = run("plan", "-o", "json", cluster=cluster, file=file)
+    answer = json.loads(output)
+    assert code == (0 if answer["startsNow"] else 1)
+    return {each["gang"]["name"]: each["verdict"] for each in answer["gangs"]}, answer
+
+
+def busy():
+    return [*b.nodes(2), *b.gang("old", 1, 4, nodeName="node-0", spec={"expectedRuntimeSeconds": 3600})]
+
+
+def test_plan_says_where_or_whom_it_evicts_or_when(run):
+    code, output, _ = run("plan", cluster=busy(), file=b.gang("fits", 2, 2))
+    assert (code, output.splitlines()[0], output.split()[-3:]) == (
+        0,
+        "Gang default/fits: Starts",
+        ["node-1", "fits-0,", "fits-1"],
+    )
+    code, output, _ = run("plan", cluster=busy(), file=b.gang("waits", 2, 4))
+    assert code == 1
+    assert "Start:    in 1h" in output or "Start:    in 59m" in output
+    assert "add 1 more node like node-0" in output
+
+    urgent = [b.priority_class("high", 9), *b.gang("urgent", 2, 4, spec={"priorityClassName": "high"})]
+    verdicts, answer = planned(run, busy(), urgent)
+    assert verdicts == {"urgent": "Preempts"}
+    assert [(each["gang"], each["pods"]) for each in answer["gangs"][0]["evictions"]] == [("default/old", ["old-0"])]
+    assert sorted(answer["gangs"][0]["placement"].values()) == ["node-0", "node-1"]
+    assert run("plan", "--preemption=disabled", cluster=busy(), file=urgent)[1].count("Waits") == 1
+
+
+@pytest.mark.parametrize(
+    ("file", "verdicts"),
+    [
+        ([*b.gang("a", 1, 3), *b.gang("b", 1, 3)], {"a": "Starts", "b": "Waits"}),
+        ([*reversed(b.gang("a", 2, 2))], {"a": "Starts"}),
+        ([b.node("extra"), *b.gang("a", 2, 4)], {"a": "Starts"}),
+        ([b.pod_group("a", 2)], {"a": "Waits"}),
+        ([b.pod("a", schedulerName="default-scheduler"), b.pod("b")], {"Pod/a": "Waits", "Pod/b": "Starts"}),
+        ([b.stateful_set("a", 2, annotations=GANG)], {"StatefulSet/a": "Waits"}),
+        ([b.stateful_set("a", 2)], {"Pod/a-0": "Starts", "Pod/a-1": "Starts"}),
+        (
+            [b.stateful_set("a", 2, annotations=GANG, spec={"podManagementPolicy": "Parallel"})],
+            {"StatefulSet/a": "Starts"},
+        ),
+        ([b.manifest("v1", "ConfigMap", "x"), b.deployment("a", 2, annotations=GANG)], {"Deployment/a": "Starts"}),
+        (b.gang("old", 1, 4), {"old": "Runs"}),
+        (b.gang("old", 2, 4), {"old": "Starts"}),
+    ],
+)
+def test_plan_takes_manifests_as_kubectl_would_apply_them(run, file, verdicts):
+    assert planned(run, busy(), file)[0] == verdicts
+
+
+@pytest.mark.parametrize(
+    ("cluster", "file", "cause"),
+    [
+        (busy(), "kind: Job\napiVersion: batch/v1\nmetadata: {name: a\n", "f.yaml, line 4"),
+        (busy(), [b.pod("a", "lots")], "'lots' is not a quantity"),
+        (busy(), [b.manifest("kubeflow.org/v1", "PyTorchJob", "a")], "Not read: 1 PyTorchJob"),
+        (busy(), [b.job("a", 2, spec={"suspend": True})], "Job a creates no pods"),
+        (b.gang("old", 1), [b.pod("a")], "the file has no nodes"),
+    ],
+)
+def test_plan_exits_with_2_on_an_error(run, cluster, file, cause):
+    code, output, errors = run("plan", cluster=cluster, file=file)
+    assert (code, output, errors.count("\n")) == (2, "", 1)
+    assert cause in errors
+
+
+def test_status_follows_kubectls_habits(run):
+    abroad = b.pod("abroad", 4)
+    abroad["metadata"]["namespace"] = "lab"
+    cluster = [*busy(), *b.gang("waits", 2, 4), b.pod("huge", 9), abroad]
+
+    def names(*flags):
+        return sorted(each["name"] for each in json.loads(run(*flags, "-o", "json", cluster=cluster)[1])["gangs"])
+
+    assert names("status") == ["Pod/huge", "waits"]
+    assert names("status", "-n", "lab") == names("--namespace=lab", "status") == ["Pod/abroad"]
+    assert names("status", "-A", "--all") == ["Pod/abroad", "Pod/huge", "old", "waits"]
+    assert run("status", "-n", "none", cluster=cluster) == (0, "", "No gang waits in namespace none.\n")
+    header, *rows = run("status", "-A", "-o", "wide", cluster=cluster)[1].splitlines()
+    assert header.split()[:8] == ["POSITION", "NAMESPACE", "NAME", "QUEUE", "SIZE", "WAIT", "REASON", "START"]
+    assert [row[header.index("REASON") :].split()[0] for row in rows] == [
+        "Starting",
+        "ExceedsCluster",
+        "InsufficientCapacity",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "fields"),
+    [
+        (["status"], "at gangs notes"),
+        (["queues"], "at queues notes"),
+        (["explain", "pod", "waits-1"], "at gang shapes ahead aheadCount suggestions notes"),
+    ],
+)
+def test_yaml_and_json_say_the_same(run, words, fields):
+    cluster = [*busy(), *b.gang("waits", 2, 4)]
+    cluster[0]["metadata"]["creationTimestamp"] = "2026-03-01T10:00:00Z"
+    answer = json.loads(run(*words, "-o", "json", cluster=cluster)[1])
+    assert list(answer) == fields.split()
+    assert yaml.safe_load(run(*words, "-o", "yaml", cluster=cluster)[1]) == answer
+
+
+def test_a_mistyped_name_suggests_the_nearest(run):
+    message = "gangsched: namespace default has no gang or pod named odl; did you mean old?\n"
+    assert run("explain", "odl", cluster=busy()) == (1, "", message)
+
+
+def test_colour_goes_with_no_color_and_users_text_controls_no_terminal(tmp_path):
+    path = tmp_path / "cluster.json"
+    path.write_text(json.dumps([*b.nodes(1), b.pod("a", annotations={b.QUEUE: "\x1b[2J"})]))
+
+    def explain(**environment):
+        words = ["explain", "a", "--snapshot", str(path)]
+        return CliRunner().invoke(gangsched, words, color=True, env={"NO_COLOR": None} | environment).stdout
+
+    assert "\x1b[31mQueueUnavailable" in explain()
+    assert "\x1b[2J" not in explain()
+    assert "\x1b" not in explain(NO_COLOR="1")
+    assert r"the GangQueue \x1b[2J does not exist" in explain(NO_COLOR="1")
+
+
+def test_bash_completes_commands():
+    script = 'source <(gangsched completion bash); COMP_WORDS=(gangsched ex); COMP_CWORD=1; _gangsched_completion gangsched; echo "${COMPREPLY[@]}"'  # noqa: E501
+    environment = {"PATH": f"{sys.prefix}/bin:/usr/bin:/bin"}
+    assert subprocess.run(["bash", "-c", script], env=environment, capture_output=True, text=True).stdout == "explain\n"
+
+
+def test_help_imports_no_large_library():
+    probe = "import sys, gangsched.cli.main; print(*sorted(sys.modules))"
+    loaded = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout.split()
+    assert "click" in loaded
+    assert {"numpy", "aiohttp", "kopf", "rich", "yaml", "asyncio"}.isdisjoint(loaded)
