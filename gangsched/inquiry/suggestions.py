@@ -10,18 +10,13 @@ from gangsched.inquiry.remedies import REMEDIES, Remedy
 from gangsched.inquiry.trials import Allowance, Case, Trial
 from gangsched.model.text import counted
 
-_EFFORT = 400_000
-"""A trial costs about as much as there are nodes and pods, and a base price."""
-_BASE_PRICE = 2000
 _MOST_STEPS = 4
 
 
 def suggest(rehearsal: Rehearsal, gang: Gang, ahead: list[Gang]) -> list[Suggestion]:
-    state = rehearsal.state
     if not gang.wait or gang.key in rehearsal.started or rehearsal.promised(gang.key):
         return []
-    price = _BASE_PRICE + len(state.ledger.nodes.index) + len(state.ledger.tenants) + len(state.gang_of)
-    return list(_search(Case(rehearsal, gang, ahead, Allowance(_EFFORT // price)), REMEDIES, []))
+    return list(_search(Case(rehearsal, gang, ahead, Allowance()), REMEDIES, []))
 
 
 def _search(case: Case, remedies: tuple[Remedy, ...], before: list[Change]) -> Iterator[Suggestion]:
@@ -34,7 +29,7 @@ def _search(case: Case, remedies: tuple[Remedy, ...], before: list[Change]) -> I
             elif trial.edit.unblocks and len(before) + 1 < _MOST_STEPS:
                 first_steps.append((remedy, trial))
     for remedy, (edit, _, after) in first_steps:
-        if (gang := after.state.gangs.get(case.gang.key)) and (not found or case.allowance.trials > 0):
+        if (gang := after.state.gangs.get(case.gang.key)) and (not found or case.allowance.lasts):
             following = Case(after, gang, ahead_of(after.state, gang, positions(after)), case.allowance)
             others = tuple(each for each in remedies if each is not remedy and each not in found)
             if suggestion := next(_search(following, others, [*before, edit.change]), None):

@@ -8,9 +8,12 @@ from gangsched.core.decide import decide
 from gangsched.core.decisions import Decision
 from gangsched.core.demand import Demand
 from gangsched.core.gang import Gang
+from gangsched.core.state import State
 from gangsched.inquiry.answers import Change
 from gangsched.inquiry.rehearsal import Checkpoint, Rehearsal
 from gangsched.model.facts import Fact
+
+_BASE_PRICE, _PER_DECISION = 2000, 150
 
 
 class Edit(NamedTuple):
@@ -30,9 +33,20 @@ class Trial(NamedTuple):
 
 @dataclass
 class Allowance:
-    """How many more trials may be spent on making a change smaller, or on one that is not the first to work."""
+    """Work that may be spent on making a change smaller, or on one that is not the first to work.
 
-    trials: int
+    It is counted, not timed, so that an answer does not depend on the machine. Its unit is copying one pod.
+    """
+
+    left: int = 500_000
+
+    @property
+    def lasts(self) -> bool:
+        return self.left > 0
+
+    def charge(self, state: State, decisions: int) -> None:
+        copied = len(state.ledger.nodes.index) + len(state.ledger.tenants) + len(state.gang_of)
+        self.left -= _BASE_PRICE + copied + _PER_DECISION * decisions
 
 
 class Case:
@@ -50,7 +64,6 @@ class Case:
 
     def attempt(self, edit: Edit) -> Trial:
         self._checkpoint = self._checkpoint or Checkpoint(self._engine)
-        self.allowance.trials -= 1
         key, after = self.gang.key, self._checkpoint.resume()
         if edit.gone:
             for fact in edit.gone:
@@ -63,6 +76,7 @@ class Case:
             return key in after.started or bool(after.promised(key))
 
         after.run(until=starts)
+        self.allowance.charge(self.state, after.engine.decisions - self._engine.decisions)
         gang = after.state.gangs.get(key)
         made_whole = bool(gang and gang.placed and self.gang.missing()[0] and not gang.missing()[0])
         return Trial(edit, starts() or made_whole, after)
@@ -76,7 +90,7 @@ class Case:
         return self.narrow(1, most, last, edit_of) if last.starts else last
 
     def narrow(self, fails: int, works: int, best: Trial, edit_of: Callable[[int], Edit]) -> Trial:
-        while works - fails > 1 and self.allowance.trials > 0:
+        while works - fails > 1 and self.allowance.lasts:
             middle = (fails + works) // 2
             if (trial := self.attempt(edit_of(middle))).starts:
                 works, best = middle, trial

@@ -30,7 +30,7 @@ def zones(*names):
 
 CASES = {
     "add 2 more nodes like n0": lambda: full().submit("it", 4, cpu=4),
-    "add 5 more nodes like n0, on which 1 gang ahead would start too": lambda: (
+    "add 5 more nodes like n0, on which 1 other gang would start first": lambda: (
         full(3).submit("first", 3, cpu=8).run(2).submit("it", 4, cpu=4).run(2).submit("later", 1, cpu=1)
     ),
     "add 1 more node like n1": lambda: zones("a", "b", "b").submit("it", 3, cpu=8, group={"required": "zone"}),

@@ -54,7 +54,7 @@ def add_nodes(case: Case) -> Iterator[Trial]:
 
 
 def _fewest(case: Case, models: list[_Model]) -> Trial | None:
-    offered = [min(model.own + _for_those_ahead(case, model.node), _MOST_NODES // len(models)) for model in models]
+    offered = [min(model.own + _for_the_others(case, model.node), _MOST_NODES // len(models)) for model in models]
     best, counts = case.attempt(_edit(models, offered)), offered
     if not best.starts:
         return None
@@ -70,7 +70,7 @@ def _fewest(case: Case, models: list[_Model]) -> Trial | None:
     for at in reversed(range(len(models))):
         fails = -1 if sum(counts) > counts[at] else 0
         fewer = counts[at] - 1
-        if fewer > fails and case.allowance.trials > 0 and (trial := case.attempt(edit_of(at, fewer))).starts:
+        if fewer > fails and case.allowance.lasts and (trial := case.attempt(edit_of(at, fewer))).starts:
             best = case.narrow(fails, fewer, trial, partial(edit_of, at))
             counts = [sum(n.name.startswith(_name(i, "")) for n in _nodes(best)) for i in range(len(models))]
     return _with_shares(case, best)
@@ -87,7 +87,7 @@ def _with_shares(case: Case, trial: Trial) -> Trial:
     if not (others := sum(key != case.gang.key and not new.isdisjoint(nodes.values()) for key, nodes in started)):
         return trial
     change = trial.edit.change
-    told = replace(change, text=f"{change.text}, on which {counted(others, 'gang')} ahead would start too")
+    told = replace(change, text=f"{change.text}, on which {counted(others, 'other gang')} would start first")
     return trial._replace(edit=trial.edit._replace(change=told))
 
 
@@ -181,9 +181,10 @@ def _value(requirement: Requirement) -> str | None:
     return {"In": next(iter(requirement.values), None), "Exists": "true"}.get(requirement.operator)
 
 
-def _for_those_ahead(case: Case, node: Node) -> int:
-    """With what their surplus members do not need, since those come last."""
-    demands = (each.demand for each in case.ahead if isinstance(each.demand, Demand))
+def _for_the_others(case: Case, node: Node) -> int:
+    """For all that wait, since the order changes as gangs start."""
+    others = (each for each in case.state.gangs.values() if each is not case.gang)
+    demands = (each.demand for each in others if isinstance(each.demand, Demand))
     return sum(_enough(kind.shape.requests, len(kind.pods), node) for each in demands for kind in each.kinds)
 
 

@@ -74,7 +74,7 @@ def change_queue(case: Case) -> Iterator[Trial]:
     for name in others[:_MOST_QUEUES_TRIED]:
         change = Change(kind="ChangeQueue", text=f"submit to queue {name}", names=[name])
         yield (trial := case.attempt(Edit(change, with_settings(case, queue=name), unblocks=not case.demand)))
-        if trial.starts or case.allowance.trials <= 0:
+        if trial.starts or not case.allowance.lasts:
             return
 
 

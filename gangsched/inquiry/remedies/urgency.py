@@ -33,7 +33,7 @@ def declare_runtime(case: Case) -> Iterator[Trial]:
 
 def raise_priority(case: Case) -> Iterator[Trial]:
     state, gang = case.state, case.gang
-    if not case.demand or case.allowance.trials <= 0 or (gang.wait and gang.wait.reason is Reason.EXCEEDS_CLUSTER):
+    if not case.demand or not case.allowance.lasts or (gang.wait and gang.wait.reason is Reason.EXCEEDS_CLUSTER):
         return
     rivals = [*state.running.get(gang.spec.queue, ()), *(each.spec.priority for each in case.ahead)]
     above = max(gang.spec.priority, min(rivals, default=2**31))
