@@ -37,7 +37,9 @@ def charge_members(state: State, gang: Gang) -> bool:
         for uid in (*gang.placed, *gang.pods[Standing.LEAVING]):
             tenant = tenants.get(uid)
             if tenant and not tenant.queues and state.is_ours(tenant.pod.traits.scheduler):
-                state.ledger.move(tenant, _witnessed(state, gang, tenant))
+                tenant.queues = _witnessed(state, gang, tenant)
+                state.queues.add(tenant)
+                state.departures.file(tenant)
         gang.queue = next((tenants[uid].queues[0] for uid in gang.placed if tenants[uid].queues), None)
     return before != gang.queue and gang.queue != gang.spec.queue
 
@@ -46,7 +48,9 @@ def enlist(state: State, gang: Gang) -> None:
     """Keep the index of running gangs, from which victims are chosen."""
     listed = (gang.queue, gang.spec.priority) if gang.queue and gang.placed else None
     if listed or gang.listed:
-        gang.units = state.cover = None
+        gang.units = None
+        for queue, _ in filter(None, (listed, gang.listed)):
+            state.shelters.pop(queue, None)
         state.ledger.changes.add(Change.CLAIMS)
     if listed != gang.listed:
         if gang.listed:
@@ -59,6 +63,10 @@ def enlist(state: State, gang: Gang) -> None:
         if listed:
             state.running.setdefault(listed[0], {}).setdefault(listed[1], {})[gang.key] = gang
         gang.listed = listed
+    for tenant in map(state.ledger.tenants.__getitem__, gang.placed):
+        if tenant.listed != listed:
+            tenant.listed = listed
+            state.departures.file(tenant)
     if not listed:
         gang.backfilled = None
     if gang.backfilled:

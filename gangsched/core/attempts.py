@@ -39,7 +39,7 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
         gang.run, gang.started, gang.staged = attempt.id, state.now, False
         gang.backfilled = (spec.runtime or 0) + spec.grace if decision.backfills else None
 
-    bindings, queues = [], (spec.queue,)
+    bindings, queues, listed = [], (spec.queue,), (spec.queue, spec.priority)
     for (pod, node), (following, _) in zip(members, members[1:] + members[:1], strict=True):
         ring = following.uid if attempt.size > 1 else ""
         stamp = Stamp(attempt.id, attempt.size, ring, gang.run or "", spec.minimum, spec.queue, bool(gang.backfilled))
@@ -48,7 +48,7 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
         attempt.flying[pod.uid] = binding
         attempt.owed.pop(pod.uid, None)
         current = gang.waiting[pod.uid]
-        state.ledger.charge(Tenant(current, node, state.now, queues))
+        state.ledger.charge(Tenant(current, node, state.now, queues, listed))
         refile(state, gang, current, Standing.PLACED)
     attempt.minimum = 0 if spec.stage and gang.missing()[0] else spec.minimum
     time_members(state, gang)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from propcache.api import cached_property
 
-from gangsched.core.arrays import Floats, Ints, Mask, Room, per_domain, slots
+from gangsched.core.arrays import Floats, Ints, Mask, Room, holds_one, per_domain, slots
 from gangsched.core.constraints.rule import Rule
 from gangsched.core.demand import Demand, Kind
 from gangsched.core.nodes import Column
@@ -34,7 +34,9 @@ class Bounds:
         self._demand, self._room, self._masks, self._rules = demand, room, masks, rules
 
     def slots(self, number: int) -> Ints:
-        return self.main_slots if number == self.main else self._count(number)
+        if number == self.main:
+            return self.main_slots
+        return usable_slots(self._demand.kinds[number], self._room, self._masks[number], self._rules)
 
     @cached_property
     def main(self) -> int:
@@ -44,7 +46,7 @@ class Bounds:
 
     @cached_property
     def main_slots(self) -> Ints:
-        return self._count(self.main)
+        return capped_slots(self._demand.kinds[self.main], self._room, self._masks[self.main], self._rules)
 
     def shortfall(self, domains: Column | None) -> Shortfall | None:
         """None unless it is certain that no domain holds the demand."""
@@ -117,12 +119,17 @@ class Bounds:
                 fit = min(fit, ceiling)
         return fit
 
-    def _count(self, number: int) -> Ints:
-        return capped_slots(self._demand.kinds[number], self._room, self._masks[number], self._rules)
-
 
 def capped_slots(kind: Kind, room: Room, mask: Mask, rules: list[Rule]) -> Ints:
-    count = slots(room, kind.shape.requests, mask)
+    return _within_caps(kind, slots(room, kind.shape.requests, mask), rules)
+
+
+def usable_slots(kind: Kind, room: Room, mask: Mask, rules: list[Rule]) -> Ints:
+    """It may leave out those for which the kind has no pod."""
+    return _within_caps(kind, (slots if len(kind.pods) > 1 else holds_one)(room, kind.shape.requests, mask), rules)
+
+
+def _within_caps(kind: Kind, count: Ints, rules: list[Rule]) -> Ints:
     for rule in rules:
         if (cap := rule.cap(kind.pods[0])) is not None:
             np.minimum(count, cap, out=count)

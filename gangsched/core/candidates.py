@@ -9,9 +9,10 @@ import numpy as np
 
 from gangsched.core import quota
 from gangsched.core.arrays import Mask
+from gangsched.core.departures import Account
 from gangsched.core.gang import Gang
 from gangsched.core.queues import Queue
-from gangsched.core.ranks import current_cover, depth, units_of
+from gangsched.core.ranks import Cover, units_of
 from gangsched.core.state import State
 from gangsched.core.units import Unit, unit
 from gangsched.model.commands import Ground
@@ -53,10 +54,15 @@ def may_have_victims(state: State, gang: Gang) -> bool:
     """A quick test. If false, only free room can help the gang."""
     if state.policy.preemption == "disabled" or not gang.spec.preempts:
         return False
-    own = state.running.get(gang.spec.queue)
-    if (own and min(own) < gang.spec.priority) or (state.backfilled and gang.key in state.starving):
+    if has_lower_priorities(state, gang) or (state.backfilled and gang.key in state.starving):
         return True
     return state.queues.has_guarantees and any(queue.guaranteed for queue in state.queues.path(gang.spec.queue))
+
+
+def has_lower_priorities(state: State, gang: Gang) -> bool:
+    """Whether any run in its queue."""
+    own = state.running.get(gang.spec.queue)
+    return own is not None and min(own) < gang.spec.priority
 
 
 def overruns_at(gang: Gang) -> float:
@@ -74,8 +80,17 @@ def next_overrun(state: State, gang: Gang) -> float | None:
 
 def reach(state: State, gang: Gang, sides: list[Queue]) -> Mask:
     """The tenants of all that `find` could offer, whoever is covered. Far cheaper than finding them."""
-    targets = _targets(state, gang, sides)
-    return tenants_of(state, [uid for target in targets for other in target.gangs for uid in other.placed])
+    departures, spec, claimed = state.departures, gang.spec, frozenset(_claimed(state, gang, sides))
+
+    def is_target(account: Account) -> bool:
+        listed = account[1]
+        return bool(listed and (listed[0] in claimed or (listed[0] == spec.queue and listed[1] < spec.priority)))
+
+    key = ("reach", spec.queue, spec.priority, claimed)
+    found = departures.derived(key, lambda: departures.accounts_where(is_target) & ~departures.leaving)
+    if overrunning := _overrunning(state, gang):
+        return found | tenants_of(state, (uid for other in overrunning for uid in other.placed))
+    return found
 
 
 def tenants_of(state: State, uids: Iterable[str]) -> Mask:
@@ -87,23 +102,25 @@ def tenants_of(state: State, uids: Iterable[str]) -> Mask:
 
 def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> list[Candidate]:
     """In the order in which to take them. `sides` are the queues whose guarantees the gang may claim."""
-    covered, seen = current_cover(state), {gang}
+    cover, seen = Cover(state), {gang}
     by_worth: dict[tuple[bool, bool, int, int], list[tuple[Unit, _Target]]] = defaultdict(list)
-    for target in _targets(state, gang, sides):
+    for target in _targets(state, gang, sides, cover):
         on_time = target.ground is not Ground.OVERRUN
         for victim in target.gangs:
             if victim.attempt or victim in seen:
                 continue
             seen.add(victim)
             units = exposed = units_of(victim)
-            if (target.theirs and units[0] in covered) or not _is_evictable(state, victim.traits):
-                exposed = [each for each in units if _is_exposed(state, each, covered.get(each, ()), target.theirs)]
+            covering = cover.of(units[0])
+            if (target.theirs and covering) or not _is_evictable(state, victim.traits):
+                exposed = [each for each in units if _is_exposed(state, each, cover.of(each), target.theirs)]
                 if len(exposed) < len(units):
                     exposed = [each for each in exposed if not each.is_minimum]
             in_effect = _where_it_helps(state, victim, exposed, pool) if len(units) > 1 else exposed
             # A gang's last members go before its first.
             for n in range(len(exposed) - 1, -1, -1):
-                key = (on_time, exposed[n].is_minimum, depth(covered, exposed[n]), victim.spec.priority)
+                depth = cover.depth(exposed[n]) if covering or len(units) > 1 else 0
+                key = (on_time, exposed[n].is_minimum, depth, victim.spec.priority)
                 by_worth[key].append((in_effect[n], target))
     found = []
     for key, peers in sorted(by_worth.items()):
@@ -115,14 +132,21 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> list[Candi
     return found
 
 
-def _targets(state: State, gang: Gang, sides: list[Queue]) -> Iterator[_Target]:
-    if gang.key in state.starving:
-        yield _Target([each for each in state.backfilled.values() if overruns_at(each) <= state.now], Ground.OVERRUN)
+def _targets(state: State, gang: Gang, sides: list[Queue], cover: Cover) -> Iterator[_Target]:
+    yield _Target(_overrunning(state, gang), Ground.OVERRUN)
     for priority, gangs in state.running.get(gang.spec.queue, {}).items():
         if priority < gang.spec.priority:
             yield _Target(gangs.values(), Ground.PRIORITY)
-    for name in _claimed(state, gang, sides):
-        yield _Target(_running(state, name), Ground.RECLAIM, *quota.sides(state, gang.spec.queue, name))
+    claimed = {name: quota.sides(state, gang.spec.queue, name) for name in _claimed(state, gang, sides)}
+    for ours, theirs in dict.fromkeys(claimed.values()):
+        names = {name for name, pair in claimed.items() if pair == (ours, theirs)}
+        running = cover.gangs_beyond(theirs) if theirs else chain.from_iterable(_running(state, name) for name in names)
+        yield _Target([each for each in running if each.spec.queue in names], Ground.RECLAIM, ours, theirs)
+
+
+def _overrunning(state: State, gang: Gang) -> list[Gang]:
+    backfilled = state.backfilled.values() if gang.key in state.starving else ()
+    return [each for each in backfilled if overruns_at(each) <= state.now]
 
 
 def _claimed(state: State, gang: Gang, sides: list[Queue]) -> Iterator[str]:

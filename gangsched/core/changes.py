@@ -22,6 +22,8 @@ class Change(IntEnum):
     BUDGETS = auto()
     STORAGE = auto()
     """A volume, a class, a capacity or an attach limit changed."""
+    TAKEN = auto()
+    """Room or a turn to reserve was taken. This cures nothing, but can make a decision futile."""
 
 
 Cures = frozenset[Change]

@@ -7,9 +7,8 @@ import numpy as np
 from gangsched.core import candidates, preemption, quota, starvation
 from gangsched.core.changes import Change
 from gangsched.core.decisions import Decision, Placement, Reserve, Start, Wait
-from gangsched.core.demand import Demand
+from gangsched.core.demand import TO_COME, Demand
 from gangsched.core.diagnosis import diagnose
-from gangsched.core.forecast import Forecast
 from gangsched.core.gang import Gang
 from gangsched.core.ordering import pool_of
 from gangsched.core.placement import Problem
@@ -17,7 +16,6 @@ from gangsched.core.reservations import Reservation
 from gangsched.core.room import backfill_nodes, in_the_way, room_for, with_promises
 from gangsched.core.starvation import Refusal
 from gangsched.core.state import State
-from gangsched.core.watching import watch
 from gangsched.model.reasons import Purpose, Reason
 
 _FOR_GOOD = frozenset({Change.QUEUES, Change.NODES})
@@ -63,7 +61,9 @@ def _start(state: State, gang: Gang, problem: Problem, obstacles: list[Reservati
     if not isinstance(found, Placement):
         wait = diagnose(state, gang, problem, found, room, obstacles)
         # With several shapes, it may be quota that rules out the choice of members that has room.
-        return replace(wait, cures=wait.cures | {Change.ROOM}) if caps and len(demand.kinds) > 1 else wait
+        if caps and len(demand.kinds) > 1 and wait.reason is not Reason.EXCEEDS_CLUSTER:
+            return replace(wait, cures=wait.cures | {Change.ROOM})
+        return wait
     nodes = {node for _, node in found.members}
     backfills = inside is not None and any(inside[state.ledger.nodes.index[node]] for node in nodes)
     if inside is not None and caps and not backfills:
@@ -81,27 +81,11 @@ def _reserve(state: State, gang: Gang, problem: Problem, wait: Wait) -> Reserve 
     if planned is Refusal.NOT_ITS_TURN:
         return replace(wait, cures=wait.cures | {Change.RESERVATIONS})
     cures = wait.cures | {Change.ROOM, Change.DEPARTURES, Change.RESERVATIONS}
-    wait = replace(wait, cures=cures, watched=_watched(state, gang, problem, wait, planned))
+    wait = replace(
+        wait, cures=cures, local=not (problem.rules or problem.demand.rest or TO_COME in problem.demand.roles)
+    )
     if isinstance(planned, Refusal):
         return replace(wait, contends=planned is Refusal.NODES_TAKEN)
     displaces = starvation.displaced(state, gang, planned.held, pool_of(state, gang))
     retry_at = min(filter(None, (candidates.next_overrun(state, gang), wait.retry_at)), default=None)
     return Reserve(planned, replace(wait, retry_at=retry_at), displaces)
-
-
-def _watched(
-    state: State, gang: Gang, problem: Problem, wait: Wait, planned: Reservation | Refusal
-) -> frozenset[str] | None:
-    """What could change either the search for victims or the reservation. Listing that pays only for a costly wait."""
-    searched, stuck = wait.watched is not None, planned is Refusal.STUCK
-    if not (searched or (stuck and not candidates.may_have_victims(state, gang))) or problem.rules:
-        return None
-    if stuck and wait.watched is not None:
-        # Pods that it could evict matter only if their leaving would let it reserve.
-        forecast = Forecast(state, gang, problem, [])
-        lasting = candidates.tenants_of(state, wait.watched - {""}) & np.isnan(forecast.ends)
-        if not forecast.may_fit(~lasting & (state.departures.rows >= 0)):
-            return wait.watched
-    limited = [queue for queue in state.queues.path(gang.spec.queue) if queue.spec.limit]
-    watched = watch(state, problem, limited, np.isnan(state.departures.ends) if stuck else None)
-    return watched.union(wait.watched or (), () if isinstance(planned, Refusal) else planned.held)

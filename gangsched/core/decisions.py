@@ -44,8 +44,8 @@ class Wait:
     retry_at: float | None = None
     contends: bool = False
     """Whether it is next to reserve the nodes that it needs."""
-    watched: frozenset[str] | None = field(default=None, compare=False)
-    """If given, freed room and changed departures are cures only where `Ledger.departed` has one of these."""
+    local: bool = field(default=False, compare=False)
+    """If set, freed room and changed departures are cures only on the gang's nodes or in its queues' quota."""
 
 
 @dataclass(frozen=True, slots=True)

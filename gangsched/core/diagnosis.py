@@ -63,6 +63,8 @@ def exceeds_cluster(state: State, problem: Problem) -> Wait | None:
 
     def judge() -> Wait | None:
         room = {name: ledger.allocatable(name) for name in demand.resources}
+        if len(demand.kinds) == 1 and not (demand.rest or problem.rules or problem.too_small(room)):
+            return None  # For such a demand, counting is exact.
         shortfall = problem.solve(room, Everyone())
         if isinstance(shortfall, Placement) or shortfall.gave_up:
             return None

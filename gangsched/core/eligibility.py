@@ -24,7 +24,8 @@ def selected(nodes: Nodes, wanted: NodeFilter) -> Mask:
 
 
 def tolerated(nodes: Nodes, wanted: NodeFilter) -> Mask:
-    return np.equal(count_taints(nodes, wanted.tolerations, _HARD), 0)
+    tolerations = wanted.tolerations
+    return nodes.derived(("tolerated", tolerations), lambda: np.equal(count_taints(nodes, tolerations, _HARD), 0))
 
 
 def tolerated_but_for_cordons(nodes: Nodes, wanted: NodeFilter) -> Mask:

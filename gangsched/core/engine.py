@@ -77,8 +77,7 @@ class Engine:
                 self._stir()
                 gang = self._line.pop() or (self._line.pop_for_refresh() if state.explains else None)
                 if gang is None:
-                    self._keep_up()
-                    if not state.commands:
+                    if not self._keep_up() and not state.commands:
                         return None
                 elif gang.demand:
                     self.decisions += 1
@@ -173,9 +172,9 @@ class Engine:
             return gang.labelled  # `Unschedulable` must not show even briefly on a gang beyond its queue's limit.
         return gang.wait is not None or gang.demand is None
 
-    def _keep_up(self) -> None:
+    def _keep_up(self) -> bool:
         try:
-            self._outlook.update(self._line.sleepers)
+            return self._outlook.update(self._line.sleepers)
         except Exception as error:  # Estimates and labels decide nothing, so scheduling goes on without them.
             raise GangFault("the whole line") from error
 

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from propcache.api import cached_property
 
 from gangsched.core import quota
 from gangsched.core.arrays import Floats, Mask, Room
@@ -12,8 +13,17 @@ from gangsched.core.departures import NEVER, SOME_TIME, Gone
 from gangsched.core.gang import Gang
 from gangsched.core.placement import Problem
 from gangsched.core.reservations import Footprint, Reservation
-from gangsched.core.room import unreserved_room
+from gangsched.core.room import room_beside
 from gangsched.core.state import State
+
+
+def first_true(steps: Sequence[float], holds: Callable[[float], bool], guess: int | None = None) -> int:
+    """The index from which on a test holds. A right guess costs two tests."""
+    low, high = 0, len(steps)
+    for at in () if guess is None else (guess, guess - 1):
+        if low <= at < high:
+            low, high = (low, at) if holds(steps[at]) else (at + 1, high)
+    return bisect_left(steps, True, low, high, key=holds)
 
 
 class Forecast:
@@ -23,23 +33,23 @@ class Forecast:
         """All that the `obstacles` hold counts as taken for good, and `closed` nodes as having no room at all."""
         self._state, self.problem, self._closed = state, problem, closed
         self._resources = problem.demand.resources
-        self.now = unreserved_room(state, gang, self._resources)
+        self.now = room_beside(state, gang, self._resources, obstacles)
         """The room if nobody leaves."""
-        for reservation in obstacles:
-            footprint = reservation.on(state.ledger.nodes)
-            for name, array in self.now.items():
-                array[footprint.rows] -= footprint[name]
-
         self.caps = quota.limits(state, gang, problem.demand, obstacles)
         self.overdue = state.now - gang.spec.timeout
-        self.ends: Floats = state.departures.ends.copy()
+        self._own = [state.ledger.tenants[uid].slot for uid in gang.placed]
+
+    @cached_property
+    def ends(self) -> Floats:
         """By slot. A pod that has outstayed its time by the gang's timeout may end at any time."""
-        self.ends[self.ends <= self.overdue] = SOME_TIME
-        if gang.placed:
-            self.ends[[state.ledger.tenants[uid].slot for uid in gang.placed]] = NEVER
+        ends = self._state.departures.ends.copy()
+        ends[ends <= self.overdue] = SOME_TIME
+        ends[self._own] = NEVER
+        return ends
 
     def known_times(self) -> list[float]:
-        return sorted(set(self.ends[self.ends < SOME_TIME].tolist()))
+        times: list[float] = np.unique(self.ends[self.ends < SOME_TIME]).tolist()
+        return times
 
     def room(self, gone: Mask) -> Room:
         room = self._state.departures.freed(gone, self._resources)
@@ -67,10 +77,14 @@ class Forecast:
         )
 
     def first(
-        self, steps: Sequence[float], gone_by: Callable[[float], Mask], bias: Floats | None = None
+        self,
+        steps: Sequence[float],
+        gone_by: Callable[[float], Mask],
+        bias: Floats | None = None,
+        guess: int | None = None,
     ) -> tuple[float, Placement] | None:
         """The first step at which the demand fits, where more tenants are gone at each step."""
-        at = bisect_left(steps, True, key=lambda step: self.may_fit(gone_by(step)))
+        at = first_true(steps, lambda step: self.may_fit(gone_by(step)), guess)
         if at == len(steps):
             return None
         if placement := self.solve(gone_by(steps[at]), bias):

@@ -39,10 +39,7 @@ def take(state: State, fact: Fact, exists: bool) -> None:
             if (exists or (known and known.uid == fact.uid)) and _store(
                 state.queues.specs, fact.name, fact if exists else None
             ):
-                state.queues.rebuild()
-                state.cover = None
-                state.ledger.changes.add(Change.QUEUES)
-                state.changed.update(state.gangs)
+                _rebuild_queues(state)
         case Budget():
             before = state.budgets.get(fact.namespace, {}).get(fact.name)
             discard(state.budgets, fact.namespace, fact.name)
@@ -65,6 +62,22 @@ def take(state: State, fact: Fact, exists: bool) -> None:
                     state.changed.update((key, gang) for key, gang in state.gangs.items() if key.namespace == fact.name)
         case _:
             take_storage(state, fact, exists)
+
+
+def _rebuild_queues(state: State) -> None:
+    """Amounts and weights bear on decisions alone. A review asks only whether a queue takes the gang."""
+
+    def admissions() -> set[tuple[str, object, object]]:
+        return {(name, queue.flaw, queue.spec.namespace_selector) for name, queue in state.queues.by_name.items()}
+
+    before = admissions()
+    state.queues.rebuild()
+    state.shelters.clear()
+    state.ledger.changes.add(Change.QUEUES)
+    if names := {name for name, _, _ in before ^ admissions()}:
+        for gang in state.gangs.values():
+            if gang.spec.queue in names or (gang.group and gang.group.queue_hint in names):
+                state.touch(gang)
 
 
 def _take_group(state: State, group: PodGroup, exists: bool) -> None:

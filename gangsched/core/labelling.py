@@ -4,29 +4,32 @@ from gangsched.core import quota
 from gangsched.core.decisions import Wait
 from gangsched.core.demand import Demand
 from gangsched.core.gang import Gang
-from gangsched.core.ordering import seniority
-from gangsched.core.queues import Queue
 from gangsched.core.state import State
-from gangsched.model.groups import GangKey
 from gangsched.model.quantities import format_quantity
 from gangsched.model.reasons import CURED_BY_NODES, Purpose, Reason
 
 
-def beyond_limits(state: State, waiting: list[Gang]) -> dict[GangKey, Wait]:
-    holds = [each for each in state.ledger.reservations.values() if each.purpose is not Purpose.STARVING]
-    ahead: dict[tuple[Queue, str], int] = {}
-    found = {}
-    for gang in sorted(waiting, key=seniority):
-        demand = gang.demand
-        if not (isinstance(demand, Demand) and gang.wait and gang.wait.reason in CURED_BY_NODES):
-            continue
-        caps = quota.limits(state, gang, demand, [each for each in holds if each.gang != gang.key])
-        caps = [cap._replace(left=cap.left - ahead.get(cap[:2], 0)) for cap in caps]
+class Labeller:
+    """Ask about each gang once, by seniority."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._ahead: dict[tuple[str, str], int] = {}
+        """By queue and resource."""
+
+    def beyond_limit(self, gang: Gang) -> Wait | None:
+        state, demand, ahead = self._state, gang.demand, self._ahead
+        if not (state.queues.has_limits and isinstance(demand, Demand)):
+            return None
+        if not (gang.wait and gang.wait.reason in CURED_BY_NODES):
+            return None
+        others = (each for key, each in state.ledger.reservations.items() if key != gang.key)
+        caps = quota.limits(state, gang, demand, [each for each in others if each.purpose is not Purpose.STARVING])
+        caps = [cap.changed_by(-ahead.get((cap.queue.name, cap.resource), 0)) for cap in caps]
         if cap := quota.exceeded(caps, demand):
             limit = f"{format_quantity(cap.resource, cap.most)} {cap.resource}"
             message = f"queue {cap.queue.name} is limited to {limit}, which the gangs before it will use up"
-            found[gang.key] = Wait(Reason.QUOTA_EXCEEDED, message)
-            continue
-        for cap in caps:
-            ahead[cap[:2]] = ahead.get(cap[:2], 0) + demand.least.get(cap.resource, 0)
-    return found
+            return Wait(Reason.QUOTA_EXCEEDED, message)
+        for queue, resource, _, _ in caps:
+            ahead[queue.name, resource] = ahead.get((queue.name, resource), 0) + demand.least.get(resource, 0)
+        return None

@@ -16,6 +16,9 @@ from gangsched.model.pods import Pod
 from gangsched.model.quantities import Tally, add
 from gangsched.model.reasons import Purpose
 
+Departed = set[tuple[str, tuple[str, ...] | None]]
+"""The node and queues of each tenant that has left or whose expected end has changed. Held room has None."""
+
 
 @dataclass(slots=True, eq=False)
 class Tenant:
@@ -26,6 +29,8 @@ class Tenant:
     since: float
     queues: tuple[str, ...] = ()
     """Where it is charged: one queue, none for another scheduler's pod, and two where witnesses disagree."""
+    listed: tuple[str, int] | None = None
+    """While it is a placed member of a gang of ours: that gang's place in `State.running`."""
     doomed: bool = False
     """Whether we are evicting it."""
     ends: float = nan
@@ -60,11 +65,7 @@ class Ledger:
         """What has happened since the engine last looked."""
         self.freed: set[int] = set()
         """The rows that have gained room since then."""
-        self.departed: set[str] = set()
-        """The UIDs of the tenants that freed it, and an empty string if anything else did.
-
-        Also the UIDs of those whose expected end has changed and, for one that is timed by itself, its node's name.
-        """
+        self.departed: Departed = set()
 
     def free(self, resource: str) -> Ints:
         return self._free[resource] if resource in self._free else np.zeros(len(self.nodes.rows), np.int64)
@@ -107,7 +108,7 @@ class Ledger:
         if not neighbours:
             del self.on_node[tenant.node]
         self._adjust(tenant, 1)
-        self.note_freed(tenant.node, tenant.pod.uid)
+        self.note_freed(tenant.node, tenant.queues)
         for index in self.indexes:
             index.remove(tenant)
 
@@ -116,6 +117,7 @@ class Ledger:
         old = self.reservations.pop(gang, None)
         if reservation:
             self.reservations[gang] = reservation
+            self.changes.add(Change.TAKEN)
         was = self.starving.pop(gang, None)
         if reservation and reservation.purpose is Purpose.STARVING:
             self.starving[gang] = reservation
@@ -138,22 +140,17 @@ class Ledger:
             self.note_freed(old.nominated)
             self.changes.add(Change.PEERS)
 
-    def move(self, tenant: Tenant, queues: tuple[str, ...]) -> None:
-        for index in self.indexes:
-            index.remove(tenant)
-        tenant.queues = queues
-        for index in self.indexes:
-            index.add(tenant)
-
-    def note_freed(self, node: str, by: str = "") -> None:
+    def note_freed(self, node: str, queues: tuple[str, ...] | None = None) -> None:
         self.changes.add(Change.ROOM)  # Even if the node is gone, since quota is freed too.
-        self.departed.add(by)
+        self.departed.add((node, queues))
         if (row := self.nodes.index.get(node)) is not None:
             self.freed.add(row)
 
     def _index_anew(self, node: str) -> None:
         for tenant in self.on_node.get(node, {}).values():
-            self.move(tenant, tenant.queues)
+            for index in self.indexes:
+                index.remove(tenant)
+                index.add(tenant)
 
     def _adjust(self, tenant: Tenant, sign: int) -> None:
         self.changes.add(Change.PEERS)
@@ -170,11 +167,17 @@ class Ledger:
 
     def _write_row(self, row: int, allocatable: Tally, spare: Tally) -> None:
         size = len(self.nodes.rows)
+        withdrawn = [
+            name for name, array in self._allocatable.items() if name not in allocatable and array[row:][:1].any()
+        ]
         for arrays, values in ((self._allocatable, allocatable), (self._free, spare)):
             for name in arrays.keys() | allocatable.keys():
                 if len(array := arrays.get(name, ())) < size:
                     arrays[name] = np.pad(np.asarray(array, np.int64), (0, size - len(array)))
                 arrays[name][row] = _cut(values.get(name, 0))
+        for name in withdrawn:
+            if not self._allocatable[name].any():
+                del self._allocatable[name], self._free[name]
         self.changes.add(Change.NODES)
 
 

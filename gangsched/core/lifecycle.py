@@ -1,7 +1,5 @@
 """Brings a changed gang up to date: its settings, its run, its age, what it holds and what it needs next."""
 
-import heapq
-
 from gangsched.core import accounts, attempts, eviction, holds, provisioning, staging, starvation
 from gangsched.core.census import discard
 from gangsched.core.changes import Change
@@ -178,7 +176,7 @@ def _follow_age(state: State, gang: Gang) -> None:
             gang.queued_since, gang.setback, gang.setbacks = None, None, 0
     elif gang.queued_since is None and (isinstance(gang.demand, Demand) or gang.placed):
         # The pods' own times survive a restart, but are whole seconds. Our clock orders gangs within that second.
-        completed = heapq.nsmallest(gang.spec.minimum, (pod.created for pod in gang.members()))[-1]
+        completed = sorted([pod.created for pod in gang.members()])[: gang.spec.minimum][-1]
         gang.queued_since = (
             completed if state.recovering else round(min(max(state.now, completed), completed + 0.999), 3)
         )

@@ -14,13 +14,15 @@ def time_members(state: State, gang: Gang) -> None:
     timing = (spec.runtime, spec.declared, spec.orphaned, gang.started)
     if timing == gang.timing:
         return
-    if gang.placed and (gang.timing is not None or not gang.attempt):
+    is_news = gang.timing is not None or not gang.attempt
+    if gang.placed and is_news:
         state.ledger.changes.add(Change.DEPARTURES)
-        state.ledger.departed.update(gang.placed)
     gang.timing = timing
     declared = gang.started + spec.declared if spec.declared else None
     for uid in gang.placed:
         tenant = state.ledger.tenants[uid]
+        if is_news:
+            state.ledger.departed.add((tenant.node, tenant.queues))
         # Pods that outlive their PodGroup, such as a finished job's parameter servers, are left over for good.
         state.departures.expect(tenant, _ends(state, tenant, declared, may_end=not spec.orphaned))
 
@@ -34,7 +36,7 @@ def time_tenant(state: State, tenant: Tenant) -> None:
         ends = _ends(state, tenant, tenant.since + runtime if runtime else None, may_end=True)
     state.departures.expect(tenant, ends)
     state.ledger.changes.add(Change.DEPARTURES)
-    state.ledger.departed.update((pod.uid, tenant.node))
+    state.ledger.departed.add((tenant.node, tenant.queues))
 
 
 def expected_end(state: State, gang: Gang) -> float | None:

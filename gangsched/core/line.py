@@ -1,15 +1,17 @@
 """The gangs that wait. A gang sleeps until something happens that could cure its wait.
 
 Gangs that ask for the same thing share a cohort, and only its first is woken: if that one cannot start, no other can.
-So a pod that ends costs one decision per distinct demand that fits its node, however long the backlog is.
+Where the demands all differ, cohorts that wait for room alone lie in bands. A band rules out by counting those whose
+decision would be futile, and wakes the others one by one. So a pod that ends costs a few decisions, however long the
+backlog is.
 """
 
 from collections import deque
-from collections.abc import Collection, Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable
 
 from sortedcontainers import SortedList
 
+from gangsched.core.band import Band, BandKey, Cohort, band_key
 from gangsched.core.candidates import may_have_victims
 from gangsched.core.changes import Change
 from gangsched.core.decisions import Wait
@@ -18,23 +20,19 @@ from gangsched.core.eligibility import eligible
 from gangsched.core.fairness import next_queue
 from gangsched.core.futility import Futility
 from gangsched.core.gang import Gang
-from gangsched.core.ordering import Rank, rank, seniority
+from gangsched.core.ledger import Departed
+from gangsched.core.ordering import Rank, pool_of, rank, reserved_pools, seniority
 from gangsched.core.state import State
 from gangsched.model.groups import GangKey
 from gangsched.model.reasons import Reason
 
-_FROM_A_START = frozenset({Change.PEERS, Change.CLAIMS})
-_NEW_GROUND = frozenset({Change.NODES, Change.QUEUES})
-_MOST_ROWS_CHECKED = 8
+_FROM_A_START = frozenset({Change.PEERS, Change.CLAIMS, Change.TAKEN})
+_NEW_GROUND = frozenset({Change.NODES, Change.QUEUES, Change.RESERVATIONS})
+_LEAVING = frozenset({Change.ROOM, Change.DEPARTURES})
+_MOST_ROWS_CHECKED, _MOST_DEPARTURES_CHECKED = 8, 64
 _REFRESH_PAUSE = 2.0
 _REFRESHES_PER_SECOND = 20
-
-
-@dataclass(slots=True, eq=False)
-class _Cohort:
-    signature: Hashable
-    wait: Wait
-    ranks: SortedList[Rank] = field(default_factory=SortedList)
+_MOST_REFRESHED_AT_ONCE = 200
 
 
 class Line:
@@ -43,38 +41,46 @@ class Line:
         self._awake: dict[str, SortedList[Rank]] = {}
         """By queue."""
         self._awake_as: dict[GangKey, tuple[str, Rank]] = {}
-        self._stirred: set[GangKey] = set()
-        """Those of the awake that only others woke. By their turn, the room may be taken again."""
-        self._cohorts: dict[Hashable, _Cohort] = {}
-        self._among_peers: dict[Hashable, _Cohort] = {}
-        """The cohorts that a mere bind can help."""
-        self._places: dict[GangKey, tuple[_Cohort, Rank]] = {}
+        self._reserved, self._reservers = reserved_pools(state), set(state.starving)
+        """The pools and gangs with a reservation, as the awake were ranked."""
+        self._cohorts: dict[Hashable, Cohort] = {}
+        self._bands: dict[BandKey, Band] = {}
+        self._called: dict[Band, GangKey] = {}
+        """The one gang that is awake for each band. By its turn, the room may be taken again."""
+        self._to_call: dict[Band, None] = {}
+        self._loners: dict[Hashable, Cohort] = {}
+        """The cohorts that are in no band."""
+        self._among_peers: dict[Hashable, Cohort] = {}
+        """Those of them that a mere bind can help."""
+        self._places: dict[GangKey, tuple[Cohort, Rank]] = {}
         self._current: set[GangKey] = set()
         """Sleepers that have been judged since the cluster last changed. The others' numbers may be out of date."""
         self._refreshing: deque[GangKey] = deque()
         self._refresh_at = 0.0
 
     def wake(self, gang: Gang) -> None:
-        self._lull(gang.key)
-        queue, place = self._awake_as[gang.key] = gang.spec.queue, rank(self._state, gang)
-        if queue not in self._awake:
-            self._awake[queue] = SortedList()
-        self._awake[queue].add(place)
+        self._release(gang.key)
+        self._enqueue(gang)
 
     def pop(self) -> Gang | None:
-        if not self._awake_as:
-            if len(self._awake) > 1:
-                self._awake = {name: ranks for name, ranks in self._awake.items() if name in self._state.queues.by_name}
-            return None
-        heads = {queue: ranks[0] for queue, ranks in self._awake.items() if ranks}
-        first = min(heads.values())
-        if len(heads) > 1 and first.tier >= Tier.MINIMUM:
-            rivals = {queue: head for queue, head in heads.items() if head.tier == first.tier}
-            # After a restart, a reserver takes its room again before another queue's share can come first.
-            returning = {queue: head for queue, head in rivals.items() if self._state.gangs[head.gang].was_starving}
-            first = heads[next_queue(self._state, returning or rivals)]
-        self._lull(first.gang)
-        return self._state.gangs[first.gang]
+        """A band is judged only once one of its gangs could be next, since each decision may change the room."""
+        futility = Futility(self._state) if self._to_call else None
+        while self._awake_as or self._to_call:
+            heads = {queue: ranks[0] for queue, ranks in self._awake.items()}
+            uncalled: dict[str, list[Band]] = {}
+            for band in self._to_call:
+                queue, best = band.key.queue, band.best_case()
+                if queue not in heads or best < heads[queue]:
+                    uncalled.setdefault(queue, []).append(band)
+            heads |= {queue: min(band.best_case() for band in bands) for queue, bands in uncalled.items()}
+            queue = self._next_queue(heads)
+            if not (futility and queue in uncalled):
+                self._release(heads[queue].gang)
+                return self._state.gangs[heads[queue].gang]
+            for band in sorted(uncalled[queue], key=Band.best_case):
+                if self._call(band, futility):
+                    break
+        return None
 
     def sleep(self, gang: Gang, wait: Wait) -> None:
         if not wait.cures or not isinstance(gang.demand, Demand):
@@ -84,17 +90,16 @@ class Line:
         cohort = self._cohorts.get(signature)
         if self._places.get(gang.key) != (cohort, place):
             self.drop(gang)
-            cohort = self._cohorts.setdefault(signature, _Cohort(signature, wait))
+            cohort = self._cohorts.setdefault(signature, Cohort(signature, wait))
             cohort.ranks.add(place)
             self._places[gang.key] = cohort, place
         if cohort and cohort.ranks[0] == place:
             cohort.wait = wait
-            if not wait.cures.isdisjoint(_FROM_A_START):
-                self._among_peers[signature] = cohort
+            self._file(cohort, gang, gang.demand)
         self._current.add(gang.key)
 
     def drop(self, gang: Gang) -> None:
-        self._lull(gang.key)
+        self._release(gang.key)
         self._current.discard(gang.key)
         if gang.key in self._places:
             cohort, place = self._places.pop(gang.key)
@@ -102,46 +107,31 @@ class Line:
             cohort.ranks.remove(place)
             if not cohort.ranks:
                 del self._cohorts[cohort.signature]
-                self._among_peers.pop(cohort.signature, None)
+                self._unfile(cohort)
             elif was_first:
-                self._wake_first(cohort)
+                self.wake(self._state.gangs[cohort.ranks[0].gang])
 
     def stir(self) -> None:
         """Wake those whom the changes since the last call may help."""
         ledger = self._state.ledger
-        if not ledger.changes:
-            return
         changes, freed, departed = ledger.changes, ledger.freed, ledger.departed
         ledger.changes, ledger.freed, ledger.departed = set(), set(), set()
         self._current.clear()
-        gangs, futility = self._state.gangs, Futility(self._state)
-        same_ground = changes.isdisjoint(_NEW_GROUND)
-        for key in [key for key in self._stirred if same_ground and futility.applies(gangs[key])]:
-            self._lull(key)
-        stirred = set(self._stirred) if same_ground else set()
-        if Change.RESERVATIONS in changes:
-            for key in list(self._awake_as):
-                self.wake(gangs[key])
-        self._stirred = stirred
-        for cohort in (self._among_peers if changes <= _FROM_A_START else self._cohorts).values():
-            wait = cohort.wait
-            if wait.reason is Reason.NO_PLACEMENT_FOUND and wait.retry_at and wait.retry_at > self._state.now:
-                continue
-            key = cohort.ranks[0].gang
-            if key in self._awake_as or (same_ground and futility.applies(gangs[key])):
-                continue
-            if wait.watched is not None and wait.watched.isdisjoint(departed):
-                cured = not wait.cures.isdisjoint(changes - {Change.ROOM, Change.DEPARTURES})
-            else:
-                cured = not wait.cures.isdisjoint(changes) or (Change.FIT in wait.cures and self._fits(cohort, freed))
-            if cured:
-                self.wake(gangs[key])
-                if same_ground:
-                    self._stirred.add(key)
+        if not changes.isdisjoint(_NEW_GROUND):
+            self._rank_again()
+            if len(self._places) <= _MOST_REFRESHED_AT_ONCE:
+                self.hurry()  # Even a futile decision may have another reason to give.
+        relieves = not changes.isdisjoint(_NEW_GROUND | _LEAVING)
+        for band in self._bands.values():
+            if band.stir(changes, relieves):
+                self._recall(band)
+        for cohort in (self._among_peers if changes <= _FROM_A_START else self._loners).values():
+            gang = self._state.gangs[cohort.ranks[0].gang]
+            if gang.key not in self._awake_as and self._is_cured(gang, cohort.wait, changes, freed, departed):
+                self.wake(gang)
 
-    @property
-    def sleepers(self) -> Collection[GangKey]:
-        return self._places.keys()
+    def sleepers(self) -> list[Rank]:
+        return [place for _, place in self._places.values()]
 
     def refresh_at(self) -> float | None:
         """When the numbers in sleepers' messages are next brought up to date. The longer the line, the rarer."""
@@ -160,15 +150,104 @@ class Line:
                 return self._state.gangs[key]
         return None
 
-    def _wake_first(self, cohort: _Cohort) -> None:
-        if (key := cohort.ranks[0].gang) not in self._awake_as:
-            self.wake(self._state.gangs[key])
+    def _next_queue(self, heads: dict[str, Rank]) -> str:
+        queue = min(heads, key=heads.__getitem__)
+        if len(heads) == 1 or heads[queue].tier < Tier.MINIMUM:
+            return queue
+        rivals = {name: head for name, head in heads.items() if head.tier == heads[queue].tier}
+        # After a restart, a reserver takes its room again before another queue's share can come first.
+        returning = {name: head for name, head in rivals.items() if self._state.gangs[head.gang].was_starving}
+        return next_queue(self._state, returning or rivals)
 
-    def _lull(self, key: GangKey) -> None:
+    def _call(self, band: Band, futility: Futility) -> bool:
+        del self._to_call[band]
+        if not band.is_judged:
+            futility.judge(band)
+        if hopeful := band.first_hopeful():
+            self._called[band] = hopeful.gang
+            self._enqueue(self._state.gangs[hopeful.gang])
+        return hopeful is not None
+
+    def _enqueue(self, gang: Gang) -> None:
+        queue, place = self._awake_as[gang.key] = gang.spec.queue, rank(self._state, gang, self._reserved)
+        if queue not in self._awake:
+            self._awake[queue] = SortedList()
+        self._awake[queue].add(place)
+
+    def _dequeue(self, key: GangKey) -> None:
         if key in self._awake_as:
             queue, place = self._awake_as.pop(key)
             self._awake[queue].remove(place)
-            self._stirred.discard(key)
+            if not self._awake[queue]:
+                del self._awake[queue]
+
+    def _release(self, key: GangKey) -> None:
+        """The gang is about to be decided, or is gone. So its band no longer speaks for it, and may call another."""
+        self._dequeue(key)
+        if key in self._places and (band := (cohort := self._places[key][0]).band):
+            if cohort.ranks[0].gang == key:
+                band.mute(cohort)
+            if self._called.get(band) == key:
+                del self._called[band]
+                self._to_call[band] = None
+
+    def _file(self, cohort: Cohort, first: Gang, demand: Demand) -> None:
+        key = band_key(self._state, first, demand, cohort.wait)
+        if cohort.band is None or cohort.band.key != key:
+            self._unfile(cohort)
+        if key:
+            if key not in self._bands:
+                self._bands[key] = Band(key)
+            self._bands[key].put(self._state, cohort, first, demand)
+            return
+        self._loners[cohort.signature] = cohort
+        if not cohort.wait.cures.isdisjoint(_FROM_A_START):
+            self._among_peers[cohort.signature] = cohort
+
+    def _unfile(self, cohort: Cohort) -> None:
+        self._loners.pop(cohort.signature, None)
+        self._among_peers.pop(cohort.signature, None)
+        if band := cohort.band:
+            self._recall(band)
+            band.remove(cohort)
+            if not band.cohorts:
+                del self._bands[band.key], self._to_call[band]
+
+    def _recall(self, band: Band) -> None:
+        if band in self._called:
+            self._dequeue(self._called.pop(band))
+        self._to_call[band] = None
+
+    def _rank_again(self) -> None:
+        state, reserved = self._state, reserved_pools(self._state)
+        moved = self._awake_as if reserved != self._reserved else self._reservers ^ state.starving.keys()
+        self._reserved, self._reservers = reserved, set(state.starving)
+        queues = set()
+        for key in moved:
+            if key in self._awake_as:
+                queue, old = self._awake_as[key]
+                if (new := rank(state, state.gangs[key], reserved)) != old:
+                    self._awake_as[key] = queue, new
+                    queues.add(queue)
+        for queue in queues:
+            self._awake[queue] = SortedList(self._awake_as[each.gang][1] for each in self._awake[queue])
+
+    def _is_cured(self, gang: Gang, wait: Wait, changes: set[Change], freed: set[int], departed: Departed) -> bool:
+        if wait.reason is Reason.NO_PLACEMENT_FOUND and wait.retry_at and wait.retry_at > self._state.now:
+            return False
+        if wait.local and not self._concerns(gang, departed):
+            return not wait.cures.isdisjoint(changes - _LEAVING)
+        return not wait.cures.isdisjoint(changes) or (Change.FIT in wait.cures and self._fits(gang, freed))
+
+    def _concerns(self, gang: Gang, departed: Departed) -> bool:
+        if len(departed) > _MOST_DEPARTURES_CHECKED:
+            return True
+        queues, index, pool = self._state.queues, self._state.ledger.nodes.index, pool_of(self._state, gang)
+        bounded = {queue for queue in queues.path(gang.spec.queue) if queue.spec.limit or queue.guaranteed}
+        return any(
+            names is None or (node in index and pool >> index[node] & 1) or bounded.intersection(queues.charged(names))
+            for node, names in departed
+        )
 
     def _signature(self, gang: Gang, demand: Demand, wait: Wait) -> Hashable:
         particular = Change.PEERS in wait.cures or Change.STORAGE in wait.cures
@@ -178,11 +257,10 @@ class Line:
         spec, hopeless = gang.spec, wait.reason is Reason.EXCEEDS_CLUSTER
         return demand.signature, hopeless, spec.queue, spec.priority, spec.preempts, spec.runtime, spec.grace
 
-    def _fits(self, cohort: _Cohort, rows: set[int]) -> bool:
+    def _fits(self, gang: Gang, rows: set[int]) -> bool:
         if not rows:
             return False
-        gang, ledger = self._state.gangs[cohort.ranks[0].gang], self._state.ledger
-        demand = gang.demand
+        demand, ledger = gang.demand, self._state.ledger
         if len(rows) > _MOST_ROWS_CHECKED or not isinstance(demand, Demand) or may_have_victims(self._state, gang):
             return True
         for kind in demand.kinds:

@@ -34,6 +34,9 @@ def put_pod(state: State, pod: Pod) -> None:
         return
     if gang:
         _leave(state, gang, pod.uid)
+        if tenant:
+            tenant.listed = None
+            state.departures.file(tenant)
     if key:
         gang = state.gang_of[pod.uid] = state.gang(key)
         _join(state, gang, pod, standing)

@@ -1,5 +1,6 @@
 """The node table: a row for each node, and its labels as columns so that a selector is judged once per value."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Hashable
 from sys import intern
 from typing import Any, NamedTuple, TypeVar, cast
@@ -9,7 +10,7 @@ from cachetools import FIFOCache
 
 from gangsched.core.arrays import Floats, Ints, Mask
 from gangsched.model.nodes import Node
-from gangsched.model.selectors import NODE_NAME, Selector
+from gangsched.model.selectors import NODE_NAME, Requirement, Selector
 
 T = TypeVar("T")
 
@@ -102,7 +103,7 @@ class Nodes:
             mask = self.present()
             for requirement in selector:
                 codes, values = self.column(requirement.key)
-                mask = mask & np.array([*map(requirement.accepts, values), requirement.accepts(None)])[codes]
+                mask = mask & _accepted(requirement, values)[codes]
             return mask
 
         return self.derived(("matching", selector), build)
@@ -118,3 +119,16 @@ class Nodes:
                 self._labels.setdefault(key, {})[row] = intern(value)
         self.rows[row] = node
         self._derived.clear()
+
+
+def _accepted(requirement: Requirement, values: list[str]) -> Mask:
+    """For each of these sorted values, and last for a missing label. There may be a value for every node."""
+    if requirement.operator in ("Gt", "Lt"):
+        return np.array([*map(requirement.accepts, values), False])
+    named = np.zeros(len(values) + 1, np.bool_)
+    if requirement.operator in ("Exists", "DoesNotExist"):
+        named[:-1] = True
+    for value in requirement.values:
+        if values[(at := bisect_left(values, value)) : at + 1] == [value]:
+            named[at] = True
+    return named if requirement.operator in ("In", "Exists") else ~named

@@ -8,8 +8,10 @@ import numpy as np
 from gangsched.core.demand import Demand, Tier
 from gangsched.core.eligibility import eligible
 from gangsched.core.gang import Gang
+from gangsched.core.nodes import Nodes
 from gangsched.core.state import State
 from gangsched.model.groups import GangKey
+from gangsched.model.shapes import NodeFilter
 
 
 class Rank(NamedTuple):
@@ -28,7 +30,11 @@ def seniority(gang: Gang) -> Rank:
     return Rank(tier, -gang.spec.priority, 0, gang.queued_since or 0, gang.key)
 
 
-def rank(state: State, gang: Gang) -> Rank:
+def reserved_pools(state: State) -> frozenset[int]:
+    return frozenset(pool_of(state, state.gangs[key]) for key in state.starving)
+
+
+def rank(state: State, gang: Gang, reserved: frozenset[int]) -> Rank:
     tier, lowness, length, queued_since, key = seniority(gang)
     if gang.was_preempting:
         # First, or others would take the room that it has freed. The largest pods first, as they have least choice.
@@ -36,7 +42,7 @@ def rank(state: State, gang: Gang) -> Rank:
         return Rank(Tier.UNFINISHED, 0, -largest, queued_since, key)
     if gang.was_starving or gang.key in state.starving:
         length = -1
-    elif state.starving and any(same_pool(state, gang, state.gangs[reserver]) for reserver in state.starving):
+    elif pool_of(state, gang) in reserved:
         length = gang.spec.runtime or inf
     return Rank(tier, lowness, length, queued_since, key)
 
@@ -50,18 +56,14 @@ def goes_before(gang: Gang, other: Gang) -> bool:
 
 def pool_of(state: State, gang: Gang) -> int:
     """The nodes that some waiting member is eligible for, one bit for each."""
-    nodes = state.ledger.nodes
-    filters = gang.demand.filters if isinstance(gang.demand, Demand) else frozenset()
+    return pool_with(state.ledger.nodes, gang.demand.filters if isinstance(gang.demand, Demand) else frozenset())
 
+
+def pool_with(nodes: Nodes, filters: frozenset[NodeFilter]) -> int:
     def build() -> int:
-        masks = [np.zeros(len(nodes.rows), np.bool_), *(eligible(nodes, each) for each in filters)]
-        return int.from_bytes(np.packbits(np.any(masks, axis=0), bitorder="little").tobytes(), "little")
+        mask = np.zeros(len(nodes.rows), np.bool_)
+        for each in filters:
+            mask |= eligible(nodes, each)
+        return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")
 
     return nodes.derived(filters, build)
-
-
-def same_pool(state: State, gang: Gang, other: Gang) -> bool:
-    ours, theirs = gang.demand, other.demand
-    if isinstance(ours, Demand) and isinstance(theirs, Demand) and ours.filters == theirs.filters:
-        return True
-    return pool_of(state, gang) == pool_of(state, other)

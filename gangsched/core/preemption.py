@@ -16,7 +16,6 @@ from gangsched.core.reservations import Reservation
 from gangsched.core.room import in_the_way
 from gangsched.core.state import State
 from gangsched.core.victim_search import VictimSearch
-from gangsched.core.watching import charged_to
 from gangsched.model.commands import Ground
 from gangsched.model.reasons import Purpose, Reason
 from gangsched.model.times import format_time
@@ -104,14 +103,15 @@ def _has_a_claim(state: State, gang: Gang, held: Reservation) -> bool:
     return (
         gang.was_preempting
         or any(each.queues and each.pod.traits.priority < gang.spec.priority for each in tenants)
-        or min(state.running.get(gang.spec.queue, ()), default=gang.spec.priority) < gang.spec.priority
+        or candidates.has_lower_priorities(state, gang)
         or quota.depth_within(state, gang) > 0
     )
 
 
 def _leaving(state: State, forecast: Forecast) -> Mask:
     """Pods that are stuck terminating are not counted on."""
-    return state.departures.leaving & (forecast.ends < SOME_TIME)
+    leaving = state.departures.leaving
+    return leaving & (forecast.ends < SOME_TIME) if leaving.any() else leaving
 
 
 def _reservation(
@@ -121,7 +121,7 @@ def _reservation(
     tenants = [each for node in held for each in state.ledger.on_node.get(node, {}).values()]
     going = _leaving(state, forecast)
     if going.any() and (short := [cap.queue for cap in forecast.caps if quota.exceeded([cap], problem.demand)]):
-        freeing = going & charged_to(state, short)
+        freeing = going & quota.charged_to(state, short)
         tenants += [each for each in state.ledger.tenants.values() if freeing[each.slot]]
     leaving = [each for each in tenants if going[each.slot]]
     gone_by = max([state.now, *(state.now + pod.traits.grace for pod in pods), *(each.ends for each in leaving)])

@@ -41,17 +41,26 @@ def dislike(ledger: Ledger, shape: Shape) -> Floats:
     return nodes.derived(("dislike", shape.nodes.tolerations, shape.liked_nodes, devices), build)
 
 
-def emptiness(ledger: Ledger, shape: Shape, room: Room) -> tuple[Floats, Floats]:
-    """The free share of each node in what the shape asks for, and by how much one more pod lowers it."""
-
-    def build() -> tuple[dict[str, Floats], Floats]:
-        weights = {name: 8.0 if is_device(name) else 1.0 for name, _ in shape.requests}
-        whole = sum(weights.values())
-        scales = {name: weight / whole / np.maximum(ledger.allocatable(name), 1) for name, weight in weights.items()}
-        return scales, np.sum([scales[name] * float(amount) for name, amount in shape.requests], axis=0)
-
-    scales, step = ledger.nodes.derived(("scales", shape.requests), build)
-    share = np.zeros(len(step))
-    for name, scale in scales.items():
+def emptiness(ledger: Ledger, shape: Shape, room: Room) -> Floats:
+    """The free share of each node in what the shape asks for."""
+    share = np.zeros(len(ledger.nodes.rows))
+    for name, scale in _scales(ledger, shape).items():
         share += room[name] * scale
-    return share, step
+    return share
+
+
+def share_of_one(ledger: Ledger, shape: Shape) -> Floats:
+    """By how much one more pod lowers each node's emptiness."""
+    scales = _scales(ledger, shape)
+    return sum((scales[name] * float(amount) for name, amount in shape.requests), np.zeros(len(ledger.nodes.rows)))
+
+
+def _scales(ledger: Ledger, shape: Shape) -> dict[str, Floats]:
+    names = tuple(name for name, _ in shape.requests)
+
+    def build() -> dict[str, Floats]:
+        weights = {name: 8.0 if is_device(name) else 1.0 for name in names}
+        whole = sum(weights.values())
+        return {name: weight / whole / np.maximum(ledger.allocatable(name), 1) for name, weight in weights.items()}
+
+    return ledger.nodes.derived(("scales", names), build)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gangsched.core.arrays import Mask
 from gangsched.core.demand import Demand
+from gangsched.core.departures import Freed
 from gangsched.core.gang import Gang
 from gangsched.core.queues import Queue
 from gangsched.core.reservations import Reservation
@@ -19,6 +20,9 @@ class Cap(NamedTuple):
     most: int
     left: int
     """After what is used, and what other gangs hold."""
+
+    def changed_by(self, amount: int) -> "Cap":
+        return Cap(self.queue, self.resource, self.most, self.left + amount)
 
 
 def limits(state: State, gang: Gang, demand: Demand, obstacles: list[Reservation], spare: bool = False) -> list[Cap]:
@@ -46,7 +50,8 @@ def guarantee(state: State, queue: Queue, gang: Gang) -> list[Cap]:
 
 
 def after(state: State, caps: list[Cap], gone: Mask) -> list[Cap]:
-    return [cap._replace(left=cap.left + freed(state, cap.queue, cap.resource, gone)) for cap in caps]
+    freed = {name: state.departures.by_queues(gone, name) for name in {cap.resource for cap in caps}}
+    return [cap.changed_by(_in(state, cap.queue, freed[cap.resource])) for cap in caps]
 
 
 def exceeded(caps: list[Cap], demand: Demand) -> Cap | None:
@@ -69,10 +74,12 @@ def allowance(caps: list[Cap], demand: Demand) -> Tally:
     return least
 
 
-def freed(state: State, queue: Queue, resource: str, gone: Mask) -> int:
-    departures = state.departures
-    accounts = departures.accounts_where(lambda names: queue in state.queues.charged(names))
-    return sum(departures.asks(resource)[gone & accounts].tolist())
+def _in(state: State, queue: Queue, freed: Freed) -> int:
+    return sum(amount for names, amount in freed if queue in state.queues.charged(names))
+
+
+def charged_to(state: State, queues: list[Queue]) -> Mask:
+    return state.departures.accounts_where(lambda account: not set(queues).isdisjoint(state.queues.charged(account[0])))
 
 
 def is_within(state: State, gang: Gang, queue: Queue) -> bool:
@@ -80,7 +87,8 @@ def is_within(state: State, gang: Gang, queue: Queue) -> bool:
     demand = gang.demand
     if not isinstance(demand, Demand) or queue.guaranteed.keys().isdisjoint(demand.least):
         return False
-    return not exceeded(after(state, guarantee(state, queue, gang), state.departures.leaving), demand)
+    caps = guarantee(state, queue, gang)
+    return not exceeded(after(state, caps, state.departures.leaving) if state.departures.leavers else caps, demand)
 
 
 def depth_within(state: State, gang: Gang) -> int:
@@ -105,6 +113,16 @@ def describe_cap(cap: Cap, demand: Demand) -> str:
     return f"{needs}, but {limit}, of which {format_quantity(name, max(cap.left, 0))} is neither used nor reserved"
 
 
+def _coming(state: State, queue: Queue, resource: str, after: float, until: float) -> int:
+    departures = state.departures
+
+    def freed() -> Freed:
+        return departures.by_queues(departures.between(after, until), resource)
+
+    key = ("coming", resource, after, until)
+    return departures.derived((*key, queue), lambda: _in(state, queue, departures.derived(key, freed)))
+
+
 def _caps(
     state: State, queue: Queue, amounts: Iterable[tuple[str, int]], obstacles: list[Reservation], spare: bool
 ) -> list[Cap]:
@@ -117,7 +135,7 @@ def _caps(
             held += reservation.total.get(name, 0)
             coming = 0
             if spare and held and reservation.start is not None:
-                coming = freed(state, queue, name, state.departures.between(reservation.overdue, reservation.start))
+                coming = _coming(state, queue, name, reservation.overdue, reservation.start)
             needed = max(needed, held - coming)
         caps.append(Cap(queue, name, most, most - queue.used.get(name, 0) - needed))
     return caps

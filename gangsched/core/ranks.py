@@ -7,7 +7,8 @@ higher rank. docs/preemption.md has the argument.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
+from operator import is_
 from typing import NamedTuple
 
 from gangsched.core import quota, staging
@@ -18,12 +19,9 @@ from gangsched.core.placement import Problem
 from gangsched.core.queues import Queue
 from gangsched.core.reservations import Reservation
 from gangsched.core.state import State
-from gangsched.core.units import Unit, in_keeping_order, split, unit
-from gangsched.model.quantities import Tally, add
+from gangsched.core.units import Shelter, Unit, in_keeping_order, split, unit
+from gangsched.model.quantities import Tally, add, total
 from gangsched.model.reasons import Purpose
-
-Cover = dict[Unit, list[Queue]]
-"""The queues that cover each unit, the deepest first."""
 
 
 class Waiter(NamedTuple):
@@ -45,84 +43,115 @@ def units_of(gang: Gang) -> list[Unit]:
     return gang.units
 
 
-def running_units(state: State) -> Iterator[Unit]:
+def units_in(state: State, queue: str) -> Iterator[Unit]:
     """A preemptor counts from the moment that room is its own."""
-    for by_priority in state.running.values():
-        for gangs in by_priority.values():
-            for gang in gangs.values():
-                yield from units_of(gang)
+    for gangs in state.running.get(queue, {}).values():
+        for gang in gangs.values():
+            yield from units_of(gang)
     for reservation in _preemptors(state):
-        yield Unit(state.gangs[reservation.gang], [], True, reservation.total)
+        if (gang := state.gangs[reservation.gang]).spec.queue == queue:
+            yield Unit(gang, [], True, reservation.total)
 
 
-def current_cover(state: State) -> Cover:
-    if not state.queues.has_guarantees:
-        return {}
-    preemptors = _preemptors(state)
-    if state.cover is None or state.cover[0] != preemptors:
-        state.cover = preemptors, cover(state, running_units(state))
-    return state.cover[1]
+class Cover:
+    """Valid until a gang changes. Only the queues that are asked about, and have changed, are worked out anew."""
+
+    def __init__(self, state: State, supposed: Mapping[str, list[Unit]] | None = None) -> None:
+        """`supposed` is what runs in some queues, in place of what does."""
+        self._state, self._supposed = state, supposed or {}
+        self._known = dict(state.shelters) if supposed else state.shelters
+        self._current: dict[Queue, Shelter] = {}
+        self._above: dict[str, list[tuple[tuple[Queue, ...], set[Unit]]]] = {}
+
+    def of(self, each: Unit) -> tuple[Queue, ...]:
+        """The queues that cover it, from the top down."""
+        name = each.gang.spec.queue
+        if name not in self._above:
+            path = self._state.queues.path(name)
+            self._above[name] = [(q.path, self._shelter(q).covered) for q in reversed(path) if q.guaranteed]
+        found: tuple[Queue, ...] = ()
+        for path, covered in self._above[name]:
+            if each in covered:
+                if each.is_minimum:
+                    return path
+                found = (path[-1], *found)
+        return found
+
+    def depth(self, each: Unit) -> int:
+        covering = self.of(each)
+        return len(covering[-1].path) if covering else 0
+
+    def gangs_beyond(self, queue: Queue) -> Iterator[Gang]:
+        """All that run at or below it, but for those that are no more than a minimum that it covers."""
+        return (each.gang for each in self._shelter(queue).others if each.pods)
+
+    def _shelter(self, queue: Queue) -> Shelter:
+        if queue not in self._current:
+            state, name, known = self._state, queue.name, self._known.get(queue.name)
+            children = [self._shelter(child) for child in queue.children]
+            preemptors = [each for each in _preemptors(state) if state.gangs[each.gang].spec.queue == name]
+            same = known and known.preemptors == preemptors and all(map(is_, known.children, children))
+            if not (known and same) or name in self._supposed:
+                units = self._supposed[name] if name in self._supposed else units_in(state, name)
+                known = self._known[name] = _shelter(queue, dict.fromkeys(units, 0), children, preemptors)
+            self._current[queue] = known
+        return self._current[queue]
 
 
-def cover(state: State, units: Iterable[Unit]) -> Cover:
-    covered: Cover = {}
-    direct: dict[str, list[Unit]] = {}
-    for each in units:
-        direct.setdefault(each.gang.spec.queue, []).append(each)
+def _shelter(queue: Queue, others: dict[Unit, int], children: list[Shelter], preemptors: list[Reservation]) -> Shelter:
+    taken = total(child.taken.items() for child in children)
+    for child in children:
+        others |= child.others
 
     def precedence(each: Unit) -> tuple[object, ...]:
         gang = each.gang
-        return not each.is_minimum, -depth(covered, each), -gang.spec.priority, gang.queued_since or 0, gang.key
+        return not each.is_minimum, -others[each], -gang.spec.priority, gang.queued_since or 0, gang.key
 
-    def visit(queue: Queue) -> list[Unit]:
-        below = [*direct.get(queue.name, ()), *(each for child in queue.children for each in visit(child))]
-        left, others, passed_over = dict(queue.guaranteed), [], set()
-        for each in below:
-            if each.is_minimum and each in covered:
-                covered[each].append(queue)
-                for name in left:
-                    left[name] -= each.amounts.get(name, 0)
+    left = {name: amount - taken.get(name, 0) for name, amount in queue.guaranteed.items()}
+    covered, passed_over = set(), set()
+    for each in sorted(others, key=precedence) if left else ():
+        asked = [(name, each.amounts[name]) for name in left if name in each.amounts]
+        if [name for name, amount in asked if amount > left[name]]:
+            passed_over.add(each.gang if each.is_minimum else None)
+        elif asked and each.gang not in passed_over:
+            for name, amount in asked:
+                left[name] -= amount
+            covered.add(each)
+            if each.is_minimum:
+                del others[each]
+                if len(queue.path) > 1:
+                    add(taken, each.amounts.items())
             else:
-                others.append(each)
-        for each in sorted(others, key=precedence) if left else ():
-            asked = [(name, each.amounts[name]) for name in left if name in each.amounts]
-            if [name for name, amount in asked if amount > left[name]]:
-                passed_over.add(each.gang if each.is_minimum else None)
-            elif asked and each.gang not in passed_over:
-                for name, amount in asked:
-                    left[name] -= amount
-                covered.setdefault(each, []).append(queue)
-                if max(left.values()) <= 0:
-                    break
-        return below
-
-    for queue in state.queues.top:
-        visit(queue)
-    return covered
+                others[each] = others[each] or len(queue.path)
+            if max(left.values()) <= 0:
+                break
+    return Shelter(children, preemptors, covered, taken, others)
 
 
-def depth(covered: Cover, each: Unit) -> int:
-    return len(covered[each][0].path) if each in covered else 0
-
-
-def after(state: State, gang: Gang, amounts: Tally, victims: list[Unit]) -> tuple[Unit, list[Unit]]:
-    """The gang's minimum once it has started with these amounts, and all that runs then."""
+def after(state: State, gang: Gang, amounts: Tally, victims: list[Unit]) -> tuple[Unit, dict[str, list[Unit]]]:
+    """The gang's minimum once it has started with these amounts, and what runs then in the queues that this changes."""
     whole = {each.gang for each in victims if each.is_minimum}
     # Any of a gang's members may be its surplus, so only their number counts.
     thinned = Counter(each.gang for each in victims)
-    newcomer, running = Unit(gang, [], True, dict(amounts)), []
-    for each in reversed(list(running_units(state))):
-        if each.gang is gang:
-            add(newcomer.amounts, each.amounts.items() if each.pods else ())
-        elif not each.is_minimum and thinned[each.gang] > 0:
-            thinned[each.gang] -= 1
-        elif each.gang not in whole:
-            running.append(each)
-    return newcomer, [*reversed(running), newcomer]
+    newcomer, changed = Unit(gang, [], True, dict(amounts)), {}
+    for name in {each.spec.queue for each in (gang, *thinned)}:
+        running = []
+        for each in reversed(list(units_in(state, name))):
+            if each.gang is gang:
+                add(newcomer.amounts, each.amounts.items() if each.pods else ())
+            elif not each.is_minimum and thinned[each.gang] > 0:
+                thinned[each.gang] -= 1
+            elif each.gang not in whole:
+                running.append(each)
+        changed[name] = running[::-1]
+    changed[gang.spec.queue].append(newcomer)
+    return newcomer, changed
 
 
-def somebody_is_owed(state: State, running: list[Unit], evicted: list[Waiter], starting: Gang) -> bool:
+def somebody_is_owed(state: State, changed: dict[str, list[Unit]], evicted: list[Waiter], starting: Gang) -> bool:
     """Whether a guarantee would hold some waiting gang beside the gangs of no lower priority that run under it."""
+    names = {*state.running, *changed, *(state.gangs[each.gang].spec.queue for each in _preemptors(state))}
+    running = [each for name in names for each in (changed[name] if name in changed else units_in(state, name))]
     served = {starting.key, *(each.gang for each in _preemptors(state))}
     waiting = [
         Waiter(gang, gang.demand.least)

@@ -151,6 +151,5 @@ class Reprieve:
                 array[row] += sign * asks.get(name, 0)
             charged = state.queues.charged(tenant.queues)
             self._caps = [
-                cap._replace(left=cap.left + sign * asks.get(cap.resource, 0)) if cap.queue in charged else cap
-                for cap in self._caps
+                cap.changed_by(sign * asks.get(cap.resource, 0)) if cap.queue in charged else cap for cap in self._caps
             ]

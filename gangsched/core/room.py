@@ -52,6 +52,16 @@ def unreserved_room(state: State, gang: Gang, resources: list[str]) -> Room:
     return room
 
 
+def room_beside(state: State, gang: Gang, resources: list[str], obstacles: list[Reservation]) -> Room:
+    """With all that the obstacles hold taken for good, so that it is negative where they wait for pods to end."""
+    room = unreserved_room(state, gang, resources)
+    for reservation in obstacles:
+        footprint = reservation.on(state.ledger.nodes)
+        for name, array in room.items():
+            array[footprint.rows] -= footprint[name]
+    return room
+
+
 def in_the_way(state: State, gang: Gang, backfill: bool = True) -> list[Reservation]:
     ends = expected_end(state, gang) if backfill and state.starving else None
     return [
@@ -65,19 +75,22 @@ def in_the_way(state: State, gang: Gang, backfill: bool = True) -> list[Reservat
 
 def yields(state: State, reserver: Gang, gang: Gang) -> bool:
     """Whether a starving gang's reservation gives way to this gang."""
+    if (answer := outranks(gang, reserver)) is not None or not state.queues.has_guarantees:
+        return bool(answer)
+    claimant, _ = quota.sides(state, gang.spec.queue, reserver.spec.queue)
+    return bool(
+        claimant and quota.depth_within(state, gang) >= len(claimant.path) > quota.depth_within(state, reserver)
+    )
+
+
+def outranks(gang: Gang, reserver: Gang) -> bool | None:
+    """By tier, or by priority within one queue. None where it is for guarantees to say."""
     theirs, ours = reserver.demand, gang.demand
     if not isinstance(theirs, Demand) or not isinstance(ours, Demand) or ours.tier is Tier.SURPLUS:
         return False
     if ours.tier != theirs.tier:
         return ours.tier < theirs.tier
-    if gang.spec.queue == reserver.spec.queue:
-        return gang.spec.priority > reserver.spec.priority
-    if not state.queues.has_guarantees:
-        return False
-    claimant, _ = quota.sides(state, gang.spec.queue, reserver.spec.queue)
-    return bool(
-        claimant and quota.depth_within(state, reserver) < len(claimant.path) <= quota.depth_within(state, gang)
-    )
+    return gang.spec.priority > reserver.spec.priority if gang.spec.queue == reserver.spec.queue else None
 
 
 def backfill_nodes(state: State, gang: Gang, obstacles: list[Reservation]) -> Mask | None:

@@ -97,10 +97,11 @@ class Search:
         trial = self._trial
         self.budget -= 3 * self._pass + 3 * count
         room = trial.slots(kind, area)
-        cost, step = trial.cost(kind, spread)
+        cost = trial.cost(kind, spread)
         if bias is not None:
             cost += bias
         if self._serial[kind]:
+            step = trial.cost_step(kind, spread)
             for _ in range(count):
                 self.budget -= self._pass
                 open_room, total = self._with_rules(kind, room, cost)
@@ -118,7 +119,7 @@ class Search:
             rows = rows[np.argpartition(cost[rows], count)[:count]]
         rows = rows[cost[rows].argsort()[:count]]
         if spread:
-            for row, taken in _level(rows, room, cost, step, count):
+            for row, taken in _level(rows, room, cost, trial.cost_step(kind, spread), count):
                 trial.put(kind, row, taken)
             return
         # Each node takes all that it holds of what the cheaper ones have left.

@@ -22,7 +22,7 @@ from gangsched.core.decisions import Placement
 from gangsched.core.demand import Demand, Tier
 from gangsched.core.departures import SOME_TIME
 from gangsched.core.eviction import drop_plan
-from gangsched.core.forecast import Forecast
+from gangsched.core.forecast import Forecast, first_true
 from gangsched.core.gang import Gang
 from gangsched.core.ordering import goes_before, pool_of
 from gangsched.core.placement import Problem
@@ -68,9 +68,10 @@ def review(state: State, gang: Gang) -> None:
 
 
 def contend(state: State, gang: Gang, contends: bool) -> None:
-    if contends:
+    if contends and gang.key not in state.contenders:
         state.contenders.add(gang.key)
-    elif gang.key in state.contenders:
+        state.ledger.changes.add(Change.TAKEN)
+    elif not contends and gang.key in state.contenders:
         state.contenders.remove(gang.key)
         state.ledger.changes.add(Change.RESERVATIONS)
 
@@ -155,14 +156,15 @@ def _plan(state: State, gang: Gang, forecast: Forecast, current: Reservation | N
     if current and _cannot_improve(state, forecast, current):
         return _reservation(state, gang, forecast, Placement(current.members), current.start, current, current.held)
     times, ends = forecast.known_times(), forecast.ends
-    known = forecast.first(times, lambda time: ends <= time, _busy_first(state, forecast, current))
+    guess = bisect_left(times, current.start) if current and current.start else None
+    known = forecast.first(times, lambda time: ends <= time, _busy_first(state, forecast, current), guess)
     if known and (current is None or (current.start is not None and known[0] <= current.start)):
         return _reservation(state, gang, forecast, known[1], known[0], current)
 
     kept = None
     if current and _still_serves(state, forecast, current):
         footprint = current.on(state.ledger.nodes)
-        at = bisect_left(times, True, key=lambda time: forecast.holds(footprint, ends <= time))
+        at = first_true(times, lambda time: forecast.holds(footprint, ends <= time), guess)
         start = times[at] if at < len(times) else None
         kept = _reservation(state, gang, forecast, Placement(current.members), start, current, current.held)
     fresh = _reservation(state, gang, forecast, known[1], known[0], current) if known else None

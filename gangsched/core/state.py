@@ -6,10 +6,9 @@ from gangsched.core.census import Census
 from gangsched.core.departures import Departures
 from gangsched.core.gang import Gang
 from gangsched.core.ledger import Ledger
-from gangsched.core.queues import Queue, Queues
-from gangsched.core.reservations import Reservation
+from gangsched.core.queues import Queues
 from gangsched.core.storage import Storage
-from gangsched.core.units import Unit
+from gangsched.core.units import Shelter
 from gangsched.core.volume_users import VolumeUsers
 from gangsched.model.commands import Command
 from gangsched.model.context import Budget, Job, PriorityClass, StatefulSet
@@ -41,8 +40,8 @@ class State:
         self.running: dict[str, dict[int, dict[GangKey, Gang]]] = {}
         """Our gangs that have a placed member, by queue and priority."""
         self.backfilled: dict[GangKey, Gang] = {}
-        self.cover: tuple[list[Reservation], dict[Unit, list[Queue]]] | None = None
-        """Whom guarantees cover, with the preemptors' reservations that were counted. Dropped when gangs change."""
+        self.shelters: dict[str, Shelter] = {}
+        """By queue. One is dropped when a gang that runs in that queue changes."""
         self.budgets: dict[str, dict[str, Budget]] = {}
         self.suspended: dict[str, Job] = {}
         """The Jobs that carry our mark and that we have yet to resume."""

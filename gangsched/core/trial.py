@@ -4,13 +4,13 @@ from collections import defaultdict
 from itertools import repeat
 
 from gangsched.core.arrays import Floats, Ints, Mask, Room
-from gangsched.core.bounds import capped_slots
+from gangsched.core.bounds import usable_slots
 from gangsched.core.constraints.rule import Rule
 from gangsched.core.decisions import Placement
 from gangsched.core.demand import TO_COME, Demand
 from gangsched.core.ledger import Ledger
 from gangsched.core.pieces import in_any_pieces, likely_nodes
-from gangsched.core.preferences import dislike, emptiness
+from gangsched.core.preferences import dislike, emptiness, share_of_one
 from gangsched.core.reservations import Held
 from gangsched.model.quantities import Tally, add
 
@@ -45,13 +45,18 @@ class Trial:
 
     def slots(self, number: int, area: Mask) -> Ints:
         """Leaves out what `Rule.allowed` says, since that may change with each pod."""
-        return capped_slots(self.demand.kinds[number], self.room, self.masks[number] & area, self.rules)
+        return usable_slots(self.demand.kinds[number], self.room, self.masks[number] & area, self.rules)
 
-    def cost(self, number: int, spread: bool) -> tuple[Floats, Floats]:
-        """What each node costs the next pod of a kind, and how much that changes with each one placed there."""
+    def cost(self, number: int, spread: bool) -> Floats:
+        """What each node costs the next pod of a kind."""
         shape = self.demand.kinds[number].shape
-        share, step = emptiness(self.ledger, shape, self.room)
-        return (dislike(self.ledger, shape) - share, step) if spread else (dislike(self.ledger, shape) + share, -step)
+        share = emptiness(self.ledger, shape, self.room)
+        return dislike(self.ledger, shape) - share if spread else dislike(self.ledger, shape) + share
+
+    def cost_step(self, number: int, spread: bool) -> Floats:
+        """How much that changes with each one placed there."""
+        share = share_of_one(self.ledger, self.demand.kinds[number].shape)
+        return share if spread else -share
 
     def put(self, number: int, row: int, count: int = 1) -> None:
         self.steps.append((number, row, count))

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from gangsched.core.demand import in_binding_order
+from gangsched.core.reservations import Reservation
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Tally, total
 
@@ -18,6 +19,20 @@ class Unit:
     pods: list[Pod]
     is_minimum: bool
     amounts: Tally
+
+
+class Shelter(NamedTuple):
+    """Whom one queue's guarantee covers."""
+
+    children: list["Shelter"]
+    preemptors: list[Reservation]
+    """What it was worked out from, beside the gangs that run in the queue itself."""
+    covered: set[Unit]
+    """But for the minimums that it inherits."""
+    taken: Tally
+    """By all the minimums that it covers, if it has a parent to ask."""
+    others: dict[Unit, int]
+    """What its parent does not inherit, each with the depth of the deepest queue that covers it, or 0."""
 
 
 def unit(gang: "Gang", pods: list[Pod], is_minimum: bool) -> Unit:

@@ -16,7 +16,6 @@ from gangsched.core.queues import Queue
 from gangsched.core.reprieve import Plan
 from gangsched.core.state import State
 from gangsched.core.units import Unit
-from gangsched.core.watching import watch
 from gangsched.model.commands import Ground
 from gangsched.model.context import Budget
 from gangsched.model.quantities import total
@@ -35,8 +34,6 @@ class VictimSearch:
         self._budget: Budget | None = None
         self._outranked = False
         self._cures = {Change.ROOM}
-        self._in_vain: Mask | None = None
-        """Tenants without all of which the gang still does not fit."""
 
     def run(self) -> Plan | None:
         """Claim the guarantees that hold the gang now, then those that would once victims inside them are gone."""
@@ -45,43 +42,43 @@ class VictimSearch:
         reach = candidates.reach(state, gang, within)
         if not reach.any():
             return None
-        found, self._in_vain = self._claiming(within, reach)
+        found = self._claiming(within, reach)
         for more in _combinations([queue for queue in reversed(self._sides) if queue not in within]):
             if found:
                 break
+            # Claiming more adds no victim inside the deepest of them.
+            caps = quota.after(state, quota.guarantee(state, more[0], gang), self._leaving | reach)
+            if quota.exceeded(caps, self._forecast.problem.demand):
+                continue
             self._forecast.caps = self._limits + [cap for each in more for cap in quota.guarantee(state, each, gang)]
-            found, _ = self._claiming(within + more, candidates.reach(state, gang, within + more))
+            found = self._claiming(within + more, candidates.reach(state, gang, within + more))
         self._forecast.caps = self._limits
         return found
 
     def explain(self, wait: Wait) -> Wait:
         """After a search that found nothing: the wait, with what could change that."""
-        message, watched = wait.message, None
+        message = wait.message
         if self._budget:
             message += f"; the disruption budget {self._budget.name} forbids evictions that might help"
             self._cures |= {Change.BUDGETS, Change.CLAIMS}
         if self._outranked:
             message += "; it may not displace a gang that a guarantee covers while another gang is owed its guarantee"
             self._cures.add(Change.CLAIMS)
-        if self._in_vain is not None and not (self._budget or self._outranked):
-            queues = [*self._sides, *(cap.queue for cap in self._limits)]
-            watched = watch(self._state, self._forecast.problem, queues, ~self._in_vain)
-        return replace(wait, message=message, cures=wait.cures | self._cures, watched=watched)
+        return replace(wait, message=message, cures=wait.cures | self._cures)
 
-    def _claiming(self, sides: list[Queue], reach: Mask) -> tuple[Plan | None, Mask]:
-        """With the tenants that it was tried without."""
+    def _claiming(self, sides: list[Queue], reach: Mask) -> Plan | None:
         state, problem = self._state, self._forecast.problem
         if not self._forecast.may_fit(self._leaving | reach):
-            return None, reach
+            return None
         offered = candidates.find(state, self._gang, problem.pool, sides)
         if found := self._among(offered):
-            return found, reach
+            return found
         tried = candidates.tenants_of(state, (pod.uid for each in offered for pod in each.unit.pods))
         if (reach & ~tried & ~self._leaving).any():
             self._cures.add(Change.CLAIMS)  # Those that are covered, or still being bound, may not stay so.
         if problem.rules:
             self._cures |= {Change.PEERS, Change.STORAGE}
-        return None, tried
+        return None
 
     def _among(self, offered: list[Candidate]) -> Plan | None:
         forbidden = self._over_budget_alone(offered)
@@ -130,10 +127,10 @@ class VictimSearch:
         if highest is None:
             return set()
         amounts = total(each.items() for each in found.placement.held().values())
-        newcomer, running = ranks.after(state, gang, amounts, [each.unit for each in found.victims])
-        own = ranks.depth(ranks.cover(state, running), newcomer), gang.spec.priority
+        newcomer, changed = ranks.after(state, gang, amounts, [each.unit for each in found.victims])
+        own = ranks.Cover(state, changed).depth(newcomer), gang.spec.priority
         evicted = [ranks.Waiter(each.unit.gang, each.unit.amounts) for each in found.victims if each.unit.is_minimum]
-        if highest < own or not ranks.somebody_is_owed(state, running, evicted, gang):
+        if highest < own or not ranks.somebody_is_owed(state, changed, evicted, gang):
             return set()
         self._outranked = True
         return {each.unit for each in offered if contests(each) and each.worth.rank >= own}
