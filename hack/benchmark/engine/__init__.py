@@ -1,0 +1,1 @@
+"""Times the engine alone, with no API server."""

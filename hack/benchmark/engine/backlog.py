@@ -1,0 +1,60 @@
+"""How soon a pod's end is answered over a deep backlog, and how long one call can hold up the event loop."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from gangsched.model.facts import Fact
+from gangsched.model.nodes import CORDON
+from hack.benchmark.engine.busy_cluster import BusyCluster, Size, Variant
+from hack.benchmark.engine.facts import gang, node, shape
+from hack.benchmark.engine.options import Options
+from hack.benchmark.engine.timing import Lap, judge, percentile, show
+
+_ENDS = 500
+_MOST_LATENCY, _LONGEST_CALL = 0.05, 0.25
+
+
+def backlog(variant: Variant, options: Options) -> bool:
+    cluster = BusyCluster(variant, Size(options.of(5000), options.of(50_000), options.of(10_000)))
+    shell, longest = cluster.shell, []
+
+    def phase(label: str, began: Lap) -> None:
+        name, lap = max(shell.longest.items(), key=lambda pair: pair[1].cpu)
+        show(label, began.stop(), f"longest call: {name}, {lap.wall * 1000:.0f} ms wall, {lap.cpu * 1000:.0f} ms CPU")
+        longest.append(lap.cpu)
+        shell.longest.clear()
+
+    facts, began = cluster.facts(), Lap.start()
+    shell.put(*facts)
+    phase("load", began)
+
+    began = Lap.start()
+    cluster.settle()
+    phase("first pass", began)
+
+    laps, began, cluster.started, cluster.evicted = [], Lap.start(), 0, 0
+    for number in range(_ENDS):
+        laps.append(cluster.end_a_pod())
+        if number % 100 == 0:
+            shell.call(shell.engine.summary)
+    phase(f"{_ENDS} pods end", began)
+    show("  until a decision, median", percentile(laps, 0.5), f"{cluster.started} gangs started")
+    show("  until a decision, p99", percentile(laps, 0.99), f"{cluster.evicted} pods were evicted")
+
+    group, pods = gang("big", [shape(8, 64, 512)] * options.of(1024))
+    changes: dict[str, Sequence[Fact]] = {
+        "a node is cordoned": [replace(node(0), taints=(CORDON,))],
+        "a node joins": [node(options.of(5000))],
+        "a queue changes": [replace(queue, weight=2) for queue in cluster.queues[-1:]],
+        f"a gang of {len(pods):,} arrives": [group, *pods],
+    }
+    for label, changed in changes.items():
+        if changed:
+            began = Lap.start()
+            shell.put(*changed)
+            cluster.settle()
+            phase(label, began)
+
+    prompt = judge("a decision follows in under 50 ms of CPU (p99)", percentile(laps, 0.99).cpu < _MOST_LATENCY)
+    return judge("no call takes 250 ms of CPU", max(longest) < _LONGEST_CALL) and prompt

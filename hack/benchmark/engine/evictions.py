@@ -1,0 +1,116 @@
+"""A gang of 256 whole-node pods on 5,000 full nodes: the search for its victims, and its cost when there are none."""
+
+import gc
+from collections.abc import Callable
+from functools import cache
+from unittest.mock import patch
+
+from msgspec.structs import replace
+
+from gangsched.core.decide import decide
+from gangsched.core.engine import Engine
+from gangsched.model.commands import Evict
+from gangsched.model.groups import Dialect, PodGroup, Settings
+from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod, Traits
+from gangsched.model.policy import Policy
+from gangsched.model.quantities import freeze
+from gangsched.model.queues import GangQueue
+from gangsched.model.shapes import Shape
+from hack.benchmark.engine.facts import GPU, HOST, MODEL, node, shape
+from hack.benchmark.engine.options import Options
+from hack.benchmark.engine.shell import START
+from hack.benchmark.engine.timing import Lap, show, show_runs, timed
+
+
+def victims(per_node: int, gang_size: int, queue: str, options: Options) -> bool:
+    """Every run has a cluster of its own, so that each pays for cold caches."""
+    laps: list[Lap] = []
+    for _ in range(min(options.runs, 3)):
+        engine = _full_cluster(options, per_node, gang_size, lambda gang, _: _traits(gang, "a", 1), explains=True)
+        gc.collect()
+        with timed(laps):
+            _submit_urgent(engine, options, queue)
+            while (commands := engine.step()) == []:
+                pass
+        evicted, needed = sum(len(e.pods) for e in commands or () if isinstance(e, Evict)), options.of(256) * per_node
+        if not needed <= evicted < needed + gang_size:
+            raise SystemExit(f"{evicted} pods were evicted, where {needed} were needed.")
+    show_runs(laps)
+    return True
+
+
+def hopeless(options: Options) -> bool:
+    """256 whole nodes, on 5,000 that each keep a pod of higher priority, while other pods come and go."""
+    for finite, age in ((False, 0), (False, 400), (True, 400)):
+
+        def traits(gang: str | None, number: int, finite: bool = finite) -> Traits:
+            return _traits(gang, "a", 1 if number % 8 else 1000, finite)
+
+        # Without explanations, since bringing a message up to date is a decision too, at most every 2 s.
+        engine = _full_cluster(options, 8, 1, traits, explains=False)
+        engine.put(Node("web", freeze({"cpu": 8000, "pods": 110}), {HOST: "web"}))
+        _submit_urgent(engine, options, "a")
+        _settle(engine)
+        engine.advance(engine.state.now + age)
+        _settle(engine)
+        began = Lap.start()
+        with patch("gangsched.core.engine.decide", wraps=decide) as counted:
+            for number in range(options.of(100)):
+                web = Pod(f"web-{number}", "default", "web", Shape(freeze({"cpu": 1})), Traits("other"), node="web")
+                # To a gang that has reserved, the pods on its nodes do matter.
+                low = _pod(f"pod-{8 * number + 1}", 1, traits(None, 1), f"node-{number}")
+                for pod in (web,) if finite else (web, low):
+                    for fact in (pod, replace(pod, deleted=engine.state.now + 30)):
+                        engine.put(fact)
+                        _settle(engine)
+                    engine.remove(pod)
+                    _settle(engine)
+        count = sum(call.args[1].key.name == "urgent" for call in counted.call_args_list)
+        label = f"{age} s old, {'with' if engine.state.starving else 'without'} a reservation"
+        show(label, began.stop(), f"{count} decisions")
+    return True
+
+
+def _settle(engine: Engine) -> None:
+    while engine.step() is not None:
+        pass
+    engine.take_unreported()
+
+
+def _pod(name: str, gpus: int, traits: Traits, host: str | None = None) -> Pod:
+    asks = shape(gpus, 8 * gpus, 64 * gpus, "a")
+    return Pod(name, "default", name, asks, traits, node=host, phase="Running" if host else "Pending")
+
+
+@cache
+def _traits(gang: str | None, queue: str, priority: int, finite: bool = True) -> Traits:
+    dialect = Dialect.COSCHEDULING if gang else Dialect.OURS
+    return Traits(group=gang, dialect=dialect, settings=Settings(queue=queue), priority=priority, finite=finite)
+
+
+def _full_cluster(
+    options: Options, per_node: int, gang_size: int, traits: Callable[[str | None, int], Traits], explains: bool
+) -> Engine:
+    """Every GPU is taken. Queues a and b are guaranteed half each. A gang's pods lie side by side."""
+    engine, nodes = Engine(Policy(), explains), options.of(5000)
+    engine.advance(START)
+    for name in "ab":
+        engine.put(GangQueue(name, guaranteed=freeze({GPU: 4 * nodes})))
+    for host in map(node, range(nodes)):
+        engine.put(replace(host, labels={HOST: host.name, MODEL: "a"}))
+    for number in range(nodes * per_node):
+        gang = f"low-{number // gang_size}" if gang_size > 1 else None
+        if gang and number % gang_size == 0:
+            engine.put(PodGroup("default", gang, gang, settings=Settings(gang_size)))
+        pod = _pod(f"pod-{number}", 8 // per_node, traits(gang, number), f"node-{number // per_node}")
+        since = START - 10_000 + number // gang_size * 7919 % 9973
+        engine.put(replace(pod, created=START - 100_000 + number // gang_size, bound_at=since))
+    _settle(engine)
+    return engine
+
+
+def _submit_urgent(engine: Engine, options: Options, queue: str) -> None:
+    engine.put(PodGroup("default", "urgent", "urgent", settings=Settings(options.of(256))))
+    for rank in range(options.of(256)):
+        engine.put(_pod(f"urgent-{rank}", 8, _traits("urgent", queue, 100)))
