@@ -51,8 +51,8 @@ def plan(filenames: tuple[str, ...], output: str | None, **flags: Any) -> int:
 
 def _plan(filenames: tuple[str, ...], flags: dict[str, Any]) -> "Plan":
     from gangsched.inquiry import planning
-    from gangsched.manifests.files import read_manifests
-    from gangsched.manifests.inventory import take_inventory
+    from gangsched.manifests.files.inventory import take_inventory
+    from gangsched.manifests.files.objects import read_manifests
     from gangsched.model.context import PriorityClass
 
     source, policy = source_and_policy(flags)

@@ -37,7 +37,7 @@ def snapshot(
     Save a cluster:   gangsched snapshot cluster.json.gz
     Strip a dump:     gangsched snapshot --snapshot dump.yaml cluster.json
     """
-    from gangsched.manifests.snapshots import write_snapshot
+    from gangsched.manifests.observing.snapshots import write_snapshot
 
     if file != "-":
         _check_target(Path(file), snapshots)
@@ -55,7 +55,7 @@ def snapshot(
 
 
 def _check_target(target: Path, inputs: Iterable[str]) -> None:
-    from gangsched.manifests.files import files_at
+    from gangsched.manifests.files.objects import files_at
 
     if not target.parent.is_dir():
         raise click.UsageError(f"The folder of {target} does not exist.")

@@ -11,8 +11,8 @@ import click
 from gangsched.cli.options import F, cluster_options
 
 if TYPE_CHECKING:
-    from gangsched.manifests.observation import Observation
-    from gangsched.manifests.sightings import Capture
+    from gangsched.manifests.observing.observation import Observation
+    from gangsched.manifests.observing.sightings import Capture
 
 
 def source_options(command: F) -> F:
@@ -50,7 +50,7 @@ class Source:
             from gangsched.kube.observer import observe
 
             return asyncio.run(observe(self.kubeconfig, self.context, self.namespace))
-        from gangsched.manifests.dumps import observe_files
+        from gangsched.manifests.observing.dumps import observe_files
 
         seen = observe_files(self.snapshots)
         seen.namespace = self.namespace or seen.namespace
@@ -59,7 +59,7 @@ class Source:
     def capture(self) -> "Capture[dict[str, Any]]":
         """The objects themselves, stripped for a snapshot."""
         if self.snapshots:
-            from gangsched.manifests.dumps import capture_files
+            from gangsched.manifests.observing.dumps import capture_files
 
             captured = capture_files(self.snapshots)
             captured.namespace = self.namespace or captured.namespace
@@ -68,7 +68,7 @@ class Source:
 
         _prepare_client()
         from gangsched.kube.observer import capture
-        from gangsched.manifests.snapshots import strip
+        from gangsched.manifests.observing.snapshots import strip
 
         return asyncio.run(capture(self.kubeconfig, self.context, self.namespace, strip))
 

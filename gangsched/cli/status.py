@@ -11,7 +11,7 @@ from gangsched.cli.source import Source
 
 if TYPE_CHECKING:
     from gangsched.inquiry.answers import GangEntry, Status
-    from gangsched.manifests.observation import Observation
+    from gangsched.manifests.observing.observation import Observation
 
 _LEAST_PAUSE = 0.5
 

@@ -17,7 +17,7 @@ from cachetools import LRUCache
 
 from gangsched.dashboard.node_map import node_map
 from gangsched.inquiry.inquiry import Inquiry
-from gangsched.manifests.observation import UPDATES, Observation
+from gangsched.manifests.observing.observation import UPDATES, Observation
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
 

@@ -12,7 +12,7 @@ from aiohttp import web
 
 from gangsched.dashboard.feed import Feed
 from gangsched.dashboard.guard import guard
-from gangsched.manifests.observation import Observation
+from gangsched.manifests.observing.observation import Observation
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gangsched.manifests.inventory import Entry
-from gangsched.manifests.templates import WORKLOADS
+from gangsched.manifests.files.inventory import Entry
+from gangsched.manifests.files.templates import WORKLOADS
 from gangsched.model.context import Job, StatefulSet
 from gangsched.model.facts import Fact
 from gangsched.model.groups import Dialect, PodGroup, Saved

@@ -7,7 +7,7 @@ from gangsched.core.gang import Gang
 from gangsched.core.spec import choose_group, is_ours, resolve
 from gangsched.core.state import State
 from gangsched.inquiry.answers import GangEntry
-from gangsched.manifests.observation import Observation, Told
+from gangsched.manifests.observing.observation import Observation, Told
 from gangsched.model.reasons import Phase, Purpose, Reason
 from gangsched.model.times import format_time
 

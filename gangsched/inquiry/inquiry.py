@@ -13,7 +13,7 @@ from gangsched.inquiry.queue_tree import queue_entries
 from gangsched.inquiry.rehearsal import Rehearsal
 from gangsched.inquiry.sieves import sift
 from gangsched.inquiry.suggestions import suggest
-from gangsched.manifests.observation import Gap, Observation, absence
+from gangsched.manifests.observing.observation import Gap, Observation, absence
 from gangsched.model.groups import GangKey
 from gangsched.model.policy import Policy
 from gangsched.model.queues import DEFAULT_QUEUE, GangQueue

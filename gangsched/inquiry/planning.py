@@ -12,8 +12,8 @@ from gangsched.inquiry.entries import ahead_of, entry, positions
 from gangsched.inquiry.inquiry import Inquiry
 from gangsched.inquiry.rehearsal import Rehearsal
 from gangsched.inquiry.suggestions import suggest
-from gangsched.manifests.inventory import Inventory
-from gangsched.manifests.observation import Observation
+from gangsched.manifests.files.inventory import Inventory
+from gangsched.manifests.observing.observation import Observation
 from gangsched.model.errors import UserError
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey, PodGroup

@@ -10,8 +10,8 @@ import msgspec
 
 from gangsched.kube.api import TRANSPORT_ERRORS, Api, Reply
 from gangsched.kube.watch import Page
-from gangsched.manifests.kinds import Kind
-from gangsched.manifests.observation import Gap
+from gangsched.manifests.observing.kinds import Kind
+from gangsched.manifests.observing.observation import Gap
 from gangsched.model.errors import UserError
 
 T = TypeVar("T")

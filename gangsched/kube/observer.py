@@ -12,9 +12,9 @@ import msgspec
 from gangsched.kube.api import TRANSPORT_ERRORS, Api, Reply
 from gangsched.kube.lists import Lister, Listing, list_all
 from gangsched.kube.watch import Identity
-from gangsched.manifests.kinds import KINDS, Kind
-from gangsched.manifests.observation import UPDATES, Gap, Observation
-from gangsched.manifests.sightings import Capture, Sighting, assemble, sight
+from gangsched.manifests.observing.kinds import KINDS, Kind
+from gangsched.manifests.observing.observation import UPDATES, Gap, Observation
+from gangsched.manifests.observing.sightings import Capture, Sighting, assemble, sight
 from gangsched.model.errors import UserError
 from gangsched.model.times import format_time
 

@@ -6,7 +6,7 @@ import unicodedata
 from itertools import islice
 from typing import NamedTuple
 
-from gangsched.manifests.sources import Source
+from gangsched.manifests.files.sources import Source
 
 REQUIRED = ("submit", "size", "runtime")
 _NAMES = {

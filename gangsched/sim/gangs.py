@@ -9,7 +9,7 @@ from gangsched.core.gang import Gang
 from gangsched.core.intake import take
 from gangsched.core.spec import choose_group, deadline_of, resolve
 from gangsched.core.state import State
-from gangsched.manifests.inventory import Entry, Inventory
+from gangsched.manifests.files.inventory import Entry, Inventory
 from gangsched.manifests.meta import Meta
 from gangsched.model import context
 from gangsched.model.groups import PodGroup

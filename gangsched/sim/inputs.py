@@ -4,10 +4,10 @@ import difflib
 from dataclasses import dataclass
 from importlib.resources import files
 
-from gangsched.manifests.files import SNAPSHOT, read_manifests
-from gangsched.manifests.inventory import take_inventory
-from gangsched.manifests.snapshots import Header
-from gangsched.manifests.sources import STDIN, Source, read_source
+from gangsched.manifests.files.inventory import take_inventory
+from gangsched.manifests.files.objects import SNAPSHOT, read_manifests
+from gangsched.manifests.files.sources import STDIN, Source, read_source
+from gangsched.manifests.observing.snapshots import Header
 from gangsched.model.errors import UserError
 from gangsched.model.nodes import Node
 from gangsched.model.policy import Policy

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from gangsched.manifests.sources import Source
+from gangsched.manifests.files.sources import Source
 from gangsched.model.quantities import Amounts, freeze, parse_quantity, to_units
 from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.times import LONGEST

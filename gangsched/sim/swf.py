@@ -3,7 +3,7 @@
 import math
 import re
 
-from gangsched.manifests.sources import Source
+from gangsched.manifests.files.sources import Source
 from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.times import LONGEST
 from gangsched.sim.workload import MOST_JOBS, Record, Trace

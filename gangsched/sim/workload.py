@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangsched.manifests.sources import MIB
+from gangsched.manifests.files.sources import MIB
 from gangsched.model.errors import UserError
 from gangsched.model.facts import Fact
 from gangsched.model.groups import MAX_MEMBERS, PodGroup, Settings

@@ -13,9 +13,9 @@ from click.testing import CliRunner
 from gangsched.cli.snapshot import snapshot
 from gangsched.kube import lists, observer
 from gangsched.kube.observer import follow, observe
-from gangsched.manifests.dumps import observe_files
-from gangsched.manifests.kinds import KINDS
-from gangsched.manifests.observation import UPDATES, Told
+from gangsched.manifests.observing.dumps import observe_files
+from gangsched.manifests.observing.kinds import KINDS
+from gangsched.manifests.observing.observation import UPDATES, Told
 from gangsched.model.errors import UserError
 from gangsched.model.groups import PodGroup
 from gangsched.model.nodes import Node

@@ -8,7 +8,7 @@ import pytest
 from yarl import URL
 
 from gangsched.dashboard.server import serve
-from gangsched.manifests.observation import Gap, Observation
+from gangsched.manifests.observing.observation import Gap, Observation
 from gangsched.model.errors import UserError
 from gangsched.model.nodes import CORDON
 from gangsched.model.policy import Policy

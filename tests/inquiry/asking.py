@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from gangsched.inquiry.inquiry import Inquiry
 from gangsched.manifests.meta import read_amounts
-from gangsched.manifests.observation import Observation, Told
+from gangsched.manifests.observing.observation import Observation, Told
 from gangsched.model.context import PriorityClass
 from gangsched.model.nodes import CORDON, Node
 from gangsched.model.pods import Pod

@@ -3,9 +3,9 @@
 import json
 import random
 
-from gangsched.manifests.files import parse_manifests
-from gangsched.manifests.inventory import take_inventory
-from gangsched.manifests.sources import Source
+from gangsched.manifests.files.inventory import take_inventory
+from gangsched.manifests.files.objects import parse_manifests
+from gangsched.manifests.files.sources import Source
 from gangsched.model.context import PriorityClass
 from tests.cluster import builders as b
 from tests.engine.world import World

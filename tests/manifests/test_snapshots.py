@@ -13,9 +13,9 @@ from click.testing import CliRunner
 
 from gangsched.cli.simulate import simulate
 from gangsched.cli.snapshot import snapshot
-from gangsched.manifests import files
-from gangsched.manifests.dumps import observe_files
-from gangsched.manifests.observation import Gap, Told
+from gangsched.manifests.files import objects
+from gangsched.manifests.observing.dumps import observe_files
+from gangsched.manifests.observing.observation import Gap, Told
 from gangsched.model.errors import UserError
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
@@ -126,7 +126,7 @@ def test_a_faulty_file_is_refused_with_its_cause(observe, content, said):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_the_size_limit_holds_after_unpacking_too(observe, monkeypatch, pack):
-    monkeypatch.setattr(files, "MOST_BYTES", 2**20)
+    monkeypatch.setattr(objects, "MOST_BYTES", 2**20)
     with pytest.raises(UserError, match="more than the limit of 1 MiB"):
         observe(pack(b" " * (2**20 + 1)))
 

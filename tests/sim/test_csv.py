@@ -1,6 +1,6 @@
 import pytest
 
-from gangsched.manifests.sources import Source
+from gangsched.manifests.files.sources import Source
 from gangsched.model.errors import UserError
 from gangsched.sim import spreadsheet
 from gangsched.sim.spreadsheet import read_csv

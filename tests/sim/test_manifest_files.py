@@ -3,8 +3,8 @@ import json
 import pytest
 import yaml
 
-from gangsched.manifests.files import read_manifests
-from gangsched.manifests.inventory import take_inventory
+from gangsched.manifests.files.inventory import take_inventory
+from gangsched.manifests.files.objects import read_manifests
 from gangsched.model.errors import UserError
 from gangsched.model.pods import Pod
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from gangsched.manifests.sources import MIB, Source
+from gangsched.manifests.files.sources import MIB, Source
 
 MOST_LEVELS = 100
 MOST_ALIASED = 1_000_000

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gangsched.manifests.files import Manifest
+from gangsched.manifests.files.objects import Manifest
 from gangsched.model.facts import Fact
 from gangsched.model.queues import QueueReport
 

@@ -10,12 +10,12 @@ from typing import Annotated, Any
 import msgspec
 import yaml
 
-from gangsched.manifests.files import FORMAT_VERSION
-from gangsched.manifests.kinds import Kind
+from gangsched.manifests.files.objects import FORMAT_VERSION
 from gangsched.manifests.meta import Wire
-from gangsched.manifests.observation import Gap
+from gangsched.manifests.observing.kinds import Kind
+from gangsched.manifests.observing.observation import Gap
+from gangsched.manifests.observing.sightings import Capture
 from gangsched.manifests.pods import RESERVED
-from gangsched.manifests.sightings import Capture
 from gangsched.manifests.storage import SELECTED_NODE
 from gangsched.model.groups import Dialect
 from gangsched.model.times import format_time

@@ -10,15 +10,15 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from gangsched.manifests.files import FORMAT_VERSION, SNAPSHOT, Manifest, contents, nothing_in, parse_manifests
-from gangsched.manifests.inventory import misspelling, refuse_misspelling, take_inventory
-from gangsched.manifests.kinds import BY_NAME, Kind
+from gangsched.manifests.files.inventory import misspelling, refuse_misspelling, take_inventory
+from gangsched.manifests.files.objects import FORMAT_VERSION, SNAPSHOT, Manifest, contents, nothing_in, parse_manifests
+from gangsched.manifests.files.sources import Content, Source
 from gangsched.manifests.meta import Wire
-from gangsched.manifests.observation import Gap, Observation, absence
+from gangsched.manifests.observing.kinds import BY_NAME, Kind
+from gangsched.manifests.observing.observation import Gap, Observation, absence
+from gangsched.manifests.observing.sightings import ADMISSION_KINDS, Capture, assemble, sight
+from gangsched.manifests.observing.snapshots import Header, Zoned, strip
 from gangsched.manifests.podspec import PodManifest
-from gangsched.manifests.sightings import ADMISSION_KINDS, Capture, assemble, sight
-from gangsched.manifests.snapshots import Header, Zoned, strip
-from gangsched.manifests.sources import Content, Source
 from gangsched.model.context import PriorityClass
 from gangsched.model.pods import Pod
 

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from gangsched.manifests.defaults import Admission, metadata_of, registered
-from gangsched.manifests.files import SNAPSHOT, Manifest
+from gangsched.manifests.files.defaults import Admission, metadata_of, registered
+from gangsched.manifests.files.objects import SNAPSHOT, Manifest
+from gangsched.manifests.files.templates import WORKLOADS, expand, pod_count
 from gangsched.manifests.meta import Meta
 from gangsched.manifests.nodes import NodeManifest, read_node
 from gangsched.manifests.pods import read_pod
 from gangsched.manifests.podspec import PodManifest, PodStatus
 from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES
-from gangsched.manifests.templates import WORKLOADS, expand, pod_count
 from gangsched.model.context import PriorityClass
 from gangsched.model.facts import Fact
 from gangsched.model.groups import Dialect, PodGroup

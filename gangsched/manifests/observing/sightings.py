@@ -7,13 +7,13 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from gangsched.manifests.files import Manifest
-from gangsched.manifests.kinds import Kind
+from gangsched.manifests.files.objects import Manifest
+from gangsched.manifests.files.sources import Source
+from gangsched.manifests.files.syntax import Parsed
 from gangsched.manifests.meta import Quantities, Wire, instant, read_amounts
-from gangsched.manifests.observation import Gap, Observation, Told
+from gangsched.manifests.observing.kinds import Kind
+from gangsched.manifests.observing.observation import Gap, Observation, Told
 from gangsched.manifests.podspec import PodCondition
-from gangsched.manifests.sources import Source
-from gangsched.manifests.syntax import Parsed
 from gangsched.model.facts import Fact
 from gangsched.model.groups import Dialect, PodGroup
 from gangsched.model.queues import GangQueue, QueueReport

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from gangsched.manifests.defaults import Admission
-from gangsched.manifests.files import Manifest
+from gangsched.manifests.files.defaults import Admission
+from gangsched.manifests.files.objects import Manifest
 from gangsched.manifests.meta import Meta, Owner, Wire
 from gangsched.manifests.mounts import read_mounts
 from gangsched.manifests.pods import read_pod

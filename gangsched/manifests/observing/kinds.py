@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from gangsched.manifests.defaults import DefaultableClass, LimitRangeManifest, RuntimeClassManifest
+from gangsched.manifests.files.defaults import DefaultableClass, LimitRangeManifest, RuntimeClassManifest
 from gangsched.manifests.meta import Meta, Wire
 from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES, CustomResource
 from gangsched.model.facts import Fact

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import field
 
 from gangsched.manifests.context import PriorityClassManifest, read_priority_class
-from gangsched.manifests.files import Manifest
+from gangsched.manifests.files.objects import Manifest
 from gangsched.manifests.meta import Meta, Quantities, Wire
 from gangsched.manifests.nodes import NodeManifest
 from gangsched.manifests.podspec import PodManifest, PodSpec

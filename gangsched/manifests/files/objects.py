@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from gangsched.manifests.sources import MIB, STDIN, Content, Source, read_bytes
-from gangsched.manifests.syntax import Parsed, Step, line_of, parse
+from gangsched.manifests.files.sources import MIB, STDIN, Content, Source, read_bytes
+from gangsched.manifests.files.syntax import Parsed, Step, line_of, parse
 from gangsched.model.errors import UserError
 
 MOST_BYTES = 1024 * MIB
