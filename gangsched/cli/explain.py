@@ -80,5 +80,5 @@ def _shape(shape: "ShapeFit") -> list[str]:
     return [
         heading(f"{title} ({amounts(shape.requests)})" if shape.requests else title),
         *table(["CONSTRAINT", "REMOVES", "LEFT"], rows, indent="  "),
-        f"  Those left have room for {counted(shape.fit, 'such member')}.",
+        *[f"  Those left have room for {counted(shape.fit, 'such member')}."] * bool(rows[-1][-1]),
     ]

@@ -1,5 +1,6 @@
 """`gangsched status`"""
 
+import shutil
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -71,12 +72,23 @@ async def _watch(
             gist = answer.notes, [replace(each, wait_seconds=None, reservation=None) for each in answer.gangs]
             if redraws:
                 click.clear()
+                answer = _fitted(answer, shutil.get_terminal_size().lines)
             elif last and gist != last and output != "json":
                 click.echo("---" if output == "yaml" else "")
             if redraws or gist != last:
                 tell(answer, seen)
             last = gist
             await asyncio.sleep(max(_LEAST_PAUSE, time.monotonic() - began))
+
+
+def _fitted(answer: "Status", height: int) -> "Status":
+    """A longer table would scroll the head of the line off the screen."""
+    from msgspec.structs import replace
+
+    rows = max(1, height - 3 - 2 * len(answer.notes))  # The header, the count, the cursor, and notes that wrap.
+    if len(answer.gangs) <= rows:
+        return answer
+    return replace(answer, gangs=answer.gangs[:rows], notes=[f"and {len(answer.gangs) - rows:,} more", *answer.notes])
 
 
 def gang_table(gangs: list["GangEntry"], at: str, namespaces: bool, wide: bool, indent: str = "") -> list[str]:

@@ -120,6 +120,9 @@ ChangeKind = Literal[
     "Tolerate",
     "DropNodeSelector",
     "DropNodeAffinity",
+    "DropPodAffinity",
+    "DropPodAntiAffinity",
+    "DropTopologySpread",
     "PreferTopology",
     "LowerRequest",
     "LowerMinMember",
@@ -138,8 +141,8 @@ ChangeKind = Literal[
 class Change(Answer, omit_defaults=True, frozen=True, kw_only=True):
     kind: ChangeKind
     text: str
-    count: int | None = None
-    """The new minMember, or the run time in seconds."""
+    min_member: int | None = None
+    runtime_seconds: int | None = None
     names: list[str] = []
     """The nodes, pods, taint keys, labels, queue or class that the text speaks of."""
     nodes: list[NewNodes] = []
@@ -179,8 +182,8 @@ class Eviction(Answer, frozen=True, kw_only=True):
 
 class Outcome(Answer, frozen=True, kw_only=True):
     gang: GangEntry
-    verdict: Literal["Starts", "Preempts", "Waits", "Runs"]
-    """`Runs` is for a gang that has started already, and gains no member."""
+    verdict: Literal["Starts", "Preempts", "Waits", "Runs", "Ended"]
+    """`Runs` and `Ended` are for a gang that exists, and to which the manifests add no member."""
     placement: dict[str, str] = {}
     """The node of each pod that starts, at once or after the evictions."""
     evictions: list[Eviction] = []
@@ -191,4 +194,6 @@ class Plan(Answer, frozen=True, kw_only=True):
     at: str
     starts_now: bool
     gangs: list[Outcome]
+    unforeseen: dict[str, int] = {}
+    """How many workloads of each kind would have pods made for them that the plan lacks."""
     notes: list[str] = []

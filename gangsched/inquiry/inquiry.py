@@ -77,13 +77,16 @@ class Inquiry:
         if self.blind_spots or not told.reason:
             return Explanation(at=self.at, gang=told, notes=notes + self._remarks(gang, told))
         ahead = ahead_of(state, gang, self._line)
+        suggestions = suggest(self.rehearsal, gang, ahead)
+        if not suggestions and told.reason in CURED_BY_NODES | {Reason.QUOTA_EXCEEDED}:
+            notes.append("None of the changes that were tried would start it.")
         return Explanation(
             at=self.at,
             gang=told,
             shapes=sift(state, gang),
             ahead=[self._entry(each) for each in ahead[:_MOST_AHEAD]],
             ahead_count=len(ahead),
-            suggestions=suggest(self.rehearsal, gang, ahead),
+            suggestions=suggestions,
             notes=notes + self._remarks(gang, told),
         )
 

@@ -24,6 +24,9 @@ from gangsched.model.reasons import Phase, Reason
 _BETWEEN_GANGS = 0.001
 """Enough for the first in the file to be the oldest."""
 _MOST_ADVISED = 3
+_OTHER_WORKLOADS = frozenset(
+    {"DaemonSet", "JobSet", "LeaderWorkerSet", "RayCluster", "RayService", "ReplicationController", "SparkApplication"}
+)
 
 
 def plan(observation: Observation, policy: Policy, inventory: Inventory) -> Plan:
@@ -31,9 +34,11 @@ def plan(observation: Observation, policy: Policy, inventory: Inventory) -> Plan
     if inquiry.blind_spots:
         raise UserError(f"a plan needs the whole cluster, but {'; '.join(gap.cause for gap in inquiry.blind_spots)}")
     rehearsal, notes = inquiry.rehearsal, inquiry.notes
+    unforeseen = {kind: count for kind, count in sorted(inventory.unread.items()) if _makes_pods(kind)}
     if inventory.unread:
-        kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(inventory.unread.items()))
-        notes.append(f"Not read: {kinds}. Pods that an operator or a CronJob would create are not foreseen.")
+        notes.append(f"Not read: {', '.join(f'{count} {kind}' for kind, count in sorted(inventory.unread.items()))}.")
+    if unforeseen:
+        notes.append(f"The pods of a {' or '.join(unforeseen)} are not foreseen, so they are not known to start.")
     arrived = list(arrivals(inventory.entries, observation.facts, notes))
     for _, together in groupby(arrived, lambda each: each.gang):
         _apply(rehearsal, list(together))
@@ -41,15 +46,20 @@ def plan(observation: Observation, policy: Policy, inventory: Inventory) -> Plan
 
     line, advised = positions(rehearsal), 0
     outcomes = list(_not_ours(rehearsal, arrived))
+    new = {pod.uid for arrival in arrived for pod in arrival.pods if not pod.node}
     for gang in _gangs(rehearsal, arrived):
-        outcome = _outcome(rehearsal, gang, line.get(gang.key))
+        outcome = _outcome(rehearsal, gang, line.get(gang.key), grows=not new.isdisjoint(gang.standing))
         if outcome.verdict == "Waits" and (advised := advised + 1) <= _MOST_ADVISED:
             outcome = replace(outcome, suggestions=suggest(rehearsal, gang, ahead_of(rehearsal.state, gang, line)))
         outcomes.append(outcome)
     if not outcomes:
         raise UserError(" ".join(["the manifests have no Pod, Job or PodGroup to plan.", *notes]))
-    starts_now = all(each.verdict in ("Starts", "Runs") for each in outcomes)
-    return Plan(at=inquiry.at, starts_now=starts_now, gangs=outcomes, notes=notes)
+    starts_now = not unforeseen and all(each.verdict in ("Starts", "Runs") for each in outcomes)
+    return Plan(at=inquiry.at, starts_now=starts_now, gangs=outcomes, unforeseen=unforeseen, notes=notes)
+
+
+def _makes_pods(kind: str) -> bool:
+    return kind.endswith("Job") or kind in _OTHER_WORKLOADS
 
 
 def _apply(rehearsal: Rehearsal, together: list[Arrival]) -> None:
@@ -106,14 +116,18 @@ def _not_ours(rehearsal: Rehearsal, arrived: list[Arrival]) -> Iterator[Outcome]
         yield Outcome(gang=told, verdict="Waits")
 
 
-def _outcome(rehearsal: Rehearsal, gang: Gang, position: int | None) -> Outcome:
+def _outcome(rehearsal: Rehearsal, gang: Gang, position: int | None, grows: bool) -> Outcome:
+    """`grows` is whether the manifests add unbound members to it."""
     state, started = rehearsal.state, rehearsal.started.get(gang.key, {})
     told = entry(rehearsal, gang, position)
     if gang.preempted and not gang.placed and started:
         message = f"would start, only to be {gang.preempted}"
         undone = replace(told, starts_now=False, reason=gang.wait.reason.value if gang.wait else "", message=message)
         return Outcome(gang=undone, verdict="Waits")
-    if gang.placed and (not gang.missing()[0] or (started and gang.spec.stage)):
+    if told.phase in (Phase.FINISHED, Phase.FAILED):
+        return Outcome(gang=told, verdict="Ended")
+    is_whole = gang.placed and not gang.missing()[0]
+    if (started and (is_whole or gang.spec.stage)) or (is_whole and not grows):
         return Outcome(gang=told, verdict="Starts" if started else "Runs", placement=started)
     causes = {each.gang: each.cause for each in rehearsal.evictions}
     evictions = [

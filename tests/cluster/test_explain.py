@@ -120,11 +120,11 @@ async def follow(s, change):
                 cpu = (await cluster.get("Node", new["like"]))["status"]["allocatable"]["cpu"]
                 await cluster.create(s.nodes(new["count"], cpu, first=100 * at))
         case "LowerMinMember":
-            await cluster.patch("PodGroup", name, {"spec": {"minMember": change["count"]}})
+            await cluster.patch("PodGroup", name, {"spec": {"minMember": change["minMember"]}})
         case "DeclareRuntime":
-            await cluster.patch("PodGroup", name, {"spec": {"expectedRuntimeSeconds": change["count"]}})
+            await cluster.patch("PodGroup", name, {"spec": {"expectedRuntimeSeconds": change["runtimeSeconds"]}})
         case "CreatePodGroup":
-            await cluster.create(b.pod_group(name, change["count"]))
+            await cluster.create(b.pod_group(name, change["minMember"]))
         case "AddMembers":
             await cluster.create(b.members(name, change["members"][""], 4, first=100, **s.pool))
         case "SetSchedulerName":

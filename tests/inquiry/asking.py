@@ -62,6 +62,12 @@ def _make(world, name, change):
             )
         case "DropNodeAffinity":
             _filter(world, name, lambda f: replace(f, terms=((),)))
+        case "DropPodAffinity":
+            _shape(world, name, lambda shape: replace(shape, affinity=()))
+        case "DropPodAntiAffinity":
+            _shape(world, name, lambda shape: replace(shape, anti_affinity=()))
+        case "DropTopologySpread":
+            _shape(world, name, lambda shape: replace(shape, spread=()))
         case "LowerRequest":
             most = dict(read_amounts(change.requests))
             _shape(
@@ -70,9 +76,9 @@ def _make(world, name, change):
         case "PreferTopology":
             _set(world, name, required=None, preferred=(*change.names, *(world.group(name).settings.preferred or ())))
         case "LowerMinMember":
-            _set(world, name, min_member=change.count)
+            _set(world, name, min_member=change.min_member)
         case "DeclareRuntime":
-            _set(world, name, runtime=change.count)
+            _set(world, name, runtime=change.runtime_seconds)
         case "ChangeQueue":
             _set(world, name, queue=change.names[0])
         case "RaisePriority":
@@ -91,7 +97,7 @@ def _make(world, name, change):
             pods = [world.pod(each) for each in change.names]
             _recreate(world, pods, lambda pod: replace(pod, traits=replace(pod.traits, scheduler="gangsched")))
         case "CreatePodGroup":
-            world.put(builders.group(name, change.count))
+            world.put(builders.group(name, change.min_member))
         case "CreateQueue":
             world.put(GangQueue(*change.names))
         case "RaiseLimit":

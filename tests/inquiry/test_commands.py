@@ -80,10 +80,24 @@ def test_plan_says_where_or_whom_it_evicts_or_when(run):
         ([b.manifest("v1", "ConfigMap", "x"), b.deployment("a", 2, annotations=GANG)], {"Deployment/a": "Starts"}),
         (b.gang("old", 1, 4), {"old": "Runs"}),
         (b.gang("old", 2, 4), {"old": "Starts"}),
+        (b.gang("old", 2, 5, min_member=1), {"old": "Waits"}),
     ],
 )
 def test_plan_takes_manifests_as_kubectl_would_apply_them(run, file, verdicts):
     assert planned(run, busy(), file)[0] == verdicts
+
+
+def test_plan_does_not_vouch_for_the_pods_that_an_operator_would_create(run):
+    verdicts, answer = planned(run, busy(), [b.pod("a"), b.manifest("kubeflow.org/v1", "PyTorchJob", "b")])
+    assert (verdicts, answer["startsNow"], answer["unforeseen"]) == ({"Pod/a": "Starts"}, False, {"PyTorchJob": 1})
+    assert planned(run, busy(), [b.pod("a"), b.manifest("v1", "Service", "b")])[1]["startsNow"]
+
+
+def test_plan_says_that_a_gang_has_ended_if_applying_it_again_makes_no_pod(run):
+    ended = b.gang("done", 1, nodeName="node-0")
+    ended[-1]["status"] = {"phase": "Succeeded"}
+    verdicts, answer = planned(run, [*b.nodes(1), *ended], b.gang("done", 1))
+    assert (verdicts, answer["gangs"][0]["suggestions"]) == ({"done": "Ended"}, [])
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from gangsched.model.pods import Controller
 from gangsched.model.selectors import Requirement
 from gangsched.model.shapes import NodeFilter, Spread
 from tests.engine.builders import GPU, HOST, amounts, group, node, on_nodes, pod, queue, term
+from tests.engine.storage import ZONE, bound_claim, in_zone, on_host, user
 from tests.engine.world import World
 from tests.inquiry.asking import explain, follow, inquire, kinds
 
@@ -26,6 +27,14 @@ def behind_a_reservation():
 
 def zones(*names):
     return World(*(node(f"n{number}", labels={"zone": name}) for number, name in enumerate(names)))
+
+
+def with_zonal_volumes(cpu):
+    world = World(*(node(zone, labels={ZONE: zone}) for zone in "ab"), group("it", 2))
+    for zone in "ab":
+        world.put(pod(f"hog-{zone}", node=zone), *bound_claim(zone, in_zone(zone)))
+        world.put(user(f"it-{zone}", zone, gang="it", cpu=cpu))
+    return world
 
 
 CASES = {
@@ -49,6 +58,30 @@ CASES = {
         "it", 2, gpu=16, nodes=on_nodes(model="h100")
     ),
     "add 1 node with 12 cpu": lambda: World(*nodes(2)).submit("it", 3, cpu=4, group={"required": HOST}),
+    "add 1 more node like n0": lambda: full().submit("it", 3, cpu=2, group={"required": HOST}),
+    "add 4 nodes with 10 cpu": lambda: World(*nodes(1, cpu=1)).submit(
+        "it", 1, cpu=10, group={"min_resources": amounts(40)}
+    ),
+    "add 2 nodes with 9 cpu, labelled pool=big": lambda: (
+        World(node("n0", labels={"pool": "small"}), group("it", 3), pod("head", "it", nodes=on_nodes(pool="small")))
+    ).put(*(pod(f"worker-{number}", "it", cpu=9, nodes=on_nodes(pool="big")) for number in range(2))),
+    "add 1 more node like a and 1 more node like b": lambda: with_zonal_volumes(cpu=8),
+    f"add 1 node with 9 cpu, labelled {ZONE}=a and 1 node with 9 cpu, labelled {ZONE}=b": lambda: with_zonal_volumes(9),
+    "drop the required pod affinity": lambda: World(*nodes(1)).submit("it", 2, affinity=(term(app="gone"),)),
+    "drop the required pod anti-affinity": lambda: zones("a", "b").submit(
+        "it", 3, labels={"app": "it"}, anti_affinity=(term("zone", app="it"),)
+    ),
+    "drop the topology spread constraints": lambda: World(*nodes(2)).submit(
+        "it", 2, labels={"app": "it"}, spread=(Spread(term("misspelt", app="it")),)
+    ),
+    "raise the limit of queue lab to 13 cpu, then add 1 more node like n0": lambda: (
+        World(*nodes(1), queue("lab", limit=4))
+        .submit("resident", 1, cpu=4, queue="lab")
+        .run(2)
+        .submit("it", 1, cpu=8, queue="lab")
+        .run(2)
+        .submit("behind", 1, cpu=1, queue="lab")
+    ),
     "uncordon n1": lambda: World(node("n0"), node("n1", taints=[CORDON]), node("n2", 4, taints=[CORDON])).submit(
         "it", 2, cpu=6
     ),
@@ -109,6 +142,17 @@ def test_a_gang_beyond_its_queues_limit_is_not_told_that_nodes_alone_would_do():
     explanation = explain(world.submit("it", 1, cpu=8, queue="lab").run(3), "it")
     assert explanation.gang.reason == world.reason("it") == "QuotaExceeded"
     assert "RaiseLimit+AddNodes" in kinds(explanation)
+
+
+def test_it_says_so_when_nothing_helps():
+    world = full(1).put(*bound_claim("local", on_host("n0")), user("it", "local")).run(3)
+    explanation = explain(world, "it")
+    assert (explanation.suggestions, explanation.notes) == ([], ["None of the changes that were tried would start it."])
+
+
+def test_members_of_unknown_size_are_not_promised_a_start():
+    world = World(*nodes(1), group("it", 2)).run()
+    assert [each.text for each in explain(world, "it").suggestions] == ["add 2 members, of a size that fits"]
 
 
 def test_each_constraint_says_how_many_nodes_it_removes():

@@ -19,6 +19,7 @@ REMEDIES: tuple[Remedy, ...] = (
     constraints.widen_node_filter,
     constraints.prefer_topology,
     capacity.add_nodes,
+    constraints.drop_pod_rule,
     members.lower_minimum,
     constraints.lower_request,
     queues.change_queue,

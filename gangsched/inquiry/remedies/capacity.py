@@ -21,9 +21,11 @@ from gangsched.inquiry.answers import Change, NewNodes
 from gangsched.inquiry.entries import quantities
 from gangsched.inquiry.trials import Case, Edit, Trial
 from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, add, describe, freeze, total
 from gangsched.model.reasons import CURED_BY_NODES
 from gangsched.model.selectors import NODE_NAME, Requirement, as_int64
+from gangsched.model.storage import Reach
 from gangsched.model.text import counted
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -42,12 +44,14 @@ def add_nodes(case: Case) -> Iterator[Trial]:
     demand, wait = case.demand, case.gang.wait
     if not demand or not wait or wait.reason not in CURED_BY_NODES:
         return
+    if demand.mounting:
+        demand = demand.split(partial(_reaches, case))
     problem = Problem(case.state, demand)
     for rule in problem.rules:
         rule.reset(())
     kinds = sorted(demand.kinds, key=lambda kind: -len(kind.pods))
     copies = [model for kind in kinds[:_MOST_MODELS] for model in _copies(case, problem, kind)]
-    for models in (_merged(copies), [_made_to_measure(case, demand, kinds)]):
+    for models in (_merged(copies), _made_to_measure(case, demand, kinds)):
         if models and (trial := _fewest(case, models)):
             yield trial
             return
@@ -114,10 +118,11 @@ def _edit(models: list[_Model], counts: list[int]) -> Edit:
 
 def _copies(case: Case, problem: Problem, kind: Kind) -> Iterator[_Model]:
     """The best node for this kind of member, in each of the domains over which it must spread."""
-    state, demand, requests = case.state, problem.demand, kind.shape.requests
+    state, demand = case.state, problem.demand
+    requests = _whole(demand) if demand.required == HOSTNAME else kind.shape.requests
     nodes, mask = state.ledger.nodes, problem.masks[demand.kinds.index(kind)]
     holds = slots({name: state.ledger.allocatable(name) for name, _ in requests}, requests, mask)
-    if demand.required == HOSTNAME or not holds.any():
+    if not holds.any():
         return
     allowed = holds > 0
     for possible in (rule.possible(kind.pods[0]) for rule in problem.rules):
@@ -158,20 +163,43 @@ def _merged(models: list[_Model]) -> list[_Model]:
     return [_Model(nodes[name], count) for name, count in counts.items()][:_MOST_MODELS]
 
 
-def _made_to_measure(case: Case, demand: Demand, kinds: list[Kind]) -> _Model:
-    """One that holds any member, or the whole gang if that must share a node."""
-    size = dict(demand.rest)
-    if demand.required == HOSTNAME:
-        size = total([demand.rest, *(pod.shape.requests for pod in demand.pods[: demand.total])])
-    for name, amount in (request for kind in kinds for request in kind.shape.requests):
-        size[name] = max(amount, size.get(name, 0))
-    wanted = [each for kind in kinds for each in (*kind.shape.nodes.selector, *next(iter(kind.shape.nodes.terms), ()))]
+def _made_to_measure(case: Case, demand: Demand, kinds: list[Kind]) -> list[_Model]:
+    """For each set of labels that members need, one that holds any of them, or all if they must share a node."""
+    by_labels: dict[tuple[tuple[str, str], ...], list[Kind]] = {}
+    for kind in kinds:
+        labels = _labels(case, demand, kinds if demand.required == HOSTNAME else [kind])
+        by_labels.setdefault(tuple(labels.items()), []).append(kind)
+    models = []
+    for written, alike in list(by_labels.items())[:_MOST_MODELS]:
+        size = dict(_whole(demand) if demand.required == HOSTNAME else ())
+        for name, amount in (request for kind in alike for request in kind.shape.requests):
+            size[name] = max(amount, size.get(name, 0))
+        node = Node("", freeze(dict(demand.rest) | size | {"pods": max(110, size["pods"])}), dict(written))
+        models.append(_Model(node, sum(len(kind.pods) for kind in alike) + 1 + _enough(demand.rest, 1, node)))
+    return models
+
+
+def _whole(demand: Demand) -> Amounts:
+    return freeze(total([demand.rest, *(pod.shape.requests for pod in demand.pods[: demand.total])]))
+
+
+def _reaches(case: Case, pod: Pod) -> tuple[Reach, ...]:
+    """Where the volumes are that it has already."""
+    storage = case.state.storage
+    return tuple(volume.reach for claim in storage.claims_of(pod) if (volume := storage.volume_for(claim)))
+
+
+def _labels(case: Case, demand: Demand, kinds: list[Kind]) -> dict[str, str]:
+    wanted: list[Requirement] = []
+    for kind in kinds:
+        wanted += [*kind.shape.nodes.selector, *next(iter(kind.shape.nodes.terms), ())]
+        wanted += [each for reach in _reaches(case, kind.pods[0]) for each in next(iter(reach.terms), ())]
     labels = {r.key: value for r in wanted if r.key not in (NODE_NAME, HOSTNAME) and (value := _value(r)) is not None}
     if demand.required and demand.required != HOSTNAME:
         nodes = case.state.ledger.nodes
         values, home = nodes.column(demand.required).values, Topology(nodes, demand).home()
         labels.setdefault(demand.required, values[home or 0] if values else "new")
-    return _Model(Node("", freeze(size | {"pods": max(110, size["pods"])}), labels), len(demand.pods) + 1)
+    return labels
 
 
 def _value(requirement: Requirement) -> str | None:
@@ -184,8 +212,9 @@ def _value(requirement: Requirement) -> str | None:
 def _for_the_others(case: Case, node: Node) -> int:
     """For all that wait, since the order changes as gangs start."""
     others = (each for each in case.state.gangs.values() if each is not case.gang)
-    demands = (each.demand for each in others if isinstance(each.demand, Demand))
-    return sum(_enough(kind.shape.requests, len(kind.pods), node) for each in demands for kind in each.kinds)
+    demands = [each.demand for each in others if isinstance(each.demand, Demand)]
+    pods = sum(_enough(kind.shape.requests, len(kind.pods), node) for each in demands for kind in each.kinds)
+    return pods + sum(_enough(each.rest, 1, node) for each in demands)
 
 
 def _enough(requests: Amounts, count: int, node: Node) -> int:

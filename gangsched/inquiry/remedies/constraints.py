@@ -25,6 +25,11 @@ from gangsched.model.text import listed
 
 _MOST_OF_A_KIND = 4
 _STEPS = {"cpu": 100, "memory": 64 * 2**20}
+_POD_RULES = {
+    "affinity": Change(kind="DropPodAffinity", text="drop the required pod affinity"),
+    "anti_affinity": Change(kind="DropPodAntiAffinity", text="drop the required pod anti-affinity"),
+    "spread": Change(kind="DropTopologySpread", text="drop the topology spread constraints"),
+}
 
 
 def uncordon(case: Case) -> Iterator[Trial]:
@@ -55,6 +60,18 @@ def widen_node_filter(case: Case) -> Iterator[Trial]:
     for change, widen in _widenings(case, demand):
         alter = _with_filter(widen)
         if _helps(case, _altered(demand, alter)):
+            yield case.attempt(recreated(case, change, alter, unblocks=_exceeds_cluster(case)))
+
+
+def drop_pod_rule(case: Case) -> Iterator[Trial]:
+    if not (demand := case.demand):
+        return
+    for field, change in _POD_RULES.items():
+
+        def alter(pod: Pod, field: str = field) -> Pod:
+            return replace(pod, shape=replace(pod.shape, **{field: ()}))
+
+        if any(getattr(kind.shape, field) for kind in demand.kinds) and _helps(case, _altered(demand, alter)):
             yield case.attempt(recreated(case, change, alter, unblocks=_exceeds_cluster(case)))
 
 

@@ -23,7 +23,9 @@ from gangsched.model.text import counted, listed
 def create_group(case: Case) -> Iterator[Trial]:
     if _waits_for(case, Reason.POD_GROUP_NOT_FOUND):
         (namespace, name, _), size = case.gang.key, len(case.gang.members())
-        change = Change(kind="CreatePodGroup", text=f"create the PodGroup {name} with minMember {size}", count=size)
+        change = Change(
+            kind="CreatePodGroup", text=f"create the PodGroup {name} with minMember {size}", min_member=size
+        )
         yield case.attempt(Edit(change, [PodGroup(namespace, name, "new", settings=Settings(size))], unblocks=True))
 
 
@@ -53,15 +55,21 @@ def add_members(case: Case) -> Iterator[Trial]:
     unbound = [*gang.waiting.values(), *gang.pods[Standing.GATED].values()]
     short = Counter(roles) - Counter(pod.traits.role for pod in unbound)
     short += {"": total - len(unbound) - short.total()}
-    pods, parts = [], []
+    pods, parts, caveat = [], [], ""
     for role, count in short.items():
         model = _model(case, role)
-        like = f"like {model.name}" if model.name else f"of {describe(model.shape.requests)} each"
-        parts.append(f"{counted(count, 'member')} {f'with the role {role} ' if role else ''}{like}")
+        part = counted(count, "member") + (f" with the role {role}" if role else "")
+        if model.name:
+            part += f" like {model.name}"
+        elif len(model.shape.requests) > 1:
+            part += f" of {describe(model.shape.requests)} each"
+        else:
+            caveat = ", of a size that fits"
+        parts.append(part)
         names = [f"{gang.key.name}+{role}{number}" for number in range(count)]
         pods += [replace(as_new(case, model), uid=name, name=name) for name in names]
     if pods:
-        change = Change(kind="AddMembers", text=f"add {' and '.join(parts)}", members=dict(short))
+        change = Change(kind="AddMembers", text=f"add {' and '.join(parts)}{caveat}", members=dict(short))
         yield case.attempt(Edit(change, pods, unblocks=True))
 
 
@@ -83,7 +91,7 @@ def lower_minimum(case: Case) -> Iterator[Trial]:
         return
     if lowest <= minimum < gang.spec.minimum:
         field = "minMember" if gang.group else "gangsched.io/min-member"
-        change = Change(kind="LowerMinMember", text=f"lower {field} to {minimum}", count=minimum)
+        change = Change(kind="LowerMinMember", text=f"lower {field} to {minimum}", min_member=minimum)
         yield case.attempt(Edit(change, with_settings(case, min_member=minimum)))
 
 

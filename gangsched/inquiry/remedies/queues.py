@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from gangsched.core import quota
 from gangsched.core.accounts import unavailable
 from gangsched.core.demand import Demand
+from gangsched.core.gang import Gang
 from gangsched.core.reporting import told_wait
 from gangsched.core.room import in_the_way
 from gangsched.inquiry.answers import Change
 from gangsched.inquiry.remedies.editing import with_settings
 from gangsched.inquiry.trials import Case, Edit, Trial
-from gangsched.model.quantities import Tally, format_quantity, total
+from gangsched.model.quantities import Tally, add, format_quantity, total
 from gangsched.model.queues import GangQueue
 from gangsched.model.reasons import Reason
 
@@ -28,21 +29,20 @@ def create_queue(case: Case) -> Iterator[Trial]:
 
 
 def raise_limits(case: Case) -> Iterator[Trial]:
-    """By what the gang lacks, or else by that and the needs of ever more gangs ahead, which would take it first."""
+    """By what the gang lacks, or else by that and the needs of ever more gangs that could take it first."""
     state, gang, demand = case.state, case.gang, case.demand
     if not demand or not (caps := quota.limits(state, gang, demand, in_the_way(state, gang), spare=True)):
         return
-    ahead = [each for each in case.ahead if each.key not in state.ledger.reservations]
+    rivals = [(gang, _first_choice(demand)), *_rivals(case)]
 
     def lacks(cap: quota.Cap, gangs: int) -> int:
-        inside = (each for each in ahead[:gangs] if cap.queue in state.queues.path(each.spec.queue))
-        demands = (each.demand for each in (gang, *inside) if isinstance(each.demand, Demand))
-        return sum(_first_choice(each).get(cap.resource, 0) for each in demands) - cap.left
+        inside = (needs for each, needs in rivals[: gangs + 1] if cap.queue in state.queues.path(each.spec.queue))
+        return sum(needs.get(cap.resource, 0) for needs in inside) - cap.left
 
-    def edit_of(step: int) -> Edit:
+    def edit_of(gangs: int) -> Edit:
         raised: dict[str, Tally] = {}
         for cap in caps:
-            if (lack := lacks(cap, first + step - 1)) > 0:
+            if (lack := lacks(cap, gangs)) > 0:
                 raised.setdefault(cap.queue.name, {})[cap.resource] = cap.most + lack
         limits = {name: {r: format_quantity(r, most) for r, most in each.items()} for name, each in raised.items()}
         parts = (f"queue {name} to {', '.join(f'{v} {r}' for r, v in each.items())}" for name, each in limits.items())
@@ -51,9 +51,39 @@ def raise_limits(case: Case) -> Iterator[Trial]:
         put = [replace(spec, limit=tuple(sorted((dict(spec.limit) | raised[spec.name]).items()))) for spec in specs]
         return Edit(change, put, unblocks=True)
 
-    first = bisect_left(range(len(ahead) + 1), True, key=lambda gangs: any(lacks(cap, gangs) > 0 for cap in caps))
-    if first <= len(ahead):
-        yield case.least(len(ahead) - first + 1, edit_of)
+    def suffices(trial: Trial) -> bool:
+        after = trial.after.state.gangs.get(gang.key)
+        return trial.starts or not (after and (wait := told_wait(after)) and wait.reason is Reason.QUOTA_EXCEEDED)
+
+    fails = bisect_left(range(len(rivals)), True, key=lambda gangs: any(lacks(cap, gangs) > 0 for cap in caps))
+    if fails == len(rivals) or (fails > len(case.ahead) and _told(case) is not Reason.QUOTA_EXCEEDED):
+        return
+    best, works = case.attempt(edit_of(fails)), len(rivals) - 1
+    if not suffices(best) and works > fails and suffices(best := case.attempt(edit_of(works))):
+        while works - fails > 1 and case.allowance.lasts:
+            if suffices(trial := case.attempt(edit_of(middle := (fails + works) // 2))):
+                works, best = middle, trial
+            else:
+                fails = middle
+    yield best
+
+
+def _rivals(case: Case) -> Iterator[tuple[Gang, Tally]]:
+    """The gangs ahead, then all other pods that wait: while the gang has no room, any that has passes it."""
+    state, counted = case.state, dict[Gang, Tally]()
+    for each in case.ahead:
+        if each.key not in state.ledger.reservations and isinstance(each.demand, Demand):
+            counted[each] = _first_choice(each.demand)
+    yield from counted.items()
+    limited = {queue for queue in state.queues.path(case.gang.spec.queue) if queue.spec.limit}
+    for each in sorted(state.gangs.values(), key=lambda each: each.key):
+        if each is case.gang or not isinstance(each.demand, Demand):
+            continue
+        if not limited.isdisjoint(state.queues.path(each.spec.queue)):
+            needs = total([each.demand.rest, *(pod.shape.requests for pod in each.demand.pods)])
+            add(needs, counted.get(each, {}).items(), -1)
+            if any(needs.values()):
+                yield each, needs
 
 
 def change_queue(case: Case) -> Iterator[Trial]:

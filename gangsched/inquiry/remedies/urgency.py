@@ -25,7 +25,8 @@ def declare_runtime(case: Case) -> Iterator[Trial]:
     def edit_of(step: int) -> Edit:
         runtime = _round(ends[step - 1] - state.now)
         text = f"declare a run time of at most {format_duration(runtime)}, by {format_time(ends[step - 1] - runtime)}"
-        return Edit(Change(kind="DeclareRuntime", text=text, count=runtime), with_settings(case, runtime=runtime))
+        change = Change(kind="DeclareRuntime", text=text, runtime_seconds=runtime)
+        return Edit(change, with_settings(case, runtime=runtime))
 
     if ends:
         yield case.least(len(ends), edit_of)
