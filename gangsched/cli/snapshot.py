@@ -8,6 +8,7 @@ import click
 
 from gangsched.cli.source import Source, source_options
 from gangsched.model.errors import UserError
+from gangsched.model.text import printable
 
 
 @click.command()
@@ -51,7 +52,7 @@ def snapshot(
     except OSError as error:
         raise UserError(f"{'standard output' if file == '-' else file}: {error.strerror}") from None
     for gap in capture.gaps:
-        click.echo(f"gangsched: the snapshot is not whole: {gap.cause}", err=True)
+        click.echo(f"gangsched: the snapshot is not whole: {printable(gap.cause)}", err=True)
 
 
 def _check_target(target: Path, inputs: Iterable[str]) -> None:

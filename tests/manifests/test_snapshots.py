@@ -113,11 +113,13 @@ def test_every_way_of_saving_gives_the_same_cluster(observe, content):
         (TEXT.replace('"Node"', '"node"', 1), "line 2: .*the kind is spelled Node"),
         (listed(stored(b.pod("p"), creationTimestamp="2026-01-01T11:00:00")), "creationTimestamp: .*timezone"),
         (TEXT.replace('"takenAt":"2026', '"takenAt":"9999'), "takenAt lies in the year 9999"),
+        (listed(stored(b.pod("p"), creationTimestamp="9999-12-31T23:59:59Z")), "line 4: Pod p: .*too far in the"),
+        (yaml.dump(stored(b.node("a"), creationTimestamp="8999-12-31T23:59:59Z")), "Node a: .*too far in the"),
         (TEXT.replace("2 of 3 fit", r"\ud800"), "line 30: .*invalid Unicode"),
         (f"// saved on Monday\n{listed()}", "JSON has no comments"),
         ("", "it holds no Kubernetes object"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_faulty_file_is_refused_with_its_cause(observe, content, said):
     with pytest.raises(UserError, match=said):
@@ -177,6 +179,12 @@ def test_a_clusters_workloads_make_no_pods_and_what_is_absent_is_a_gap(observe, 
 def test_an_object_that_the_scheduler_cannot_read_is_left_out_and_named(observe):
     seen = observe(TEXT.replace('"64Gi"', '"-1"', 1))
     assert (sorted(by_name(seen, Node)), [gap.plural for gap in seen.gaps]) == (["node-1", "spare"], ["nodes/node-0"])
+
+
+def test_a_gap_cannot_steer_the_terminal():
+    gaps = [{"resource": "pods", "cause": "gone\x1b]0;title\x07"}]
+    said = run(snapshot, "--snapshot", "-", stdin=json.dumps(SNAPSHOT | {"gaps": gaps})).stderr
+    assert said == "gangsched: the snapshot is not whole: gone\\x1b]0;title\\x07\n"
 
 
 def test_converting_loses_nothing(tmp_path):

@@ -17,7 +17,7 @@ from gangsched.manifests.meta import Wire
 from gangsched.manifests.observing.kinds import BY_NAME, Kind
 from gangsched.manifests.observing.observation import Gap, Observation, absence
 from gangsched.manifests.observing.sightings import ADMISSION_KINDS, Capture, assemble, sight
-from gangsched.manifests.observing.snapshots import Header, Zoned, strip
+from gangsched.manifests.observing.snapshots import END_OF_TIME, Header, Zoned, strip
 from gangsched.manifests.podspec import PodManifest
 from gangsched.model.context import PriorityClass
 from gangsched.model.pods import Pod
@@ -124,7 +124,8 @@ class Reader(Generic[T]):
             manifest = kind.decode(raw)
             if not (manifest.metadata.uid and manifest.metadata.name):
                 raise _NotPlain
-            self._add(kind, manifest, manifest if kind.name == "Pod" else _decode_dated(raw))
+            self._note_times(manifest if kind.name == "Pod" else _decode_dated(raw), _NotPlain)
+            self._add(kind, manifest)
         if is_snapshot:
             self.headers.append(msgspec.json.decode(text, type=Header))
 
@@ -134,26 +135,28 @@ class Reader(Generic[T]):
         elif not manifest.from_cluster:
             self.written.append(manifest)
             if (manifest.group, manifest.kind) in BY_NAME and "metadata" in manifest.body:
-                self._note_times(manifest.decode(_Dated))
+                self._note_times(manifest.decode(_Dated), manifest.error)
         elif kind := BY_NAME.get((manifest.group, manifest.kind)):
             decoded: Any = manifest.decode(kind.manifest)
             if not decoded.metadata.name:
                 raise manifest.error("it has no metadata.name", "metadata")
-            self._add(kind, decoded, manifest.decode(_Dated))
+            self._note_times(manifest.decode(_Dated), manifest.error)
+            self._add(kind, decoded)
         else:
             refuse_misspelling(manifest)
 
-    def _add(self, kind: Kind, manifest: Any, dated: _Dated | PodManifest) -> None:
-        self._note_times(dated)
+    def _add(self, kind: Kind, manifest: Any) -> None:
         self.objects[kind, manifest.metadata.namespace, manifest.metadata.name] = self._take(kind, manifest)
 
-    def _note_times(self, dated: _Dated | PodManifest) -> None:
+    def _note_times(self, dated: _Dated | PodManifest, fault: Callable[[str], Exception]) -> None:
         times = [dated.metadata.creation_timestamp]
         for condition in (dated.status and dated.status.conditions) or ():
             times.append(getattr(condition, "last_heartbeat_time", None) or condition.last_transition_time)
         for each in filter(None, times):
             if not each.tzinfo:
-                raise _NotPlain
+                raise fault("one of its times has no timezone")
+            if each.timestamp() + 1 >= END_OF_TIME:
+                raise fault(f"its time {each.isoformat()} lies too far in the future")
             self._newest = max(self._newest, each.timestamp())
 
 

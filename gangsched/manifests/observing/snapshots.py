@@ -4,7 +4,7 @@ The structs that we decode are the allow-list of fields: what they do not declar
 """
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import msgspec
@@ -40,6 +40,8 @@ _json = msgspec.json.Encoder().encode
 
 
 Zoned = Annotated[datetime, msgspec.Meta(tz=True)]
+END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
+"""A cluster's clock must show less, so that every deadline counted from it is still a date."""
 
 
 class _Gap(Wire):
@@ -53,7 +55,7 @@ class Header(Wire):
     gaps: tuple[_Gap, ...] = ()
 
     def __post_init__(self) -> None:
-        if not 1970 <= self.taken_at.year < 9000:
+        if not 0 <= self.taken_at.timestamp() < END_OF_TIME:
             raise ValueError(f"takenAt lies in the year {self.taken_at.year}")
 
     def read_gaps(self) -> list[Gap]:
