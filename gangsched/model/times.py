@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 LONGEST = 10 * 365 * 86400
 """No duration may be longer, which keeps every deadline printable."""
 
+_LAST_INSTANT = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _PART = r"(\d+(?:\.\d*)?|\.\d+)\s*(ms|[dhms])\s*"
 
@@ -35,4 +36,5 @@ def format_duration(seconds: float) -> str:
 
 
 def format_time(instant: float, timespec: str = "seconds") -> str:
-    return datetime.fromtimestamp(instant, UTC).isoformat(timespec=timespec).replace("+00:00", "Z")
+    """An object may carry any date, so a deadline counted from it may lie beyond the last one."""
+    return datetime.fromtimestamp(min(instant, _LAST_INSTANT), UTC).isoformat(timespec=timespec).replace("+00:00", "Z")

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 
 from gangsched.cli.simulate import simulate
 from gangsched.cli.snapshot import snapshot
+from gangsched.cli.status import status
 from gangsched.manifests.files import objects
 from gangsched.manifests.observing.dumps import observe_files
 from gangsched.manifests.observing.observation import Gap, Told
@@ -179,6 +180,13 @@ def test_a_clusters_workloads_make_no_pods_and_what_is_absent_is_a_gap(observe, 
 def test_an_object_that_the_scheduler_cannot_read_is_left_out_and_named(observe):
     seen = observe(TEXT.replace('"64Gi"', '"-1"', 1))
     assert (sorted(by_name(seen, Node)), [gap.plural for gap in seen.gaps]) == (["node-1", "spare"], ["nodes/node-0"])
+
+
+def test_a_start_beyond_the_calendar_is_shown_as_its_end():
+    leaving = stored(b.pod("leaving", 4, nodeName="a"), deletionTimestamp="9999-12-31T23:59:59Z")
+    dump = listed(stored(b.node("a")), leaving, stored(b.pod("next", 4)))
+    said = json.loads(run(status, "--snapshot", "-", "--reserve-after=0", "-o", "json", stdin=dump).stdout)
+    assert said["gangs"][0]["expectedStart"] == "9999-12-31T23:59:59Z"
 
 
 def test_a_gap_cannot_steer_the_terminal():
