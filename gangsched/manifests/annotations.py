@@ -13,8 +13,12 @@ _QUEUE = "internal.gangsched.io/queue"
 _BACKFILLED = "internal.gangsched.io/backfilled"
 
 
+def is_member_count(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 10 and 1 <= int(text) <= MAX_MEMBERS
+
+
 def _member_count(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) < 10 and 1 <= int(text) <= MAX_MEMBERS):
+    if not is_member_count(text):
         raise ValueError(f"{text[:64]!r} is not a whole number from 1 to {MAX_MEMBERS}")
     return int(text)
 

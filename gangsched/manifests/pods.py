@@ -2,18 +2,22 @@
 
 from functools import lru_cache
 
-from gangsched.manifests.annotations import PREFIX, read_settings, read_stamp
+from gangsched.manifests.annotations import PREFIX, is_member_count, read_settings, read_stamp
 from gangsched.manifests.meta import Meta, instant, read_deadline
 from gangsched.manifests.mounts import read_mounts
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.shapes import read_shape
-from gangsched.model.groups import MAX_MEMBERS, Dialect
+from gangsched.model.groups import Dialect
 from gangsched.model.pods import Controller, Pod, Stage, Traits, Verdict
 from gangsched.model.times import LONGEST
 
 RESERVED = "gangsched.io/Reserved"
 _LWS = "leaderworkerset.sigs.k8s.io/"
+_SIZE, _EXCLUSIVE = f"{_LWS}size", f"{_LWS}exclusive-topology"
 _TASK = "volcano.sh/task-spec"
+_VOLCANO_GROUP = ("scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name")
+POD_ANNOTATIONS = (_SIZE, _EXCLUSIVE, _TASK, *_VOLCANO_GROUP)
+"""Those of other projects that are read here. A snapshot keeps no others."""
 _LABELS_ONLY = ("pod-group.scheduling.sigs.k8s.io", "pod-group.scheduling.x-k8s.io")
 """Before it had a PodGroup, coscheduling read the labels `name` and `min-available` under these prefixes."""
 
@@ -86,7 +90,7 @@ def _group(meta: Meta) -> tuple[str | None, Dialect]:
         return name, Dialect.COSCHEDULING
     if name := meta.labels.get("pod-group.scheduling.sigs.k8s.io"):
         return name, Dialect.OLD_COSCHEDULING
-    for key in ("scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name"):
+    for key in _VOLCANO_GROUP:
         if name := meta.annotations.get(key):
             return name[:254], Dialect.VOLCANO
     for prefix in _LABELS_ONLY:
@@ -114,12 +118,12 @@ def _controller(meta: Meta) -> Controller | None:
 
 def _stage(meta: Meta) -> Stage | None:
     """A LeaderWorkerSet tells each pod the size of its group."""
-    size = meta.annotations.get(f"{_LWS}size", "")
-    if not (size.isascii() and size.isdigit() and len(size) < 10 and 1 <= int(size) <= MAX_MEMBERS):
+    size = meta.annotations.get(_SIZE, "")
+    if not is_member_count(size):
         return None
     return Stage(
         size=int(size),
         leader=meta.labels.get(f"{_LWS}worker-index") == "0",
         lineage=f"{meta.namespace}/{meta.labels.get(f'{_LWS}name')}/{meta.labels.get(f'{_LWS}group-index')}",
-        topology=meta.annotations.get(f"{_LWS}exclusive-topology"),
+        topology=meta.annotations.get(_EXCLUSIVE),
     )

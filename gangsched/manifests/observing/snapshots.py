@@ -15,25 +15,13 @@ from gangsched.manifests.meta import Wire
 from gangsched.manifests.observing.kinds import Kind
 from gangsched.manifests.observing.observation import Gap
 from gangsched.manifests.observing.sightings import Capture
-from gangsched.manifests.pods import RESERVED
-from gangsched.manifests.storage import SELECTED_NODE
+from gangsched.manifests.pods import POD_ANNOTATIONS, RESERVED
+from gangsched.manifests.storage import STORAGE_ANNOTATIONS
 from gangsched.model.groups import Dialect
 from gangsched.model.times import format_time
 
 _OUR_ANNOTATIONS = ("gangsched.io/", "internal.gangsched.io/", "simulate.gangsched.io/")
-_OTHER_ANNOTATIONS = frozenset(
-    {
-        "scheduling.k8s.io/group-name",
-        "scheduling.volcano.sh/group-name",
-        "volcano.sh/task-spec",
-        "leaderworkerset.sigs.k8s.io/size",
-        "leaderworkerset.sigs.k8s.io/exclusive-topology",
-        "pv.kubernetes.io/bind-completed",
-        "volume.beta.kubernetes.io/storage-class",
-        "storageclass.kubernetes.io/is-default-class",
-        SELECTED_NODE,
-    }
-)
+_OTHER_ANNOTATIONS = {*POD_ANNOTATIONS, *STORAGE_ANNOTATIONS, "storageclass.kubernetes.io/is-default-class"}
 _VERDICTS = ("PodScheduled", RESERVED)
 _OTHER_CONDITIONS = ("Ready", "PodResizePending")
 _json = msgspec.json.Encoder().encode
