@@ -39,10 +39,6 @@ def dashboard(
     """
     source = Source(kubeconfig, context, snapshots, namespace)
 
-    from gangsched.kube.slim import skip_generated_client
-
-    skip_generated_client()
-
     import asyncio
 
     from gangsched.dashboard.server import serve

@@ -4,6 +4,7 @@ import difflib
 from dataclasses import dataclass
 from importlib.resources import files
 
+from gangsched.manifests.files.defaults import PODS_PER_NODE
 from gangsched.manifests.files.inventory import take_inventory
 from gangsched.manifests.files.objects import SNAPSHOT, read_manifests
 from gangsched.manifests.files.sources import STDIN, Source, read_source
@@ -20,7 +21,6 @@ from gangsched.sim.workload import MOST_BYTES, Trace, Workload, add_trace
 
 MOST_NODES = 20_000
 MOST_QUEUES = 2_000
-_PODS_PER_NODE = 110
 _ONE_CPU = (("cpu", 1000),)
 _SAMPLE_NODES, _SAMPLE_NODE = 16, (("nvidia.com/gpu", 8),)
 
@@ -108,6 +108,6 @@ def _nodes(inputs: Inputs, trace: Trace | None) -> list[Node]:
             "the jobs ask for resources, so say what a node has, as in --node-size cpu=64,memory=512Gi,gpu=8"
         )
     offered = dict(size or _ONE_CPU)
-    allocatable = freeze({"pods": max(_PODS_PER_NODE, offered.get("cpu", 0) // 1000), **offered})
+    allocatable = freeze({"pods": max(PODS_PER_NODE, offered.get("cpu", 0) // 1000), **offered})
     names = (f"node-{number:0{len(str(count))}}" for number in range(1, count + 1))
     return [Node(name, allocatable, {"kubernetes.io/hostname": name}) for name in names]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gangsched.model.quantities import describe
-from gangsched.model.text import printable
+from gangsched.model.text import counted, printable
 from gangsched.model.times import format_duration
 from gangsched.sim.comparison import Result
 from gangsched.sim.figures import Figures
@@ -21,8 +21,8 @@ class Table(NamedTuple):
 
 def headline(workload: Workload, results: Sequence[Result]) -> str:
     jobs, nodes = results[0].figures.jobs_read, len(workload.nodes())
-    cluster = f"{nodes:,} node{'s' * (nodes != 1)} ({describe(workload.capacity().items())})"
-    return printable(f"{workload.name}: {jobs:,} job{'s' * (jobs != 1)} on {cluster}")
+    cluster = f"{counted(nodes, 'node')} ({describe(workload.capacity().items())})"
+    return printable(f"{workload.name}: {counted(jobs, 'job')} on {cluster}")
 
 
 def duration(seconds: float | None) -> str:

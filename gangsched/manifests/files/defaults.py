@@ -19,7 +19,7 @@ _SYSTEM_CLASSES = (
     PriorityClass("system-node-critical", 2_000_001_000),
 )
 _TOLERATED = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
-_PODS_PER_NODE = 110
+PODS_PER_NODE = 110
 
 
 class DefaultableClass(PriorityClassManifest):
@@ -137,7 +137,7 @@ def registered(manifest: Manifest) -> NodeManifest:
     offered = node.status.allocatable or manifest.decode(Quantities, "status", "capacity")
     if not offered:
         raise manifest.error("it has neither status.allocatable nor status.capacity", "status")
-    node.status.allocatable = {"pods": _PODS_PER_NODE, **offered}
+    node.status.allocatable = {"pods": PODS_PER_NODE, **offered}
     node.metadata.labels = {"kubernetes.io/hostname": node.metadata.name, **node.metadata.labels}
     return node
 
