@@ -17,11 +17,10 @@ from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
 from gangsched.sim.gangs import from_manifests
 from gangsched.sim.spreadsheet import read_csv
 from gangsched.sim.swf import read_swf
-from gangsched.sim.workload import MOST_BYTES, Trace, Workload, add_trace
+from gangsched.sim.workload import MOST_BYTES, ONE_CPU, Trace, Workload, add_trace
 
 MOST_NODES = 20_000
 MOST_QUEUES = 2_000
-_ONE_CPU = (("cpu", 1000),)
 _SAMPLE_NODES, _SAMPLE_NODE = 16, (("nvidia.com/gpu", 8),)
 
 
@@ -107,7 +106,7 @@ def _nodes(inputs: Inputs, trace: Trace | None) -> list[Node]:
         raise UserError(
             "the jobs ask for resources, so say what a node has, as in --node-size cpu=64,memory=512Gi,gpu=8"
         )
-    offered = dict(size or _ONE_CPU)
+    offered = dict(size or ONE_CPU)
     allocatable = freeze({"pods": max(PODS_PER_NODE, offered.get("cpu", 0) // 1000), **offered})
     names = (f"node-{number:0{len(str(count))}}" for number in range(1, count + 1))
     return [Node(name, allocatable, {"kubernetes.io/hostname": name}) for name in names]

@@ -6,13 +6,12 @@ import re
 from gangsched.manifests.files.sources import Source
 from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.times import LONGEST
-from gangsched.sim.workload import MOST_JOBS, Record, Trace
+from gangsched.sim.workload import MOST_JOBS, ONE_CPU, Record, Trace
 
 _FIELDS = 18
 _JOB, _SUBMIT, _RUNTIME, _GIVEN, _ASKED, _LIMIT, _STATUS = 0, 1, 3, 4, 7, 8, 10
 _OWNERS = {"user": 11, "group": 12, "queue": 14, "partition": 15}
 _PARTS, _CANCELLED = (2, 3, 4), 5
-_ONE_CPU = (("cpu", 1000),)
 
 
 def read_swf(source: Source, queue_by: str | None = None) -> Trace:
@@ -73,4 +72,4 @@ def _record(fields: list[float], queue_by: str | None) -> Record | str:
     owner = fields[_OWNERS[queue_by]] if queue_by else -1
     queue = f"{queue_by}-{owner:.0f}" if owner >= 0 else DEFAULT_QUEUE
     declared = limit if 0 < limit <= LONGEST else None
-    return Record(f"{fields[_JOB]:.0f}", submit, runtime, int(size), _ONE_CPU, declared, queue)
+    return Record(f"{fields[_JOB]:.0f}", submit, runtime, int(size), ONE_CPU, declared, queue)

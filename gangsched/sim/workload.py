@@ -22,6 +22,7 @@ MOST_BYTES = 64 * MIB
 MOST_JOBS = 500_000
 MOST_PODS = 10_000_000
 FOREVER = float("inf")
+ONE_CPU = (("cpu", 1000),)
 
 Runtimes = Literal["declared", "none", "exact"]
 
