@@ -142,6 +142,15 @@ class Api:
             await asyncio.sleep(pause)
             pause = min(2 * pause, 2)
 
+    def unreachable(self, error: Exception) -> UserError:
+        cause = str(error) or "no answer"
+        return UserError(f"cannot reach the API server at {self.server} ({cause}); try `kubectl version`")
+
+    def refusal(self, reply: Reply) -> UserError:
+        if reply.status in (401, 403):
+            return UserError(f"the API server at {self.server} refused the credentials ({reply.message}); log in again")
+        return UserError(f"the API server at {self.server} failed to answer ({reply.message}); try again")
+
     async def _authenticate(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:

@@ -13,8 +13,9 @@ import aiohttp
 import msgspec
 
 from gangsched.kube.api import TRANSPORT_ERRORS, Api
+from gangsched.kube.envelopes import Identity, Page
 from gangsched.kube.gate import Gate, Pulse
-from gangsched.kube.watch import Identity, Page, Sink
+from gangsched.kube.watch import Sink
 from gangsched.manifests.resources import CUSTOM_RESOURCES, CustomResource
 from gangsched.model.facts import Fact
 

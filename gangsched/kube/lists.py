@@ -9,17 +9,15 @@ from urllib.parse import quote
 import msgspec
 
 from gangsched.kube.api import TRANSPORT_ERRORS, Api, Reply
-from gangsched.kube.watch import Page
+from gangsched.kube.envelopes import PAGE_SIZE, decode_page
 from gangsched.manifests.observing.kinds import Kind
 from gangsched.manifests.observing.observation import Gap
 from gangsched.model.errors import UserError
 
 T = TypeVar("T")
 
-_PAGE = 2000
 _PATIENCE = 5
 _TRIES = 4
-_decode_page = msgspec.json.Decoder(Page[msgspec.Raw]).decode
 
 
 @dataclass
@@ -45,9 +43,9 @@ class Lister(Generic[T]):
             async with asyncio.timeout(_PATIENCE):
                 reply = await self._get("/api")
         except TimeoutError as error:
-            raise self.unreachable(error) from None
+            raise self.api.unreachable(error) from None
         if not reply.ok:
-            raise self.refusal(reply)
+            raise self.api.refusal(reply)
 
     async def list(self, kind: Kind) -> Listing[T]:
         listing = Listing[T]()
@@ -65,28 +63,18 @@ class Lister(Generic[T]):
         listing.gap = Gap(kind.resource, cause)
         return listing
 
-    def unreachable(self, error: Exception) -> UserError:
-        cause = str(error) or "no answer"
-        return UserError(f"cannot reach the API server at {self.api.server} ({cause}); try `kubectl version`")
-
-    def refusal(self, reply: Reply) -> UserError:
-        server = f"the API server at {self.api.server}"
-        if reply.status in (401, 403):
-            return UserError(f"{server} refused the credentials ({reply.message}); log in again")
-        return UserError(f"{server} failed to answer ({reply.message}); try again")
-
     async def _fill(self, listing: Listing[T], kind: Kind, path: str) -> int:
         """Returns 200, 403 or 404."""
         objects = {}
-        first = f"{path}?limit={_PAGE}"
+        first = f"{path}?limit={PAGE_SIZE}"
         reply = await self._get(first)
         if reply.status in (403, 404):
             return reply.status
         while True:
             if not reply.ok:
-                raise self.refusal(reply)
+                raise self.api.refusal(reply)
             try:
-                page = _decode_page(reply.body)
+                page = decode_page(reply.body)
                 for raw in page.items or ():
                     manifest = kind.decode(raw)
                     objects[manifest.metadata.namespace, manifest.metadata.name] = self.take(kind, manifest)
@@ -111,7 +99,7 @@ class Lister(Generic[T]):
                     break
                 await asyncio.sleep(min(reply.retry_after, 2) or 0.5)
         except (*TRANSPORT_ERRORS, ValueError) as error:
-            raise self.unreachable(error) from None
+            raise self.api.unreachable(error) from None
         return reply
 
 

@@ -10,8 +10,8 @@ import aiohttp
 import msgspec
 
 from gangsched.kube.api import TRANSPORT_ERRORS, Api, Reply
+from gangsched.kube.envelopes import Event, Identity, decode_event
 from gangsched.kube.lists import Lister, Listing, list_all
-from gangsched.kube.watch import Identity
 from gangsched.manifests.observing.kinds import KINDS, Kind
 from gangsched.manifests.observing.observation import UPDATES, Gap, Observation
 from gangsched.manifests.observing.sightings import Capture, Sighting, assemble, sight
@@ -91,14 +91,6 @@ def _gather(namespace: str, listings: Iterable[Listing[T]]) -> Capture[T]:
     return gathered
 
 
-class _Event(msgspec.Struct, gc=False):
-    type: str
-    object: msgspec.Raw
-
-
-_decode_event = msgspec.json.Decoder(_Event).decode
-
-
 class _Follower:
     """Keeps one kind's listing up to date."""
 
@@ -124,7 +116,7 @@ class _Follower:
             except UserError as error:
                 self._note(str(error))
             except (*TRANSPORT_ERRORS, msgspec.DecodeError) as error:
-                self._note(str(self._lister.unreachable(error)))
+                self._note(str(self._lister.api.unreachable(error)))
             await asyncio.sleep(1)
 
     async def _list(self) -> None:
@@ -146,7 +138,7 @@ class _Follower:
             unfinished = b""
             async for chunk in response.content.iter_any():
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
-                for event in map(_decode_event, lines):
+                for event in map(decode_event, lines):
                     if event.type == "ERROR":
                         await asyncio.sleep(1)
                         return False
@@ -161,10 +153,10 @@ class _Follower:
         elif reply.status in (404, 410, 504):  # The kind is gone, or the version that we hold.
             await asyncio.sleep(1)
         else:
-            raise self._lister.refusal(reply)
+            raise self._lister.api.refusal(reply)
         return False
 
-    def _take(self, event: _Event) -> None:
+    def _take(self, event: Event) -> None:
         objects = self.listing.objects
         if event.type == "BOOKMARK":
             manifest = msgspec.json.decode(event.object, type=Identity)

@@ -43,10 +43,9 @@ async def served_custom_resources(api: Api) -> list[CustomResource]:
         async with asyncio.timeout(_PATIENCE):
             reply = await api.send("GET", "/api")
     except (*TRANSPORT_ERRORS, ValueError) as error:
-        cause = str(error) or "no answer"
-        raise UserError(f"cannot reach the API server at {api.server} ({cause}); try `kubectl version`") from None
+        raise api.unreachable(error) from None
     if reply.status in (401, 403):
-        raise UserError(f"the API server at {api.server} refused the credentials ({reply.message}); log in again")
+        raise api.refusal(reply)
 
     replies = await asyncio.gather(*(api.read(f"{each.path}?limit=1") for each in CUSTOM_RESOURCES))
     served = []

@@ -30,6 +30,7 @@ _RECOUNT_AFTER = 10.0
 """The least time between two events that differ only in their numbers."""
 _NUMBERS = {"message", "conditions", "members", "scheduled", "running", "succeeded", "failed"}
 _PODS_PER_TURN = 40
+_LONG_LANE = 200
 _STILL_ARRIVING = (Reason.WAITING_FOR_MEMBERS, Reason.POD_GROUP_NOT_FOUND)
 
 
@@ -47,6 +48,7 @@ class _Told:
     status: Json | None = None
     status_at: float = 0
     repeats: int = 0
+    put_off: bool = False
 
 
 class Reporter:
@@ -73,11 +75,13 @@ class Reporter:
             return None
         told = self._told.setdefault(key, _Told())
         told.unsent += report.notices
-        pauses = [
-            await self._write_status(report, report.group, told) if report.group else None,
-            await self._write_events(report, told),
-            await self._write_members(report, told),
-        ]
+        written_at = told.status_at
+        pauses = [await self._write_status(report, report.group, told) if report.group else None]
+        # In a long lane every gang gets its status first. The rest is put off once, so that it never starves.
+        told.put_off = not told.put_off and told.status_at != written_at and len(self.lane) > _LONG_LANE
+        if told.put_off:
+            return 0
+        pauses += [await self._write_events(report, told), await self._write_members(report, told)]
         return min((pause for pause in pauses if pause is not None), default=None)
 
     async def _write_status(self, report: Report, group: PodGroup, told: _Told) -> float | None:

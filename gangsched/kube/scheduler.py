@@ -75,8 +75,8 @@ class _Scheduler:
         api, gate, lease = self._api, self._gate, self._lease
         served = await served_custom_resources(api)
         self._view.start(tasks, served, lambda: _catch_signals(self._stop))
-        await gate.until(lambda objections: objections <= {STARTING, LEASE})
         await check_permissions(api, served, (lease.namespace, lease.name) if lease else None)
+        await gate.until(lambda objections: objections <= {STARTING, LEASE})
         gate.release(STARTING)
         log.info("ready", server=api.server, scheduler_names=list(self._policy.scheduler_names), listen=address)
         while True:

@@ -5,7 +5,7 @@ A new list replaces what was known, so deletions in a gap are noticed.
 
 import asyncio
 from collections.abc import Iterator
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 from urllib.parse import quote
 
 import aiohttp
@@ -13,6 +13,7 @@ import msgspec
 import structlog
 
 from gangsched.kube.api import TRANSPORT_ERRORS, Api, Reply, retry_after
+from gangsched.kube.envelopes import PAGE_SIZE, Event, Identity, decode_event, decode_page
 from gangsched.kube.gate import Gate, Pulse
 from gangsched.manifests.meta import Meta
 from gangsched.manifests.resources import Resource
@@ -20,9 +21,7 @@ from gangsched.model.errors import UserError
 from gangsched.model.facts import Fact
 
 log = structlog.get_logger()
-T = TypeVar("T")
 
-_PAGE = 2000
 _BETWEEN_YIELDS = 250
 _VITAL = ("pods", "nodes")
 
@@ -30,25 +29,6 @@ _VITAL = ("pods", "nodes")
 class Sink(Protocol):
     def put(self, fact: Fact) -> None: ...
     def remove(self, fact: Fact) -> None: ...
-
-
-class _ListMeta(msgspec.Struct, rename="camel"):
-    resource_version: str = ""
-    continue_: str = msgspec.field(default="", name="continue")
-
-
-class Page(msgspec.Struct, Generic[T]):
-    metadata: _ListMeta
-    items: list[T] | None = None
-
-
-class Identity(msgspec.Struct):
-    metadata: Meta
-
-
-class _Event(msgspec.Struct, gc=False):
-    type: str
-    object: msgspec.Raw
 
 
 class _Expired(Exception):
@@ -59,10 +39,6 @@ class _Refused(Exception):
     def __init__(self, reply: Reply) -> None:
         super().__init__(reply.message)
         self.reply = reply
-
-
-_decode_page = msgspec.json.Decoder(Page[msgspec.Raw]).decode
-_decode_event = msgspec.json.Decoder(_Event).decode
 
 
 class Watch:
@@ -113,11 +89,11 @@ class Watch:
 
     async def _list(self) -> None:
         absent = set(self._known)
-        first = f"{self._resource.path}?limit={_PAGE}"
+        first = f"{self._resource.path}?limit={PAGE_SIZE}"
         request = asyncio.create_task(self._api.send("GET", first))
         try:
             while True:
-                page = _decode_page(_checked(await request).body)
+                page = decode_page(_checked(await request).body)
                 if token := page.metadata.continue_:
                     # The server prepares the next page while we read this one.
                     request = asyncio.create_task(self._api.send("GET", f"{first}&continue={quote(token, safe='')}"))
@@ -150,14 +126,14 @@ class Watch:
             async for chunk in response.content.iter_chunked(2**19):
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
                 for line in lines:
-                    self._take_event(_decode_event(line))
+                    self._take_event(decode_event(line))
                 if len(lines) > 20:
                     await asyncio.sleep(0)
         self._pulse.caught_up()
         if hurry:
             self._current.set()
 
-    def _take_event(self, event: _Event) -> None:
+    def _take_event(self, event: Event) -> None:
         if event.type == "ERROR":
             body = bytes(event.object)
             _checked(Reply(msgspec.json.decode(body).get("code", 500), body, 0))

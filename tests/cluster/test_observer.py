@@ -138,7 +138,7 @@ async def tenant(cluster, tmp_path):
 
 
 async def test_snapshots_and_kubectl_show_what_the_cluster_shows(cluster, proxy, tmp_path, monkeypatch):
-    monkeypatch.setattr(lists, "_PAGE", 3)
+    monkeypatch.setattr(lists, "PAGE_SIZE", 3)
     await populate(cluster)
     kinds = f"{documented_kinds()},podgroups.scheduling.volcano.sh,deployments,replicasets"
     files = [tmp_path / name for name in ("s.json.gz", "s.yaml", "dump.json", "dump.yaml", "stripped.json")]
