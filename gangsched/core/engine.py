@@ -83,10 +83,13 @@ class Engine:
                     self.decisions += 1
                     self._commit(gang, decide(state, gang, gang.demand))
         except Exception as error:
-            if gang is None:
+            culprit, self._line.suspect = self._line.suspect or gang, None
+            if culprit is None:
                 raise
-            self._set_aside(gang, error)
-            raise GangFault(gang.key) from error
+            if gang and gang is not culprit:
+                state.touch(gang)
+            self._set_aside(culprit, error)
+            raise GangFault(culprit.key) from error
         commands, state.commands = state.commands, []
         return commands
 

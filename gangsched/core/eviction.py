@@ -77,18 +77,31 @@ def drop_plan(state: State, gang: Gang) -> None:
     if reservation is None or reservation.purpose not in PLANNED:
         return
     state.ledger.reserve(gang.key, None)
-    if not reservation.victims or state.now < reservation.since + _TIME_TO_EVICT:
+    for key, uids in reservation.victims.items():
+        if (victim := state.gangs.get(key)) and _are_untouched(state, uids):
+            victim.unwanted += ((reservation.since + _TIME_TO_EVICT, uids),)
+            call_off(state, victim)
+            state.touch(victim)
+
+
+def call_off(state: State, victim: Gang) -> None:
+    """The evictions that their preemptor no longer wants, unless one has been granted or another preemptor waits."""
+    if not (due := [uids for at, uids in victim.unwanted if at <= state.now]):
         return
+    victim.unwanted = tuple(each for each in victim.unwanted if each[0] > state.now)
     preemptors = (each for each in state.ledger.reservations.values() if each.purpose is Purpose.VICTIMS)
     wanted = {uid for other in preemptors for uid in other.blockers}
-    for key, uids in reservation.victims.items():
-        tenants = [tenant for uid in uids if (tenant := state.ledger.tenants.get(uid)) and not tenant.pod.deleted]
-        if len(tenants) == len(uids) and wanted.isdisjoint(uids) and (victim := state.gangs.get(key)):
+    for uids in due:
+        if _are_untouched(state, uids) and wanted.isdisjoint(uids):
             victim.preempted, victim.kept_until = None, 0
-            for tenant in tenants:
+            for tenant in (state.ledger.tenants[uid] for uid in uids):
                 tenant.doomed = False
                 time_tenant(state, tenant)
                 put_pod(state, tenant.pod)
+
+
+def _are_untouched(state: State, uids: list[str]) -> bool:
+    return all(uid in state.ledger.tenants and not state.ledger.tenants[uid].pod.deleted for uid in uids)
 
 
 def resume_jobs(state: State) -> None:

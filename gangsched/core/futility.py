@@ -89,7 +89,7 @@ class _Judgement:
         return found
 
     def _may_start(self, among: Mask) -> Mask:
-        state, table, found = self._state, self._table, np.zeros(len(among), np.bool_)
+        state, table, found, within = self._state, self._table, among & False, among & False
         starts = sorted({each.start for each in self._obstacles if each.start})
         # A gang may backfill into the reservations from this one on.
         first_open = np.searchsorted(starts, state.now + table["runtime"] + table["grace"]) if starts else 0
@@ -98,11 +98,13 @@ class _Judgement:
                 continue
             obstacles = [each for each in self._obstacles if not (each.start and each.start >= start)]
             some &= self._within(self._limits(obstacles, spare=True))
-            # One that says that it waits for quota must learn that it no longer does, or no node is bought for it.
-            found |= some & table["over_quota"]
+            within |= some
             if (key := self._view("now", obstacles)) not in self._shared.supplies:
                 self._note(key, room_for(state, self._gang, list(self._band.key.resources), obstacles))
             found |= self._fit(some, self._shared.supplies[key], _MOST_COUNTS)
+        # No node is bought for a gang that says that it waits for quota, so the oldest learns at once if it does not.
+        if len(rows := np.flatnonzero(within & table["over_quota"])):
+            found[rows[table["queued_since"][rows].argmin()]] = True
         return found
 
     def _may_evict(self, among: Mask) -> Mask:

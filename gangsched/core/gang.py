@@ -156,6 +156,8 @@ class Gang:
     preempted: str | None = None
     evicted: Pod | None = None
     """The member that carries the event of an eviction, if no other can."""
+    unwanted: tuple[tuple[float, list[str]], ...] = ()
+    """The UIDs of members whose preemptor has given up, with when their evictions may be called off."""
     was_preempting: bool = False
     """Whether the last process was waiting for its victims, and this one has yet to decide it."""
     was_starving: bool = False

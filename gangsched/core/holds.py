@@ -99,7 +99,8 @@ def _for_members_to_come(state: State, gang: Gang, current: Reservation | None) 
         state.touch(gang)
         return Reservation(gang.key, Purpose.MEMBERS_TO_COME, {}, deadline)
     wanted = freeze({name: amount * (pieces or 1) for name, amount in amounts})
-    if current and freeze(total(each.items() for each in current.held.values())) == wanted:
+    present = [each for node, each in current.held.items() if node in state.ledger.nodes.index] if current else []
+    if current and freeze(total(each.items() for each in present)) == wanted:
         return Reservation(gang.key, Purpose.MEMBERS_TO_COME, current.held, deadline)
     return Reservation(gang.key, Purpose.MEMBERS_TO_COME, _find_room(state, gang, amounts, pieces), deadline)
 

@@ -13,6 +13,7 @@ from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 from gangsched.model.queues import GangQueue
+from gangsched.model.reasons import Purpose
 
 V = TypeVar("V")
 
@@ -23,10 +24,8 @@ def take(state: State, fact: Fact, exists: bool) -> None:
             put_pod(state, fact)
         case Pod():
             remove_pod(state, fact.uid)
-        case Node() if exists:
-            state.ledger.put_node(fact)
         case Node():
-            state.ledger.remove_node(fact.name)
+            _take_node(state, fact, exists)
         case PodGroup():
             _take_group(state, fact, exists)
         case Job():
@@ -62,6 +61,19 @@ def take(state: State, fact: Fact, exists: bool) -> None:
                     state.changed.update((key, gang) for key, gang in state.gangs.items() if key.namespace == fact.name)
         case _:
             take_storage(state, fact, exists)
+
+
+def _take_node(state: State, node: Node, exists: bool) -> None:
+    ledger = state.ledger
+    if exists != (node.name in ledger.nodes.index):
+        # Nothing ties members to come to a node, so their room may have to move, or may now be found.
+        for key, reservation in ledger.reservations.items():
+            if reservation.purpose is Purpose.MEMBERS_TO_COME:
+                state.touch(state.gangs[key])
+    if exists:
+        ledger.put_node(node)
+    else:
+        ledger.remove_node(node.name)
 
 
 def _rebuild_queues(state: State) -> None:

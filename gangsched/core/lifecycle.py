@@ -14,6 +14,8 @@ from gangsched.model.reasons import Purpose
 
 
 def review(state: State, gang: Gang) -> None:
+    if gang.unwanted:
+        eviction.call_off(state, gang)
     known, gang.group = gang.group, choose_group(state, gang)
     gang.spec = resolve(state, gang)
     gang.ours = is_ours(state, gang)
@@ -64,6 +66,7 @@ def next_deadline(state: State, gang: Gang) -> float | None:
         gang.wait and gang.wait.retry_at,
         gang.key in state.resting and state.resting[gang.key].until,
         not gang.traits and gang.kept_until,
+        gang.unwanted and min(at for at, _ in gang.unwanted),
     )
     return min((deadline for deadline in deadlines if deadline and deadline > state.now), default=None)
 

@@ -57,6 +57,8 @@ class Line:
         """Sleepers that have been judged since the cluster last changed. The others' numbers may be out of date."""
         self._refreshing: deque[GangKey] = deque()
         self._refresh_at = 0.0
+        self.suspect: Gang | None = None
+        """Whom `pop` or `stir` is looking at. If either fails, it can be called again once that gang is dropped."""
 
     def wake(self, gang: Gang) -> None:
         self._release(gang.key)
@@ -73,7 +75,9 @@ class Line:
                 if queue not in heads or best < heads[queue]:
                     uncalled.setdefault(queue, []).append(band)
             heads |= {queue: min(band.best_case() for band in bands) for queue, bands in uncalled.items()}
+            self.suspect = self._state.gangs[min(heads.values()).gang]
             queue = self._next_queue(heads)
+            self.suspect = None
             if not (futility and queue in uncalled):
                 self._release(heads[queue].gang)
                 return self._state.gangs[heads[queue].gang]
@@ -115,7 +119,6 @@ class Line:
         """Wake those whom the changes since the last call may help."""
         ledger = self._state.ledger
         changes, freed, departed = ledger.changes, ledger.freed, ledger.departed
-        ledger.changes, ledger.freed, ledger.departed = set(), set(), set()
         self._current.clear()
         if not changes.isdisjoint(_NEW_GROUND):
             self._rank_again()
@@ -126,9 +129,10 @@ class Line:
             if band.stir(changes, relieves):
                 self._recall(band)
         for cohort in (self._among_peers if changes <= _FROM_A_START else self._loners).values():
-            gang = self._state.gangs[cohort.ranks[0].gang]
+            gang = self.suspect = self._state.gangs[cohort.ranks[0].gang]
             if gang.key not in self._awake_as and self._is_cured(gang, cohort.wait, changes, freed, departed):
                 self.wake(gang)
+        self.suspect, ledger.changes, ledger.freed, ledger.departed = None, set(), set(), set()
 
     def sleepers(self) -> list[Rank]:
         return [place for _, place in self._places.values()]
@@ -160,12 +164,15 @@ class Line:
         return next_queue(self._state, returning or rivals)
 
     def _call(self, band: Band, futility: Futility) -> bool:
-        del self._to_call[band]
+        self.suspect = self._state.gangs[band.best_case().gang]
         if not band.is_judged:
             futility.judge(band)
         if hopeful := band.first_hopeful():
+            self.suspect = self._state.gangs[hopeful.gang]
+            self._enqueue(self.suspect)
             self._called[band] = hopeful.gang
-            self._enqueue(self._state.gangs[hopeful.gang])
+        self.suspect = None
+        del self._to_call[band]
         return hopeful is not None
 
     def _enqueue(self, gang: Gang) -> None:
@@ -221,15 +228,15 @@ class Line:
     def _rank_again(self) -> None:
         state, reserved = self._state, reserved_pools(self._state)
         moved = self._awake_as if reserved != self._reserved else self._reservers ^ state.starving.keys()
-        self._reserved, self._reservers = reserved, set(state.starving)
-        queues = set()
+        ranked = {}
         for key in moved:
             if key in self._awake_as:
-                queue, old = self._awake_as[key]
-                if (new := rank(state, state.gangs[key], reserved)) != old:
-                    self._awake_as[key] = queue, new
-                    queues.add(queue)
-        for queue in queues:
+                self.suspect, (queue, old) = state.gangs[key], self._awake_as[key]
+                if (new := rank(state, self.suspect, reserved)) != old:
+                    ranked[key] = queue, new
+        self._awake_as |= ranked
+        self._reserved, self._reservers = reserved, set(state.starving)
+        for queue in {queue for queue, _ in ranked.values()}:
             self._awake[queue] = SortedList(self._awake_as[each.gang][1] for each in self._awake[queue])
 
     def _is_cured(self, gang: Gang, wait: Wait, changes: set[Change], freed: set[int], departed: Departed) -> bool:

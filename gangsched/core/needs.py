@@ -11,6 +11,8 @@ from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts
 from gangsched.model.reasons import Reason
 
+_MOST_REFUSALS = 4
+
 
 def demand_of(state: State, gang: Gang) -> Demand | Wait | None:
     spec = gang.spec
@@ -40,8 +42,9 @@ def demand_of(state: State, gang: Gang) -> Demand | Wait | None:
         inside = staging.inside_min_resources(gang, pods)
         pods, tier = (inside, Tier.MINIMUM) if inside else (pods, Tier.SURPLUS)
     if total and gang.attempt:
-        owed = gang.attempt.owed
-        pods, tier = sorted(pods, key=lambda pod: pod.uid not in owed), Tier.UNFINISHED
+        # Those that it meant to bind go first, until after several refusals a surplus member is the better hope.
+        owed, insists = gang.attempt.owed, gang.attempt.refusals < _MOST_REFUSALS
+        pods, tier = sorted(pods, key=lambda pod: (pod.uid in owed) != insists), Tier.UNFINISHED
     elif gang.degraded:
         tier = Tier.REPLACEMENT
 

@@ -108,19 +108,21 @@ def _shelter(queue: Queue, others: dict[Unit, int], children: list[Shelter], pre
         return not each.is_minimum, -others[each], -gang.spec.priority, gang.queued_since or 0, gang.key
 
     left = {name: amount - taken.get(name, 0) for name, amount in queue.guaranteed.items()}
+    above = {name for each in queue.path[:-1] for name in each.guaranteed}
     covered, passed_over = set(), set()
     for each in sorted(others, key=precedence) if left else ():
-        asked = [(name, each.amounts[name]) for name in left if name in each.amounts]
-        if [name for name, amount in asked if amount > left[name]]:
+        amounts = each.amounts
+        asked = left.keys() & amounts
+        if [name for name in asked if amounts[name] > left[name]]:
             passed_over.add(each.gang if each.is_minimum else None)
         elif asked and each.gang not in passed_over:
-            for name, amount in asked:
-                left[name] -= amount
+            for name in asked:
+                left[name] -= amounts[name]
             covered.add(each)
             if each.is_minimum:
                 del others[each]
-                if len(queue.path) > 1:
-                    add(taken, each.amounts.items())
+                for name in above:
+                    taken[name] = taken.get(name, 0) + amounts.get(name, 0)
             else:
                 others[each] = others[each] or len(queue.path)
             if max(left.values()) <= 0:

@@ -30,7 +30,7 @@ class Shelter(NamedTuple):
     covered: set[Unit]
     """But for the minimums that it inherits."""
     taken: Tally
-    """By all the minimums that it covers, if it has a parent to ask."""
+    """By all the minimums that it covers, of what the queues above it guarantee."""
     others: dict[Unit, int]
     """What its parent does not inherit, each with the depth of the deepest queue that covers it, or 0."""
 

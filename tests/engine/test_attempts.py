@@ -43,6 +43,24 @@ def test_a_refusal_that_passes_costs_nothing():
     assert (world.run(10).bound("g"), world.evicted, world.report("g").phase) == (2, [], "Running")
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_surplus_member_takes_the_place_of_one_whose_bind_is_always_refused(restarts):
+    world = World(node("n", 2))
+    world.refuse = {"g-1"}
+    world.submit("g", 3, minimum=2).run(30)
+    if restarts:
+        world.restart()
+    assert (world.run(600).binds, world.evicted) == ([("g-0", "n"), ("g-2", "n")], [])
+    assert world.report("g").phase == "Running"
+
+
+def test_a_brief_refusal_does_not_cost_a_first_rank_its_place():
+    world = World(node("n", 2))
+    world.refuse = {"g-0"}
+    world.submit("g", 3, minimum=2).run(3).refuse.clear()
+    assert sorted(world.run(10).binds) == [("g-0", "n"), ("g-1", "n")]
+
+
 def test_an_unfinished_attempt_is_served_first_after_a_crash():
     world = half_bound().submit("urgent", 2, priority=9, preempts=False).run()
     assert (world.bound("g"), world.bound("urgent"), world.evicted) == (4, 0, [])

@@ -227,6 +227,18 @@ def test_a_victim_whose_eviction_is_refused_stays_and_the_room_is_released():
     assert "did not leave in time" in world.report("high").message
 
 
+@pytest.mark.parametrize("granted", [False, True])
+def test_a_preemptor_that_goes_at_once_calls_off_evictions_unless_one_was_granted(granted):
+    world = World(node("n", 2)).submit("low", 2).run()
+    world.manual = True
+    world.submit("high", 2, priority=9).run(1).remove(*world.pods("high"), world.group("high")).run(1)
+    assert world.engine.is_doomed(world.pod("low-1"))
+    if granted:
+        world.change("low-0", deleted=world.now + 30)
+    assert world.run(4).engine.is_doomed(world.pod("low-1")) == granted
+    assert world.condition("low", "Preempted").holds == granted
+
+
 def test_a_preemptor_does_not_wait_for_anothers_slower_victim():
     world = World(node("n", 2), queue("default", limit=2), pod("quick", grace=10), pod("slow", priority=1, grace=900))
     world.run().submit("one", 1, priority=9).run(1).submit("two", 1, priority=9).run(10)

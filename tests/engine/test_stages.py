@@ -41,6 +41,14 @@ def held(world, gang, resource="cpu"):
     return {name: each[resource] for name, each in reservation.held.items() if resource in each} if reservation else {}
 
 
+def test_the_room_for_members_to_come_moves_when_its_node_goes_and_is_found_again():
+    world = World(node("a", 1), node("b", 4), node("c", 8), *spark("job", 5)).run()
+    assert held(world, "job") == {"b": 4000}
+    assert held(world.remove(world.node("b")).run(), "job") == {"c": 4000}
+    assert held(world.remove(world.node("c")).run(), "job") == {}
+    assert held(world.put(node("d", 4)).run(), "job") == {"d": 4000}
+
+
 def test_the_timeout_starts_when_the_driver_is_ready():
     world = World(node("a"), *spark("job", 8))
     world.ready_at_once = False
