@@ -52,10 +52,11 @@ def facts_of(gang: "GangEntry", at: str) -> list[str]:
 
     when = f"{start(gang, at)}, at {gang.expected_start}" if gang.expected_start else start(gang, at)
     place = f", position {gang.position} in the line" if gang.position else ""
+    members = f"{gang.members}, of which {gang.scheduled} bound; the minimum is {gang.minimum}"
     facts = {
         "Message": gang.message,
         "Queue": gang.queue and f"{gang.queue}, priority {gang.priority}{place}",
-        "Members": f"{gang.members}, of which {gang.scheduled} bound; the minimum is {gang.minimum}",
+        "Members": None if gang.phase in ("Finished", "Failed") else members,
         "Waited": gang.wait_seconds and f"{format_duration(gang.wait_seconds)}, since {gang.queued_since}",
         "Start": when,
         "Reserved": gang.reservation.message if gang.reservation else None,

@@ -1,5 +1,6 @@
 """The `gangsched` command."""
 
+import re
 import sys
 
 import click
@@ -18,15 +19,17 @@ from gangsched.cli.status import status
 from gangsched.model.errors import UserError
 from gangsched.model.text import printable
 
-_KUBECTL_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig")
+_FLAG = re.compile("-n|--namespace|--context|--kubeconfig")
+_WHOLE_FLAG = re.compile(f"-n.+|({_FLAG.pattern})=.*|-A|--all-namespaces")
+_SHORT_WITH_EQUALS = re.compile("^(-[nof])=(?=.)")
 
 
 class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """As with kubectl, the flags that choose a cluster or a namespace may stand before the command."""
-        at = 0
-        while at < len(args) and args[at].partition("=")[0] in _KUBECTL_FLAGS:
-            at += 1 if "=" in args[at] else 2
+        """As with kubectl, `-o=json` is `-o json`, and the cluster or namespace may be chosen before the command."""
+        args, at = [_SHORT_WITH_EQUALS.sub(r"\1", each) for each in args], 0
+        while at < len(args) and (_FLAG.fullmatch(args[at]) or _WHOLE_FLAG.fullmatch(args[at])):
+            at += 2 if _FLAG.fullmatch(args[at]) else 1
         return super().parse_args(ctx, [*args[at : at + 1], *args[:at], *args[at + 1 :]])
 
 

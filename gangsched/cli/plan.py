@@ -1,5 +1,6 @@
 """`gangsched plan`"""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from gangsched.inquiry.answers import Outcome, Plan
 
 _MOST_NODES_SHOWN = 8
+_MOST_OF_A_VERDICT = 10
 
 
 @click.command()
@@ -62,7 +64,16 @@ def _plan(filenames: tuple[str, ...], flags: dict[str, Any]) -> "Plan":
 
 
 def _as_text(answer: "Plan", wide: bool) -> list[str]:
-    return [line for outcome in answer.gangs for line in ("", *_outcome(outcome, answer.at, wide))][1:]
+    """A Job without a minimum makes a gang of each pod, so there can be thousands."""
+    lines, seen = [], Counter[str]()
+    for outcome in answer.gangs:
+        seen[outcome.verdict] += 1
+        if wide or seen[outcome.verdict] <= _MOST_OF_A_VERDICT:
+            lines += ["", *_outcome(outcome, answer.at, wide)]
+    for verdict, count in seen.items():
+        if not wide and count > _MOST_OF_A_VERDICT:
+            lines += ["", f"and {count - _MOST_OF_A_VERDICT:,} more with the verdict {verdict}; see -o wide"]
+    return lines[1:]
 
 
 def _outcome(outcome: "Outcome", at: str, wide: bool) -> list[str]:

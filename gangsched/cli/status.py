@@ -40,7 +40,7 @@ def status(all_namespaces: bool, running: bool, watch: bool, output: str | None,
         show(answer, output, lambda _, wide: gang_table(answer.gangs, answer.at, all_namespaces, wide))
         if output in (None, "wide"):
             where = "" if all_namespaces else f" in namespace {seen.namespace}"
-            nothing = f"No gang was found{where}." if running else f"No gang waits{where}."
+            nothing = f"No gang {'was found' if running else 'was seen to wait' if seen.gaps else 'waits'}{where}."
             show_notes([nothing] * (not answer.gangs) + answer.notes)
 
     if watch:

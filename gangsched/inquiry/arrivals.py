@@ -45,6 +45,7 @@ def arrivals(entries: list[Entry], facts: list[Fact], notes: list[str]) -> Itera
     pods = {(fact.namespace, fact.name): fact for fact in facts if isinstance(fact, Pod)}
     groups = {(each.namespace, each.name, each.dialect): each for each in facts if isinstance(each, PodGroup)}
     jobs = {(fact.namespace, fact.name) for fact in facts if isinstance(fact, Job)}
+    in_order = {fact.uid for fact in facts if isinstance(fact, StatefulSet) and fact.ordered}
     controlled: dict[tuple[str, str, str], list[Pod]] = {}
     for pod in pods.values():
         if owner := pod.traits.controller:
@@ -53,6 +54,7 @@ def arrivals(entries: list[Entry], facts: list[Fact], notes: list[str]) -> Itera
     for manifest, meta, made in entries:
         subject, name = f"{manifest.kind} {meta.name}", (meta.namespace, meta.name)
         present: list[Pod] = []
+        in_turn = any(isinstance(fact, StatefulSet) and fact.ordered for fact in made)
         if manifest.kind == "Pod" and name in pods:
             made, present = [], [pods[name]]
         elif manifest.kind == "Job" and name in jobs:
@@ -61,11 +63,14 @@ def arrivals(entries: list[Entry], facts: list[Fact], notes: list[str]) -> Itera
             present = [p for p in controlled.get((meta.namespace, manifest.kind, meta.name), ()) if not p.finished]
             if not present and not any(isinstance(fact, Pod) for fact in made):
                 notes.append(f"{subject} creates no pods, since it is suspended or asks for none.")
-            made = _scaled_up(made, present) if present else made
+            if present:
+                # A StatefulSet's policy cannot be changed.
+                in_turn = any(pod.traits.controller and pod.traits.controller.uid in in_order for pod in present)
+                made = [] if in_turn and not all(pod.node for pod in present) else _scaled_up(made, present)
         if present or (manifest.kind == "Job" and name in jobs):
             notes.append(f"{subject} exists already, and its pods are taken as they are.")
         made = [_as_created(fact, groups) for fact in made]
-        yield Arrival(subject, made, present, any(isinstance(fact, StatefulSet) and fact.ordered for fact in made))
+        yield Arrival(subject, made, present, in_turn)
 
 
 def _scaled_up(made: list[Fact], present: list[Pod]) -> list[Fact]:

@@ -14,6 +14,7 @@ from gangsched.inquiry.rehearsal import Rehearsal
 from gangsched.inquiry.sieves import sift
 from gangsched.inquiry.suggestions import suggest
 from gangsched.manifests.observing.observation import Gap, Observation, absence
+from gangsched.model.errors import UserError
 from gangsched.model.groups import GangKey
 from gangsched.model.policy import Policy
 from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
@@ -72,7 +73,12 @@ class Inquiry:
 
     def explain(self, namespace: str, name: str) -> Explanation:
         state = self.rehearsal.state
-        gang = find_gang(state, self._gangs, self.observation.facts, namespace, name)
+        try:
+            gang = find_gang(state, self._gangs, self.observation.facts, namespace, name)
+        except UserError as error:
+            if unseen := "; ".join(gap.cause for gap in self.blind_spots if gap.plural.startswith("pod")):
+                raise UserError(f"{error} (as far as can be seen: {unseen})") from None
+            raise
         told, notes = self._entry(gang), self.notes
         if self.blind_spots or not told.reason:
             return Explanation(at=self.at, gang=told, notes=notes + self._remarks(gang, told))

@@ -1,6 +1,7 @@
 """Finds the gang that a user means, by its own name, a member's or its workload's."""
 
 import difflib
+import re
 
 from gangsched.core.gang import Gang
 from gangsched.core.state import State
@@ -8,8 +9,16 @@ from gangsched.model.errors import UserError
 from gangsched.model.facts import Fact
 from gangsched.model.pods import Pod
 
-_GANG_WORDS = ("gang", "gangs", "podgroup", "podgroups", "pg")
-_POD_WORDS = ("pod", "pods", "po")
+_SHORT_NAMES = {
+    "podgroup": "gang",
+    "pg": "gang",
+    "po": "pod",
+    "deploy": "deployment",
+    "sts": "statefulset",
+    "rs": "replicaset",
+    "cj": "cronjob",
+}
+_RUN_OF_A_CRONJOB = re.compile(r"(.*)-\d{8}")
 _MOST_COMPARED = 5000
 
 
@@ -21,26 +30,42 @@ def find_gang(state: State, gangs: list[Gang], facts: list[Fact], namespace: str
     if gang := _named([gang for gang in gangs if gang.key.namespace == namespace], written):
         return gang
 
-    name = written.rpartition("/")[2]
-    for pod in (fact for fact in facts if isinstance(fact, Pod) and (fact.namespace, fact.name) == (namespace, name)):
-        if not state.is_ours(pod.traits.scheduler):
-            ours = " or ".join(state.policy.scheduler_names)
+    kind, name = _kind_and_name(written)
+    ours = " or ".join(state.policy.scheduler_names)
+    for pod in (fact for fact in facts if isinstance(fact, Pod) and fact.namespace == namespace):
+        if not state.is_ours(pod.traits.scheduler) and (_is_called(pod, kind, name) or _is_owned(pod, kind, name)):
             raise UserError(f"pod {pod} is for the scheduler {pod.traits.scheduler}, not {ours}; see --scheduler-name")
+    if kind in ("", "gang") and (namespace, name) in state.groups:
+        raise UserError(f"the PodGroup {name} has no pod for the scheduler {ours}")
     raise UserError(f"namespace {namespace} has no gang or pod named {written[:254]}{_hint(gangs, namespace, written)}")
 
 
-def _named(gangs: list[Gang], written: str) -> Gang | None:
+def _kind_and_name(written: str) -> tuple[str, str]:
     prefix, _, name = written.rpartition("/")
     kind = prefix.partition(".")[0].lower()
+    kind = kind if kind in _SHORT_NAMES else kind.removesuffix("s")
+    return _SHORT_NAMES.get(kind, kind), name
 
-    def has_pod(gang: Gang) -> bool:
-        return kind in ("", *_POD_WORDS) and any(pod.name == name for pod in _pods(gang))
 
-    def has_workload(gang: Gang) -> bool:
-        owners = (pod.traits.controller for pod in _pods(gang))
-        return any(each and each.name == name and kind.removesuffix("s") in ("", each.kind.lower()) for each in owners)
+def _is_called(pod: Pod, kind: str, name: str) -> bool:
+    return kind in ("", "pod") and pod.name == name
 
-    for test in (lambda gang: gang.key.name == (name if kind in _GANG_WORDS else written), has_pod, has_workload):
+
+def _is_owned(pod: Pod, kind: str, name: str) -> bool:
+    if not (owner := pod.traits.controller):
+        return False
+    if kind in ("", "cronjob") and owner.kind == "Job" and (run := _RUN_OF_A_CRONJOB.fullmatch(owner.name)):
+        return name in (run[1], owner.name)
+    return kind in ("", owner.kind.lower()) and owner.name == name
+
+
+def _named(gangs: list[Gang], written: str) -> Gang | None:
+    kind, name = _kind_and_name(written)
+    for test in (
+        lambda gang: gang.key.name == (name if kind == "gang" else written),
+        lambda gang: any(_is_called(pod, kind, name) for pod in _pods(gang)),
+        lambda gang: any(_is_owned(pod, kind, name) for pod in _pods(gang)),
+    ):
         # Of a CronJob's runs or a workload's lone pods, the one that has waited longest is the one in question.
         if found := list(filter(test, gangs)):
             return min(found, key=lambda gang: (not gang.waiting, not gang.standing, gang.queued_since or 0, gang.key))

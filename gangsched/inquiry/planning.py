@@ -124,6 +124,9 @@ def _outcome(rehearsal: Rehearsal, gang: Gang, position: int | None, grows: bool
         message = f"would start, only to be {gang.preempted}"
         undone = replace(told, starts_now=False, reason=gang.wait.reason.value if gang.wait else "", message=message)
         return Outcome(gang=undone, verdict="Waits")
+    if not gang.ours:
+        empty = replace(told, reason=Reason.WAITING_FOR_MEMBERS.value, message=f"has 0 of {told.minimum} members")
+        return Outcome(gang=empty, verdict="Waits")
     if told.phase in (Phase.FINISHED, Phase.FAILED):
         return Outcome(gang=told, verdict="Ended")
     is_whole = gang.placed and not gang.missing()[0]

@@ -29,6 +29,8 @@ def _search(case: Case, remedies: tuple[Remedy, ...], before: list[Change]) -> I
             elif trial.edit.unblocks and len(before) + 1 < _MOST_STEPS:
                 first_steps.append((remedy, trial))
     for remedy, (edit, _, after) in first_steps:
+        if remedy in found:
+            continue
         if (gang := after.state.gangs.get(case.gang.key)) and (not found or case.allowance.lasts):
             following = Case(after, gang, ahead_of(after.state, gang, positions(after)), case.allowance)
             others = tuple(each for each in remedies if each is not remedy and each not in found)

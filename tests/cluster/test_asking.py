@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+import termios
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,29 @@ async def test_a_tenant_gets_what_the_status_tells_and_the_permission_that_is_mi
     assert (lab["running"], lab["waiting"]) == (1, 1)
     assert lab["resources"] == [{"resource": "cpu", "used": "4", "guaranteed": None, "limit": "9"}]
     await cluster.until_status("lab", "GangQueue", running=1, waiting=1, used={"cpu": "4"})
+
+
+async def test_a_watch_keeps_the_head_of_a_long_line_on_the_screen(cluster):
+    await cluster.create([b.pod(f"p{number}") for number in range(9)])
+    screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (8, 120))
+    environment = cluster.plane.client_environment() | {"LINES": ""}
+    program, shown = Path(sys.executable).with_name("gangsched"), asyncio.StreamReader()
+    watch = await asyncio.create_subprocess_exec(
+        program, "status", "-w", "-n", cluster.namespace, env=environment, stdout=terminal, stderr=terminal
+    )
+    with open(screen, "rb") as pipe, open(terminal, "wb"):
+        reader, _ = await asyncio.get_running_loop().connect_read_pipe(
+            lambda: asyncio.StreamReaderProtocol(shown), pipe
+        )
+        try:
+            drawn = await asyncio.wait_for(shown.readuntil(b" more"), PATIENCE)
+        finally:
+            watch.send_signal(signal.SIGINT)
+            await watch.wait()
+            reader.close()
+    header, *rows, last = drawn.decode().splitlines()
+    assert (header.startswith("\x1b[2J"), [row.split()[0] for row in rows], last) == (True, list("12345"), "and 4 more")
 
 
 async def test_the_kubectl_plugin_watches_and_completes(cluster):

@@ -44,6 +44,19 @@ async def test_a_sample_of_the_seeded_clusters(cluster, scheduler):
     assert verdicts == {"Starts", "Waits", "Preempts"}
 
 
+async def test_a_statefulset_that_creates_one_pod_at_a_time_still_waits_when_applied_again(cluster):
+    ordered = b.stateful_set("db", 2, annotations={b.MIN_MEMBER: "2"})
+    await cluster.create(b.node("a"), ordered)
+
+    async def planned():
+        answer = await ask(cluster, "plan", "-f", "-", stdin=json.dumps(ordered))
+        assert "exists already" in answer["notes"][0]
+        return answer["gangs"]
+
+    (outcome,) = await eventually(planned)
+    assert (outcome["verdict"], outcome["gang"]["reason"]) == ("Waits", "WaitingForMembers")
+
+
 async def test_it_applies_the_clusters_defaults_and_writes_nothing(cluster, scheduler, tmp_path):
     limits = {"limits": [{"type": "Container", "defaultRequest": {"memory": "40Gi"}}]}
     await cluster.create(b.nodes(2), b.manifest("v1", "LimitRange", "defaults", spec=limits))

@@ -93,6 +93,20 @@ def test_plan_does_not_vouch_for_the_pods_that_an_operator_would_create(run):
     assert planned(run, busy(), [b.pod("a"), b.manifest("v1", "Service", "b")])[1]["startsNow"]
 
 
+def test_plan_says_that_another_schedulers_podgroup_lacks_its_pods(run):
+    theirs = b.manifest("scheduling.x-k8s.io/v1alpha1", "PodGroup", "a") | {"spec": {"minMember": 2}}
+    (outcome,) = planned(run, busy(), [theirs])[1]["gangs"]
+    assert (outcome["gang"]["reason"], outcome["gang"]["message"]) == ("WaitingForMembers", "has 0 of 2 members")
+
+
+def test_plan_shows_the_first_gangs_of_each_verdict_and_counts_the_others(run):
+    file = [*(b.pod(f"small-{number}", "100m") for number in range(12)), b.pod("huge", 9)]
+    output = run("plan", cluster=busy(), file=file)[1]
+    assert (output.count(": Starts"), output.count(": Waits")) == (10, 1)
+    assert "and 2 more with the verdict Starts" in output
+    assert run("plan", "-o", "wide", cluster=busy(), file=file)[1].count(": Starts") == 12
+
+
 def test_plan_says_that_a_gang_has_ended_if_applying_it_again_makes_no_pod(run):
     ended = b.gang("done", 1, nodeName="node-0")
     ended[-1]["status"] = {"phase": "Succeeded"}
@@ -126,7 +140,8 @@ def test_status_follows_kubectls_habits(run):
 
     assert names("status") == ["Pod/huge", "waits"]
     assert names("status", "-n", "lab") == names("--namespace=lab", "status") == ["Pod/abroad"]
-    assert names("status", "-A", "--all") == ["Pod/abroad", "Pod/huge", "old", "waits"]
+    assert names("status", "-n=lab") == names("-nlab", "status") == ["Pod/abroad"]
+    assert names("-A", "status", "--all") == ["Pod/abroad", "Pod/huge", "old", "waits"]
     assert run("status", "-n", "none", cluster=cluster) == (0, "", "No gang waits in namespace none.\n")
     header, *rows = run("status", "-A", "-o", "wide", cluster=cluster)[1].splitlines()
     assert header.split()[:8] == ["POSITION", "NAMESPACE", "NAME", "QUEUE", "SIZE", "WAIT", "REASON", "START"]

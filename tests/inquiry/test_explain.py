@@ -1,7 +1,10 @@
 import pytest
 
-from gangsched.model.context import PriorityClass
+from gangsched.inquiry.inquiry import Inquiry
+from gangsched.manifests.observing.observation import Gap
+from gangsched.model.context import PriorityClass, StatefulSet
 from gangsched.model.errors import UserError
+from gangsched.model.groups import Dialect
 from gangsched.model.nodes import CORDON, Taint
 from gangsched.model.pods import Controller
 from gangsched.model.selectors import Requirement
@@ -9,7 +12,7 @@ from gangsched.model.shapes import NodeFilter, Spread
 from tests.engine.builders import GPU, HOST, amounts, group, node, on_nodes, pod, queue, term
 from tests.engine.storage import ZONE, bound_claim, in_zone, on_host, user
 from tests.engine.world import World
-from tests.inquiry.asking import explain, follow, inquire, kinds
+from tests.inquiry.asking import explain, follow, inquire, kinds, observe
 
 
 def nodes(count, **options):
@@ -82,6 +85,13 @@ CASES = {
         .run(2)
         .submit("behind", 1, cpu=1, queue="lab")
     ),
+    "add 1 member like it-0, then raise the limit of queue lab to 18 cpu, then add 3 nodes with 6 cpu, "
+    "on which 1 other gang would start first": lambda: (
+        World(*nodes(1, cpu=4), queue("lab", limit=4))
+        .submit("first", 1, cpu=6, queue="lab")
+        .run(2)
+        .submit("it", 1, minimum=2, cpu=6, queue="lab")
+    ),
     "uncordon n1": lambda: World(node("n0"), node("n1", taints=[CORDON]), node("n2", 4, taints=[CORDON])).submit(
         "it", 2, cpu=6
     ),
@@ -101,6 +111,9 @@ CASES = {
         "it", 2, group={"roles": (("head", 1),)}
     ),
     "add 1 member like it-1, then add 1 more node like n0": lambda: World(*nodes(2)).submit("it", 2, minimum=3, cpu=8),
+    "add 1 member like it-0, by re-creating db with podManagementPolicy: Parallel": lambda: World(
+        *nodes(1), StatefulSet("u", ordered=True)
+    ).submit("it", 1, minimum=2, controller=Controller("StatefulSet", "db", "u")),
     "remove the scheduling gates of it-0, it-1": lambda: World(*nodes(1)).submit("it", 2, gated=True),
     "re-create stray with schedulerName gangsched": lambda: (
         World(*nodes(1)).submit("it", 1, minimum=2).put(pod("stray", "it", scheduler="default-scheduler"))
@@ -251,6 +264,13 @@ def named():
     job = Controller("Job", "tuner", "job-uid")
     world = World(*nodes(1), group("training", 2), pod("rank-0", "training", controller=job), pod("alone"))
     world.put(group("faraway", 1, namespace="lab"), pod("web", scheduler="default-scheduler"))
+    for name, kind, owner, scheduler in (
+        ("db-0", "StatefulSet", "db", "gangsched"),
+        ("run", "Job", "nightly-29970462", "gangsched"),
+        ("forgot-0", "Job", "forgot", "default-scheduler"),
+    ):
+        world.put(pod(name, controller=Controller(kind, owner, owner), min_member=1, scheduler=scheduler))
+    world.put(group("theirs", 2, dialect=Dialect.VOLCANO))
     return world.put(group("empty", 2, min_resources=amounts(20))).run()
 
 
@@ -270,6 +290,18 @@ def test_a_gang_is_found_by_any_of_its_names(named, written):
     assert explain(named, written).gang.name == "training"
 
 
+def test_a_workload_is_found_by_kubectls_short_names_and_a_run_by_its_cronjob(named):
+    assert {explain(named, each).gang.name for each in ("sts/db", "statefulsets.apps/db")} == {"StatefulSet/db"}
+    assert {explain(named, each).gang.name for each in ("cj/nightly", "nightly")} == {"Job/nightly-29970462"}
+
+
+def test_a_name_that_is_not_found_may_be_hidden_by_a_missing_permission(named):
+    seen = observe(named)
+    seen.gaps.append(Gap("pods", "you may not list pods"))
+    with pytest.raises(UserError, match="as far as can be seen: you may not list pods"):
+        Inquiry(seen, named.policy).explain("default", "zzz")
+
+
 def test_a_lone_pod_is_found_with_or_without_its_kind(named):
     assert {explain(named, each).gang.name for each in ("alone", "pod/alone", "Pod/alone")} == {"Pod/alone"}
 
@@ -285,6 +317,8 @@ def test_a_podgroup_without_pods_is_tried_with_shares_of_its_min_resources(named
         ("rank0", "did you mean rank-0?"),
         ("faraway", "add -n lab"),
         ("web", "is for the scheduler default-scheduler"),
+        ("job/forgot", "pod default/forgot-0 is for the scheduler default-scheduler"),
+        ("theirs", "the PodGroup theirs has no pod for the scheduler gangsched"),
         ("zzz", "gangsched status"),
     ],
 )

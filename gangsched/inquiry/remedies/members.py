@@ -65,6 +65,8 @@ def add_members(case: Case) -> Iterator[Trial]:
             part += f" of {describe(model.shape.requests)} each"
         else:
             caveat = ", of a size that fits"
+        if (owner := model.traits.controller) and (made := case.state.stateful_sets.get(owner.uid)) and made.ordered:
+            caveat = "" if gang.placed else f", by re-creating {owner.name} with podManagementPolicy: Parallel"
         parts.append(part)
         names = [f"{gang.key.name}+{role}{number}" for number in range(count)]
         pods += [replace(as_new(case, model), uid=name, name=name) for name in names]

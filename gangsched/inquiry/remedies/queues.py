@@ -66,6 +66,9 @@ def raise_limits(case: Case) -> Iterator[Trial]:
             else:
                 fails = middle
     yield best
+    # Nodes that a later step adds can let more of the others start, and they would use the quota up again.
+    if not best.starts and case.allowance.lasts and (ample := edit_of(len(rivals) - 1)).change != best.edit.change:
+        yield case.attempt(ample)
 
 
 def _rivals(case: Case) -> Iterator[tuple[Gang, Tally]]:
