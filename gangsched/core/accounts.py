@@ -34,10 +34,15 @@ def charge_members(state: State, gang: Gang) -> bool:
     """Charge the pods that were bound without this process, and say whether the gang's queue has changed."""
     before, tenants = gang.queue, state.ledger.tenants
     if gang.timing is None or not gang.placed:
+        witnessed: dict[str | None, tuple[str, ...]] = {}
         for uid in (*gang.placed, *gang.pods[Standing.LEAVING]):
             tenant = tenants.get(uid)
             if tenant and not tenant.queues and state.is_ours(tenant.pod.traits.scheduler):
-                tenant.queues = _witnessed(state, gang, tenant)
+                # Without limits, nothing but its stamp tells one member from another.
+                stamped = tenant.pod.stamp.queue if tenant.pod.stamp else None
+                if state.queues.has_limits or stamped not in witnessed:
+                    witnessed[stamped] = _witnessed(state, gang, tenant)
+                tenant.queues = witnessed[stamped]
                 state.queues.add(tenant)
                 state.departures.file(tenant)
         gang.queue = next((tenants[uid].queues[0] for uid in gang.placed if tenants[uid].queues), None)

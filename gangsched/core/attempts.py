@@ -149,6 +149,8 @@ def review(state: State, gang: Gang) -> None:
 
 def recover(state: State, gang: Gang) -> None:
     """Find the attempt that the last process left unfinished, if the stamps prove that there is one."""
+    if not gang.waiting:
+        return
     carriers: defaultdict[str, list[Stamp]] = defaultdict(list)
     for some in gang.pods:
         for pod in some.values():

@@ -1,7 +1,7 @@
 """When each tenant is expected to leave, as arrays, so that the room at any time is one sum."""
 
 from collections.abc import Callable, Hashable
-from math import inf, nan
+from math import inf, isnan, nan
 from typing import Any, TypeVar
 
 import numpy as np
@@ -50,14 +50,10 @@ class Departures:
         self.file(tenant)
         for name, amount in tenant.pod.shape.requests:
             if name not in self._asks:
-                self._asks = {
-                    other: asks
-                    for other, asks in self._asks.items()
-                    if other in dict(tenant.pod.shape.requests) or asks.any()
-                }
-                self._asks[name] = np.zeros(len(self.rows), np.int64)
+                self._follow(name)
             self._asks[name][slot] = amount if amount < LARGEST else LARGEST
-        self.expect(tenant, tenant.ends)
+        if not isnan(tenant.ends):
+            self.expect(tenant, tenant.ends)
 
     def remove(self, tenant: Tenant) -> None:
         self.rows[tenant.slot], self.ends[tenant.slot], self.leaving[tenant.slot] = -1, NEVER, False
@@ -71,7 +67,7 @@ class Departures:
     def file(self, tenant: Tenant) -> None:
         """Its account may have changed."""
         self._accounts[tenant.slot] = self._account_codes.of((tenant.queues, tenant.listed), self._accounts)
-        if tenant.queues and self.leaving[tenant.slot]:
+        if (tenant.doomed or tenant.pod.deleted) and tenant.queues and self.leaving[tenant.slot]:
             self.leavers[tenant.pod.uid] = tenant.pod.traits.priority
         self._derived.clear()
 
@@ -127,6 +123,11 @@ class Departures:
     def freed_between(self, after: float, until: float, resource: str) -> Ints:
         key = (after, until, resource, len(self._ledger.nodes.rows))
         return self.derived(key, lambda: self.freed(self.between(after, until), [resource])[resource])
+
+    def _follow(self, resource: str) -> None:
+        """In place of the resources that nobody asks for any more."""
+        self._asks = {name: asks for name, asks in self._asks.items() if asks.any()}
+        self._asks[resource] = np.zeros(len(self.rows), np.int64)
 
     def _grow(self) -> None:
         size, more = len(self.rows), len(self.rows) // 2 + 16

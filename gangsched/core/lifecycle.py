@@ -66,7 +66,7 @@ def next_deadline(state: State, gang: Gang) -> float | None:
         gang.wait and gang.wait.retry_at,
         gang.key in state.resting and state.resting[gang.key].until,
         not gang.traits and gang.kept_until,
-        gang.unwanted and min(at for at, _ in gang.unwanted),
+        min(gang.unwanted)[0] if gang.unwanted else None,
     )
     return min((deadline for deadline in deadlines if deadline and deadline > state.now), default=None)
 

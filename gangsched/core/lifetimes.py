@@ -24,7 +24,8 @@ def time_members(state: State, gang: Gang) -> None:
         if is_news:
             state.ledger.departed.add((tenant.node, tenant.queues))
         # Pods that outlive their PodGroup, such as a finished job's parameter servers, are left over for good.
-        state.departures.expect(tenant, _ends(state, tenant, declared, may_end=not spec.orphaned))
+        if (ends := _ends(state, tenant, declared, may_end=not spec.orphaned)) != tenant.ends:
+            state.departures.expect(tenant, ends)
 
 
 def time_tenant(state: State, tenant: Tenant) -> None:

@@ -115,7 +115,8 @@ def resolve(state: State, gang: Gang) -> Spec:
 def deadline_of(state: State, traits: Traits) -> float | None:
     """A pod's activeDeadlineSeconds or its Job's, whichever is sooner."""
     job = state.jobs.get(traits.controller.uid) if traits.controller else None
-    return min(filter(None, (traits.deadline, job.deadline if job else None)), default=None)
+    own, jobs = traits.deadline, job.deadline if job else None
+    return min(own, jobs) if own and jobs else own or jobs or None
 
 
 def _longest_deadline(state: State, gang: Gang) -> float | None:
