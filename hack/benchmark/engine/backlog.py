@@ -9,13 +9,21 @@ from gangsched.model.nodes import CORDON
 from hack.benchmark.engine.busy_cluster import BusyCluster, Size, Variant
 from hack.benchmark.engine.facts import gang, node, shape
 from hack.benchmark.engine.options import Options
-from hack.benchmark.engine.timing import Lap, judge, percentile, show
+from hack.benchmark.engine.timing import Lap, collections, judge, percentile, show
 
 _ENDS = 500
 _MOST_LATENCY, _LONGEST_CALL = 0.05, 0.25
 
 
 def backlog(variant: Variant, options: Options) -> bool:
+    with collections() as pauses:
+        holds = _run(variant, options)
+    if pauses:
+        show("longest garbage collection", max(pauses), "counted in the call that it interrupted")
+    return holds
+
+
+def _run(variant: Variant, options: Options) -> bool:
     cluster = BusyCluster(variant, Size(options.of(5000), options.of(50_000), options.of(10_000)))
     shell, longest = cluster.shell, []
 
@@ -33,14 +41,17 @@ def backlog(variant: Variant, options: Options) -> bool:
     cluster.settle()
     phase("first pass", began)
 
-    laps, began, cluster.started, cluster.evicted = [], Lap.start(), 0, 0
-    for number in range(_ENDS):
-        laps.append(cluster.end_a_pod())
+    ends, began, cluster.started, cluster.evicted = [], Lap.start(), 0, 0
+    for number in range(options.of(_ENDS)):
+        ends.append(cluster.end_a_pod())
         if number % 100 == 0:
             shell.call(shell.engine.summary)
-    phase(f"{_ENDS} pods end", began)
-    show("  until a decision, median", percentile(laps, 0.5), f"{cluster.started} gangs started")
-    show("  until a decision, p99", percentile(laps, 0.99), f"{cluster.evicted} pods were evicted")
+    phase(f"{len(ends)} pods end", began)
+    acted, laps = zip(*ends, strict=True)
+    show("  to a bind or rest, median", percentile(laps, 0.5), f"{cluster.started} gangs started")
+    show("  to a bind or rest, p90", percentile(laps, 0.9), f"{cluster.evicted} pods were evicted")
+    show("  to a bind or rest, p99", percentile(laps, 0.99))
+    show("  or to an eviction, p99", percentile(acted, 0.99))
 
     group, pods = gang("big", [shape(8, 64, 512)] * options.of(1024))
     changes: dict[str, Sequence[Fact]] = {

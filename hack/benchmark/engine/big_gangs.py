@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from gangsched.model.commands import Bind
 from gangsched.model.groups import Settings
 from gangsched.model.pods import Pod, Traits
 from gangsched.model.selectors import Requirement
@@ -76,7 +77,7 @@ def _time(shell: Shell, design: _Design, options: Options, hosts: int = 0, zones
         gc.collect()  # What building the cluster left is not the gang's to pay for.
         with timed(laps):
             shell.put(pods[-1])
-            shell.until_a_bind()
+            shell.until(Bind)
         shell.settle()
 
         used = {pod.node or "" for pod in shell.bound}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from gangsched.model.commands import Bind, Evict
 from gangsched.model.facts import Fact
 from gangsched.model.groups import PodGroup, Settings
 from gangsched.model.pods import Pod
@@ -32,16 +33,15 @@ class Size(NamedTuple):
 
 class Variant(NamedTuple):
     description: str
-    is_mixed: bool
+    is_varied: bool = True
+    is_shared: bool = True
     finite: bool = True
 
 
-FEW = Variant("4 shapes in gangs of 1 to 64, in one queue, with no run times, old enough to reserve", is_mixed=False)
-MIXED = Variant(
-    "600 shapes, launchers, distinct run times, 3 priorities, topology, and 10 queues with limits and guarantees",
-    is_mixed=True,
-)
-SERVICES = Variant("the same, but nothing that runs is expected to end, so nobody can reserve", True, finite=False)
+FEW = Variant("4 shapes in gangs of 1 to 64, old enough to reserve, in one queue", is_varied=False, is_shared=False)
+VARIED = Variant("600 shapes, launchers, topology and distinct run times, in one queue", is_shared=False)
+SHARED = Variant("as varied, with 3 priorities in a tree of 10 queues with limits and guarantees")
+SERVICES = Variant("as shared, but no pod is expected to end, so that nobody can reserve", finite=False)
 
 
 class BusyCluster:
@@ -55,7 +55,7 @@ class BusyCluster:
         """With how many of its pods are left."""
         self._due: deque[str] = deque()
         """Pods that hold GPUs, in the order of their declared ends."""
-        self.queues = self._queues() if variant.is_mixed else []
+        self.queues = self._queues() if variant.is_shared else []
 
     def facts(self) -> list[Fact]:
         """What the first lists hold."""
@@ -84,19 +84,21 @@ class BusyCluster:
                 shell.put(*self._waiting_gang(shell.now))
             shell.settle()
 
-    def end_a_pod(self) -> Lap:
-        """Returns how long it took until a bind, or until there was nothing left to do."""
+    def end_a_pod(self) -> tuple[Lap, Lap]:
+        """Returns how long it took until a bind or an eviction, and until a bind. The end of the pass is both."""
         self.shell.pass_time(_BETWEEN_ENDS)
         self.settle()
         pod, began = self._next_to_end(), Lap.start()
         self.shell.put(replace(pod, phase="Succeeded"))
-        self.shell.until_a_bind()
-        lap = began.stop()
+        self.shell.until(Bind | Evict)
+        acted = began.stop()
+        self.shell.until(Bind)
+        bound = began.stop()
         self.settle()
         self.shell.remove(pod)
         self._forget(pod)
         self.settle()
-        return lap
+        return acted, bound
 
     def _next_to_end(self) -> Pod:
         """Half end in the declared order, which lets reservers start, and half early."""
@@ -131,7 +133,7 @@ class BusyCluster:
 
     def _running_gangs(self) -> Iterator[tuple[PodGroup, list[Pod]]]:
         """Each has one pod on each of 10 neighbours. One in a hundred has a low priority, and so can be preempted."""
-        draw, (is_mixed, finite), nodes = self._random, self._variant[1:], self._size.nodes
+        draw, (_, is_varied, is_shared, finite), nodes = self._random, self._variant, self._size.nodes
         per_node = max(1, self._size.pods // nodes)
         for block, first in enumerate(range(0, nodes, _RUNNING_SIZE)):
             hosts = [f"node-{number}" for number in range(first, min(first + _RUNNING_SIZE, nodes))]
@@ -139,9 +141,9 @@ class BusyCluster:
             slots = slots if len(slots) <= per_node else (8,)
             for gpus in (*slots, *[0] * (per_node - len(slots))):
                 age = draw.randrange(3600)
-                runtime = age + draw.randrange(300, 4 * 3600) if is_mixed and finite else None
-                settings = Settings(len(hosts), None, f"team-{block % _TEAMS}" if is_mixed else None, runtime)
-                priority = 100 if is_mixed and draw.random() > 0.01 else 0
+                runtime = age + draw.randrange(300, 4 * 3600) if is_varied and finite else None
+                settings = Settings(len(hosts), None, f"team-{block % _TEAMS}" if is_shared else None, runtime)
+                priority = 100 if is_shared and draw.random() > 0.01 else 0
                 shapes = [shape(gpus, 8 * gpus, 64 * gpus + 1)] * len(hosts)
                 yield gang(f"run-{next(self._serial)}", shapes, settings, priority, START - age, hosts, finite)
 
@@ -149,7 +151,7 @@ class BusyCluster:
         draw, name = self._random, f"wait-{next(self._serial)}"
         gpus, size = draw.choice((1, 2, 4, 8)), draw.choices(_SIZES, _SIZE_WEIGHTS)[0]
         shapes, settings, priority = [shape(gpus, 8 * gpus, 64 * gpus)] * size, Settings(size), 0
-        if self._variant.is_mixed:
+        if self._variant.is_varied:
             cores, memory = gpus * draw.randrange(3, 13, 2), gpus * draw.randrange(30, 130, 10)
             shapes = [shape(gpus, cores, memory, draw.choice((None, "a", "b")))] * size
             shapes += [shape(0, 1, 2)] * (size > 1 and draw.random() < 0.2)
@@ -158,6 +160,8 @@ class BusyCluster:
             finite = self._variant.finite
             settings = Settings(len(shapes), None, queue, runtime if finite else None, required, preferred)
             priority = draw.choice((0, 50, 100))
+        if not self._variant.is_shared:
+            settings, priority = replace(settings, queue=None), 0
         group, pods = gang(name, shapes, settings, priority, created, finite=self._variant.finite)
         self._groups[name] = group, len(pods)
         return [group, *pods]

@@ -19,7 +19,7 @@ from hack.benchmark.engine.options import Options
 from hack.benchmark.engine.shell import Shell
 from hack.benchmark.engine.timing import Lap, judge, show
 
-_NODES, _SIZE, _GANGS_ALIVE, _GANGS_PER_QUEUE, _GANGS_PER_NODE = 100, 10, 50, 25, 20
+_NODES, _SIZE, _GANGS_ALIVE, _GANGS_PER_QUEUE, _GANGS_PER_NODE = 100, 10, 50, 25, 5
 _SAMPLES = 10
 _MOST_GROWTH = 1.1
 

@@ -5,9 +5,9 @@ import gc
 from collections.abc import Callable
 from functools import partial
 
-from hack.benchmark.engine import busy_cluster
 from hack.benchmark.engine.backlog import backlog
 from hack.benchmark.engine.big_gangs import big_gang, odd_gangs
+from hack.benchmark.engine.busy_cluster import FEW, SERVICES, SHARED, VARIED
 from hack.benchmark.engine.churn import churn
 from hack.benchmark.engine.evictions import hopeless, victims
 from hack.benchmark.engine.loading import drain, load
@@ -19,7 +19,7 @@ _Benchmark = Callable[[Options], bool]
 
 def _benchmarks() -> dict[str, tuple[_Benchmark, str]]:
     found: dict[str, tuple[_Benchmark, str]] = {}
-    variants = {"few": busy_cluster.FEW, "mixed": busy_cluster.MIXED, "services": busy_cluster.SERVICES}
+    variants = {"few": FEW, "varied": VARIED, "shared": SHARED, "services": SERVICES}
     for name, variant in variants.items():
         about = f"5,000 full nodes, 50,000 running pods and 10,000 waiting gangs: {variant.description}."
         found[f"backlog-{name}"] = partial(backlog, variant), about

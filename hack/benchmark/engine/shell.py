@@ -4,6 +4,7 @@ It also plays the cluster: a bind lands and an evicted pod leaves at once, and a
 """
 
 from collections.abc import Callable
+from types import UnionType
 from typing import ParamSpec, TypeVar
 
 from msgspec.structs import replace
@@ -54,12 +55,12 @@ class Shell:
         for fact in facts:
             self.call(self.engine.remove, fact)
 
-    def until_a_bind(self) -> None:
-        """Or until there is nothing left to do. `settle` carries out the commands."""
-        while (commands := self.call(self.engine.step)) is not None:
-            self._commands += commands
-            if any(isinstance(command, Bind) for command in commands):
+    def until(self, kind: type | UnionType) -> None:
+        """Until a command of this kind, or until there is nothing left to do. `settle` carries out the commands."""
+        while not any(isinstance(command, kind) for command in self._commands):
+            if (commands := self.call(self.engine.step)) is None:
                 return
+            self._commands += commands
 
     def settle(self) -> None:
         while True:

@@ -1,5 +1,6 @@
 """Wall and CPU time, side by side: on a busy machine only the second means much."""
 
+import gc
 import statistics
 import time
 from collections.abc import Iterator, Sequence
@@ -24,6 +25,21 @@ def timed(laps: list[Lap]) -> Iterator[None]:
     began = Lap.start()
     yield
     laps.append(began.stop())
+
+
+@contextmanager
+def collections() -> Iterator[list[Lap]]:
+    """Times the garbage collector's pauses."""
+    laps: list[Lap] = []
+
+    def note(phase: str, _: dict[str, int]) -> None:
+        laps.append(Lap.start() if phase == "start" else laps.pop().stop())
+
+    gc.callbacks.append(note)
+    try:
+        yield laps
+    finally:
+        gc.callbacks.remove(note)
 
 
 def percentile(laps: Sequence[Lap], share: float) -> Lap:
