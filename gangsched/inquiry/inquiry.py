@@ -2,7 +2,7 @@
 
 from propcache.api import cached_property
 
-from gangsched.core.gang import Gang
+from gangsched.core.gang import Gang, Standing
 from gangsched.core.queue_reports import report_queues
 from gangsched.core.state import State
 from gangsched.inquiry import hearsay
@@ -100,7 +100,8 @@ class Inquiry:
     def _gangs(self) -> list[Gang]:
         if self.blind_spots:
             return list(self._heard)
-        return sorted((gang for gang in self.rehearsal.state.gangs.values() if gang.ours), key=lambda gang: gang.key)
+        gangs = (gang for gang in self.rehearsal.state.gangs.values() if gang.ours and not _is_on_its_way_out(gang))
+        return sorted(gangs, key=lambda gang: gang.key)
 
     @cached_property
     def _line(self) -> dict[GangKey, int]:
@@ -131,3 +132,8 @@ def _is_blinding(gap: Gap, observation: Observation) -> bool:
 
 def _waits(each: GangEntry) -> bool:
     return bool(each.reason) or each.starts_now or each.phase in (Phase.PENDING, Phase.SCHEDULING)
+
+
+def _is_on_its_way_out(gang: Gang) -> bool:
+    """Without a PodGroup, nothing says that members will follow those that terminate."""
+    return bool(gang.pods[Standing.LEAVING]) and not (gang.group or gang.traits or gang.preempted)

@@ -325,3 +325,8 @@ def test_a_podgroup_without_pods_is_tried_with_shares_of_its_min_resources(named
 def test_an_unknown_name_says_what_may_be_meant(named, written, cure):
     with pytest.raises(UserError, match=cure):
         explain(named, written)
+
+
+def test_a_lone_pod_that_terminates_does_not_wait():
+    world = World(*nodes(1), pod("alone")).run()
+    assert inquire(world.change("alone", deleted=world.now + 30)).status().gangs == []
