@@ -86,6 +86,8 @@ class Bounds:
         for role, need in demand.roles.items():
             holds &= by_role.get(role, 0) >= need
 
+        if not holds.any():
+            return holds
         if len(demand.kinds) > 1 or demand.rest:
             for name, least in demand.least.items():
                 have = summed(np.maximum(self._room[name], 0) * (usable | bool(demand.rest)))

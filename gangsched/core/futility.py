@@ -184,7 +184,9 @@ class _Judgement:
     def _fit(self, among: Mask, supply: _Supply, most: int) -> Mask:
         """Those for whose main kind some domain has enough places."""
         table, band, nodes = self._table, self._band, self._state.ledger.nodes
-        among = among & (table["least"] <= supply.total).all(axis=1)
+        among = among.copy()
+        for least, total in zip(table["least"].T, supply.total, strict=True):
+            among &= least <= total
         if not len(rows := np.flatnonzero(among)):
             return among
         _, firsts, shape_of = np.unique(table["shape"][rows], return_index=True, return_inverse=True)
