@@ -32,8 +32,7 @@ def run(
     **policy: Any,
 ) -> None:
     """Run the scheduler until SIGTERM or Ctrl-C."""
-    # The default looks for cycles after every 700 allocations, which imports and lists of pods make very often.
-    gc.set_threshold(50_000, 20, 20)
+    gc.disable()  # Imports make many objects and no garbage. The scheduler turns it on again.
 
     from gangsched.kube.slim import skip_generated_client
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
@@ -9,7 +10,7 @@ from urllib.parse import quote
 import msgspec
 
 from gangsched.kube.api import TRANSPORT_ERRORS, Api, Reply
-from gangsched.kube.envelopes import PAGE_SIZE, decode_page
+from gangsched.kube.envelopes import pages
 from gangsched.manifests.observing.kinds import Kind
 from gangsched.manifests.observing.observation import Gap
 from gangsched.model.errors import UserError
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 _PATIENCE = 5
 _TRIES = 4
+_BETWEEN_YIELDS = 250
 
 
 @dataclass
@@ -28,6 +30,11 @@ class Listing(Generic[T]):
     """Where they were found. None if the kind is not installed, or closed to the user."""
     version: str = ""
     gap: Gap | None = None
+
+
+@dataclass
+class _Closed(Exception):
+    status: int
 
 
 class Lister(Generic[T]):
@@ -66,25 +73,25 @@ class Lister(Generic[T]):
     async def _fill(self, listing: Listing[T], kind: Kind, path: str) -> int:
         """Returns 200, 403 or 404."""
         objects = {}
-        first = f"{path}?limit={PAGE_SIZE}"
-        reply = await self._get(first)
-        if reply.status in (403, 404):
-            return reply.status
-        while True:
-            if not reply.ok:
-                raise self.api.refusal(reply)
-            try:
-                page = decode_page(reply.body)
-                for raw in page.items or ():
-                    manifest = kind.decode(raw)
-                    objects[manifest.metadata.namespace, manifest.metadata.name] = self.take(kind, manifest)
-            except msgspec.DecodeError as error:
-                raise UserError(f"cannot read the {kind.resource} at {self.api.server} ({error})") from None
-            if not (token := page.metadata.continue_):
-                break
-            reply = await self._get(f"{first}&continue={quote(token, safe='')}")
+        try:
+            async with aclosing(pages(self._page, path)) as listed:
+                async for page in listed:
+                    for number, manifest in enumerate(map(kind.decode, page.items or ())):
+                        if number % _BETWEEN_YIELDS == 0:
+                            await asyncio.sleep(0)
+                        objects[manifest.metadata.namespace, manifest.metadata.name] = self.take(kind, manifest)
+        except _Closed as closed:
+            return closed.status
+        except msgspec.DecodeError as error:
+            raise UserError(f"cannot read the {kind.resource} at {self.api.server} ({error})") from None
         listing.objects, listing.path, listing.version = objects, path, page.metadata.resource_version
         return 200
+
+    async def _page(self, path: str) -> bytes:
+        reply = await self._get(path)
+        if not reply.ok:
+            raise _Closed(reply.status) if reply.status in (403, 404) else self.api.refusal(reply)
+        return reply.body
 
     async def _is_installed(self, kind: Kind) -> bool:
         reply = await self._get(kind.root)

@@ -10,6 +10,7 @@ from typing import Any
 import structlog
 
 from gangsched.kube.api import Api
+from gangsched.kube.garbage import collect_everything, collect_in_short_pauses
 from gangsched.kube.gate import LEASE, STARTING, Gate
 from gangsched.kube.health import serve
 from gangsched.kube.lease import Lease
@@ -59,6 +60,7 @@ class _Scheduler:
     async def run(self, address: str) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(collect_in_short_pauses())
                 work = tasks.create_task(self._work(tasks, address))
                 await self._stop.wait()
                 if self._term:
@@ -89,6 +91,8 @@ class _Scheduler:
                 term.cancel()
             self._term = None
             log.warning("another process has taken the Lease")
+            del term  # Its traceback holds the engine.
+            collect_everything()
 
 
 def _log_unless_tls(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

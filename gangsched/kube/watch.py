@@ -5,15 +5,15 @@ A new list replaces what was known, so deletions in a gap are noticed.
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import aclosing
 from typing import Any, Protocol
-from urllib.parse import quote
 
 import aiohttp
 import msgspec
 import structlog
 
 from gangsched.kube.api import TRANSPORT_ERRORS, Api, Reply, retry_after
-from gangsched.kube.envelopes import PAGE_SIZE, Event, Identity, decode_event, decode_page
+from gangsched.kube.envelopes import Event, Identity, decode_event, pages
 from gangsched.kube.gate import Gate, Pulse
 from gangsched.manifests.meta import Meta
 from gangsched.manifests.resources import Resource
@@ -89,26 +89,19 @@ class Watch:
 
     async def _list(self) -> None:
         absent = set(self._known)
-        first = f"{self._resource.path}?limit={PAGE_SIZE}"
-        request = asyncio.create_task(self._api.send("GET", first))
-        try:
-            while True:
-                page = decode_page(_checked(await request).body)
-                if token := page.metadata.continue_:
-                    # The server prepares the next page while we read this one.
-                    request = asyncio.create_task(self._api.send("GET", f"{first}&continue={quote(token, safe='')}"))
+        async with aclosing(pages(self._get, self._resource.path)) as listed:
+            async for page in listed:
                 for number, item in enumerate(page.items or ()):
                     if number % _BETWEEN_YIELDS == 0:
                         await asyncio.sleep(0)
                     absent.discard(self._take(item, deleted=False))
-                if not token:
-                    break
-        finally:
-            request.cancel()
         for name in absent:
             self._sink.remove(self._known.pop(name)[1])
         self._version, self._listed = page.metadata.resource_version, True
         self._pulse.caught_up()
+
+    async def _get(self, path: str) -> bytes:
+        return _checked(await self._api.send("GET", path)).body
 
     async def _watch(self) -> None:
         hurry = not self._current.is_set()

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from gangsched.cli.snapshot import snapshot
-from gangsched.kube import lists, observer
+from gangsched.kube import envelopes, lists, observer
 from gangsched.kube.observer import follow, observe
 from gangsched.manifests.observing.dumps import observe_files
 from gangsched.manifests.observing.kinds import KINDS
@@ -138,7 +138,7 @@ async def tenant(cluster, tmp_path):
 
 
 async def test_snapshots_and_kubectl_show_what_the_cluster_shows(cluster, proxy, tmp_path, monkeypatch):
-    monkeypatch.setattr(lists, "PAGE_SIZE", 3)
+    monkeypatch.setattr(envelopes, "_PAGE_SIZE", 3)
     await populate(cluster)
     kinds = f"{documented_kinds()},podgroups.scheduling.volcano.sh,deployments,replicasets"
     files = [tmp_path / name for name in ("s.json.gz", "s.yaml", "dump.json", "dump.yaml", "stripped.json")]

@@ -1,0 +1,43 @@
+"""Keeps the garbage collector's pauses short, however large the cluster.
+
+A full collection visits every live object, which takes most of a second with 50,000 pods. So once one has taken long,
+its survivors are frozen: later ones pass them by, and reference counting still frees them. Only a cycle among frozen
+objects would stay, so a gang or a pod that is over must be in none.
+"""
+
+import asyncio
+import gc
+import time
+from typing import Any
+
+_LONG = 0.025
+_PERIOD = 20
+_FULL = 2
+
+
+class _Freezer:
+    began = 0.0
+
+    def __call__(self, phase: str, details: dict[str, Any]) -> None:
+        if phase == "start":
+            self.began = time.thread_time()
+        elif details["generation"] == _FULL and time.thread_time() - self.began > _LONG:
+            gc.freeze()
+
+
+async def collect_in_short_pauses() -> None:
+    """Until cancelled. It takes over a collector that was disabled for the imports."""
+    gc.freeze()
+    gc.set_threshold(25_000, 0, 0)
+    gc.callbacks.append(_Freezer())
+    gc.enable()
+    while True:
+        # Python collects only when objects grow in number, so steady churn could replace them all unseen.
+        await asyncio.sleep(_PERIOD)
+        gc.collect()
+
+
+def collect_everything() -> None:
+    """In one long pause. An engine that is no longer needed is full of cycles."""
+    gc.unfreeze()
+    gc.collect()
