@@ -2,7 +2,9 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 from math import inf
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,8 @@ from gangsched.core.codes import Codes
 from gangsched.core.decisions import Wait
 from gangsched.core.demand import TO_COME, Demand, Kind, Tier
 from gangsched.core.gang import Gang
-from gangsched.core.ordering import Rank
+from gangsched.core.nodes import Nodes
+from gangsched.core.ordering import Rank, pool_with
 from gangsched.core.state import State
 from gangsched.model.reasons import Reason
 from gangsched.model.shapes import NodeFilter
@@ -138,6 +141,10 @@ class Band:
         stirred |= cured
         self.is_judged = not hopeful.any()
         return not self.is_judged
+
+    def pool(self, nodes: Nodes) -> int:
+        """It includes the nodes that any of its gangs is eligible for."""
+        return reduce(or_, (pool_with(nodes, filters) for filters in {each.filters for each in self.places.values}))
 
     def best_case(self) -> Rank:
         """None of its gangs goes before this."""

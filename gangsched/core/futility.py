@@ -68,6 +68,9 @@ class _Judgement:
             for key, each in state.ledger.reservations.items()
             if not (each.purpose is Purpose.STARVING and outranks(gang, state.gangs[key]))
         ]
+        self._holds = [each for each in self._obstacles if each.purpose is not Purpose.STARVING]
+        path = state.queues.path(band.key.queue)
+        self._sides = [queue for queue in path if not queue.guaranteed.keys().isdisjoint(band.key.resources)]
         self._preempts = band.key.preempts and state.policy.preemption != "disabled"
         self._has_victims = self._preempts and candidates.has_lower_priorities(state, gang)
         self._gone = state.departures.leaving
@@ -75,26 +78,34 @@ class _Judgement:
             self._gone = self._gone | candidates.reach(state, gang, [])
 
     def hopeful(self) -> Mask:
-        found = self._may_claim()
-        found |= self._may_start(~found)
+        claims = self._may_claim()
+        found = self._may_start()
         found |= self._may_evict(~found)
-        return found | self._may_reserve(~found)
+        found |= self._may_reclaim(claims & ~found)
+        return found | self._may_reserve(~found, claims)
 
     def _may_claim(self) -> Mask:
-        """A gang within a guarantee has victims and a room of its own, so it is left to its decision."""
+        """Those that are within a guarantee, or would be without the lower priorities in their queue."""
         state, found = self._state, np.zeros(len(self._table), np.bool_)
-        for queue in state.queues.path(self._band.key.queue) if state.queues.has_guarantees else ():
-            if not queue.guaranteed.keys().isdisjoint(self._band.key.resources):
-                found |= self._within(quota.after(state, quota.guarantee(state, queue, self._gang), self._gone))
+        for queue in self._sides:
+            found |= self._within(quota.after(state, quota.guarantee(state, queue, self._gang), self._gone))
         return found
 
-    def _may_start(self, among: Mask) -> Mask:
-        state, table, found, within = self._state, self._table, among & False, among & False
+    def _may_reclaim(self, among: Mask) -> Mask:
+        """At best, every starving gang yields to them, and no gang of another queue is covered."""
+        if not among.any():
+            return among
+        gone = self._gone | candidates.reach(self._state, self._gang, self._sides) if self._preempts else self._gone
+        return self._fit_without(among, self._band.key, gone, self._holds, _MOST_COUNTS)
+
+    def _may_start(self) -> Mask:
+        state, table = self._state, self._table
+        found, within = np.zeros((2, len(table)), np.bool_)
         starts = sorted({each.start for each in self._obstacles if each.start})
         # A gang may backfill into the reservations from this one on.
-        first_open = np.searchsorted(starts, state.now + table["runtime"] + table["grace"]) if starts else 0
+        first_open = np.searchsorted(starts, state.now + table["runtime"] + table["grace"])
         for number, start in enumerate([*starts, inf]):
-            if not (some := among & (first_open == number)).any():
+            if not (some := first_open == number).any():
                 continue
             obstacles = [each for each in self._obstacles if not (each.start and each.start >= start)]
             some &= self._within(self._limits(obstacles, spare=True))
@@ -115,17 +126,18 @@ class _Judgement:
         whose = (band.queue, band.priority) if self._has_victims else "leaving"
         return self._fit_without(among, whose, self._gone, self._obstacles, _MOST_COUNTS)
 
-    def _may_reserve(self, among: Mask) -> Mask:
+    def _may_reserve(self, among: Mask, claims: Mask) -> Mask:
         state, table = self._state, self._table
         among = among & (table["young_until"] <= state.now)
         if among.any() and (state.starving or state.contenders):
             rivals = {pool_of(state, state.gangs[e.gang]) for e in self._obstacles if e.purpose is Purpose.STARVING}
             youngest = np.array([self._youngest_in_turn(place, rivals) for place in self._band.places.values])
-            among &= table["queued_since"] <= youngest[table["place"]]
+            among &= claims | (table["queued_since"] <= youngest[table["place"]])
         if not among.any():
             return among
-        holds = [each for each in self._obstacles if each.purpose is not Purpose.STARVING]
-        return self._fit_without(among, "ending", state.departures.ends <= SOME_TIME, holds, _MOST_COUNTS_TO_RESERVE)
+        return self._fit_without(
+            among, "ending", state.departures.ends <= SOME_TIME, self._holds, _MOST_COUNTS_TO_RESERVE
+        )
 
     def _youngest_in_turn(self, place: Place, rivals: set[int]) -> float:
         """The latest `queued_since` with which it can be a gang's turn to reserve."""
@@ -174,11 +186,8 @@ class _Judgement:
         resources, least = self._band.key.resources, self._table["least"]
         within = np.ones(len(least), np.bool_)
         for cap in caps:
-            within &= (
-                least[:, resources.index(cap.resource)] <= float(cap.left)
-                if cap.resource in resources
-                else cap.left >= 0
-            )
+            needs = least[:, resources.index(cap.resource)] if cap.resource in resources else 0.0
+            within &= needs <= float(cap.left)
         return within
 
     def _fit(self, among: Mask, supply: _Supply, most: int) -> Mask:

@@ -16,9 +16,6 @@ from gangsched.model.pods import Pod
 from gangsched.model.quantities import Tally, add
 from gangsched.model.reasons import Purpose
 
-Departed = set[tuple[str, tuple[str, ...] | None]]
-"""The node and queues of each tenant that has left or whose expected end has changed. Held room has None."""
-
 
 @dataclass(slots=True, eq=False)
 class Tenant:
@@ -65,7 +62,8 @@ class Ledger:
         """What has happened since the engine last looked."""
         self.freed: set[int] = set()
         """The rows that have gained room since then."""
-        self.departed: Departed = set()
+        self.departed: set[tuple[str, tuple[str, ...] | None]] = set()
+        """The node and queues of each tenant that has left or whose expected end has changed. Held room has None."""
 
     def free(self, resource: str) -> Ints:
         return self._free[resource] if resource in self._free else np.zeros(len(self.nodes.rows), np.int64)

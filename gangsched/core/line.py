@@ -12,24 +12,20 @@ from collections.abc import Hashable
 from sortedcontainers import SortedList
 
 from gangsched.core.band import Band, BandKey, Cohort, band_key
-from gangsched.core.candidates import may_have_victims
 from gangsched.core.changes import Change
+from gangsched.core.cures import departures_concern, is_cured
 from gangsched.core.decisions import Wait
-from gangsched.core.demand import TO_COME, Demand, Tier
-from gangsched.core.eligibility import eligible
+from gangsched.core.demand import Demand, Tier
 from gangsched.core.fairness import next_queue
 from gangsched.core.futility import Futility
 from gangsched.core.gang import Gang
-from gangsched.core.ledger import Departed
-from gangsched.core.ordering import Rank, pool_of, rank, reserved_pools, seniority
+from gangsched.core.ordering import Rank, rank, reserved_pools, seniority
 from gangsched.core.state import State
 from gangsched.model.groups import GangKey
 from gangsched.model.reasons import Reason
 
 _FROM_A_START = frozenset({Change.PEERS, Change.CLAIMS, Change.TAKEN})
 _NEW_GROUND = frozenset({Change.NODES, Change.QUEUES, Change.RESERVATIONS})
-_LEAVING = frozenset({Change.ROOM, Change.DEPARTURES})
-_MOST_ROWS_CHECKED, _MOST_DEPARTURES_CHECKED = 8, 64
 _REFRESH_PAUSE = 2.0
 _REFRESHES_PER_SECOND = 20
 _MOST_REFRESHED_AT_ONCE = 200
@@ -117,20 +113,21 @@ class Line:
 
     def stir(self) -> None:
         """Wake those whom the changes since the last call may help."""
-        ledger = self._state.ledger
-        changes, freed, departed = ledger.changes, ledger.freed, ledger.departed
+        ledger, changes = self._state.ledger, self._state.ledger.changes
         self._current.clear()
-        if not changes.isdisjoint(_NEW_GROUND):
+        if new_ground := not changes.isdisjoint(_NEW_GROUND):
             self._rank_again()
             if len(self._places) <= _MOST_REFRESHED_AT_ONCE:
                 self.hurry()  # Even a futile decision may have another reason to give.
-        relieves = not changes.isdisjoint(_NEW_GROUND | _LEAVING)
         for band in self._bands.values():
+            relieves = new_ground or (
+                bool(ledger.departed) and departures_concern(self._state, band.key.queue, band.pool(ledger.nodes))
+            )
             if band.stir(changes, relieves):
                 self._recall(band)
         for cohort in (self._among_peers if changes <= _FROM_A_START else self._loners).values():
             gang = self.suspect = self._state.gangs[cohort.ranks[0].gang]
-            if gang.key not in self._awake_as and self._is_cured(gang, cohort.wait, changes, freed, departed):
+            if gang.key not in self._awake_as and is_cured(self._state, gang, cohort.wait):
                 self.wake(gang)
         self.suspect, ledger.changes, ledger.freed, ledger.departed = None, set(), set(), set()
 
@@ -239,23 +236,6 @@ class Line:
         for queue in {queue for queue, _ in ranked.values()}:
             self._awake[queue] = SortedList(self._awake_as[each.gang][1] for each in self._awake[queue])
 
-    def _is_cured(self, gang: Gang, wait: Wait, changes: set[Change], freed: set[int], departed: Departed) -> bool:
-        if wait.reason is Reason.NO_PLACEMENT_FOUND and wait.retry_at and wait.retry_at > self._state.now:
-            return False
-        if wait.local and not self._concerns(gang, departed):
-            return not wait.cures.isdisjoint(changes - _LEAVING)
-        return not wait.cures.isdisjoint(changes) or (Change.FIT in wait.cures and self._fits(gang, freed))
-
-    def _concerns(self, gang: Gang, departed: Departed) -> bool:
-        if len(departed) > _MOST_DEPARTURES_CHECKED:
-            return True
-        queues, index, pool = self._state.queues, self._state.ledger.nodes.index, pool_of(self._state, gang)
-        bounded = {queue for queue in queues.path(gang.spec.queue) if queue.spec.limit or queue.guaranteed}
-        return any(
-            names is None or (node in index and pool >> index[node] & 1) or bounded.intersection(queues.charged(names))
-            for node, names in departed
-        )
-
     def _signature(self, gang: Gang, demand: Demand, wait: Wait) -> Hashable:
         particular = Change.PEERS in wait.cures or Change.STORAGE in wait.cures
         particular = particular or gang.overran or gang.spoilings > 0 or gang.key in self._state.resting
@@ -263,18 +243,3 @@ class Line:
             return gang.key
         spec, hopeless = gang.spec, wait.reason is Reason.EXCEEDS_CLUSTER
         return demand.signature, hopeless, spec.queue, spec.priority, spec.preempts, spec.runtime, spec.grace
-
-    def _fits(self, gang: Gang, rows: set[int]) -> bool:
-        if not rows:
-            return False
-        demand, ledger = gang.demand, self._state.ledger
-        if len(rows) > _MOST_ROWS_CHECKED or not isinstance(demand, Demand) or may_have_victims(self._state, gang):
-            return True
-        for kind in demand.kinds:
-            for row in rows:
-                spare = ledger.spare[row]
-                if all(spare.get(name, 0) >= amount for name, amount in kind.shape.requests) and (
-                    kind.role == TO_COME or eligible(ledger.nodes, kind.shape.nodes)[row]
-                ):
-                    return True
-        return False

@@ -20,6 +20,9 @@ from gangsched.core.units import Unit, in_keeping_order, split, unit
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Tally, add, total
 
+_FEWEST_IN_BULK = 128
+"""Once so many pods in a row have been spared, the next are tried together."""
+
 
 class Plan(NamedTuple):
     victims: list[Candidate]
@@ -33,9 +36,7 @@ class Plan(NamedTuple):
 class Reprieve:
     def __init__(self, state: State, forecast: Forecast, leaving: Mask, taken: list[Candidate], price: Floats) -> None:
         self._state, self._problem, self._taken, self._price = state, forecast.problem, taken, price
-        self._gone = leaving | tenants_of(state, (pod.uid for each in taken for pod in each.unit.pods))
-        self._room = forecast.room(self._gone)
-        self._caps = quota.after(state, forecast.caps, self._gone)
+        self._forecast = forecast
         self._placement = Placement([])
         self._held: dict[int, Tally] = {}
         """By row, and in all: what the placement takes."""
@@ -46,9 +47,9 @@ class Reprieve:
         main = demand.musts.index(self._must)
         self._requests, self._mask = demand.kinds[main].shape.requests, self._problem.masks[main]
         codes, domains = nodes.column(demand.required) if demand.required else (np.zeros(len(price), np.int64), [""])
-        self._codes = codes
-        self._places = per_domain(codes, slots(self._room, self._requests, self._mask), len(domains))
-        """In each domain, for the kind of which the most must be placed."""
+        self._codes, self._domains = codes, len(domains)
+        gone = leaving | tenants_of(state, (pod.uid for each in taken for pod in each.unit.pods))
+        self._suppose(gone, quota.after(state, forecast.caps, gone))
 
     def plan(self) -> Plan | None:
         if not self._solve():
@@ -56,12 +57,21 @@ class Reprieve:
         victims: list[Candidate] = []
         whole: set[Gang] = set()
         queue = list(self._taken)
+        streak = 0
         while queue:
+            if streak >= _FEWEST_IN_BULK and (bystanders := self._bystanders(queue, whole, 4 * streak)):
+                if self._spare_all(bystanders):
+                    del queue[-len(bystanders) :]
+                    streak += sum(len(each.pods) for each in bystanders)
+                    continue
+                streak = 0
             candidate = queue.pop()
             each = candidate.unit
             if each.gang not in whole:
                 if self._spare(each.pods):
+                    streak += len(each.pods)
                     continue
+                streak = 0
                 if each.is_minimum and (surplus := self._thin(each)):
                     queue = [other for other in queue if other.unit.gang is not each.gang]
                     queue += [candidate._replace(unit=unit(each.gang, [pod], False)) for pod in surplus]
@@ -71,14 +81,42 @@ class Reprieve:
             victims.append(candidate)
         return Plan(victims[::-1], self._placement)
 
+    def _bystanders(self, queue: list[Candidate], whole: set[Gang], most: int) -> list[Unit]:
+        """The next in turn that have no pod on the placement's nodes, if they are enough to be worth a bulk."""
+        found, count = [], 0
+        for candidate in () if self._problem.rules else reversed(queue):
+            each = candidate.unit
+            if count >= most or each.gang in whole or any(map(self._is_in_the_way, each.pods)):
+                break
+            found.append(each)
+            count += len(each.pods)
+        return found if count >= _FEWEST_IN_BULK else []
+
+    def _spare_all(self, bystanders: list[Unit]) -> bool:
+        """If quota allows it. Then each would have been spared in its turn."""
+        gone = self._gone & ~tenants_of(self._state, (pod.uid for each in bystanders for pod in each.pods))
+        caps = quota.after(self._state, self._forecast.caps, gone)
+        if allowed := self._allow(caps):
+            self._suppose(gone, caps)
+        return allowed
+
+    def _is_in_the_way(self, pod: Pod) -> bool:
+        ledger = self._state.ledger
+        return ledger.nodes.index.get(ledger.tenants[pod.uid].node) in self._held
+
+    def _suppose(self, gone: Mask, caps: list[quota.Cap]) -> None:
+        self._gone, self._room, self._caps = gone, self._forecast.room(gone), caps
+        self._places = per_domain(self._codes, slots(self._room, self._requests, self._mask), self._domains)
+        """In each domain, for the kind of which the most must be placed."""
+
+    def _allow(self, caps: list[quota.Cap]) -> bool:
+        return all(cap.left >= self._total.get(cap.resource, 0) for cap in caps)
+
     def _thin(self, minimum: Unit) -> list[Pod]:
         """If the gang can keep its minimum with other members, spare those, and return the rest."""
-        gang, ledger = minimum.gang, self._state.ledger
+        gang, is_in_the_way = minimum.gang, self._is_in_the_way
         if len(minimum.pods) == len(gang.placed) or gang.spec.min_resources:
             return []
-
-        def is_in_the_way(pod: Pod) -> bool:
-            return ledger.nodes.index.get(ledger.tenants[pod.uid].node) in self._held
 
         def size(pod: Pod) -> float:
             return sum(amount / self._total[name] for name, amount in pod.shape.requests if name in self._total)
@@ -122,7 +160,7 @@ class Reprieve:
     def _still_fits(self, rows: dict[int, Tally]) -> bool:
         return (
             not self._problem.rules
-            and all(cap.left >= self._total.get(cap.resource, 0) for cap in self._caps)
+            and self._allow(self._caps)
             and all(self._room[name][row] >= need for row in rows for name, need in self._held.get(row, {}).items())
         )
 

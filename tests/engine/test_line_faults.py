@@ -2,7 +2,7 @@
 
 import pytest
 
-from gangsched.core import futility, line
+from gangsched.core import cures, futility, line
 from gangsched.core.engine import GangFault
 from tests.engine.builders import node, pod, queue
 from tests.engine.world import World
@@ -36,9 +36,9 @@ def test_a_fault_in_judging_a_band_leaves_its_other_gangs_to_their_decisions(mon
 
 def test_a_fault_in_waking_one_gang_loses_no_other_its_cure(monkeypatch):
     world = World(node("n", 4), pod("p", cpu=2)).run().submit("one", 2, minimum=1).submit("two", 2, minimum=1).run()
-    may_have_victims = line.may_have_victims
+    may_have_victims = cures.may_have_victims
     monkeypatch.setattr(
-        line,
+        cures,
         "may_have_victims",
         lambda state, gang: (broken if gang.key.name == "one" else may_have_victims)(state, gang),
     )

@@ -239,6 +239,15 @@ def test_a_preemptor_that_goes_at_once_calls_off_evictions_unless_one_was_grante
     assert world.condition("low", "Preempted").holds == granted
 
 
+def test_of_hundreds_that_come_first_in_order_none_goes_that_is_not_needed():
+    world = World(node("far", 1000, pods=1000), node("side", 1, gpu=1))
+    world.put(queue("default", limit={"gpu": 1}), node("free", 0.5, gpu=1, labels={"pool": "near"}))
+    world.put(pod("holder", gpu=1, priority=1, node="side"))
+    world.put(*(pod(f"p{n}", node="far") for n in range(600))).run()
+    world.put(pod("high", cpu=0.5, gpu=1, priority=9, nodes=on_nodes(pool="near"))).run()
+    assert (world.evicted, world.nodes_of("high")) == (["holder"], ["free"])
+
+
 def test_a_preemptor_does_not_wait_for_anothers_slower_victim():
     world = World(node("n", 2), queue("default", limit=2), pod("quick", grace=10), pod("slow", priority=1, grace=900))
     world.run().submit("one", 1, priority=9).run(1).submit("two", 1, priority=9).run(10)
