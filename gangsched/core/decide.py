@@ -4,18 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from gangsched.core import candidates, preemption, quota, starvation
-from gangsched.core.changes import Change
-from gangsched.core.decisions import Decision, Placement, Reserve, Start, Wait
-from gangsched.core.demand import TO_COME, Demand
-from gangsched.core.diagnosis import diagnose
-from gangsched.core.gang import Gang
-from gangsched.core.ordering import pool_of
-from gangsched.core.placement import Problem
-from gangsched.core.reservations import Reservation
-from gangsched.core.room import backfill_nodes, in_the_way, room_for, with_promises
+from gangsched.core import starvation
+from gangsched.core.judging import quota
+from gangsched.core.judging.diagnosis import diagnose
+from gangsched.core.judging.ordering import pool_of
+from gangsched.core.judging.room import backfill_nodes, in_the_way, room_for, with_promises
+from gangsched.core.placing.placement import Problem
+from gangsched.core.preempting import candidates, preemption
+from gangsched.core.records.changes import Change
+from gangsched.core.records.decisions import Decision, Placement, Reserve, Start, Wait
+from gangsched.core.records.demand import TO_COME, Demand
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.reservations import Reservation
+from gangsched.core.records.state import State
 from gangsched.core.starvation import Refusal
-from gangsched.core.state import State
 from gangsched.model.reasons import Purpose, Reason
 
 _FOR_GOOD = frozenset({Change.QUEUES, Change.NODES})

@@ -8,18 +8,19 @@ from itertools import islice
 
 from sortedcontainers import SortedList
 
-from gangsched.core import attempts, eviction, lifecycle, provisioning, starvation
+from gangsched.core import lifecycle, starvation
+from gangsched.core.acting import attempts, eviction, provisioning
 from gangsched.core.decide import decide
-from gangsched.core.decisions import BackOff, Decision, Preempt, Reserve, Start, Wait
-from gangsched.core.demand import Demand
-from gangsched.core.gang import Gang
-from gangsched.core.intake import take
-from gangsched.core.line import Line
-from gangsched.core.outlook import Outlook
-from gangsched.core.reporting import report
-from gangsched.core.reservations import PLANNED, Reservation
-from gangsched.core.state import State
-from gangsched.core.summary import summarize
+from gangsched.core.gangs.intake import take
+from gangsched.core.records.decisions import BackOff, Decision, Preempt, Reserve, Start, Wait
+from gangsched.core.records.demand import Demand
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.reservations import PLANNED, Reservation
+from gangsched.core.records.state import State
+from gangsched.core.telling.outlook import Outlook
+from gangsched.core.telling.reporting import report
+from gangsched.core.telling.summary import summarize
+from gangsched.core.waiting.line import Line
 from gangsched.model.commands import Bind, Binding, Command
 from gangsched.model.context import Job
 from gangsched.model.facts import Fact
@@ -225,7 +226,7 @@ class Engine:
                 self._wait(gang, wait)
             case BackOff(cause), _:
                 eviction.drop_plan(state, gang)
-                eviction.back_off(state, gang, cause)
+                eviction.spoil(state, gang, cause)
                 state.touch(gang)
             case Wait() as wait, _:
                 if (held := state.ledger.reservations.get(gang.key)) and held.purpose in PLANNED:

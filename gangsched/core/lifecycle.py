@@ -1,14 +1,16 @@
 """Brings a changed gang up to date: its settings, its run, its age, what it holds and what it needs next."""
 
-from gangsched.core import accounts, attempts, eviction, holds, provisioning, staging, starvation
-from gangsched.core.census import discard
-from gangsched.core.changes import Change
-from gangsched.core.demand import Demand
-from gangsched.core.gang import Gang
-from gangsched.core.lifetimes import time_members
-from gangsched.core.needs import demand_of
-from gangsched.core.spec import choose_group, is_ours, resolve
-from gangsched.core.state import State
+from gangsched.core import starvation
+from gangsched.core.acting import attempts, eviction, holds, provisioning
+from gangsched.core.gangs import accounts, staging
+from gangsched.core.gangs.lifetimes import time_members
+from gangsched.core.gangs.needs import demand_of
+from gangsched.core.gangs.spec import choose_group, is_ours, resolve
+from gangsched.core.records.changes import Change
+from gangsched.core.records.demand import Demand
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.indexes import discard
+from gangsched.core.records.state import State
 from gangsched.model.groups import PodGroup
 from gangsched.model.reasons import Purpose
 
@@ -125,7 +127,7 @@ def _adopt_run(state: State, gang: Gang) -> None:
 def _forget_earlier_runs(gang: Gang) -> None:
     """Pods that succeeded in an earlier run may still be there, and count only for their own controller."""
     if gang.successes:
-        pods = [pod for some in gang.pods for pod in some.values()]
+        pods = gang.all_pods()
         last = max((pod.stamp.run for pod in pods if pod.stamp), default="")
         current = (pod for pod in pods if not pod.finished or not pod.stamp or pod.stamp.run == last)
         controllers = {pod.traits.controller.uid for pod in current if pod.traits.controller}

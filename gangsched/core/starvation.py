@@ -15,20 +15,20 @@ from itertools import accumulate
 
 import numpy as np
 
-from gangsched.core import quota
-from gangsched.core.arrays import Floats, Ints, Mask, slots
-from gangsched.core.changes import Change
-from gangsched.core.decisions import Placement
-from gangsched.core.demand import Demand, Tier
-from gangsched.core.departures import SOME_TIME
-from gangsched.core.eviction import drop_plan
-from gangsched.core.forecast import Forecast, first_true
-from gangsched.core.gang import Gang
-from gangsched.core.ordering import goes_before, pool_of
-from gangsched.core.placement import Problem
-from gangsched.core.reservations import Held, Reservation
-from gangsched.core.room import in_the_way, yields
-from gangsched.core.state import Rest, State
+from gangsched.core.acting.eviction import drop_plan
+from gangsched.core.judging import quota
+from gangsched.core.judging.forecast import Forecast, first_true
+from gangsched.core.judging.ordering import goes_before, pool_of
+from gangsched.core.judging.room import in_the_way, yields
+from gangsched.core.placing.placement import Problem
+from gangsched.core.records.arrays import Floats, Ints, Mask, slots
+from gangsched.core.records.changes import Change
+from gangsched.core.records.decisions import Placement
+from gangsched.core.records.demand import Demand, Tier
+from gangsched.core.records.departures import SOME_TIME
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.reservations import Held, Reservation
+from gangsched.core.records.state import Rest, State
 from gangsched.model.groups import GangKey
 from gangsched.model.quantities import Tally
 from gangsched.model.reasons import Purpose

@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gangsched.core.ledger import Tenant
-from gangsched.core.state import State
+from gangsched.core.records.ledger import Tenant
+from gangsched.core.records.state import State
 from gangsched.model.nodes import CORDON, Node
 from gangsched.model.quantities import Tally, is_device, total
 

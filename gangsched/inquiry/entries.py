@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from gangsched.core.demand import Demand, Tier
-from gangsched.core.gang import Gang
-from gangsched.core.holdings import describe_reservation
-from gangsched.core.line import Line
-from gangsched.core.ordering import pool_of
-from gangsched.core.reporting import report
-from gangsched.core.reservations import Reservation
-from gangsched.core.room import in_the_way
-from gangsched.core.state import State
+from gangsched.core.judging.ordering import pool_of
+from gangsched.core.judging.reservation_text import describe_reservation
+from gangsched.core.judging.room import in_the_way
+from gangsched.core.records.demand import Demand, Tier
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.reservations import Reservation
+from gangsched.core.records.state import State
+from gangsched.core.telling.reporting import report
+from gangsched.core.waiting.line import Line
 from gangsched.inquiry.answers import GangEntry, Hold
 from gangsched.inquiry.rehearsal import Rehearsal
 from gangsched.model.groups import GangKey

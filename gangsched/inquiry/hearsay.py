@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from gangsched.core.decisions import Wait
-from gangsched.core.gang import Gang
-from gangsched.core.spec import choose_group, is_ours, resolve
-from gangsched.core.state import State
+from gangsched.core.gangs.spec import choose_group, is_ours, resolve
+from gangsched.core.records.decisions import Wait
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.state import State
 from gangsched.inquiry.answers import GangEntry
 from gangsched.manifests.observing.observation import Observation, Told
 from gangsched.model.reasons import Phase, Purpose, Reason

@@ -2,9 +2,9 @@
 
 from propcache.api import cached_property
 
-from gangsched.core.gang import Gang, Standing
-from gangsched.core.queue_reports import report_queues
-from gangsched.core.state import State
+from gangsched.core.records.gang import Gang, Standing
+from gangsched.core.records.state import State
+from gangsched.core.telling.queue_reports import report_queues
 from gangsched.inquiry import hearsay
 from gangsched.inquiry.answers import Explanation, GangEntry, QueueTree, Status
 from gangsched.inquiry.entries import ahead_of, entry, positions

@@ -3,8 +3,8 @@
 import difflib
 import re
 
-from gangsched.core.gang import Gang
-from gangsched.core.state import State
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.state import State
 from gangsched.model.errors import UserError
 from gangsched.model.facts import Fact
 from gangsched.model.pods import Pod
@@ -63,8 +63,8 @@ def _named(gangs: list[Gang], written: str) -> Gang | None:
     kind, name = _kind_and_name(written)
     for test in (
         lambda gang: gang.key.name == (name if kind == "gang" else written),
-        lambda gang: any(_is_called(pod, kind, name) for pod in _pods(gang)),
-        lambda gang: any(_is_owned(pod, kind, name) for pod in _pods(gang)),
+        lambda gang: any(_is_called(pod, kind, name) for pod in gang.all_pods()),
+        lambda gang: any(_is_owned(pod, kind, name) for pod in gang.all_pods()),
     ):
         # Of a CronJob's runs or a workload's lone pods, the one that has waited longest is the one in question.
         if found := list(filter(test, gangs)):
@@ -78,11 +78,10 @@ def _hint(gangs: list[Gang], namespace: str, written: str) -> str:
         return f"; there is one in another, so add -n {elsewhere.key.namespace}"
     here = sorted((gang for gang in gangs if gang.key.namespace == namespace), key=lambda gang: not gang.waiting)
     name = written.rpartition("/")[2][:254].lower()
-    for names in ([gang.key.name.rpartition("/")[2] for gang in here], [p.name for gang in here for p in _pods(gang)]):
+    for names in (
+        [gang.key.name.rpartition("/")[2] for gang in here],
+        [p.name for gang in here for p in gang.all_pods()],
+    ):
         if nearest := difflib.get_close_matches(name, names[:_MOST_COMPARED], n=1):
             return f"; did you mean {nearest[0]}?"
     return "; `gangsched status -A --all` lists the gangs"
-
-
-def _pods(gang: Gang) -> list[Pod]:
-    return [pod for some in gang.pods for pod in some.values()]

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from gangsched.core.gang import Gang
+from gangsched.core.records.gang import Gang
 from gangsched.inquiry.answers import Eviction, GangEntry, Outcome, Plan
 from gangsched.inquiry.arrivals import Arrival, arrivals
 from gangsched.inquiry.entries import ahead_of, entry, positions

@@ -8,11 +8,11 @@ from typing import Any
 from cachetools import Cache
 from msgspec import Struct
 
-from gangsched.core.decisions import Wait
-from gangsched.core.demand import Demand
 from gangsched.core.engine import Engine, GangFault
-from gangsched.core.gang import Spec
-from gangsched.core.state import State
+from gangsched.core.records.decisions import Wait
+from gangsched.core.records.demand import Demand
+from gangsched.core.records.gang import Spec
+from gangsched.core.records.state import State
 from gangsched.model.commands import Bind, Evict
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gangsched.core.arrays import Mask, Room, slots
-from gangsched.core.bounds import capped_slots
-from gangsched.core.constraints.rule import Rule
-from gangsched.core.demand import TO_COME, Demand, Kind, in_binding_order
-from gangsched.core.eligibility import selected
-from gangsched.core.gang import Gang
-from gangsched.core.needs import obstacle
-from gangsched.core.nodes import Nodes
-from gangsched.core.placement import Problem
-from gangsched.core.room import in_the_way, room_for, unreserved_room, with_promises
-from gangsched.core.state import State
-from gangsched.core.topology import Topology
+from gangsched.core.gangs.needs import obstacle
+from gangsched.core.judging.room import in_the_way, room_for, unreserved_room, with_promises
+from gangsched.core.placing.bounds import capped_slots
+from gangsched.core.placing.constraints.rule import Rule
+from gangsched.core.placing.eligibility import selected
+from gangsched.core.placing.placement import Problem
+from gangsched.core.placing.topology import Topology
+from gangsched.core.records.arrays import Mask, Room, slots
+from gangsched.core.records.demand import TO_COME, Demand, Kind, in_binding_order
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.nodes import Nodes
+from gangsched.core.records.state import State
 from gangsched.inquiry.answers import ShapeFit, Sieve
 from gangsched.inquiry.entries import quantities
 from gangsched.model.nodes import CORDON, Taint

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gangsched.core.gang import Gang
+from gangsched.core.records.gang import Gang
 from gangsched.inquiry.answers import Change, Suggestion
 from gangsched.inquiry.entries import ahead_of, positions
 from gangsched.inquiry.rehearsal import Rehearsal

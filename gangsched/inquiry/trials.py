@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gangsched.core.decide import decide
-from gangsched.core.decisions import Decision
-from gangsched.core.demand import Demand
-from gangsched.core.gang import Gang
-from gangsched.core.state import State
+from gangsched.core.records.decisions import Decision
+from gangsched.core.records.demand import Demand
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.state import State
 from gangsched.inquiry.answers import Change
 from gangsched.inquiry.rehearsal import Checkpoint, Rehearsal
 from gangsched.model.facts import Fact

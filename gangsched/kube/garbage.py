@@ -8,6 +8,8 @@ objects would stay, so a gang or a pod that is over must be in none.
 import asyncio
 import gc
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 _LONG = 0.025
@@ -25,16 +27,28 @@ class _Freezer:
             gc.freeze()
 
 
-async def collect_in_short_pauses() -> None:
-    """Until cancelled. It takes over a collector that was disabled for the imports."""
+@contextmanager
+def short_pauses() -> Iterator[None]:
+    """It also takes over a collector that was disabled for the imports."""
+    thresholds = gc.get_threshold()
     gc.freeze()
     gc.set_threshold(25_000, 0, 0)
-    gc.callbacks.append(_Freezer())
+    gc.callbacks.append(freezer := _Freezer())
     gc.enable()
-    while True:
-        # Python collects only when objects grow in number, so steady churn could replace them all unseen.
-        await asyncio.sleep(_PERIOD)
-        gc.collect()
+    try:
+        yield
+    finally:
+        gc.callbacks.remove(freezer)
+        gc.set_threshold(*thresholds)
+
+
+async def collect_in_short_pauses() -> None:
+    """Until cancelled."""
+    with short_pauses():
+        while True:
+            # Python collects only when objects grow in number, so steady churn could replace them all unseen.
+            await asyncio.sleep(_PERIOD)
+            gc.collect()
 
 
 def collect_everything() -> None:

@@ -81,6 +81,7 @@ class Writer:
 
     def __init__(self, api: Api, gate: Gate) -> None:
         self._api, self._gate = api, gate
+        self.sent = 0
 
     async def send(
         self,
@@ -100,7 +101,7 @@ class Writer:
                 await self._gate.opened()
             if not wanted():
                 raise Outdated
-            began = time.monotonic()
+            began, self.sent = time.monotonic(), self.sent + 1
             reply = await self._api.send(method, path, body, content_type, fence=lambda: self._gate.has_lease)
             if not reply.busy:
                 return reply, began

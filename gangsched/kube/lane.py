@@ -10,6 +10,7 @@ import structlog
 from sortedcontainers import SortedList
 
 from gangsched.kube.api import TRANSPORT_ERRORS
+from gangsched.kube.gate import Writer
 from gangsched.model.groups import GangKey
 
 log = structlog.get_logger()
@@ -36,9 +37,9 @@ class Binds(Protocol):
 class Lane:
     """Holds at most one entry per gang. What to write is worked out only when its turn comes."""
 
-    def __init__(self, tell: Callable[[GangKey], Awaitable[float | None]], binds: Binds) -> None:
+    def __init__(self, tell: Callable[[GangKey], Awaitable[float | None]], writer: Writer, binds: Binds) -> None:
         """`tell` returns the seconds after which it wants another turn."""
-        self._tell, self._binds = tell, binds
+        self._tell, self._writer, self._binds = tell, writer, binds
         self._turns: SortedList[tuple[float, GangKey]] = SortedList()
         self._times: dict[GangKey, tuple[float, float]] = {}
         """When each waiting gang was first and last noted."""
@@ -65,7 +66,7 @@ class Lane:
         while True:
             key = await self._next(first)
             self._telling.add(key)
-            began = time.monotonic()
+            began, sent = time.monotonic(), self._writer.sent
             try:
                 again = await self._tell(key)
             except TRANSPORT_ERRORS:
@@ -76,6 +77,9 @@ class Lane:
             self._telling.remove(key)
             if again is not None:
                 self.note([key], again)
+            if self._writer.sent == sent:
+                await asyncio.sleep(0)  # It has cost the server nothing, but has held up the loop.
+                continue
             if (now := time.monotonic()) < self._binds.last_active + _AFTER_A_BIND:
                 await asyncio.sleep(min(2 * (now - began), _AFTER_A_BIND))
             if not self._binds.idle.is_set():

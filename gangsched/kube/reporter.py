@@ -56,7 +56,7 @@ class Reporter:
         self._writer, self._gate, self._driver, self._customs = writer, gate, driver, customs
         self._told: dict[GangKey, _Told] = {}
         self._instance = socket.gethostname()
-        self.lane = Lane(self._tell, binds)
+        self.lane = Lane(self._tell, writer, binds)
 
     async def renew_events(self) -> None:
         while True:

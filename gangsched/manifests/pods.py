@@ -59,7 +59,7 @@ def read_pod(manifest: PodManifest) -> Pod:
     )
 
 
-@lru_cache(4096)
+@lru_cache(512)
 def _shared(traits: Traits) -> Traits:
     return traits
 

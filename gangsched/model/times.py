@@ -35,6 +35,12 @@ def format_duration(seconds: float) -> str:
     return "".join(parts[:2]) or "0s"
 
 
+def round_down(seconds: float) -> int:
+    """To ten minutes, a minute or a second, whichever reads well at that length."""
+    step = 600 if seconds >= 3600 else 60 if seconds >= 120 else 1
+    return int(seconds // step * step)
+
+
 def format_time(instant: float, timespec: str = "seconds") -> str:
     """An object may carry any date, so a deadline counted from it may lie beyond the last one."""
     return datetime.fromtimestamp(min(instant, _LAST_INSTANT), UTC).isoformat(timespec=timespec).replace("+00:00", "Z")

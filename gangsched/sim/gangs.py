@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from gangsched.core.gang import Gang
-from gangsched.core.intake import take
-from gangsched.core.spec import choose_group, deadline_of, resolve
-from gangsched.core.state import State
+from gangsched.core.gangs.intake import take
+from gangsched.core.gangs.spec import choose_group, deadline_of, resolve
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.state import State
 from gangsched.manifests.files.inventory import Entry, Inventory
 from gangsched.manifests.meta import Meta
 from gangsched.model import context
@@ -43,7 +43,9 @@ def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float 
     # Objects from a cluster carry its clock, and the simulation goes on from the last thing that happened there.
     workload.epoch = now or max((max(pod.created, pod.bound_at or 0) for pod in pods), default=0) or workload.epoch
 
-    ours = [gang for gang in state.gangs.values() if any(state.is_ours(pod.traits.scheduler) for pod in _all(gang))]
+    ours = [
+        gang for gang in state.gangs.values() if any(state.is_ours(pod.traits.scheduler) for pod in gang.all_pods())
+    ]
     for gang in ours:
         if gang.members():
             workload.jobs.append(_job(state, gang, times, workload.epoch, default_runtime))
@@ -62,10 +64,6 @@ def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float 
         workload.notes.append(f"Pods whose volumes are taken to be ready on every node: {mounting:,}.")
     _add_notes(workload, inventory, staying=sum(pod.node is not None for pod in others))
     return workload
-
-
-def _all(gang: Gang) -> Iterable[Pod]:
-    return (pod for some in gang.pods for pod in some.values())
 
 
 def _times(entry: Entry) -> _Times:

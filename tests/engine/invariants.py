@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from gangsched.core.arrays import LARGEST
+from gangsched.core.records.arrays import LARGEST
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 

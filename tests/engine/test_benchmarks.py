@@ -1,18 +1,10 @@
 """The engine's benchmarks still run. What they measure is theirs to judge."""
 
-import gc
 import re
 
 import pytest
 
 from hack.benchmark.engine.command import main
-
-
-@pytest.fixture(autouse=True)
-def _collector_as_it_was():
-    thresholds = gc.get_threshold()
-    yield
-    gc.set_threshold(*thresholds)
 
 
 def test_every_benchmark_runs_on_a_small_cluster(capsys):

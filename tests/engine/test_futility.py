@@ -5,8 +5,8 @@ import random
 import pytest
 
 from gangsched.core.decide import decide
-from gangsched.core.decisions import Wait
-from gangsched.core.demand import Demand
+from gangsched.core.records.decisions import Wait
+from gangsched.core.records.demand import Demand
 from tests.engine.builders import node, on_nodes, pod, queue
 from tests.engine.world import World
 

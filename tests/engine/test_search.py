@@ -2,7 +2,7 @@
 
 import pytest
 
-from gangsched.core.search import BUDGET, Search
+from gangsched.core.placing.search import BUDGET, Search
 from gangsched.model.nodes import CORDON
 from gangsched.model.shapes import Spread
 from tests.engine.builders import group, node, pod, term

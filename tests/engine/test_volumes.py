@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from gangsched.core.decisions import Placement
-from gangsched.core.demand import Demand
-from gangsched.core.placement import Everyone, Problem
+from gangsched.core.placing.placement import Everyone, Problem
+from gangsched.core.records.decisions import Placement
+from gangsched.core.records.demand import Demand
 from gangsched.model.commands import Provide
 from gangsched.model.pods import Pod
 from gangsched.model.reasons import Purpose

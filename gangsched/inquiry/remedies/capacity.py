@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from gangsched.core.arrays import per_domain, slots
-from gangsched.core.demand import Demand, Kind
-from gangsched.core.placement import Problem
-from gangsched.core.room import room_for
-from gangsched.core.topology import Topology
+from gangsched.core.judging.room import room_for
+from gangsched.core.placing.placement import Problem
+from gangsched.core.placing.topology import Topology
+from gangsched.core.records.arrays import per_domain, slots
+from gangsched.core.records.demand import Demand, Kind
 from gangsched.inquiry.answers import Change, NewNodes
 from gangsched.inquiry.entries import quantities
 from gangsched.inquiry.trials import Case, Edit, Trial

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from gangsched.core.arrays import slots
-from gangsched.core.decisions import Preempt, Start, Wait
-from gangsched.core.demand import Demand
-from gangsched.core.eligibility import eligible
-from gangsched.core.room import room_for
+from gangsched.core.judging.room import room_for
+from gangsched.core.placing.eligibility import eligible
+from gangsched.core.records.arrays import slots
+from gangsched.core.records.decisions import Preempt, Start, Wait
+from gangsched.core.records.demand import Demand
 from gangsched.inquiry.answers import Change
 from gangsched.inquiry.remedies.editing import recreated, with_settings
 from gangsched.inquiry.sieves import untolerated

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gangsched.core.gang import Standing
+from gangsched.core.records.gang import Standing
 from gangsched.inquiry.answers import Change
 from gangsched.inquiry.trials import Case, Edit
 from gangsched.model.facts import Fact

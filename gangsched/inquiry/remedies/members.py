@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gangsched.core.decisions import Start
-from gangsched.core.gang import Standing
+from gangsched.core.records.decisions import Start
+from gangsched.core.records.gang import Standing
 from gangsched.inquiry.answers import Change
 from gangsched.inquiry.remedies.editing import as_new, with_settings
 from gangsched.inquiry.trials import Case, Edit, Trial
@@ -104,7 +104,7 @@ def _waits_for(case: Case, reason: Reason) -> bool:
 def _model(case: Case, role: str) -> Pod:
     """A member of that role, or else of the commonest shape. With no member, an equal share of minResources."""
     gang = case.gang
-    known = gang.members() or [pod for some in gang.pods for pod in some.values()]
+    known = gang.members() or gang.all_pods()
     members = [pod for pod in known if case.state.is_ours(pod.traits.scheduler)]
     if members := [pod for pod in members if role and pod.traits.role == role] or members:
         shapes = Counter(pod.shape for pod in members)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gangsched.core import quota
-from gangsched.core.accounts import unavailable
-from gangsched.core.demand import Demand
-from gangsched.core.gang import Gang
-from gangsched.core.reporting import told_wait
-from gangsched.core.room import in_the_way
+from gangsched.core.gangs.accounts import unavailable
+from gangsched.core.judging import quota
+from gangsched.core.judging.room import in_the_way
+from gangsched.core.records.demand import Demand
+from gangsched.core.records.gang import Gang
+from gangsched.core.telling.reporting import told_wait
 from gangsched.inquiry.answers import Change
 from gangsched.inquiry.remedies.editing import with_settings
 from gangsched.inquiry.trials import Case, Edit, Trial

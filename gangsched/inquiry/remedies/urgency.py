@@ -9,7 +9,7 @@ from gangsched.inquiry.remedies.editing import recreated, with_settings
 from gangsched.inquiry.trials import Case, Edit, Trial
 from gangsched.model.groups import Dialect
 from gangsched.model.reasons import Reason
-from gangsched.model.times import format_duration, format_time
+from gangsched.model.times import format_duration, format_time, round_down
 
 _TIME_TO_ACT = 60
 
@@ -55,6 +55,4 @@ def raise_priority(case: Case) -> Iterator[Trial]:
 
 def _round(seconds: float) -> int:
     """Down to a figure that is easy to read, and that leaves time to act on it."""
-    seconds -= min(_TIME_TO_ACT, seconds / 4)
-    step = 600 if seconds >= 3600 else 60 if seconds >= 120 else 1
-    return int(seconds // step * step)
+    return round_down(seconds - min(_TIME_TO_ACT, seconds / 4))

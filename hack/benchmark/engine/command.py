@@ -1,10 +1,10 @@
 """The command line. To add a benchmark, write a function that returns whether its target holds, and name it here."""
 
 import argparse
-import gc
 from collections.abc import Callable
 from functools import partial
 
+from gangsched.kube.garbage import collect_everything, short_pauses
 from hack.benchmark.engine.backlog import backlog
 from hack.benchmark.engine.big_gangs import big_gang, odd_gangs
 from hack.benchmark.engine.busy_cluster import FEW, SERVICES, SHARED, VARIED
@@ -51,11 +51,11 @@ def main(argv: list[str]) -> int:
             parser.error(f"no benchmark is named {word}; choose from {choices}")
         names += meant
 
-    gc.set_threshold(50_000, 20, 20)  # As `gangsched run` does.
     missed = False
     for name in names or benchmarks:
         run, about = benchmarks[name]
         print(f"{name}: {about}", flush=True)
-        gc.collect()
-        missed |= not run(Options(arguments.runs, arguments.scale))
+        with short_pauses():  # As in `gangsched run`.
+            missed |= not run(Options(arguments.runs, arguments.scale))
+        collect_everything()
     return int(missed)

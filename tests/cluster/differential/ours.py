@@ -3,10 +3,10 @@
 import msgspec
 
 from gangsched.core.decide import decide
-from gangsched.core.decisions import Placement, Start
 from gangsched.core.engine import Engine
-from gangsched.core.placement import Problem
-from gangsched.core.room import room_for
+from gangsched.core.judging.room import room_for
+from gangsched.core.placing.placement import Problem
+from gangsched.core.records.decisions import Placement, Start
 from gangsched.manifests.resources import PODS, RESOURCES
 from gangsched.model.policy import Policy
 

@@ -1,0 +1,1 @@
+"""Carries a committed decision through: binds, evictions, volumes and held room."""

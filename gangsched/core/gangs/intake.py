@@ -1,0 +1,127 @@
+"""Takes in what changed in the cluster, and marks the gangs that it concerns."""
+
+from typing import TypeVar
+
+from gangsched.core.gangs.membership import put_pod, remove_pod
+from gangsched.core.gangs.storage_intake import take_storage
+from gangsched.core.records.changes import Change
+from gangsched.core.records.indexes import discard
+from gangsched.core.records.state import State
+from gangsched.model.context import Budget, Job, Namespace, PriorityClass, StatefulSet
+from gangsched.model.facts import Fact
+from gangsched.model.groups import GangKey, PodGroup
+from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod
+from gangsched.model.queues import GangQueue
+from gangsched.model.reasons import Purpose
+
+V = TypeVar("V")
+
+
+def take(state: State, fact: Fact, exists: bool) -> None:
+    match fact:
+        case Pod() if exists:
+            put_pod(state, fact)
+        case Pod():
+            remove_pod(state, fact.uid)
+        case Node():
+            _take_node(state, fact, exists)
+        case PodGroup():
+            _take_group(state, fact, exists)
+        case Job():
+            if _store(state.jobs, fact.uid, fact if exists else None):
+                _store(state.suspended, fact.uid, fact if exists and fact.marked else None)
+                if exists:
+                    _touch_controlled(state, fact.uid)
+        case GangQueue():
+            known = state.queues.specs.get(fact.name)
+            if (exists or (known and known.uid == fact.uid)) and _store(
+                state.queues.specs, fact.name, fact if exists else None
+            ):
+                _rebuild_queues(state)
+        case Budget():
+            before = state.budgets.get(fact.namespace, {}).get(fact.name)
+            discard(state.budgets, fact.namespace, fact.name)
+            if exists:
+                state.budgets.setdefault(fact.namespace, {})[fact.name] = fact
+            if before != fact or not exists:
+                state.ledger.changes.add(Change.BUDGETS)
+        case StatefulSet():
+            if _store(state.stateful_sets, fact.uid, fact if exists else None):
+                _touch_controlled(state, fact.uid)
+        case PriorityClass():
+            if _store(state.priority_classes, fact.name, fact if exists else None):
+                for gang in state.gangs.values():
+                    if gang.group and gang.group.priority_class == fact.name:
+                        state.touch(gang)
+        case Namespace():
+            if _store(state.census.namespaces, fact.name, fact.labels if exists else None):
+                state.ledger.changes.add(Change.PEERS)
+                if any(queue.namespace_selector for queue in state.queues.specs.values()):
+                    state.changed.update((key, gang) for key, gang in state.gangs.items() if key.namespace == fact.name)
+        case _:
+            take_storage(state, fact, exists)
+
+
+def _take_node(state: State, node: Node, exists: bool) -> None:
+    ledger = state.ledger
+    if exists != (node.name in ledger.nodes.index):
+        # Nothing ties members to come to a node, so their room may have to move, or may now be found.
+        for key, reservation in ledger.reservations.items():
+            if reservation.purpose is Purpose.MEMBERS_TO_COME:
+                state.touch(state.gangs[key])
+    if exists:
+        ledger.put_node(node)
+    else:
+        ledger.remove_node(node.name)
+
+
+def _rebuild_queues(state: State) -> None:
+    """Amounts and weights bear on decisions alone. A review asks only whether a queue takes the gang."""
+
+    def admissions() -> set[tuple[str, object, object]]:
+        return {(name, queue.flaw, queue.spec.namespace_selector) for name, queue in state.queues.by_name.items()}
+
+    before = admissions()
+    state.queues.rebuild()
+    state.shelters.clear()
+    state.ledger.changes.add(Change.QUEUES)
+    if names := {name for name, _, _ in before ^ admissions()}:
+        for gang in state.gangs.values():
+            if gang.spec.queue in names or (gang.group and gang.group.queue_hint in names):
+                state.touch(gang)
+
+
+def _take_group(state: State, group: PodGroup, exists: bool) -> None:
+    """Reads before a bind overtake the watch, and a successor's arrival may overtake a deletion."""
+    name = (group.namespace, group.name)
+    known = state.groups.get(name, {}).get(group.dialect)
+    if exists and (known is None or known.version <= group.version):
+        state.groups.setdefault(name, {})[group.dialect] = group
+    elif not exists and known and known.uid == group.uid:
+        discard(state.groups, name, group.dialect)
+    else:
+        return
+    state.gang(GangKey(*name))
+    same = exists and known and known.asks_the_same(group) and known.min_resources == group.min_resources
+    for gang in state.named[name].values():
+        if same and known and gang.group is known and known.annotated == group.annotated:
+            gang.group = group
+            state.unreported[gang.key] = None
+        else:
+            state.touch(gang)
+
+
+def _touch_controlled(state: State, controller: str) -> None:
+    for uid in list(state.controlled.get(controller, ())):
+        gang = state.gang_of[uid]
+        state.touch(gang)
+        put_pod(state, gang.pod(uid))  # It may belong to another gang now.
+
+
+def _store(table: dict[str, V], key: str, value: V | None) -> bool:
+    """Set or delete an entry, and say whether that changed it."""
+    before = table.pop(key, None)
+    if value is not None:
+        table[key] = value
+    return before != value

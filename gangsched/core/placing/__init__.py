@@ -1,0 +1,1 @@
+"""Finds nodes for a demand in a given room."""

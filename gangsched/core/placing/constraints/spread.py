@@ -1,0 +1,114 @@
+"""Topology spread constraints with DoNotSchedule."""
+
+from collections.abc import Container
+
+import numpy as np
+
+from gangsched.core.placing.constraints.rule import Headcount, Rule, all_of
+from gangsched.core.placing.eligibility import selected, tolerated_but_for_cordons
+from gangsched.core.records.arrays import LARGEST, Ints, Mask, per_domain
+from gangsched.core.records.demand import Demand
+from gangsched.core.records.ledger import Tenant
+from gangsched.core.records.state import State
+from gangsched.model.pods import Pod
+from gangsched.model.shapes import PodTerm, Shape, Spread
+
+
+class _Skew:
+    """One constraint of one shape, with the nodes that count for it."""
+
+    def __init__(
+        self, state: State, shape: Shape, spread: Spread, gone: Container[str], nominees: list[Tenant]
+    ) -> None:
+        nodes = state.ledger.nodes
+        self.spread = spread
+        self.labelled = nodes.present()
+        for other in shape.spread:
+            if other.hard:
+                self.labelled = self.labelled & (nodes.column(other.term.topology_key).codes >= 0)
+        self.counted = self.labelled
+        if spread.honor_affinity:
+            self.counted = self.counted & selected(nodes, shape.nodes)
+        if spread.honor_taints:
+            self.counted = self.counted & tolerated_but_for_cordons(nodes, shape.nodes)
+        peers = (
+            each
+            for each in (state.census.selected_by(spread.term) if spread.term.selector else ())
+            if not each.pod.deleted and each.node in nodes.index and self.counted[nodes.index[each.node]]
+        )
+        self.count = Headcount(state, spread.term.topology_key, peers, gone)
+        self.domains = np.unique(self.count.codes[self.counted])
+        for each in nominees:
+            row = nodes.index.get(each.node)
+            if row is not None and self.counted[row] and state.census.selects(spread.term, each.pod):
+                self.count.promise(row)
+
+    def within(self, itself: bool) -> Mask:
+        """The nodes that may take one more pod, which counts if the constraint selects the pod `itself`."""
+        # An empty selector counts no bound pod, yet kube-scheduler has it select the newcomer and nominated pods.
+        count, leeway = self.count, self.spread.max_skew - (itself or not self.spread.term.selector)
+        floor = self.floor(count.counts)
+        if not count.has_promises:
+            return self.labelled & (count.counts <= floor + leeway)[count.codes]
+        # Nominated pods raise the floor if they are in the one domain that is lowest.
+        raised = count.counts.copy()
+        lowest = self.domains[raised[self.domains].argmin()]
+        raised[lowest] = LARGEST - leeway
+        return self.labelled & (count.by_node() <= np.where(count.codes == lowest, self.floor(raised), floor) + leeway)
+
+    def floor(self, counts: Ints) -> int:
+        return int(counts[self.domains].min()) if len(self.domains) >= max(1, self.spread.min_domains) else 0
+
+
+class TopologySpread(Rule):
+    name = "topology spread"
+    on_empty_cluster = False
+
+    def __init__(self, state: State, demand: Demand) -> None:
+        super().__init__(state, demand)
+        # An empty selector counts no pod at all.
+        terms = {each.term for k in demand.kinds for each in k.shape.spread if each.hard and each.term.selector}
+        self._selecting = {
+            pod.uid: frozenset(term for term in terms if state.census.selects(term, pod)) for pod in demand.pods
+        }
+
+    @classmethod
+    def applies(cls, state: State, demand: Demand) -> bool:
+        return any(spread.hard for kind in demand.kinds for spread in kind.shape.spread)
+
+    def classify(self, pod: Pod) -> frozenset[PodTerm]:
+        return self._selecting[pod.uid]
+
+    def reset(self, gone: Container[str]) -> None:
+        nominees = self.nominees(gone)
+        self._skews = {
+            shape: [_Skew(self.state, shape, spread, gone, nominees) for spread in shape.spread if spread.hard]
+            for shape in {kind.shape for kind in self.demand.kinds}
+        }
+
+    def add(self, pod: Pod, row: int, sign: int) -> None:
+        for skews in self._skews.values():
+            for skew in skews:
+                if skew.spread.term in self._selecting[pod.uid] and skew.counted[row]:
+                    skew.count.add(row, sign)
+
+    def allowed(self, pod: Pod) -> Mask | None:
+        return all_of(skew.within(skew.spread.term in self._selecting[pod.uid]) for skew in self._skews[pod.shape])
+
+    def possible(self, pod: Pod) -> Mask | None:
+        if len(self.demand.pods) == 1:
+            return self.allowed(pod)
+        return all_of(skew.labelled for skew in self._skews[pod.shape])
+
+    def serial(self, pod: Pod) -> bool:
+        return any(skew.spread.term in self._selecting[pod.uid] for skew in self._skews[pod.shape])
+
+    def ceiling(self, pod: Pod, slots: Ints) -> int | None:
+        bounds = []
+        for skew in self._skews[pod.shape]:
+            if skew.spread.term in self._selecting[pod.uid]:
+                counts = skew.count.counts[:-1]
+                room = per_domain(skew.count.codes, slots, len(counts)).astype(np.int64)
+                highest = skew.floor(counts + room) + skew.spread.max_skew
+                bounds.append(int(np.clip(highest - counts, 0, room).sum()))
+        return min(bounds, default=None)

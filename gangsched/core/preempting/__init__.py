@@ -1,0 +1,1 @@
+"""Chooses victims, and proves that their leaving starts the gang."""

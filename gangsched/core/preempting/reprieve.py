@@ -1,0 +1,193 @@
+"""Puts victims back, the most valuable first, for as long as the gang still fits. So none is needless.
+
+There may be thousands. The room is kept up to date pod by pod, and most answers need no search: either the placement
+at hand still fits, or too few places would be left on all nodes together.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gangsched.core.judging import quota
+from gangsched.core.judging.forecast import Forecast
+from gangsched.core.preempting.candidates import Candidate, tenants_of
+from gangsched.core.records.arrays import Floats, Mask, per_domain, slots
+from gangsched.core.records.decisions import Placement
+from gangsched.core.records.departures import Gone
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.state import State
+from gangsched.core.records.units import Unit, in_keeping_order, split, unit
+from gangsched.model.pods import Pod
+from gangsched.model.quantities import Tally, add, total
+
+_FEWEST_IN_BULK = 128
+"""Once so many pods in a row have been spared, the next are tried together."""
+
+
+class Plan(NamedTuple):
+    victims: list[Candidate]
+    placement: Placement
+
+    @property
+    def pods(self) -> list[Pod]:
+        return [pod for each in self.victims for pod in each.unit.pods]
+
+
+class Reprieve:
+    def __init__(self, state: State, forecast: Forecast, leaving: Mask, taken: list[Candidate], price: Floats) -> None:
+        self._state, self._problem, self._taken, self._price = state, forecast.problem, taken, price
+        self._forecast = forecast
+        self._placement = Placement([])
+        self._held: dict[int, Tally] = {}
+        """By row, and in all: what the placement takes."""
+        self._total: Tally = {}
+
+        demand, nodes = self._problem.demand, state.ledger.nodes
+        self._must = max(demand.musts)
+        main = demand.musts.index(self._must)
+        self._requests, self._mask = demand.kinds[main].shape.requests, self._problem.masks[main]
+        codes, domains = nodes.column(demand.required) if demand.required else (np.zeros(len(price), np.int64), [""])
+        self._codes, self._domains = codes, len(domains)
+        gone = leaving | tenants_of(state, (pod.uid for each in taken for pod in each.unit.pods))
+        self._suppose(gone, quota.after(state, forecast.caps, gone))
+
+    def plan(self) -> Plan | None:
+        if not self._solve():
+            return None
+        victims: list[Candidate] = []
+        whole: set[Gang] = set()
+        queue = list(self._taken)
+        streak = 0
+        while queue:
+            if streak >= _FEWEST_IN_BULK and (bystanders := self._bystanders(queue, whole, 4 * streak)):
+                if self._spare_all(bystanders):
+                    del queue[-len(bystanders) :]
+                    streak += sum(len(each.pods) for each in bystanders)
+                    continue
+                streak = 0
+            candidate = queue.pop()
+            each = candidate.unit
+            if each.gang not in whole:
+                if self._spare(each.pods):
+                    streak += len(each.pods)
+                    continue
+                streak = 0
+                if each.is_minimum and (surplus := self._thin(each)):
+                    queue = [other for other in queue if other.unit.gang is not each.gang]
+                    queue += [candidate._replace(unit=unit(each.gang, [pod], False)) for pod in surplus]
+                    continue
+            if each.is_minimum:
+                whole.add(each.gang)
+            victims.append(candidate)
+        return Plan(victims[::-1], self._placement)
+
+    def _bystanders(self, queue: list[Candidate], whole: set[Gang], most: int) -> list[Unit]:
+        """The next in turn that have no pod on the placement's nodes, if they are enough to be worth a bulk."""
+        found, count = [], 0
+        for candidate in () if self._problem.rules else reversed(queue):
+            each = candidate.unit
+            if count >= most or each.gang in whole or any(map(self._is_in_the_way, each.pods)):
+                break
+            found.append(each)
+            count += len(each.pods)
+        return found if count >= _FEWEST_IN_BULK else []
+
+    def _spare_all(self, bystanders: list[Unit]) -> bool:
+        """If quota allows it. Then each would have been spared in its turn."""
+        gone = self._gone & ~tenants_of(self._state, (pod.uid for each in bystanders for pod in each.pods))
+        caps = quota.after(self._state, self._forecast.caps, gone)
+        if allowed := self._allow(caps):
+            self._suppose(gone, caps)
+        return allowed
+
+    def _is_in_the_way(self, pod: Pod) -> bool:
+        ledger = self._state.ledger
+        return ledger.nodes.index.get(ledger.tenants[pod.uid].node) in self._held
+
+    def _suppose(self, gone: Mask, caps: list[quota.Cap]) -> None:
+        self._gone, self._room, self._caps = gone, self._forecast.room(gone), caps
+        self._places = per_domain(self._codes, slots(self._room, self._requests, self._mask), self._domains)
+        """In each domain, for the kind of which the most must be placed."""
+
+    def _allow(self, caps: list[quota.Cap]) -> bool:
+        return all(cap.left >= self._total.get(cap.resource, 0) for cap in caps)
+
+    def _thin(self, minimum: Unit) -> list[Pod]:
+        """If the gang can keep its minimum with other members, spare those, and return the rest."""
+        gang, is_in_the_way = minimum.gang, self._is_in_the_way
+        if len(minimum.pods) == len(gang.placed) or gang.spec.min_resources:
+            return []
+
+        def size(pod: Pod) -> float:
+            return sum(amount / self._total[name] for name, amount in pod.shape.requests if name in self._total)
+
+        pods = in_keeping_order(gang)
+        for order in (sorted(pods, key=is_in_the_way), sorted(pods, key=lambda pod: (is_in_the_way(pod), size(pod)))):
+            before = self._places, self._placement, self._held, self._total
+            spared = [pod for pod in order if self._spare([pod])]
+            self._shift(spared, 1)
+            self._places, self._placement, self._held, self._total = before
+            needed, _ = split(gang, spared)
+            if len(needed) == len(minimum.pods) and self._spare(needed):
+                kept = {pod.uid for pod in needed}
+                return [pod for pod in order if pod.uid not in kept]
+        return []
+
+    def _spare(self, pods: list[Pod]) -> bool:
+        """Put these back for good if the gang still fits."""
+        ledger = self._state.ledger
+        back: dict[int, Tally] = {}
+        for pod in pods:
+            if (row := ledger.nodes.index.get(ledger.tenants[pod.uid].node)) is not None:
+                add(back.setdefault(row, {}), pod.shape.requests)
+        places = self._places.copy()
+        for row, amounts in back.items():
+            if self._mask[row]:
+                places[self._codes[row]] -= self._count(row, {}) - self._count(row, amounts)
+        if places.max(initial=0) < self._must:
+            return False
+        self._shift(pods, -1)
+        if self._still_fits(back) or self._solve():
+            self._places = places
+            return True
+        self._shift(pods, 1)
+        return False
+
+    def _count(self, row: int, less: Tally) -> int:
+        fit = min((int(self._room[name][row]) - less.get(name, 0)) // amount for name, amount in self._requests)
+        return max(fit, 0)
+
+    def _still_fits(self, rows: dict[int, Tally]) -> bool:
+        return (
+            not self._problem.rules
+            and self._allow(self._caps)
+            and all(self._room[name][row] >= need for row in rows for name, need in self._held.get(row, {}).items())
+        )
+
+    def _solve(self) -> bool:
+        problem, ledger = self._problem, self._state.ledger
+        if quota.exceeded(self._caps, problem.demand):
+            return False
+        allowance = quota.allowance(self._caps, problem.demand)
+        found = problem.solve(self._room, Gone(ledger, self._gone), self._price, allowance)
+        if not isinstance(found, Placement):
+            return False
+        self._placement = found
+        self._held = {ledger.nodes.index[node]: amounts for node, amounts in found.held().items()}
+        self._total = total(amounts.items() for amounts in self._held.values())
+        return True
+
+    def _shift(self, pods: list[Pod], sign: int) -> None:
+        state = self._state
+        for pod in pods:
+            tenant = state.ledger.tenants[pod.uid]
+            if (row := state.ledger.nodes.index.get(tenant.node)) is None:
+                continue
+            self._gone[tenant.slot] = sign > 0
+            asks = dict(pod.shape.requests)
+            for name, array in self._room.items():
+                array[row] += sign * asks.get(name, 0)
+            charged = state.queues.charged(tenant.queues)
+            self._caps = [
+                cap.changed_by(sign * asks.get(cap.resource, 0)) if cap.queue in charged else cap for cap in self._caps
+            ]

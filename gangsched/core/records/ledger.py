@@ -1,0 +1,183 @@
+"""The one record of capacity: what each node has, which pods use it, and what is reserved."""
+
+from dataclasses import dataclass
+from math import nan
+from typing import Protocol
+
+import numpy as np
+
+from gangsched.core.records.arrays import LARGEST, Ints, Room
+from gangsched.core.records.changes import Change
+from gangsched.core.records.nodes import Nodes
+from gangsched.core.records.reservations import Reservation
+from gangsched.model.groups import GangKey
+from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod
+from gangsched.model.quantities import Tally, add
+from gangsched.model.reasons import Purpose
+
+
+@dataclass(slots=True, eq=False)
+class Tenant:
+    """A pod that uses room: any scheduler's, terminating or not, and ours from the moment we decide to bind it."""
+
+    pod: Pod
+    node: str
+    since: float
+    queues: tuple[str, ...] = ()
+    """Where it is charged: one queue, none for another scheduler's pod, and two where witnesses disagree."""
+    listed: tuple[str, int] | None = None
+    """While it is a placed member of a gang of ours: that gang's place in `State.running`."""
+    doomed: bool = False
+    """Whether we are evicting it."""
+    ends: float = nan
+    slot: int = -1
+    """These two belong to `Departures`."""
+
+
+class Index(Protocol):
+    """Follows the tenants. One is removed and added again when its shape, labels or node's row change."""
+
+    def add(self, tenant: Tenant) -> None: ...
+    def remove(self, tenant: Tenant) -> None: ...
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.nodes = Nodes()
+        self.tenants: dict[str, Tenant] = {}
+        self.on_node: dict[str, dict[str, Tenant]] = {}
+        """By node name, since pods can outlive their node or be seen before it."""
+        self.nominees: dict[str, Pod] = {}
+        """Other schedulers' pods that have been promised a node."""
+        self.reservations: dict[GangKey, Reservation] = {}
+        self.starving: dict[GangKey, Reservation] = {}
+        """Those of the reservations that are for starving gangs."""
+        self.indexes: list[Index] = []
+        self.spare: dict[int, Tally] = {}
+        """By row: allocatable less the tenants' requests, exactly."""
+        self._free: Room = {}
+        self._allocatable: Room = {}
+        self.changes: set[Change] = set()
+        """What has happened since the engine last looked."""
+        self.freed: set[int] = set()
+        """The rows that have gained room since then."""
+        self.departed: set[tuple[str, tuple[str, ...] | None]] = set()
+        """The node and queues of each tenant that has left or whose expected end has changed. Held room has None."""
+
+    def free(self, resource: str) -> Ints:
+        return self._free[resource] if resource in self._free else np.zeros(len(self.nodes.rows), np.int64)
+
+    def allocatable(self, resource: str) -> Ints:
+        return self._allocatable[resource] if resource in self._allocatable else self.free(resource)
+
+    def resources(self) -> list[str]:
+        return sorted(self._allocatable)
+
+    def put_node(self, node: Node) -> None:
+        if node == self.nodes.get(node.name):
+            return
+        is_new = node.name not in self.nodes.index
+        row = self.nodes.put(node)
+        if is_new:
+            self._index_anew(node.name)
+        self.spare[row] = dict(node.allocatable)
+        for tenant in self.on_node.get(node.name, {}).values():
+            add(self.spare[row], tenant.pod.shape.requests, -1)
+        self._write_row(row, dict(node.allocatable), self.spare[row])
+
+    def remove_node(self, name: str) -> None:
+        if name in self.nodes.index:
+            row = self.nodes.remove(name)
+            del self.spare[row]
+            self.freed.discard(row)
+            self._write_row(row, {}, {})
+            self._index_anew(name)
+
+    def charge(self, tenant: Tenant) -> None:
+        self.tenants[tenant.pod.uid] = self.on_node.setdefault(tenant.node, {})[tenant.pod.uid] = tenant
+        self._adjust(tenant, -1)
+        for index in self.indexes:
+            index.add(tenant)
+
+    def release(self, tenant: Tenant) -> None:
+        neighbours = self.on_node[tenant.node]
+        del self.tenants[tenant.pod.uid], neighbours[tenant.pod.uid]
+        if not neighbours:
+            del self.on_node[tenant.node]
+        self._adjust(tenant, 1)
+        self.note_freed(tenant.node, tenant.queues)
+        for index in self.indexes:
+            index.remove(tenant)
+
+    def reserve(self, gang: GangKey, reservation: Reservation | None) -> None:
+        """Set or drop the one reservation that a gang may have."""
+        old = self.reservations.pop(gang, None)
+        if reservation:
+            self.reservations[gang] = reservation
+            self.changes.add(Change.TAKEN)
+        was = self.starving.pop(gang, None)
+        if reservation and reservation.purpose is Purpose.STARVING:
+            self.starving[gang] = reservation
+            if not was or was.start != reservation.start:
+                self.changes.add(Change.RESERVATIONS)
+        elif was:
+            self.changes.add(Change.RESERVATIONS)
+        if old and old.members:
+            self.changes.add(Change.PEERS)
+        if old:
+            for node, amounts in old.held.items():
+                if not reservation or reservation.held.get(node) != amounts:
+                    self.note_freed(node)
+
+    def nominate(self, uid: str, pod: Pod | None) -> None:
+        old = self.nominees.pop(uid, None)
+        if pod:
+            self.nominees[uid] = pod
+        if old and old.nominated and (pod is None or pod.nominated != old.nominated):
+            self.note_freed(old.nominated)
+            self.changes.add(Change.PEERS)
+
+    def note_freed(self, node: str, queues: tuple[str, ...] | None = None) -> None:
+        self.changes.add(Change.ROOM)  # Even if the node is gone, since quota is freed too.
+        self.departed.add((node, queues))
+        if (row := self.nodes.index.get(node)) is not None:
+            self.freed.add(row)
+
+    def _index_anew(self, node: str) -> None:
+        for tenant in self.on_node.get(node, {}).values():
+            for index in self.indexes:
+                index.remove(tenant)
+                index.add(tenant)
+
+    def _adjust(self, tenant: Tenant, sign: int) -> None:
+        self.changes.add(Change.PEERS)
+        row = self.nodes.index.get(tenant.node)
+        if row is None:
+            return
+        spare = self.spare[row]
+        for name, amount in tenant.pod.shape.requests:
+            left = spare[name] = spare.get(name, 0) + sign * amount
+            if name in self._free:
+                self._free[name][row] = left if -LARGEST < left < LARGEST else _cut(left)
+            elif not left:
+                del spare[name]
+
+    def _write_row(self, row: int, allocatable: Tally, spare: Tally) -> None:
+        size = len(self.nodes.rows)
+        withdrawn = [
+            name for name, array in self._allocatable.items() if name not in allocatable and array[row:][:1].any()
+        ]
+        for arrays, values in ((self._allocatable, allocatable), (self._free, spare)):
+            for name in arrays.keys() | allocatable.keys():
+                if len(array := arrays.get(name, ())) < size:
+                    arrays[name] = np.pad(np.asarray(array, np.int64), (0, size - len(array)))
+                arrays[name][row] = _cut(values.get(name, 0))
+        for name in withdrawn:
+            if not self._allocatable[name].any():
+                del self._allocatable[name], self._free[name]
+        self.changes.add(Change.NODES)
+
+
+def _cut(amount: int) -> int:
+    return max(-LARGEST, min(amount, LARGEST))

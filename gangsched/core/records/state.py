@@ -1,0 +1,85 @@
+"""Everything that the engine knows. All of it can be rebuilt from the API server."""
+
+from typing import NamedTuple
+
+from gangsched.core.records.census import Census
+from gangsched.core.records.departures import Departures
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.ledger import Ledger
+from gangsched.core.records.queues import Queues
+from gangsched.core.records.storage import Storage
+from gangsched.core.records.units import Shelter
+from gangsched.core.records.volume_users import VolumeUsers
+from gangsched.model.commands import Command
+from gangsched.model.context import Budget, Job, PriorityClass, StatefulSet
+from gangsched.model.groups import Dialect, GangKey, PodGroup
+from gangsched.model.policy import Policy
+
+
+class Rest(NamedTuple):
+    """After a reservation has lapsed, its nodes are open to all for a while."""
+
+    until: float
+    nodes: frozenset[str]
+
+
+class State:
+    def __init__(self, policy: Policy, explains: bool = True) -> None:
+        self.policy = policy
+        self.explains = explains
+        """If not, a wait's reason and message are rough, which saves work where nobody reads them."""
+        self.now = 0.0
+        self.recovering = True
+        """True until the first lists have been reviewed. Only then are the stamps on pods believed."""
+        self.ledger = Ledger()
+        self.census = Census(self.ledger)
+        self.departures = Departures(self.ledger)
+        self.ledger.indexes += [self.census, self.departures]
+        self.queues = Queues()
+        self.ledger.indexes.append(self.queues)
+        self.running: dict[str, dict[int, dict[GangKey, Gang]]] = {}
+        """Our gangs that have a placed member, by queue and priority."""
+        self.backfilled: dict[GangKey, Gang] = {}
+        self.shelters: dict[str, Shelter] = {}
+        """By queue. One is dropped when a gang that runs in that queue changes."""
+        self.budgets: dict[str, dict[str, Budget]] = {}
+        self.suspended: dict[str, Job] = {}
+        """The Jobs that carry our mark and that we have yet to resume."""
+        self.starving = self.ledger.starving
+        self.resting: dict[GangKey, Rest] = {}
+        self.contenders: set[GangKey] = set()
+        """Gangs whose turn it is to reserve, and that need nodes which others have reserved."""
+        self.storage = Storage()
+        self.volume_users = VolumeUsers(self.storage)
+        self.ledger.indexes.append(self.volume_users)
+
+        self.groups: dict[tuple[str, str], dict[Dialect, PodGroup]] = {}
+        self.jobs: dict[str, Job] = {}
+        self.stateful_sets: dict[str, StatefulSet] = {}
+        self.priority_classes: dict[str, PriorityClass] = {}
+
+        self.gangs: dict[GangKey, Gang] = {}
+        self.named: dict[tuple[str, str], dict[GangKey, Gang]] = {}
+        """The gangs of one namespace and name: several only where a CronJob's runs overlap."""
+        self.gang_of: dict[str, Gang] = {}
+        """By pod UID."""
+        self.controlled: dict[str, dict[str, None]] = {}
+        """The UIDs of the gang pods of each controller."""
+        self.lineages: dict[str, dict[GangKey, Gang]] = {}
+        """The groups with one index in a LeaderWorkerSet: one that has gone, and the one that replaces it."""
+
+        self.changed: dict[GangKey, Gang] = {}
+        """Gangs to review before the next decision."""
+        self.unreported: dict[GangKey, None] = {}
+        self.commands: list[Command] = []
+
+    def gang(self, key: GangKey) -> Gang:
+        if key not in self.gangs:
+            self.gangs[key] = self.named.setdefault(key[:2], {})[key] = Gang(key)
+        return self.gangs[key]
+
+    def touch(self, gang: Gang) -> None:
+        self.changed[gang.key] = gang
+
+    def is_ours(self, scheduler: str) -> bool:
+        return scheduler in self.policy.scheduler_names

@@ -1,0 +1,1 @@
+"""What there is to tell about gangs and queues. Nothing here decides anything."""

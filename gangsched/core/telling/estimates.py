@@ -1,0 +1,121 @@
+"""When the gangs in line will start, as far as that follows from declared run times.
+
+Each gang in turn gets the first time at which it fits for its whole run, beside the running pods and the gangs
+before it. Once one gang's start is unknown, so is that of every later gang that shares nodes with it.
+"""
+
+from bisect import bisect_left
+from math import inf
+from typing import NamedTuple
+
+from gangsched.core.judging import quota
+from gangsched.core.judging.forecast import Forecast
+from gangsched.core.judging.ordering import pool_of, pool_with
+from gangsched.core.placing.placement import Problem
+from gangsched.core.records.decisions import Placement
+from gangsched.core.records.demand import Demand
+from gangsched.core.records.departures import SOME_TIME, Gone
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.queues import Queue
+from gangsched.core.records.reservations import Footprint
+from gangsched.core.records.state import State
+from gangsched.model.reasons import Purpose, Reason
+
+_BUDGET = 1_000_000
+"""Each try of a gang at one time costs as much as there are nodes and placed pods, and a base price."""
+_BASE_PRICE = 2000
+
+
+class _Booking(NamedTuple):
+    start: float
+    end: float
+    footprint: Footprint
+    queues: tuple[Queue, ...]
+
+
+def is_waiting(gang: Gang) -> bool:
+    return isinstance(gang.demand, Demand) and gang.wait is not None and gang.wait.reason is not Reason.EXCEEDS_CLUSTER
+
+
+def _contested(state: State, gangs: list[Gang]) -> int:
+    """The nodes that gangs of several queues wait for. Their order depends on shares that have yet to form."""
+    pools: dict[str, int] = {}
+    for queue, filters in {(gang.spec.queue, gang.demand.filters) for gang in gangs if isinstance(gang.demand, Demand)}:
+        pools[queue] = pools.get(queue, 0) | pool_with(state.ledger.nodes, filters)
+    seen = contested = 0
+    for pool in pools.values():
+        contested, seen = contested | (seen & pool), seen | pool
+    return contested
+
+
+class Estimator:
+    def __init__(self, state: State, waiting: list[Gang]) -> None:
+        """`waiting` is by seniority."""
+        self._state = state
+        self.starts: dict[Gang, float] = {}
+        self._bookings: list[_Booking] = []
+        self._tries = max(30, _BUDGET // (_BASE_PRICE + len(state.ledger.nodes.rows) + len(state.ledger.tenants)))
+        waiting = list(filter(is_waiting, waiting)) if (state.departures.ends < SOME_TIME).any() else []
+        others = [gang for gang in waiting if gang.key not in state.starving]
+        self._left = [*(gang for gang in waiting if gang.key in state.starving), *others][::-1]
+        self._unknown = _contested(state, others)
+        """The nodes on which no start can be told."""
+
+    def go_on(self) -> bool:
+        """Place one more gang. Returns whether others may follow."""
+        state, tries = self._state, self._tries
+        while self._left and 0 < self._tries == tries:
+            gang = self._left.pop()
+            if not isinstance(gang.demand, Demand) or gang.demand.partial:
+                continue
+            pool = pool_of(state, gang)
+            start: float | None = SOME_TIME
+            if reservation := state.starving.get(gang.key):
+                start = reservation.start or SOME_TIME
+                self._book(gang, start, reservation.on(state.ledger.nodes))
+            elif not pool & self._unknown:
+                start = self._place(gang, gang.demand)
+            if start == SOME_TIME:
+                self._unknown |= pool
+            elif start is not None:
+                self.starts[gang] = start
+        return bool(self._left) and self._tries > 0
+
+    def _book(self, gang: Gang, start: float, footprint: Footprint) -> None:
+        queues = self._state.queues.path(gang.spec.queue)
+        self._bookings.append(_Booking(start, start + (gang.spec.runtime or inf), footprint, queues))
+
+    def _place(self, gang: Gang, demand: Demand) -> float | None:
+        """Returns its start, which may be `SOME_TIME`. None if it will never fit, and so is in nobody's way."""
+        state, problem = self._state, Problem(self._state, demand)
+        others = (each for key, each in state.ledger.reservations.items() if key != gang.key)
+        forecast = Forecast(state, gang, problem, [each for each in others if each.purpose is not Purpose.STARVING])
+        ends = forecast.ends
+        self._tries -= 2
+        if not forecast.may_fit(ends <= SOME_TIME):
+            return None
+        booked = (time for each in self._bookings for time in (each.start, each.end) if time < inf)
+        times = sorted({*forecast.known_times(), *booked})
+        for time in times[bisect_left(times, True, key=lambda time: forecast.may_fit(ends <= time)) :]:
+            if (tries := self._tries) <= 0:
+                break
+            self._tries = tries - 1
+            room, until = forecast.room(ends <= time), time + (gang.spec.runtime or inf)
+            caps = quota.after(state, forecast.caps, ends <= time)
+            for booking in self._bookings:
+                if booking.start < until and time < booking.end:
+                    for name, array in room.items():
+                        array[booking.footprint.rows] -= booking.footprint[name]
+                    caps = [
+                        cap.changed_by(-sum(booking.footprint[cap.resource].tolist()))
+                        if cap.queue in booking.queues
+                        else cap
+                        for cap in caps
+                    ]
+            if quota.exceeded(caps, demand):
+                continue
+            found = problem.solve(room, Gone(state.ledger, ends <= time))
+            if isinstance(found, Placement):
+                self._book(gang, time, Footprint(state.ledger.nodes, found.held()))
+                return time
+        return SOME_TIME

@@ -1,0 +1,35 @@
+"""Which waiting gangs lie beyond their queue's limit, so that autoscalers buy no nodes for them. This only labels."""
+
+from gangsched.core.judging import quota
+from gangsched.core.records.decisions import Wait
+from gangsched.core.records.demand import Demand
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.state import State
+from gangsched.model.quantities import format_quantity
+from gangsched.model.reasons import CURED_BY_NODES, Purpose, Reason
+
+
+class Labeller:
+    """Ask about each gang once, by seniority."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._ahead: dict[tuple[str, str], int] = {}
+        """By queue and resource."""
+
+    def beyond_limit(self, gang: Gang) -> Wait | None:
+        state, demand, ahead = self._state, gang.demand, self._ahead
+        if not (state.queues.has_limits and isinstance(demand, Demand)):
+            return None
+        if not (gang.wait and gang.wait.reason in CURED_BY_NODES):
+            return None
+        others = (each for key, each in state.ledger.reservations.items() if key != gang.key)
+        caps = quota.limits(state, gang, demand, [each for each in others if each.purpose is not Purpose.STARVING])
+        caps = [cap.changed_by(-ahead.get((cap.queue.name, cap.resource), 0)) for cap in caps]
+        if cap := quota.exceeded(caps, demand):
+            limit = f"{format_quantity(cap.resource, cap.most)} {cap.resource}"
+            message = f"queue {cap.queue.name} is limited to {limit}, which the gangs before it will use up"
+            return Wait(Reason.QUOTA_EXCEEDED, message)
+        for queue, resource, _, _ in caps:
+            ahead[queue.name, resource] = ahead.get((queue.name, resource), 0) + demand.least.get(resource, 0)
+        return None

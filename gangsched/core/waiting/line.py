@@ -1,0 +1,245 @@
+"""The gangs that wait. A gang sleeps until something happens that could cure its wait.
+
+Gangs that ask for the same thing share a cohort, and only its first is woken: if that one cannot start, no other can.
+Where the demands all differ, cohorts that wait for room alone lie in bands. A band rules out by counting those whose
+decision would be futile, and wakes the others one by one. So a pod that ends costs a few decisions, however long the
+backlog is.
+"""
+
+from collections import deque
+from collections.abc import Hashable
+
+from sortedcontainers import SortedList
+
+from gangsched.core.judging.ordering import Turn, reserved_pools, seniority, turn_of
+from gangsched.core.records.changes import Change
+from gangsched.core.records.decisions import Wait
+from gangsched.core.records.demand import Demand, Tier
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.state import State
+from gangsched.core.waiting.band import Band, BandKey, Cohort, band_key
+from gangsched.core.waiting.cures import departures_concern, is_cured
+from gangsched.core.waiting.fairness import next_queue
+from gangsched.core.waiting.futility import Futility
+from gangsched.model.groups import GangKey
+from gangsched.model.reasons import Reason
+
+_FROM_A_START = frozenset({Change.PEERS, Change.CLAIMS, Change.TAKEN})
+_NEW_GROUND = frozenset({Change.NODES, Change.QUEUES, Change.RESERVATIONS})
+_REFRESH_PAUSE = 2.0
+_REFRESHES_PER_SECOND = 20
+_MOST_REFRESHED_AT_ONCE = 200
+
+
+class Line:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._awake: dict[str, SortedList[Turn]] = {}
+        """By queue."""
+        self._awake_as: dict[GangKey, tuple[str, Turn]] = {}
+        self._reserved, self._reservers = reserved_pools(state), set(state.starving)
+        """The pools and gangs with a reservation, as the awake were ordered."""
+        self._cohorts: dict[Hashable, Cohort] = {}
+        self._bands: dict[BandKey, Band] = {}
+        self._called: dict[Band, GangKey] = {}
+        """The one gang that is awake for each band. By its turn, the room may be taken again."""
+        self._to_call: dict[Band, None] = {}
+        self._loners: dict[Hashable, Cohort] = {}
+        """The cohorts that are in no band."""
+        self._among_peers: dict[Hashable, Cohort] = {}
+        """Those of them that a mere bind can help."""
+        self._places: dict[GangKey, tuple[Cohort, Turn]] = {}
+        self._current: set[GangKey] = set()
+        """Sleepers that have been judged since the cluster last changed. The others' numbers may be out of date."""
+        self._refreshing: deque[GangKey] = deque()
+        self._refresh_at = 0.0
+        self.suspect: Gang | None = None
+        """Whom `pop` or `stir` is looking at. If either fails, it can be called again once that gang is dropped."""
+
+    def wake(self, gang: Gang) -> None:
+        self._release(gang.key)
+        self._enqueue(gang)
+
+    def pop(self) -> Gang | None:
+        """A band is judged only once one of its gangs could be next, since each decision may change the room."""
+        futility = Futility(self._state) if self._to_call else None
+        while self._awake_as or self._to_call:
+            heads = {queue: turns[0] for queue, turns in self._awake.items()}
+            uncalled: dict[str, list[Band]] = {}
+            for band in self._to_call:
+                queue, best = band.key.queue, band.best_case()
+                if queue not in heads or best < heads[queue]:
+                    uncalled.setdefault(queue, []).append(band)
+            heads |= {queue: min(band.best_case() for band in bands) for queue, bands in uncalled.items()}
+            self.suspect = self._state.gangs[min(heads.values()).gang]
+            queue = self._next_queue(heads)
+            self.suspect = None
+            if not (futility and queue in uncalled):
+                self._release(heads[queue].gang)
+                return self._state.gangs[heads[queue].gang]
+            for band in sorted(uncalled[queue], key=Band.best_case):
+                if self._call(band, futility):
+                    break
+        return None
+
+    def sleep(self, gang: Gang, wait: Wait) -> None:
+        if not wait.cures or not isinstance(gang.demand, Demand):
+            self.drop(gang)
+            return
+        signature, place = self._signature(gang, gang.demand, wait), seniority(gang)
+        cohort = self._cohorts.get(signature)
+        if self._places.get(gang.key) != (cohort, place):
+            self.drop(gang)
+            cohort = self._cohorts.setdefault(signature, Cohort(signature, wait))
+            cohort.turns.add(place)
+            self._places[gang.key] = cohort, place
+        if cohort and cohort.turns[0] == place:
+            cohort.wait = wait
+            self._file(cohort, gang, gang.demand)
+        self._current.add(gang.key)
+
+    def drop(self, gang: Gang) -> None:
+        self._release(gang.key)
+        self._current.discard(gang.key)
+        if gang.key in self._places:
+            cohort, place = self._places.pop(gang.key)
+            was_first = cohort.turns[0] == place
+            cohort.turns.remove(place)
+            if not cohort.turns:
+                del self._cohorts[cohort.signature]
+                self._unfile(cohort)
+            elif was_first:
+                self.wake(self._state.gangs[cohort.turns[0].gang])
+
+    def stir(self) -> None:
+        """Wake those whom the changes since the last call may help."""
+        ledger, changes = self._state.ledger, self._state.ledger.changes
+        self._current.clear()
+        if new_ground := not changes.isdisjoint(_NEW_GROUND):
+            self._order_again()
+            if len(self._places) <= _MOST_REFRESHED_AT_ONCE:
+                self.hurry()  # Even a futile decision may have another reason to give.
+        for band in self._bands.values():
+            relieves = new_ground or (
+                bool(ledger.departed) and departures_concern(self._state, band.key.queue, band.pool(ledger.nodes))
+            )
+            if band.stir(changes, relieves):
+                self._recall(band)
+        for cohort in (self._among_peers if changes <= _FROM_A_START else self._loners).values():
+            gang = self.suspect = self._state.gangs[cohort.turns[0].gang]
+            if gang.key not in self._awake_as and is_cured(self._state, gang, cohort.wait):
+                self.wake(gang)
+        self.suspect, ledger.changes, ledger.freed, ledger.departed = None, set(), set(), set()
+
+    def sleepers(self) -> list[Turn]:
+        return [place for _, place in self._places.values()]
+
+    def refresh_at(self) -> float | None:
+        """When the numbers in sleepers' messages are next brought up to date. The longer the line, the rarer."""
+        return self._refresh_at if len(self._current) < len(self._places) else None
+
+    def hurry(self) -> None:
+        self._refresh_at = 0
+
+    def pop_for_refresh(self) -> Gang | None:
+        now = self._state.now
+        if not self._refreshing and (due := self.refresh_at()) is not None and due <= now:
+            self._refreshing.extend(key for key in self._places if key not in self._current)
+            self._refresh_at = now + max(_REFRESH_PAUSE, len(self._refreshing) / _REFRESHES_PER_SECOND)
+        while self._refreshing:
+            if (key := self._refreshing.popleft()) in self._places and key not in self._current:
+                return self._state.gangs[key]
+        return None
+
+    def _next_queue(self, heads: dict[str, Turn]) -> str:
+        queue = min(heads, key=heads.__getitem__)
+        if len(heads) == 1 or heads[queue].tier < Tier.MINIMUM:
+            return queue
+        rivals = {name: head for name, head in heads.items() if head.tier == heads[queue].tier}
+        # After a restart, a reserver takes its room again before another queue's share can come first.
+        returning = {name: head for name, head in rivals.items() if self._state.gangs[head.gang].was_starving}
+        return next_queue(self._state, returning or rivals)
+
+    def _call(self, band: Band, futility: Futility) -> bool:
+        self.suspect = self._state.gangs[band.best_case().gang]
+        if not band.is_judged:
+            futility.judge(band)
+        if hopeful := band.first_hopeful():
+            self.suspect = self._state.gangs[hopeful.gang]
+            self._enqueue(self.suspect)
+            self._called[band] = hopeful.gang
+        self.suspect = None
+        del self._to_call[band]
+        return hopeful is not None
+
+    def _enqueue(self, gang: Gang) -> None:
+        queue, place = self._awake_as[gang.key] = gang.spec.queue, turn_of(self._state, gang, self._reserved)
+        if queue not in self._awake:
+            self._awake[queue] = SortedList()
+        self._awake[queue].add(place)
+
+    def _dequeue(self, key: GangKey) -> None:
+        if key in self._awake_as:
+            queue, place = self._awake_as.pop(key)
+            self._awake[queue].remove(place)
+            if not self._awake[queue]:
+                del self._awake[queue]
+
+    def _release(self, key: GangKey) -> None:
+        """The gang is about to be decided, or is gone. So its band no longer speaks for it, and may call another."""
+        self._dequeue(key)
+        if key in self._places and (band := (cohort := self._places[key][0]).band):
+            if cohort.turns[0].gang == key:
+                band.mute(cohort)
+            if self._called.get(band) == key:
+                del self._called[band]
+                self._to_call[band] = None
+
+    def _file(self, cohort: Cohort, first: Gang, demand: Demand) -> None:
+        key = band_key(self._state, first, demand, cohort.wait)
+        if cohort.band is None or cohort.band.key != key:
+            self._unfile(cohort)
+        if key:
+            if key not in self._bands:
+                self._bands[key] = Band(key)
+            self._bands[key].put(self._state, cohort, first, demand)
+            return
+        self._loners[cohort.signature] = cohort
+        if not cohort.wait.cures.isdisjoint(_FROM_A_START):
+            self._among_peers[cohort.signature] = cohort
+
+    def _unfile(self, cohort: Cohort) -> None:
+        self._loners.pop(cohort.signature, None)
+        self._among_peers.pop(cohort.signature, None)
+        if band := cohort.band:
+            self._recall(band)
+            band.remove(cohort)
+            if not band.cohorts:
+                del self._bands[band.key], self._to_call[band]
+
+    def _recall(self, band: Band) -> None:
+        if band in self._called:
+            self._dequeue(self._called.pop(band))
+        self._to_call[band] = None
+
+    def _order_again(self) -> None:
+        state, reserved = self._state, reserved_pools(self._state)
+        moved = self._awake_as if reserved != self._reserved else self._reservers ^ state.starving.keys()
+        moves = {}
+        for key in moved:
+            if key in self._awake_as:
+                self.suspect, (queue, old) = state.gangs[key], self._awake_as[key]
+                if (new := turn_of(state, self.suspect, reserved)) != old:
+                    moves[key] = queue, new
+        self._awake_as |= moves
+        self._reserved, self._reservers = reserved, set(state.starving)
+        for queue in {queue for queue, _ in moves.values()}:
+            self._awake[queue] = SortedList(self._awake_as[each.gang][1] for each in self._awake[queue])
+
+    def _signature(self, gang: Gang, demand: Demand, wait: Wait) -> Hashable:
+        particular = Change.PEERS in wait.cures or Change.STORAGE in wait.cures
+        particular = particular or gang.overran or gang.spoilings > 0 or gang.key in self._state.resting
+        if gang.placed or particular or gang.key in self._state.ledger.reservations:
+            return gang.key
+        spec, hopeless = gang.spec, wait.reason is Reason.EXCEEDS_CLUSTER
+        return demand.signature, hopeless, spec.queue, spec.priority, spec.preempts, spec.runtime, spec.grace
