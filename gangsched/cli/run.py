@@ -1,6 +1,7 @@
 """`gangsched run`"""
 
 import gc
+import os
 from typing import Any
 
 import click
@@ -33,6 +34,7 @@ def run(
 ) -> None:
     """Run the scheduler until SIGTERM or Ctrl-C."""
     gc.disable()  # Imports make many objects and no garbage. The scheduler turns it on again.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or numpy starts a thread per core, which we never use.
 
     from gangsched.kube.slim import skip_generated_client
 

@@ -15,19 +15,20 @@ from typing import Any, NamedTuple
 
 import aiohttp
 import msgspec
-from aiohttp.abc import AbstractStreamWriter
 from kubernetes_asyncio.client import Configuration
 from kubernetes_asyncio.config import load_incluster_config, load_kube_config
 from kubernetes_asyncio.config.incluster_config import SERVICE_TOKEN_FILENAME
 from yarl import URL
 
+from gangsched.kube.connections import Connections, basic_login
 from gangsched.kube.metrics import API_ERRORS
 from gangsched.model.errors import UserError
 
-TRANSPORT_ERRORS = (aiohttp.ClientError, TimeoutError)
+TRANSPORT_ERRORS = (aiohttp.ClientError, OSError)
 """After one of these, a request may or may not have taken effect."""
 
 _TIMEOUT = aiohttp.ClientTimeout(total=65, sock_connect=5)  # The server gives up on a request after 60 s.
+_HEADERS = "User-Agent: gangsched\r\nAccept: application/json\r\n"
 _LONGEST_PAUSE = 32.0
 _encode = msgspec.json.Encoder().encode
 
@@ -54,19 +55,6 @@ class Reply(NamedTuple):
 
     def json(self) -> Any:
         return msgspec.json.decode(self.body)
-
-
-class _Fenced(aiohttp.BytesPayload):
-    """aiohttp sends a request's headers with its body, so this is the last moment at which it can be held back."""
-
-    def __init__(self, body: bytes, content_type: str, fence: Callable[[], bool]) -> None:
-        super().__init__(body, content_type=content_type)
-        self._fence = fence
-
-    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
-        if not self._fence():
-            raise ConnectionAbortedError("the Lease has lapsed")
-        await super().write_with_length(writer, content_length)
 
 
 class Api:
@@ -99,9 +87,15 @@ class Api:
         self._proxy = config.proxy or (from_environment or {}).get(url.scheme)
         self._connector = aiohttp.TCPConnector(ssl=self._tls, limit=0, keepalive_timeout=80)
         self.session = self.new_session()
+        """For watches."""
+        self._connections = Connections(
+            url, self._tls, config.tls_server_name, URL(self._proxy) if self._proxy else None
+        )
+        self._basic_login = basic_login(url)
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._connections.close()
         await self.session.close()
         await self._connector.close()
 
@@ -126,9 +120,19 @@ class Api:
         fence: Callable[[], bool] = lambda: True,
     ) -> Reply:
         """One request, which leaves only if `fence` still holds once it has a connection. Raises `TRANSPORT_ERRORS`."""
-        data = None if body is None else _Fenced(_encode(body), content_type, fence)
-        response = await self.session.request(method, URL(self.server + path, encoded=True), data=data)
-        return Reply(response.status, await response.read(), retry_after(response))
+        data, headers = (
+            (b"", _HEADERS) if body is None else (_encode(body), f"{_HEADERS}Content-Type: {content_type}\r\n")
+        )
+        started = time.monotonic()
+        try:
+            response = await self._connections.request(method, path, headers + await self._login(), data, fence)
+            if response.status == 401 and await self._renew(started):
+                response = await self._connections.request(method, path, headers + await self._login(), data, fence)
+        except OSError:
+            API_ERRORS.labels("none").inc()
+            raise
+        _count(response.status)
+        return Reply(response.status, response.body, _pause(response.retry_after.decode("latin-1")))
 
     async def read(self, path: str) -> Reply:
         """GET, for as long as it takes to have an answer."""
@@ -166,14 +170,21 @@ class Api:
         except TRANSPORT_ERRORS:
             API_ERRORS.labels("none").inc()
             raise
-        if response.status >= 400 and response.status not in (404, 409):
-            API_ERRORS.labels(response.status).inc()
+        _count(response.status)
         return response
 
     async def _sign(self, request: aiohttp.ClientRequest) -> None:
-        # In a cluster, this call also rereads the rotating token's file once a minute.
-        if token := await self._config.get_api_key_with_prefix("BearerToken"):
+        if token := await self._token():
             request.headers["Authorization"] = token
+
+    async def _login(self) -> str:
+        token = await self._token()
+        return f"Authorization: {token}\r\n" if token else ""
+
+    async def _token(self) -> str | None:
+        # In a cluster, this call also rereads the rotating token's file once a minute.
+        token: str | None = await self._config.get_api_key_with_prefix("BearerToken") or self._basic_login
+        return token and " ".join(token.split())  # A line break would end the header.
 
     async def _renew(self, refused_at: float) -> bool:
         """Load the credentials again, which reruns an exec plugin. Says whether they are newer than those refused."""
@@ -203,5 +214,13 @@ class Api:
 
 
 def retry_after(response: aiohttp.ClientResponse) -> float:
-    written = response.headers.get("Retry-After", "") if response.status >= 400 else ""
+    return _pause(response.headers.get("Retry-After", ""))
+
+
+def _pause(written: str) -> float:
     return min(float(written), _LONGEST_PAUSE) if written.isdecimal() else 0
+
+
+def _count(status: int) -> None:
+    if status >= 400 and status not in (404, 409):
+        API_ERRORS.labels(status).inc()

@@ -48,6 +48,7 @@ def _settings() -> kopf.OperatorSettings:
     # kopf strips its finalizer from objects that need none. Under the default name, that would be another operator's.
     settings.persistence.finalizer = "gangsched.io/never-set"
     settings.persistence.diffbase_storage = _NoDiffs()
+    settings.persistence.progress_storage = kopf.MultiProgressStorage([])  # Event handlers record no progress.
     settings.process.ultimate_exiting_timeout = None
     settings.networking.error_backoffs = _EndlessPauses()
     settings.networking.connect_timeout = 5

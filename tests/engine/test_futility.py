@@ -82,7 +82,8 @@ def test_room_for_one_member_costs_a_line_of_unlike_gangs_no_decision():
     )
     unlike_gangs(world, 100).run(1)
     assert decisions_when(world, lambda: world.remove("p")) == 0
-    assert decisions_when(world, lambda: world.remove("q")) == 1
+    # One gang starts, and one more is decided in vain before the band is counted again.
+    assert decisions_when(world, lambda: world.remove("q")) == 2
     assert world.bound("g000") == 2
 
 

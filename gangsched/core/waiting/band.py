@@ -70,7 +70,8 @@ class Band:
         self.cohorts: list[Cohort] = []
         """By row."""
         self.is_judged = True
-        """Whether the hopeful have been counted against the room since it last changed."""
+        """Whether the hopeful have been counted against the room, or it is not yet worth counting them again."""
+        self._has_lost_room = False
         self.places: Codes[Place] = Codes()
         self._shapes: Codes[Hashable] = Codes()
         columns = [
@@ -102,6 +103,7 @@ class Band:
             self.cohorts.append(cohort)
             if len(self.cohorts) > len(self._table):
                 self._table = np.resize(self._table, 2 * cohort.row)
+        self.is_judged, self._has_lost_room = self.is_judged and not self._has_lost_room, False
         wait, main, since = cohort.wait, _main(demand).shape, first.queued_since or 0
         place = Place(demand.filters, main.nodes, demand.required)
         self._table[cohort.row] = (
@@ -137,10 +139,12 @@ class Band:
         """Returns whether any is hopeful. Unless the changes can relieve somebody, what was futile still is."""
         table = self.table
         stirred, hopeful, cured = table["stirred"], table["hopeful"], table["cures"] & _bits(changes) != 0
-        hopeful |= stirred | cured if relieves else cured & ~stirred
+        gains = stirred | cured if relieves else cured & ~stirred
+        hopeful |= gains
         stirred |= cured
-        self.is_judged = not hopeful.any()
-        return not self.is_judged
+        # While gangs only take room, counting again can wait until a decision has been in vain.
+        self.is_judged, self._has_lost_room = self.is_judged and not gains.any(), True
+        return bool(hopeful.any())
 
     def pool(self, nodes: Nodes) -> int:
         """It includes the nodes that any of its gangs is eligible for."""

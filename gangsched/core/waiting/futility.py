@@ -5,6 +5,7 @@ would be free without its victims, and what will be once all that is expected to
 share these rooms, so counting rules out thousands at once. Every count errs on the side of hope.
 """
 
+from functools import reduce
 from math import inf
 from typing import NamedTuple
 
@@ -206,7 +207,8 @@ class _Judgement:
         if len(roomy) * len(requests) > most:
             return among
 
-        counts = np.floor((amounts[:, None, roomy] / requests.T[:, :, None]).min(axis=0, initial=inf))
+        by_resource = (room[roomy] / asked[:, None] for room, asked in zip(amounts, requests.T, strict=True))
+        counts = np.floor(reduce(np.minimum, by_resource, np.full((len(requests), len(roomy)), inf)))
         fit = np.zeros(len(requests))
         for code in set(places[counts.any(axis=1)].tolist()):
             place, shapes = band.places.values[code], places == code
