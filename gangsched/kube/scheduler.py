@@ -40,7 +40,7 @@ async def run(policy: Policy, setup: Setup) -> None:
     stop, gate = asyncio.Event(), Gate()
     gate.hold(STARTING)
     _catch_signals(stop)
-    asyncio.get_running_loop().set_exception_handler(_log_unless_tls)
+    asyncio.get_running_loop().set_exception_handler(_log_unless_known)
     try:
         async with Api(setup.kubeconfig, setup.context) as api, serve(setup.listen, gate) as address, _without_strays():
             await _Scheduler(policy, setup, api, gate, stop).run(address)
@@ -95,9 +95,14 @@ class _Scheduler:
             collect_everything()
 
 
-def _log_unless_tls(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """uvloop logs a traceback for a connection given up in mid-handshake. Its request has failed in the usual way."""
-    if not context["message"].startswith("Fatal error on SSL"):
+def _log_unless_known(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Two tracebacks tell nothing new.
+
+    uvloop logs one for a connection given up in mid-handshake, whose request has failed in the usual way. And when kopf
+    ends during its discovery of the API, the tasks that it leaves behind fail on its closed session.
+    """
+    is_kopfs = "/kopf/_cogs/clients/" in repr(context.get("future"))
+    if not is_kopfs and not context["message"].startswith("Fatal error on SSL"):
         loop.default_exception_handler(context)
 
 
