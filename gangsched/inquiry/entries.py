@@ -1,7 +1,10 @@
 """The line of gangs: their order, and the entry that tells of each."""
 
+import dataclasses
+from collections import Counter
 from collections.abc import Iterable
 
+from gangsched.core.gangs.spec import resolve
 from gangsched.core.judging.ordering import pool_of
 from gangsched.core.judging.reservation_text import describe_reservation
 from gangsched.core.judging.room import in_the_way
@@ -60,9 +63,18 @@ def ahead_of(state: State, gang: Gang, line: Iterable[GangKey]) -> list[Gang]:
     return list(found.values())
 
 
+def as_it_ran(state: State, gang: Gang) -> Gang:
+    """The engine takes settings from members alone, so once all have ended it knows only the PodGroup's."""
+    if gang.traits or not gang.standing:
+        return gang
+    ended = dataclasses.replace(gang, traits=Counter(pod.traits for pod in gang.all_pods()))
+    return dataclasses.replace(gang, spec=resolve(state, ended))
+
+
 def entry(rehearsal: Rehearsal, gang: Gang, position: int | None) -> GangEntry:
-    state, spec = rehearsal.state, gang.spec
-    told, held = report(state, gang), state.ledger.reservations.get(gang.key)
+    state = rehearsal.state
+    gang = as_it_ran(state, gang)
+    spec, told, held = gang.spec, report(state, gang), state.ledger.reservations.get(gang.key)
     starting = rehearsal.started.get(gang.key, {})
     scheduled = told.counts.scheduled - sum(pod.node is None for pod in gang.placed.values())
     if starting:

@@ -7,6 +7,7 @@ from gangsched.core.records.decisions import Wait
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.state import State
 from gangsched.inquiry.answers import GangEntry
+from gangsched.inquiry.entries import as_it_ran
 from gangsched.manifests.observing.observation import Observation, Told
 from gangsched.model.reasons import Phase, Purpose, Reason
 from gangsched.model.times import format_time
@@ -47,7 +48,8 @@ def entries(state: State, observation: Observation) -> dict[Gang, GangEntry]:
         gang.group = choose_group(state, gang)
         if not is_ours(state, gang):
             continue
-        spec = gang.spec = resolve(state, gang)
+        gang.spec = resolve(state, gang)
+        spec = gang.spec = as_it_ran(state, gang).spec
         told = told_of(state, gang, observation) or _untold(gang)
         since = gang.group.saved.queued_since if gang.group else None
         since = since or max((pod.created for pod in gang.members()), default=None)
@@ -75,5 +77,5 @@ def _untold(gang: Gang) -> Told:
     if placed and not gang.waiting:
         return Told(Phase.RUNNING.value, "", f"{placed} of {members} members are bound", None, members, placed)
     if gang.standing and not members:
-        return Told((Phase.FAILED if gang.missing()[0] and not gang.successes else Phase.FINISHED).value)
+        return Told((Phase.FINISHED if sum(gang.successes.values()) >= gang.spec.minimum else Phase.FAILED).value)
     return Told(Phase.PENDING.value, "", "no scheduler has said anything about it", None, members, placed)

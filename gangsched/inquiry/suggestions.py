@@ -7,6 +7,7 @@ from gangsched.inquiry.answers import Change, Suggestion
 from gangsched.inquiry.entries import ahead_of, positions
 from gangsched.inquiry.rehearsal import Rehearsal
 from gangsched.inquiry.remedies import REMEDIES, Remedy
+from gangsched.inquiry.remedies.constraints import Loosening, loosenings
 from gangsched.inquiry.trials import Allowance, Case, Trial
 from gangsched.model.text import counted
 
@@ -16,27 +17,55 @@ _MOST_STEPS = 4
 def suggest(rehearsal: Rehearsal, gang: Gang, ahead: list[Gang]) -> list[Suggestion]:
     if not gang.wait or gang.key in rehearsal.started or rehearsal.promised(gang.key):
         return []
-    return list(_search(Case(rehearsal, gang, ahead, Allowance()), REMEDIES, []))
+    case = Case(rehearsal, gang, ahead, Allowance())
+    return list(_search(case, REMEDIES, [], _MOST_STEPS)) or list(_last_resort(case))
 
 
-def _search(case: Case, remedies: tuple[Remedy, ...], before: list[Change]) -> Iterator[Suggestion]:
+def _search(case: Case, remedies: tuple[Remedy, ...], before: list[Change], steps: int) -> Iterator[Suggestion]:
     found, first_steps = set[Remedy](), []
     for remedy in remedies:
         for trial in remedy(case):
             if trial.starts:
                 found.add(remedy)
                 yield _suggestion(case, trial, before)
-            elif trial.edit.unblocks and len(before) + 1 < _MOST_STEPS:
+            elif trial.edit.unblocks and steps > 1:
                 first_steps.append((remedy, trial))
-    for remedy, (edit, _, after) in first_steps:
-        if remedy in found:
-            continue
-        if (gang := after.state.gangs.get(case.gang.key)) and (not found or case.allowance.lasts):
-            following = Case(after, gang, ahead_of(after.state, gang, positions(after)), case.allowance)
+    for remedy, trial in first_steps:
+        if remedy not in found and (not found or case.allowance.lasts) and (following := _following(case, trial)):
             others = tuple(each for each in remedies if each is not remedy and each not in found)
-            if suggestion := next(_search(following, others, [*before, edit.change]), None):
+            if suggestion := next(_search(following, others, [*before, trial.edit.change], steps - 1), None):
                 found.add(remedy)
                 yield suggestion
+
+
+def _last_resort(case: Case) -> Iterator[Suggestion]:
+    """Where causes hide each other, no single change shows progress. So give up all constraints, then fewer."""
+    given_up = loosenings(case)
+    if not given_up or not (best := _after_loosening(case, given_up)):
+        return
+    for each in list(given_up):
+        fewer = [other for other in given_up if other is not each]
+        if fewer and case.allowance.lasts and (shorter := _after_loosening(case, fewer)):
+            given_up, best = fewer, shorter
+    yield best
+
+
+def _after_loosening(case: Case, given_up: list[Loosening]) -> Suggestion | None:
+    before: list[Change] = []
+    for loosen in given_up:
+        if (trial := case.attempt(loosen(case))).starts:
+            return _suggestion(case, trial, before)
+        if not (following := _following(case, trial)):
+            return None
+        case, before = following, [*before, trial.edit.change]
+    return next(_search(case, REMEDIES, before, _MOST_STEPS), None)
+
+
+def _following(case: Case, trial: Trial) -> Case | None:
+    after = trial.after
+    if not (gang := after.state.gangs.get(case.gang.key)):
+        return None
+    return Case(after, gang, ahead_of(after.state, gang, positions(after)), case.allowance)
 
 
 def _suggestion(case: Case, trial: Trial, before: list[Change]) -> Suggestion:

@@ -74,7 +74,10 @@ def _make(world, name, change):
                 world, name, lambda s: replace(s, requests=tuple((r, min(n, most.get(r, n))) for r, n in s.requests))
             )
         case "PreferTopology":
-            _set(world, name, required=None, preferred=(*change.names, *(world.group(name).settings.preferred or ())))
+            others = [key for key in world.group(name).settings.preferred or () if key not in change.names]
+            _set(world, name, required=None, preferred=(*change.names, *others))
+            for pod in world.pods(name):
+                world.change(pod, traits=replace(pod.traits, settings=replace(pod.traits.settings, required=None)))
         case "LowerMinMember":
             _set(world, name, min_member=change.min_member)
         case "DeclareRuntime":
@@ -85,8 +88,7 @@ def _make(world, name, change):
             assert change.names[0] in [each.name for each in world.all(PriorityClass)]
             world.change(world.group(name), priority_class=change.names[0])
         case "AddMembers":
-            for role, count in change.members.items():
-                like = max(world.pods(name), key=lambda pod: pod.traits.role == role)
+            for (role, count), like in zip(change.members.items(), map(world.pod, change.names), strict=True):
                 traits = replace(like.traits, role=role or like.traits.role)
                 for new in (f"{name}-{role}-more{number}" for number in range(count)):
                     world.put(Pod(new, like.namespace, new, like.shape, traits, like.labels))

@@ -92,6 +92,24 @@ CASES = {
         .run(2)
         .submit("it", 1, minimum=2, cpu=6, queue="lab")
     ),
+    "drop the required pod affinity, then add 2 nodes with 9 cpu": lambda: World(*nodes(1)).submit(
+        "it", 2, cpu=9, affinity=(term(app="gone"),)
+    ),
+    f"drop {HOST} from the node selector, then add 1 more node like n0": lambda: full(1).submit(
+        "it", 1, nodes=on_nodes(**{HOST: "n0"})
+    ),
+    "drop the topology spread constraints, then drop the required pod affinity": lambda: World(*nodes(1)).submit(
+        "it",
+        2,
+        labels={"app": "it"},
+        affinity=(term(app="gone"),),
+        anti_affinity=(term(app="harmless"),),
+        spread=(Spread(term("misspelt", app="it")),),
+    ),
+    "make the topology zone preferred, not required, and take gangsched.io/topology-required off its members": lambda: (
+        zones("a", "b").submit("it", 2, cpu=8, required="zone")
+    ),
+    "add 1 member like it-1": lambda: World(*nodes(1), pod("head", "it", cpu=5)).submit("it", 2, minimum=4),
     "uncordon n1": lambda: World(node("n0"), node("n1", taints=[CORDON]), node("n2", 4, taints=[CORDON])).submit(
         "it", 2, cpu=6
     ),
@@ -330,3 +348,14 @@ def test_an_unknown_name_says_what_may_be_meant(named, written, cure):
 def test_a_lone_pod_that_terminates_does_not_wait():
     world = World(*nodes(1), pod("alone")).run()
     assert inquire(world.change("alone", deleted=world.now + 30)).status().gangs == []
+
+
+@pytest.mark.parametrize("gaps", [[], [Gap("nodes", "you may not list nodes")]])
+@pytest.mark.parametrize(("last", "phase"), [("Succeeded", "Finished"), ("Failed", "Failed")])
+def test_a_gang_that_has_ended_keeps_the_settings_of_its_pods(gaps, last, phase):
+    settings = {"controller": Controller("Job", "it", "u"), "min_member": 3, "queue": "lab", "priority": 7}
+    world = World(*nodes(1), queue("lab"), *(pod(f"it-{number}", **settings) for number in range(3))).run()
+    seen = observe(world.finish("it-0").finish("it-1").finish("it-2", last).run())
+    seen.gaps += gaps
+    (gang,) = Inquiry(seen, world.policy).status(running=True).gangs
+    assert (gang.minimum, gang.queue, gang.priority, gang.phase) == (3, "lab", 7, phase)

@@ -6,6 +6,9 @@ import pytest
 
 from gangsched.inquiry.planning import plan
 from gangsched.model.times import format_time
+from tests.engine.builders import group
+from tests.engine.small_cases import small_case
+from tests.engine.world import World
 from tests.inquiry.asking import explain, follow, inquire, kinds, observe
 from tests.inquiry.clusters import Seeded, facts, inventory
 
@@ -72,3 +75,21 @@ def test_every_gang_that_waits_has_suggestions_and_each_starts_it(first):
                 followed.run(31 if suggestion.evicts or followed.reason(name) == "Preempting" else 0)
                 assert followed.bound(name) > before, (seed, name, suggestion.text)
     assert len(seen) >= 6
+
+
+def _tight(seed):
+    case = small_case(seed)
+    gang = group("g", case.minimum, roles=case.roles, required=case.required, preferred=case.preferred)
+    return World(*case.nodes, *case.residents, gang, *case.members, placement=case.placement).run(3)
+
+
+def test_a_gang_that_several_constraints_hold_back_has_suggestions_and_each_starts_it():
+    longest = 0
+    for seed in range(120):
+        if (world := _tight(seed)).reason("g"):
+            suggestions = explain(world, "g").suggestions
+            assert suggestions, seed
+            for suggestion in suggestions:
+                assert follow(_tight(seed), "g", suggestion).bound("g") > world.bound("g"), (seed, suggestion.text)
+                longest = max(longest, len(suggestion.changes))
+    assert longest >= 3

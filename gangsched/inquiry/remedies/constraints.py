@@ -3,6 +3,7 @@
 import dataclasses
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,6 +23,9 @@ from gangsched.model.quantities import format_quantity, freeze, is_device
 from gangsched.model.reasons import Reason
 from gangsched.model.shapes import NodeFilter, Toleration
 from gangsched.model.text import listed
+
+Loosening = Callable[[Case], Edit]
+_Widening = Callable[[NodeFilter], NodeFilter]
 
 _MOST_OF_A_KIND = 4
 _STEPS = {"cpu": 100, "memory": 64 * 2**20}
@@ -57,7 +61,8 @@ def uncordon(case: Case) -> Iterator[Trial]:
 def widen_node_filter(case: Case) -> Iterator[Trial]:
     if not (demand := case.demand):
         return
-    for change, widen in _widenings(case, demand):
+    filters = _filters(demand.pods)
+    for change, widen in (*_tolerations(case, filters), *_widenings(filters)):
         alter = _with_filter(widen)
         if _helps(case, _altered(demand, alter)):
             yield case.attempt(recreated(case, change, alter, unblocks=_exceeds_cluster(case)))
@@ -66,27 +71,25 @@ def widen_node_filter(case: Case) -> Iterator[Trial]:
 def drop_pod_rule(case: Case) -> Iterator[Trial]:
     if not (demand := case.demand):
         return
-    for field, change in _POD_RULES.items():
-
-        def alter(pod: Pod, field: str = field) -> Pod:
-            return replace(pod, shape=replace(pod.shape, **{field: ()}))
-
-        if any(getattr(kind.shape, field) for kind in demand.kinds) and _helps(case, _altered(demand, alter)):
+    for change, alter in _droppings(demand.pods):
+        if _helps(case, _altered(demand, alter)):
             yield case.attempt(recreated(case, change, alter, unblocks=_exceeds_cluster(case)))
 
 
 def prefer_topology(case: Case) -> Iterator[Trial]:
-    demand, group = case.demand, case.gang.group
+    demand = case.demand
     if not demand or not (key := demand.required) or case.gang.spec.stage:
         return
-    preferred = tuple(dict.fromkeys((key, *demand.preferred)))
-    if _helps(case, dataclasses.replace(demand, required=None, preferred=preferred)):
-        change = Change(kind="PreferTopology", text=f"make the topology {key} preferred, not required", names=[key])
-        put = with_settings(case, required=None, preferred=preferred)
-        if group:  # Its members' annotations would fill the gap.
-            members = ((pod, pod.traits) for pod in case.gang.members() if pod.traits.settings.required)
-            put += [replace(p, traits=replace(t, settings=replace(t.settings, required=None))) for p, t in members]
-        yield case.attempt(Edit(change, put, unblocks=_exceeds_cluster(case)))
+    if _helps(case, dataclasses.replace(demand, required=None, preferred=_levels(case, key))):
+        yield case.attempt(_preferring(case, key)._replace(unblocks=_exceeds_cluster(case)))
+
+
+def loosenings(case: Case) -> list[Loosening]:
+    """Each constraint that the gang could give up and that new nodes may not meet, whether or not that alone helps."""
+    pods, spec = list(case.gang.waiting.values()) or case.gang.members(), case.gang.spec
+    altering = [*((change, _with_filter(widen)) for change, widen in _widenings(_filters(pods))), *_droppings(pods)]
+    found: list[Loosening] = [partial(recreated, change=change, alter=alter) for change, alter in altering]
+    return [*found, partial(_preferring, key=spec.required)] if spec.required and not spec.stage else found
 
 
 def lower_request(case: Case) -> Iterator[Trial]:
@@ -120,12 +123,42 @@ def lower_request(case: Case) -> Iterator[Trial]:
             yield case.attempt(recreated(case, change, alter(amount)))
 
 
-def _widenings(case: Case, demand: Demand) -> Iterator[tuple[Change, Callable[[NodeFilter], NodeFilter]]]:
-    filters = list(dict.fromkeys(kind.shape.nodes for kind in demand.kinds))[:_MOST_OF_A_KIND]
+def _preferring(case: Case, key: str) -> Edit:
+    text, put = f"make the topology {key} preferred, not required", []
+    # The members' annotations would fill the gap in the PodGroup, and may name another topology.
+    if case.gang.group and (pods := [pod for pod in case.gang.members() if pod.traits.settings.required]):
+        text += ", and take gangsched.io/topology-required off its members"
+        put = [replace(p, traits=replace(p.traits, settings=replace(p.traits.settings, required=None))) for p in pods]
+    change = Change(kind="PreferTopology", text=text, names=[key])
+    return Edit(change, [*with_settings(case, required=None, preferred=_levels(case, key)), *put])
+
+
+def _levels(case: Case, key: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((key, *case.gang.spec.preferred)))
+
+
+def _droppings(pods: list[Pod]) -> Iterator[tuple[Change, Callable[[Pod], Pod]]]:
+    for field, change in _POD_RULES.items():
+
+        def alter(pod: Pod, field: str = field) -> Pod:
+            return replace(pod, shape=replace(pod.shape, **{field: ()}))
+
+        if any(getattr(pod.shape, field) for pod in pods):
+            yield change, alter
+
+
+def _filters(pods: list[Pod]) -> list[NodeFilter]:
+    return list(dict.fromkeys(pod.shape.nodes for pod in pods))[:_MOST_OF_A_KIND]
+
+
+def _tolerations(case: Case, filters: list[NodeFilter]) -> Iterator[tuple[Change, _Widening]]:
     taints = dict.fromkeys(taint.key for each in filters for taint in untolerated(case.state.ledger.nodes, each))
     # Kubernetes' own taints mark nodes that are unwell or that run the control plane.
     for key in [key for key in taints if not key.partition("/")[0].endswith("kubernetes.io")][:_MOST_OF_A_KIND]:
         yield Change(kind="Tolerate", text=f"tolerate the taint {key}", names=[key]), _tolerating(key)
+
+
+def _widenings(filters: list[NodeFilter]) -> Iterator[tuple[Change, _Widening]]:
     for key in list(dict.fromkeys(r.key for each in filters for r in each.selector))[:_MOST_OF_A_KIND]:
         yield Change(kind="DropNodeSelector", text=f"drop {key} from the node selector", names=[key]), _without(key)
     if any(each.terms != NodeFilter().terms for each in filters):
@@ -133,15 +166,15 @@ def _widenings(case: Case, demand: Demand) -> Iterator[tuple[Change, Callable[[N
         yield change, lambda wanted: NodeFilter(wanted.selector, tolerations=wanted.tolerations)
 
 
-def _tolerating(key: str) -> Callable[[NodeFilter], NodeFilter]:
+def _tolerating(key: str) -> _Widening:
     return lambda wanted: replace(wanted, tolerations=(*wanted.tolerations, Toleration(key, "Exists")))
 
 
-def _without(key: str) -> Callable[[NodeFilter], NodeFilter]:
+def _without(key: str) -> _Widening:
     return lambda wanted: replace(wanted, selector=tuple(each for each in wanted.selector if each.key != key))
 
 
-def _with_filter(widen: Callable[[NodeFilter], NodeFilter]) -> Callable[[Pod], Pod]:
+def _with_filter(widen: _Widening) -> Callable[[Pod], Pod]:
     return lambda pod: replace(pod, shape=replace(pod.shape, nodes=widen(pod.shape.nodes)))
 
 

@@ -55,12 +55,13 @@ def add_members(case: Case) -> Iterator[Trial]:
     unbound = [*gang.waiting.values(), *gang.pods[Standing.GATED].values()]
     short = Counter(roles) - Counter(pod.traits.role for pod in unbound)
     short += {"": total - len(unbound) - short.total()}
-    pods, parts, caveat = [], [], ""
+    pods, parts, models, caveat = [], [], [], ""
     for role, count in short.items():
         model = _model(case, role)
         part = counted(count, "member") + (f" with the role {role}" if role else "")
         if model.name:
             part += f" like {model.name}"
+            models.append(model.name)
         elif len(model.shape.requests) > 1:
             part += f" of {describe(model.shape.requests)} each"
         else:
@@ -71,7 +72,7 @@ def add_members(case: Case) -> Iterator[Trial]:
         names = [f"{gang.key.name}+{role}{number}" for number in range(count)]
         pods += [replace(as_new(case, model), uid=name, name=name) for name in names]
     if pods:
-        change = Change(kind="AddMembers", text=f"add {' and '.join(parts)}{caveat}", members=dict(short))
+        change = Change(kind="AddMembers", text=f"add {' and '.join(parts)}{caveat}", members=dict(short), names=models)
         yield case.attempt(Edit(change, pods, unblocks=True))
 
 
