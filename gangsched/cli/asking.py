@@ -34,12 +34,12 @@ def show(answer: A, output: str | None, as_text: Callable[[A, bool], list[str]])
     """`as_text` is told whether the output is wide."""
     import msgspec
 
-    from gangsched.cli.text import echo
+    from gangsched.cli.text import echo, write
 
     if output == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(answer)))
+        write(msgspec.json.format(msgspec.json.encode(answer)) + b"\n")
     elif output == "yaml":
-        click.echo(msgspec.yaml.encode(answer), nl=False)
+        write(msgspec.yaml.encode(answer))
     else:
         echo(as_text(answer, output == "wide"))
 

@@ -2,6 +2,8 @@
 
 import click
 
+from gangsched.cli.text import write
+
 
 @click.command()
 @click.option("--coscheduling", is_flag=True, help="Add scheduling.x-k8s.io's PodGroup, for a cluster that lacks it.")
@@ -15,4 +17,4 @@ def crds(coscheduling: bool) -> None:
     """
     from gangsched.manifests.crds import crd_text
 
-    click.echo(crd_text(coscheduling), nl=False)
+    write(crd_text(coscheduling))

@@ -16,6 +16,7 @@ from gangsched.cli.sandbox import sandbox
 from gangsched.cli.simulate import simulate
 from gangsched.cli.snapshot import snapshot
 from gangsched.cli.status import status
+from gangsched.cli.text import write
 from gangsched.model.errors import UserError
 from gangsched.model.text import printable
 
@@ -68,5 +69,5 @@ def kubectl_completion() -> None:
 
 
 def _fail(message: str, code: int) -> int:
-    click.echo(f"gangsched: {printable(' '.join(message.split()))}", err=True)
+    write(f"gangsched: {printable(' '.join(message.split()))}\n", err=True)
     return code

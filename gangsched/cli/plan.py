@@ -1,11 +1,13 @@
 """`gangsched plan`"""
 
 from collections import Counter
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from gangsched.cli.asking import asking_options, show, show_notes, source_and_policy
+from gangsched.cli.text import write
 from gangsched.model.errors import UserError
 
 if TYPE_CHECKING:
@@ -37,17 +39,17 @@ def plan(filenames: tuple[str, ...], output: str | None, **flags: Any) -> int:
         raise click.UsageError("Only one input can be standard input.")
     try:
         answer = _plan(filenames, flags)
+        with suppress(BrokenPipeError):  # A reader that has seen enough changes nothing about the verdict.
+            show(answer, output, _as_text)
+            show_notes(answer.notes if output in (None, "wide") else [])
     except UserError as error:
         error.status = 2
         raise
     except Exception:  # Python's own status would say that the gangs wait.
         import traceback
 
-        traceback.print_exc()
+        write(traceback.format_exc(), err=True)
         return 2
-    show(answer, output, _as_text)
-    if output in (None, "wide"):
-        show_notes(answer.notes)
     return 0 if answer.starts_now else 1
 
 

@@ -1,12 +1,12 @@
 """`gangsched snapshot`"""
 
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
 from gangsched.cli.source import Source, source_options
+from gangsched.cli.text import write
 from gangsched.model.errors import UserError
 from gangsched.model.text import printable
 
@@ -50,7 +50,7 @@ def snapshot(
     except BrokenPipeError:
         raise  # click ends quietly.
     except OSError as error:
-        raise UserError(f"{'standard output' if file == '-' else file}: {error.strerror}") from None
+        raise UserError(f"{file}: {error.strerror}") from None
     for gap in capture.gaps:
         click.echo(f"gangsched: the snapshot is not whole: {printable(gap.cause)}", err=True)
 
@@ -74,8 +74,7 @@ def _save(chunks: Iterable[bytes], file: str, packed: bool) -> None:
         data = gzip.compress(data, compresslevel=6)
     target = Path(file)
     if file == "-":
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
+        write(data)
     elif target.exists() and not target.is_file():  # A pipe or a device must not be replaced.
         target.write_bytes(data)
     else:

@@ -1,19 +1,21 @@
 """Lines for a terminal, in kubectl's manner. All text from a cluster passes through `plain`."""
 
 import os
+import sys
 from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
 
+from gangsched.model.errors import UserError
 from gangsched.model.text import printable as plain
 from gangsched.model.times import format_duration
 
 if TYPE_CHECKING:
     from gangsched.inquiry.answers import GangEntry
 
-__all__ = ["amounts", "echo", "heading", "plain", "standing", "start", "table", "tinted"]
+__all__ = ["amounts", "echo", "heading", "plain", "standing", "start", "table", "tinted", "write"]
 
 _COLOURS = {
     **dict.fromkeys(["Running", "Starting", "Starts", "Runs", "Ready", "Finished"], "green"),
@@ -24,7 +26,20 @@ _COLOURS = {
 
 def echo(lines: Sequence[str], err: bool = False) -> None:
     if lines:
-        click.echo("\n".join(lines), err=err, color=False if os.environ.get("NO_COLOR") else None)
+        write("\n".join(lines) + "\n", err)
+
+
+def write(text: str | bytes, err: bool = False) -> None:
+    """Raises `BrokenPipeError` if the reader of standard output has left. Of standard error, no fault can be told."""
+    try:
+        click.echo(text, nl=False, err=err, color=False if os.environ.get("NO_COLOR") else None)
+    except OSError as error:
+        # What is left in the buffer would fail again as Python exits, and that would replace the exit status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
+        if not err and isinstance(error, BrokenPipeError):
+            raise
+        if not err:
+            raise UserError(f"standard output: {error.strerror}") from None
 
 
 def heading(text: str) -> str:

@@ -1,6 +1,7 @@
 """The commands as a user runs them, on files."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -128,6 +129,29 @@ def test_plan_exits_with_2_on_an_error(run, cluster, file, cause):
     code, output, errors = run("plan", cluster=cluster, file=file)
     assert (code, output, errors.count("\n")) == (2, "", 1)
     assert cause in errors
+
+
+@pytest.mark.parametrize(
+    ("cpu", "output", "code"), [(1, "wide", 0), (1, "json", 0), (9, "yaml", 1), ("lots", "wide", 2)]
+)
+def test_plan_keeps_its_exit_status_if_nobody_reads_its_output(tmp_path, cpu, output, code):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as closed:
+        assert plan_into(closed, closed, tmp_path, cpu, output).returncode == code
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_plan_exits_with_2_if_its_answer_cannot_be_saved(tmp_path):
+    with open("/dev/full", "wb") as full:
+        ended = plan_into(full, subprocess.PIPE, tmp_path, 1, "json")
+    assert (ended.returncode, ended.stderr) == (2, b"gangsched: standard output: No space left on device\n")
+
+
+def plan_into(stdout, stderr, folder, cpu, output):
+    (cluster := folder / "cluster.json").write_text(json.dumps(busy()))
+    words = [sys.executable, "-m", "gangsched", "plan", "-f", "-", "--snapshot", cluster, "-o", output]
+    return subprocess.run(words, input=json.dumps(b.pod("a", cpu)).encode(), stdout=stdout, stderr=stderr)
 
 
 def test_status_follows_kubectls_habits(run):
