@@ -1,6 +1,6 @@
 """Finds placed pods by their labels, ports and anti-affinity, without a scan of them all."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from gangsched.core.records.indexes import discard
 from gangsched.core.records.ledger import Ledger, Tenant
@@ -9,7 +9,9 @@ from gangsched.model.selectors import matches
 from gangsched.model.shapes import PodTerm
 
 Tenants = dict[str, Tenant]
-_Anchor = tuple[str, str] | None
+_Anchor = tuple[str, ...]
+"""A label's key and value, its key alone, or nothing."""
+_TermIndex = dict[_Anchor, dict[PodTerm, None]]
 
 
 class Census:
@@ -19,7 +21,7 @@ class Census:
         self.by_port: dict[int, Tenants] = {}
         self.carrying: dict[PodTerm, Tenants] = {}
         """By required anti-affinity term, which also bars newcomers that have no term of their own."""
-        self._terms_by_anchor: dict[_Anchor, dict[PodTerm, None]] = {}
+        self._terms_by_anchor: _TermIndex = {}
         self._by_label: dict[str, dict[str, Tenants]] = {}
         """Only for the label keys that selectors have asked about."""
 
@@ -43,13 +45,27 @@ class Census:
                     candidates, fewest = found, count
         return (tenant for some in candidates for tenant in some.values() if self.selects(term, tenant.pod))
 
-    def barring(self, pod: Pod) -> tuple[PodTerm, ...]:
-        """The anti-affinity terms of placed pods that select this one."""
+    def selecting(self, terms: Collection[PodTerm], pods: Iterable[Pod]) -> dict[str, frozenset[PodTerm]]:
+        """By UID, those of the terms that select each pod. Pods that no term can tell apart are judged once."""
+        index: _TermIndex = {}
+        for term in terms:
+            _file(index, term)
+        keys = {requirement.key for term in terms for requirement in term.selector}
+        judged: dict[tuple[str, frozenset[tuple[str, str]]], frozenset[PodTerm]] = {}
+        selecting = {}
+        for pod in pods:
+            labels = frozenset([label for label in pod.labels.items() if label[0] in keys])
+            if (pod.namespace, labels) not in judged:
+                likely = _anchored(index, labels)
+                judged[pod.namespace, labels] = frozenset(term for term in likely if self.selects(term, pod))
+            selecting[pod.uid] = judged[pod.namespace, labels]
+        return selecting
+
+    def may_bar(self, pods: Iterable[Pod]) -> set[PodTerm]:
+        """Anti-affinity terms of placed pods, among which are all that select one of these."""
         if not self.carrying:
-            return ()
-        anchors: list[_Anchor] = [None, *pod.labels.items()]
-        found = (term for anchor in anchors for term in self._terms_by_anchor.get(anchor, ()))
-        return tuple(term for term in found if self.selects(term, pod))
+            return set()
+        return _anchored(self._terms_by_anchor, {label for pod in pods for label in pod.labels.items()})
 
     def add(self, tenant: Tenant) -> None:
         pod = tenant.pod
@@ -57,8 +73,7 @@ class Census:
             self.by_port.setdefault(port.number, {})[pod.uid] = tenant
         for term in pod.shape.anti_affinity:
             self.carrying.setdefault(term, {})[pod.uid] = tenant
-            for anchor in _anchors(term):
-                self._terms_by_anchor.setdefault(anchor, {})[term] = None
+            _file(self._terms_by_anchor, term)
         for key, by_value in self._by_label.items():
             if key in pod.labels:
                 by_value.setdefault(pod.labels[key], {})[pod.uid] = tenant
@@ -96,4 +111,14 @@ def _anchors(term: PodTerm) -> list[_Anchor]:
     for requirement in term.selector:
         if requirement.operator == "In":
             return [(requirement.key, value) for value in requirement.values]
-    return [None]
+    return [next(((each.key,) for each in term.selector if each.operator == "Exists"), ())]
+
+
+def _file(index: _TermIndex, term: PodTerm) -> None:
+    for anchor in _anchors(term):
+        index.setdefault(anchor, {})[term] = None
+
+
+def _anchored(index: _TermIndex, labels: Collection[tuple[str, str]]) -> set[PodTerm]:
+    anchors: set[_Anchor] = {(), *labels, *((key,) for key, _ in labels)}
+    return {term for anchor in anchors for term in index.get(anchor, ())}

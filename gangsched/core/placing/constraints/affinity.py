@@ -1,10 +1,13 @@
 """Required pod affinity. As in kube-scheduler, a pod counts only if all of the newcomer's terms select it."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
-from gangsched.core.placing.constraints.rule import Headcount, Rule, all_of
+from propcache.api import cached_property
+
+from gangsched.core.placing.constraints.rule import Headcount, Peers, Rule, all_of
 from gangsched.core.records.arrays import Mask
 from gangsched.core.records.demand import Demand
+from gangsched.core.records.ledger import Tenant
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.shapes import PodTerm
@@ -19,10 +22,10 @@ class Affinity(Rule):
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
         self._wanted = {kind.shape.affinity for kind in demand.kinds} - {()}
-        self._selecting = {
-            pod.uid: frozenset(terms for terms in self._wanted if self._all_select(terms, pod)) for pod in demand.pods
-        }
-        self._met_by_members = frozenset().union(*set(self._selecting.values()))
+        each_term = state.census.selecting({term for terms in self._wanted for term in terms}, demand.pods)
+        met = {some: frozenset(filter(some.issuperset, self._wanted)) for some in set(each_term.values())}
+        self._selecting = {uid: met[some] for uid, some in each_term.items()}
+        self._met_by_members = frozenset().union(*met.values())
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:
@@ -33,9 +36,9 @@ class Affinity(Rule):
 
     def reset(self, gone: Container[str]) -> None:
         self._counts: dict[_Terms, list[Headcount]] = {}
-        for terms in self._wanted:
-            peers = [each for each in self.state.census.selected_by(terms[0]) if self._all_select(terms[1:], each.pod)]
-            self._counts[terms] = [Headcount(self.state, term.topology_key, peers, gone) for term in terms]
+        for terms, peers in self._peers.items():
+            rows = peers.rows(gone)
+            self._counts[terms] = [Headcount(self.nodes, term.topology_key, rows) for term in terms]
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
         for terms in self._selecting[pod.uid]:
@@ -45,7 +48,7 @@ class Affinity(Rule):
     def allowed(self, pod: Pod) -> Mask | None:
         if self._is_first(pod):
             return self._labelled(pod)
-        return all_of(count.by_node() > 0 for count in self._counts.get(pod.shape.affinity, ()))
+        return all_of(~count.vacant() for count in self._counts.get(pod.shape.affinity, ()))
 
     def possible(self, pod: Pod) -> Mask | None:
         return self._labelled(pod) if pod.shape.affinity in self._met_by_members else self.allowed(pod)
@@ -62,6 +65,10 @@ class Affinity(Rule):
     def hints(self) -> tuple[str, ...]:
         return tuple(sorted({term.topology_key for terms in self._met_by_members for term in terms}))
 
+    @cached_property
+    def _peers(self) -> dict[_Terms, Peers]:
+        return {terms: Peers(self.nodes, self._selected_by_all(terms)) for terms in self._wanted}
+
     def _is_first(self, pod: Pod) -> bool:
         """A pod that selects itself may start a new group, if none exists anywhere."""
         terms = pod.shape.affinity
@@ -70,5 +77,6 @@ class Affinity(Rule):
     def _labelled(self, pod: Pod) -> Mask | None:
         return all_of(count.codes >= 0 for count in self._counts[pod.shape.affinity])
 
-    def _all_select(self, terms: _Terms, pod: Pod) -> bool:
-        return all(self.state.census.selects(term, pod) for term in terms)
+    def _selected_by_all(self, terms: _Terms) -> Iterator[Tenant]:
+        census = self.state.census
+        return (each for each in census.selected_by(terms[0]) if all(census.selects(t, each.pod) for t in terms[1:]))

@@ -1,12 +1,14 @@
 """Required pod anti-affinity. It is symmetric: a placed pod's terms also bar a newcomer that has none."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator, Set
 
 import numpy as np
+from propcache.api import cached_property
 
-from gangsched.core.placing.constraints.rule import Headcount, Rule, all_of
+from gangsched.core.placing.constraints.rule import Headcount, Peers, Rule, all_of
 from gangsched.core.records.arrays import Ints, Mask
 from gangsched.core.records.demand import Demand
+from gangsched.core.records.ledger import Tenant
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.shapes import PodTerm
@@ -20,37 +22,34 @@ class AntiAffinity(Rule):
         census = state.census
         self._own = {term for kind in demand.kinds for term in kind.shape.anti_affinity}
         unplaced = self._own | {term for each in self.nominees(()) for term in each.pod.shape.anti_affinity}
-        self._selecting = {
-            pod.uid: frozenset([*census.barring(pod), *(term for term in unplaced if census.selects(term, pod))])
-            for pod in demand.pods
-        }
+        self._selecting = census.selecting(unplaced | census.may_bar(demand.pods), demand.pods)
+        self._caps: dict[tuple[str, ...], Ints] = {}
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:
-        return (
+        if (
             any(kind.shape.anti_affinity for kind in demand.kinds)
             or any(pod.shape.anti_affinity for pod, _ in demand.promised)
             or any(pod.shape.anti_affinity for pod in state.ledger.nominees.values())
-            or (bool(state.census.carrying) and any(map(state.census.barring, demand.pods)))
-        )
+        ):
+            return True
+        terms = state.census.may_bar(demand.pods)
+        return bool(terms) and any(state.census.selecting(terms, demand.pods).values())
 
     def classify(self, pod: Pod) -> frozenset[PodTerm]:
         return self._selecting[pod.uid]
 
     def reset(self, gone: Container[str]) -> None:
-        state, census = self.state, self.state.census
-        self._selected: dict[PodTerm, Headcount] = {}
-        self._carriers: dict[PodTerm, Headcount] = {}
-        for term in self._own:
-            self._selected[term] = Headcount(state, term.topology_key, census.selected_by(term), gone)
-        for term in self._own.union(*set(self._selecting.values())):
-            self._carriers[term] = Headcount(state, term.topology_key, census.carrying.get(term, {}).values(), gone)
-        for nominee in self.nominees(gone):
+        nominees = self.nominees(gone)
+        self._selected = {t: Headcount(self.nodes, t.topology_key, each.rows(gone)) for t, each in self._peers.items()}
+        for nominee in nominees:
             for term, count in self._selected.items():
-                if census.selects(term, nominee.pod):
+                if self.state.census.selects(term, nominee.pod):
                     count.promise(self.nodes.index.get(nominee.node))
-            for term in self._carriers.keys() & nominee.pod.shape.anti_affinity:
-                self._carriers[term].promise(self.nodes.index.get(nominee.node))
+        self._carriers = {term: self._count_carriers(term.topology_key, {term}, gone, nominees) for term in self._own}
+        self._left_by_others = {
+            terms: all_of(self._clear_of(terms - self._own, gone, nominees)) for terms in set(self._selecting.values())
+        }
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
         for term in pod.shape.anti_affinity:
@@ -60,14 +59,15 @@ class AntiAffinity(Rule):
 
     def allowed(self, pod: Pod) -> Mask | None:
         counts = [self._selected[term] for term in pod.shape.anti_affinity]
-        counts += [self._carriers[term] for term in self._selecting[pod.uid]]
-        return all_of(each.by_node() == 0 for each in counts)
+        counts += [self._carriers[term] for term in self._selecting[pod.uid] & self._own]
+        return all_of([self._left_by_others[self._selecting[pod.uid]], *(each.vacant() for each in counts)])
 
     def cap(self, pod: Pod) -> Ints | None:
-        if keys := self._keys_against_itself(pod):
+        keys = self._keys_against_itself(pod)
+        if keys and keys not in self._caps:
             labelled = np.any([self.nodes.column(key).codes >= 0 for key in keys], axis=0)
-            return np.where(labelled, 1, len(self.demand.pods))
-        return None
+            self._caps[keys] = np.where(labelled, 1, len(self.demand.pods))
+        return self._caps.get(keys)
 
     def serial(self, pod: Pod) -> bool:
         columns = map(self.nodes.column, self._keys_against_itself(pod))
@@ -78,5 +78,22 @@ class AntiAffinity(Rule):
         bounds = (len(np.unique(codes[(slots > 0) & (codes >= 0)])) + slots[codes < 0].sum() for codes in columns)
         return min(map(int, bounds), default=None)
 
-    def _keys_against_itself(self, pod: Pod) -> list[str]:
-        return [term.topology_key for term in pod.shape.anti_affinity if term in self._selecting[pod.uid]]
+    @cached_property
+    def _peers(self) -> dict[PodTerm, Peers]:
+        return {term: Peers(self.nodes, self.state.census.selected_by(term)) for term in self._own}
+
+    def _clear_of(self, terms: Set[PodTerm], gone: Container[str], nominees: list[Tenant]) -> Iterator[Mask]:
+        """No member carries these terms, so they need no count each. Every running job may have one of its own."""
+        for key in {term.topology_key for term in terms}:
+            yield self._count_carriers(key, {t for t in terms if t.topology_key == key}, gone, nominees).vacant()
+
+    def _count_carriers(self, key: str, terms: set[PodTerm], gone: Container[str], nominees: list[Tenant]) -> Headcount:
+        carriers = (each for term in terms for each in self.state.census.carrying.get(term, {}).values())
+        count = Headcount(self.nodes, key, Peers(self.nodes, carriers).rows(gone))
+        for nominee in nominees:
+            if not terms.isdisjoint(nominee.pod.shape.anti_affinity):
+                count.promise(self.nodes.index.get(nominee.node))
+        return count
+
+    def _keys_against_itself(self, pod: Pod) -> tuple[str, ...]:
+        return tuple(term.topology_key for term in pod.shape.anti_affinity if term in self._selecting[pod.uid])

@@ -3,8 +3,9 @@
 from collections.abc import Container
 
 import numpy as np
+from propcache.api import cached_property
 
-from gangsched.core.placing.constraints.rule import Headcount, Rule
+from gangsched.core.placing.constraints.rule import Headcount, Peers, Rule
 from gangsched.core.placing.preferences import PER_WEIGHT
 from gangsched.core.records.arrays import Floats
 from gangsched.core.records.demand import Demand
@@ -25,9 +26,7 @@ class Liking(Rule):
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
         self._terms = {term for kind in demand.kinds for _, term in _weighted_terms(kind.shape)}
-        self._selecting = {
-            pod.uid: frozenset(term for term in self._terms if state.census.selects(term, pod)) for pod in demand.pods
-        }
+        self._selecting = state.census.selecting(self._terms, demand.pods)
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:
@@ -37,8 +36,7 @@ class Liking(Rule):
         return self._selecting[pod.uid]
 
     def reset(self, gone: Container[str]) -> None:
-        selected_by = self.state.census.selected_by
-        self._counts = {t: Headcount(self.state, t.topology_key, selected_by(t), gone) for t in self._terms}
+        self._counts = {t: Headcount(self.nodes, t.topology_key, each.rows(gone)) for t, each in self._peers.items()}
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
         for term in self._selecting[pod.uid]:
@@ -56,3 +54,7 @@ class Liking(Rule):
                 count = self._counts[spread.term]
                 cost += PER_WEIGHT * _SPREAD_WEIGHT * (count.counts.max() + 1) * (count.codes < 0)
         return cost
+
+    @cached_property
+    def _peers(self) -> dict[PodTerm, Peers]:
+        return {term: Peers(self.nodes, self.state.census.selected_by(term)) for term in self._terms}

@@ -5,10 +5,11 @@ from collections.abc import Container
 import numpy as np
 
 from gangsched.core.placing.constraints.rule import Rule, all_of
-from gangsched.core.records.arrays import Mask
+from gangsched.core.records.arrays import Ints, Mask
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod
+from gangsched.model.shapes import Port
 
 
 class HostPorts(Rule):
@@ -20,20 +21,23 @@ class HostPorts(Rule):
 
     def reset(self, gone: Container[str]) -> None:
         wanted = {port for kind in self.demand.kinds for port in kind.shape.ports}
-        self._clashes = {port: np.zeros(len(self.nodes.rows), np.int64) for port in wanted}
+        self._clashes: dict[int, dict[Port, Ints]] = {}
+        """By number."""
+        for port in wanted:
+            self._clashes.setdefault(port.number, {})[port] = np.zeros(len(self.nodes.rows), np.int64)
         by_port = self.state.census.by_port
-        users = {uid: tenant for port in wanted for uid, tenant in by_port.get(port.number, {}).items()}
+        users = {uid: tenant for number in self._clashes for uid, tenant in by_port.get(number, {}).items()}
         for tenant in (*users.values(), *self.nominees(gone)):
             if tenant.node in self.nodes.index and tenant.pod.uid not in gone:
                 self.add(tenant.pod, self.nodes.index[tenant.node], 1)
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
-        for port, clashes in self._clashes.items():
-            if any(map(port.clashes, pod.shape.ports)):
-                clashes[row] += sign
+        for port in pod.shape.ports:
+            for other, clashes in self._clashes.get(port.number, {}).items():
+                clashes[row] += sign * port.clashes(other)
 
     def allowed(self, pod: Pod) -> Mask | None:
-        return all_of(self._clashes[port] == 0 for port in pod.shape.ports)
+        return all_of(self._clashes[port.number][port] == 0 for port in pod.shape.ports)
 
     def cap(self, pod: Pod) -> int | None:
         return 1 if pod.shape.ports else None

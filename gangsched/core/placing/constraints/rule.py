@@ -7,6 +7,7 @@ import numpy as np
 from gangsched.core.records.arrays import Floats, Ints, Mask
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.ledger import Tenant
+from gangsched.core.records.nodes import Nodes
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod
 
@@ -75,17 +76,27 @@ class Rule:
         return [Tenant(pod, node, 0) for pod, node in promised if pod.uid not in gone]
 
 
+class Peers:
+    """Placed pods. One decision may search many times, each with other tenants gone, and finds them only once."""
+
+    def __init__(self, nodes: Nodes, tenants: Iterable[Tenant]) -> None:
+        placed = [each for each in tenants if each.node in nodes.index]
+        self._uids = [each.pod.uid for each in placed]
+        self._rows = np.array([nodes.index[each.node] for each in placed], np.int64)
+
+    def rows(self, gone: Container[str]) -> Ints:
+        """One for each pod that stays."""
+        return self._rows[[uid not in gone for uid in self._uids]] if gone else self._rows
+
+
 class Headcount:
     """Pods per domain of one node label."""
 
-    def __init__(self, state: State, key: str, tenants: Iterable[Tenant], gone: Container[str]) -> None:
-        index = state.ledger.nodes.index
-        self.codes, values = state.ledger.nodes.column(key)
-        rows = [index[each.node] for each in tenants if each.node in index and each.pod.uid not in gone]
+    def __init__(self, nodes: Nodes, key: str, rows: Ints) -> None:
+        self.codes, values = nodes.column(key)
+        codes = self.codes[rows]
         # The last entry stays 0. Nodes that lack the label have the code -1, and so read it.
-        self.counts = np.zeros(len(values) + 1, np.int64)
-        np.add.at(self.counts, self.codes[rows], 1)
-        self.counts[-1] = 0
+        self.counts = np.bincount(codes[codes >= 0], minlength=len(values) + 1)
         self._promised: Ints | None = None
 
     def promise(self, row: int | None) -> None:
@@ -105,6 +116,11 @@ class Headcount:
 
     def by_node(self) -> Ints:
         return self.counts[self.codes] if self._promised is None else self.counts[self.codes] + self._promised
+
+    def vacant(self) -> Mask:
+        """The nodes from which no pod is seen."""
+        vacant: Mask = (self.counts == 0).take(self.codes)
+        return vacant if self._promised is None else vacant & (self._promised == 0)
 
 
 def all_of(masks: Iterable[Mask | None]) -> Mask | None:

@@ -1,10 +1,11 @@
 """Topology spread constraints with DoNotSchedule."""
 
-from collections.abc import Container
+from collections.abc import Container, Hashable, Iterator
 
 import numpy as np
+from propcache.api import cached_property
 
-from gangsched.core.placing.constraints.rule import Headcount, Rule, all_of
+from gangsched.core.placing.constraints.rule import Headcount, Peers, Rule, all_of
 from gangsched.core.placing.eligibility import selected, tolerated_but_for_cordons
 from gangsched.core.records.arrays import LARGEST, Ints, Mask, per_domain
 from gangsched.core.records.demand import Demand
@@ -15,11 +16,9 @@ from gangsched.model.shapes import PodTerm, Shape, Spread
 
 
 class _Skew:
-    """One constraint of one shape, with the nodes that count for it."""
+    """One constraint, with the nodes that count for it. Shapes that differ only in other ways share it."""
 
-    def __init__(
-        self, state: State, shape: Shape, spread: Spread, gone: Container[str], nominees: list[Tenant]
-    ) -> None:
+    def __init__(self, state: State, shape: Shape, spread: Spread, peers: Ints, nominees: list[Tenant]) -> None:
         nodes = state.ledger.nodes
         self.spread = spread
         self.labelled = nodes.present()
@@ -31,13 +30,8 @@ class _Skew:
             self.counted = self.counted & selected(nodes, shape.nodes)
         if spread.honor_taints:
             self.counted = self.counted & tolerated_but_for_cordons(nodes, shape.nodes)
-        peers = (
-            each
-            for each in (state.census.selected_by(spread.term) if spread.term.selector else ())
-            if not each.pod.deleted and each.node in nodes.index and self.counted[nodes.index[each.node]]
-        )
-        self.count = Headcount(state, spread.term.topology_key, peers, gone)
-        self.domains = np.unique(self.count.codes[self.counted])
+        self.count = Headcount(nodes, spread.term.topology_key, peers[self.counted[peers]])
+        self.domains = np.flatnonzero(np.bincount(self.count.codes[self.counted]))
         for each in nominees:
             row = nodes.index.get(each.node)
             if row is not None and self.counted[row] and state.census.selects(spread.term, each.pod):
@@ -49,7 +43,7 @@ class _Skew:
         count, leeway = self.count, self.spread.max_skew - (itself or not self.spread.term.selector)
         floor = self.floor(count.counts)
         if not count.has_promises:
-            return self.labelled & (count.counts <= floor + leeway)[count.codes]
+            return self.labelled & (count.counts <= floor + leeway).take(count.codes)
         # Nominated pods raise the floor if they are in the one domain that is lowest.
         raised = count.counts.copy()
         lowest = self.domains[raised[self.domains].argmin()]
@@ -66,11 +60,9 @@ class TopologySpread(Rule):
 
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
+        self._terms = {each.term for kind in demand.kinds for each in kind.shape.spread if each.hard}
         # An empty selector counts no pod at all.
-        terms = {each.term for k in demand.kinds for each in k.shape.spread if each.hard and each.term.selector}
-        self._selecting = {
-            pod.uid: frozenset(term for term in terms if state.census.selects(term, pod)) for pod in demand.pods
-        }
+        self._selecting = state.census.selecting([term for term in self._terms if term.selector], demand.pods)
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:
@@ -81,15 +73,22 @@ class TopologySpread(Rule):
 
     def reset(self, gone: Container[str]) -> None:
         nominees = self.nominees(gone)
-        self._skews = {
-            shape: [_Skew(self.state, shape, spread, gone, nominees) for spread in shape.spread if spread.hard]
-            for shape in {kind.shape for kind in self.demand.kinds}
-        }
+        rows = {term: peers.rows(gone) for term, peers in self._peers.items()}
+        self._skews: dict[Shape, list[_Skew]] = {}
+        self._by_term: dict[PodTerm, list[_Skew]] = {term: [] for term in self._terms}
+        shared: dict[Hashable, _Skew] = {}
+        for shape in {kind.shape for kind in self.demand.kinds}:
+            self._skews[shape] = []
+            for spread in (each for each in shape.spread if each.hard):
+                if (key := (spread, shape.spread, shape.nodes)) not in shared:
+                    shared[key] = _Skew(self.state, shape, spread, rows[spread.term], nominees)
+                    self._by_term[spread.term].append(shared[key])
+                self._skews[shape].append(shared[key])
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
-        for skews in self._skews.values():
-            for skew in skews:
-                if skew.spread.term in self._selecting[pod.uid] and skew.counted[row]:
+        for term in self._selecting[pod.uid]:
+            for skew in self._by_term[term]:
+                if skew.counted[row]:
                     skew.count.add(row, sign)
 
     def allowed(self, pod: Pod) -> Mask | None:
@@ -112,3 +111,10 @@ class TopologySpread(Rule):
                 highest = skew.floor(counts + room) + skew.spread.max_skew
                 bounds.append(int(np.clip(highest - counts, 0, room).sum()))
         return min(bounds, default=None)
+
+    @cached_property
+    def _peers(self) -> dict[PodTerm, Peers]:
+        return {term: Peers(self.nodes, self._counted_by(term)) for term in self._terms}
+
+    def _counted_by(self, term: PodTerm) -> Iterator[Tenant]:
+        return (each for each in (self.state.census.selected_by(term) if term.selector else ()) if not each.pod.deleted)
