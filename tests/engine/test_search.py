@@ -30,6 +30,21 @@ def test_members_that_attract_each_other_pass_over_a_domain_that_only_the_first_
     assert world.run().nodes_of("g") == ["b0", "b0", "b1", "b1"]
 
 
+def test_each_of_several_groups_that_attract_their_own_begins_where_it_has_room():
+    world = World(*(node(f"{size}-{n}", size) for size in (3, 4) for n in range(20)), group("g", 80))
+    world.put(*(pod(f"g-{n}", "g", labels={"job": str(n // 4)}, affinity=(term(job=str(n // 4)),)) for n in range(80)))
+    assert world.run().bound("g") == 80
+    assert all(world.pod(f"g-{n}").node == world.pod(f"g-{n - n % 4}").node for n in range(80))
+
+
+def test_tight_domains_that_use_up_the_budget_do_not_hide_a_roomy_one():
+    # No node holds a 6 and a 5, which counting does not show.
+    tight = (node(f"n{n}", 10, labels={"rack": str(n // 2)}) for n in range(600))
+    _, *members = mixed(6, 6, 5)
+    world = World(*tight, node("roomy", 32, labels={"rack": "roomy"}), group("g", 3, required="rack"), *members)
+    assert world.run().nodes_of("g") == ["roomy"] * 3
+
+
 def test_a_large_gang_keeps_its_skew():
     world = World(*(node(f"{zone}{n}", labels={"zone": zone}) for zone in "abc" for n in range(10)))
     world.submit("g", 200, labels=APP, spread=(Spread(term("zone", **APP)),)).run()

@@ -31,26 +31,26 @@ class Shortfall:
 
 class Bounds:
     def __init__(self, demand: Demand, room: Room, masks: list[Mask], rules: list[Rule]) -> None:
-        self._demand, self._room, self._masks, self._rules = demand, room, masks, rules
+        self.demand, self._room, self._masks, self._rules = demand, room, masks, rules
 
     def slots(self, number: int) -> Ints:
         if number == self.main:
             return self.main_slots
-        return usable_slots(self._demand.kinds[number], self._room, self._masks[number], self._rules)
+        return usable_slots(self.demand.kinds[number], self._room, self._masks[number], self._rules)
 
     @cached_property
     def main(self) -> int:
         """The kind of which most are wanted."""
-        choice = self._demand.first_choice
+        choice = self.demand.first_choice
         return choice.index(max(choice))
 
     @cached_property
     def main_slots(self) -> Ints:
-        return capped_slots(self._demand.kinds[self.main], self._room, self._masks[self.main], self._rules)
+        return capped_slots(self.demand.kinds[self.main], self._room, self._masks[self.main], self._rules)
 
     def shortfall(self, domains: Column | None) -> Shortfall | None:
         """None unless it is certain that no domain holds the demand."""
-        demand = self._demand
+        demand = self.demand
         if len(demand.kinds) == 1 and not demand.rest and domains is None:
             kind, need = demand.kinds[0], 1 if demand.partial else demand.total
             fit = self._ceiling(self.main_slots)
@@ -68,7 +68,7 @@ class Bounds:
 
     def may_hold(self, domains: Column) -> Mask:
         """False for each domain that certainly does not hold the demand."""
-        demand = self._demand
+        demand = self.demand
 
         def summed(values: Ints | Floats) -> Floats:
             return per_domain(domains.codes, values, len(domains.values))
@@ -102,7 +102,7 @@ class Bounds:
 
     def _despite_room(self, domains: Column, holds: Mask) -> Shortfall | None:
         """None unless the rules keep too many pods of the only kind out of each domain that has room for them."""
-        demand = self._demand
+        demand = self.demand
         if len(demand.kinds) > 1 or demand.partial or np.count_nonzero(holds) > _MOST_DOMAINS_JUDGED:
             return None
         most, best = 0, None
@@ -117,7 +117,7 @@ class Bounds:
         """At most how many pods of the only kind fit in these slots."""
         fit = int(np.add.reduce(count))
         for rule in self._rules:
-            if (ceiling := rule.ceiling(self._demand.kinds[0].pods[0], count)) is not None:
+            if (ceiling := rule.ceiling(self.demand.kinds[0].pods[0], count)) is not None:
                 fit = min(fit, ceiling)
         return fit
 

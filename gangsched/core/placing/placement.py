@@ -90,24 +90,25 @@ class Problem:
 
         trial = Trial(self._state.ledger, demand, room, masks, rules, allowance or {})
         search = Search(trial, spread=self._state.policy.placement == "spread")
-        main, need = demand.kinds[bounds.main], demand.first_choice[bounds.main]
-        disliked = dislike(self._state.ledger, main.shape)
-        areas = topology.areas(bounds.may_hold, bounds.main_slots, need, len(main.pods), disliked)
-        placement = self._search(search, areas, bounds, rules, bias)
+        placement = self._search(search, topology, bounds, rules, bias)
         return placement or Shortfall(demand.total, rule=blame, gave_up=search.gave_up)
 
     def _search(
-        self, search: Search, areas: Iterator[Area], bounds: Bounds, rules: list[Rule], bias: Floats | None
+        self, search: Search, topology: Topology, bounds: Bounds, rules: list[Rule], bias: Floats | None
     ) -> Placement | None:
+        main, need = bounds.demand.kinds[bounds.main], bounds.demand.first_choice[bounds.main]
+        disliked = dislike(self._state.ledger, main.shape)
         last_resorts: list[Area] = []
         preferred_tries = _MOST_PREFERRED_TRIES
-        for area in areas:
-            if bias is not None:
-                area = area._replace(cost=bias if area.cost is None else area.cost + bias)
+        for area in topology.areas(bounds.may_hold, bounds.main_slots, need, len(main.pods), disliked):
+            area = area._replace(cost=area.cost_with(bias))
             if area.last_resort:
                 if last_resorts and search.budget <= 0:
-                    search.gave_up = True
-                    return None
+                    # The tightest come first, so the budget may be gone before the likeliest has had a try.
+                    search.gave_up, last = True, topology.roomiest(bounds.may_hold, bounds.main_slots, need)
+                    if any(np.array_equal(last.mask, tried.mask) for tried in last_resorts):
+                        return None
+                    return search.greedy(last.mask, last.cost_with(bias))
                 last_resorts.append(area)
             elif (preferred_tries := preferred_tries - 1) < 0 or search.budget <= 0:
                 continue
@@ -119,7 +120,7 @@ class Problem:
             for pull in self._pulls(rules, bounds, area.mask):
                 if search.budget <= 0:
                     break
-                if placement := search.greedy(area.mask, pull if area.cost is None else area.cost + pull):
+                if placement := search.greedy(area.mask, area.cost_with(pull)):
                     return placement
         return next(filter(None, (search.exhaustive(area.mask) for area in last_resorts)), None)
 

@@ -11,8 +11,9 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 
 from gangsched.core.placing.constraints.rule import all_of
+from gangsched.core.placing.preferences import PER_LEVEL
 from gangsched.core.placing.trial import Trial
-from gangsched.core.records.arrays import Floats, Ints, Mask
+from gangsched.core.records.arrays import Floats, Ints, Mask, per_domain
 from gangsched.core.records.decisions import Placement
 
 BUDGET = 120_000
@@ -33,7 +34,10 @@ class Search:
 
     @property
     def is_exact(self) -> bool:
-        """Whether a failed greedy try proves that there is no placement."""
+        """Whether a failed greedy try proves that there is no placement.
+
+        A lone kind that settles a domain for itself is given one domain at a time, through `Rule.together`.
+        """
         return self._trial.demand.partial or (len(self._kinds) == 1 and not self._serial[0])
 
     def greedy(self, area: Mask, bias: Floats | None, settle: bool = True) -> Placement | None:
@@ -100,19 +104,46 @@ class Search:
         cost = trial.cost(kind, spread)
         if bias is not None:
             cost += bias
-        if self._serial[kind]:
-            step = trial.cost_step(kind, spread)
-            for _ in range(count):
-                self.budget -= self._pass
-                open_room, total = self._with_rules(kind, room, cost)
-                row = int(np.where(open_room > 0, total, np.inf).argmin())
-                if open_room[row] <= 0:
-                    return
-                trial.put(kind, row)
-                room[row] -= 1
-                cost[row] += step[row]
-            return
+        if count > 1 and (keys := self._settled_by(kind)):
+            if self._put_one(kind, room, cost + self._crowding(kind, room, keys, count)) is not None:
+                self._fill(kind, count - 1, area, bias, spread)
+        elif count == 1:
+            self._put_one(kind, room, cost)
+        elif self._serial[kind]:
+            self._fill_one_by_one(kind, count, room, cost, spread)
+        else:
+            self._fill_at_once(kind, count, room, cost, spread)
 
+    def _settled_by(self, kind: int) -> tuple[str, ...]:
+        pod = self._kinds[kind].pods[0]
+        return tuple(key for rule in self._trial.rules for key in rule.settles(pod))
+
+    def _crowding(self, kind: int, room: Ints, keys: tuple[str, ...], count: int) -> Floats:
+        """A cost for the share of these pods that would find no room in each node's domain."""
+        codes, values = self._trial.ledger.nodes.domains(keys)
+        held = per_domain(codes, self._with_rules(kind, room, np.zeros(1))[0], len(values))
+        return np.append(8 * PER_LEVEL * np.maximum(1 - held / count, 0), 0).take(codes)
+
+    def _put_one(self, kind: int, room: Ints, cost: Floats) -> int | None:
+        """On the cheapest node that takes it, whose row is returned."""
+        room, cost = self._with_rules(kind, room, cost)
+        row = int(np.where(room, cost, np.inf).argmin())
+        if not room[row]:
+            return None
+        self._trial.put(kind, row)
+        return row
+
+    def _fill_one_by_one(self, kind: int, count: int, room: Ints, cost: Floats, spread: bool) -> None:
+        step = self._trial.cost_step(kind, spread)
+        for _ in range(count):
+            self.budget -= self._pass
+            if (row := self._put_one(kind, room, cost)) is None:
+                return
+            room[row] -= 1
+            cost[row] += step[row]
+
+    def _fill_at_once(self, kind: int, count: int, room: Ints, cost: Floats, spread: bool) -> None:
+        trial = self._trial
         room, cost = self._with_rules(kind, room, cost)
         rows = room.nonzero()[0]
         if len(rows) > 4 * count + 200:

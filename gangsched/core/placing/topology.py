@@ -24,6 +24,9 @@ class Area(NamedTuple):
     last_resort: bool
     """Whether a hard constraint bounds it, so that no wider area will be tried in its place."""
 
+    def cost_with(self, extra: Floats | None) -> Floats | None:
+        return self.cost if extra is None else extra if self.cost is None else self.cost + extra
+
 
 class Topology:
     def __init__(self, nodes: Nodes, demand: Demand, together: tuple[str, ...] = ()) -> None:
@@ -86,6 +89,12 @@ class Topology:
             for code in ranked:
                 mask = codes == code
                 yield Area(mask, (gathered.get(code) or self._gather(mask, below, slots, need))[1], not depth)
+
+    def roomiest(self, may_hold: Callable[[Column], Mask], slots: Ints, need: int) -> Area:
+        """The last resort that holds the most."""
+        codes, values = self.levels[0]
+        mask = codes == np.where(may_hold(self.levels[0]), per_domain(codes, slots, len(values)), -1).argmax()
+        return Area(mask, self._gather(mask, self.levels[1:], slots, need)[1], True)
 
     def _gather(self, mask: Mask, levels: list[Column], slots: Ints, need: int) -> tuple[list[int], Floats | None]:
         """Narrow the nodes level by level to few domains. Returns how many on each, and a cost for leaving them."""

@@ -53,13 +53,13 @@ class Affinity(Rule):
     def possible(self, pod: Pod) -> Mask | None:
         return self._labelled(pod) if pod.shape.affinity in self._met_by_members else self.allowed(pod)
 
-    def serial(self, pod: Pod) -> bool:
-        return pod.shape.affinity in self._selecting[pod.uid]
+    def settles(self, pod: Pod) -> tuple[str, ...]:
+        return tuple(term.topology_key for term in pod.shape.affinity) if self._is_first(pod) else ()
 
     def together(self) -> tuple[str, ...]:
         pods = [kind.pods[0] for kind in self.demand.kinds]
         if len(self._wanted) == 1 and all(map(self._is_first, pods)):
-            return tuple(term.topology_key for term in pods[0].shape.affinity)
+            return self.settles(pods[0])
         return ()
 
     def hints(self) -> tuple[str, ...]:

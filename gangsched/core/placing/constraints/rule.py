@@ -53,6 +53,10 @@ class Rule:
         """Whether placing one changes where the next like it may or should go, in a way that `cap` does not say."""
         return False
 
+    def settles(self, pod: Pod) -> tuple[str, ...]:
+        """Node labels whose values it would settle, if placed now, for the others like it."""
+        return ()
+
     def ceiling(self, pod: Pod, slots: Ints) -> int | None:
         """At most how many like it can be placed in these slots, if the demand has no other kind."""
         return None
