@@ -56,30 +56,29 @@ class Bounds:
             fit = self._ceiling(self.main_slots)
             return Shortfall(need, kind, fit) if fit < need else None
 
-        whole = domains or Column(np.zeros(len(self._masks[0]), np.int64), [""])
-        if (holds := self.may_hold(whole)).any():
+        if (holds := self.may_hold(domains)).any():
             return self._despite_room(domains, holds) if domains and self._rules else None
         for number, must in enumerate([1] * len(demand.kinds) if demand.partial else demand.musts):
-            fits = per_domain(whole.codes, self.slots(number), len(whole.values))
+            fits = _summed(self.slots(number), domains)
             if (fit := int(fits.max(initial=0))) < must:
-                best = whole.values[int(fits.argmax())] if domains and fit else None
+                best = domains.values[int(fits.argmax())] if domains and fit else None
                 return Shortfall(must, demand.kinds[number], fit, best)
         return Shortfall(demand.total)
 
-    def may_hold(self, domains: Column) -> Mask:
-        """False for each domain that certainly does not hold the demand."""
+    def may_hold(self, domains: Column | None) -> Mask:
+        """False for each domain that certainly does not hold the demand. None makes one domain of all nodes."""
         demand = self.demand
-
-        def summed(values: Ints | Floats) -> Floats:
-            return per_domain(domains.codes, values, len(domains.values))
-
-        holds = np.ones(len(domains.values), np.bool_)
+        holds = np.ones(len(domains.values) if domains else 1, np.bool_)
+        if len(demand.kinds) > _MOST_KINDS_COMPARED:
+            self._rule_out_by_sums(holds, domains, True)  # This can spare a count of each kind.
         by_role: dict[str, Floats] = {}
-        usable = np.zeros(len(domains.codes), np.bool_)
+        usable = np.zeros(len(self._masks[0]), np.bool_)
         for number, (kind, must) in enumerate(zip(demand.kinds, demand.musts, strict=True)):
+            if not np.count_nonzero(holds):
+                return holds
             count = self.slots(number)
             usable |= count > 0
-            fit = np.minimum(summed(count), len(kind.pods))
+            fit = np.minimum(_summed(count, domains), len(kind.pods))
             holds &= fit >= must
             by_role[kind.role] = by_role.get(kind.role, 0) + fit
         holds &= sum(by_role.values()) >= (1 if demand.partial else demand.total)
@@ -89,16 +88,19 @@ class Bounds:
         if not holds.any():
             return holds
         if len(demand.kinds) > 1 or demand.rest:
-            for name, least in demand.least.items():
-                have = summed(np.maximum(self._room[name], 0) * (usable | bool(demand.rest)))
-                holds &= have * (1 + 1e-9) >= least  # These sums are floats, so they must err on the side of yes.
+            self._rule_out_by_sums(holds, domains, usable | bool(demand.rest))
         if 1 < len(demand.kinds) <= _MOST_KINDS_COMPARED:
             for kind in demand.kinds:
                 larger = [n for n, other in enumerate(demand.kinds) if _covers(other, kind)]
                 anywhere = np.any([self._masks[number] for number in larger], axis=0)
-                fit = summed(slots(self._room, kind.shape.requests, anywhere))
+                fit = _summed(slots(self._room, kind.shape.requests, anywhere), domains)
                 holds &= fit >= sum(demand.musts[number] for number in larger)
         return holds
+
+    def _rule_out_by_sums(self, holds: Mask, domains: Column | None, usable: Mask | bool) -> None:
+        for name, least in self.demand.least.items():
+            have = _summed(np.maximum(self._room[name], 0) * usable, domains)
+            holds &= have * (1 + 1e-9) >= least  # These sums are floats, so they must err on the side of yes.
 
     def _despite_room(self, domains: Column, holds: Mask) -> Shortfall | None:
         """None unless the rules keep too many pods of the only kind out of each domain that has room for them."""
@@ -136,6 +138,12 @@ def _within_caps(kind: Kind, count: Ints, rules: list[Rule]) -> Ints:
         if (cap := rule.cap(kind.pods[0])) is not None:
             np.minimum(count, cap, out=count)
     return count
+
+
+def _summed(values: Ints, domains: Column | None) -> Floats:
+    if domains:
+        return per_domain(domains.codes, values, len(domains.values))
+    return np.add.reduce(values, dtype=np.float64, keepdims=True)
 
 
 def _covers(larger: Kind, smaller: Kind) -> bool:

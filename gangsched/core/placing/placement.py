@@ -82,8 +82,8 @@ class Problem:
         topology = Topology(self._nodes, demand, tuple(key for rule in rules for key in rule.together()))
         blame = " and ".join(rule.name for rule in rules if rule.name) or None
         if rules:
-            demand = self._split
-            masks = [self._possible(kind, rules, topology.reach()) for kind in demand.kinds]
+            demand, reach = self._split, topology.reach()
+            masks = [self._possible(kind, rules, reach) for kind in demand.kinds]
             bounds = Bounds(demand, room, masks, rules)
             if shortfall := bounds.shortfall(topology.levels[0] if topology.hard else None):
                 return replace(shortfall, rule=blame, domain=shortfall.domain if demand.required else None)

@@ -19,6 +19,7 @@ PER_LEVEL = 1e6
 PER_WEIGHT = 10.0
 _PER_TAINT = 2000.0
 _PER_DEVICE = 2.0
+_MOST_ROWS_MENDED = 8
 
 
 def dislike(ledger: Ledger, shape: Shape) -> Floats:
@@ -41,12 +42,28 @@ def dislike(ledger: Ledger, shape: Shape) -> Floats:
     return nodes.derived(("dislike", shape.nodes.tolerations, shape.liked_nodes, devices), build)
 
 
-def emptiness(ledger: Ledger, shape: Shape, room: Room) -> Floats:
-    """The free share of each node in what the shape asks for."""
-    share = np.zeros(len(ledger.nodes.rows))
-    for name, scale in _scales(ledger, shape).items():
-        share += room[name] * scale
-    return share
+class Emptiness:
+    """The free share of each node in what a shape asks for. Each of a gang's many shapes changes only a few rows."""
+
+    def __init__(self, ledger: Ledger, room: Room) -> None:
+        self._ledger, self._room = ledger, room
+        self._names: tuple[str, ...] | None = None
+        self._share = np.zeros(0)
+        self.stale: set[int] = set()
+        """Whoever changes the room adds the rows."""
+
+    def of(self, shape: Shape) -> Floats:
+        """Callers must not alter the result."""
+        scales = _scales(self._ledger, shape)
+        if tuple(scales) != self._names or len(self.stale) > _MOST_ROWS_MENDED:
+            self._names, self._share = tuple(scales), np.zeros(len(self._ledger.nodes.rows))
+            for name, scale in scales.items():
+                self._share += self._room[name] * scale
+        else:
+            for row in self.stale:
+                self._share[row] = sum(self._room[name].item(row) * scale[row] for name, scale in scales.items())
+        self.stale.clear()
+        return self._share
 
 
 def share_of_one(ledger: Ledger, shape: Shape) -> Floats:

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 
 import numpy as np
+from propcache.api import cached_property
 
 from gangsched.core.placing.constraints.rule import all_of
 from gangsched.core.placing.preferences import PER_LEVEL
@@ -78,7 +79,7 @@ class Search:
             yield [0], everything, not self._spread
             return
         hardest = self._hardest_first()
-        largest = sorted(hardest, key=self._size, reverse=True)
+        largest = sorted(hardest, key=self._sizes.__getitem__, reverse=True)
         for limits in [demand.first_choice] + [everything] * (demand.first_choice != everything):
             for order in dict.fromkeys(map(tuple, (hardest, largest, largest[::-1]))):
                 yield list(order), limits, self._spread
@@ -87,15 +88,14 @@ class Search:
     def _hardest_first(self) -> list[int]:
         """Kinds with the fewest nodes to choose from, and among those the largest."""
         masks = self._trial.masks
-        return sorted(range(len(masks)), key=lambda kind: (np.count_nonzero(masks[kind]), -self._size(kind)))
+        return sorted(range(len(masks)), key=lambda kind: (np.count_nonzero(masks[kind]), -self._sizes[kind]))
 
-    def _size(self, kind: int) -> float:
+    @cached_property
+    def _sizes(self) -> list[float]:
+        """By kind, in shares of the largest node."""
         ledger = self._trial.ledger
-
-        def largest_node(name: str) -> int:
-            return ledger.nodes.derived(("largest", name), lambda: int(ledger.allocatable(name).max(initial=1)))
-
-        return sum(amount / largest_node(name) for name, amount in self._kinds[kind].shape.requests)
+        largest = {name: int(ledger.allocatable(name).max(initial=1)) for name in self._trial.demand.resources}
+        return [sum(amount / largest[name] for name, amount in kind.shape.requests) for kind in self._kinds]
 
     def _fill(self, kind: int, count: int, area: Mask, bias: Floats | None, spread: bool) -> None:
         trial = self._trial

@@ -6,7 +6,7 @@ from itertools import repeat
 from gangsched.core.placing.bounds import usable_slots
 from gangsched.core.placing.constraints.rule import Rule
 from gangsched.core.placing.pieces import in_any_pieces, likely_nodes
-from gangsched.core.placing.preferences import dislike, emptiness, share_of_one
+from gangsched.core.placing.preferences import Emptiness, dislike, share_of_one
 from gangsched.core.records.arrays import Floats, Ints, Mask, Room
 from gangsched.core.records.decisions import Placement
 from gangsched.core.records.demand import TO_COME, Demand
@@ -23,6 +23,7 @@ class Trial:
     ) -> None:
         self.ledger, self.demand, self.masks, self.rules = ledger, demand, masks, rules
         self.room = {name: array.copy() for name, array in room.items()}
+        self._emptiness = Emptiness(ledger, self.room)
         self._allowance = dict(allowance)
         """What quota leaves, for the resources that it limits."""
         self.steps: list[tuple[int, int, int]] = []
@@ -50,7 +51,7 @@ class Trial:
     def cost(self, number: int, spread: bool) -> Floats:
         """What each node costs the next pod of a kind."""
         shape = self.demand.kinds[number].shape
-        share = emptiness(self.ledger, shape, self.room)
+        share = self._emptiness.of(shape)
         return dislike(self.ledger, shape) - share if spread else dislike(self.ledger, shape) + share
 
     def cost_step(self, number: int, spread: bool) -> Floats:
@@ -75,6 +76,7 @@ class Trial:
         self.steps += zip(repeat(number), rows.tolist(), counts.tolist())
         for name, amount in self.demand.kinds[number].shape.requests:
             self.room[name][rows] -= counts * amount
+        self._emptiness.stale.update(rows.tolist())
         self._tally(number, int(counts.sum()))
 
     def undo(self) -> None:
@@ -115,6 +117,7 @@ class Trial:
     def _count(self, number: int, row: int, count: int) -> None:
         for name, amount in self.demand.kinds[number].shape.requests:
             self.room[name][row] -= amount * count
+        self._emptiness.stale.add(row)
         self._tally(number, count)
 
     def _tally(self, number: int, count: int) -> None:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Container
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from gangsched.core.placing.constraints.rule import Rule
+from gangsched.core.placing.constraints.rule import Rule, all_of
 from gangsched.core.records.arrays import Ints, Mask
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.state import State
@@ -74,24 +75,29 @@ class AttachLimits(Rule):
             self._share(handle, row, sign)
 
     def allowed(self, pod: Pod) -> Mask | None:
-        cap = self.cap(pod)
-        return None if cap is None else cap > 0
+        needs = self.classify(pod)
+        if needs.shared and (cap := self.cap(pod)) is not None:
+            return cap > 0
+        return all_of(self._free[driver] >= count for driver, count in needs.own)
 
     def cap(self, pod: Pod) -> Ints | None:
         needs = self.classify(pod)
         own, caps = dict(needs.own), []
         for driver in own.keys() | {handle.driver for handle in needs.shared}:
-            new = np.zeros(len(self.nodes.rows), np.int64)
-            for handle in needs.shared:
-                if handle.driver == driver:
-                    new += 1
-                    new[list(self._present[handle])] -= 1
+            new = self._not_yet_attached([handle for handle in needs.shared if handle.driver == driver])
             left = self._free[driver] - new
             # A pod that brings no new volume may join a node that is over its limit.
             caps.append(
                 np.maximum(left, 0) // own[driver] if driver in own else ((left >= 0) | (new == 0)) * _UNLIMITED
             )
-        return np.min(caps, axis=0) if caps else None
+        return reduce(np.minimum, caps) if caps else None
+
+    def _not_yet_attached(self, handles: list[Handle]) -> Ints:
+        """How many of these each node lacks."""
+        new = np.full(len(self.nodes.rows), len(handles))
+        for handle in handles:
+            new[list(self._present[handle])] -= 1
+        return new
 
     def _keepers(self, handle: Handle, gone: Container[str]) -> None:
         if handle not in self._present:
