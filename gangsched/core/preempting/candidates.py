@@ -61,8 +61,12 @@ def may_have_victims(state: State, gang: Gang) -> bool:
 
 def has_lower_priorities(state: State, gang: Gang) -> bool:
     """Whether any run in its queue."""
-    own = state.running.get(gang.spec.queue)
-    return own is not None and min(own) < gang.spec.priority
+    return runs_below(state, gang.spec.queue, gang.spec.priority)
+
+
+def runs_below(state: State, queue: str, priority: int) -> bool:
+    own = state.running.get(queue)
+    return own is not None and min(own) < priority
 
 
 def overruns_at(gang: Gang) -> float:

@@ -69,7 +69,8 @@ def plan(state: State, gang: Gang, problem: Problem, wait: Wait) -> Preempt | Wa
         held = _reservation(state, gang, forecast, placement, [])
         if state.policy.preemption == "enabled" and held.blockers and _has_a_claim(state, gang, held):
             return Preempt((), held, _waiting(state, held))
-        return replace(wait, cures=wait.cures | {Change.ROOM}, retry_at=min(held.deadline, wait.retry_at or SOME_TIME))
+        cures = wait.cures | {Change.ROOM, Change.CLAIMS}  # A start or an end may give it a claim.
+        return replace(wait, cures=cures, retry_at=min(held.deadline, wait.retry_at or SOME_TIME))
     if not has_victims:
         return wait
 

@@ -34,7 +34,7 @@ class VictimSearch:
         self._budgets = Budgets(state)
         self._budget: Budget | None = None
         self._outranked = False
-        self._cures = {Change.ROOM}
+        self._cures = {Change.ROOM, Change.DEPARTURES}
 
     def run(self) -> Plan | None:
         """Claim the guarantees that hold the gang now, then those that would once victims inside them are gone."""

@@ -72,6 +72,8 @@ class Band:
         self.is_judged = True
         """Whether the hopeful have been counted against the room, or it is not yet worth counting them again."""
         self._has_lost_room = False
+        self.has_lower_priorities = False
+        """In its queue, when it was last stirred."""
         self.places: Codes[Place] = Codes()
         self._shapes: Codes[Hashable] = Codes()
         columns = [

@@ -12,6 +12,7 @@ from collections.abc import Hashable
 from sortedcontainers import SortedList
 
 from gangsched.core.judging.ordering import Turn, reserved_pools, seniority, turn_of
+from gangsched.core.preempting.candidates import runs_below
 from gangsched.core.records.changes import Change
 from gangsched.core.records.decisions import Wait
 from gangsched.core.records.demand import Demand, Tier
@@ -120,10 +121,7 @@ class Line:
             if len(self._places) <= _MOST_REFRESHED_AT_ONCE:
                 self.hurry()  # Even a futile decision may have another reason to give.
         for band in self._bands.values():
-            relieves = new_ground or (
-                bool(ledger.departed) and departures_concern(self._state, band.key.queue, band.pool(ledger.nodes))
-            )
-            if band.stir(changes, relieves):
+            if band.stir(changes, self._may_relieve(band) or new_ground):
                 self._recall(band)
         for cohort in (self._among_peers if changes <= _FROM_A_START else self._loners).values():
             gang = self.suspect = self._state.gangs[cohort.turns[0].gang]
@@ -150,6 +148,14 @@ class Line:
             if (key := self._refreshing.popleft()) in self._places and key not in self._current:
                 return self._state.gangs[key]
         return None
+
+    def _may_relieve(self, band: Band) -> bool:
+        """A start only takes room, but the first of a lower priority gives a claim to the room of pods that leave."""
+        state, ledger, key = self._state, self._state.ledger, band.key
+        had, band.has_lower_priorities = band.has_lower_priorities, runs_below(state, key.queue, key.priority)
+        if band.has_lower_priorities and not had and state.departures.leaving.any():
+            return True
+        return bool(ledger.departed) and departures_concern(state, key.queue, band.pool(ledger.nodes))
 
     def _next_queue(self, heads: dict[str, Turn]) -> str:
         queue = min(heads, key=heads.__getitem__)
