@@ -30,5 +30,7 @@ use_venv() {
         rm -f .venv/installed*.toml
         cp pyproject.toml "$wanted"
     fi
+    # As pip would have, or where PYTHONDONTWRITEBYTECODE is set every start compiles the package anew.
+    .venv/bin/python -m compileall -q gangsched
     export PATH="$PWD/.venv/bin:$PATH"
 }
