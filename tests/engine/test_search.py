@@ -11,6 +11,13 @@ from tests.engine.world import World
 APP = {"app": "g"}
 
 
+@pytest.fixture
+def searches(monkeypatch):
+    begun, begin = [], Search.__init__
+    monkeypatch.setattr(Search, "__init__", lambda self, *a, **k: begun.append(self) or begin(self, *a, **k))
+    return begun
+
+
 def mixed(*cores):
     return group("g", len(cores)), *(pod(f"g-{number}", "g", cpu=cpu) for number, cpu in enumerate(cores))
 
@@ -56,9 +63,7 @@ def test_a_packing_that_no_greedy_order_finds():
 
 
 @pytest.mark.parametrize("nodes", [20, 40])
-def test_a_gang_beyond_the_budget_says_so_and_delays_no_other(nodes, monkeypatch):
-    searches, begin = [], Search.__init__
-    monkeypatch.setattr(Search, "__init__", lambda self, *a, **k: searches.append(self) or begin(self, *a, **k))
+def test_a_gang_beyond_the_budget_says_so_and_delays_no_other(nodes, searches):
     # No node holds a 6 and a 5, which counting does not show, and no two nodes are alike.
     world = World(*(node(f"n{n}", 10 + n / 100) for n in range(nodes)), *mixed(*[6] * nodes, *[5] * (nodes // 2)))
     world.run().put(pod("other")).run()
@@ -73,3 +78,24 @@ def test_a_gang_beyond_the_budget_says_so_and_delays_no_other(nodes, monkeypatch
     assert sum(BUDGET - each.budget for each in searches) < 0.1 * BUDGET
 
     assert world.put(*(node(f"new-{n}", 10) for n in range(nodes))).run(10).bound("g") == nodes * 3 // 2
+
+
+def test_counting_spares_the_searches_of_a_gang_whose_members_all_differ(searches):
+    world = World(*(node(f"n{n}", 8) for n in range(60)), *(pod(f"low-{n}", cpu=6, node=f"n{n}") for n in range(60)))
+    world.run().put(group("g", 61), pod("launcher", "g", cpu=0, priority=1))
+    world.put(*(pod(f"g-{n}", "g", cpu=3 + n / 1000, priority=1) for n in range(60))).run(1)
+    assert (world.bound("g"), len(world.evicted)) == (61, 30)
+    assert sum(each.budget < BUDGET for each in searches) < 10
+
+
+def test_a_gang_of_many_shapes_names_the_taint_that_keeps_it_out():
+    world = World(node("a", 1000, taints=[CORDON]), *mixed(*range(1, 21)))
+    assert world.run().reason("g") == "ExceedsCluster"
+    assert "cordoned" in world.report("g").message
+
+
+def test_no_search_on_an_empty_cluster_where_it_could_prove_nothing(searches):
+    world = World(*(node(f"n{n}", 8) for n in range(60)))
+    world.put(*(pod(f"other-{n}", cpu=8, node=f"n{n}", scheduler="other", finite=False) for n in range(60)))
+    assert world.put(*mixed(*[2, 3] * 30)).run().reason("g") == "InsufficientCapacity"
+    assert all(each.budget == BUDGET for each in searches)

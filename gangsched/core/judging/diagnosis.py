@@ -65,7 +65,7 @@ def exceeds_cluster(state: State, problem: Problem) -> Wait | None:
         room = {name: ledger.allocatable(name) for name in demand.resources}
         if len(demand.kinds) == 1 and not (demand.rest or problem.rules or problem.too_small(room)):
             return None  # For such a demand, counting is exact.
-        shortfall = problem.solve(room, Everyone())
+        shortfall = problem.solve(room, Everyone(), for_proof=True)
         if isinstance(shortfall, Placement) or shortfall.gave_up:
             return None
         if not ledger.nodes.index:

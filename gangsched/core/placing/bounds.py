@@ -1,6 +1,7 @@
 """Quick proofs that a demand cannot fit, by counting alone. Most waiting gangs never need a search."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from propcache.api import cached_property
@@ -9,6 +10,7 @@ from gangsched.core.placing.constraints.rule import Rule
 from gangsched.core.records.arrays import Floats, Ints, Mask, Room, holds_one, per_domain, slots
 from gangsched.core.records.demand import Demand, Kind
 from gangsched.core.records.nodes import Column
+from gangsched.model.quantities import Amounts
 
 _MOST_KINDS_COMPARED = 16
 _MOST_DOMAINS_JUDGED = 256
@@ -29,9 +31,39 @@ class Shortfall:
     gave_up: bool = False
 
 
+class Crowd(NamedTuple):
+    """So many pods of several kinds must be placed on these nodes, and each takes at least these requests."""
+
+    requests: Amounts
+    mask: Mask
+    size: int
+
+
+def crowds_of(demand: Demand, masks: list[Mask]) -> list[Crowd]:
+    """Each kind with those that are larger. Where that is too many pairs, those that ask for the same resources."""
+    kinds = demand.kinds
+    if len(kinds) <= _MOST_KINDS_COMPARED:
+        groups = [[n for n, other in enumerate(kinds) if _covers(other, kind)] for kind in kinds]
+    else:
+        by_names: dict[tuple[str, ...], list[int]] = {}
+        for number, kind in enumerate(kinds):
+            if demand.musts[number]:
+                by_names.setdefault(tuple(name for name, _ in kind.shape.requests), []).append(number)
+        groups = list(by_names.values())
+    return [
+        Crowd(
+            _least_of([kinds[n] for n in group]),
+            np.any([masks[n] for n in group], axis=0),
+            sum(demand.musts[n] for n in group),
+        )
+        for group in groups
+        if len(group) > 1
+    ]
+
+
 class Bounds:
-    def __init__(self, demand: Demand, room: Room, masks: list[Mask], rules: list[Rule]) -> None:
-        self.demand, self._room, self._masks, self._rules = demand, room, masks, rules
+    def __init__(self, demand: Demand, room: Room, masks: list[Mask], crowds: list[Crowd], rules: list[Rule]) -> None:
+        self.demand, self._room, self._masks, self._crowds, self._rules = demand, room, masks, crowds, rules
 
     def slots(self, number: int) -> Ints:
         if number == self.main:
@@ -56,9 +88,13 @@ class Bounds:
             fit = self._ceiling(self.main_slots)
             return Shortfall(need, kind, fit) if fit < need else None
 
-        if (holds := self.may_hold(domains)).any():
+        holds = self._may_hold_in_sum(domains)
+        # A search for victims fails here hundreds of times, and must not count a thousand kinds to name one.
+        brief = len(demand.kinds) > _MOST_KINDS_COMPARED and not holds.any()
+        if (holds := self._may_hold_each(domains, holds)).any():
             return self._despite_room(domains, holds) if domains and self._rules else None
-        for number, must in enumerate([1] * len(demand.kinds) if demand.partial else demand.musts):
+        for number in [self.main] if brief else range(len(demand.kinds)):
+            must = 1 if demand.partial else demand.musts[number]
             fits = _summed(self.slots(number), domains)
             if (fit := int(fits.max(initial=0))) < must:
                 best = domains.values[int(fits.argmax())] if domains and fit else None
@@ -67,10 +103,19 @@ class Bounds:
 
     def may_hold(self, domains: Column | None) -> Mask:
         """False for each domain that certainly does not hold the demand. None makes one domain of all nodes."""
-        demand = self.demand
+        return self._may_hold_each(domains, self._may_hold_in_sum(domains))
+
+    def _may_hold_in_sum(self, domains: Column | None) -> Mask:
+        """Costs the same however many kinds there are."""
         holds = np.ones(len(domains.values) if domains else 1, np.bool_)
-        if len(demand.kinds) > _MOST_KINDS_COMPARED:
-            self._rule_out_by_sums(holds, domains, True)  # This can spare a count of each kind.
+        for crowd in self._crowds:
+            holds &= _summed(slots(self._room, crowd.requests, crowd.mask), domains) >= crowd.size
+        if len(self.demand.kinds) > _MOST_KINDS_COMPARED:
+            self._rule_out_by_amounts(holds, domains, True)
+        return holds
+
+    def _may_hold_each(self, domains: Column | None, holds: Mask) -> Mask:
+        demand = self.demand
         by_role: dict[str, Floats] = {}
         usable = np.zeros(len(self._masks[0]), np.bool_)
         for number, (kind, must) in enumerate(zip(demand.kinds, demand.musts, strict=True)):
@@ -85,19 +130,11 @@ class Bounds:
         for role, need in demand.roles.items():
             holds &= by_role.get(role, 0) >= need
 
-        if not holds.any():
-            return holds
-        if len(demand.kinds) > 1 or demand.rest:
-            self._rule_out_by_sums(holds, domains, usable | bool(demand.rest))
-        if 1 < len(demand.kinds) <= _MOST_KINDS_COMPARED:
-            for kind in demand.kinds:
-                larger = [n for n, other in enumerate(demand.kinds) if _covers(other, kind)]
-                anywhere = np.any([self._masks[number] for number in larger], axis=0)
-                fit = _summed(slots(self._room, kind.shape.requests, anywhere), domains)
-                holds &= fit >= sum(demand.musts[number] for number in larger)
+        if holds.any() and (len(demand.kinds) > 1 or demand.rest):
+            self._rule_out_by_amounts(holds, domains, usable | bool(demand.rest))
         return holds
 
-    def _rule_out_by_sums(self, holds: Mask, domains: Column | None, usable: Mask | bool) -> None:
+    def _rule_out_by_amounts(self, holds: Mask, domains: Column | None, usable: Mask | bool) -> None:
         for name, least in self.demand.least.items():
             have = _summed(np.maximum(self._room[name], 0) * usable, domains)
             holds &= have * (1 + 1e-9) >= least  # These sums are floats, so they must err on the side of yes.
@@ -144,6 +181,12 @@ def _summed(values: Ints, domains: Column | None) -> Floats:
     if domains:
         return per_domain(domains.codes, values, len(domains.values))
     return np.add.reduce(values, dtype=np.float64, keepdims=True)
+
+
+def _least_of(kinds: list[Kind]) -> Amounts:
+    requests = [dict(kind.shape.requests) for kind in kinds]
+    least = ((name, min(each.get(name, 0) for each in requests)) for name in requests[0])
+    return tuple((name, amount) for name, amount in least if amount)
 
 
 def _covers(larger: Kind, smaller: Kind) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from propcache.api import cached_property
 
-from gangsched.core.placing.bounds import Bounds, Shortfall
+from gangsched.core.placing.bounds import Bounds, Shortfall, crowds_of
 from gangsched.core.placing.constraints import RULES, VOLUME_RULES
 from gangsched.core.placing.constraints.rule import Rule
 from gangsched.core.placing.eligibility import eligible, open_nodes
@@ -41,6 +41,7 @@ class Problem:
             topology = Topology(self._nodes, demand)
             self._required, reach = topology.levels[0], topology.reach()
             self.masks = [mask & reach for mask in self.masks]
+        self._crowds = crowds_of(demand, self.masks) if len(demand.kinds) > 1 else []
 
     @cached_property
     def rules(self) -> list[Rule]:
@@ -65,14 +66,22 @@ class Problem:
 
     def too_small(self, room: Room) -> Shortfall | None:
         """A proof by resources alone, which spares counting other pods for the rules."""
-        return Bounds(self.demand, room, self.masks, []).shortfall(self._required)
+        return Bounds(self.demand, room, self.masks, self._crowds, []).shortfall(self._required)
 
     def solve(
-        self, room: Room, gone: Container[str] = (), bias: Floats | None = None, allowance: Tally | None = None
+        self,
+        room: Room,
+        gone: Container[str] = (),
+        bias: Floats | None = None,
+        allowance: Tally | None = None,
+        for_proof: bool = False,
     ) -> Placement | Shortfall:
-        """`room` is as if the tenants in `gone` had left. `bias` is added to each node's cost."""
+        """`room` is as if the tenants in `gone` had left. `bias` is added to each node's cost.
+
+        With `for_proof`, it gives up at once on a search that could not prove that there is no placement.
+        """
         demand, masks = self.demand, self.masks
-        bounds = Bounds(demand, room, masks, [])
+        bounds = Bounds(demand, room, masks, self._crowds, [])
         if shortfall := bounds.shortfall(self._required):
             return shortfall
 
@@ -84,12 +93,14 @@ class Problem:
         if rules:
             demand, reach = self._split, topology.reach()
             masks = [self._possible(kind, rules, reach) for kind in demand.kinds]
-            bounds = Bounds(demand, room, masks, rules)
+            bounds = Bounds(demand, room, masks, crowds_of(demand, masks), rules)
             if shortfall := bounds.shortfall(topology.levels[0] if topology.hard else None):
                 return replace(shortfall, rule=blame, domain=shortfall.domain if demand.required else None)
 
         trial = Trial(self._state.ledger, demand, room, masks, rules, allowance or {})
         search = Search(trial, spread=self._state.policy.placement == "spread")
+        if for_proof and not search.can_prove:
+            return Shortfall(demand.total, rule=blame, gave_up=True)
         placement = self._search(search, topology, bounds, rules, bias)
         return placement or Shortfall(demand.total, rule=blame, gave_up=search.gave_up)
 

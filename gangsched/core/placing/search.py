@@ -41,6 +41,10 @@ class Search:
         """
         return self._trial.demand.partial or (len(self._kinds) == 1 and not self._serial[0])
 
+    @property
+    def can_prove(self) -> bool:
+        return self.is_exact or self._trial.demand.total <= _MOST_PODS_EXHAUSTED
+
     def greedy(self, area: Mask, bias: Floats | None, settle: bool = True) -> Placement | None:
         """With `settle`, a partial demand takes what it can get."""
         trial = self._trial
