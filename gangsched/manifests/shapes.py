@@ -34,8 +34,10 @@ def read_shape(pod: PodManifest) -> Shape:
 def _shape(pod: PodManifest, unsupported: str | None) -> Shape:
     shape = Shape((("pods", 1),), ports=_host_ports(pod.spec), unsupported=unsupported)
     try:
-        # The requests come first, so that a bound pod is charged even if its constraints cannot be read.
+        # These come first, so that a bound pod is charged and repels others even if the rest cannot be read.
         shape = replace(shape, requests=effective_requests(pod.spec, pod.status))
+        repelled = pod.spec.affinity.pod_anti_affinity.required if pod.spec.affinity else ()
+        shape = replace(shape, anti_affinity=tuple(_pod_term(term, pod.metadata.namespace) for term in repelled))
         return _with_constraints(shape, pod)
     except ValueError as error:
         return replace(shape, invalid=str(error))
@@ -55,7 +57,6 @@ def _with_constraints(shape: Shape, pod: PodManifest) -> Shape:
             equalities(spec.node_selector or {}), read_node_selector(required) if required else ((),), spec.tolerations
         ),
         affinity=tuple(_pod_term(term, namespace) for term in affinity.pod_affinity.required),
-        anti_affinity=tuple(_pod_term(term, namespace) for term in affinity.pod_anti_affinity.required),
         spread=tuple(_spread(each, pod) for each in spec.topology_spread_constraints),
         liked_nodes=tuple((each.weight, read_node_term(each.preference)) for each in affinity.node_affinity.preferred),
         liked_pods=weighted(affinity.pod_affinity, 1) + weighted(affinity.pod_anti_affinity, -1),

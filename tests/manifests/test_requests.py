@@ -129,3 +129,15 @@ def test_no_deadline_or_grace_period_ends_later_than_a_date_can_say():
     job = read_job(msgspec.convert({"metadata": {}, "spec": {"activeDeadlineSeconds": 2**63 - 1}}, JobManifest))
     traits = read({"activeDeadlineSeconds": 2**31 - 1, "terminationGracePeriodSeconds": 2**63 - 1}).traits
     assert (job.deadline, traits.deadline, traits.grace) == (None, None, LONGEST)
+
+
+def test_a_bound_pod_repels_others_even_if_its_node_preference_cannot_be_read():
+    unreadable = {"weight": 1, "preference": {"matchExpressions": [{"key": "k", "operator": "Gt", "values": ["x"]}]}}
+    repels = {"labelSelector": {"matchLabels": {"app": "a"}}, "topologyKey": "zone"}
+    affinity = {
+        "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [unreadable]},
+        "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [repels]},
+    }
+    shape = read({"nodeName": "a", "affinity": affinity}).shape
+    assert shape.invalid
+    assert [each.topology_key for each in shape.anti_affinity] == ["zone"]
