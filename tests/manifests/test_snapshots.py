@@ -93,8 +93,9 @@ def test_format_1_opens_whole():
         listed(*ITEMS, stored(b.manifest("v1", "Service", "unrelated"))),
         "\n".join(map(json.dumps, ITEMS)),
         yaml.dump_all(ITEMS),
+        yaml.dump(json.loads(listed(*ITEMS[:3]))) + yaml.dump(json.loads(listed(*ITEMS[3:]))),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_every_way_of_saving_gives_the_same_cluster(observe, content):
     seen, wanted = observe(content), observe(TEXT)
@@ -224,3 +225,8 @@ def test_the_simulator_goes_on_from_a_snapshots_time(write, flag):
     said = json.loads(run(simulate, flag, file, "-o", "json").stdout)
     assert (said["jobs"], said["max_wait_s"]) == (2, 600)
     assert "you may not list limitranges" in str(said) and "whose gangs wait: gone" in str(said)
+
+
+def test_a_dump_that_lacks_the_podgroups_or_queues_that_it_names_says_so(observe):
+    seen = observe(listed(*(each for each in ITEMS if each["kind"] in ("Node", "Pod"))))
+    assert [gap.cause for gap in seen.gaps] == ["the file has no podgroups", "the file has no gangqueues"]

@@ -88,6 +88,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
         (BOTH.replace("batch/v1", "v1"), "line 6: .*apiVersion must start with batch/"),
         (BOTH.replace("kind: Job\n", ""), "line 6: .*has no kind"),
         (BOTH.replace("  name: train\n", ""), "line 8: Job: it has no metadata.name"),
+        (BOTH.replace("name: train", "name: My_Job"), "line 9: Job My_Job: a name is made of lower-case letters"),
         (BOTH.replace("Never", "Always"), "line 14: .*need restartPolicy"),
         (f"{NODE}---\n{NODE.replace('8', '4')}", "line 6: Node a: it is also defined, differently, in m.yaml, line 1"),
         (with_spec("priorityClassName: high"), "line 9: .*the PriorityClass high does not exist"),
@@ -100,7 +101,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
         ("a: !!python/name:os.getcwd ''", "line 1: could not determine a constructor"),
         (NODE + "\0", "line 5: control characters"),
     ],
-    ids=range(22),
+    ids=range(23),
 )
 def test_errors_give_the_file_the_line_and_the_cause(read, content, said):
     with pytest.raises(UserError, match=said) as refusal:

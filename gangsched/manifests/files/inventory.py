@@ -1,5 +1,6 @@
 """Turns manifests into what the engine would be told if they were applied."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -27,6 +28,8 @@ MOST_PODS = 200_000
 _BUILT_IN = {(each.api_version.rpartition("/")[0], each.kind): each for each in RESOURCES}
 _CUSTOM = {(each.group, each.kind): each for each in CUSTOM_RESOURCES}
 _KNOWN = {*_BUILT_IN, *_CUSTOM, *WORKLOADS, *Admission.KINDS}
+_NAMED_BY_USERS = {"Pod", *(kind for _, kind in (*_CUSTOM, *WORKLOADS))}
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 
 
 class Entry(NamedTuple):
@@ -97,6 +100,8 @@ def _identify(manifests: Sequence[Manifest], namespace: str) -> tuple[list[Entry
             if not (prefix := manifest.body.get("metadata", {}).get("generateName")):
                 raise manifest.error("it has no metadata.name", "metadata")
             meta.name = f"{prefix}{number}"
+        if _is_new(manifest) and manifest.kind in _NAMED_BY_USERS and not _NAME.fullmatch(meta.name):
+            raise manifest.error("a name is made of lower-case letters, digits, dashes and dots", "metadata", "name")
         identity = f"{manifest.kind}.{manifest.group}/{meta.namespace}/{meta.name}"
         meta.uid = meta.uid or identity
         first = entries.setdefault(identity, Entry(manifest, meta, [])).manifest

@@ -190,7 +190,11 @@ def _plain_documents(source: Source) -> list[Parsed] | None:
             parent[key], key = value, _NO_KEY
         elif type(parent) is dict:
             if value in parent:
-                return None
+                if not (len(stack) == 1 and value == "apiVersion" and parent.get("kind") == "List"):
+                    return None
+                # `kubectl get -o yaml >> FILE` puts nothing between its lists.
+                documents.append(Parsed(_without_nulls(parent.items()), start, event.start_mark.index))
+                parent, start = {}, event.start_mark.index
             key = value
         elif stack:
             parent.append(value)

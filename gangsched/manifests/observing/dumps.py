@@ -4,7 +4,7 @@ An object with a UID comes from a cluster and is read as the watch would read it
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -20,7 +20,10 @@ from gangsched.manifests.observing.sightings import ADMISSION_KINDS, Capture, as
 from gangsched.manifests.observing.snapshots import END_OF_TIME, Header, Zoned, strip
 from gangsched.manifests.podspec import PodManifest
 from gangsched.model.context import PriorityClass
+from gangsched.model.facts import Fact
+from gangsched.model.groups import PodGroup
 from gangsched.model.pods import Pod
+from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
 
 T = TypeVar("T")
 
@@ -168,6 +171,8 @@ def observe_files(paths: Sequence[str]) -> Observation:
     if reader.written:
         seen = _with_written(reader, seen)
     seen.gaps = _with_absences(seen.gaps, {type(fact).__name__ for fact in seen.facts}, bool(reader.headers))
+    if reader.objects and not reader.headers:
+        seen.gaps += _named_but_absent(seen.facts)
     return seen
 
 
@@ -192,6 +197,17 @@ def _with_absences(gaps: list[Gap], kinds: set[str], has_snapshot: bool) -> list
         elif not has_snapshot:
             gaps = [*gaps, lack]
     return gaps
+
+
+def _named_but_absent(facts: list[Fact]) -> Iterator[Gap]:
+    """`kubectl get nodes,pods` leaves out kinds that the cluster is likely to have, since something names one."""
+    traits = {fact.traits for fact in facts if isinstance(fact, Pod)}
+    groups = [fact for fact in facts if isinstance(fact, PodGroup)]
+    if not groups and any(each.group and not each.settings.min_member for each in traits):
+        yield absence("podgroups")
+    queues = {each.settings.queue for each in traits} | {each.settings.queue for each in groups}
+    if queues - {None, DEFAULT_QUEUE} and not any(isinstance(fact, GangQueue) for fact in facts):
+        yield absence("gangqueues")
 
 
 def _with_written(reader: Reader[Any], seen: Observation) -> Observation:
