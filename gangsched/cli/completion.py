@@ -13,7 +13,7 @@ _FILES, _NO_FILES = ":0", ":4"
 """kubectl's directives."""
 
 
-@click.command()
+@click.command(short_help="Print a shell's completion script.")
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(ctx: click.Context, shell: str) -> None:
@@ -21,7 +21,7 @@ def completion(ctx: click.Context, shell: str) -> None:
 
     \b
     bash:  source <(gangsched completion bash)
-    zsh:   source <(gangsched completion zsh)
+    zsh:   autoload -Uz compinit && compinit && source <(gangsched completion zsh)
     fish:  gangsched completion fish | source
     """
     completer = get_completion_class(shell) or ShellComplete

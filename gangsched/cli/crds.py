@@ -13,7 +13,7 @@ def crds(coscheduling: bool) -> None:
     \b
     Install or upgrade ours:  gangsched crds | kubectl apply --server-side -f -
     Add coscheduling's:       gangsched crds --coscheduling | kubectl create -f -
-    (`create` never overwrites a definition that is already there.)
+    (`create` leaves a definition that is already there as it is, with an AlreadyExists error.)
     """
     from gangsched.manifests.crds import crd_text
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from gangsched.cli.options import policy_options
+from gangsched.cli.options import needless_all_namespaces, policy_options
 from gangsched.cli.source import Source, source_options
 
 
@@ -23,6 +23,7 @@ from gangsched.cli.source import Source, source_options
 @click.option(
     "-n", "--namespace", help="Where to look if you may not list all namespaces. Unset: the context's namespace."
 )
+@needless_all_namespaces
 @source_options
 @policy_options
 def dashboard(

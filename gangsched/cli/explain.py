@@ -11,21 +11,24 @@ if TYPE_CHECKING:
     from gangsched.inquiry.answers import Explanation, GangEntry, ShapeFit, Suggestion
 
 
-@click.command()
+@click.command(short_help="Say why a gang waits, and what would start it.")
 @click.argument("gang", nargs=-1, required=True, metavar="GANG", shell_complete=complete_gangs)
+@click.option("-A", "--all-namespaces", is_flag=True, help="Look for it in every namespace.")
 @asking_options
-def explain(gang: tuple[str, ...], output: str | None, **flags: Any) -> None:
+def explain(gang: tuple[str, ...], all_namespaces: bool, output: str | None, **flags: Any) -> None:
     """Say why a gang waits, who is ahead of it, and what would start it.
 
     GANG is the name of a gang, of one of its pods or of its workload, as in train, pod/train-0 or job/train.
     """
     from gangsched.inquiry.inquiry import Inquiry
+    from gangsched.inquiry.lookup import ANY_NAMESPACE
 
     if len(gang) > 2:
         raise click.UsageError("Name one gang.")
     source, policy = source_and_policy(flags)
     seen = source.observe()
-    show(Inquiry(seen, policy).explain(seen.namespace, "/".join(gang)), output, _as_text)
+    namespace = ANY_NAMESPACE if all_namespaces else seen.namespace
+    show(Inquiry(seen, policy).explain(namespace, "/".join(gang)), output, _as_text)
 
 
 def _as_text(answer: "Explanation", wide: bool) -> list[str]:

@@ -20,14 +20,14 @@ from gangsched.cli.text import write
 from gangsched.model.errors import UserError
 from gangsched.model.text import printable
 
-_FLAG = re.compile("-n|--namespace|--context|--kubeconfig")
-_WHOLE_FLAG = re.compile(f"-n.+|({_FLAG.pattern})=.*|-A|--all-namespaces")
+_FLAG = re.compile("-n|--namespace|-o|--output|--context|--kubeconfig")
+_WHOLE_FLAG = re.compile(f"-[no].+|({_FLAG.pattern})=.*|-A|--all-namespaces")
 _SHORT_WITH_EQUALS = re.compile("^(-[nof])=(?=.)")
 
 
 class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """As with kubectl, `-o=json` is `-o json`, and the cluster or namespace may be chosen before the command."""
+        """As with kubectl, `-o=json` is `-o json`, and the cluster, namespace or output may come before the command."""
         args, at = [_SHORT_WITH_EQUALS.sub(r"\1", each) for each in args], 0
         while at < len(args) and (_FLAG.fullmatch(args[at]) or _WHOLE_FLAG.fullmatch(args[at])):
             at += 2 if _FLAG.fullmatch(args[at]) else 1

@@ -48,6 +48,11 @@ class SchedulerName(click.ParamType[str]):
         return str(value)
 
 
+def needless_all_namespaces(command: F) -> F:
+    """For a command that covers all namespaces anyway, and to which kubectl's users give -A out of habit."""
+    return click.option("-A", "--all-namespaces", is_flag=True, hidden=True, expose_value=False)(command)
+
+
 def cluster_options(command: F) -> F:
     command = option("--context", help="The kubeconfig context to use, in place of the current one.")(command)
     where = "The kubeconfig file. Unset: $KUBECONFIG, then ~/.kube/config, then the pod's service account."

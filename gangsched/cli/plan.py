@@ -17,7 +17,7 @@ _MOST_NODES_SHOWN = 8
 _MOST_OF_A_VERDICT = 10
 
 
-@click.command()
+@click.command(short_help="Say whether manifests would start now, or else when.")
 @click.option(
     "-f",
     "--filename",
@@ -28,8 +28,9 @@ _MOST_OF_A_VERDICT = 10
     required=True,
     help="Manifests: a file, a folder or - for standard input. Repeatable.",
 )
+@click.option("-R", "--recursive", is_flag=True, help="Also read the folders within a folder.")
 @asking_options
-def plan(filenames: tuple[str, ...], output: str | None, **flags: Any) -> int:
+def plan(filenames: tuple[str, ...], recursive: bool, output: str | None, **flags: Any) -> int:
     """Say whether Pods, Jobs or PodGroups would start now, where and evicting whom, or else when. It writes nothing.
 
     The exit status is 0 if all start now, 1 if not, and 2 on an error. Nodes and GangQueues among the manifests are
@@ -38,7 +39,7 @@ def plan(filenames: tuple[str, ...], output: str | None, **flags: Any) -> int:
     if (*filenames, *flags["snapshots"]).count("-") > 1:
         raise click.UsageError("Only one input can be standard input.")
     try:
-        answer = _plan(filenames, flags)
+        answer = _plan(filenames, recursive, flags)
         with suppress(BrokenPipeError):  # A reader that has seen enough changes nothing about the verdict.
             show(answer, output, _as_text)
             show_notes(answer.notes if output in (None, "wide") else [])
@@ -53,14 +54,14 @@ def plan(filenames: tuple[str, ...], output: str | None, **flags: Any) -> int:
     return 0 if answer.starts_now else 1
 
 
-def _plan(filenames: tuple[str, ...], flags: dict[str, Any]) -> "Plan":
+def _plan(filenames: tuple[str, ...], recursive: bool, flags: dict[str, Any]) -> "Plan":
     from gangsched.inquiry import planning
     from gangsched.manifests.files.inventory import take_inventory
     from gangsched.manifests.files.objects import read_manifests
     from gangsched.model.context import PriorityClass
 
     source, policy = source_and_policy(flags)
-    manifests, seen = read_manifests(filenames), source.observe()
+    manifests, seen = read_manifests(filenames, recursive), source.observe()
     classes = [fact for fact in seen.facts if isinstance(fact, PriorityClass)]
     return planning.plan(seen, policy, take_inventory(manifests, seen.namespace, classes, seen.admission))
 

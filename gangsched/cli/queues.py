@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gangsched.cli.asking import asking_options, show, show_notes, source_and_policy
+from gangsched.cli.options import needless_all_namespaces
 
 if TYPE_CHECKING:
     from gangsched.inquiry.answers import QueueTree
 
 
-@click.command()
-@click.option("-A", "--all-namespaces", is_flag=True, hidden=True, expose_value=False)  # Queues have no namespace.
+@click.command(short_help="Show each queue's use against its guarantee and limit.")
+@needless_all_namespaces
 @asking_options
 def queues(output: str | None, **flags: Any) -> None:
     """Show the tree of queues, with what each uses against its guarantee and its limit.

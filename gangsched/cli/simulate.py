@@ -61,7 +61,7 @@ def _text_encoding(ctx: click.Context, param: click.Parameter, value: str) -> st
     return "utf-8-sig" if codecs.lookup(value).name == "utf-8" else value
 
 
-@click.command()
+@click.command(short_help="Replay a workload on a virtual clock.")
 @click.option("--swf", metavar="FILE", help="A trace in the Standard Workload Format, plain or gzip.")
 @click.option("--csv", metavar="FILE", help="A table of jobs, with the columns submit, size and runtime at least.")
 @click.option(

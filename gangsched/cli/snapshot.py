@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
+from gangsched.cli.options import needless_all_namespaces
 from gangsched.cli.source import Source, source_options
 from gangsched.cli.text import write
 from gangsched.model.errors import UserError
 from gangsched.model.text import printable
 
 
-@click.command()
+@click.command(short_help="Save what scheduling needs of a cluster.")
 @click.argument("file", type=click.Path(dir_okay=False, readable=False, allow_dash=True), default="-")
 @click.option(
     "-o",
@@ -20,6 +21,7 @@ from gangsched.model.text import printable
     help="JSON is far faster to read.  [default: yaml if FILE ends in .yaml or .yml, else json]",
 )
 @click.option("-n", "--namespace", metavar="NAME", help="Where to look for what you may not list in all namespaces.")
+@needless_all_namespaces
 @source_options
 def snapshot(
     file: str,

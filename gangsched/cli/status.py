@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _LEAST_PAUSE = 0.5
 
 
-@click.command()
+@click.command(short_help="List the gangs that wait, in their order.")
 @click.option("-A", "--all-namespaces", is_flag=True, help="Show the gangs of every namespace.")
 @click.option("--all", "running", is_flag=True, help="Also show the gangs that run or have ended.")
 @click.option("-w", "--watch", is_flag=True, help="Show it again whenever it changes, until Ctrl-C.")

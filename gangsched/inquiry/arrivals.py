@@ -68,7 +68,8 @@ def arrivals(entries: list[Entry], facts: list[Fact], notes: list[str]) -> Itera
                 in_turn = any(pod.traits.controller and pod.traits.controller.uid in in_order for pod in present)
                 made = [] if in_turn and not all(pod.node for pod in present) else _scaled_up(made, present)
         if present or (manifest.kind == "Job" and name in jobs):
-            notes.append(f"{subject} exists already, and its pods are taken as they are.")
+            kept = "is taken as it is" if manifest.kind == "Pod" else "its pods are taken as they are"
+            notes.append(f"{subject} exists already, and {kept}.")
         made = [_as_created(fact, groups) for fact in made]
         yield Arrival(subject, made, present, in_turn)
 

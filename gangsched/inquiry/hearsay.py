@@ -41,6 +41,15 @@ def recall_setbacks(state: State, observation: Observation) -> None:
             gang.setback = Wait(Reason(told.reason), told.message, retry_at=state.now + gang.spec.timeout)
 
 
+def reserves_sooner(state: State) -> bool:
+    """Whether the scheduler has reserved room for a gang that is too young for that by the policy given here."""
+    born_after = state.now - state.policy.reserve_after
+    young = (gang for gang in state.gangs.values() if gang.queued_since and gang.queued_since > born_after)
+    return any(
+        gang.wait and gang.key not in state.starving and gang.was_reserved_for(Purpose.STARVING) for gang in young
+    )
+
+
 def entries(state: State, observation: Observation) -> dict[Gang, GangEntry]:
     """`state` has taken in the facts, and has reviewed no gang. The oldest are first, as the order is not known."""
     found: defaultdict[float, dict[Gang, GangEntry]] = defaultdict(dict)

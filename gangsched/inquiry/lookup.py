@@ -8,6 +8,9 @@ from gangsched.core.records.state import State
 from gangsched.model.errors import UserError
 from gangsched.model.facts import Fact
 from gangsched.model.pods import Pod
+from gangsched.model.text import listed
+
+ANY_NAMESPACE = ""
 
 _SHORT_NAMES = {
     "podgroup": "gang",
@@ -24,6 +27,8 @@ _MOST_COMPARED = 5000
 
 def find_gang(state: State, gangs: list[Gang], facts: list[Fact], namespace: str, written: str) -> Gang:
     """`written` is NAME, or KIND/NAME as kubectl prints it, or NAMESPACE/NAME as our messages do."""
+    if namespace == ANY_NAMESPACE:
+        return _in_any_namespace(gangs, written)
     first, slash, rest = written.partition("/")
     if slash and (named := _named([gang for gang in gangs if gang.key.namespace == first], rest)):
         return _named([gang for gang in gangs if gang.key.namespace == namespace], written) or named
@@ -38,6 +43,22 @@ def find_gang(state: State, gangs: list[Gang], facts: list[Fact], namespace: str
     if kind in ("", "gang") and (namespace, name) in state.groups:
         raise UserError(f"the PodGroup {name} has no pod for the scheduler {ours}")
     raise UserError(f"namespace {namespace} has no gang or pod named {written[:254]}{_hint(gangs, namespace, written)}")
+
+
+def _in_any_namespace(gangs: list[Gang], written: str) -> Gang:
+    by_namespace: dict[str, list[Gang]] = {}
+    for gang in gangs:
+        by_namespace.setdefault(gang.key.namespace, []).append(gang)
+    found = {
+        namespace: named
+        for namespace, some in by_namespace.items()
+        if (named := _named(some, written) or _named(some, written.removeprefix(f"{namespace}/")))
+    }
+    if len(found) > 1:
+        raise UserError(f"{written} is in the namespaces {listed(sorted(found))}; choose one with -n")
+    if not found:
+        raise UserError(f"no namespace has a gang or pod named {written[:254]}{_nearest(gangs, written)}")
+    return found.popitem()[1]
 
 
 def _kind_and_name(written: str) -> tuple[str, str]:
@@ -76,7 +97,11 @@ def _hint(gangs: list[Gang], namespace: str, written: str) -> str:
     others = [gang for gang in gangs if gang.key.namespace != namespace]
     if elsewhere := _named(others, written):
         return f"; there is one in another, so add -n {elsewhere.key.namespace}"
-    here = sorted((gang for gang in gangs if gang.key.namespace == namespace), key=lambda gang: not gang.waiting)
+    return _nearest([gang for gang in gangs if gang.key.namespace == namespace], written)
+
+
+def _nearest(gangs: list[Gang], written: str) -> str:
+    here = sorted(gangs, key=lambda gang: not gang.waiting)
     name = written.rpartition("/")[2][:254].lower()
     for names in (
         [gang.key.name.rpartition("/")[2] for gang in here],

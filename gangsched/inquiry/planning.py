@@ -9,11 +9,13 @@ from gangsched.core.records.gang import Gang
 from gangsched.inquiry.answers import Eviction, GangEntry, Outcome, Plan
 from gangsched.inquiry.arrivals import Arrival, arrivals
 from gangsched.inquiry.entries import ahead_of, entry, positions
+from gangsched.inquiry.hearsay import reserves_sooner
 from gangsched.inquiry.inquiry import Inquiry
 from gangsched.inquiry.rehearsal import Rehearsal
 from gangsched.inquiry.suggestions import suggest
 from gangsched.manifests.files.inventory import Inventory
 from gangsched.manifests.observing.observation import Observation
+from gangsched.model.context import Namespace
 from gangsched.model.errors import UserError
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey, PodGroup
@@ -39,6 +41,9 @@ def plan(observation: Observation, policy: Policy, inventory: Inventory) -> Plan
         notes.append(f"Not read: {', '.join(f'{count} {kind}' for kind, count in sorted(inventory.unread.items()))}.")
     if unforeseen:
         notes.append(f"The pods of a {' or '.join(unforeseen)} are not foreseen, so they are not known to start.")
+    if reserves_sooner(rehearsal.state):
+        notes.append("The answer may be wrong: the scheduler reserves sooner, so give its --reserve-after.")
+    notes += [f"The namespace {name} must be created first." for name in _missing_namespaces(observation, inventory)]
     arrived = list(arrivals(inventory.entries, observation.facts, notes))
     for _, together in groupby(arrived, lambda each: each.gang):
         _apply(rehearsal, list(together))
@@ -56,6 +61,14 @@ def plan(observation: Observation, policy: Policy, inventory: Inventory) -> Plan
         raise UserError(" ".join(["the manifests have no Pod, Job or PodGroup to plan.", *notes]))
     starts_now = not unforeseen and all(each.verdict in ("Starts", "Runs") for each in outcomes)
     return Plan(at=inquiry.at, starts_now=starts_now, gangs=outcomes, unforeseen=unforeseen, notes=notes)
+
+
+def _missing_namespaces(observation: Observation, inventory: Inventory) -> list[str]:
+    """None can be told where no namespace was seen."""
+    seen = {fact.name for fact in observation.facts if isinstance(fact, Namespace)}
+    made = inventory.facts()
+    used = {fact.namespace for fact in made if isinstance(fact, Pod | PodGroup)}
+    return sorted(used - seen - {fact.name for fact in made if isinstance(fact, Namespace)}) if seen else []
 
 
 def _makes_pods(kind: str) -> bool:

@@ -192,6 +192,30 @@ def test_yaml_and_json_say_the_same(run, words, fields):
     assert yaml.safe_load(run(*words, "-o", "yaml", cluster=cluster)[1]) == answer
 
 
+def test_explain_looks_in_all_namespaces(run):
+    pods = [b.pod(name, 9) for name in ("abroad", "twin", "twin")]
+    for pod in pods[:2]:
+        pod["metadata"]["namespace"] = "lab"
+    cluster = [*busy(), *pods]
+    for name in ("abroad", "lab/twin"):
+        assert json.loads(run("-o", "json", "explain", "-A", name, cluster=cluster)[1])["gang"]["namespace"] == "lab"
+    assert "twin is in the namespaces default, lab; choose one" in run("explain", "-A", "twin", cluster=cluster)[2]
+    assert "did you mean abroad?" in run("explain", "-A", "abraod", cluster=cluster)[2]
+
+
+def test_plan_reads_nested_folders_only_when_told(run, tmp_path):
+    (nested := tmp_path / "jobs" / "team").mkdir(parents=True)
+    (nested / "a.json").write_text(json.dumps(b.pod("a")))
+    assert [run("plan", *flag, "-f", str(nested.parent), cluster=busy())[0] for flag in ([], ["-R"])] == [2, 0]
+
+
+def test_plan_names_a_namespace_that_does_not_exist(run):
+    cluster, lab = [*busy(), b.manifest("v1", "Namespace", "default")], b.manifest("v1", "Namespace", "lab")
+    note = "The namespace lab must be created first.\n"
+    assert run("plan", "-n", "lab", cluster=cluster, file=[b.pod("a")])[2] == note
+    assert run("plan", "-n", "lab", cluster=cluster, file=[lab, b.pod("a")])[2] == ""
+
+
 def test_a_mistyped_name_suggests_the_nearest(run):
     message = "gangsched: namespace default has no gang or pod named odl; did you mean old?\n"
     assert run("explain", "odl", cluster=busy()) == (1, "", message)

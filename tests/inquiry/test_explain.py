@@ -1,6 +1,7 @@
 import pytest
 
 from gangsched.inquiry.inquiry import Inquiry
+from gangsched.inquiry.planning import plan
 from gangsched.manifests.observing.observation import Gap
 from gangsched.model.context import PriorityClass, StatefulSet
 from gangsched.model.errors import UserError
@@ -9,10 +10,12 @@ from gangsched.model.nodes import CORDON, Taint
 from gangsched.model.pods import Controller
 from gangsched.model.selectors import Requirement
 from gangsched.model.shapes import NodeFilter, Spread
+from tests.cluster import builders as b
 from tests.engine.builders import GPU, HOST, amounts, group, node, on_nodes, pod, queue, term
 from tests.engine.storage import ZONE, bound_claim, in_zone, on_host, user
 from tests.engine.world import World
 from tests.inquiry.asking import explain, follow, inquire, kinds, observe
+from tests.inquiry.clusters import inventory
 
 
 def nodes(count, **options):
@@ -248,7 +251,9 @@ def test_a_back_off_is_known_from_the_status_and_leaves_the_room_to_others():
 
 def test_it_says_so_when_the_scheduler_has_other_flags():
     world = behind_a_reservation().run(3)
+    assert plan(observe(world), world.policy, inventory([b.pod("new")])).notes == []
     world.policy = type(world.policy)()
+    assert "--reserve-after" in plan(observe(world), world.policy, inventory([b.pod("new")])).notes[0]
     explanation = explain(world, "it")
     assert explanation.gang.starts_now
     assert "last said BehindReservation" in explanation.notes[0]

@@ -73,25 +73,26 @@ class Manifest:
             raise self.error(f"{where.lstrip('.')}: {cause}" if where else cause, *steps) from None
 
 
-def read_manifests(paths: Iterable[str]) -> list[Manifest]:
+def read_manifests(paths: Iterable[str], recursive: bool = False) -> list[Manifest]:
     """Each path is a file, a folder of files or "-", as for kubectl's -f. Lists are opened."""
     manifests: list[Manifest] = []
     for path in paths:
-        found = [each for content in contents(path) for each in parse_manifests(content.decode())]
+        found = [each for content in contents(path, recursive) for each in parse_manifests(content.decode())]
         if not found:
             raise nothing_in(path)
         manifests += found
     return manifests
 
 
-def contents(path: str) -> Iterator[Content]:
-    return (read_bytes(file, MOST_BYTES) for file in files_at(path))
+def contents(path: str, recursive: bool = False) -> Iterator[Content]:
+    return (read_bytes(file, MOST_BYTES) for file in files_at(path, recursive))
 
 
-def files_at(path: str) -> list[str]:
+def files_at(path: str, recursive: bool = False) -> list[str]:
     if path == STDIN or not Path(path).is_dir():
         return [path]
-    return sorted(str(each) for each in Path(path).iterdir() if each.name.lower().endswith(_SUFFIXES))
+    within = Path(path).rglob("*") if recursive else Path(path).iterdir()
+    return [str(each) for each in sorted(within) if each.name.lower().endswith(_SUFFIXES) and not each.is_dir()]
 
 
 def nothing_in(path: str) -> UserError:
