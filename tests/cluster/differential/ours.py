@@ -40,10 +40,10 @@ class Judge:
 
     def is_selected_by_a_term(self, pod):
         """Whether a bound pod's anti-affinity keeps it from some domain."""
-        state = self._engine.state
+        state, fact = self._engine.state, self._put(PODS, pod)
         hosts = (
             (term.topology_key, state.ledger.nodes.get(tenant.node))
-            for term in state.census.barring(self._put(PODS, pod))
+            for term in state.census.selecting(state.census.carrying, [fact])[fact.uid]
             for tenant in state.census.carrying[term].values()
         )
         return any(key in node.labels for key, node in hosts)
