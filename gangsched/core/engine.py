@@ -12,6 +12,8 @@ from gangsched.core import lifecycle, starvation
 from gangsched.core.acting import attempts, eviction, provisioning
 from gangsched.core.decide import decide
 from gangsched.core.gangs.intake import take
+from gangsched.core.preempting.candidates import may_have_victims
+from gangsched.core.preempting.units import prepare_a_slice
 from gangsched.core.records.decisions import BackOff, Decision, Preempt, Reserve, Start, Wait
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.gang import Gang
@@ -80,6 +82,8 @@ class Engine:
                 if gang is None:
                     if not self._keep_up() and not state.commands:
                         return None
+                elif may_have_victims(state, gang) and prepare_a_slice(state):
+                    self._line.wake(gang)
                 elif gang.demand:
                     self.decisions += 1
                     self._commit(gang, decide(state, gang, gang.demand))

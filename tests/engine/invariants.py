@@ -34,3 +34,23 @@ def check(world):
         assert key in state.gangs
         attempt = state.gangs[key].attempt
         assert reservation.deadline > world.now or (attempt and attempt.flying), f"{key}: a reservation has lapsed"
+    check_roster(state)
+
+
+def check_roster(state):
+    """What was entered of a gang must not outlast a change to it."""
+    roster = state.roster
+    running = [gang for gang in state.gangs.values() if gang.listed]
+    assert roster.gangs() == sorted((gang for gang in running if gang.key not in roster.missing), key=lambda g: g.key)
+    assert roster.missing.keys() <= {gang.key for gang in running}
+    entered = roster.table()[["slot", "queue", "priority", "started", "queued_since"]].tolist()
+    assert sorted(entered) == sorted(
+        (state.ledger.tenants[uid].slot, roster.queues[gang.queue], spec.priority, gang.started, gang.queued_since or 0)
+        for gang, spec in ((gang, gang.spec) for gang in roster.gangs())
+        for uid in gang.placed
+    )
+    staying = {slot for slot, stays in roster.table()[["slot", "stays"]].tolist() if stays}
+    for gang in roster.gangs():
+        for uid, pod in gang.placed.items():
+            stays = bool(gang.attempt) or pod.traits.system or not state.is_ours(pod.traits.scheduler)
+            assert (state.ledger.tenants[uid].slot in staying) == stays

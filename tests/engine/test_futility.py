@@ -50,7 +50,7 @@ class Crowd(Silent):
             self.remove(*self.pods(name := self.rng.choice(running)), self.group(name))
 
 
-@pytest.mark.parametrize("seed", [*range(8), 27, 129])
+@pytest.mark.parametrize("seed", [*range(8), 27, 129, 265])
 def test_nobody_sleeps_through_a_chance_to_start_evict_or_reserve(seed):
     world = Crowd(seed)
     state = world.engine.state

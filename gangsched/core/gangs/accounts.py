@@ -53,9 +53,7 @@ def enlist(state: State, gang: Gang) -> None:
     """Keep the index of running gangs, from which victims are chosen."""
     listed = (gang.queue, gang.spec.priority) if gang.queue and gang.placed else None
     if listed or gang.listed:
-        gang.units = None
-        for queue, _ in filter(None, (listed, gang.listed)):
-            state.shelters.pop(queue, None)
+        state.roster.note_change(gang, runs=listed is not None)
         state.ledger.changes.add(Change.CLAIMS)
     if listed != gang.listed:
         if gang.listed:
@@ -63,6 +61,7 @@ def enlist(state: State, gang: Gang) -> None:
             discard(state.running[queue], priority, gang.key)
             if not state.running[queue]:
                 del state.running[queue]
+                state.roster.queues.pop(queue, None)
             if listed:
                 state.ledger.changes.add(Change.QUEUES)
         if listed:

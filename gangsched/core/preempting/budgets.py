@@ -29,6 +29,9 @@ class Budgets:
                         cost[budget] += 1
         return cost
 
+    def guards(self, pod: Pod) -> bool:
+        return pod.namespace in self._state.budgets and bool(self._of(pod))
+
     def broken_by(self, cost: Counter[Budget]) -> Budget | None:
         return next((budget for budget, count in cost.items() if count + self._spent[budget] > budget.allowed), None)
 

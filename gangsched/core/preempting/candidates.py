@@ -1,53 +1,23 @@
 """Whom a gang may evict: lower priorities in its queue, borrowers of its guarantee, and backfill that has overrun."""
 
-from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
-from itertools import chain
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from gangsched.core.judging import quota
-from gangsched.core.preempting.ranks import Cover, units_of
-from gangsched.core.records.arrays import Mask
+from gangsched.core.preempting.cover import present_cover
+from gangsched.core.preempting.offer import Offer, Survey, Target
+from gangsched.core.preempting.units import Units, running_units, units_of
+from gangsched.core.records.arrays import Ints, Mask
 from gangsched.core.records.departures import Account
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.queues import Queue
 from gangsched.core.records.state import State
-from gangsched.core.records.units import Unit, unit
 from gangsched.model.commands import Ground
-from gangsched.model.pods import Traits
 
 _AT_ONCE = 0.001
-
-
-class Worth(NamedTuple):
-    """The lowest goes first: overruns, then surplus members, then whole gangs, each by rank."""
-
-    on_time: bool
-    is_minimum: bool
-    depth: int
-    priority: int
-
-    @property
-    def rank(self) -> tuple[int, int]:
-        return self.depth, self.priority
-
-
-class Candidate(NamedTuple):
-    unit: Unit
-    ground: Ground
-    worth: Worth
-    side: Queue | None = None
-    """For a reclaim, the queue whose guarantee is taken back."""
-
-
-class _Target(NamedTuple):
-    gangs: Iterable[Gang]
-    ground: Ground
-    ours: Queue | None = None
-    theirs: Queue | None = None
-    """For a reclaim, the claimant's side and the victims'."""
+_OVERRUN, _PRIORITY = 0, 1
+"""The first two targets."""
 
 
 def may_have_victims(state: State, gang: Gang) -> bool:
@@ -104,48 +74,44 @@ def tenants_of(state: State, uids: Iterable[str]) -> Mask:
     return found & (rows >= 0)
 
 
-def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> list[Candidate]:
-    """In the order in which to take them. `sides` are the queues whose guarantees the gang may claim."""
-    cover, seen = Cover(state), {gang}
-    by_worth: dict[tuple[bool, bool, int, int], list[tuple[Unit, _Target]]] = defaultdict(list)
-    for target in _targets(state, gang, sides, cover):
-        on_time = target.ground is not Ground.OVERRUN
-        for victim in target.gangs:
-            if victim.attempt or victim in seen:
-                continue
-            seen.add(victim)
-            units = exposed = units_of(victim)
-            covering = cover.of(units[0])
-            if (target.theirs and covering) or not _is_evictable(state, victim.traits):
-                exposed = [each for each in units if _is_exposed(state, each, cover.of(each), target.theirs)]
-                if len(exposed) < len(units):
-                    exposed = [each for each in exposed if not each.is_minimum]
-            in_effect = _where_it_helps(state, victim, exposed, pool) if len(units) > 1 else exposed
-            # A gang's last members go before its first.
-            for n in range(len(exposed) - 1, -1, -1):
-                depth = cover.depth(exposed[n]) if covering or len(units) > 1 else 0
-                key = (on_time, exposed[n].is_minimum, depth, victim.spec.priority)
-                by_worth[key].append((in_effect[n], target))
-    found = []
-    for key, peers in sorted(by_worth.items()):
-        # The gang that has run for the shortest time loses the least. Two sorts, since pairs compare slowly.
-        peers.sort(key=lambda pair: pair[0].gang.key)
-        peers.sort(key=lambda pair: -pair[0].gang.started)
-        worth = Worth(*key)
-        found += [Candidate(each, target.ground, worth, target.ours) for each, target in peers]
+def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> Offer:
+    """`sides` are the queues whose guarantees the gang may claim."""
+    units, cover, spec = running_units(state), present_cover(state), gang.spec
+    table, codes = units.table, state.roster.queues
+    claimed, overrunning = list(_claimed(state, gang, sides)), _overrunning(state, gang)
+    depth = cover.depths([spec.queue, *claimed, *(each.spec.queue for each in overrunning)])[: len(units)]
+
+    targets, target_of = [Target(Ground.OVERRUN), Target(Ground.PRIORITY)], np.full(len(units), -1)
+    target_of[(table["queue"] == codes.get(spec.queue, -1)) & (table["priority"] < spec.priority)] = _PRIORITY
+    stays = np.zeros(len(units), np.bool_)
+    # A gang that nothing covers can go whole, whatever covers its surplus members.
+    has_cover = depth.take(units.firsts).take(units.gang) > 0
+    for (ours, theirs), names in _by_sides(state, gang, claimed).items():
+        inside = np.isin(table["queue"], [codes[name] for name in names])
+        target_of[inside] = len(targets)
+        targets.append(Target(Ground.RECLAIM, ours))
+        if theirs:
+            stays |= inside & has_cover & cover.by(theirs)
+    for other in overrunning:
+        numbers = units_of(state, units, other)
+        target_of[numbers], stays[numbers] = _OVERRUN, False
+    target_of[units_of(state, units, gang)] = -1
+    stays |= units.with_any(units.pods["stays"])
+    stays |= table["is_minimum"] & units.with_gang(stays)
+
+    worths = np.array([target_of != _OVERRUN, table["is_minimum"], depth, table["priority"]])
+    exposed = np.flatnonzero((target_of >= 0) & ~stays)[::-1]  # A gang's last members go before its first.
+    # Among equals, the gang that has run for the shortest time loses the least.
+    order = np.lexsort((units.gang[exposed], -table["started"][exposed], *worths[::-1, exposed]))
+    survey = Survey(units, _where_it_helps(state, units, pool), worths, target_of, targets)
+    return Offer(state, survey, exposed[order])
+
+
+def _by_sides(state: State, gang: Gang, queues: list[str]) -> dict[tuple[Queue | None, Queue | None], list[str]]:
+    found: dict[tuple[Queue | None, Queue | None], list[str]] = {}
+    for name in queues:
+        found.setdefault(quota.sides(state, gang.spec.queue, name), []).append(name)
     return found
-
-
-def _targets(state: State, gang: Gang, sides: list[Queue], cover: Cover) -> Iterator[_Target]:
-    yield _Target(_overrunning(state, gang), Ground.OVERRUN)
-    for priority, gangs in state.running.get(gang.spec.queue, {}).items():
-        if priority < gang.spec.priority:
-            yield _Target(gangs.values(), Ground.PRIORITY)
-    claimed = {name: quota.sides(state, gang.spec.queue, name) for name in _claimed(state, gang, sides)}
-    for ours, theirs in dict.fromkeys(claimed.values()):
-        names = {name for name, pair in claimed.items() if pair == (ours, theirs)}
-        running = cover.gangs_beyond(theirs) if theirs else chain.from_iterable(_running(state, name) for name in names)
-        yield _Target([each for each in running if each.spec.queue in names], Ground.RECLAIM, ours, theirs)
 
 
 def _overrunning(state: State, gang: Gang) -> list[Gang]:
@@ -161,27 +127,9 @@ def _claimed(state: State, gang: Gang, sides: list[Queue]) -> Iterator[str]:
             yield name
 
 
-def _running(state: State, queue: str) -> Iterator[Gang]:
-    return chain.from_iterable(gangs.values() for gangs in state.running[queue].values())
-
-
-def _is_exposed(state: State, each: Unit, covering: Container[Queue], theirs: Queue | None) -> bool:
-    return theirs not in covering and _is_evictable(state, (pod.traits for pod in each.pods))
-
-
-def _is_evictable(state: State, traits: Iterable[Traits]) -> bool:
-    return not [each for each in traits if each.system or not state.is_ours(each.scheduler)]
-
-
-def _where_it_helps(state: State, gang: Gang, units: list[Unit], pool: Mask) -> list[Unit]:
-    """Among equal members any may be the surplus, so let it be those on nodes that the preemptor can use."""
-    if not units or units[-1].is_minimum or gang.spec.roles or gang.spec.minimum == 1:
-        return units
-    pods = [pod for each in units_of(gang) for pod in each.pods]
-    if len({(pod.shape.requests, pod.traits.scheduler, pod.traits.system) for pod in pods}) > 1:
-        return units
-    index, tenants = state.ledger.nodes.index, state.ledger.tenants
-    pods.sort(key=lambda pod: tenants[pod.uid].node in index and bool(pool[index[tenants[pod.uid].node]]))
-    kept = len(pods) - sum(not each.is_minimum for each in units)
-    minimum = [unit(gang, pods[:kept], True)] * units[0].is_minimum
-    return minimum + [unit(gang, [pod], False) for pod in pods[kept:]]
+def _where_it_helps(state: State, units: Units, pool: Mask) -> Ints:
+    """The slots of all units' pods. Where any member may be the surplus, it is those on nodes in the pool."""
+    slots, alike = units.pods["slot"].copy(), np.flatnonzero(units.pods["is_alike"])
+    rows = state.departures.rows[slots[alike]]
+    slots[alike] = slots[alike[np.lexsort(((rows >= 0) & pool[rows], units.gang[units.of_pod[alike]]))]]
+    return slots

@@ -8,7 +8,7 @@ from gangsched.core.judging.reservation_text import name_owners
 from gangsched.core.judging.room import in_the_way
 from gangsched.core.placing.placement import Problem
 from gangsched.core.preempting import candidates
-from gangsched.core.preempting.candidates import Candidate
+from gangsched.core.preempting.offer import Candidate
 from gangsched.core.preempting.victim_search import VictimSearch
 from gangsched.core.records.arrays import Mask
 from gangsched.core.records.changes import Change

@@ -10,18 +10,16 @@ import numpy as np
 
 from gangsched.core.judging import quota
 from gangsched.core.judging.forecast import Forecast
-from gangsched.core.preempting.candidates import Candidate, tenants_of
+from gangsched.core.preempting.candidates import tenants_of
+from gangsched.core.preempting.offer import Candidate
+from gangsched.core.preempting.units import Unit, in_keeping_order, split
 from gangsched.core.records.arrays import Floats, Mask, per_domain, slots
 from gangsched.core.records.decisions import Placement
 from gangsched.core.records.departures import Gone
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.state import State
-from gangsched.core.records.units import Unit, in_keeping_order, split, unit
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Tally, add, total
-
-_FEWEST_IN_BULK = 128
-"""Once so many pods in a row have been spared, the next are tried together."""
 
 
 class Plan(NamedTuple):
@@ -36,7 +34,6 @@ class Plan(NamedTuple):
 class Reprieve:
     def __init__(self, state: State, forecast: Forecast, leaving: Mask, taken: list[Candidate], price: Floats) -> None:
         self._state, self._problem, self._taken, self._price = state, forecast.problem, taken, price
-        self._forecast = forecast
         self._placement = Placement([])
         self._held: dict[int, Tally] = {}
         """By row, and in all: what the placement takes."""
@@ -47,9 +44,11 @@ class Reprieve:
         main = demand.musts.index(self._must)
         self._requests, self._mask = demand.kinds[main].shape.requests, self._problem.masks[main]
         codes, domains = nodes.column(demand.required) if demand.required else (np.zeros(len(price), np.int64), [""])
-        self._codes, self._domains = codes, len(domains)
-        gone = leaving | tenants_of(state, (pod.uid for each in taken for pod in each.unit.pods))
-        self._suppose(gone, quota.after(state, forecast.caps, gone))
+        self._codes = codes
+        self._gone = gone = leaving | tenants_of(state, (pod.uid for each in taken for pod in each.unit.pods))
+        self._room, self._caps = forecast.room(gone), quota.after(state, forecast.caps, gone)
+        self._places = per_domain(codes, slots(self._room, self._requests, self._mask), len(domains))
+        """In each domain, for the kind of which the most must be placed."""
 
     def plan(self) -> Plan | None:
         if not self._solve():
@@ -57,57 +56,24 @@ class Reprieve:
         victims: list[Candidate] = []
         whole: set[Gang] = set()
         queue = list(self._taken)
-        streak = 0
         while queue:
-            if streak >= _FEWEST_IN_BULK and (bystanders := self._bystanders(queue, whole, 4 * streak)):
-                if self._spare_all(bystanders):
-                    del queue[-len(bystanders) :]
-                    streak += sum(len(each.pods) for each in bystanders)
-                    continue
-                streak = 0
             candidate = queue.pop()
             each = candidate.unit
             if each.gang not in whole:
                 if self._spare(each.pods):
-                    streak += len(each.pods)
                     continue
-                streak = 0
                 if each.is_minimum and (surplus := self._thin(each)):
                     queue = [other for other in queue if other.unit.gang is not each.gang]
-                    queue += [candidate._replace(unit=unit(each.gang, [pod], False)) for pod in surplus]
+                    queue += [candidate._replace(unit=Unit(each.gang, [pod], False)) for pod in surplus]
                     continue
             if each.is_minimum:
                 whole.add(each.gang)
             victims.append(candidate)
         return Plan(victims[::-1], self._placement)
 
-    def _bystanders(self, queue: list[Candidate], whole: set[Gang], most: int) -> list[Unit]:
-        """The next in turn that have no pod on the placement's nodes, if they are enough to be worth a bulk."""
-        found, count = [], 0
-        for candidate in () if self._problem.rules else reversed(queue):
-            each = candidate.unit
-            if count >= most or each.gang in whole or any(map(self._is_in_the_way, each.pods)):
-                break
-            found.append(each)
-            count += len(each.pods)
-        return found if count >= _FEWEST_IN_BULK else []
-
-    def _spare_all(self, bystanders: list[Unit]) -> bool:
-        """If quota allows it. Then each would have been spared in its turn."""
-        gone = self._gone & ~tenants_of(self._state, (pod.uid for each in bystanders for pod in each.pods))
-        caps = quota.after(self._state, self._forecast.caps, gone)
-        if allowed := self._allow(caps):
-            self._suppose(gone, caps)
-        return allowed
-
     def _is_in_the_way(self, pod: Pod) -> bool:
         ledger = self._state.ledger
         return ledger.nodes.index.get(ledger.tenants[pod.uid].node) in self._held
-
-    def _suppose(self, gone: Mask, caps: list[quota.Cap]) -> None:
-        self._gone, self._room, self._caps = gone, self._forecast.room(gone), caps
-        self._places = per_domain(self._codes, slots(self._room, self._requests, self._mask), self._domains)
-        """In each domain, for the kind of which the most must be placed."""
 
     def _allow(self, caps: list[quota.Cap]) -> bool:
         return all(cap.left >= self._total.get(cap.resource, 0) for cap in caps)

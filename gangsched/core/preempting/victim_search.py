@@ -1,27 +1,31 @@
 """Finds victims that a gang may take: which guarantees it can claim, and whom budgets and ranks forbid."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+
+import numpy as np
 
 from gangsched.core.judging import quota
 from gangsched.core.judging.forecast import Forecast
-from gangsched.core.preempting import candidates, ranks, victims
+from gangsched.core.preempting import candidates, victims
 from gangsched.core.preempting.budgets import Budgets
-from gangsched.core.preempting.candidates import Candidate
+from gangsched.core.preempting.offer import Offer
+from gangsched.core.preempting.ranks import Aftermath
 from gangsched.core.preempting.reprieve import Plan
+from gangsched.core.preempting.units import Unit
 from gangsched.core.records.arrays import Mask
 from gangsched.core.records.changes import Change
 from gangsched.core.records.decisions import Wait
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.queues import Queue
 from gangsched.core.records.state import State
-from gangsched.core.records.units import Unit
 from gangsched.model.commands import Ground
 from gangsched.model.context import Budget
+from gangsched.model.pods import Pod
 from gangsched.model.quantities import total
 
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 7
 """Of planning again without victims that a budget or a rank forbids."""
 
 
@@ -34,7 +38,7 @@ class VictimSearch:
         self._budgets = Budgets(state)
         self._budget: Budget | None = None
         self._outranked = False
-        self._cures = {Change.ROOM, Change.DEPARTURES}
+        self._cures = {Change.ROOM}
 
     def run(self) -> Plan | None:
         """Claim the guarantees that hold the gang now, then those that would once victims inside them are gone."""
@@ -71,70 +75,67 @@ class VictimSearch:
         state, problem = self._state, self._forecast.problem
         if not self._forecast.may_fit(self._leaving | reach):
             return None
-        offered = candidates.find(state, self._gang, problem.pool, sides)
-        if found := self._among(offered):
+        offer = candidates.find(state, self._gang, problem.pool, sides)
+        if found := self._among(offer):
             return found
-        tried = candidates.tenants_of(state, (pod.uid for each in offered for pod in each.unit.pods))
-        if (reach & ~tried & ~self._leaving).any():
+        untried = reach & ~self._leaving
+        untried[offer.slots] = False
+        if untried.any():
             self._cures.add(Change.CLAIMS)  # Those that are covered, or still being bound, may not stay so.
         if problem.rules:
             self._cures |= {Change.PEERS, Change.STORAGE}
         return None
 
-    def _among(self, offered: list[Candidate]) -> Plan | None:
-        forbidden = self._over_budget_alone(offered)
+    def _among(self, offer: Offer) -> Plan | None:
         for _ in range(_MOST_ROUNDS):
-            offered = _without(offered, forbidden) if forbidden else offered
-            found = victims.choose(self._state, self._forecast, self._leaving, offered) if offered else None
+            found = victims.choose(self._state, self._forecast, self._leaving, offer) if len(offer) else None
             if found is None:
                 return None
-            forbidden = self._over_budget(found, offered) or self._outranking(found, offered)
-            if not forbidden:
+            if budget := self._budgets.broken_by(self._budgets.cost(found.pods)):
+                self._budget = budget
+                offer = offer.without(self._over_budget(found, offer, budget))
+            elif (outranking := self._outranking(found, offer)).any():
+                offer = offer.without(outranking)
+            else:
                 return found
         return None
 
-    def _over_budget_alone(self, offered: list[Candidate]) -> set[Unit]:
-        found = set()
-        for each in offered if self._state.budgets else ():
-            pods = each.unit.gang.placed.values() if each.unit.is_minimum else each.unit.pods
-            if budget := self._budgets.broken_by(self._budgets.cost(pods)):
-                self._budget = budget
-                found.add(each.unit)
-        return found
+    def _over_budget(self, found: Plan, offer: Offer, broken: Budget) -> Mask:
+        """Those that break a budget by themselves.
 
-    def _over_budget(self, found: Plan, offered: list[Candidate]) -> set[Unit]:
-        """Give each budget to the plan's first victims, and forbid all others that would draw on what is then spent."""
-        budgets = self._budgets
-        if not (budget := budgets.broken_by(budgets.cost(found.pods))):
-            return set()
-        self._budget = budget
-        spent: Counter[Budget] = Counter()
-        planned, forbidden = {each.unit for each in found.victims}, set()
-        for each in sorted(offered, key=lambda each: each.unit not in planned):
-            if budgets.broken_by(spent + (cost := budgets.cost(each.unit.pods))):
-                forbidden.add(each.unit)
-            else:
-                spent += cost
-        return forbidden or {each.unit for each in offered if budget in budgets.cost(each.unit.pods)}
+        If there is none, give each budget to the plan's first victims, and forbid all others that would draw on what
+        is then spent.
+        """
+        budgets, tenants = self._budgets, self._state.departures.tenants
+        guarded = offer.with_any(np.array([budgets.guards(tenants[slot].pod) for slot in offer.slots.tolist()]))
+        drawing = offer.candidates(offer.in_gangs_of(guarded))
+        forbidden = [each for each in drawing if budgets.broken_by(budgets.cost(_with_surplus(each.unit)))]
+        if not forbidden:
+            spent: Counter[Budget] = Counter()
+            planned = {each.number for each in found.victims}
+            for each in sorted(drawing, key=lambda each: each.number not in planned):
+                if budgets.broken_by(spent + (cost := budgets.cost(each.unit.pods))):
+                    forbidden.append(each)
+                else:
+                    spent += cost
+        forbidden = forbidden or [each for each in drawing if broken in budgets.cost(each.unit.pods)]
+        return np.isin(offer.numbers, [each.number for each in forbidden])
 
-    def _outranking(self, found: Plan, offered: list[Candidate]) -> set[Unit]:
+    def _outranking(self, found: Plan, offer: Offer) -> Mask:
         """A victim may outrank its preemptor only if nobody is owed afterwards."""
-        state, gang = self._state, self._gang
-
-        def contests(each: Candidate) -> bool:
-            return each.ground is Ground.PRIORITY and each.unit.is_minimum and each.worth.depth > 0
-
-        highest = max((each.worth.rank for each in found.victims if contests(each)), default=None)
-        if highest is None:
-            return set()
+        _, _, depths, priorities = offer.worths
+        contests: Mask = offer.on_ground(Ground.PRIORITY) & offer.is_minimum & (depths > 0)
+        whole: Mask = np.isin(offer.numbers, [each.number for each in found.victims if each.unit.is_minimum])
+        if not (contests & whole).any():
+            return contests & whole
         amounts = total(each.items() for each in found.placement.held().values())
-        newcomer, changed = ranks.after(state, gang, amounts, [each.unit for each in found.victims])
-        own = ranks.Cover(state, changed).depth(newcomer), gang.spec.priority
-        evicted = [ranks.Waiter(each.unit.gang, each.unit.amounts) for each in found.victims if each.unit.is_minimum]
-        if highest < own or not ranks.somebody_is_owed(state, changed, evicted, gang):
-            return set()
+        aftermath = Aftermath(self._state, self._gang, amounts, [each.unit for each in found.victims])
+        depth, priority = aftermath.rank()
+        contests &= (depths > depth) | ((depths == depth) & (priorities >= priority))
+        if not (contests & whole).any() or not aftermath.somebody_is_owed():
+            return contests & False
         self._outranked = True
-        return {each.unit for each in offered if contests(each) and each.worth.rank >= own}
+        return contests
 
 
 def _combinations(queues: list[Queue]) -> Iterator[list[Queue]]:
@@ -143,7 +144,5 @@ def _combinations(queues: list[Queue]) -> Iterator[list[Queue]]:
     yield from (queues[:count] for count in range(2, len(queues) + 1))
 
 
-def _without(offered: list[Candidate], forbidden: set[Unit]) -> list[Candidate]:
-    """A gang goes whole or keeps its minimum, so that is spared with any of its members."""
-    spared = {each.gang for each in forbidden}
-    return [c for c in offered if c.unit not in forbidden and not (c.unit.is_minimum and c.unit.gang in spared)]
+def _with_surplus(unit: Unit) -> Iterable[Pod]:
+    return unit.gang.placed.values() if unit.is_minimum else unit.pods

@@ -5,12 +5,13 @@ compared. Stopping at the first candidate that suffices suits victims that span 
 choosing the cheapest nodes suits many small ones, of which the first in order lie scattered.
 """
 
-from bisect import bisect_right
+from collections.abc import Iterator
 
 import numpy as np
 
-from gangsched.core.judging.forecast import Forecast
-from gangsched.core.preempting.candidates import Candidate, Worth
+from gangsched.core.judging import quota
+from gangsched.core.judging.forecast import Forecast, first_true
+from gangsched.core.preempting.offer import Offer, Worth
 from gangsched.core.preempting.reprieve import Plan, Reprieve
 from gangsched.core.records.arrays import Floats, Mask, per_domain
 from gangsched.core.records.state import State
@@ -19,52 +20,51 @@ _PRICE = 3000.0
 """Of one victim of the lowest worth: more than any preference for a node."""
 
 
-def choose(state: State, forecast: Forecast, leaving: Mask, candidates: list[Candidate]) -> Plan | None:
+def choose(state: State, forecast: Forecast, leaving: Mask, offer: Offer) -> Plan | None:
     """`leaving` are the tenants that go in any case. They do not suffice."""
-    tenants, rows, nodes = state.ledger.tenants, state.departures.rows, len(forecast.problem.pool)
-    members = [each.unit.pods for each in candidates]
-    sizes = np.fromiter(map(len, members), np.int64)
-    slots = np.array([tenants[pod.uid].slot for pods in members for pod in pods], np.int64)
-    owners = np.repeat(np.arange(len(candidates)), sizes)
-    on_nodes = rows[slots] >= 0
-    slots, owners = slots[on_nodes], owners[on_nodes]
+    owners, rows, nodes = offer.owners, state.departures.rows[offer.slots], len(forecast.problem.pool)
     turn = np.where(leaving, -1, np.nan)
-    turn[slots] = owners
-    found = forecast.first(range(len(candidates)), lambda last: turn <= last)
+    turn[offer.slots] = np.where(rows >= 0, owners, np.nan)
+    found = forecast.first(range(len(offer)), lambda last: turn <= last)
     if found is None:
         return None
 
-    worths = [each.worth for each in candidates]
-    grades = np.searchsorted(_ends_of_runs(worths), owners, side="right")
-    prices = _PRICE * sizes[owners] * (1.0 + grades) ** 2
-    first, plans = int(found[0]), []
-    tried: set[int] | None = None
-    for last in dict.fromkeys((first, bisect_right(worths, worths[first]) - 1)):
-        taken = owners <= last
-        price: Floats = per_domain(rows[slots[taken]], prices[taken], nodes)
+    prices = (_PRICE * np.bincount(owners) * (1 + offer.grades) ** 2).astype(np.float64)[owners]
+    first, plans, numbers = int(found[0]), [], np.arange(len(offer))
+    tried: Mask | None = None
+    for last in dict.fromkeys((first, int(offer.grades.searchsorted(offer.grades[first], "right")) - 1)):
+        taken = (owners <= last) & (rows >= 0)
+        price: Floats = per_domain(rows[taken], prices[taken], nodes)
         placement = forecast.solve(turn <= last, price) or found[1]
         used = np.zeros(nodes, np.bool_)
         used[[state.ledger.nodes.index[node] for node in placement.held()]] = True
-        near = set(owners[used[rows[slots]] & taken].tolist())
-        if near == tried:
+        near = offer.with_any(taken & used[rows])
+        if tried is not None and (near == tried).all():
             continue
         tried = near
-        whole = {candidates[n].unit.gang for n in near if worths[n].is_minimum}
-        surplus = {n for n in range(last + 1) if not worths[n].is_minimum and candidates[n].unit.gang in whole}
-        nearby = [candidates[n] for n in sorted(near | surplus)]
-        # Victims on other nodes matter only to quota and to rules between pods.
-        for some in (nearby, candidates[: last + 1])[: 2 if last == first else 1]:
-            if plan := Reprieve(state, forecast, leaving, some, price).plan():
+        for some in _ever_more(state, forecast, leaving, offer, near, numbers <= first):
+            whole = offer.in_gangs_of(some & offer.is_minimum)
+            if plan := Reprieve(state, forecast, leaving, offer.candidates(some | whole), price).plan():
                 plans.append(plan)
                 break
     return min(plans, key=_harm, default=None)
 
 
-def _ends_of_runs(worths: list[Worth]) -> list[int]:
-    ends = [0]
-    while ends[-1] < len(worths):
-        ends.append(bisect_right(worths, worths[ends[-1]]))
-    return ends[1:]
+def _ever_more(
+    state: State, forecast: Forecast, leaving: Mask, offer: Offer, near: Mask, enough: Mask
+) -> Iterator[Mask]:
+    """Victims on other nodes matter only to quota and to rules between pods. `enough` are sure to suffice."""
+    numbers, on_nodes = np.arange(len(offer)), state.departures.rows >= 0
+
+    def is_within_quota(count: float) -> bool:
+        gone = leaving.copy()
+        gone[offer.slots] = (near | (numbers < count))[offer.owners]
+        return not quota.exceeded(quota.after(state, forecast.caps, gone & on_nodes), forecast.problem.demand)
+
+    some = near | (numbers < first_true(range(int(enough.sum())), is_within_quota, 0)) if forecast.caps else near
+    yield some
+    if not (near & ~enough).any() and (enough & ~some).any():
+        yield enough
 
 
 def _harm(plan: Plan) -> list[Worth]:

@@ -1,5 +1,7 @@
 """Arrays with one entry per row of the node table, and the fit count on which all placement rests."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,6 +11,8 @@ from gangsched.model.quantities import Amounts
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Table = NDArray[Any]
+"""With named columns."""
 
 Room = dict[str, Ints]
 """Per resource, how much each node has to give. Negative where another scheduler has overfilled it."""
@@ -44,3 +48,8 @@ def per_domain(codes: Ints, values: Ints | Floats | Mask, domains: int) -> Float
         rows = values.nonzero()[0]  # On a full cluster few nodes have anything to add.
         codes, values = codes[rows], values[rows]
     return np.asarray(np.bincount(codes + 1, values, domains + 1)[1:], np.float64)
+
+
+def summable(amounts: Ints) -> Ints:
+    """As Python's integers, if a sum of them could exceed 64 bits."""
+    return amounts if amounts.max(initial=0) < LARGEST // (len(amounts) + 1) else amounts.astype(object)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gangsched.core.records.arrays import LARGEST, Floats, Ints, Mask, Room
+from gangsched.core.records.arrays import LARGEST, Floats, Ints, Mask, Room, summable
 from gangsched.core.records.codes import Codes
 from gangsched.core.records.ledger import Ledger, Tenant
 
@@ -29,6 +29,7 @@ class Departures:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        self.tenants: dict[int, Tenant] = {}
         self.rows: Ints = np.zeros(0, np.int64)
         self.ends: Floats = np.zeros(0)
         self.leaving: Mask = np.zeros(0, np.bool_)
@@ -46,6 +47,7 @@ class Departures:
         if not self._vacant:
             self._grow()
         slot = tenant.slot = self._vacant.pop()
+        self.tenants[slot] = tenant
         self.rows[slot] = self._ledger.nodes.index.get(tenant.node, -1)
         self.file(tenant)
         for name, amount in tenant.pod.shape.requests:
@@ -61,6 +63,7 @@ class Departures:
         self.doomed.discard(tenant.pod.uid)
         for name, _ in tenant.pod.shape.requests:
             self._asks[name][tenant.slot] = 0
+        del self.tenants[tenant.slot]
         self._vacant.append(tenant.slot)
         self._derived.clear()
 
@@ -95,9 +98,9 @@ class Departures:
     def by_queues(self, gone: Mask, resource: str) -> Freed:
         if not len(slots := gone.nonzero()[0]):
             return []
-        asks, accounts = self.asks(resource).take(slots), self._account_codes.values
-        sums = np.zeros(len(accounts), np.int64 if asks.max() < LARGEST // len(asks) else object)
-        np.add.at(sums, self._accounts.take(slots), asks.astype(sums.dtype, copy=False))
+        asks, accounts = summable(self.asks(resource).take(slots)), self._account_codes.values
+        sums = np.zeros(len(accounts), asks.dtype)
+        np.add.at(sums, self._accounts.take(slots), asks)
         return [(account[0], amount) for account, amount in zip(accounts, sums.tolist(), strict=True) if amount]
 
     def freed(self, gone: Mask, resources: list[str]) -> Room:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from gangsched.core.records.decisions import Wait
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.reservations import Reservation
-from gangsched.core.records.units import Unit
 from gangsched.model.commands import Binding
 from gangsched.model.groups import GangKey, PodGroup, Success
 from gangsched.model.pods import Pod, Stage, Traits
@@ -147,7 +146,6 @@ class Gang:
     """Where its placed members are charged."""
     listed: tuple[str, int] | None = None
     """Its place in `State.running`."""
-    units: list[Unit] | None = None
     backfilled: float | None = None
     """If this run started inside a reservation: for how many seconds."""
     beyond_limit: Wait | None = None

@@ -7,8 +7,8 @@ from gangsched.core.records.departures import Departures
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.ledger import Ledger
 from gangsched.core.records.queues import Queues
+from gangsched.core.records.roster import Roster
 from gangsched.core.records.storage import Storage
-from gangsched.core.records.units import Shelter
 from gangsched.core.records.volume_users import VolumeUsers
 from gangsched.model.commands import Command
 from gangsched.model.context import Budget, Job, PriorityClass, StatefulSet
@@ -40,8 +40,7 @@ class State:
         self.running: dict[str, dict[int, dict[GangKey, Gang]]] = {}
         """Our gangs that have a placed member, by queue and priority."""
         self.backfilled: dict[GangKey, Gang] = {}
-        self.shelters: dict[str, Shelter] = {}
-        """By queue. One is dropped when a gang that runs in that queue changes."""
+        self.roster = Roster()
         self.budgets: dict[str, dict[str, Budget]] = {}
         self.suspended: dict[str, Job] = {}
         """The Jobs that carry our mark and that we have yet to resume."""

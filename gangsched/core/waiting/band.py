@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import reduce
 from math import inf
 from operator import or_
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from sortedcontainers import SortedList
 
 from gangsched.core.judging.ordering import Turn, pool_with
+from gangsched.core.records.arrays import Table
 from gangsched.core.records.changes import Change
 from gangsched.core.records.codes import Codes
 from gangsched.core.records.decisions import Wait
@@ -22,9 +22,9 @@ from gangsched.core.records.state import State
 from gangsched.model.reasons import Reason
 from gangsched.model.shapes import NodeFilter
 
-Table = NDArray[Any]
-
 _WAITS_FOR_ROOM = (Reason.INSUFFICIENT_CAPACITY, Reason.BEHIND_RESERVATION, Reason.QUOTA_EXCEEDED)
+_ROOM = frozenset({Change.FIT, Change.ROOM, Change.DEPARTURES})
+"""Counting is cheap, so a band looks at all room that is freed or about to be."""
 
 
 @dataclass(slots=True, eq=False)
@@ -109,7 +109,7 @@ class Band:
         wait, main, since = cohort.wait, _main(demand).shape, first.queued_since or 0
         place = Place(demand.filters, main.nodes, demand.required)
         self._table[cohort.row] = (
-            _bits(wait.cures | {Change.ROOM} if Change.FIT in wait.cures else wait.cures),
+            _bits(wait.cures if wait.cures.isdisjoint(_ROOM) else wait.cures | _ROOM),
             False,
             False,
             0,

@@ -16,12 +16,12 @@ from gangsched.core.judging.ordering import pool_of, pool_with, reserved_pools, 
 from gangsched.core.judging.room import outranks, room_beside, room_for
 from gangsched.core.placing.eligibility import eligible
 from gangsched.core.preempting import candidates
-from gangsched.core.records.arrays import Floats, Ints, Mask, Room
+from gangsched.core.records.arrays import Floats, Ints, Mask, Room, Table
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.departures import SOME_TIME
 from gangsched.core.records.reservations import Reservation
 from gangsched.core.records.state import State
-from gangsched.core.waiting.band import Band, Place, Table
+from gangsched.core.waiting.band import Band, Place
 from gangsched.model.reasons import Purpose
 
 _LEEWAY = 1 + 1e-9

@@ -9,10 +9,10 @@ from gangsched.model.nodes import CORDON
 from hack.benchmark.engine.busy_cluster import BusyCluster, Size, Variant
 from hack.benchmark.engine.facts import gang, node, shape
 from hack.benchmark.engine.options import Options
-from hack.benchmark.engine.timing import Lap, collections, judge, percentile, show
+from hack.benchmark.engine.timing import LONGEST_CALL, Lap, collections, judge, percentile, show
 
 _ENDS = 500
-_MOST_LATENCY, _LONGEST_CALL = 0.05, 0.25
+_MOST_LATENCY = 0.05
 
 
 def backlog(variant: Variant, options: Options) -> bool:
@@ -68,4 +68,4 @@ def _run(variant: Variant, options: Options) -> bool:
             phase(label, began)
 
     prompt = judge("a decision follows in under 50 ms of CPU (p99)", percentile(laps, 0.99).cpu < _MOST_LATENCY)
-    return judge("no call takes 250 ms of CPU", max(longest) < _LONGEST_CALL) and prompt
+    return judge("no call takes 250 ms of CPU", max(longest) < LONGEST_CALL) and prompt

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from gangsched.core.decide import decide
 from gangsched.core.engine import Engine
-from gangsched.model.commands import Evict
+from gangsched.model.commands import Command, Evict
 from gangsched.model.groups import Dialect, PodGroup, Settings
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod, Traits
@@ -20,24 +20,41 @@ from gangsched.model.shapes import Shape
 from hack.benchmark.engine.facts import GPU, HOST, MODEL, node, shape
 from hack.benchmark.engine.options import Options
 from hack.benchmark.engine.shell import START
-from hack.benchmark.engine.timing import Lap, show, show_runs, timed
+from hack.benchmark.engine.timing import LONGEST_CALL, Lap, judge, percentile, show, timed
 
 
 def victims(per_node: int, gang_size: int, queue: str, options: Options) -> bool:
     """Every run has a cluster of its own, so that each pays for cold caches."""
-    laps: list[Lap] = []
+    first: list[Lap] = []
+    longest: list[Lap] = []
+    small: list[Lap] = []
     for _ in range(min(options.runs, 3)):
         engine = _full_cluster(options, per_node, gang_size, lambda gang, _: _traits(gang, "a", 1), explains=True)
         gc.collect()
-        with timed(laps):
+        with timed(first):
             _submit_urgent(engine, options, queue)
-            while (commands := engine.step()) == []:
-                pass
-        evicted, needed = sum(len(e.pods) for e in commands or () if isinstance(e, Evict)), options.of(256) * per_node
-        if not needed <= evicted < needed + gang_size:
-            raise SystemExit(f"{evicted} pods were evicted, where {needed} were needed.")
-    show_runs(laps)
-    return True
+            steps = _until_eviction(engine, _urgent_size(options) * per_node, gang_size)
+        longest.append(max(steps, key=lambda lap: lap.cpu))
+        _settle(engine)
+        with timed(small):
+            engine.put(_pod("small", 8, _traits(None, queue, 100)))
+            _until_eviction(engine, per_node, gang_size)
+    for label, laps in (("to the evictions", first), ("  its longest call", longest), ("then for one pod", small)):
+        show(label, percentile(laps, 0.5))
+    return judge("no call takes 250 ms of CPU", max(lap.cpu for lap in longest) < LONGEST_CALL)
+
+
+def _until_eviction(engine: Engine, needed: int, slack: int) -> list[Lap]:
+    """Returns the time of each step."""
+    steps: list[Lap] = []
+    commands: list[Command] | None = []
+    while commands == []:
+        with timed(steps):
+            commands = engine.step()
+    evicted = sum(len(each.pods) for each in commands or () if isinstance(each, Evict))
+    if not needed <= evicted < needed + slack:
+        raise SystemExit(f"{evicted} pods were evicted, where {needed} were needed.")
+    return steps
 
 
 def hopeless(options: Options) -> bool:
@@ -111,6 +128,11 @@ def _full_cluster(
 
 
 def _submit_urgent(engine: Engine, options: Options, queue: str) -> None:
-    engine.put(PodGroup("default", "urgent", "urgent", settings=Settings(options.of(256))))
-    for rank in range(options.of(256)):
+    engine.put(PodGroup("default", "urgent", "urgent", settings=Settings(_urgent_size(options))))
+    for rank in range(_urgent_size(options)):
         engine.put(_pod(f"urgent-{rank}", 8, _traits("urgent", queue, 100)))
+
+
+def _urgent_size(options: Options) -> int:
+    """Whole gangs of victims make exactly this much room."""
+    return 16 * options.of(16)

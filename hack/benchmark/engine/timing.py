@@ -7,6 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+LONGEST_CALL = 0.25
+"""Seconds for which one call into the engine may hold up the event loop."""
+
 
 class Lap(NamedTuple):
     wall: float
