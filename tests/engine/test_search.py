@@ -99,3 +99,11 @@ def test_no_search_on_an_empty_cluster_where_it_could_prove_nothing(searches):
     world.put(*(pod(f"other-{n}", cpu=8, node=f"n{n}", scheduler="other", finite=False) for n in range(60)))
     assert world.put(*mixed(*[2, 3] * 30)).run().reason("g") == "InsufficientCapacity"
     assert all(each.budget == BUDGET for each in searches)
+
+
+def test_a_gang_beyond_the_budget_is_not_searched_for_again_while_nothing_changes(searches):
+    world = World(*(node(f"n{n}", 10 + n / 100) for n in range(20)), *mixed(*[6] * 20, *[5] * 10)).run(10)
+    searches.clear()
+    assert world.is_quiet(60)
+    assert (world.reason("g"), searches) == ("NoPlacementFound", [])
+    assert world.put(*(node(f"new-{n}", 10) for n in range(20))).run().bound("g") == 30

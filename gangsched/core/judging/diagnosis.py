@@ -20,7 +20,7 @@ from gangsched.model.quantities import describe
 from gangsched.model.reasons import Reason
 
 _SEARCH_PAUSE = 5.0
-"""After a search that used its whole budget, the least time until the next."""
+"""After a search that used its whole budget, how long no change brings another."""
 
 
 def diagnose(
@@ -29,10 +29,6 @@ def diagnose(
     demand = problem.demand
     if hopeless := exceeds_cluster(state, problem):
         return hopeless
-    if shortfall.gave_up:
-        message = f"{_needs(problem, shortfall)}; the search ended without a placement, though one may exist"
-        return Wait(Reason.NO_PLACEMENT_FOUND, message, retry_at=state.now + _SEARCH_PAUSE, cures=_ANY_CHANGE)
-
     cures = {Change.NODES, Change.QUEUES, Change.ROOM if demand.rest else Change.FIT}
     if shortfall.rule:
         cures |= {Change.PEERS, Change.STORAGE}
@@ -40,6 +36,11 @@ def diagnose(
         cures.add(Change.RESERVATIONS)  # A later start may let it backfill.
     if obstacles and state.queues.has_guarantees:
         cures.add(Change.CLAIMS)  # The reserver may come to borrow, and then yields.
+    if shortfall.gave_up:
+        message = f"{_needs(problem, shortfall)}; the search ended without a placement, though one may exist"
+        until = _pause(state, gang)
+        cures |= {Change.ROOM, Change.STORAGE, Change.RESERVATIONS}
+        return Wait(Reason.NO_PLACEMENT_FOUND, message, frozenset(cures), retry_at=until, paused_until=until)
     if not state.explains:
         return Wait(Reason.INSUFFICIENT_CAPACITY, "waits for room", frozenset(cures))
     if obstacles:
@@ -54,7 +55,11 @@ def diagnose(
     return Wait(Reason.INSUFFICIENT_CAPACITY, message, frozenset(cures))
 
 
-_ANY_CHANGE = frozenset({Change.NODES, Change.ROOM, Change.STORAGE})
+def _pause(state: State, gang: Gang) -> float | None:
+    """Cures go unheard in a pause, so a search ends it. If that one began another, the gang would be polled."""
+    if gang.wait is None or gang.wait.paused_until is None:
+        return state.now + _SEARCH_PAUSE
+    return gang.wait.paused_until if gang.wait.paused_until > state.now else None
 
 
 def exceeds_cluster(state: State, problem: Problem) -> Wait | None:

@@ -42,6 +42,8 @@ class Wait:
     cures: Cures = frozenset()
     """Beside these, any change to the gang itself brings a new decision."""
     retry_at: float | None = None
+    paused_until: float | None = None
+    """Until then no cure wakes it. `retry_at` is no later."""
     contends: bool = False
     """Whether it is next to reserve the nodes that it needs."""
     local: bool = field(default=False, compare=False)

@@ -8,14 +8,13 @@ from gangsched.core.records.decisions import Wait
 from gangsched.core.records.demand import TO_COME, Demand
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.state import State
-from gangsched.model.reasons import Reason
 
 _MOST_ROWS_CHECKED, _MOST_DEPARTURES_CHECKED = 8, 64
 
 
 def is_cured(state: State, gang: Gang, wait: Wait) -> bool:
     changes = state.ledger.changes
-    if wait.reason is Reason.NO_PLACEMENT_FOUND and wait.retry_at and wait.retry_at > state.now:
+    if wait.paused_until and wait.paused_until > state.now:
         return False
     if wait.local and not departures_concern(state, gang.spec.queue, pool_of(state, gang)):
         return not wait.cures.isdisjoint(changes - {Change.ROOM, Change.DEPARTURES})
