@@ -176,3 +176,9 @@ def test_after_a_restart_no_other_queue_takes_the_room_that_was_reserved():
     world = cluster(2, reserve_after=100).put(queue("x"), queue("y"), pod("a", queue="x")).run()
     world.submit("big", 2, queue="x").run(101).put(pod("small", queue="y")).run().restart()
     assert (world.run().bound("small"), world.finish("a").run().bound("big")) == (0, 2)
+
+
+def test_a_gang_to_which_a_reservation_yields_is_not_expected_to_start_after_the_reserver():
+    world = World(node("a"), preemption="dry-run").submit("resident", 1, cpu=8, group={"runtime": 3000}).run(2)
+    world.submit("old", 1, cpu=8, group={"runtime": 7200}).run(400).submit("urgent", 1, cpu=8, priority=9).run(5)
+    assert world.report("urgent").estimated_start == world.reservation("old").start

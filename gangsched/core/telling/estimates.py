@@ -11,6 +11,7 @@ from typing import NamedTuple
 from gangsched.core.judging import quota
 from gangsched.core.judging.forecast import Forecast
 from gangsched.core.judging.ordering import pool_of, pool_with
+from gangsched.core.judging.room import yields
 from gangsched.core.placing.placement import Problem
 from gangsched.core.records.decisions import Placement
 from gangsched.core.records.demand import Demand
@@ -27,6 +28,7 @@ _BASE_PRICE = 2000
 
 
 class _Booking(NamedTuple):
+    gang: Gang
     start: float
     end: float
     footprint: Footprint
@@ -83,7 +85,7 @@ class Estimator:
 
     def _book(self, gang: Gang, start: float, footprint: Footprint) -> None:
         queues = self._state.queues.path(gang.spec.queue)
-        self._bookings.append(_Booking(start, start + (gang.spec.runtime or inf), footprint, queues))
+        self._bookings.append(_Booking(gang, start, start + (gang.spec.runtime or inf), footprint, queues))
 
     def _place(self, gang: Gang, demand: Demand) -> float | None:
         """Returns its start, which may be `SOME_TIME`. None if it will never fit, and so is in nobody's way."""
@@ -94,7 +96,8 @@ class Estimator:
         self._tries -= 2
         if not forecast.may_fit(ends <= SOME_TIME):
             return None
-        booked = (time for each in self._bookings for time in (each.start, each.end) if time < inf)
+        bookings = [b for b in self._bookings if not (b.gang.key in state.starving and yields(state, b.gang, gang))]
+        booked = (time for each in bookings for time in (each.start, each.end) if time < inf)
         times = sorted({*forecast.known_times(), *booked})
         for time in times[bisect_left(times, True, key=lambda time: forecast.may_fit(ends <= time)) :]:
             if (tries := self._tries) <= 0:
@@ -102,7 +105,7 @@ class Estimator:
             self._tries = tries - 1
             room, until = forecast.room(ends <= time), time + (gang.spec.runtime or inf)
             caps = quota.after(state, forecast.caps, ends <= time)
-            for booking in self._bookings:
+            for booking in bookings:
                 if booking.start < until and time < booking.end:
                     for name, array in room.items():
                         array[booking.footprint.rows] -= booking.footprint[name]
