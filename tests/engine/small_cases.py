@@ -34,7 +34,7 @@ class Case(NamedTuple):
 def small_case(seed):
     dice = random.Random(seed)
     nodes = [_node(dice, f"n{number}") for number in range(dice.randint(2, 6))]
-    residents = [_resident(dice, f"r{number}", dice.choice(nodes)) for number in range(dice.randint(0, 4))]
+    residents = [resident(dice, f"r{number}", dice.choice(nodes)) for number in range(dice.randint(0, 4))]
     templates = dice.choice([1, 1, 2, 2, 3])
     with_rules = dice.random() < 0.6
     members = []
@@ -65,7 +65,7 @@ def _node(dice, name):
     )
 
 
-def _resident(dice, name, host):
+def resident(dice, name, host):
     return pod(
         name,
         cpu=dice.randint(0, 3),

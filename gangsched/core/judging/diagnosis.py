@@ -18,6 +18,7 @@ from gangsched.core.records.reservations import Reservation
 from gangsched.core.records.state import State
 from gangsched.model.quantities import describe
 from gangsched.model.reasons import Reason
+from gangsched.model.text import counted
 
 _SEARCH_PAUSE = 5.0
 """After a search that used its whole budget, how long no change brings another."""
@@ -90,7 +91,8 @@ def _needs(problem: Problem, shortfall: Shortfall) -> str:
     demand = problem.demand
     kind = shortfall.kind or (demand.kinds[0] if len(demand.kinds) == 1 else None)
     if kind is None:
-        what = f"{demand.total} members of {len(demand.kinds)} shapes, at least {describe(demand.least.items())} in all"
+        members = counted(demand.total, "member")
+        what = f"{members} of {len(demand.kinds)} shapes, at least {describe(demand.least.items())} in all"
     else:
         requests = describe(kind.shape.requests)
         what = f"{shortfall.need} x {f'({requests})' if ',' in requests else requests}"

@@ -5,7 +5,7 @@ from gangsched.core.records.reservations import Reservation
 from gangsched.core.records.state import State
 from gangsched.model.quantities import describe
 from gangsched.model.reasons import Purpose
-from gangsched.model.text import listed
+from gangsched.model.text import counted, listed
 from gangsched.model.times import format_duration, format_time, round_down
 
 _HELD_FOR = {
@@ -37,7 +37,7 @@ def describe_reservation(state: State, reservation: Reservation) -> str:
 
 def describe_attempt(gang: Gang) -> str:
     timeout = format_duration(gang.spec.timeout)
-    return f"holds room for {len(gang.placed)} members while they are bound, until {timeout} pass without a bind"
+    return f"holds room for {counted(len(gang.placed), 'member')} being bound, until {timeout} pass without a bind"
 
 
 def describe_obstacle(state: State, gang: Gang, reservation: Reservation) -> str:

@@ -162,15 +162,15 @@ class Bounds:
 
 
 def capped_slots(kind: Kind, room: Room, mask: Mask, rules: list[Rule]) -> Ints:
-    return _within_caps(kind, slots(room, kind.shape.requests, mask), rules)
+    return within_caps(kind, slots(room, kind.shape.requests, mask), rules)
 
 
 def usable_slots(kind: Kind, room: Room, mask: Mask, rules: list[Rule]) -> Ints:
     """It may leave out those for which the kind has no pod."""
-    return _within_caps(kind, (slots if len(kind.pods) > 1 else holds_one)(room, kind.shape.requests, mask), rules)
+    return within_caps(kind, (slots if len(kind.pods) > 1 else holds_one)(room, kind.shape.requests, mask), rules)
 
 
-def _within_caps(kind: Kind, count: Ints, rules: list[Rule]) -> Ints:
+def within_caps(kind: Kind, count: Ints, rules: list[Rule]) -> Ints:
     for rule in rules:
         if (cap := rule.cap(kind.pods[0])) is not None:
             np.minimum(count, cap, out=count)

@@ -6,22 +6,24 @@ from dataclasses import replace
 import numpy as np
 from propcache.api import cached_property
 
-from gangsched.core.placing.bounds import Bounds, Shortfall, crowds_of
+from gangsched.core.placing.bounds import Bounds, Shortfall, crowds_of, within_caps
 from gangsched.core.placing.constraints import RULES, VOLUME_RULES
 from gangsched.core.placing.constraints.rule import Rule
 from gangsched.core.placing.eligibility import eligible, open_nodes
 from gangsched.core.placing.preferences import PER_LEVEL, dislike
-from gangsched.core.placing.search import Search
+from gangsched.core.placing.search import BUDGET, Search
 from gangsched.core.placing.topology import Area, Topology
 from gangsched.core.placing.trial import Trial
-from gangsched.core.records.arrays import Floats, Mask, Room, per_domain, slots
+from gangsched.core.records.arrays import Floats, Ints, Mask, Room, per_domain, slots
 from gangsched.core.records.decisions import Placement
 from gangsched.core.records.demand import TO_COME, Demand, Kind
 from gangsched.core.records.nodes import Column
 from gangsched.core.records.state import State
-from gangsched.model.quantities import Tally
+from gangsched.model.groups import MAX_MEMBERS
+from gangsched.model.quantities import Amounts, Tally
 
 _MOST_PREFERRED_TRIES = 32
+_MOST_WORK = 8 * BUDGET
 
 
 class Everyone:
@@ -42,6 +44,12 @@ class Problem:
             self._required, reach = topology.levels[0], topology.reach()
             self.masks = [mask & reach for mask in self.masks]
         self._crowds = crowds_of(demand, self.masks) if len(demand.kinds) > 1 else []
+        self._work = 0
+
+    @property
+    def is_worn_out(self) -> bool:
+        """Whether its searches have cost so much that a placement at hand should not be improved on."""
+        return self._work > _MOST_WORK
 
     @cached_property
     def rules(self) -> list[Rule]:
@@ -67,6 +75,17 @@ class Problem:
     def too_small(self, room: Room) -> Shortfall | None:
         """A proof by resources alone, which spares counting other pods for the rules."""
         return Bounds(self.demand, room, self.masks, self._crowds, []).shortfall(self._required)
+
+    def main_need(self, gone: Container[str]) -> tuple[Amounts, int, Ints]:
+        """Of the kind of which the most must be placed: its requests, how many, and how many each node takes at most.
+
+        No node takes more once some of the tenants in `gone` are back.
+        """
+        for rule in self.rules:
+            rule.reset(gone)
+        demand = self._split if self.rules else self.demand
+        kind = demand.kinds[demand.musts.index(must := max(demand.musts))]
+        return kind.shape.requests, must, within_caps(kind, self.eligible(kind) * np.int64(MAX_MEMBERS), self.rules)
 
     def solve(
         self,
@@ -102,6 +121,7 @@ class Problem:
         if for_proof and not search.can_prove:
             return Shortfall(demand.total, rule=blame, gave_up=True)
         placement = self._search(search, topology, bounds, rules, bias)
+        self._work += BUDGET - search.budget
         return placement or Shortfall(demand.total, rule=blame, gave_up=search.gave_up)
 
     def _search(

@@ -4,6 +4,7 @@ There may be thousands. The room is kept up to date pod by pod, and most answers
 at hand still fits, or too few places would be left on all nodes together.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -38,24 +39,24 @@ class Reprieve:
         self._held: dict[int, Tally] = {}
         """By row, and in all: what the placement takes."""
         self._total: Tally = {}
-
-        demand, nodes = self._problem.demand, state.ledger.nodes
-        self._must = max(demand.musts)
-        main = demand.musts.index(self._must)
-        self._requests, self._mask = demand.kinds[main].shape.requests, self._problem.masks[main]
-        codes, domains = nodes.column(demand.required) if demand.required else (np.zeros(len(price), np.int64), [""])
-        self._codes = codes
         self._gone = gone = leaving | tenants_of(state, (pod.uid for each in taken for pod in each.unit.pods))
         self._room, self._caps = forecast.room(gone), quota.after(state, forecast.caps, gone)
-        self._places = per_domain(codes, slots(self._room, self._requests, self._mask), len(domains))
-        """In each domain, for the kind of which the most must be placed."""
 
     def plan(self) -> Plan | None:
         if not self._solve():
             return None
+        self._count_places()
+        before, victims = self._taken, self._put_back(self._taken)
+        # Under affinity and spread, one pod's staying can open nodes, and so let another stay.
+        while victims != before and self._is_minded(pod for each in before for pod in each.unit.pods):
+            before, victims = victims, self._put_back(victims)
+        return Plan(victims, self._placement)
+
+    def _put_back(self, taken: list[Candidate]) -> list[Candidate]:
+        """Returns those that must go."""
         victims: list[Candidate] = []
         whole: set[Gang] = set()
-        queue = list(self._taken)
+        queue = list(taken)
         while queue:
             candidate = queue.pop()
             each = candidate.unit
@@ -69,7 +70,15 @@ class Reprieve:
             if each.is_minimum:
                 whole.add(each.gang)
             victims.append(candidate)
-        return Plan(victims[::-1], self._placement)
+        return victims[::-1]
+
+    def _count_places(self) -> None:
+        required, nodes = self._problem.demand.required, self._state.ledger.nodes
+        self._requests, self._must, self._most = self._problem.main_need(Gone(self._state.ledger, self._gone))
+        self._codes, domains = nodes.column(required) if required else nodes.domains(())
+        places = np.minimum(slots(self._room, self._requests, self._most > 0), self._most)
+        self._places = per_domain(self._codes, places, len(domains))
+        """In each domain, for the kind of which the most must be placed."""
 
     def _is_in_the_way(self, pod: Pod) -> bool:
         ledger = self._state.ledger
@@ -108,12 +117,12 @@ class Reprieve:
                 add(back.setdefault(row, {}), pod.shape.requests)
         places = self._places.copy()
         for row, amounts in back.items():
-            if self._mask[row]:
+            if self._codes[row] >= 0:
                 places[self._codes[row]] -= self._count(row, {}) - self._count(row, amounts)
         if places.max(initial=0) < self._must:
             return False
         self._shift(pods, -1)
-        if self._still_fits(back) or self._solve():
+        if self._still_fits(pods, back) or (not self._problem.is_worn_out and self._solve()):
             self._places = places
             return True
         self._shift(pods, 1)
@@ -121,14 +130,18 @@ class Reprieve:
 
     def _count(self, row: int, less: Tally) -> int:
         fit = min((int(self._room[name][row]) - less.get(name, 0)) // amount for name, amount in self._requests)
-        return max(fit, 0)
+        return min(max(fit, 0), int(self._most[row]))
 
-    def _still_fits(self, rows: dict[int, Tally]) -> bool:
+    def _still_fits(self, pods: list[Pod], rows: dict[int, Tally]) -> bool:
         return (
-            not self._problem.rules
-            and self._allow(self._caps)
+            self._allow(self._caps)
             and all(self._room[name][row] >= need for row in rows for name, need in self._held.get(row, {}).items())
+            and not self._is_minded(pods)
         )
+
+    def _is_minded(self, pods: Iterable[Pod]) -> bool:
+        rules = self._problem.rules
+        return bool(rules) and any(rule.minds(pod) for pod in pods for rule in rules)
 
     def _solve(self) -> bool:
         problem, ledger = self._problem, self._state.ledger

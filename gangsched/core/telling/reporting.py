@@ -10,6 +10,7 @@ from gangsched.model.groups import Dialect, PodGroup
 from gangsched.model.pods import Pod, Verdict
 from gangsched.model.reasons import CURED_BY_NODES, Phase, Purpose, Reason
 from gangsched.model.reports import Condition, Counts, Notice, Report
+from gangsched.model.text import counted
 from gangsched.model.times import format_time
 
 _SENTENCES = {
@@ -118,9 +119,9 @@ def told_wait(gang: Gang) -> Wait | None:
 
 def _progress(gang: Gang, phase: Phase, counts: Counts) -> str:
     if phase is Phase.FINISHED:
-        return f"{counts.succeeded} members succeeded"
+        return f"{counted(counts.succeeded, 'member')} succeeded"
     if phase is Phase.FAILED:
-        return f"{counts.failed} members failed, and none is left"
+        return f"{counted(counts.failed, 'member')} failed, and none is left"
     if phase is Phase.RUNNING:
         return f"{counts.scheduled} of {counts.members} members are bound"
     return "its members are being bound" if phase is Phase.SCHEDULING else "waits for its turn"

@@ -40,6 +40,9 @@ class Affinity(Rule):
             rows = peers.rows(gone)
             self._counts[terms] = [Headcount(self.nodes, term.topology_key, rows) for term in terms]
 
+    def minds(self, placed: Pod) -> bool:
+        return any(self.state.census.selects(terms[0], placed) for terms in self._wanted)
+
     def add(self, pod: Pod, row: int, sign: int) -> None:
         for terms in self._selecting[pod.uid]:
             for count in self._counts[terms]:

@@ -51,6 +51,10 @@ class AntiAffinity(Rule):
             terms: all_of(self._clear_of(terms - self._own, gone, nominees)) for terms in set(self._selecting.values())
         }
 
+    def minds(self, placed: Pod) -> bool:
+        bars = any(not terms.isdisjoint(placed.shape.anti_affinity) for terms in self._left_by_others)
+        return bars or any(self.state.census.selects(term, placed) for term in self._own)
+
     def add(self, pod: Pod, row: int, sign: int) -> None:
         for term in pod.shape.anti_affinity:
             self._carriers[term].add(row, sign)

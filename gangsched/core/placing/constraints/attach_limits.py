@@ -67,6 +67,9 @@ class AttachLimits(Rule):
         tight = sorted(driver for driver, free in self._free.items() if (free < self._wanted[driver]).any())
         self.name = f"the nodes' limit on volumes of {' and '.join(tight)}" if tight else ""
 
+    def minds(self, placed: Pod) -> bool:
+        return placed.mounts is not None
+
     def add(self, pod: Pod, row: int, sign: int) -> None:
         needs = self.classify(pod)
         for driver, count in needs.own:

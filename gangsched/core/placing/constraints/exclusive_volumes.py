@@ -44,6 +44,9 @@ class SoleClaims(Rule):
         worst = max(keys, key=self._users.__getitem__, default=None)
         self.name = f"other pods' use of the ReadWriteOncePod claim {worst[1]}" if worst else ""
 
+    def minds(self, placed: Pod) -> bool:
+        return placed.mounts is not None
+
     def add(self, pod: Pod, row: int, sign: int) -> None:
         for key in self.classify(pod):
             self._users[key] += sign
@@ -93,6 +96,9 @@ class InlineDisks(Rule):
         for tenant in (*users.values(), *self.nominees(gone)):
             if tenant.node in self.nodes.index and tenant.pod.uid not in gone:
                 self._count(_disks(tenant.pod), self.nodes.index[tenant.node], 1)
+
+    def minds(self, placed: Pod) -> bool:
+        return placed.mounts is not None
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
         self._count(self.classify(pod), row, sign)

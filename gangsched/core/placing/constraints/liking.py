@@ -38,6 +38,9 @@ class Liking(Rule):
     def reset(self, gone: Container[str]) -> None:
         self._counts = {t: Headcount(self.nodes, t.topology_key, each.rows(gone)) for t, each in self._peers.items()}
 
+    def minds(self, placed: Pod) -> bool:
+        return False
+
     def add(self, pod: Pod, row: int, sign: int) -> None:
         for term in self._selecting[pod.uid]:
             self._counts[term].add(row, sign)

@@ -31,6 +31,9 @@ class HostPorts(Rule):
             if tenant.node in self.nodes.index and tenant.pod.uid not in gone:
                 self.add(tenant.pod, self.nodes.index[tenant.node], 1)
 
+    def minds(self, placed: Pod) -> bool:
+        return any(port.number in self._clashes for port in placed.shape.ports)
+
     def add(self, pod: Pod, row: int, sign: int) -> None:
         for port in pod.shape.ports:
             for other, clashes in self._clashes.get(port.number, {}).items():

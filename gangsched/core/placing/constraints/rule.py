@@ -34,6 +34,10 @@ class Rule:
     def reset(self, gone: Container[str]) -> None:
         """Count the cluster anew, without the tenants that have these UIDs."""
 
+    def minds(self, placed: Pod) -> bool:
+        """False if no placement becomes invalid by this pod's staying. That spares a search for each victim."""
+        return True
+
     def add(self, pod: Pod, row: int, sign: int) -> None:
         """Count a planned member, or with -1 take the last one back."""
 

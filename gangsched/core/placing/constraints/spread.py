@@ -85,6 +85,9 @@ class TopologySpread(Rule):
                     self._by_term[spread.term].append(shared[key])
                 self._skews[shape].append(shared[key])
 
+    def minds(self, placed: Pod) -> bool:
+        return any(self.state.census.selects(term, placed) for term in self._terms)
+
     def add(self, pod: Pod, row: int, sign: int) -> None:
         for term in self._selecting[pod.uid]:
             for skew in self._by_term[term]:

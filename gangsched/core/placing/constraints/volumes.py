@@ -69,6 +69,9 @@ class Volumes(Rule):
         while self._steps:
             self._undo()
 
+    def minds(self, placed: Pod) -> bool:
+        return False
+
     def add(self, pod: Pod, row: int, sign: int) -> None:
         if sign < 0:
             self._undo()
