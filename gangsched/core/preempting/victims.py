@@ -5,8 +5,6 @@ compared. Stopping at the first candidate that suffices suits victims that span 
 choosing the cheapest nodes suits many small ones, of which the first in order lie scattered.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from gangsched.core.judging import quota
@@ -42,7 +40,10 @@ def choose(state: State, forecast: Forecast, leaving: Mask, offer: Offer) -> Pla
         if tried is not None and (near == tried).all():
             continue
         tried = near
-        for some in _ever_more(state, forecast, leaving, offer, near, numbers <= first):
+        # Victims on other nodes matter only to quota and to rules between pods.
+        for cap in reversed(forecast.caps):
+            near = _with_quota(state, forecast, leaving, offer, near, cap)
+        for some in (near, numbers <= last)[: 2 if last == first else 1]:
             whole = offer.in_gangs_of(some & offer.is_minimum)
             if plan := Reprieve(state, forecast, leaving, offer.candidates(some | whole), price).plan():
                 plans.append(plan)
@@ -50,21 +51,22 @@ def choose(state: State, forecast: Forecast, leaving: Mask, offer: Offer) -> Pla
     return min(plans, key=_harm, default=None)
 
 
-def _ever_more(
-    state: State, forecast: Forecast, leaving: Mask, offer: Offer, near: Mask, enough: Mask
-) -> Iterator[Mask]:
-    """Victims on other nodes matter only to quota and to rules between pods. `enough` are sure to suffice."""
-    numbers, on_nodes = np.arange(len(offer)), state.departures.rows >= 0
+def _with_quota(state: State, forecast: Forecast, leaving: Mask, offer: Offer, some: Mask, cap: quota.Cap) -> Mask:
+    """These, and the first that free what this cap still lacks."""
+    departures = state.departures
 
-    def is_within_quota(count: float) -> bool:
+    def admits(taken: Mask) -> bool:
         gone = leaving.copy()
-        gone[offer.slots] = (near | (numbers < count))[offer.owners]
-        return not quota.exceeded(quota.after(state, forecast.caps, gone & on_nodes), forecast.problem.demand)
+        gone[offer.slots] = taken[offer.owners]
+        return not quota.exceeded(quota.after(state, [cap], gone & (departures.rows >= 0)), forecast.problem.demand)
 
-    some = near | (numbers < first_true(range(int(enough.sum())), is_within_quota, 0)) if forecast.caps else near
-    yield some
-    if not (near & ~enough).any() and (enough & ~some).any():
-        yield enough
+    if admits(some):
+        return some
+    frees = quota.charged_to(state, [cap.queue]) & (departures.asks(cap.resource) > 0)
+    helps = offer.with_any(frees[offer.slots])
+    turn = np.where(helps, helps.cumsum(), np.inf)
+    more: Mask = turn <= first_true(range(int(helps.sum())), lambda count: admits(some | (turn <= count)), 1)
+    return some | more
 
 
 def _harm(plan: Plan) -> list[Worth]:
