@@ -96,10 +96,18 @@ class Checkpoint:
         self._saved = buffer.getvalue()
 
     def resume(self) -> Rehearsal:
+        shared = self._shared
+
         class Loader(pickle.Unpickler):
-            persistent_load = self._shared.__getitem__
+            def find_class(self, module: str, name: str) -> Any:
+                found = super().find_class(module, name)
+                return shared.__getitem__ if found is _Shared else found
 
         return Rehearsal(Loader(io.BytesIO(self._saved)).load())
+
+
+class _Shared:
+    """Stands for the look-up of a shared value. `persistent_id` would cost a call for every string and number."""
 
 
 class _Saver(pickle.Pickler):
@@ -107,12 +115,9 @@ class _Saver(pickle.Pickler):
         super().__init__(buffer, pickle.HIGHEST_PROTOCOL)
         self._shared = shared
 
-    def persistent_id(self, value: object) -> int | None:
-        if type(value) is str or not isinstance(value, _IMMUTABLE):
-            return None
-        self._shared.append(value)
-        return len(self._shared) - 1
-
     def reducer_override(self, value: object) -> Any:
         """A copy starts with empty caches."""
+        if isinstance(value, _IMMUTABLE):
+            self._shared.append(value)
+            return _Shared, (len(self._shared) - 1,)
         return (type(value), (value.maxsize,)) if isinstance(value, Cache) else NotImplemented
