@@ -1,4 +1,4 @@
-"""Keeps the garbage collector's pauses short, however large the cluster.
+"""Keeps the garbage collector's pauses short, however large the cluster, and the heap from creeping up.
 
 A full collection visits every live object, which takes most of a second with 50,000 pods. So once one has taken long,
 its survivors are frozen: later ones pass them by, and reference counting still frees them. Only a cycle among frozen
@@ -6,7 +6,9 @@ objects would stay, so a gang or a pod that is over must be in none.
 """
 
 import asyncio
+import ctypes
 import gc
+import itertools
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +16,8 @@ from typing import Any
 
 _LONG = 0.025
 _PERIOD = 20
+_LITTER = 1000
+"""Each event through kopf leaves cycles. If they pile up among live objects, the heap fragments."""
 _FULL = 2
 
 
@@ -44,11 +48,16 @@ def short_pauses() -> Iterator[None]:
 
 async def collect_in_short_pauses() -> None:
     """Until cancelled."""
+    # glibc keeps the free pages between live blocks, so as buffers come and go the process would seem to leak.
+    give_back = getattr(ctypes.CDLL(None), "malloc_trim", None)
     with short_pauses():
-        while True:
+        for second in itertools.count(1):
+            await asyncio.sleep(1)
             # Python collects only when objects grow in number, so steady churn could replace them all unseen.
-            await asyncio.sleep(_PERIOD)
-            gc.collect()
+            if second % _PERIOD == 0 or gc.get_count()[0] > _LITTER:
+                gc.collect()
+            if second % _PERIOD == 0 and give_back:
+                give_back(0)
 
 
 def collect_everything() -> None:
