@@ -4,6 +4,7 @@ Every test also fails if a node was overfilled, or a scheduler logged a tracebac
 """
 
 import itertools
+import signal
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
@@ -19,6 +20,9 @@ from tests.cluster.cluster import Cluster
 from tests.cluster.scheduler import Scheduler
 
 _numbers = itertools.count()
+
+# A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
