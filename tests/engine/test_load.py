@@ -55,7 +55,7 @@ def sizes(root, path="", seen=None):
     seen = set() if seen is None else seen
     found = {}
     for name, value in vars(root).items():
-        if id(value) in seen or "_derived" in name:
+        if id(value) in seen or name.endswith("derived"):
             continue
         seen.add(id(value))
         if isinstance(value, Sized) and not isinstance(value, str):

@@ -1,14 +1,14 @@
 """When each tenant is expected to leave, as arrays, so that the room at any time is one sum."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from math import inf, isnan, nan
-from typing import Any, TypeVar
 
 import numpy as np
 
 from gangsched.core.records.arrays import LARGEST, Floats, Ints, Mask, Room, summable
 from gangsched.core.records.codes import Codes
 from gangsched.core.records.ledger import Ledger, Tenant
+from gangsched.core.records.memo import Memo
 
 SOME_TIME = inf
 """It is expected to end, but has not said when."""
@@ -17,7 +17,6 @@ NEVER = nan
 
 _MOST_DERIVED = 256
 
-T = TypeVar("T")
 Account = tuple[tuple[str, ...], tuple[str, int] | None]
 """A tenant's `queues` and `listed`."""
 Freed = list[tuple[tuple[str, ...], int]]
@@ -41,7 +40,8 @@ class Departures:
         self._account_codes: Codes[Account] = Codes()
         self._asks: dict[str, Ints] = {}
         self._vacant: list[int] = []
-        self._derived: dict[Hashable, Any] = {}
+        self.derived = Memo(_MOST_DERIVED)
+        """What depends on the tenants alone."""
 
     def add(self, tenant: Tenant) -> None:
         if not self._vacant:
@@ -65,14 +65,14 @@ class Departures:
             self._asks[name][tenant.slot] = 0
         del self.tenants[tenant.slot]
         self._vacant.append(tenant.slot)
-        self._derived.clear()
+        self.derived.clear()
 
     def file(self, tenant: Tenant) -> None:
         """Its account may have changed."""
         self._accounts[tenant.slot] = self._account_codes.of((tenant.queues, tenant.listed), self._accounts)
         if (tenant.doomed or tenant.pod.deleted) and tenant.queues and self.leaving[tenant.slot]:
             self.leavers[tenant.pod.uid] = tenant.pod.traits.priority
-        self._derived.clear()
+        self.derived.clear()
 
     def expect(self, tenant: Tenant, ends: float) -> None:
         tenant.ends, pod = ends, tenant.pod
@@ -84,7 +84,7 @@ class Departures:
         else:
             self.leavers.pop(pod.uid, None)
         (self.doomed.add if tenant.doomed else self.doomed.discard)(pod.uid)
-        self._derived.clear()
+        self.derived.clear()
 
     def asks(self, resource: str) -> Ints:
         return self._asks[resource] if resource in self._asks else np.zeros(len(self.rows), np.int64)
@@ -110,15 +110,6 @@ class Departures:
         for name, array in room.items():
             np.add.at(array, rows, self.asks(name).take(slots))
         return room
-
-    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Remember what depends on the tenants alone, until one changes. Callers must not alter the result."""
-        if key not in self._derived:
-            if len(self._derived) >= _MOST_DERIVED:
-                self._derived.clear()
-            self._derived[key] = compute()
-        value: T = self._derived[key]
-        return value
 
     def between(self, after: float, until: float) -> Mask:
         return self.derived(("between", after, until), lambda: (self.ends > after) & (self.ends <= until))

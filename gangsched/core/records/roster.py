@@ -3,18 +3,16 @@
 Each gang's rows are kept as bytes, in the order of the gangs' keys. Joining them is far cheaper than asking every gang.
 """
 
-from collections.abc import Callable, Hashable
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sortedcontainers import SortedList
 
 from gangsched.core.records.arrays import Table
 from gangsched.core.records.gang import Gang
+from gangsched.core.records.memo import Memo
 from gangsched.model.groups import GangKey
-
-T = TypeVar("T")
 
 COLUMNS = np.dtype(
     [
@@ -42,7 +40,8 @@ class Roster:
         self.queues: dict[str, int] = {}
         """The code of each queue in which a gang runs."""
         self._codes = 0
-        self._derived: dict[Hashable, Any] = {}
+        self.derived = Memo(_MOST_DERIVED)
+        """What depends on the running gangs and the queues alone."""
 
     def note_change(self, gang: Gang, runs: bool) -> None:
         if self.missing.pop(gang.key, None) is None:
@@ -51,7 +50,7 @@ class Roster:
                 del self._entries[at]
         if runs:
             self.missing[gang.key] = gang
-        self.forget_derived()
+        self.derived.clear()
 
     def enter(self, gang: Gang, rows: Table) -> None:
         """One that has been taken from `missing`."""
@@ -71,15 +70,3 @@ class Roster:
 
     def table(self) -> Table:
         return np.frombuffer(b"".join(map(itemgetter(1), self._entries)), COLUMNS)
-
-    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Remember what depends on the running gangs and the queues alone. Callers must not alter the result."""
-        if key not in self._derived:
-            if len(self._derived) >= _MOST_DERIVED:
-                self.forget_derived()
-            self._derived[key] = compute()
-        value: T = self._derived[key]
-        return value
-
-    def forget_derived(self) -> None:
-        self._derived.clear()
