@@ -141,7 +141,6 @@ def test_plan_keeps_its_exit_status_if_nobody_reads_its_output(tmp_path, cpu, ou
         assert plan_into(closed, closed, tmp_path, cpu, output).returncode == code
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
 def test_plan_exits_with_2_if_its_answer_cannot_be_saved(tmp_path):
     with open("/dev/full", "wb") as full:
         ended = plan_into(full, subprocess.PIPE, tmp_path, 1, "json")
