@@ -28,6 +28,17 @@ async def release(cluster):
         yield made
 
 
+async def established(cluster, name):
+    """A CRD once the API server has finished writing its status, which can be after its kind is served."""
+
+    async def read():
+        crd = await cluster.get(CRD, name)
+        assert condition(crd, "Established").get("status") == "True"
+        return crd
+
+    return await eventually(read)
+
+
 async def remove_crds(cluster, *names):
     async def removed(name):
         await cluster.api.request("DELETE", await cluster.path(CRD, name), tolerate=(404,))
@@ -186,7 +197,7 @@ async def test_a_priority_class_is_named_only_by_those_who_may_use_it(cluster, r
 async def test_the_coscheduling_crd_is_created_and_then_left_alone(cluster, release):
     await release.install(**WITH_CRD)
     try:
-        assert condition(await cluster.get(CRD, THEIR_CRD), "Established")["status"] == "True"
+        await established(cluster, THEIR_CRD)
         await cluster.create(pod_group("kept", 1, dialect=COSCHEDULING))
         await release.upgrade()
         await release.uninstall()
@@ -200,7 +211,7 @@ async def test_another_schedulers_crd_is_never_overwritten_adopted_or_deleted(cl
     await release.install(**WITH_CRD)
     await remove_crds(cluster, THEIR_CRD)
     await cluster.create(foreign_crd(COSCHEDULING))
-    theirs = await cluster.get(CRD, THEIR_CRD)
+    theirs = await established(cluster, THEIR_CRD)
 
     await release.upgrade(**WITH_CRD)
     await release.helm("rollback", "1")
