@@ -1,7 +1,7 @@
-"""The engine: changes in, commands out.
+"""The engine: events in, commands out.
 
 It is synchronous and deterministic. Room is reserved with no `await` in between, which is all that "atomic" needs.
-The shell sets the clock with `advance`, hands over what it sees, and calls `step` until that has nothing to do.
+The shell hands over what happens with `handle`, and calls `step` until that has nothing to do.
 """
 
 from itertools import islice
@@ -19,47 +19,75 @@ from gangsched.core.records.demand import Demand
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.reservations import PLANNED, Reservation
 from gangsched.core.records.state import State
-from gangsched.core.telling.outlook import Outlook
-from gangsched.core.telling.reporting import report
+from gangsched.core.telling.feed import StatusFeed
 from gangsched.core.telling.summary import summarize
 from gangsched.core.waiting.line import Line
-from gangsched.model.commands import Bind, Binding, Command
-from gangsched.model.context import Job
-from gangsched.model.facts import Fact
+from gangsched.model.commands import Bind, Command, Evict, Provide, Resume
+from gangsched.model.errors import GangFault
+from gangsched.model.events import (
+    BackOffReported,
+    BindRefused,
+    BindsWithdrawn,
+    ChoiceRefused,
+    ChoiceWritten,
+    Deleted,
+    Event,
+    Observed,
+    OutageEnded,
+    Overslept,
+    PodBound,
+    TimePassed,
+)
 from gangsched.model.groups import GangKey
-from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
-from gangsched.model.queues import QueueReport
-from gangsched.model.reasons import CURED_BY_NODES, Reason
-from gangsched.model.reports import Report, Summary
-from gangsched.model.storage import Choice
+from gangsched.model.reasons import Reason
+from gangsched.model.reports import MarkUnscheduled, Report, StatusChanges, Summary, Unsettled
 
 _REVIEWS_PER_STEP = 100
 _FAULT_PAUSE = 60
 
 
-class GangFault(Exception):
-    """A bug after which the engine can go on. If it was met while handling one gang, that gang has been set aside."""
-
-
 class Engine:
-    def __init__(self, policy: Policy, explains: bool = True) -> None:
-        """Without `explains`, messages are not kept up to date between decisions, which suits a simulation."""
-        self.state = State(policy, explains)
-        self._outlook = Outlook(self.state)
+    def __init__(self, policy: Policy) -> None:
+        self.state = State(policy)
         self.decisions = 0
         self._line = Line(self.state)
+        self._status = StatusFeed(self.state, self._line.sleeping, self._line.turns)
         self._alarms: SortedList[tuple[float, GangKey]] = SortedList()
         self._alarm_of: dict[GangKey, float] = {}
 
-    def advance(self, now: float) -> None:
-        self.state.now = max(now, self.state.now)
-
-    def put(self, fact: Fact) -> None:
-        take(self.state, fact, exists=True)
-
-    def remove(self, fact: Fact) -> None:
-        take(self.state, fact, exists=False)
+    def handle(self, event: Event) -> None:
+        """Take note of what has happened. Nothing is decided before the next step."""
+        state = self.state
+        match event:
+            case Observed():
+                take(state, event.fact, exists=True)
+            case TimePassed():
+                state.now = max(event.now, state.now)
+            case Deleted():
+                take(state, event.fact, exists=False)
+            case PodBound():
+                attempts.bound(state, event.command, event.pod)
+            case BindRefused():
+                attempts.not_bound(state, event.command, event.pod, event.why, event.stalled)
+            case BindsWithdrawn():
+                for uid in event.pods:
+                    attempts.not_bound(state, event.command, uid, None, event.stalled)
+            case ChoiceWritten():
+                provisioning.provided(state, event.command, event.claim, None)
+            case ChoiceRefused():
+                provisioning.provided(state, event.command, event.claim, event.why)
+            case OutageEnded():
+                for gang in state.gangs.values():
+                    provisioning.extend(state, gang, event.seconds)
+                    if gang.attempt and not gang.attempt.flying:
+                        gang.attempt.deadline += event.seconds
+                        state.touch(gang)
+            case Overslept():
+                state.touch(state.gangs[event.gang])
+            case BackOffReported():
+                gang = state.gangs[event.gang]
+                gang.setback = Wait(event.reason, event.message, retry_at=state.now + gang.spec.timeout)
 
     def step(self) -> list[Command] | None:
         """Review some changed gangs or, once none is left, decide one. None means that there is nothing to do."""
@@ -78,9 +106,9 @@ class Engine:
                 state.recovering = False
                 eviction.resume_jobs(state)
                 self._stir()
-                gang = self._line.pop() or (self._line.pop_for_refresh() if state.explains else None)
+                gang = self._line.pop()
                 if gang is None:
-                    if not self._keep_up() and not state.commands:
+                    if not state.commands:
                         return None
                 elif may_have_victims(state, gang) and prepare_a_slice(state):
                     self._line.wake(gang)
@@ -101,104 +129,53 @@ class Engine:
     def next_deadline(self) -> float | None:
         """When `step` has work again if nothing else happens."""
         alarm = self._alarms[0][0] if self._alarms else None
-        upkeep = (self._line.refresh_at(), self._outlook.due()) if self.state.explains else ()
         resumptions = [eviction.resumes_at(self.state, job) for job in self.state.suspended.values()]
-        return min((each for each in (alarm, *upkeep, *resumptions) if each is not None), default=None)
+        return min((each for each in (alarm, *resumptions) if each is not None), default=None)
 
-    def hurry(self) -> None:
-        """Have the next steps bring every message and estimate up to date, without the usual pauses."""
-        self._line.hurry()
-        self._outlook.hurry()
+    def is_wanted(self, write: Command | MarkUnscheduled) -> bool:
+        """Whether a write that has waited for its turn should still be sent. A command may be cut down to one pod."""
+        state = self.state
+        match write:
+            case Bind():
+                return attempts.still_stands(state, write)
+            case Evict():
+                tenants = (state.ledger.tenants.get(pod.uid) for pod in write.pods)
+                return any(tenant and tenant.doomed and not tenant.pod.deleted for tenant in tenants)
+            case Provide():
+                return all(provisioning.is_wanted(state, write.id, choice) for choice in write.choices)
+            case MarkUnscheduled():
+                return write.pod.uid in state.gang_of and write.pod.uid in state.gang_of[write.pod.uid].waiting
+            case Resume():
+                return True
 
-    def still_stands(self, bind: Bind) -> bool:
-        return attempts.still_stands(self.state, bind)
+    def pull_status(self, at_once: bool = False) -> StatusChanges:
+        """Do a slice of the work on messages and estimates. `at_once` skips the pauses that spare a busy scheduler."""
+        state = self.state
+        is_idle = self._line.is_idle and not (state.changed or state.ledger.changes)
+        is_idle = is_idle and not (self._alarms and self._alarms[0][0] <= state.now)
+        return self._status.pull(is_idle, at_once)
 
-    def bound(self, binding: Binding) -> None:
-        attempts.bound(self.state, binding)
-
-    def refused(self, binding: Binding, why: str, stalled: float = 0) -> None:
-        attempts.not_bound(self.state, binding, why, stalled)
-
-    def withdrawn(self, bind: Bind, stalled: float = 0) -> None:
-        """None of its unanswered binds was sent."""
-        for binding in bind.bindings:
-            attempts.not_bound(self.state, binding, None, stalled)
-
-    def is_wanted(self, choice: Choice) -> bool:
-        return provisioning.is_wanted(self.state, choice)
-
-    def provided(self, choice: Choice, refusal: str | None = None) -> None:
-        provisioning.provided(self.state, choice, refusal)
-
-    def resume(self, away: float) -> None:
-        """The API server was out of reach for so long, which no bind attempt's timeout counts."""
-        for gang in self.state.gangs.values():
-            provisioning.extend(self.state, gang, away)
-            if gang.attempt and not gang.attempt.flying:
-                gang.attempt.deadline += away
-                self.state.touch(gang)
-
-    def waits(self, pod: Pod) -> bool:
-        gang = self.state.gang_of.get(pod.uid)
-        return gang is not None and pod.uid in gang.waiting
-
-    def is_doomed(self, pod: Pod) -> bool:
-        """Whether its eviction is still wanted and has not yet begun."""
-        tenant = self.state.ledger.tenants.get(pod.uid)
-        return tenant is not None and tenant.doomed and not tenant.pod.deleted
-
-    def is_suspended(self, job: Job) -> bool:
-        return job.uid in self.state.jobs and self.state.jobs[job.uid].suspended
+    def take_report(self, key: GangKey) -> Report | Unsettled | None:
+        """None for a gang that is gone or not ours. Its events are handed out once."""
+        return self._status.take_report(key)
 
     def summary(self) -> Summary:
         return summarize(self.state)
 
-    def take_queue_reports(self) -> list[QueueReport]:
-        reports, self._outlook.unreported = self._outlook.unreported, []
-        return reports
-
-    def take_unreported(self) -> list[GangKey]:
-        """The gangs whose report may have changed since the last call."""
-        keys, self.state.unreported = list(self.state.unreported), {}
-        return keys
-
-    def take_report(self, key: GangKey) -> Report | None:
-        """None for a gang that is gone or not ours. Its notices are handed out once."""
-        gang = self.state.gangs.get(key)
-        if gang is None or not gang.ours:
-            return None
-        told = report(self.state, gang)
-        gang.notices = ()
-        return told
-
-    def is_settled(self, key: GangKey) -> bool:
-        """False while a gang awaits a review or its first decision, so that a report would be out of date at once."""
-        gang = self.state.gangs.get(key)
-        if gang is None or key in self.state.changed:
-            return gang is None
-        if gang.wait and gang.wait.reason in CURED_BY_NODES and self.state.queues.has_limits:
-            return gang.labelled  # `Unschedulable` must not show even briefly on a gang beyond its queue's limit.
-        return gang.wait is not None or gang.demand is None
-
-    def _keep_up(self) -> bool:
-        try:
-            return self._outlook.update(self._line.sleepers)
-        except Exception as error:  # Estimates and labels decide nothing, so scheduling goes on without them.
-            raise GangFault("the whole line") from error
-
     def _review(self, gang: Gang) -> None:
         lifecycle.review(self.state, gang)
-        self.state.unreported[gang.key] = None
-        self._outlook.outdate()
         if gang.key not in self.state.changed and lifecycle.forget_if_over(self.state, gang):
             self._line.drop(gang)
             self._set_alarm(gang, None)
+            self._status.note_review(gang)
             return
         if isinstance(gang.demand, Demand):
             self._line.wake(gang)
         else:
             gang.wait = gang.demand
             self._line.drop(gang)
+            self._status.note_decision(gang, gang.wait)
+        self._status.note_review(gang)
         self._set_alarm(gang, lifecycle.next_deadline(self.state, gang))
 
     def _commit(self, gang: Gang, decision: Decision) -> None:
@@ -213,6 +190,7 @@ class Engine:
                     state.touch(state.gangs[key])
                 gang.wait = None
                 self._line.drop(gang)
+                self._status.note_decision(gang, None)
             case Reserve(reservation, wait, displaces), _:
                 for key in displaces:
                     state.ledger.reserve(key, None)
@@ -248,17 +226,14 @@ class Engine:
 
     def _stir(self) -> None:
         if self.state.ledger.changes:
-            self._outlook.outdate()
+            self._status.note_changes()
             self._line.stir()
 
     def _wait(self, gang: Gang, wait: Wait) -> None:
         starvation.contend(self.state, gang, wait.contends)
-        if wait != gang.wait:
-            self._outlook.outdate()
-            gang.labelled = gang.labelled and gang.wait is not None and gang.wait.reason in CURED_BY_NODES
-            gang.wait = wait
-            self.state.unreported[gang.key] = None
+        gang.wait = wait
         self._line.sleep(gang, wait)
+        self._status.note_decision(gang, wait)
         self._set_alarm(gang, lifecycle.next_deadline(self.state, gang))
 
     def _set_aside(self, gang: Gang, error: Exception) -> None:

@@ -290,8 +290,6 @@ def _reservation(
         demand=forecast.problem.demand.signature,
         members=placement.members,
     )
-    if start is not None and not state.explains:
-        return made
     nodes = _shortages(state, forecast, held) or held
     tenants = [each for node in nodes for each in state.ledger.on_node.get(node, {}).values()]
     if cap := quota.exceeded(forecast.caps, forecast.problem.demand):

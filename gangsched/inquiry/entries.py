@@ -116,7 +116,7 @@ def _starting(gang: Gang, placement: dict[str, str]) -> str:
 
 
 def _may_reserve_at(state: State, gang: Gang) -> str | None:
-    demand, wait = gang.demand, gang.wait
+    demand, wait = gang.demand, gang.shown
     if not (isinstance(demand, Demand) and demand.tier is Tier.MINIMUM and not demand.partial):
         return None
     if not wait or wait.reason not in CURED_BY_NODES - {Reason.EXCEEDS_CLUSTER}:

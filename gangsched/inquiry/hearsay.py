@@ -46,7 +46,7 @@ def reserves_sooner(state: State) -> bool:
     born_after = state.now - state.policy.reserve_after
     young = (gang for gang in state.gangs.values() if gang.queued_since and gang.queued_since > born_after)
     return any(
-        gang.wait and gang.key not in state.starving and gang.was_reserved_for(Purpose.STARVING) for gang in young
+        gang.shown and gang.key not in state.starving and gang.was_reserved_for(Purpose.STARVING) for gang in young
     )
 
 

@@ -59,7 +59,7 @@ class Inquiry:
         """`running` adds the gangs that want nothing: those that run, and those that have ended."""
         gangs = [gang for gang in self._gangs if namespace in (None, gang.key.namespace)]
         if not running and not self.blind_spots:
-            gangs = [gang for gang in gangs if gang.wait or gang.key in self._line]
+            gangs = [gang for gang in gangs if gang.shown or gang.key in self._line]
         entries = {gang: self._entry(gang) for gang in gangs}
         shown = [each for each in entries.values() if running or _waits(each)]
         shown.sort(key=lambda each: (not _waits(each), each.position is None, each.position or 0))

@@ -17,6 +17,7 @@ from gangsched.manifests.files.inventory import Inventory
 from gangsched.manifests.observing.observation import Observation
 from gangsched.model.context import Namespace
 from gangsched.model.errors import UserError
+from gangsched.model.events import Observed, TimePassed
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.pods import Pod
@@ -79,7 +80,7 @@ def _apply(rehearsal: Rehearsal, together: list[Arrival]) -> None:
     engine, state = rehearsal.engine, rehearsal.state
 
     def create(fact: Fact) -> None:
-        engine.put(replace(fact, created=state.now) if isinstance(fact, Pod) else fact)
+        engine.handle(Observed(replace(fact, created=state.now) if isinstance(fact, Pod) else fact))
 
     for arrival in together:
         for fact in arrival.facts:
@@ -89,7 +90,7 @@ def _apply(rehearsal: Rehearsal, together: list[Arrival]) -> None:
                 if fact.uid not in state.ledger.tenants:
                     break
     rehearsal.run()
-    engine.advance(state.now + _BETWEEN_GANGS)
+    engine.handle(TimePassed(state.now + _BETWEEN_GANGS))
     rehearsal.run()
 
 
@@ -135,7 +136,7 @@ def _outcome(rehearsal: Rehearsal, gang: Gang, position: int | None, grows: bool
     told = entry(rehearsal, gang, position)
     if gang.preempted and not gang.placed and started:
         message = f"would start, only to be {gang.preempted}"
-        undone = replace(told, starts_now=False, reason=gang.wait.reason.value if gang.wait else "", message=message)
+        undone = replace(told, starts_now=False, reason=gang.shown.reason.value if gang.shown else "", message=message)
         return Outcome(gang=undone, verdict="Waits")
     if not gang.ours:
         empty = replace(told, reason=Reason.WAITING_FOR_MEMBERS.value, message=f"has 0 of {told.minimum} members")

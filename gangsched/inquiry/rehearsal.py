@@ -8,12 +8,14 @@ from typing import Any
 from cachetools import Cache
 from msgspec import Struct
 
-from gangsched.core.engine import Engine, GangFault
+from gangsched.core.engine import Engine
 from gangsched.core.records.decisions import Wait
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.gang import Spec
 from gangsched.core.records.state import State
 from gangsched.model.commands import Bind, Evict
+from gangsched.model.errors import GangFault
+from gangsched.model.events import Observed, PodBound, TimePassed
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
@@ -34,9 +36,9 @@ class Rehearsal:
     def of(cls, facts: Iterable[Fact], at: float, policy: Policy) -> "Rehearsal":
         """As a scheduler that has just started, before it has looked at any gang."""
         engine = Engine(policy)
-        engine.advance(at)
+        engine.handle(TimePassed(at))
         for fact in sorted(facts, key=lambda fact: isinstance(fact, Pod)):  # A pod is indexed anew when its node comes.
-            engine.put(fact)
+            engine.handle(Observed(fact))
         return cls(engine)
 
     @property
@@ -53,21 +55,29 @@ class Rehearsal:
                 commands = self.engine.step()
             except GangFault:
                 continue  # As in the scheduler, the gang says so and the others go on.
-            if commands is None:
+            if commands is None and not self._pull_status():
                 return
-            for command in commands:
+            for command in commands or ():
                 if isinstance(command, Evict):
                     self.evictions.append(command)
                 elif isinstance(command, Bind):
                     for binding in command.bindings:
                         self.started.setdefault(command.gang, {})[binding.pod.name] = binding.node
-                        self.engine.bound(binding)
+                        self.engine.handle(PodBound(binding.command, binding.pod.uid))
 
     def finish(self) -> None:
         """Run, and bring messages and estimates up to date without the pauses that spare a live scheduler."""
         self.run()
-        self.engine.hurry()
+        self._pull_status(at_once=True)
         self.run()
+
+    def _pull_status(self, at_once: bool = False) -> bool:
+        """Returns whether more work on messages is due."""
+        try:
+            due = self.engine.pull_status(at_once).due
+        except GangFault:
+            return True
+        return due is not None and due <= self.state.now
 
     def promised(self, key: GangKey) -> dict[str, str]:
         """Where the gang's members go once its victims have left or its volumes are ready."""

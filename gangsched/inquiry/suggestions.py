@@ -15,7 +15,7 @@ _MOST_STEPS = 4
 
 
 def suggest(rehearsal: Rehearsal, gang: Gang, ahead: list[Gang]) -> list[Suggestion]:
-    if not gang.wait or gang.key in rehearsal.started or rehearsal.promised(gang.key):
+    if not gang.shown or gang.key in rehearsal.started or rehearsal.promised(gang.key):
         return []
     case = Case(rehearsal, gang, ahead, Allowance())
     return list(_search(case, REMEDIES, [], _MOST_STEPS)) or list(_last_resort(case))

@@ -11,6 +11,7 @@ from gangsched.core.records.gang import Gang
 from gangsched.core.records.state import State
 from gangsched.inquiry.answers import Change
 from gangsched.inquiry.rehearsal import Checkpoint, Rehearsal
+from gangsched.model.events import Deleted, Observed
 from gangsched.model.facts import Fact
 
 _BASE_PRICE, _PER_DECISION = 2000, 150
@@ -67,10 +68,10 @@ class Case:
         key, after = self.gang.key, self._checkpoint.resume()
         if edit.gone:
             for fact in edit.gone:
-                after.engine.remove(fact)
+                after.engine.handle(Deleted(fact))
             after.run()
         for fact in edit.put:
-            after.engine.put(fact)
+            after.engine.handle(Observed(fact))
 
         def starts() -> bool:
             return key in after.started or bool(after.promised(key))

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 
 import msgspec
 import structlog
+from msgspec.structs import replace
 
 from gangsched.kube import metrics
 from gangsched.kube.api import TRANSPORT_ERRORS, Api
@@ -17,6 +18,7 @@ from gangsched.manifests.groups import group_path, read_group
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.writes import binding_body, pod_path
 from gangsched.model.commands import Bind, Binding
+from gangsched.model.events import BindRefused, BindsWithdrawn, PodBound
 
 log = structlog.get_logger()
 
@@ -58,28 +60,28 @@ class Binder:
             self.idle.set()
 
     async def _attempt(self, bind: Bind, submitted: float) -> None:
-        if not await self._group_is_unchanged(bind) or self._stopping or not self._driver.engine.still_stands(bind):
-            self._driver.engine.withdrawn(bind, time.monotonic() - submitted)
+        if not await self._group_is_unchanged(bind) or self._stopping or not self._driver.engine.is_wanted(bind):
+            self._withdraw(bind, time.monotonic() - submitted)
             return
         refused: list[tuple[Binding, str, float]] = []
 
-        async def rehearse(binding: Binding) -> None:
+        async def dry_run(binding: Binding) -> None:
             if not refused and (refusal := await self._bind(bind, binding, dry_run=True)):
                 refused.append((binding, *refusal))
 
         async def perform(binding: Binding) -> None:
             if refusal := await self._bind(bind, binding, dry_run=False):
                 refused.append((binding, *refusal))
-                self._driver.engine.refused(binding, refusal[0], refusal[1] - submitted)
+                self._driver.engine.handle(BindRefused(bind.id, binding.pod.uid, refusal[0], refusal[1] - submitted))
 
         if bind.dry_run_first:
-            await _for_each(bind, rehearse)
+            await _for_each(bind, dry_run)
             if refused:
                 binding, why, began = refused[0]
-                self._driver.engine.refused(binding, why, began - submitted)
-                self._driver.engine.withdrawn(bind, began - submitted)
-            elif not self._driver.engine.still_stands(bind):  # A member may have gone during the dry runs.
-                self._driver.engine.withdrawn(bind, time.monotonic() - submitted)
+                self._driver.engine.handle(BindRefused(bind.id, binding.pod.uid, why, began - submitted))
+                self._withdraw(bind, began - submitted)
+            elif not self._driver.engine.is_wanted(bind):  # A member may have gone during the dry runs.
+                self._withdraw(bind, time.monotonic() - submitted)
                 return
         if not refused:
             await _for_each(bind, perform)
@@ -116,7 +118,7 @@ class Binder:
 
         def stands() -> bool:
             """While a bind is throttled or the server is away, another scheduler may fill its node."""
-            return self._driver.engine.still_stands(Bind(bind.gang, (binding,), bind.group, dry_run))
+            return self._driver.engine.is_wanted(replace(bind, bindings=(binding,)))
 
         for doubts in range(_DOUBTS):
             began = time.monotonic()
@@ -139,9 +141,12 @@ class Binder:
             await asyncio.sleep(0.1 * 2**doubts)
         return why, began
 
+    def _withdraw(self, bind: Bind, stalled: float) -> None:
+        self._driver.engine.handle(BindsWithdrawn(bind.id, tuple(each.pod.uid for each in bind.bindings), stalled))
+
     def _bound(self, binding: Binding) -> None:
         metrics.BOUND.inc()
-        self._driver.engine.bound(binding)
+        self._driver.engine.handle(PodBound(binding.command, binding.pod.uid))
 
     async def _still_unbound(self, binding: Binding) -> bool:
         """A conflict or a lost reply may hide a success, so only the pod itself can tell."""

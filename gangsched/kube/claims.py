@@ -4,12 +4,14 @@ import asyncio
 from contextlib import suppress
 
 import structlog
+from msgspec.structs import replace
 
 from gangsched.kube.api import TRANSPORT_ERRORS
 from gangsched.kube.driver import Driver
 from gangsched.kube.gate import Writer
 from gangsched.manifests.storage import choice_patch
 from gangsched.model.commands import Provide
+from gangsched.model.events import ChoiceRefused, ChoiceWritten
 from gangsched.model.storage import Choice
 
 log = structlog.get_logger()
@@ -22,20 +24,22 @@ class ClaimWriter:
 
     async def provide(self, command: Provide) -> None:
         log.info("providing volumes", gang=str(command.gang), claims=len(command.choices))
-        await asyncio.gather(*map(self._answer, command.choices))
+        await asyncio.gather(*(self._answer(command, choice) for choice in command.choices))
 
-    async def _answer(self, choice: Choice) -> None:
-        refusal = await self._write(choice)
-        self._driver.engine.provided(choice, refusal)
+    async def _answer(self, command: Provide, choice: Choice) -> None:
+        key, refusal = choice.claim.key, await self._write(command, choice)
+        self._driver.engine.handle(
+            ChoiceRefused(command.id, key, refusal) if refusal else ChoiceWritten(command.id, key)
+        )
 
-    async def _write(self, choice: Choice) -> str | None:
+    async def _write(self, command: Provide, choice: Choice) -> str | None:
         """Returns why it was not written. The patch names a version, so repeating it after a lost reply is safe."""
         path, patch = choice_patch(choice)
         pause = 0.1
         while True:
             with suppress(*TRANSPORT_ERRORS):
                 async with self._requests:
-                    if not self._driver.engine.is_wanted(choice):
+                    if not self._driver.engine.is_wanted(replace(command, choices=(choice,))):
                         return "its gang no longer waits for it"
                     reply, _ = await self._writer.send("PATCH", path, patch, "application/merge-patch+json")
                 if reply.ok:

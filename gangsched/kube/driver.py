@@ -6,13 +6,20 @@ from collections.abc import Callable
 
 import structlog
 
-from gangsched.core.engine import Engine, GangFault
+from gangsched.core.engine import Engine
 from gangsched.kube.gate import Gate
 from gangsched.kube.metrics import DECISION_SECONDS
 from gangsched.model.commands import Command
+from gangsched.model.errors import GangFault
+from gangsched.model.events import (
+    Deleted,
+    Observed,
+    OutageEnded,
+    Overslept,
+    TimePassed,
+)
 from gangsched.model.facts import Fact
-from gangsched.model.groups import GangKey
-from gangsched.model.queues import QueueReport
+from gangsched.model.reports import StatusChanges
 
 log = structlog.get_logger()
 
@@ -28,64 +35,70 @@ class Driver:
     @property
     def engine(self) -> Engine:
         """With its clock set. Whatever the caller does to it is followed by a pass."""
-        self._engine.advance(time.time())
+        self._engine.handle(TimePassed(time.time()))
         self._work.set()
         return self._engine
 
     def put(self, fact: Fact) -> None:
         try:
-            self.engine.put(fact)
+            self.engine.handle(Observed(fact))
         except Exception:  # One object must not stop the watch that all others come through.
             log.exception("cannot take in object", kind=type(fact).__name__, name=getattr(fact, "name", None))
 
     def remove(self, fact: Fact) -> None:
         try:
-            self.engine.remove(fact)
+            self.engine.handle(Deleted(fact))
         except Exception:
             log.exception("cannot forget object", kind=type(fact).__name__, name=getattr(fact, "name", None))
 
-    async def run(
-        self,
-        execute: Callable[[Command], None],
-        report: Callable[[list[GangKey]], None],
-        report_queues: Callable[[list[QueueReport]], None],
-    ) -> None:
-        engine, loop = self._engine, asyncio.get_running_loop()
-        counted = self._gate.time_closed
+    async def run(self, execute: Callable[[Command], None], report: Callable[[StatusChanges], None]) -> None:
+        loop, counted = asyncio.get_running_loop(), self._gate.time_closed
         while True:
             await self._gate.opened()
             # The gate keeps the time, since an outage may begin, and even end, while this loop sleeps.
             if away := self._gate.time_closed - counted:
                 counted = self._gate.time_closed
-                engine.resume(away)
+                self._engine.handle(OutageEnded(away))
             self._work.clear()
-            busy = self._work_a_slice(execute)
-            report(engine.take_unreported())
-            report_queues(engine.take_queue_reports())
-            if busy:
+            deadline = self._work_a_slice(execute, report)
+            if deadline is not None and deadline <= time.time():
                 await asyncio.sleep(0)
                 continue
-            deadline = engine.next_deadline()
             alarm = None if deadline is None else loop.call_later(max(0.001, deadline - time.time()), self._work.set)
             await self._work.wait()
             if alarm:
                 alarm.cancel()
 
-    def _work_a_slice(self, execute: Callable[[Command], None]) -> bool:
-        """Returns whether there is more to do."""
+    def _work_a_slice(
+        self, execute: Callable[[Command], None], report: Callable[[StatusChanges], None]
+    ) -> float | None:
+        """Returns when there is more to do."""
         until = time.monotonic() + _TIME_SLICE
-        while (began := time.monotonic()) < until:
-            self._engine.advance(time.time())
-            decisions = self._engine.decisions
+        while True:
+            self._engine.handle(TimePassed(now := time.time()))
             try:
-                commands = self._engine.step()
+                busy = self._step(execute)
+                if busy and time.monotonic() < until:
+                    continue
+                report(status := self._engine.pull_status())
             except GangFault as fault:
                 log.exception("the engine failed", on=str(fault))
-                continue
-            if self._engine.decisions != decisions:
-                DECISION_SECONDS.observe(time.monotonic() - began)
-            if commands is None:
-                return False
-            for command in commands:
-                execute(command)
-        return True
+                return now
+            if status.overslept:
+                log.error("a gang was not woken, which is a bug", gang=str(status.overslept))
+                self._engine.handle(Overslept(status.overslept))
+                return now
+            deadlines = (now if busy else self._engine.next_deadline(), status.due)
+            deadline = min((each for each in deadlines if each is not None), default=None)
+            if deadline is None or deadline > now or time.monotonic() >= until:
+                return deadline
+
+    def _step(self, execute: Callable[[Command], None]) -> bool:
+        """Returns whether the engine had anything to do."""
+        began, decisions = time.monotonic(), self._engine.decisions
+        commands = self._engine.step()
+        if self._engine.decisions != decisions:
+            DECISION_SECONDS.observe(time.monotonic() - began)
+        for command in commands or ():
+            execute(command)
+        return commands is not None

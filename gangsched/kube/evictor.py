@@ -7,10 +7,12 @@ from contextlib import suppress
 from functools import partial
 
 import structlog
+from msgspec.structs import replace
 
 from gangsched.kube.api import TRANSPORT_ERRORS
 from gangsched.kube.driver import Driver
 from gangsched.kube.gate import Outdated, Writer
+from gangsched.kube.view import View
 from gangsched.manifests.writes import evicted_patch, eviction_body, job_path, pod_path, suspension_patch
 from gangsched.model.commands import Evict, Resume
 from gangsched.model.context import Job
@@ -23,22 +25,20 @@ _TIME_TO_SUSPEND = 10
 
 
 class Evictor:
-    def __init__(self, writer: Writer, driver: Driver) -> None:
-        self._writer, self._driver = writer, driver
+    def __init__(self, writer: Writer, driver: Driver, view: View) -> None:
+        self._writer, self._driver, self._view = writer, driver, view
         self._requests = asyncio.Semaphore(16)
 
     async def evict(self, command: Evict) -> None:
-        def wanted() -> bool:
-            return any(map(self._driver.engine.is_doomed, command.pods))
-
+        wanted = partial(self._is_wanted, command)
         log.info("evicting", gang=str(command.gang), pods=len(command.pods), cause=command.cause)
         oldest = min(command.pods, key=lambda pod: (pod.created, pod.name))
         if command.job and await self._set_suspended(command.job, True, wanted):
             await self._explain(oldest, command.cause)
             await asyncio.sleep(_TIME_TO_SUSPEND)
-            while self._driver.engine.is_suspended(command.job) and wanted():
+            while self._view.is_suspended(command.job) and wanted():
                 await asyncio.sleep(_TIME_TO_SUSPEND)
-        evicted = await asyncio.gather(*map(self._evict, command.pods))
+        evicted = await asyncio.gather(*(self._evict(command, pod) for pod in command.pods))
         if evicted[command.pods.index(oldest)]:
             await self._explain(oldest, command.cause)
 
@@ -65,13 +65,13 @@ class Evictor:
             await asyncio.sleep(1)
         return False
 
-    def _is_wanted(self, pod: Pod) -> bool:
-        return self._driver.engine.is_doomed(pod)
+    def _is_wanted(self, command: Evict) -> bool:
+        return self._driver.engine.is_wanted(command)
 
-    async def _evict(self, pod: Pod) -> bool:
+    async def _evict(self, command: Evict, pod: Pod) -> bool:
         """A disruption budget may refuse for a while, so keep asking. Says whether the eviction was granted."""
         pause = 0.5
-        path, wanted = f"{pod_path(pod)}/eviction", partial(self._is_wanted, pod)
+        path, wanted = f"{pod_path(pod)}/eviction", partial(self._is_wanted, replace(command, pods=(pod,)))
         while wanted():
             with suppress(Outdated, *TRANSPORT_ERRORS):
                 async with self._requests:

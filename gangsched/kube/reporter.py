@@ -20,7 +20,7 @@ from gangsched.manifests.writes import event_body, pod_path, reserved_patch, uns
 from gangsched.model.groups import Dialect, GangKey, PodGroup
 from gangsched.model.pods import Pod
 from gangsched.model.reasons import Reason
-from gangsched.model.reports import Notice, Report
+from gangsched.model.reports import MarkUnscheduled, Notice, Report, Unsettled
 
 log = structlog.get_logger()
 
@@ -66,10 +66,9 @@ class Reporter:
 
     async def _tell(self, key: GangKey) -> float | None:
         await self._gate.opened()
-        engine = self._driver.engine
-        if not engine.is_settled(key):
+        report = self._driver.engine.take_report(key)
+        if isinstance(report, Unsettled):
             return 0.05
-        report = engine.take_report(key)
         if report is None:
             self._told.pop(key, None)
             return None
@@ -143,7 +142,9 @@ class Reporter:
     async def _write_members(self, report: Report, told: _Told) -> float | None:
         now = time.time()
         again: float | None = None
-        patches: list[tuple[Pod, Json]] = [(pod, reserved_patch(pod, held, now)) for pod, held in report.reserved]
+        patches: list[tuple[Pod, Json, MarkUnscheduled | None]] = [
+            (pod, reserved_patch(pod, held, now), None) for pod, held in report.reserved
+        ]
         verdicts = report.verdicts
         # While a gang's pods are being created it is about to be complete, and telling each would only slow that down.
         if report.reason in _STILL_ARRIVING and report.counts.members > told.members:
@@ -154,16 +155,14 @@ class Reporter:
         told.patched = {pod.uid: pod.version for pod in outdated if told.patched.get(pod.uid) == pod.version}
         unpatched = (each for each in verdicts if each[0].uid not in told.patched)
         patches = [each for each in patches if each[0].uid not in told.patched]
-        for pod, verdict in unpatched:
+        for mark in unpatched:
             if len(patches) >= _PODS_PER_TURN:
                 again = 0
                 break
-            patches.append((pod, unscheduled_patch(pod, verdict, now)))
+            patches.append((mark.pod, unscheduled_patch(mark.pod, mark.condition, now), mark))
 
-        for pod, patch in patches:
-            if pod.uid in told.patched or (
-                "resourceVersion" in patch["metadata"] and not self._driver.engine.waits(pod)
-            ):
+        for pod, patch, write in patches:
+            if pod.uid in told.patched or (write and not self._driver.engine.is_wanted(write)):
                 continue
             path = f"{pod_path(pod)}/status"
             reply, _ = await self._writer.send("PATCH", path, patch, "application/strategic-merge-patch+json")

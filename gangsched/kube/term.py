@@ -18,6 +18,7 @@ from gangsched.kube.reporter import Reporter
 from gangsched.kube.view import View
 from gangsched.model.commands import Bind, Command, Evict, Provide, Resume
 from gangsched.model.policy import Policy
+from gangsched.model.reports import StatusChanges
 
 log = structlog.get_logger()
 
@@ -41,7 +42,7 @@ class Term:
             await asyncio.gather(view.attach(driver), *([view.catch_up()] if after_another else []))
             async with asyncio.TaskGroup() as tasks:
                 self._binder = binder = Binder(api, gate, driver, tasks)
-                evictor, claims = Evictor(writer, driver), ClaimWriter(writer, driver)
+                evictor, claims = Evictor(writer, driver, view), ClaimWriter(writer, driver)
                 reporter = Reporter(writer, gate, driver, view.customs, binder)
                 queue_reporter = QueueReporter(writer, view.customs)
 
@@ -60,11 +61,15 @@ class Term:
                         case Provide():
                             tasks.create_task(claims.provide(command))
 
+                def report(changes: StatusChanges) -> None:
+                    reporter.lane.note(changes.gangs)
+                    queue_reporter.note(changes.queues)
+
                 for lane in (reporter.lane.run(), reporter.renew_events(), queue_reporter.run()):
                     tasks.create_task(lane)
                 metrics.GANGS.summarize = self._engine.summary
                 log.info("leading")
-                await driver.run(execute, reporter.lane.note, queue_reporter.note)
+                await driver.run(execute, report)
         finally:
             metrics.GANGS.summarize = None
             view.detach()

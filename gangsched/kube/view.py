@@ -8,7 +8,8 @@ from gangsched.kube.customs import Customs
 from gangsched.kube.gate import Gate
 from gangsched.kube.operator import operate
 from gangsched.kube.watch import Sink, Watch
-from gangsched.manifests.resources import PODS, RESOURCES, CustomResource
+from gangsched.manifests.resources import JOBS, PODS, RESOURCES, CustomResource
+from gangsched.model.context import Job
 from gangsched.model.facts import Fact
 
 _BETWEEN_YIELDS = 1000
@@ -53,6 +54,10 @@ class View:
     async def catch_up(self) -> None:
         """Wait until the binds that a former leader made have been seen."""
         await self._watches[PODS].catch_up()
+
+    def is_suspended(self, job: Job) -> bool:
+        latest = self._watches[JOBS].latest(job.namespace, job.name)
+        return isinstance(latest, Job) and latest.uid == job.uid and latest.suspended
 
     def _facts(self) -> Iterator[Fact]:
         for watch in self._watches.values():

@@ -59,6 +59,10 @@ class Watch:
         """Each as it is when its turn comes, so the caller may pause in between."""
         return (known[1] for name in list(self._known) if (known := self._known.get(name)))
 
+    def latest(self, namespace: str, name: str) -> Fact | None:
+        known = self._known.get(f"{namespace}/{name}")
+        return known[1] if known else None
+
     async def catch_up(self) -> None:
         """Wait for a watch that is opened from now on to end in time."""
         self._current.clear()

@@ -27,6 +27,7 @@ class Resource:
         return f"/{'apis' if '/' in self.api_version else 'api'}/{self.api_version}/{self.plural}"
 
 
+JOBS = Resource("batch/v1", "Job", "jobs", context.JobManifest, context.read_job)
 PODS = Resource("v1", "Pod", "pods", PodManifest, read_pod)
 
 _STORAGE = "storage.k8s.io/v1"
@@ -43,7 +44,7 @@ _STORAGE_RESOURCES = (
 RESOURCES = (
     Resource("v1", "Node", "nodes", NodeManifest, read_node),
     Resource("v1", "Namespace", "namespaces", context.NamespaceManifest, context.read_namespace),
-    Resource("batch/v1", "Job", "jobs", context.JobManifest, context.read_job),
+    JOBS,
     Resource("apps/v1", "StatefulSet", "statefulsets", context.StatefulSetManifest, context.read_stateful_set),
     Resource(
         "scheduling.k8s.io/v1",

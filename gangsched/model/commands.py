@@ -1,4 +1,4 @@
-"""What the engine asks its shell to do."""
+"""What the engine asks its shell to do. Before each write, the shell asks `Engine.is_wanted`."""
 
 from enum import StrEnum
 
@@ -11,14 +11,17 @@ from gangsched.model.storage import Choice
 
 
 class Binding(Struct, frozen=True, gc=False):
+    command: int
+    """The id of its `Bind`."""
     pod: Pod
     node: str
     stamp: Stamp
 
 
 class Bind(Struct, frozen=True):
-    """Bind these members. Answer each with `Engine.bound` or `Engine.refused`, or all with `Engine.withdrawn`."""
+    """Bind these members. Answer each with `PodBound` or `BindRefused`, or several with `BindsWithdrawn`."""
 
+    id: int
     gang: GangKey
     bindings: tuple[Binding, ...]
     group: PodGroup | None
@@ -38,7 +41,7 @@ class Ground(StrEnum):
 
 
 class Evict(Struct, frozen=True):
-    """Evict these pods, for as long as `Engine.is_doomed` says so."""
+    """Evict these pods. It is wanted until each has begun to terminate."""
 
     gang: GangKey
     pods: tuple[Pod, ...]
@@ -55,8 +58,9 @@ class Resume(Struct, frozen=True):
 
 
 class Provide(Struct, frozen=True):
-    """Write these choices on their claims or volumes, while `Engine.is_wanted`. Answer each with `Engine.provided`."""
+    """Write these choices on their claims or volumes. Answer each with `ChoiceWritten` or `ChoiceRefused`."""
 
+    id: int
     gang: GangKey
     choices: tuple[Choice, ...]
 

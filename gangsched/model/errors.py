@@ -1,4 +1,4 @@
-"""The one error that is the user's to cure."""
+"""The errors that cross layers."""
 
 
 class UserError(Exception):
@@ -6,3 +6,7 @@ class UserError(Exception):
 
     status = 1
     """With which the command exits."""
+
+
+class GangFault(Exception):
+    """A bug after which the engine can go on. If it was met while scheduling one gang, that gang is set aside."""

@@ -1,9 +1,12 @@
 """What there is to tell about a gang."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from gangsched.model.groups import GangKey, PodGroup, Success
 from gangsched.model.pods import Pod, Verdict
+from gangsched.model.queues import QueueReport
 from gangsched.model.reasons import Phase
 
 
@@ -30,6 +33,13 @@ class Counts(Struct, frozen=True):
     failed: int
 
 
+class MarkUnscheduled(NamedTuple):
+    """A member whose PodScheduled condition is out of date, with the right one."""
+
+    pod: Pod
+    condition: Verdict
+
+
 class Report(Struct, frozen=True):
     gang: GangKey
     group: PodGroup | None
@@ -47,12 +57,27 @@ class Report(Struct, frozen=True):
     """Why members wait. Its event is renewed for as long as they do."""
     notices: tuple[Notice, ...]
     """What has happened since the last report."""
-    verdicts: tuple[tuple[Pod, Verdict], ...]
-    """The members whose PodScheduled condition is out of date, each with the right one."""
+    verdicts: tuple[MarkUnscheduled, ...]
     reserved: tuple[tuple[Pod, Verdict | None], ...]
-    """The same for the gangsched.io/Reserved condition."""
+    """The members whose gangsched.io/Reserved condition is out of date, each with the right one."""
     queue: str | None = None
     estimated_start: float | None = None
+
+
+class Unsettled(Struct, frozen=True):
+    """In place of a report that would be out of date at once, as the gang is about to be decided. Ask again soon."""
+
+
+class StatusChanges(Struct, frozen=True):
+    """Since status was last pulled."""
+
+    gangs: list[GangKey]
+    """Those whose report may have changed."""
+    queues: list[QueueReport]
+    due: float | None
+    """When to pull again if nothing else happens. It may have passed."""
+    overslept: GangKey | None = None
+    """A gang that sleeps although it could act. That is a bug in what wakes gangs."""
 
 
 class Summary(Struct, frozen=True):

@@ -16,10 +16,17 @@ from msgspec.structs import replace
 from gangsched.core.engine import Engine
 from gangsched.model.commands import Bind, Evict
 from gangsched.model.errors import UserError
+from gangsched.model.events import (
+    Deleted,
+    Observed,
+    PodBound,
+    TimePassed,
+)
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
 from gangsched.model.quantities import Tally
+from gangsched.model.reports import Unsettled
 from gangsched.sim.workload import FOREVER, Job, Workload, requests_of
 
 _PATIENCE = 7 * 86400
@@ -88,7 +95,7 @@ def replay(
 
 class _Replay:
     def __init__(self, workload: Workload, policy: Policy, progress: Callable[[int], None] | None) -> None:
-        self._engine = Engine(policy, explains=False)
+        self._engine = Engine(policy)
         self._policy, self._progress = policy, progress
         self._epoch = self._now = self._last_event = workload.epoch
         self._fates = [Fate(job) for job in sorted(workload.jobs, key=lambda job: job.submit)]
@@ -98,14 +105,14 @@ class _Replay:
         self._timers: list[tuple[float, int, _Live, int, tuple[str, ...]]] = []
         """When, a tie-breaker, whose, in which run, and the pods that are gone by then. No pods means that it ends."""
         self._serial = itertools.count()
-        self._engine.advance(self._now)
+        self._engine.handle(TimePassed(self._now))
         for fact in workload.facts:
-            self._engine.put(fact)
+            self._engine.handle(Observed(fact))
 
     def run(self, until: float) -> Outcome:
         while (due := self._next_instant()) is not None and due <= self._epoch + until:
             self._now = due
-            self._engine.advance(due)
+            self._engine.handle(TimePassed(due))
             # The engine sees all that happens in one instant before it decides anything.
             self._fire_timers()
             self._admit_arrivals()
@@ -114,7 +121,8 @@ class _Replay:
         for key, live in self._live.items():
             self._close_span(live)
             if live.fate.start is None:
-                report = self._engine.take_report(key)
+                while isinstance(report := self._engine.take_report(key), Unsettled):
+                    self._engine.pull_status(at_once=True)
                 live.fate.reason = report.reason if report else None
         return Outcome(self._fates, self._now - self._epoch)
 
@@ -148,13 +156,13 @@ class _Replay:
             job = live.fate.job
             if job.group:
                 self._group_users[job.group.uid] += 1
-                self._engine.put(job.group)
+                self._engine.handle(Observed(job.group))
             for template, count in job.members:
                 created = template.created if template.created and not job.submit else self._now
                 for index in range(count):
                     uid = template.uid if count == 1 else f"{template.uid}-{index:04}"
                     pod = live.pods[uid] = replace(template, uid=uid, created=created)
-                    self._engine.put(pod)
+                    self._engine.handle(Observed(pod))
                     if pod.node:
                         live.placed[uid] = pod.node
             self._live[self._key(live)] = live
@@ -169,13 +177,12 @@ class _Replay:
                     self._bind(command)
                 elif isinstance(command, Evict):
                     self._evict(command)
-        self._engine.take_unreported()
 
     def _bind(self, command: Bind) -> None:
         live = self._live[command.gang]
         self._close_span(live)
         for binding in command.bindings:
-            self._engine.bound(binding)
+            self._engine.handle(PodBound(binding.command, binding.pod.uid))
             live.placed[binding.pod.uid] = binding.node
         if live.fate.start is None:
             self._start(live, live.fate.job.runtime)
@@ -189,13 +196,13 @@ class _Replay:
         self._close_span(live)
         del self._live[self._key(live)]
         for pod in live.pods.values():
-            self._engine.remove(pod)
+            self._engine.handle(Deleted(pod))
         live.pods.clear()
         live.placed.clear()
         if group := live.fate.job.group:
             self._group_users[group.uid] -= 1
             if not self._group_users[group.uid]:
-                self._engine.remove(group)
+                self._engine.handle(Deleted(group))
         live.fate.end = self._now - self._epoch
         self._ended += 1
         self._last_event, self._evictions_in_a_row = self._now, 0
@@ -221,7 +228,7 @@ class _Replay:
             self._recreate(live, uids)
             return
         for uid in uids:
-            self._engine.put(replace(live.pods[uid], node=live.placed[uid], phase="Running", deleted=gone))
+            self._engine.handle(Observed(replace(live.pods[uid], node=live.placed[uid], phase="Running", deleted=gone)))
         heapq.heappush(self._timers, (gone, next(self._serial), live, live.run, uids))
 
     def _recreate(self, live: _Live, uids: tuple[str, ...]) -> None:
@@ -233,11 +240,11 @@ class _Replay:
             old = live.pods.pop(uid)
             del live.placed[uid]
             live.leaving.remove(uid)
-            self._engine.remove(old)
+            self._engine.handle(Deleted(old))
             # A pod with no group is a gang by its UID, so only one that keeps it keeps its place in line.
             new = Pod(uid, old.namespace, old.name, old.shape, old.traits, old.labels, self._now)
             live.pods[uid] = new
-            self._engine.put(new)
+            self._engine.handle(Observed(new))
 
     def _close_span(self, live: _Live) -> None:
         if live.placed and self._now > live.since:

@@ -20,7 +20,6 @@ class Contest(World):
         self.features = {name for name in _FEATURES if rng.random() < 0.4}
         self.sound = rng.random() < 0.35
         """Whether the guarantees fit its one node, and each names every resource."""
-        self.explains = False
         self.minimums, self.plans = {}, 0
         self.preemptors = set()
         """Gangs that have evicted, and have yet to start."""

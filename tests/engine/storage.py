@@ -5,6 +5,7 @@ import itertools
 from msgspec.structs import replace
 
 from gangsched.model.commands import Provide
+from gangsched.model.events import ChoiceRefused, ChoiceWritten
 from gangsched.model.storage import ANYWHERE, Claim, Handle, Mounts, Reach, StorageClass, Volume, Want
 from tests.engine.builders import HOST, group, pod, selector
 from tests.engine.world import World, identity
@@ -75,15 +76,15 @@ class StorageWorld(World):
         for choice in command.choices:
             target = choice.volume or choice.claim
             refusal = self.denial or (None if self.facts.get(identity(target)) == target else "conflict")
-            if not refusal and self.engine.is_wanted(choice):
+            if not refusal and self.engine.is_wanted(replace(command, choices=(choice,))):
                 self.choices.append(choice)
-                self.engine.provided(choice)
+                self.engine.handle(ChoiceWritten(command.id, choice.claim.key))
                 if choice.volume:
                     self.change(target, claim=choice.claim.key, claim_uid=choice.claim.uid)
                 else:
                     self.change(target, selected_node=choice.node)
             else:
-                self.engine.provided(choice, refusal or "unwanted")
+                self.engine.handle(ChoiceRefused(command.id, choice.claim.key, refusal or "unwanted"))
 
     def provision(self, *names, reach=on_host):
         """Make a volume for these claims, or for all that have a selected node, and bind them."""

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gangsched.model.events import BindRefused, Observed
 from tests.engine.builders import group, node, pod
 from tests.engine.world import World
 
@@ -100,7 +101,7 @@ def test_case_30_the_timeout_stands_still_while_the_server_throttles():
         world.land(binding)
     world.run(30).manual = False
     for binding in bindings[185:]:
-        world.engine.refused(binding, "a passing error", stalled=30)
+        world.engine.handle(BindRefused(binding.command, binding.pod.uid, "a passing error", stalled=30))
     assert (world.run(5).bound("g"), world.evicted) == (370, [])
 
 
@@ -109,7 +110,7 @@ def test_a_bind_stays_charged_while_the_watch_shows_the_pod_unbound():
     world.manual = True
     stale = world.put(pod("a")).run().pod("a")
     world.land(world.pending.pop().bindings[0], tell=False)
-    world.engine.put(stale)
+    world.engine.handle(Observed(stale))
     assert world.put(pod("b")).run().pending == []
 
 

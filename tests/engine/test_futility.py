@@ -13,13 +13,7 @@ from tests.engine.world import World
 ZONE = "zone"
 
 
-class Silent(World):
-    """No decision is made just to bring a message up to date."""
-
-    explains = False
-
-
-class Crowd(Silent):
+class Crowd(World):
     """Unlike gangs in a tree of queues, several for each that fits."""
 
     def __init__(self, seed):
@@ -76,9 +70,7 @@ def decisions_when(world, change):
 
 def test_room_for_one_member_costs_a_line_of_unlike_gangs_no_decision():
     world = (
-        Silent(node("a", 3), node("b", 3), node("c", 1.9), reserve_after=1e6)
-        .put(pod("p", cpu=3), pod("q", cpu=3))
-        .run()
+        World(node("a", 3), node("b", 3), node("c", 1.9), reserve_after=1e6).put(pod("p", cpu=3), pod("q", cpu=3)).run()
     )
     unlike_gangs(world, 100).run(1)
     assert decisions_when(world, lambda: world.remove("p")) == 0
@@ -88,7 +80,7 @@ def test_room_for_one_member_costs_a_line_of_unlike_gangs_no_decision():
 
 
 def test_when_a_reserver_starts_only_its_successor_is_decided():
-    world = Silent(node("a", 3), node("b", 3), reserve_after=0).submit("first", 2, cpu=3, runtime=100).run()
+    world = World(node("a", 3), node("b", 3), reserve_after=0).submit("first", 2, cpu=3, runtime=100).run()
     unlike_gangs(world, 100).run(1)
     assert decisions_when(world, lambda: world.finish("first")) == 2
     assert (world.bound("g000"), bool(world.reservation("g001"))) == (2, True)
@@ -96,13 +88,13 @@ def test_when_a_reserver_starts_only_its_successor_is_decided():
 
 def test_gangs_that_cannot_reserve_are_not_asked_again_while_that_holds():
     services = [pod(name, cpu=cpu, finite=False) for name, cpu in (("p", 3), ("q", 1.5), ("r", 1.5))]
-    world = unlike_gangs(Silent(node("a", 3), node("b", 3), *services, reserve_after=0).run(), 100).run(1)
+    world = unlike_gangs(World(node("a", 3), node("b", 3), *services, reserve_after=0).run(), 100).run(1)
     assert decisions_when(world, lambda: world.remove("q")) == 0
     assert world.remove("p", "r").run().bound("g000") == 2
 
 
 def test_a_node_or_a_weight_that_helps_nobody_costs_a_long_line_no_decision():
-    world = Silent(node("a", 6), queue("default"), pod("p", cpu=6), reserve_after=1e6).run()
+    world = World(node("a", 6), queue("default"), pod("p", cpu=6), reserve_after=1e6).run()
     unlike_gangs(world, 100).run(1)
     assert decisions_when(world, lambda: world.put(node("small", 1), queue("default", weight=2))) == 0
     assert world.put(node("large", 5)).run(0).bound("g000") == 2

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gangsched.core.engine import GangFault
 from gangsched.core.waiting import cures, futility, line
+from gangsched.model.errors import GangFault
 from tests.engine.builders import node, pod, queue
 from tests.engine.world import World
 

@@ -8,6 +8,7 @@ import pytest
 from gangsched.core.decide import decide
 from gangsched.model.commands import Resume
 from gangsched.model.context import Job, PriorityClass
+from gangsched.model.events import TimePassed
 from gangsched.model.nodes import CORDON
 from tests.engine.builders import group, node, on_nodes, pod, queue, term
 from tests.engine.sharing import is_at_rest, returning
@@ -103,7 +104,7 @@ def test_a_pod_stuck_terminating_does_not_keep_its_job_suspended():
     world.facts.pop(identity(stuck))  # Only the engine still knows it, so nothing ever removes it.
     world.remove(*world.pods("job"))
     for seconds, resumed in ((60, False), (66, True)):
-        world.engine.advance(world.now + seconds)
+        world.engine.handle(TimePassed(world.now + seconds))
         commands = [command for some in iter(world.engine.step, None) for command in some]
         assert any(isinstance(command, Resume) for command in commands) == resumed
 
@@ -223,7 +224,7 @@ def test_a_victim_whose_eviction_is_refused_stays_and_the_room_is_released():
     world = World(node("n", 2), pod("low")).run()
     world.manual = True
     world.submit("high", 2, priority=9).run(61)
-    assert (len(world.pending), world.engine.is_doomed(world.pod("low")), world.reservation("high")) == (1, False, None)
+    assert (len(world.pending), world.is_evicting(world.pod("low")), world.reservation("high")) == (1, False, None)
     assert "did not leave in time" in world.report("high").message
 
 
@@ -232,10 +233,10 @@ def test_a_preemptor_that_goes_at_once_calls_off_evictions_unless_one_was_grante
     world = World(node("n", 2)).submit("low", 2).run()
     world.manual = True
     world.submit("high", 2, priority=9).run(1).remove(*world.pods("high"), world.group("high")).run(1)
-    assert world.engine.is_doomed(world.pod("low-1"))
+    assert world.is_evicting(world.pod("low-1"))
     if granted:
         world.change("low-0", deleted=world.now + 30)
-    assert world.run(4).engine.is_doomed(world.pod("low-1")) == granted
+    assert world.run(4).is_evicting(world.pod("low-1")) == granted
     assert world.condition("low", "Preempted").holds == granted
 
 
@@ -322,6 +323,5 @@ def test_a_gang_that_no_eviction_can_help_sleeps_until_that_changes(age):
         for number in range(5):
             world.put(pod(f"other{number}")).run(0).remove(f"other{number}").run(0)
         world.remove("low").run(0)
-    # Its message is brought up to date, once.
-    assert sum(call.args[1].key.name == "high" for call in decided.call_args_list) <= 1
+    assert sum(call.args[1].key.name == "high" for call in decided.call_args_list) == 0
     assert world.put(pod("last")).run(0).remove("top").run(0).evicted == ["last"]

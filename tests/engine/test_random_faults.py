@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from gangsched.model.commands import Bind
+from gangsched.model.events import BindRefused
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 from tests.engine.builders import group, node, pod
@@ -38,7 +39,7 @@ class Storm:
         world = self.world
         while world.pending:
             command = world.pending.pop(0)
-            if isinstance(command, Bind) and not command.dry_run_first and world.engine.still_stands(command):
+            if isinstance(command, Bind) and not command.dry_run_first and world.engine.is_wanted(command):
                 self.flying += command.bindings
             else:
                 world.carry_out(command)
@@ -46,7 +47,7 @@ class Storm:
         for _ in range(min(2, len(self.flying))):
             binding = self.flying.pop()
             if binding.pod.name in world.refuse or self.rng.random() < 0.1:
-                world.engine.refused(binding, "no")
+                world.engine.handle(BindRefused(binding.command, binding.pod.uid, "no"))
             else:
                 world.land(binding, tell=self.rng.random() < 0.7)
 

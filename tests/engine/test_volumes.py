@@ -10,6 +10,7 @@ from gangsched.core.placing.placement import Everyone, Problem
 from gangsched.core.records.decisions import Placement
 from gangsched.core.records.demand import Demand
 from gangsched.model.commands import Provide
+from gangsched.model.events import ChoiceWritten, OutageEnded
 from gangsched.model.pods import Pod
 from gangsched.model.reasons import Purpose
 from gangsched.model.selectors import matches
@@ -179,7 +180,8 @@ def test_two_gangs_in_flight_never_take_one_volume():
 def test_a_written_choice_counts_until_the_watch_shows_it():
     world = StorageWorld(node("n"), volume("only"), *stateful("g", 1, "by-hand"))
     world.manual = True
-    world.engine.provided(world.run().pending.pop().choices[0])
+    command = world.run().pending.pop()
+    world.engine.handle(ChoiceWritten(command.id, command.choices[0].claim.key))
     world.put(*stateful("h", 1, "by-hand")).run()
     assert (world.pending, world.reservation("g").purpose) == ([], Purpose.VOLUMES)
 
@@ -292,7 +294,7 @@ def test_a_restart_keeps_the_room_and_repeats_no_write():
 
 def test_the_timeout_stands_still_while_the_api_server_is_away():
     world = StorageWorld(node("n"), *stateful("g", 1, timeout=30)).run()
-    world.engine.resume(away=20)
+    world.engine.handle(OutageEnded(20))
     assert world.run(49).reservation("g")
     assert world.run(2).reservation("g") is None
 

@@ -5,10 +5,19 @@ from msgspec.structs import replace
 from gangsched.core.engine import Engine
 from gangsched.model.commands import Bind, Evict, Resume
 from gangsched.model.context import Budget, Job
+from gangsched.model.events import (
+    BindRefused,
+    BindsWithdrawn,
+    Deleted,
+    Observed,
+    PodBound,
+    TimePassed,
+)
 from gangsched.model.groups import GangKey, PodGroup, Saved
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Controller, Pod
 from gangsched.model.policy import Policy
+from gangsched.model.reports import Report, Unsettled
 from gangsched.model.selectors import matches
 from tests.engine import builders
 from tests.engine.invariants import check
@@ -21,8 +30,6 @@ def identity(fact):
 
 
 class World:
-    explains = True
-
     def __init__(self, *facts, **policy):
         self.policy = Policy(**policy)
         self.now = START
@@ -56,10 +63,11 @@ class World:
 
     def restart(self):
         """As after kill -9: a new engine, told only what the API server holds."""
-        self.engine, self.pending = Engine(self.policy, self.explains), []
-        self.engine.advance(self.now)
+        self.engine, self.pending = Engine(self.policy), []
+        self._unreported, self._status_due, self._hurry = {}, None, False
+        self.engine.handle(TimePassed(self.now))
         for fact in self.facts.values():
-            self.engine.put(fact)
+            self.engine.handle(Observed(fact))
 
     def put(self, *facts):
         for fact in facts:
@@ -69,13 +77,13 @@ class World:
             elif isinstance(fact, PodGroup):
                 fact = replace(fact, version=self._version)
             self.facts[identity(fact)] = fact
-            self.engine.put(fact)
+            self.engine.handle(Observed(fact))
         return self
 
     def remove(self, *facts):
         """Facts, or the names of pods."""
         for fact in facts:
-            self.engine.remove(self.facts.pop(identity(self.pod(fact) if isinstance(fact, str) else fact)))
+            self.engine.handle(Deleted(self.facts.pop(identity(self.pod(fact) if isinstance(fact, str) else fact))))
         return self
 
     def change(self, fact, **fields):
@@ -135,6 +143,9 @@ class World:
     def condition(self, gang, kind):
         return next(each for each in self.report(gang).conditions if each.type == kind)
 
+    def is_evicting(self, pod):
+        return self.engine.is_wanted(Evict(GangKey(pod.namespace, pod.name), (pod,), ""))
+
     def reservation(self, gang):
         return self.engine.state.ledger.reservations.get(GangKey("default", gang))
 
@@ -144,9 +155,11 @@ class World:
         while True:
             self._settle()
             ends = [each.deleted for each in self.all(Pod) if each.deleted and each.node]
-            due = min((at for at in (self.engine.next_deadline(), *ends) if at is not None), default=None)
+            due = min(
+                (at for at in (self.engine.next_deadline(), self._status_due, *ends) if at is not None), default=None
+            )
             self.now = end if due is None else min(end, max(due, self.now))
-            self.engine.advance(self.now)
+            self.engine.handle(TimePassed(self.now))
             for each in self.all(Pod):
                 if each.deleted and each.node and each.deleted <= self.now:
                     self.on_gone(each)
@@ -178,7 +191,7 @@ class World:
                 self.change(job, suspended=True, marked=True).stop_job(job)
             case Evict():
                 for each in command.pods:
-                    if identity(each) in self.facts and self.engine.is_doomed(each):
+                    if identity(each) in self.facts and self.is_evicting(each):
                         self._evict(self.facts[identity(each)])
             case Resume(job):
                 self.change(job, suspended=False, marked=False)
@@ -201,7 +214,7 @@ class World:
             started = {"phase": "Running", "ready_at": self.now // 1} if self.ready_at_once else {}
             bound = replace(current, node=binding.node, stamp=binding.stamp, bound_at=self.now // 1, **started)
             self.facts[identity(bound)] = bound
-            self.engine.bound(binding)
+            self.engine.handle(PodBound(binding.command, binding.pod.uid))
             if tell:
                 self.put(bound)
 
@@ -229,13 +242,13 @@ class World:
     def _bind_all(self, command):
         refused = [each for each in command.bindings if each.pod.name in self.refuse]
         if refused and command.dry_run_first:
-            self.engine.refused(refused[0], "denied by policy")
-        if not self.engine.still_stands(command) or (refused and command.dry_run_first):
-            self.engine.withdrawn(command)
+            self.engine.handle(BindRefused(refused[0].command, refused[0].pod.uid, "denied by policy"))
+        if not self.engine.is_wanted(command) or (refused and command.dry_run_first):
+            self.engine.handle(BindsWithdrawn(command.id, tuple(each.pod.uid for each in command.bindings)))
             return
         for binding in command.bindings:
             if binding.pod.name in self.refuse:
-                self.engine.refused(binding, "denied by policy")
+                self.engine.handle(BindRefused(binding.command, binding.pod.uid, "denied by policy"))
             else:
                 self.land(binding)
 
@@ -249,10 +262,19 @@ class World:
         raise AssertionError("the engine does not come to rest")
 
     def _write_reports(self):
-        self.queues |= {each.queue.name: each for each in self.engine.take_queue_reports()}
-        keys = self.engine.take_unreported()
+        """Returns whether there may be more to do now."""
+        status = self.engine.pull_status(at_once=self._hurry)
+        assert not status.overslept, f"{status.overslept} sleeps through its chance"
+        self.queues |= {each.queue.name: each for each in status.queues}
+        self._unreported |= dict.fromkeys(status.gangs)
+        self._status_due, self._hurry = status.due, False
+        if status.due is not None and status.due <= self.now:
+            return True
+        keys, self._unreported = self._unreported, {}
         for key in keys:
-            if (report := self.engine.take_report(key)) is None:
+            if isinstance(report := self.engine.take_report(key), Unsettled):
+                self._unreported[key], self._hurry = None, True
+            if not isinstance(report, Report):
                 continue
             old, self.reports[key.name] = self.reports.get(key.name), report
             self.notices += [(key.name, notice) for notice in report.notices]

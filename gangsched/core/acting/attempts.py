@@ -39,11 +39,12 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
         gang.run, gang.started, gang.staged = attempt.id, state.now, False
         gang.backfilled = (spec.runtime or 0) + spec.grace if decision.backfills else None
 
+    command = state.command_id()
     bindings, queues, listed = [], (spec.queue,), (spec.queue, spec.priority)
     for (pod, node), (following, _) in zip(members, members[1:] + members[:1], strict=True):
         ring = following.uid if attempt.size > 1 else ""
         stamp = Stamp(attempt.id, attempt.size, ring, gang.run or "", spec.minimum, spec.queue, bool(gang.backfilled))
-        binding = Binding(pod, node, stamp)
+        binding = Binding(command, pod, node, stamp)
         bindings.append(binding)
         attempt.flying[pod.uid] = binding
         attempt.owed.pop(pod.uid, None)
@@ -62,14 +63,14 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
         state.ledger.reserve(gang.key, None)
     dry_run_first = gang.setback is not None and len(bindings) > 1 and not demand.partial
     queued_since = gang.queued_since if gang.run == attempt.id else None
-    state.commands.append(Bind(gang.key, tuple(bindings), gang.group, dry_run_first, queued_since))
+    state.commands.append(Bind(command, gang.key, tuple(bindings), gang.group, dry_run_first, queued_since))
 
 
 def still_stands(state: State, bind: Bind) -> bool:
     """Whether every pod is still wanted and every node still takes it. Binds may have queued for a while."""
     ledger, gang = state.ledger, None
     for binding in bind.bindings:
-        gang, row = _flying(state, binding), ledger.nodes.index.get(binding.node)
+        gang, row = _flying(state, binding.command, binding.pod.uid), ledger.nodes.index.get(binding.node)
         if gang is None or row is None or binding.pod.uid not in gang.placed:
             return False
         if binding.pod.mounts and state.storage.blocker(binding.pod):
@@ -90,21 +91,20 @@ def _falls_short(gang: Gang, bind: Bind) -> bool:
     return attempt.minimum > 0 and gang.missing()[0] > 0
 
 
-def bound(state: State, binding: Binding) -> None:
-    if (gang := _flying(state, binding)) and (attempt := gang.attempt):
-        del attempt.flying[binding.pod.uid]
-        attempt.bound.add(binding.pod.uid)
+def bound(state: State, command: int, uid: str) -> None:
+    if (gang := _flying(state, command, uid)) and (attempt := gang.attempt):
+        del attempt.flying[uid]
+        attempt.bound.add(uid)
         attempt.deadline = state.now + gang.spec.timeout
         if not attempt.flying:
             state.touch(gang)
 
 
-def not_bound(state: State, binding: Binding, refusal: str | None, stalled: float) -> None:
+def not_bound(state: State, command: int, uid: str, refusal: str | None, stalled: float) -> None:
     """The pod is known to be unbound. `stalled` is how long the API server throttled the bind or was away."""
-    if not (gang := _flying(state, binding)) or not (attempt := gang.attempt):
+    if not (gang := _flying(state, command, uid)) or not (attempt := gang.attempt):
         return
-    uid = binding.pod.uid
-    del attempt.flying[uid]
+    binding = attempt.flying.pop(uid)
     if attempt.size > 1:
         attempt.owed[uid] = binding.node
     tenant = state.ledger.tenants[uid]
@@ -182,6 +182,7 @@ def back_off(state: State, gang: Gang, cause: str, reason: Reason = Reason.BIND_
     gang.setback = Wait(reason, f"{cause}; next try at {format_time(retry_at)}", retry_at=retry_at)
 
 
-def _flying(state: State, binding: Binding) -> Gang | None:
-    gang = state.gang_of.get(binding.pod.uid)
-    return gang if gang and gang.attempt and gang.attempt.flying.get(binding.pod.uid) is binding else None
+def _flying(state: State, command: int, uid: str) -> Gang | None:
+    gang = state.gang_of.get(uid)
+    binding = gang.attempt.flying.get(uid) if gang and gang.attempt else None
+    return gang if binding and binding.command == command else None

@@ -25,7 +25,7 @@ from gangsched.core.records.storage import Promise
 from gangsched.model.commands import Provide
 from gangsched.model.pods import Pod
 from gangsched.model.reasons import CURED_BY_NODES, Purpose, Reason
-from gangsched.model.storage import Choice, Claim
+from gangsched.model.storage import Choice, Claim, ClaimKey
 from gangsched.model.times import format_duration, format_time
 
 
@@ -94,16 +94,16 @@ def extend(state: State, gang: Gang, away: float) -> None:
         state.touch(gang)
 
 
-def is_wanted(state: State, choice: Choice) -> bool:
+def is_wanted(state: State, command: int, choice: Choice) -> bool:
     promise = state.storage.promises.get(choice.claim.key)
-    gang = state.gangs.get(promise.gang) if promise and promise.choice is choice else None
+    gang = state.gangs.get(promise.gang) if promise and promise.command == command else None
     return gang is not None and gang.preparation is not None and choice.claim.key in gang.preparation.claims
 
 
-def provided(state: State, choice: Choice, refusal: str | None) -> None:
-    storage, key = state.storage, choice.claim.key
+def provided(state: State, command: int, key: ClaimKey, refusal: str | None) -> None:
+    storage = state.storage
     promise = storage.promises.get(key)
-    if promise is None or promise.choice is not choice:
+    if promise is None or promise.command != command:
         return
     if refusal:
         del storage.promises[key]
@@ -124,10 +124,11 @@ def _begin(state: State, gang: Gang, demand: Demand, start: Start, deadline: flo
     for pod, node in placement.members:
         rule.add(pod, state.ledger.nodes.index[node], 1)
     if choices := rule.choices():
+        command = state.command_id()
         for choice in choices:
-            state.storage.promises[choice.claim.key] = Promise(choice, gang.key)
+            state.storage.promises[choice.claim.key] = Promise(choice, gang.key, command)
             state.storage.overdue.discard(choice.claim.key)
-        state.commands.append(Provide(gang.key, tuple(choices)))
+        state.commands.append(Provide(command, gang.key, tuple(choices)))
         touch_members(state, (choice.claim.key for choice in choices))
 
     held = _held(state, gang, demand, placement)

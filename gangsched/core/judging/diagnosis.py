@@ -42,8 +42,6 @@ def diagnose(
         until = _pause(state, gang)
         cures |= {Change.ROOM, Change.STORAGE, Change.RESERVATIONS}
         return Wait(Reason.NO_PLACEMENT_FOUND, message, frozenset(cures), retry_at=until, paused_until=until)
-    if not state.explains:
-        return Wait(Reason.INSUFFICIENT_CAPACITY, "waits for room", frozenset(cures))
     if obstacles:
         unhindered = Problem(state, replace(demand, promised=())) if demand.promised else problem
         otherwise = unhindered.solve(unreserved_room(state, gang, demand.resources))

@@ -177,6 +177,8 @@ class Gang:
     """What it would have placed now, or why that cannot be said. None if it wants nothing."""
     wait: Wait | None = None
     """The last decision, if that was to wait."""
+    shown: Wait | None = None
+    """The same, with its message brought up to date."""
     notices: tuple[Notice, ...] = ()
     warned: frozenset[str] = frozenset()
 

@@ -24,10 +24,8 @@ class Rest(NamedTuple):
 
 
 class State:
-    def __init__(self, policy: Policy, explains: bool = True) -> None:
+    def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self.explains = explains
-        """If not, a wait's reason and message are rough, which saves work where nobody reads them."""
         self.now = 0.0
         self.recovering = True
         """True until the first lists have been reviewed. Only then are the stamps on pods believed."""
@@ -71,6 +69,11 @@ class State:
         """Gangs to review before the next decision."""
         self.unreported: dict[GangKey, None] = {}
         self.commands: list[Command] = []
+        self._last_command = 0
+
+    def command_id(self) -> int:
+        self._last_command += 1
+        return self._last_command
 
     def gang(self, key: GangKey) -> Gang:
         if key not in self.gangs:

@@ -27,6 +27,7 @@ class Promise:
 
     choice: Choice
     gang: GangKey
+    command: int
     written: bool = False
 
 

@@ -36,7 +36,9 @@ class _Booking(NamedTuple):
 
 
 def is_waiting(gang: Gang) -> bool:
-    return isinstance(gang.demand, Demand) and gang.wait is not None and gang.wait.reason is not Reason.EXCEEDS_CLUSTER
+    return (
+        isinstance(gang.demand, Demand) and gang.shown is not None and gang.shown.reason is not Reason.EXCEEDS_CLUSTER
+    )
 
 
 def _contested(state: State, gangs: list[Gang]) -> int:

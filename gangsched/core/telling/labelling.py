@@ -21,7 +21,7 @@ class Labeller:
         state, demand, ahead = self._state, gang.demand, self._ahead
         if not (state.queues.has_limits and isinstance(demand, Demand)):
             return None
-        if not (gang.wait and gang.wait.reason in CURED_BY_NODES):
+        if not (gang.shown and gang.shown.reason in CURED_BY_NODES):
             return None
         others = (each for key, each in state.ledger.reservations.items() if key != gang.key)
         caps = quota.limits(state, gang, demand, [each for each in others if each.purpose is not Purpose.STARVING])

@@ -49,17 +49,19 @@ class Outlook:
         self._not_before = 0
 
     def due(self) -> float | None:
+        if self._round:
+            return self._state.now
         if self._outdated:
             return self._not_before
         return self._expires_at and max(self._expires_at, self._not_before)
 
-    def update(self, sleepers: Callable[[], list[Turn]]) -> bool:
-        """Do one slice, if a round is due or under way. Returns whether there was one."""
+    def update(self, sleepers: Callable[[], list[Turn]]) -> None:
+        """Do one slice, if a round is due or under way."""
         state = self._state
         current, self._round = self._round, None  # A round that fails is given up.
         if current is None:
-            if not state.explains or (due := self.due()) is None or state.now < due:
-                return False
+            if (due := self.due()) is None or state.now < due:
+                return
             waiting = [state.gangs[place.gang] for place in sorted(sleepers())]
             self._outdated, self._not_before = False, state.now + max(_LEAST_PAUSE, len(waiting) / _GANGS_PER_SECOND)
             current = _Round(waiting, Labeller(state))
@@ -71,9 +73,8 @@ class Outlook:
             current.estimator = Estimator(state, current.waiting)
         elif not current.estimator.go_on():
             self._tell_estimates(current.waiting, current.estimator.starts)
-            return True
+            return
         self._round = current
-        return True
 
     def _report_queues(self) -> None:
         reports = report_queues(self._state) if self._state.queues.specs else {}

@@ -9,7 +9,7 @@ from gangsched.core.records.state import State
 from gangsched.model.groups import Dialect, PodGroup
 from gangsched.model.pods import Pod, Verdict
 from gangsched.model.reasons import CURED_BY_NODES, Phase, Purpose, Reason
-from gangsched.model.reports import Condition, Counts, Notice, Report
+from gangsched.model.reports import Condition, Counts, MarkUnscheduled, Notice, Report
 from gangsched.model.text import counted
 from gangsched.model.times import format_time
 
@@ -108,13 +108,13 @@ def _phase(gang: Gang, counts: Counts, reservation: Reservation | None) -> Phase
 
 
 def told_wait(gang: Gang) -> Wait | None:
-    if gang.beyond_limit and gang.wait and gang.wait.reason in CURED_BY_NODES:
+    if gang.beyond_limit and gang.shown and gang.shown.reason in CURED_BY_NODES:
         return gang.beyond_limit
     undone = gang.setback is not None and gang.setback.reason is Reason.BIND_FAILED
-    if undone and gang.wait and gang.setback and gang.wait.reason is Reason.WAITING_FOR_MEMBERS:
+    if undone and gang.shown and gang.setback and gang.shown.reason is Reason.WAITING_FOR_MEMBERS:
         # The members are missing because we evicted them, and that is what the user needs to know.
-        return Wait(Reason.BIND_FAILED, f"{gang.setback.message.rpartition('; ')[0]}; it {gang.wait.message}")
-    return gang.wait
+        return Wait(Reason.BIND_FAILED, f"{gang.setback.message.rpartition('; ')[0]}; it {gang.shown.message}")
+    return gang.shown
 
 
 def _progress(gang: Gang, phase: Phase, counts: Counts) -> str:
@@ -137,7 +137,7 @@ def _group_spoken_for(state: State, gang: Gang) -> PodGroup | None:
     return gang.group if len(namesakes) == 1 or max(namesakes.values(), key=recency) is gang else None
 
 
-def _verdicts(state: State, gang: Gang, wait: Wait, spokesman: Pod | None) -> tuple[tuple[Pod, Verdict], ...]:
+def _verdicts(state: State, gang: Gang, wait: Wait, spokesman: Pod | None) -> tuple[MarkUnscheduled, ...]:
     group = gang.group
     if group is None:
         where = f"see the events of pod {spokesman.name}" if spokesman and len(gang.standing) > 1 else "see its events"
@@ -157,5 +157,5 @@ def _verdicts(state: State, gang: Gang, wait: Wait, spokesman: Pod | None) -> tu
         own = obstacle(state, pod) if gang.peak else None
         wanted = verdict(own or wait, exact=True) if own or (pod is spokesman and group is None) else common
         if pod.unscheduled != wanted:
-            found.append((pod, wanted))
+            found.append(MarkUnscheduled(pod, wanted))
     return tuple(found)

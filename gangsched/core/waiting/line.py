@@ -6,7 +6,6 @@ decision would be futile, and wakes the others one by one. So a pod that ends co
 backlog is.
 """
 
-from collections import deque
 from collections.abc import Hashable
 
 from sortedcontainers import SortedList
@@ -27,9 +26,6 @@ from gangsched.model.reasons import Reason
 
 _FROM_A_START = frozenset({Change.PEERS, Change.CLAIMS, Change.TAKEN})
 _NEW_GROUND = frozenset({Change.NODES, Change.QUEUES, Change.RESERVATIONS})
-_REFRESH_PAUSE = 2.0
-_REFRESHES_PER_SECOND = 20
-_MOST_REFRESHED_AT_ONCE = 200
 
 
 class Line:
@@ -49,11 +45,7 @@ class Line:
         """The cohorts that are in no band."""
         self._among_peers: dict[Hashable, Cohort] = {}
         """Those of them that a mere bind can help."""
-        self._places: dict[GangKey, tuple[Cohort, Turn]] = {}
-        self._current: set[GangKey] = set()
-        """Sleepers that have been judged since the cluster last changed. The others' numbers may be out of date."""
-        self._refreshing: deque[GangKey] = deque()
-        self._refresh_at = 0.0
+        self.sleeping: dict[GangKey, tuple[Cohort, Turn]] = {}
         self.suspect: Gang | None = None
         """Whom `pop` or `stir` is looking at. If either fails, it can be called again once that gang is dropped."""
 
@@ -89,21 +81,19 @@ class Line:
             return
         signature, place = self._signature(gang, gang.demand, wait), seniority(gang)
         cohort = self._cohorts.get(signature)
-        if self._places.get(gang.key) != (cohort, place):
+        if self.sleeping.get(gang.key) != (cohort, place):
             self.drop(gang)
             cohort = self._cohorts.setdefault(signature, Cohort(signature, wait))
             cohort.turns.add(place)
-            self._places[gang.key] = cohort, place
+            self.sleeping[gang.key] = cohort, place
         if cohort and cohort.turns[0] == place:
             cohort.wait = wait
             self._file(cohort, gang, gang.demand)
-        self._current.add(gang.key)
 
     def drop(self, gang: Gang) -> None:
         self._release(gang.key)
-        self._current.discard(gang.key)
-        if gang.key in self._places:
-            cohort, place = self._places.pop(gang.key)
+        if gang.key in self.sleeping:
+            cohort, place = self.sleeping.pop(gang.key)
             was_first = cohort.turns[0] == place
             cohort.turns.remove(place)
             if not cohort.turns:
@@ -115,11 +105,8 @@ class Line:
     def stir(self) -> None:
         """Wake those whom the changes since the last call may help."""
         ledger, changes = self._state.ledger, self._state.ledger.changes
-        self._current.clear()
         if new_ground := not changes.isdisjoint(_NEW_GROUND):
             self._order_again()
-            if len(self._places) <= _MOST_REFRESHED_AT_ONCE:
-                self.hurry()  # Even a futile decision may have another reason to give.
         for band in self._bands.values():
             if band.stir(changes, self._may_relieve(band) or new_ground):
                 self._recall(band)
@@ -129,25 +116,12 @@ class Line:
                 self.wake(gang)
         self.suspect, ledger.changes, ledger.freed, ledger.departed = None, set(), set(), set()
 
-    def sleepers(self) -> list[Turn]:
-        return [place for _, place in self._places.values()]
+    def turns(self) -> list[Turn]:
+        return [place for _, place in self.sleeping.values()]
 
-    def refresh_at(self) -> float | None:
-        """When the numbers in sleepers' messages are next brought up to date. The longer the line, the rarer."""
-        return self._refresh_at if len(self._current) < len(self._places) else None
-
-    def hurry(self) -> None:
-        self._refresh_at = 0
-
-    def pop_for_refresh(self) -> Gang | None:
-        now = self._state.now
-        if not self._refreshing and (due := self.refresh_at()) is not None and due <= now:
-            self._refreshing.extend(key for key in self._places if key not in self._current)
-            self._refresh_at = now + max(_REFRESH_PAUSE, len(self._refreshing) / _REFRESHES_PER_SECOND)
-        while self._refreshing:
-            if (key := self._refreshing.popleft()) in self._places and key not in self._current:
-                return self._state.gangs[key]
-        return None
+    @property
+    def is_idle(self) -> bool:
+        return not (self._awake_as or self._to_call)
 
     def _may_relieve(self, band: Band) -> bool:
         """A start only takes room, but the first of a lower priority gives a claim to the room of pods that leave."""
@@ -194,7 +168,7 @@ class Line:
     def _release(self, key: GangKey) -> None:
         """The gang is about to be decided, or is gone. So its band no longer speaks for it, and may call another."""
         self._dequeue(key)
-        if key in self._places and (band := (cohort := self._places[key][0]).band):
+        if key in self.sleeping and (band := (cohort := self.sleeping[key][0]).band):
             if cohort.turns[0].gang == key:
                 band.mute(cohort)
             if self._called.get(band) == key:

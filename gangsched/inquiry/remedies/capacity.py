@@ -41,7 +41,7 @@ class _Model(NamedTuple):
 
 
 def add_nodes(case: Case) -> Iterator[Trial]:
-    demand, wait = case.demand, case.gang.wait
+    demand, wait = case.demand, case.gang.shown
     if not demand or not wait or wait.reason not in CURED_BY_NODES:
         return
     if demand.mounting:

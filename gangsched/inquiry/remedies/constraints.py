@@ -184,7 +184,7 @@ def _altered(demand: Demand, alter: Callable[[Pod], Pod]) -> Demand:
 
 
 def _exceeds_cluster(case: Case) -> bool:
-    return case.gang.wait is not None and case.gang.wait.reason is Reason.EXCEEDS_CLUSTER
+    return case.gang.shown is not None and case.gang.shown.reason is Reason.EXCEEDS_CLUSTER
 
 
 def _helps(case: Case, demand: Demand) -> bool:

@@ -99,7 +99,7 @@ def lower_minimum(case: Case) -> Iterator[Trial]:
 
 
 def _waits_for(case: Case, reason: Reason) -> bool:
-    return case.gang.wait is not None and case.gang.wait.reason is reason
+    return case.gang.shown is not None and case.gang.shown.reason is reason
 
 
 def _model(case: Case, role: str) -> Pod:

@@ -15,7 +15,7 @@ _TIME_TO_ACT = 60
 
 
 def declare_runtime(case: Case) -> Iterator[Trial]:
-    state, spec, wait = case.state, case.gang.spec, case.gang.wait
+    state, spec, wait = case.state, case.gang.spec, case.gang.shown
     if not wait or wait.reason not in (Reason.BEHIND_RESERVATION, Reason.QUOTA_EXCEEDED):
         return
     starts = {held.start for each in case.ahead if (held := state.starving.get(each.key)) and held.start}
@@ -34,7 +34,7 @@ def declare_runtime(case: Case) -> Iterator[Trial]:
 
 def raise_priority(case: Case) -> Iterator[Trial]:
     state, gang = case.state, case.gang
-    if not case.demand or not case.allowance.lasts or (gang.wait and gang.wait.reason is Reason.EXCEEDS_CLUSTER):
+    if not case.demand or not case.allowance.lasts or (gang.shown and gang.shown.reason is Reason.EXCEEDS_CLUSTER):
         return
     rivals = [*state.running.get(gang.spec.queue, ()), *(each.spec.priority for each in case.ahead)]
     above = max(gang.spec.priority, min(rivals, default=2**31))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from gangsched.core.decide import decide
 from gangsched.core.engine import Engine
 from gangsched.model.commands import Command, Evict
+from gangsched.model.events import Deleted, Observed, TimePassed
 from gangsched.model.groups import Dialect, PodGroup, Settings
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod, Traits
@@ -29,7 +30,7 @@ def victims(per_node: int, gang_size: int, queue: str, options: Options) -> bool
     longest: list[Lap] = []
     small: list[Lap] = []
     for _ in range(min(options.runs, 3)):
-        engine = _full_cluster(options, per_node, gang_size, lambda gang, _: _traits(gang, "a", 1), explains=True)
+        engine = _full_cluster(options, per_node, gang_size, lambda gang, _: _traits(gang, "a", 1))
         gc.collect()
         with timed(first):
             _submit_urgent(engine, options, queue)
@@ -37,7 +38,7 @@ def victims(per_node: int, gang_size: int, queue: str, options: Options) -> bool
         longest.append(max(steps, key=lambda lap: lap.cpu))
         _settle(engine)
         with timed(small):
-            engine.put(_pod("small", 8, _traits(None, queue, 100)))
+            engine.handle(Observed(_pod("small", 8, _traits(None, queue, 100))))
             _until_eviction(engine, per_node, gang_size)
     for label, laps in (("to the evictions", first), ("  its longest call", longest), ("then for one pod", small)):
         show(label, percentile(laps, 0.5))
@@ -64,12 +65,11 @@ def hopeless(options: Options) -> bool:
         def traits(gang: str | None, number: int, finite: bool = finite) -> Traits:
             return _traits(gang, "a", 1 if number % 8 else 1000, finite)
 
-        # Without explanations, since bringing a message up to date is a decision too, at most every 2 s.
-        engine = _full_cluster(options, 8, 1, traits, explains=False)
-        engine.put(Node("web", freeze({"cpu": 8000, "pods": 110}), {HOST: "web"}))
+        engine = _full_cluster(options, 8, 1, traits)
+        engine.handle(Observed(Node("web", freeze({"cpu": 8000, "pods": 110}), {HOST: "web"})))
         _submit_urgent(engine, options, "a")
         _settle(engine)
-        engine.advance(engine.state.now + age)
+        engine.handle(TimePassed(engine.state.now + age))
         _settle(engine)
         began = Lap.start()
         with patch("gangsched.core.engine.decide", wraps=decide) as counted:
@@ -79,9 +79,9 @@ def hopeless(options: Options) -> bool:
                 low = _pod(f"pod-{8 * number + 1}", 1, traits(None, 1), f"node-{number}")
                 for pod in (web,) if finite else (web, low):
                     for fact in (pod, replace(pod, deleted=engine.state.now + 30)):
-                        engine.put(fact)
+                        engine.handle(Observed(fact))
                         _settle(engine)
-                    engine.remove(pod)
+                    engine.handle(Deleted(pod))
                     _settle(engine)
         count = sum(call.args[1].key.name == "urgent" for call in counted.call_args_list)
         label = f"{age} s old, {'with' if engine.state.starving else 'without'} a reservation"
@@ -92,7 +92,6 @@ def hopeless(options: Options) -> bool:
 def _settle(engine: Engine) -> None:
     while engine.step() is not None:
         pass
-    engine.take_unreported()
 
 
 def _pod(name: str, gpus: int, traits: Traits, host: str | None = None) -> Pod:
@@ -107,30 +106,30 @@ def _traits(gang: str | None, queue: str, priority: int, finite: bool = True) ->
 
 
 def _full_cluster(
-    options: Options, per_node: int, gang_size: int, traits: Callable[[str | None, int], Traits], explains: bool
+    options: Options, per_node: int, gang_size: int, traits: Callable[[str | None, int], Traits]
 ) -> Engine:
     """Every GPU is taken. Queues a and b are guaranteed half each. A gang's pods lie side by side."""
-    engine, nodes = Engine(Policy(), explains), options.of(5000)
-    engine.advance(START)
+    engine, nodes = Engine(Policy()), options.of(5000)
+    engine.handle(TimePassed(START))
     for name in "ab":
-        engine.put(GangQueue(name, guaranteed=freeze({GPU: 4 * nodes})))
+        engine.handle(Observed(GangQueue(name, guaranteed=freeze({GPU: 4 * nodes}))))
     for host in map(node, range(nodes)):
-        engine.put(replace(host, labels={HOST: host.name, MODEL: "a"}))
+        engine.handle(Observed(replace(host, labels={HOST: host.name, MODEL: "a"})))
     for number in range(nodes * per_node):
         gang = f"low-{number // gang_size}" if gang_size > 1 else None
         if gang and number % gang_size == 0:
-            engine.put(PodGroup("default", gang, gang, settings=Settings(gang_size)))
+            engine.handle(Observed(PodGroup("default", gang, gang, settings=Settings(gang_size))))
         pod = _pod(f"pod-{number}", 8 // per_node, traits(gang, number), f"node-{number // per_node}")
         since = START - 10_000 + number // gang_size * 7919 % 9973
-        engine.put(replace(pod, created=START - 100_000 + number // gang_size, bound_at=since))
+        engine.handle(Observed(replace(pod, created=START - 100_000 + number // gang_size, bound_at=since)))
     _settle(engine)
     return engine
 
 
 def _submit_urgent(engine: Engine, options: Options, queue: str) -> None:
-    engine.put(PodGroup("default", "urgent", "urgent", settings=Settings(_urgent_size(options))))
+    engine.handle(Observed(PodGroup("default", "urgent", "urgent", settings=Settings(_urgent_size(options)))))
     for rank in range(_urgent_size(options)):
-        engine.put(_pod(f"urgent-{rank}", 8, _traits("urgent", queue, 100)))
+        engine.handle(Observed(_pod(f"urgent-{rank}", 8, _traits("urgent", queue, 100))))
 
 
 def _urgent_size(options: Options) -> int:

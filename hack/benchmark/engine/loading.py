@@ -1,6 +1,7 @@
 """What a start-up, `gangsched explain` and a burst of gangs cost the engine."""
 
 from gangsched.core.engine import Engine
+from gangsched.model.events import Observed, TimePassed
 from gangsched.model.facts import Fact
 from gangsched.model.pods import Pod, Traits
 from gangsched.model.policy import Policy
@@ -18,9 +19,9 @@ def load(options: Options) -> bool:
     for label, is_lone in ((f"gangs of {_SIZE}", False), ("lone pods", True)):
         facts = _running(options.of(5000), is_lone)
         engine, began = Engine(Policy()), Lap.start()
-        engine.advance(START)
+        engine.handle(TimePassed(START))
         for fact in facts:
-            engine.put(fact)
+            engine.handle(Observed(fact))
         show(f"{label}: put", began.stop())
         began = Lap.start()
         while engine.step() is not None:

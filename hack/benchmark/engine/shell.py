@@ -11,10 +11,18 @@ from msgspec.structs import replace
 
 from gangsched.core.engine import Engine
 from gangsched.model.commands import Bind, Command, Evict
+from gangsched.model.events import (
+    BindsWithdrawn,
+    Deleted,
+    Observed,
+    PodBound,
+    TimePassed,
+)
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
+from gangsched.model.reports import Report, Unsettled
 from hack.benchmark.engine.timing import Lap
 
 START = 1_800_000_000.0
@@ -27,7 +35,7 @@ class Shell:
     def __init__(self) -> None:
         self.engine = Engine(Policy())
         self.now = START
-        self.engine.advance(self.now)
+        self.engine.handle(TimePassed(self.now))
         self.longest: dict[str, Lap] = {}
         """The call of each name that took the most CPU."""
         self.cpu = 0.0
@@ -49,11 +57,11 @@ class Shell:
 
     def put(self, *facts: Fact) -> None:
         for fact in facts:
-            self.call(self.engine.put, fact)
+            self.call(self.engine.handle, Observed(fact))
 
     def remove(self, *facts: Fact) -> None:
         for fact in facts:
-            self.call(self.engine.remove, fact)
+            self.call(self.engine.handle, Deleted(fact))
 
     def until(self, kind: type | UnionType) -> None:
         """Until a command of this kind, or until there is nothing left to do. `settle` carries out the commands."""
@@ -73,17 +81,17 @@ class Shell:
 
     def pass_time(self, seconds: float) -> None:
         self.now += seconds
-        self.engine.advance(self.now)
+        self.engine.handle(TimePassed(self.now))
         self.settle()
 
     def _carry_out(self) -> None:
         engine, commands, self._commands = self.engine, self._commands, []
         for command in commands:
-            if isinstance(command, Bind) and not self.call(engine.still_stands, command):
-                self.call(engine.withdrawn, command)
+            if isinstance(command, Bind) and not self.call(engine.is_wanted, command):
+                self.call(engine.handle, BindsWithdrawn(command.id, tuple(each.pod.uid for each in command.bindings)))
             elif isinstance(command, Bind):
                 for each in command.bindings:
-                    self.call(engine.bound, each)
+                    self.call(engine.handle, PodBound(command.id, each.pod.uid))
                     self.bound.append(
                         replace(each.pod, node=each.node, stamp=each.stamp, bound_at=self.now, phase="Running")
                     )
@@ -94,13 +102,16 @@ class Shell:
                 self.evicted += command.pods
 
     def _report(self) -> bool:
-        """Returns whether a pod was patched, which the watch tells the engine."""
+        """Returns whether there is more to do now, as when a pod was patched, which the watch tells the engine."""
         engine, patched = self.engine, False
-        self.call(engine.take_queue_reports)
-        self._unreported.update(dict.fromkeys(self.call(engine.take_unreported)))
-        for key in [key for key in self._unreported if engine.is_settled(key)]:
-            del self._unreported[key]
-            if report := self.call(engine.take_report, key):
+        status = self.call(engine.pull_status)
+        self._unreported.update(dict.fromkeys(status.gangs))
+        if status.due is not None and status.due <= self.now:
+            return True
+        for key in list(self._unreported):
+            if not isinstance(report := self.call(engine.take_report, key), Unsettled):
+                del self._unreported[key]
+            if isinstance(report, Report):
                 self.put(*(replace(pod, unscheduled=verdict) for pod, verdict in report.verdicts))
                 patched = patched or bool(report.verdicts)
         return patched

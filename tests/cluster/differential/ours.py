@@ -8,6 +8,7 @@ from gangsched.core.judging.room import room_for
 from gangsched.core.placing.placement import Problem
 from gangsched.core.records.decisions import Placement, Start
 from gangsched.manifests.resources import PODS, RESOURCES
+from gangsched.model.events import Observed
 from gangsched.model.policy import Policy
 
 
@@ -50,5 +51,5 @@ class Judge:
 
     def _put(self, resource, body):
         fact = resource.read(msgspec.json.decode(msgspec.json.encode(body), type=resource.manifest))
-        self._engine.put(fact)
+        self._engine.handle(Observed(fact))
         return fact

@@ -1,0 +1,84 @@
+"""Status is pulled, never pushed. Whether and when anybody pulls it has no effect on any decision."""
+
+from collections.abc import Callable, Collection
+
+from gangsched.core.judging.ordering import Turn
+from gangsched.core.records.changes import Change
+from gangsched.core.records.decisions import Wait
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.state import State
+from gangsched.core.telling.outlook import Outlook
+from gangsched.core.telling.refresh import MOST_AT_ONCE, Refresher
+from gangsched.core.telling.reporting import report
+from gangsched.model.errors import GangFault
+from gangsched.model.groups import GangKey
+from gangsched.model.reasons import CURED_BY_NODES
+from gangsched.model.reports import Report, StatusChanges, Unsettled
+
+_NEW_REASONS = frozenset({Change.NODES, Change.QUEUES, Change.RESERVATIONS})
+
+
+class StatusFeed:
+    def __init__(self, state: State, sleepers: Collection[GangKey], turns: Callable[[], list[Turn]]) -> None:
+        self._state, self._sleepers, self._turns = state, sleepers, turns
+        self._refresher, self._outlook = Refresher(state, sleepers), Outlook(state)
+
+    def note_changes(self) -> None:
+        self._outlook.outdate()
+        self._refresher.outdate()
+        if len(self._sleepers) <= MOST_AT_ONCE and not self._state.ledger.changes.isdisjoint(_NEW_REASONS):
+            self._refresher.hurry()
+
+    def note_review(self, gang: Gang) -> None:
+        self._state.unreported[gang.key] = None
+        self._outlook.outdate()
+        self._refresher.note_decision(gang.key)
+
+    def note_decision(self, gang: Gang, wait: Wait | None) -> None:
+        self._refresher.note_decision(gang.key)
+        self._show(gang, wait)
+
+    def pull(self, is_idle: bool, at_once: bool) -> StatusChanges:
+        """Decisions go first, so messages and estimates are worked on only while the engine is idle."""
+        state, missed = self._state, None
+        if at_once:
+            self._refresher.hurry()
+            self._outlook.hurry()
+        gang = self._refresher.next_gang() if is_idle else None
+        try:
+            if gang and (wait := self._refresher.refresh(gang)):
+                self._show(gang, wait)
+            elif gang:
+                missed = gang.key
+            elif is_idle:
+                self._outlook.update(self._turns)
+        except Exception as error:
+            raise GangFault(gang.key if gang else "the whole line") from error
+        gangs, state.unreported = list(state.unreported), {}
+        queues, self._outlook.unreported = self._outlook.unreported, []
+        due = min((at for at in (self._refresher.due(), self._outlook.due()) if at is not None), default=None)
+        return StatusChanges(gangs, queues, due, missed)
+
+    def take_report(self, key: GangKey) -> Report | Unsettled | None:
+        gang = self._state.gangs.get(key)
+        if gang and not self._is_settled(gang):
+            return Unsettled()
+        if gang is None or not gang.ours:
+            return None
+        told = report(self._state, gang)
+        gang.notices = ()
+        return told
+
+    def _is_settled(self, gang: Gang) -> bool:
+        if gang.key in self._state.changed:
+            return False
+        if gang.shown and gang.shown.reason in CURED_BY_NODES and self._state.queues.has_limits:
+            return gang.labelled  # `Unschedulable` must not show even briefly on a gang beyond its queue's limit.
+        return gang.shown is not None or gang.demand is None
+
+    def _show(self, gang: Gang, wait: Wait | None) -> None:
+        if wait != gang.shown:
+            self._outlook.outdate()
+            gang.labelled = gang.labelled and gang.shown is not None and gang.shown.reason in CURED_BY_NODES
+            gang.shown = wait
+            self._state.unreported[gang.key] = None
