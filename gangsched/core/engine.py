@@ -139,8 +139,8 @@ class Engine:
             case Bind():
                 return attempts.still_stands(state, write)
             case Evict():
-                tenants = (state.ledger.tenants.get(pod.uid) for pod in write.pods)
-                return any(tenant and tenant.doomed and not tenant.pod.deleted for tenant in tenants)
+                tenants = (state.assigned.get(pod.uid) for pod in write.pods)
+                return any(tenant and tenant.evicting and not tenant.pod.deleted for tenant in tenants)
             case Provide():
                 return all(provisioning.is_wanted(state, write.id, choice) for choice in write.choices)
             case MarkUnscheduled():

@@ -115,7 +115,7 @@ def _adopt_run(state: State, gang: Gang) -> None:
     if gang.placed and gang.run is None:
         stamps = [pod.stamp for pod in gang.placed.values() if pod.stamp]
         gang.run = max((stamp.run for stamp in stamps), default="")
-        gang.started = min(state.ledger.tenants[uid].since for uid in gang.placed)
+        gang.started = min(state.assigned[uid].since for uid in gang.placed)
         if state.recovering:
             # A lone leader's attempt met no minimum.
             met = (stamp.minimum for stamp in stamps if stamp.size > 1 or not gang.spec.stage)
@@ -144,7 +144,7 @@ def _follow_run(state: State, gang: Gang) -> None:
             gang.peak = 0
     elif not gang.missing()[0]:
         if gang.peak < gang.spec.minimum and not state.recovering:
-            nodes = {state.ledger.tenants[uid].node for uid in gang.placed}
+            nodes = {state.assigned[uid].node for uid in gang.placed}
             where = nodes.pop() if len(nodes) == 1 else f"{len(nodes)} nodes"
             gang.tell("Scheduled", f"bound {len(gang.placed)} of {len(gang.members())} members to {where}")
         gang.peak = max(gang.peak, gang.spec.minimum)

@@ -22,10 +22,10 @@ from gangsched.core.judging.ordering import goes_before, pool_of
 from gangsched.core.judging.room import in_the_way, yields
 from gangsched.core.placing.placement import Problem
 from gangsched.core.records.arrays import Floats, Ints, Mask, slots
+from gangsched.core.records.assigned import SOME_TIME
 from gangsched.core.records.changes import Change
 from gangsched.core.records.decisions import Placement
 from gangsched.core.records.demand import Demand, Tier
-from gangsched.core.records.departures import SOME_TIME
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.reservations import Held, Reservation
 from gangsched.core.records.state import Rest, State
@@ -190,7 +190,7 @@ def _cannot_improve(state: State, forecast: Forecast, current: Reservation) -> b
     elsewhere = problem.pool.copy()
     elsewhere[footprint.rows] = False
     # Another node that is busy until the start would be a better choice than a reserved one that has room now.
-    busy_elsewhere = elsewhere[state.departures.rows[gone]].any()
+    busy_elsewhere = elsewhere[state.assigned.rows[gone]].any()
     if busy_elsewhere and slots(forecast.now, demand.kinds[0].shape.requests, problem.pool)[footprint.rows].any():
         return False
     return forecast.holds(footprint, gone) and not forecast.may_fit(forecast.ends < start)
@@ -223,7 +223,7 @@ def _busy_first(state: State, forecast: Forecast, current: Reservation | None) -
 
 def _fewest_must_end(state: State, forecast: Forecast) -> Placement | None:
     """Suppose that the largest pod on every node ends, then the two largest, and so on until the demand fits."""
-    departures, problem = state.departures, forecast.problem
+    departures, problem = state.assigned, forecast.problem
     ending = np.flatnonzero(forecast.ends <= SOME_TIME)
     rows = departures.rows[ending]
     order = np.lexsort((-_sizes(state, forecast, ending), rows))
@@ -241,7 +241,7 @@ def _fewest_must_end(state: State, forecast: Forecast) -> Placement | None:
 def _sizes(state: State, forecast: Forecast, chosen: Ints) -> Floats:
     """How much of the demand each of these tenants stands in the way of."""
     least = forecast.problem.demand.least
-    shares = (state.departures.asks(name)[chosen] / float(amount) for name, amount in least.items())
+    shares = (state.assigned.asks(name)[chosen] / float(amount) for name, amount in least.items())
     return sum(shares, np.zeros(len(chosen)))
 
 
@@ -249,7 +249,7 @@ def _must_end(state: State, forecast: Forecast, held: Held) -> int:
     """How many pods must end, if the largest end first."""
 
     def on(node: str, short: Tally) -> int:
-        tenants = state.ledger.on_node.get(node, {}).values()
+        tenants = state.assigned.on_node.get(node, {}).values()
         asks = [dict(each.pod.shape.requests) for each in tenants if forecast.ends[each.slot] <= SOME_TIME]
         sums = (accumulate(sorted((ask.get(name, 0) for ask in asks), reverse=True)) for name in short)
         return 1 + max(bisect_left(list(freed), lack) for freed, lack in zip(sums, short.values(), strict=True))
@@ -291,14 +291,14 @@ def _reservation(
         members=placement.members,
     )
     nodes = _shortages(state, forecast, held) or held
-    tenants = [each for node in nodes for each in state.ledger.on_node.get(node, {}).values()]
+    tenants = [each for node in nodes for each in state.assigned.on_node.get(node, {}).values()]
     if cap := quota.exceeded(forecast.caps, forecast.problem.demand):
-        tenants += [each for each in state.ledger.tenants.values() if cap.queue in state.queues.charged(each.queues)]
+        tenants += [each for each in state.assigned.values() if cap.queue in state.queues.charged(each.queues)]
     made.blockers = frozenset(each.pod.uid for each in tenants if forecast.ends[each.slot] <= (start or SOME_TIME))
     if start is None:
         made.since, made.deadline = state.now, state.now + FIRST_PATIENCE * 2**gang.lapses
         if current and current.start is None:
             made.since = current.since
-            if all(uid in state.ledger.tenants for uid in current.blockers):
+            if all(uid in state.assigned for uid in current.blockers):
                 made.deadline = current.deadline
     return made

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gangsched.core.records.ledger import Tenant
+from gangsched.core.records.assigned import AssignedPod
 from gangsched.core.records.state import State
 from gangsched.model.nodes import CORDON, Node
 from gangsched.model.quantities import Tally, is_device, total
@@ -66,8 +66,8 @@ def node_map(state: State) -> NodeMap:
             held.setdefault(name, []).append(Share("reserved", str(key), 0, in_order(amounts)))
 
     def shares(node: Node) -> Iterator[Share]:
-        by_owner: dict[tuple[Kind, str | None], list[Tenant]] = {}
-        for tenant in ledger.on_node.get(node.name, {}).values():
+        by_owner: dict[tuple[Kind, str | None], list[AssignedPod]] = {}
+        for tenant in ledger.assigned.on_node.get(node.name, {}).values():
             gang = state.gang_of.get(tenant.pod.uid)
             by_owner.setdefault((_kind(tenant), str(gang.key) if gang and gang.ours else None), []).append(tenant)
         for (kind, owner), tenants in by_owner.items():
@@ -83,8 +83,8 @@ def node_map(state: State) -> NodeMap:
     return NodeMap(labels, resources, [tile(node) for node in nodes])
 
 
-def _kind(tenant: Tenant) -> Kind:
-    if tenant.doomed or tenant.pod.deleted is not None:
+def _kind(tenant: AssignedPod) -> Kind:
+    if tenant.evicting or tenant.pod.deleted is not None:
         return "leaving"
     return "running" if tenant.pod.node else "starting"
 
@@ -101,7 +101,7 @@ def _topology_labels(state: State, nodes: list[Node]) -> list[str]:
 def _resources(state: State) -> list[str]:
     """Devices that some pod asks for come first, since they are what usually runs out."""
     ledger = state.ledger
-    shapes = {tenant.pod.shape for tenant in ledger.tenants.values()}
+    shapes = {tenant.pod.shape for tenant in ledger.assigned.values()}
     shapes.update(pod.shape for gang in state.gangs.values() for pod in gang.waiting.values())
     asked = {resource for shape in shapes for resource, _ in shape.requests}
     offered = [resource for resource in ledger.resources() if resource in asked or resource in ("cpu", "memory")]

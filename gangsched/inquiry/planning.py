@@ -87,7 +87,7 @@ def _apply(rehearsal: Rehearsal, together: list[Arrival]) -> None:
             create(fact)
             if arrival.in_turn and isinstance(fact, Pod):
                 rehearsal.run()
-                if fact.uid not in state.ledger.tenants:
+                if fact.uid not in state.assigned:
                     break
     rehearsal.run()
     engine.handle(TimePassed(state.now + _BETWEEN_GANGS))
@@ -148,7 +148,7 @@ def _outcome(rehearsal: Rehearsal, gang: Gang, position: int | None, grows: bool
         return Outcome(gang=told, verdict="Starts" if started else "Runs", placement=started)
     causes = {each.gang: each.cause for each in rehearsal.evictions}
     evictions = [
-        Eviction(gang=str(key), pods=[state.ledger.tenants[uid].pod.name for uid in uids], cause=causes[key])
+        Eviction(gang=str(key), pods=[state.assigned[uid].pod.name for uid in uids], cause=causes[key])
         for key, uids in rehearsal.victims(gang.key).items()
     ]
     promised = rehearsal.promised(gang.key)

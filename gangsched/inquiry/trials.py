@@ -46,7 +46,7 @@ class Allowance:
         return self.left > 0
 
     def charge(self, state: State, decisions: int) -> None:
-        copied = len(state.ledger.nodes.index) + len(state.ledger.tenants) + len(state.gang_of)
+        copied = len(state.ledger.nodes.index) + len(state.assigned) + len(state.gang_of)
         self.left -= _BASE_PRICE + copied + _PER_DECISION * decisions
 
 

@@ -1,6 +1,8 @@
 """What must hold whenever the engine is at rest, judged by a recount from the API server's side."""
 
 from collections import Counter, defaultdict
+from copy import copy
+from itertools import islice
 
 from gangsched.core.records.arrays import LARGEST
 from gangsched.model.nodes import Node
@@ -15,7 +17,7 @@ def check(world):
         if attempt := gang.attempt:
             where |= {uid: binding.node for uid, binding in attempt.flying.items()}
             assert attempt.flying or attempt.deadline > world.now, f"{gang.key}: an attempt outlived its timeout"
-    assert {uid: tenant.node for uid, tenant in state.ledger.tenants.items()} == where
+    assert {uid: tenant.node for uid, tenant in state.assigned.items()} == where
 
     used, ours = defaultdict(Counter), defaultdict(Counter)
     for uid, name in where.items():
@@ -34,23 +36,32 @@ def check(world):
         assert key in state.gangs
         attempt = state.gangs[key].attempt
         assert reservation.deadline > world.now or (attempt and attempt.flying), f"{key}: a reservation has lapsed"
-    check_roster(state)
+    check_running_gangs(state)
 
 
-def check_roster(state):
-    """What was entered of a gang must not outlast a change to it."""
-    roster = state.roster
-    running = [gang for gang in state.gangs.values() if gang.listed]
-    assert roster.gangs() == sorted((gang for gang in running if gang.key not in roster.missing), key=lambda g: g.key)
-    assert roster.missing.keys() <= {gang.key for gang in running}
-    entered = roster.table()[["slot", "queue", "priority", "started", "queued_since"]].tolist()
-    assert sorted(entered) == sorted(
-        (state.ledger.tenants[uid].slot, roster.queues[gang.queue], spec.priority, gang.started, gang.queued_since or 0)
-        for gang, spec in ((gang, gang.spec) for gang in roster.gangs())
-        for uid in gang.placed
-    )
-    staying = {slot for slot, stays in roster.table()[["slot", "stays"]].tolist() if stays}
-    for gang in roster.gangs():
-        for uid, pod in gang.placed.items():
-            stays = bool(gang.attempt) or pod.traits.system or not state.is_ours(pod.traits.scheduler)
-            assert (state.ledger.tenants[uid].slot in staying) == stays
+def check_running_gangs(state):
+    """What the table says of a gang must not outlast a change to it."""
+    table = copy(state.assigned)
+    running = [gang for _, gang in sorted(state.gangs.items()) if gang.queue and gang.placed]
+    levels = {uid: (gang.queue, gang.spec.priority) for gang in running for uid in gang.placed}
+    assert {uid: each.level for uid, each in table.items() if each.level} == levels
+    counted = {(queue, priority): n for queue, some in table.levels.items() for priority, n in some.items()}
+    assert counted == Counter((gang.queue, gang.spec.priority) for gang in running)
+    assert table.undescribed.keys() <= {gang.key for gang in running}
+
+    described = [gang for gang in running if gang.key not in table.undescribed]
+    table._first = table._first.copy()
+    table._first[[table[uid].slot for key in table.undescribed for uid in state.gangs[key].placed]] = -1
+    keys, slots, columns = table.by_gang()
+    assert keys == [gang.key for gang in described]
+    rows = zip(slots.tolist(), columns[["started", "queued_since", "stays"]].tolist(), strict=True)
+    for gang in described:
+        assert dict(islice(rows, len(gang.placed))) == {
+            table[uid].slot: (gang.started, gang.queued_since or 0, never_a_victim(state, gang, pod))
+            for uid, pod in gang.placed.items()
+        }
+    assert not list(rows)
+
+
+def never_a_victim(state, gang, pod):
+    return bool(gang.attempt) or pod.traits.system or not state.is_ours(pod.traits.scheduler)

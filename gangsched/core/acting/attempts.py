@@ -8,10 +8,10 @@ from gangsched.core.gangs.accounts import enlist
 from gangsched.core.gangs.lifetimes import time_members
 from gangsched.core.gangs.membership import put_pod, refile
 from gangsched.core.placing.eligibility import eligible
+from gangsched.core.records.assigned import AssignedPod, Level
 from gangsched.core.records.decisions import Start, Wait
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.gang import Attempt, Gang, Standing
-from gangsched.core.records.ledger import Tenant
 from gangsched.core.records.reservations import Reservation
 from gangsched.core.records.state import State
 from gangsched.model.commands import Bind, Binding, Ground
@@ -40,7 +40,7 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
         gang.backfilled = (spec.runtime or 0) + spec.grace if decision.backfills else None
 
     command = state.command_id()
-    bindings, queues, listed = [], (spec.queue,), (spec.queue, spec.priority)
+    bindings, queues, listed = [], (spec.queue,), Level(spec.queue, spec.priority)
     for (pod, node), (following, _) in zip(members, members[1:] + members[:1], strict=True):
         ring = following.uid if attempt.size > 1 else ""
         stamp = Stamp(attempt.id, attempt.size, ring, gang.run or "", spec.minimum, spec.queue, bool(gang.backfilled))
@@ -49,7 +49,7 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
         attempt.flying[pod.uid] = binding
         attempt.owed.pop(pod.uid, None)
         current = gang.waiting[pod.uid]
-        state.ledger.charge(Tenant(current, node, state.now, queues, listed))
+        state.ledger.charge(AssignedPod(current, node, state.now, queues, listed))
         refile(state, gang, current, Standing.PLACED)
     attempt.minimum = 0 if spec.stage and gang.missing()[0] else spec.minimum
     time_members(state, gang)
@@ -107,7 +107,7 @@ def not_bound(state: State, command: int, uid: str, refusal: str | None, stalled
     binding = attempt.flying.pop(uid)
     if attempt.size > 1:
         attempt.owed[uid] = binding.node
-    tenant = state.ledger.tenants[uid]
+    tenant = state.assigned[uid]
     state.ledger.release(tenant)
     put_pod(state, tenant.pod)
     state.touch(gang)

@@ -33,9 +33,7 @@ def evict(
     job = _whole_job(state, gang, going) if len(pods) == len(gang.placed) else None
     gang.evicted = min(pods, key=lambda pod: (pod.created, pod.name))
     for pod in pods:
-        tenant = state.ledger.tenants[pod.uid]
-        tenant.doomed = True
-        time_tenant(state, tenant)
+        time_tenant(state, state.assigned[pod.uid], evicting=True)
         refile(state, gang, pod, Standing.LEAVING)
     if not gang.placed:
         gang.kept_until = state.now + gang.spec.grace + TIME_TO_RETURN
@@ -94,14 +92,13 @@ def call_off(state: State, victim: Gang) -> None:
     for uids in due:
         if _are_untouched(state, uids) and wanted.isdisjoint(uids):
             victim.preempted, victim.kept_until = None, 0
-            for tenant in (state.ledger.tenants[uid] for uid in uids):
-                tenant.doomed = False
-                time_tenant(state, tenant)
+            for tenant in (state.assigned[uid] for uid in uids):
+                time_tenant(state, tenant, evicting=False)
                 put_pod(state, tenant.pod)
 
 
 def _are_untouched(state: State, uids: list[str]) -> bool:
-    return all(uid in state.ledger.tenants and not state.ledger.tenants[uid].pod.deleted for uid in uids)
+    return all(uid in state.assigned and not state.assigned[uid].pod.deleted for uid in uids)
 
 
 def resume_jobs(state: State) -> None:

@@ -72,7 +72,7 @@ def _for_lost_members(state: State, gang: Gang) -> Reservation | None:
             gang.lost.clear()
         return None
     # A member that is still terminating keeps its room by using it.
-    gone = [loss for loss in losses[-missing:] if loss.pod.uid not in state.ledger.tenants]
+    gone = [loss for loss in losses[-missing:] if loss.pod.uid not in state.assigned]
     held = hold((loss.node, loss.pod.shape.requests) for loss in gone)
     return Reservation(gang.key, Purpose.LOST_MEMBER, held, deadline)
 
@@ -108,7 +108,7 @@ def _for_members_to_come(state: State, gang: Gang, current: Reservation | None) 
 def _find_room(state: State, gang: Gang, amounts: Amounts, pieces: int) -> Held:
     """As much of it as is free, in the gang's own domain."""
     ledger, members = state.ledger, sorted(gang.placed.values(), key=lambda pod: (pod.created, pod.name))
-    anchors = tuple(ledger.tenants[pod.uid].node for pod in members)
+    anchors = tuple(ledger.assigned[pod.uid].node for pod in members)
     reach = Topology(ledger.nodes, Demand([], 0, required=gang.spec.required, anchors=anchors)).reach()
     mask = reach & likely_nodes(ledger, staging.likely_filter(gang), amounts, one_piece=pieces > 0)
     room = room_for(state, gang, [name for name, _ in amounts])

@@ -4,11 +4,10 @@ A pod is charged once, when it is placed, and no later edit moves that charge. A
 be annotations, which users can edit. Where they disagree the pod is charged to both, so that no edit frees quota.
 """
 
+from gangsched.core.records.assigned import AssignedPod, Level
 from gangsched.core.records.changes import Change
 from gangsched.core.records.decisions import Wait
 from gangsched.core.records.gang import Gang, Standing
-from gangsched.core.records.indexes import discard
-from gangsched.core.records.ledger import Tenant
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.queues import DEFAULT_QUEUE
@@ -32,7 +31,7 @@ def unavailable(state: State, name: str, namespace: str) -> Wait | None:
 
 def charge_members(state: State, gang: Gang) -> bool:
     """Charge the pods that were bound without this process, and say whether the gang's queue has changed."""
-    before, tenants = gang.queue, state.ledger.tenants
+    before, tenants = gang.queue, state.assigned
     if gang.timing is None or not gang.placed:
         witnessed: dict[str | None, tuple[str, ...]] = {}
         for uid in (*gang.placed, *gang.pods[Standing.LEAVING]):
@@ -42,35 +41,23 @@ def charge_members(state: State, gang: Gang) -> bool:
                 stamped = tenant.pod.stamp.queue if tenant.pod.stamp else None
                 if state.queues.has_limits or stamped not in witnessed:
                     witnessed[stamped] = _witnessed(state, gang, tenant)
-                tenant.queues = witnessed[stamped]
+                state.assigned.set_queues(tenant, witnessed[stamped])
                 state.queues.add(tenant)
-                state.departures.file(tenant)
         gang.queue = next((tenants[uid].queues[0] for uid in gang.placed if tenants[uid].queues), None)
     return before != gang.queue and gang.queue != gang.spec.queue
 
 
 def enlist(state: State, gang: Gang) -> None:
     """Keep the index of running gangs, from which victims are chosen."""
-    listed = (gang.queue, gang.spec.priority) if gang.queue and gang.placed else None
-    if listed or gang.listed:
-        state.roster.note_change(gang, runs=listed is not None)
+    listed, old = (
+        Level(gang.queue, gang.spec.priority) if gang.queue and gang.placed else None,
+        state.assigned.level_of(gang.key),
+    )
+    if listed or old:
+        state.assigned.set_gang(gang.key, listed, gang.placed)
         state.ledger.changes.add(Change.CLAIMS)
-    if listed != gang.listed:
-        if gang.listed:
-            queue, priority = gang.listed
-            discard(state.running[queue], priority, gang.key)
-            if not state.running[queue]:
-                del state.running[queue]
-                state.roster.queues.pop(queue, None)
-            if listed:
-                state.ledger.changes.add(Change.QUEUES)
-        if listed:
-            state.running.setdefault(listed[0], {}).setdefault(listed[1], {})[gang.key] = gang
-        gang.listed = listed
-    for tenant in map(state.ledger.tenants.__getitem__, gang.placed):
-        if tenant.listed != listed:
-            tenant.listed = listed
-            state.departures.file(tenant)
+    if listed and old and listed != old:
+        state.ledger.changes.add(Change.QUEUES)
     if not listed:
         gang.backfilled = None
     if gang.backfilled:
@@ -79,7 +66,7 @@ def enlist(state: State, gang: Gang) -> None:
         state.backfilled.pop(gang.key, None)
 
 
-def _witnessed(state: State, gang: Gang, tenant: Tenant) -> tuple[str, ...]:
+def _witnessed(state: State, gang: Gang, tenant: AssignedPod) -> tuple[str, ...]:
     """The first is the gang's own queue."""
     pod = tenant.pod
     stamped = [pod.stamp.queue] if state.recovering and pod.stamp else []

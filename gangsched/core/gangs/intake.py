@@ -84,7 +84,7 @@ def _rebuild_queues(state: State) -> None:
 
     before = admissions()
     state.queues.rebuild()
-    state.roster.derived.clear()
+    state.assigned.derived_from_gangs.clear()
     state.ledger.changes.add(Change.QUEUES)
     if names := {name for name, _, _ in before ^ admissions()}:
         for gang in state.gangs.values():

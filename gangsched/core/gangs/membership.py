@@ -3,10 +3,10 @@
 import re
 
 from gangsched.core.gangs.lifetimes import time_tenant
+from gangsched.core.records.assigned import AssignedPod
 from gangsched.core.records.changes import Change
 from gangsched.core.records.gang import Gang, Loss, Standing
 from gangsched.core.records.indexes import discard
-from gangsched.core.records.ledger import Tenant
 from gangsched.core.records.state import State
 from gangsched.model.groups import GangKey, Success
 from gangsched.model.pods import Pod
@@ -34,9 +34,6 @@ def put_pod(state: State, pod: Pod) -> None:
         return
     if gang:
         _leave(state, gang, pod.uid)
-        if tenant:
-            tenant.listed = None
-            state.departures.file(tenant)
     if key:
         gang = state.gang_of[pod.uid] = state.gang(key)
         _join(state, gang, pod, standing)
@@ -49,7 +46,7 @@ def remove_pod(state: State, uid: str) -> None:
         if gang.attempt:
             gang.attempt.flying.pop(uid, None)
         _leave(state, gang, uid)
-    if tenant := state.ledger.tenants.get(uid):
+    if tenant := state.assigned.get(uid):
         state.ledger.release(tenant)
     if state.ledger.nominees:
         state.ledger.nominate(uid, None)
@@ -74,7 +71,7 @@ def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
         # A pod that exits cleanly because it is being deleted has not done its work.
         if standing is Standing.SUCCEEDED and was < Standing.LEAVING:
             _note_success(gang, pod)
-        _disown(state, old)
+        _disown(state, old, keeps_level=standing is Standing.PLACED)
         gang.unfile(pod.uid)
         _file(state, gang, pod, standing)
     state.touch(gang)
@@ -103,18 +100,18 @@ def _is_one_run(state: State, pod: Pod) -> bool:
     return bool(gang.key.part if gang else _NAMED_BY_A_CRONJOB.fullmatch(controller.name))
 
 
-def _account(state: State, pod: Pod) -> Tenant | None:
+def _account(state: State, pod: Pod) -> AssignedPod | None:
     """Charge a pod that has a node. A bind of ours stays charged until the pod is bound, or can no longer be."""
     ledger = state.ledger
-    tenant = ledger.tenants.get(pod.uid)
+    tenant = ledger.assigned.get(pod.uid)
     node = None if pod.finished else pod.node or (tenant.node if tenant and not pod.deleted else None)
     if pod.nominated or ledger.nominees:
         waits = not (node or pod.finished or pod.deleted or state.is_ours(pod.traits.scheduler))
         ledger.nominate(pod.uid, pod if waits and pod.nominated else None)
     if tenant is None:
         if node:
-            ledger.charge(tenant := Tenant(pod, node, pod.bound_at or state.now))
-            time_tenant(state, tenant)
+            ledger.charge(tenant := AssignedPod(pod, node, pod.bound_at or state.now))
+            time_tenant(state, tenant, tenant.evicting)
     elif node is None:
         gang = state.gang_of.get(pod.uid)
         if gang and gang.standing[pod.uid] is Standing.PLACED and pod.phase == "Failed":
@@ -124,21 +121,19 @@ def _account(state: State, pod: Pod) -> Tenant | None:
     else:
         old = tenant.pod
         if node != tenant.node or old.shape != pod.shape or old.labels != pod.labels:
-            ledger.release(tenant)
-            tenant.pod, tenant.node = pod, node
-            ledger.charge(tenant)
-        tenant.pod = pod
+            ledger.recharge(tenant, pod, node)
+        state.assigned.set_pod(tenant, pod)
         if pod.deleted != old.deleted:
             ledger.changes.add(Change.PEERS)  # Topology spread no longer counts it.
         if pod.deleted != old.deleted or (old.traits != pod.traits and pod.uid not in state.gang_of):
-            time_tenant(state, tenant)
+            time_tenant(state, tenant, tenant.evicting)
     return tenant
 
 
-def _standing(state: State, pod: Pod, tenant: Tenant | None) -> Standing:
+def _standing(state: State, pod: Pod, tenant: AssignedPod | None) -> Standing:
     if pod.finished:
         return Standing.SUCCEEDED if pod.phase == "Succeeded" else Standing.FAILED
-    if pod.deleted or (tenant and tenant.doomed):
+    if pod.deleted or (tenant and tenant.evicting):
         return Standing.LEAVING
     if tenant:
         return Standing.PLACED
@@ -162,7 +157,9 @@ def _file(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
         state.controlled.setdefault(pod.traits.controller.uid, {})[pod.uid] = None
 
 
-def _disown(state: State, pod: Pod) -> None:
+def _disown(state: State, pod: Pod, keeps_level: bool = False) -> None:
+    if not keeps_level and pod.uid in state.assigned:
+        state.assigned.set_level(state.assigned[pod.uid], None)
     if pod.mounts:
         state.storage.unfollow(pod)
     if pod.traits.controller:
@@ -177,8 +174,8 @@ def _leave(state: State, gang: Gang, uid: str) -> None:
 
 
 def _note_loss(state: State, gang: Gang, uid: str) -> None:
-    tenant = state.ledger.tenants.get(uid)
-    if tenant and not tenant.doomed:
+    tenant = state.assigned.get(uid)
+    if tenant and not tenant.evicting:
         gang.lost[uid] = Loss(tenant.pod, tenant.node, state.now)
 
 

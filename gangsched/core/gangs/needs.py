@@ -58,7 +58,7 @@ def demand_of(state: State, gang: Gang) -> Demand | Wait | None:
         rest=rest,
         required=spec.required,
         preferred=spec.preferred,
-        anchors=tuple(sorted(state.ledger.tenants[uid].node for uid in anchored)),
+        anchors=tuple(sorted(state.assigned[uid].node for uid in anchored)),
         priority=spec.priority,
     )
 

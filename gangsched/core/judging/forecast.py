@@ -10,8 +10,8 @@ from gangsched.core.judging import quota
 from gangsched.core.judging.room import room_beside
 from gangsched.core.placing.placement import Problem
 from gangsched.core.records.arrays import Floats, Mask, Room
+from gangsched.core.records.assigned import NEVER, SOME_TIME, Gone
 from gangsched.core.records.decisions import Placement
-from gangsched.core.records.departures import NEVER, SOME_TIME, Gone
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.reservations import Footprint, Reservation
 from gangsched.core.records.state import State
@@ -37,12 +37,12 @@ class Forecast:
         """The room if nobody leaves."""
         self.caps = quota.limits(state, gang, problem.demand, obstacles)
         self.overdue = state.now - gang.spec.timeout
-        self._own = [state.ledger.tenants[uid].slot for uid in gang.placed]
+        self._own = [state.assigned[uid].slot for uid in gang.placed]
 
     @cached_property
     def ends(self) -> Floats:
         """By slot. A pod that has outstayed its time by the gang's timeout may end at any time."""
-        ends = self._state.departures.ends.copy()
+        ends = self._state.assigned.ends.copy()
         ends[ends <= self.overdue] = SOME_TIME
         ends[self._own] = NEVER
         return ends
@@ -52,7 +52,7 @@ class Forecast:
         return times
 
     def room(self, gone: Mask) -> Room:
-        room = self._state.departures.freed(gone, self._resources)
+        room = self._state.assigned.freed(gone, self._resources)
         for name, array in room.items():
             array += self.now[name]
             if self._closed is not None:
@@ -63,7 +63,9 @@ class Forecast:
         caps, demand = quota.after(self._state, self.caps, gone), self.problem.demand
         if quota.exceeded(caps, demand):
             return None
-        found = self.problem.solve(self.room(gone), Gone(self._state.ledger, gone), bias, quota.allowance(caps, demand))
+        found = self.problem.solve(
+            self.room(gone), Gone(self._state.assigned, gone), bias, quota.allowance(caps, demand)
+        )
         return found if isinstance(found, Placement) else None
 
     def may_fit(self, gone: Mask) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gangsched.core.records.arrays import Mask
+from gangsched.core.records.assigned import Freed
 from gangsched.core.records.demand import Demand
-from gangsched.core.records.departures import Freed
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.queues import Queue
 from gangsched.core.records.reservations import Reservation
@@ -50,7 +50,7 @@ def guarantee(state: State, queue: Queue, gang: Gang) -> list[Cap]:
 
 
 def after(state: State, caps: list[Cap], gone: Mask) -> list[Cap]:
-    freed = {name: state.departures.by_queues(gone, name) for name in {cap.resource for cap in caps}}
+    freed = {name: state.assigned.by_queues(gone, name) for name in {cap.resource for cap in caps}}
     return [cap.changed_by(_in(state, cap.queue, freed[cap.resource])) for cap in caps]
 
 
@@ -79,7 +79,7 @@ def _in(state: State, queue: Queue, freed: Freed) -> int:
 
 
 def charged_to(state: State, queues: list[Queue]) -> Mask:
-    return state.departures.accounts_where(lambda account: not set(queues).isdisjoint(state.queues.charged(account[0])))
+    return state.assigned.accounts_where(lambda account: not set(queues).isdisjoint(state.queues.charged(account[0])))
 
 
 def is_within(state: State, gang: Gang, queue: Queue) -> bool:
@@ -88,7 +88,7 @@ def is_within(state: State, gang: Gang, queue: Queue) -> bool:
     if not isinstance(demand, Demand) or queue.guaranteed.keys().isdisjoint(demand.least):
         return False
     caps = guarantee(state, queue, gang)
-    return not exceeded(after(state, caps, state.departures.leaving) if state.departures.leavers else caps, demand)
+    return not exceeded(after(state, caps, state.assigned.leaving) if state.assigned.some_leave else caps, demand)
 
 
 def depth_within(state: State, gang: Gang) -> int:
@@ -114,7 +114,7 @@ def describe_cap(cap: Cap, demand: Demand) -> str:
 
 
 def _coming(state: State, queue: Queue, resource: str, after: float, until: float) -> int:
-    departures = state.departures
+    departures = state.assigned
 
     def freed() -> Freed:
         return departures.by_queues(departures.between(after, until), resource)

@@ -60,7 +60,7 @@ def describe_obstacle(state: State, gang: Gang, reservation: Reservation) -> str
 
 def name_owners(state: State, uids: frozenset[str]) -> str:
     """The gangs of these pods, or the pods themselves."""
-    tenants = state.ledger.tenants
+    tenants = state.assigned
     names = sorted(
         {str(state.gang_of[uid].key if uid in state.gang_of else tenants[uid].pod) for uid in uids if uid in tenants}
     )

@@ -124,5 +124,5 @@ def _withhold(state: State, room: Room, reservation: Reservation) -> None:
         return
     rows = footprint.rows
     for name, array in room.items():
-        coming = state.departures.freed_between(reservation.overdue, reservation.start, name)[rows]
+        coming = state.assigned.freed_between(reservation.overdue, reservation.start, name)[rows]
         array[rows] = np.maximum(array[rows], 0) - np.maximum(footprint[name] - coming, 0)

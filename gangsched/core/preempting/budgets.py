@@ -13,13 +13,17 @@ class Budgets:
     def __init__(self, state: State) -> None:
         self._state = state
         self._matching: dict[str, list[Budget]] = {}
-        doomed = (state.ledger.tenants[uid].pod for uid in state.departures.doomed) if state.budgets else ()
-        self._spent = self.cost(pod for pod in doomed if not pod.deleted)
+        evicting = (
+            (each.pod for each in state.assigned.where(state.assigned.leaving) if each.evicting)
+            if state.budgets
+            else ()
+        )
+        self._spent = self.cost(pod for pod in evicting if not pod.deleted)
         """By evictions that we have ordered and that the budgets' status does not show yet."""
 
     def cost(self, pods: Iterable[Pod]) -> Counter[Budget]:
         cost: Counter[Budget] = Counter()
-        for pod in (self._state.ledger.tenants[each.uid].pod for each in pods):
+        for pod in (self._state.assigned[each.uid].pod for each in pods):
             if pod.namespace in self._state.budgets and pod.phase != "Pending":
                 budgets = self._of(pod)
                 for budget in budgets:

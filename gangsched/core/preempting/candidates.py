@@ -1,6 +1,6 @@
 """Whom a gang may evict: lower priorities in its queue, borrowers of its guarantee, and backfill that has overrun."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from gangsched.core.preempting.cover import present_cover
 from gangsched.core.preempting.offer import Offer, Survey, Target
 from gangsched.core.preempting.units import Units, running_units, units_of
 from gangsched.core.records.arrays import Ints, Mask
-from gangsched.core.records.departures import Account
+from gangsched.core.records.assigned import Account
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.queues import Queue
 from gangsched.core.records.state import State
@@ -35,7 +35,7 @@ def has_lower_priorities(state: State, gang: Gang) -> bool:
 
 
 def runs_below(state: State, queue: str, priority: int) -> bool:
-    own = state.running.get(queue)
+    own = state.assigned.levels.get(queue)
     return own is not None and min(own) < priority
 
 
@@ -54,7 +54,7 @@ def next_overrun(state: State, gang: Gang) -> float | None:
 
 def reach(state: State, gang: Gang, sides: list[Queue]) -> Mask:
     """The tenants of all that `find` could offer, whoever is covered. Far cheaper than finding them."""
-    departures, spec, claimed = state.departures, gang.spec, frozenset(_claimed(state, gang, sides))
+    departures, spec, claimed = state.assigned, gang.spec, frozenset(_claimed(state, gang, sides))
 
     def is_target(account: Account) -> bool:
         listed = account[1]
@@ -63,31 +63,24 @@ def reach(state: State, gang: Gang, sides: list[Queue]) -> Mask:
     key = ("reach", spec.queue, spec.priority, claimed)
     found = departures.derived(key, lambda: departures.accounts_where(is_target) & ~departures.leaving)
     if overrunning := _overrunning(state, gang):
-        return found | tenants_of(state, (uid for other in overrunning for uid in other.placed))
+        return found | state.assigned.mask_of(uid for other in overrunning for uid in other.placed)
     return found
-
-
-def tenants_of(state: State, uids: Iterable[str]) -> Mask:
-    tenants, rows = state.ledger.tenants, state.departures.rows
-    found = np.zeros(len(rows), np.bool_)
-    found[[tenants[uid].slot for uid in uids]] = True
-    return found & (rows >= 0)
 
 
 def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> Offer:
     """`sides` are the queues whose guarantees the gang may claim."""
     units, cover, spec = running_units(state), present_cover(state), gang.spec
-    table, codes = units.table, state.roster.queues
+    table, codes = units.table, units.queue_codes
     claimed, overrunning = list(_claimed(state, gang, sides)), _overrunning(state, gang)
     depth = cover.depths([spec.queue, *claimed, *(each.spec.queue for each in overrunning)])[: len(units)]
 
     targets, target_of = [Target(Ground.OVERRUN), Target(Ground.PRIORITY)], np.full(len(units), -1)
-    target_of[(table["queue"] == codes.get(spec.queue, -1)) & (table["priority"] < spec.priority)] = _PRIORITY
+    target_of[(units.queue == codes.get(spec.queue, -1)) & (units.priority < spec.priority)] = _PRIORITY
     stays = np.zeros(len(units), np.bool_)
     # A gang that nothing covers can go whole, whatever covers its surplus members.
     has_cover = depth.take(units.firsts).take(units.gang) > 0
     for (ours, theirs), names in _by_sides(state, gang, claimed).items():
-        inside = np.isin(table["queue"], [codes[name] for name in names])
+        inside = np.isin(units.queue, [codes[name] for name in names])
         target_of[inside] = len(targets)
         targets.append(Target(Ground.RECLAIM, ours))
         if theirs:
@@ -99,7 +92,7 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> Offer:
     stays |= units.with_any(units.pods["stays"])
     stays |= table["is_minimum"] & units.with_gang(stays)
 
-    worths = np.array([target_of != _OVERRUN, table["is_minimum"], depth, table["priority"]])
+    worths = np.array([target_of != _OVERRUN, table["is_minimum"], depth, units.priority])
     exposed = np.flatnonzero((target_of >= 0) & ~stays)[::-1]  # A gang's last members go before its first.
     # Among equals, the gang that has run for the shortest time loses the least.
     order = np.lexsort((units.gang[exposed], -table["started"][exposed], *worths[::-1, exposed]))
@@ -121,7 +114,7 @@ def _overrunning(state: State, gang: Gang) -> list[Gang]:
 
 def _claimed(state: State, gang: Gang, sides: list[Queue]) -> Iterator[str]:
     """The gangs of a queue that is broken or gone stay, since its guarantee cannot be known."""
-    for name in state.running if sides else ():
+    for name in state.assigned.levels if sides else ():
         queue = state.queues.by_name.get(name)
         if queue and not queue.flaw and quota.sides(state, gang.spec.queue, name)[0] in sides:
             yield name
@@ -129,7 +122,7 @@ def _claimed(state: State, gang: Gang, sides: list[Queue]) -> Iterator[str]:
 
 def _where_it_helps(state: State, units: Units, pool: Mask) -> Ints:
     """The slots of all units' pods. Where any member may be the surplus, it is those on nodes in the pool."""
-    slots, alike = units.pods["slot"].copy(), np.flatnonzero(units.pods["is_alike"])
-    rows = state.departures.rows[slots[alike]]
+    slots, alike = units.slots.copy(), np.flatnonzero(units.pods["is_alike"])
+    rows = state.assigned.rows[slots[alike]]
     slots[alike] = slots[alike[np.lexsort(((rows >= 0) & pool[rows], units.gang[units.of_pod[alike]]))]]
     return slots

@@ -36,7 +36,7 @@ def preemptors(state: State) -> list[Claim]:
 def present_cover(state: State) -> "Cover":
     units, claims = running_units(state), preemptors(state)
     key = tuple((*each, each.gang.spec, each.gang.queued_since) for each in claims)
-    return state.roster.derived(key, lambda: Cover(state, units, claims, np.zeros(len(units), np.bool_)))
+    return state.assigned.derived_from_gangs(key, lambda: Cover(state, units, claims, np.zeros(len(units), np.bool_)))
 
 
 class Cover:
@@ -45,9 +45,9 @@ class Cover:
     def __init__(self, state: State, units: Units, claims: list[Claim], gone: Mask) -> None:
         self._state, self._units, self._claims = state, units, claims
         table, gangs = units.table, [each.gang for each in claims]
-        self._queue = np.append(np.where(gone, 0, table["queue"]), np.zeros(len(claims), np.int64))
+        self._queue = np.append(np.where(gone, 0, units.queue), np.zeros(len(claims), np.int64))
         self._is_minimum = np.append(table["is_minimum"], np.ones(len(claims), np.bool_))
-        self._priority = np.append(table["priority"], [gang.spec.priority for gang in gangs])
+        self._priority = np.append(units.priority, [gang.spec.priority for gang in gangs])
         self._since = np.append(table["queued_since"], [gang.queued_since or 0 for gang in gangs])
         self._by_key = np.append(units.gang, [self._place_of(gang) for gang in gangs])
         """Equal within a gang."""
@@ -78,7 +78,7 @@ class Cover:
     def occupied(self) -> set[str]:
         """The queues in which anything runs."""
         codes = set(np.unique(self._queue).tolist())
-        running = {name for name, code in self._state.roster.queues.items() if code in codes}
+        running = {name for name, code in self._units.queue_codes.items() if code in codes}
         return running | {each.gang.spec.queue for each in self._claims}
 
     def _shelter(self, queue: Queue) -> Ints:
@@ -107,7 +107,7 @@ class Cover:
     def _below(self, queue: Queue) -> Ints:
         """All that run at or below it."""
         if queue not in self._members:
-            running = np.flatnonzero(self._queue == self._state.roster.queues.get(queue.name, -1))
+            running = np.flatnonzero(self._queue == self._units.queue_codes.get(queue.name, -1))
             claims = enumerate(self._claims, len(self._units))
             coming = np.array([number for number, each in claims if each.gang.spec.queue == queue.name], np.int64)
             self._members[queue] = np.concatenate([running, coming, *map(self._below, queue.children)])
@@ -121,8 +121,8 @@ class Cover:
 
     def _place_of(self, gang: Gang) -> float:
         """Among equals, a claim has the place that its gang will have once it runs."""
-        at = self._state.roster.place_of(gang.key)
-        if gang.listed:
+        at = self._state.assigned.place_of(gang.key)
+        if self._state.assigned.level_of(gang.key):
             return at
         return at - 1 / (2 + sum(each.gang.key < gang.key for each in self._claims))
 

@@ -65,13 +65,13 @@ class Offer:
         return len(self.numbers)
 
     def candidates(self, chosen: Mask) -> list[Candidate]:
-        survey, tenants, numbers = self._survey, self._state.departures.tenants, self.numbers[chosen]
+        survey, tenants, numbers = self._survey, self._state.assigned.by_slot, self.numbers[chosen]
         columns = (numbers, *np.searchsorted(survey.units.of_pod, (numbers, numbers + 1)), survey.units.gang[numbers])
         rows = np.transpose([*columns, survey.target_of[numbers], *self.worths[:, chosen]]).tolist()
         found = []
         for number, start, stop, gang, target, *fields in rows:
             pods, worth = [tenants[slot].pod for slot in survey.slots[start:stop].tolist()], Worth(*fields)
-            unit = Unit(survey.units.gangs[gang], pods, bool(worth.is_minimum))
+            unit = Unit(self._state.gangs[survey.units.gangs[gang]], pods, bool(worth.is_minimum))
             ground, side = survey.targets[target]
             found.append(Candidate(unit, ground, side, worth, number))
         return found

@@ -11,9 +11,9 @@ from gangsched.core.preempting import candidates
 from gangsched.core.preempting.offer import Candidate
 from gangsched.core.preempting.victim_search import VictimSearch
 from gangsched.core.records.arrays import Mask
+from gangsched.core.records.assigned import SOME_TIME
 from gangsched.core.records.changes import Change
 from gangsched.core.records.decisions import BackOff, Placement, Preempt, Reserve, Victim, Wait
-from gangsched.core.records.departures import SOME_TIME
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.reservations import Reservation
 from gangsched.core.records.state import State
@@ -45,7 +45,7 @@ def follow(state: State, gang: Gang, problem: Problem, current: Reservation) -> 
         return Reserve(replace(moved, since=current.since, victims=current.victims), wait)
     if not same:
         return None
-    tenants = (each for node in current.held for each in state.ledger.on_node.get(node, {}).values())
+    tenants = (each for node in current.held for each in state.assigned.on_node.get(node, {}).values())
     newcomers = [each for each in tenants if each.since >= current.since - 1 and not each.queues]
     if thief := max(newcomers, key=lambda each: (each.since, each.pod.name), default=None):
         return BackOff(f"pod {thief.pod} of {thief.pod.traits.scheduler} took the room that was freed on {thief.node}")
@@ -60,7 +60,7 @@ def plan(state: State, gang: Gang, problem: Problem, wait: Wait) -> Preempt | Wa
     if state.policy.preemption == "disabled" or not gang.spec.preempts:
         return wait
     has_victims = candidates.may_have_victims(state, gang)
-    if not has_victims and not state.departures.leaving.any():
+    if not has_victims and not state.assigned.leaving.any():
         return wait
 
     forecast = Forecast(state, gang, problem, in_the_way(state, gang, backfill=False))
@@ -102,7 +102,7 @@ def _is_coming(state: State, forecast: Forecast, current: Reservation) -> bool:
 
 def _has_a_claim(state: State, gang: Gang, held: Reservation) -> bool:
     """To the room of pods that are leaving anyway. Gangs that it could evict must not slip into that bit by bit."""
-    tenants = (state.ledger.tenants[uid] for uid in held.blockers)
+    tenants = (state.assigned[uid] for uid in held.blockers)
     return (
         gang.was_preempting
         or any(each.queues and each.pod.traits.priority < gang.spec.priority for each in tenants)
@@ -113,7 +113,7 @@ def _has_a_claim(state: State, gang: Gang, held: Reservation) -> bool:
 
 def _leaving(state: State, forecast: Forecast) -> Mask:
     """Pods that are stuck terminating are not counted on."""
-    leaving = state.departures.leaving
+    leaving = state.assigned.leaving
     return leaving & (forecast.ends < SOME_TIME) if leaving.any() else leaving
 
 
@@ -121,11 +121,11 @@ def _reservation(
     state: State, gang: Gang, forecast: Forecast, placement: Placement, chosen: list[Candidate]
 ) -> Reservation:
     problem, held, pods = forecast.problem, placement.held(), [pod for each in chosen for pod in each.unit.pods]
-    tenants = [each for node in held for each in state.ledger.on_node.get(node, {}).values()]
+    tenants = [each for node in held for each in state.assigned.on_node.get(node, {}).values()]
     going = _leaving(state, forecast)
     if going.any() and (short := [cap.queue for cap in forecast.caps if quota.exceeded([cap], problem.demand)]):
         freeing = going & quota.charged_to(state, short)
-        tenants += [each for each in state.ledger.tenants.values() if freeing[each.slot]]
+        tenants += [each for each in state.assigned.values() if freeing[each.slot]]
     leaving = [each for each in tenants if going[each.slot]]
     gone_by = max([state.now, *(state.now + pod.traits.grace for pod in pods), *(each.ends for each in leaving)])
     return Reservation(

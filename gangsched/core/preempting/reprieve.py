@@ -11,12 +11,11 @@ import numpy as np
 
 from gangsched.core.judging import quota
 from gangsched.core.judging.forecast import Forecast
-from gangsched.core.preempting.candidates import tenants_of
 from gangsched.core.preempting.offer import Candidate
 from gangsched.core.preempting.units import Unit, in_keeping_order, split
 from gangsched.core.records.arrays import Floats, Mask, per_domain, slots
+from gangsched.core.records.assigned import Gone
 from gangsched.core.records.decisions import Placement
-from gangsched.core.records.departures import Gone
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod
@@ -39,7 +38,7 @@ class Reprieve:
         self._held: dict[int, Tally] = {}
         """By row, and in all: what the placement takes."""
         self._total: Tally = {}
-        self._gone = gone = leaving | tenants_of(state, (pod.uid for each in taken for pod in each.unit.pods))
+        self._gone = gone = leaving | state.assigned.mask_of(pod.uid for each in taken for pod in each.unit.pods)
         self._room, self._caps = forecast.room(gone), quota.after(state, forecast.caps, gone)
 
     def plan(self) -> Plan | None:
@@ -74,7 +73,7 @@ class Reprieve:
 
     def _count_places(self) -> None:
         required, nodes = self._problem.demand.required, self._state.ledger.nodes
-        self._requests, self._must, self._most = self._problem.main_need(Gone(self._state.ledger, self._gone))
+        self._requests, self._must, self._most = self._problem.main_need(Gone(self._state.assigned, self._gone))
         self._codes, domains = nodes.column(required) if required else nodes.domains(())
         places = np.minimum(slots(self._room, self._requests, self._most > 0), self._most)
         self._places = per_domain(self._codes, places, len(domains))
@@ -82,7 +81,7 @@ class Reprieve:
 
     def _is_in_the_way(self, pod: Pod) -> bool:
         ledger = self._state.ledger
-        return ledger.nodes.index.get(ledger.tenants[pod.uid].node) in self._held
+        return ledger.nodes.index.get(ledger.assigned[pod.uid].node) in self._held
 
     def _allow(self, caps: list[quota.Cap]) -> bool:
         return all(cap.left >= self._total.get(cap.resource, 0) for cap in caps)
@@ -113,7 +112,7 @@ class Reprieve:
         ledger = self._state.ledger
         back: dict[int, Tally] = {}
         for pod in pods:
-            if (row := ledger.nodes.index.get(ledger.tenants[pod.uid].node)) is not None:
+            if (row := ledger.nodes.index.get(ledger.assigned[pod.uid].node)) is not None:
                 add(back.setdefault(row, {}), pod.shape.requests)
         places = self._places.copy()
         for row, amounts in back.items():
@@ -148,7 +147,7 @@ class Reprieve:
         if quota.exceeded(self._caps, problem.demand):
             return False
         allowance = quota.allowance(self._caps, problem.demand)
-        found = problem.solve(self._room, Gone(ledger, self._gone), self._price, allowance)
+        found = problem.solve(self._room, Gone(ledger.assigned, self._gone), self._price, allowance)
         if not isinstance(found, Placement):
             return False
         self._placement = found
@@ -159,7 +158,7 @@ class Reprieve:
     def _shift(self, pods: list[Pod], sign: int) -> None:
         state = self._state
         for pod in pods:
-            tenant = state.ledger.tenants[pod.uid]
+            tenant = state.assigned[pod.uid]
             if (row := state.ledger.nodes.index.get(tenant.node)) is None:
                 continue
             self._gone[tenant.slot] = sign > 0

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from gangsched.core.gangs import staging
 from gangsched.core.records.arrays import Ints, Mask, summable
 from gangsched.core.records.demand import in_binding_order
 from gangsched.core.records.gang import Gang
-from gangsched.core.records.roster import COLUMNS
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Tally, total
@@ -32,23 +32,26 @@ class Units:
     """All that run, as arrays. A unit is known by its number: by its gang's key, and the minimum first."""
 
     def __init__(self, state: State) -> None:
-        self._departures, self.gangs = state.departures, state.roster.gangs()
-        self.pods = pods = state.roster.table()
-        begins = pods["is_first"] | ~pods["is_minimum"]
+        self._assigned = assigned = state.assigned
+        self.gangs, self.slots, self.pods = assigned.by_gang()
+        begins = (self.pods["rank"] == 0) | ~self.pods["is_minimum"]
         self._starts = np.flatnonzero(begins)
         self.of_pod: Ints = begins.cumsum() - 1
-        self.table = pods.take(self._starts)
+        self.table = self.pods.take(self._starts)
         """The row of each unit's first pod."""
-        self.gang: Ints = self.table["is_first"].cumsum() - 1
+        self.gang: Ints = (self.table["rank"] == 0).cumsum() - 1
         """Its place in `gangs`."""
-        self.firsts = np.flatnonzero(self.table["is_first"])
+        self.firsts = np.flatnonzero(self.table["rank"] == 0)
         """Each gang's first unit."""
+        self.queue_codes = codes = {name: code for code, name in enumerate(assigned.levels, 1)}
+        self.queue = assigned.by_level(lambda level: codes.get(level.queue, 0), self.slots.take(self._starts))
+        self.priority = assigned.by_level(lambda level: level.priority, self.slots.take(self._starts))
 
     def __len__(self) -> int:
         return len(self._starts)
 
     def amounts(self, resource: str) -> Ints:
-        return np.add.reduceat(summable(self._departures.asks(resource).take(self.pods["slot"])), self._starts)
+        return np.add.reduceat(summable(self._assigned.asks(resource).take(self.slots)), self._starts)
 
     def with_any(self, pods: Mask) -> Mask:
         return np.logical_or.reduceat(pods, self._starts)
@@ -60,27 +63,27 @@ class Units:
 
 def running_units(state: State) -> Units:
     """Valid until a running gang changes."""
-    while state.roster.missing:
-        _enter(state, state.roster.missing.popitem()[1])
-    return state.roster.derived(Units, lambda: Units(state))
+    for key in list(state.assigned.undescribed):
+        _describe(state, state.gangs[key])
+    return state.assigned.derived_from_gangs(Units, lambda: Units(state))
 
 
 def prepare_a_slice(state: State) -> bool:
     """Do part of the work of `running_units`, if there is so much that it would hold up a decision."""
-    missing, left = state.roster.missing, _PODS_PER_SLICE
+    missing, left = state.assigned.undescribed, _PODS_PER_SLICE
     if len(missing) <= _MOST_MISSING:
         return False
-    while missing and left > 0:
-        gang = missing.popitem()[1]
-        _enter(state, gang)
-        left -= len(gang.placed)
+    for key in list(islice(reversed(missing), _PODS_PER_SLICE)):
+        _describe(state, gang := state.gangs[key])
+        if (left := left - len(gang.placed)) <= 0:
+            break
     return True
 
 
 def units_of(state: State, units: Units, gang: Gang) -> range:
-    if not gang.listed:
+    if not state.assigned.level_of(gang.key):
         return range(0)
-    at = state.roster.place_of(gang.key)
+    at = state.assigned.place_of(gang.key)
     return range(units.firsts[at], units.firsts[at + 1] if at + 1 < len(units.gangs) else len(units))
 
 
@@ -108,21 +111,19 @@ def in_keeping_order(gang: Gang) -> list[Pod]:
     return sorted(pods, key=lambda pod: pod.created) if gang.spec.minimum == 1 else pods
 
 
-def _enter(state: State, gang: Gang) -> None:
-    spec, tenants = gang.spec, state.ledger.tenants
+def _describe(state: State, gang: Gang) -> None:
+    spec = gang.spec
     minimum, surplus = _divide(gang)
     pods = minimum + surplus
     is_alike = bool(surplus) and not spec.roles and spec.minimum > 1
     is_alike = is_alike and len({(pod.shape.requests, pod.traits.scheduler, pod.traits.system) for pod in pods}) == 1
-    common = state.roster.code_of(gang.queue or ""), spec.priority, gang.started, gang.queued_since or 0
+    common = gang.started, gang.queued_since or 0
 
     def stays(pod: Pod) -> bool:
         return bool(gang.attempt) or pod.traits.system or not state.is_ours(pod.traits.scheduler)
 
-    rows = [
-        (tenants[pod.uid].slot, *common, n == 0, n < len(minimum), stays(pod), is_alike) for n, pod in enumerate(pods)
-    ]
-    state.roster.enter(gang, np.array(rows, COLUMNS))
+    rows = [(rank, *common, rank < len(minimum), stays(pod), is_alike) for rank, pod in enumerate(pods)]
+    state.assigned.describe(gang.key, [state.assigned[pod.uid].slot for pod in pods], rows)
 
 
 def _divide(gang: Gang) -> tuple[list[Pod], list[Pod]]:

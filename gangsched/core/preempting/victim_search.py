@@ -106,7 +106,7 @@ class VictimSearch:
         If there is none, give each budget to the plan's first victims, and forbid all others that would draw on what
         is then spent.
         """
-        budgets, tenants = self._budgets, self._state.departures.tenants
+        budgets, tenants = self._budgets, self._state.assigned.by_slot
         guarded = offer.with_any(np.array([budgets.guards(tenants[slot].pod) for slot in offer.slots.tolist()]))
         drawing = offer.candidates(offer.in_gangs_of(guarded))
         forbidden = [each for each in drawing if budgets.broken_by(budgets.cost(_with_surplus(each.unit)))]

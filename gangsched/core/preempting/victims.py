@@ -20,7 +20,7 @@ _PRICE = 3000.0
 
 def choose(state: State, forecast: Forecast, leaving: Mask, offer: Offer) -> Plan | None:
     """`leaving` are the tenants that go in any case. They do not suffice."""
-    owners, rows, nodes = offer.owners, state.departures.rows[offer.slots], len(forecast.problem.pool)
+    owners, rows, nodes = offer.owners, state.assigned.rows[offer.slots], len(forecast.problem.pool)
     turn = np.where(leaving, -1, np.nan)
     turn[offer.slots] = np.where(rows >= 0, owners, np.nan)
     found = forecast.first(range(len(offer)), lambda last: turn <= last)
@@ -53,7 +53,7 @@ def choose(state: State, forecast: Forecast, leaving: Mask, offer: Offer) -> Pla
 
 def _with_quota(state: State, forecast: Forecast, leaving: Mask, offer: Offer, some: Mask, cap: quota.Cap) -> Mask:
     """These, and the first that free what this cap still lacks."""
-    departures = state.departures
+    departures = state.assigned
 
     def admits(taken: Mask) -> bool:
         gone = leaving.copy()

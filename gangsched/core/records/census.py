@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from gangsched.core.records.assigned import AssignedPod
 from gangsched.core.records.indexes import discard
-from gangsched.core.records.ledger import Ledger, Tenant
+from gangsched.core.records.ledger import Ledger
 from gangsched.model.pods import Pod
 from gangsched.model.selectors import matches
 from gangsched.model.shapes import PodTerm
 
-Tenants = dict[str, Tenant]
+Tenants = dict[str, AssignedPod]
 _Anchor = tuple[str, ...]
 """A label's key and value, its key alone, or nothing."""
 _TermIndex = dict[_Anchor, dict[PodTerm, None]]
@@ -33,9 +34,9 @@ class Census:
             return False
         return matches(term.selector, pod.labels)
 
-    def selected_by(self, term: PodTerm) -> Iterator[Tenant]:
-        candidates: Iterable[Tenants] = [self._ledger.tenants]
-        fewest = len(self._ledger.tenants)
+    def selected_by(self, term: PodTerm) -> Iterator[AssignedPod]:
+        candidates: Iterable[Tenants] = [self._ledger.assigned]
+        fewest = len(self._ledger.assigned)
         for requirement in term.selector:
             if requirement.operator in ("In", "Exists"):
                 by_value = self._label_index(requirement.key)
@@ -67,7 +68,7 @@ class Census:
             return set()
         return _anchored(self._terms_by_anchor, {label for pod in pods for label in pod.labels.items()})
 
-    def add(self, tenant: Tenant) -> None:
+    def add(self, tenant: AssignedPod) -> None:
         pod = tenant.pod
         for port in pod.shape.ports:
             self.by_port.setdefault(port.number, {})[pod.uid] = tenant
@@ -78,7 +79,7 @@ class Census:
             if key in pod.labels:
                 by_value.setdefault(pod.labels[key], {})[pod.uid] = tenant
 
-    def remove(self, tenant: Tenant) -> None:
+    def remove(self, tenant: AssignedPod) -> None:
         pod = tenant.pod
         for port in pod.shape.ports:
             discard(self.by_port, port.number, pod.uid)
@@ -95,7 +96,7 @@ class Census:
     def _label_index(self, key: str) -> dict[str, Tenants]:
         if key not in self._by_label:
             by_value: dict[str, Tenants] = {}
-            for uid, tenant in self._ledger.tenants.items():
+            for uid, tenant in self._ledger.assigned.items():
                 if (value := tenant.pod.labels.get(key)) in by_value:
                     by_value[value][uid] = tenant
                 elif value is not None:

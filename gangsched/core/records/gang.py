@@ -144,8 +144,6 @@ class Gang:
 
     queue: str | None = None
     """Where its placed members are charged."""
-    listed: tuple[str, int] | None = None
-    """Its place in `State.running`."""
     backfilled: float | None = None
     """If this run started inside a reservation: for how many seconds."""
     beyond_limit: Wait | None = None

@@ -1,12 +1,11 @@
 """The one record of capacity: what each node has, which pods use it, and what is reserved."""
 
-from dataclasses import dataclass
-from math import nan
 from typing import Protocol
 
 import numpy as np
 
 from gangsched.core.records.arrays import LARGEST, Ints, Room
+from gangsched.core.records.assigned import AssignedPod, AssignedPods
 from gangsched.core.records.changes import Change
 from gangsched.core.records.nodes import Nodes
 from gangsched.core.records.reservations import Reservation
@@ -17,37 +16,17 @@ from gangsched.model.quantities import Tally, add
 from gangsched.model.reasons import Purpose
 
 
-@dataclass(slots=True, eq=False)
-class Tenant:
-    """A pod that uses room: any scheduler's, terminating or not, and ours from the moment we decide to bind it."""
-
-    pod: Pod
-    node: str
-    since: float
-    queues: tuple[str, ...] = ()
-    """Where it is charged: one queue, none for another scheduler's pod, and two where witnesses disagree."""
-    listed: tuple[str, int] | None = None
-    """While it is a placed member of a gang of ours: that gang's place in `State.running`."""
-    doomed: bool = False
-    """Whether we are evicting it."""
-    ends: float = nan
-    slot: int = -1
-    """These two belong to `Departures`."""
-
-
 class Index(Protocol):
-    """Follows the tenants. One is removed and added again when its shape, labels or node's row change."""
+    """Follows the tenants. One is removed and added again when its node, shape or labels change."""
 
-    def add(self, tenant: Tenant) -> None: ...
-    def remove(self, tenant: Tenant) -> None: ...
+    def add(self, tenant: AssignedPod) -> None: ...
+    def remove(self, tenant: AssignedPod) -> None: ...
 
 
 class Ledger:
     def __init__(self) -> None:
         self.nodes = Nodes()
-        self.tenants: dict[str, Tenant] = {}
-        self.on_node: dict[str, dict[str, Tenant]] = {}
-        """By node name, since pods can outlive their node or be seen before it."""
+        self.assigned = AssignedPods(self.nodes)
         self.nominees: dict[str, Pod] = {}
         """Other schedulers' pods that have been promised a node."""
         self.reservations: dict[GangKey, Reservation] = {}
@@ -80,9 +59,9 @@ class Ledger:
         is_new = node.name not in self.nodes.index
         row = self.nodes.put(node)
         if is_new:
-            self._index_anew(node.name)
+            self._find_row(node.name)
         self.spare[row] = dict(node.allocatable)
-        for tenant in self.on_node.get(node.name, {}).values():
+        for tenant in self.assigned.on_node.get(node.name, {}).values():
             add(self.spare[row], tenant.pod.shape.requests, -1)
         self._write_row(row, dict(node.allocatable), self.spare[row])
 
@@ -92,23 +71,21 @@ class Ledger:
             del self.spare[row]
             self.freed.discard(row)
             self._write_row(row, {}, {})
-            self._index_anew(name)
+            self._find_row(name)
 
-    def charge(self, tenant: Tenant) -> None:
-        self.tenants[tenant.pod.uid] = self.on_node.setdefault(tenant.node, {})[tenant.pod.uid] = tenant
-        self._adjust(tenant, -1)
-        for index in self.indexes:
-            index.add(tenant)
+    def charge(self, tenant: AssignedPod) -> None:
+        self.assigned.add(tenant)
+        self._count(tenant)
 
-    def release(self, tenant: Tenant) -> None:
-        neighbours = self.on_node[tenant.node]
-        del self.tenants[tenant.pod.uid], neighbours[tenant.pod.uid]
-        if not neighbours:
-            del self.on_node[tenant.node]
-        self._adjust(tenant, 1)
-        self.note_freed(tenant.node, tenant.queues)
-        for index in self.indexes:
-            index.remove(tenant)
+    def release(self, tenant: AssignedPod) -> None:
+        self._discount(tenant)
+        self.assigned.remove(tenant)
+
+    def recharge(self, tenant: AssignedPod, pod: Pod, node: str) -> None:
+        """Its node, shape or labels have changed."""
+        self._discount(tenant)
+        self.assigned.move(tenant, pod, node)
+        self._count(tenant)
 
     def reserve(self, gang: GangKey, reservation: Reservation | None) -> None:
         """Set or drop the one reservation that a gang may have."""
@@ -144,13 +121,23 @@ class Ledger:
         if (row := self.nodes.index.get(node)) is not None:
             self.freed.add(row)
 
-    def _index_anew(self, node: str) -> None:
-        for tenant in self.on_node.get(node, {}).values():
-            for index in self.indexes:
-                index.remove(tenant)
-                index.add(tenant)
+    def _count(self, tenant: AssignedPod) -> None:
+        self._adjust(tenant, -1)
+        for index in self.indexes:
+            index.add(tenant)
 
-    def _adjust(self, tenant: Tenant, sign: int) -> None:
+    def _discount(self, tenant: AssignedPod) -> None:
+        self._adjust(tenant, 1)
+        self.note_freed(tenant.node, tenant.queues)
+        for index in self.indexes:
+            index.remove(tenant)
+
+    def _find_row(self, node: str) -> None:
+        """The node of these pods has come or gone."""
+        for tenant in list(self.assigned.on_node.get(node, {}).values()):
+            self.assigned.move(tenant, tenant.pod, node)
+
+    def _adjust(self, tenant: AssignedPod, sign: int) -> None:
         self.changes.add(Change.PEERS)
         row = self.nodes.index.get(tenant.node)
         if row is None:

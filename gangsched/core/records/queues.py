@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gangsched.core.records.ledger import Tenant
+from gangsched.core.records.assigned import AssignedPod
 from gangsched.model.quantities import Tally, add, format_quantity, total
 from gangsched.model.queues import DEFAULT_QUEUE, MAX_LEVELS, GangQueue
 
@@ -35,7 +35,7 @@ class Queues:
     def __init__(self) -> None:
         self.specs: dict[str, GangQueue] = {}
         self._accounts: dict[tuple[str, ...], Tally] = {}
-        """Use by `Tenant.queues`. It is kept by name, and so outlasts any change to the tree."""
+        """Use by `AssignedPod.queues`. It is kept by name, and so outlasts any change to the tree."""
         self.rebuild()
 
     def rebuild(self) -> None:
@@ -62,7 +62,7 @@ class Queues:
             self._charged[names] = list(dict.fromkeys(queue for name in names for queue in self.path(name)))
         return self._charged[names]
 
-    def add(self, tenant: Tenant, sign: int = 1) -> None:
+    def add(self, tenant: AssignedPod, sign: int = 1) -> None:
         if names := tenant.queues:
             add(self._accounts.setdefault(names, {}), tenant.pod.shape.requests, sign)
             if not self._accounts[names]:
@@ -71,7 +71,7 @@ class Queues:
             for queue in self.charged(names) if self.specs else ():
                 add(queue.used, tenant.pod.shape.requests, sign)
 
-    def remove(self, tenant: Tenant) -> None:
+    def remove(self, tenant: AssignedPod) -> None:
         self.add(tenant, -1)
 
     def _link(self, queue: Queue) -> None:

@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 from gangsched.core.records.census import Census
-from gangsched.core.records.departures import Departures
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.ledger import Ledger
 from gangsched.core.records.queues import Queues
-from gangsched.core.records.roster import Roster
 from gangsched.core.records.storage import Storage
 from gangsched.core.records.volume_users import VolumeUsers
 from gangsched.model.commands import Command
@@ -31,14 +29,11 @@ class State:
         """True until the first lists have been reviewed. Only then are the stamps on pods believed."""
         self.ledger = Ledger()
         self.census = Census(self.ledger)
-        self.departures = Departures(self.ledger)
-        self.ledger.indexes += [self.census, self.departures]
+        self.assigned = self.ledger.assigned
+        self.ledger.indexes.append(self.census)
         self.queues = Queues()
         self.ledger.indexes.append(self.queues)
-        self.running: dict[str, dict[int, dict[GangKey, Gang]]] = {}
-        """Our gangs that have a placed member, by queue and priority."""
         self.backfilled: dict[GangKey, Gang] = {}
-        self.roster = Roster()
         self.budgets: dict[str, dict[str, Budget]] = {}
         self.suspended: dict[str, Job] = {}
         """The Jobs that carry our mark and that we have yet to resume."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Container, Iterable
 
+from gangsched.core.records.assigned import AssignedPod
 from gangsched.core.records.census import Tenants
 from gangsched.core.records.indexes import discard
-from gangsched.core.records.ledger import Tenant
 from gangsched.core.records.storage import Storage, claim_keys
 from gangsched.model.storage import Attachment, ClaimKey, Handle
 
@@ -24,7 +24,7 @@ class VolumeUsers:
         self._attachments: dict[str, dict[str, Attachment]] = {}
         """By volume."""
 
-    def add(self, tenant: Tenant) -> None:
+    def add(self, tenant: AssignedPod) -> None:
         pod = tenant.pod
         if pod.mounts:
             for key in claim_keys(pod):
@@ -33,7 +33,7 @@ class VolumeUsers:
                 self.by_disk.setdefault(disk.id, {})[pod.uid] = tenant
             self._keep(pod.uid, tenant.node, self._storage.handles(pod), is_pod=True)
 
-    def remove(self, tenant: Tenant) -> None:
+    def remove(self, tenant: AssignedPod) -> None:
         pod = tenant.pod
         if pod.mounts:
             for key in claim_keys(pod):

@@ -13,9 +13,9 @@ from gangsched.core.judging.forecast import Forecast
 from gangsched.core.judging.ordering import pool_of, pool_with
 from gangsched.core.judging.room import yields
 from gangsched.core.placing.placement import Problem
+from gangsched.core.records.assigned import SOME_TIME, Gone
 from gangsched.core.records.decisions import Placement
 from gangsched.core.records.demand import Demand
-from gangsched.core.records.departures import SOME_TIME, Gone
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.queues import Queue
 from gangsched.core.records.reservations import Footprint
@@ -58,8 +58,8 @@ class Estimator:
         self._state = state
         self.starts: dict[Gang, float] = {}
         self._bookings: list[_Booking] = []
-        self._tries = max(30, _BUDGET // (_BASE_PRICE + len(state.ledger.nodes.rows) + len(state.ledger.tenants)))
-        waiting = list(filter(is_waiting, waiting)) if (state.departures.ends < SOME_TIME).any() else []
+        self._tries = max(30, _BUDGET // (_BASE_PRICE + len(state.ledger.nodes.rows) + len(state.assigned)))
+        waiting = list(filter(is_waiting, waiting)) if (state.assigned.ends < SOME_TIME).any() else []
         others = [gang for gang in waiting if gang.key not in state.starving]
         self._left = [*(gang for gang in waiting if gang.key in state.starving), *others][::-1]
         self._unknown = _contested(state, others)
@@ -119,7 +119,7 @@ class Estimator:
                     ]
             if quota.exceeded(caps, demand):
                 continue
-            found = problem.solve(room, Gone(state.ledger, ends <= time))
+            found = problem.solve(room, Gone(state.assigned, ends <= time))
             if isinstance(found, Placement):
                 self._book(gang, time, Footprint(state.ledger.nodes, found.held()))
                 return time

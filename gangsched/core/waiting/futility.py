@@ -17,8 +17,8 @@ from gangsched.core.judging.room import outranks, room_beside, room_for
 from gangsched.core.placing.eligibility import eligible
 from gangsched.core.preempting import candidates
 from gangsched.core.records.arrays import Floats, Ints, Mask, Room, Table
+from gangsched.core.records.assigned import SOME_TIME
 from gangsched.core.records.demand import Demand
-from gangsched.core.records.departures import SOME_TIME
 from gangsched.core.records.reservations import Reservation
 from gangsched.core.records.state import State
 from gangsched.core.waiting.band import Band, Place
@@ -75,7 +75,7 @@ class _Judgement:
         self._sides = [queue for queue in path if not queue.guaranteed.keys().isdisjoint(band.key.resources)]
         self._preempts = band.key.preempts and state.policy.preemption != "disabled"
         self._has_victims = self._preempts and candidates.has_lower_priorities(state, gang)
-        self._gone = state.departures.leaving
+        self._gone = state.assigned.leaving
         if self._has_victims:
             self._gone = self._gone | candidates.reach(state, gang, [])
 
@@ -121,8 +121,12 @@ class _Judgement:
         return found
 
     def _may_evict(self, among: Mask) -> Mask:
-        departures, band = self._state.departures, self._band.key
-        has_a_claim = self._preempts and any(priority < band.priority for priority in departures.leavers.values())
+        departures, band = self._state.assigned, self._band.key
+        has_a_claim = (
+            self._preempts
+            and departures.some_leave
+            and any(e.queues and e.pod.traits.priority < band.priority for e in departures.where(departures.leaving))
+        )
         if not (self._has_victims or has_a_claim):
             return among & False
         whose = (band.queue, band.priority) if self._has_victims else "leaving"
@@ -138,7 +142,7 @@ class _Judgement:
         if not among.any():
             return among
         return self._fit_without(
-            among, "ending", state.departures.ends <= SOME_TIME, self._holds, _MOST_COUNTS_TO_RESERVE
+            among, "ending", state.assigned.ends <= SOME_TIME, self._holds, _MOST_COUNTS_TO_RESERVE
         )
 
     def _youngest_in_turn(self, place: Place, rivals: set[int]) -> float:
@@ -163,7 +167,7 @@ class _Judgement:
         if not among.any():
             return among
         if (key := self._view(whose, obstacles)) not in self._shared.supplies:
-            now, freed = room_beside(state, self._gang, resources, obstacles), state.departures.freed(gone, resources)
+            now, freed = room_beside(state, self._gang, resources, obstacles), state.assigned.freed(gone, resources)
             self._note(key, {name: now[name] + freed[name] for name in resources})
         return self._fit(among, self._shared.supplies[key], most)
 

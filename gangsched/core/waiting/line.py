@@ -127,7 +127,7 @@ class Line:
         """A start only takes room, but the first of a lower priority gives a claim to the room of pods that leave."""
         state, ledger, key = self._state, self._state.ledger, band.key
         had, band.has_lower_priorities = band.has_lower_priorities, runs_below(state, key.queue, key.priority)
-        if band.has_lower_priorities and not had and state.departures.leaving.any():
+        if band.has_lower_priorities and not had and state.assigned.leaving.any():
             return True
         return bool(ledger.departed) and departures_concern(state, key.queue, band.pool(ledger.nodes))
 

@@ -63,7 +63,7 @@ def _fewest(case: Case, models: list[_Model]) -> Trial | None:
     if not best.starts:
         return None
     ledger = best.after.state.ledger
-    taken = {*ledger.on_node, *(node for held in ledger.reservations.values() for node in held.held)}
+    taken = {*ledger.assigned.on_node, *(node for held in ledger.reservations.values() for node in held.held)}
     used = [sum(_name(at, number) in taken for number in range(count)) for at, count in enumerate(offered)]
     if used != offered and any(used) and (trial := case.attempt(_edit(models, used))).starts:
         best, counts = trial, used
@@ -149,7 +149,7 @@ def _copies(case: Case, problem: Problem, kind: Kind) -> Iterator[_Model]:
 def _with_daemons(case: Case, node: Node) -> Node:
     """A new node comes with the pods of the DaemonSets, which leave less than it offers."""
     left = dict(node.allocatable)
-    for tenant in case.state.ledger.on_node.get(node.name, {}).values():
+    for tenant in case.state.assigned.on_node.get(node.name, {}).values():
         if (owner := tenant.pod.traits.controller) and owner.kind == "DaemonSet":
             add(left, tenant.pod.shape.requests, -1)
     return replace(node, allocatable=freeze(left))

@@ -36,7 +36,7 @@ def raise_priority(case: Case) -> Iterator[Trial]:
     state, gang = case.state, case.gang
     if not case.demand or not case.allowance.lasts or (gang.shown and gang.shown.reason is Reason.EXCEEDS_CLUSTER):
         return
-    rivals = [*state.running.get(gang.spec.queue, ()), *(each.spec.priority for each in case.ahead)]
+    rivals = [*state.assigned.levels.get(gang.spec.queue, ()), *(each.spec.priority for each in case.ahead)]
     above = max(gang.spec.priority, min(rivals, default=2**31))
     classes = [each for each in state.priority_classes.values() if each.value > above and each.name[:7] != "system-"]
     classes.sort(key=lambda each: (each.value, each.preempts, each.name))

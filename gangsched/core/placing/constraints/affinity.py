@@ -6,8 +6,8 @@ from propcache.api import cached_property
 
 from gangsched.core.placing.constraints.rule import Headcount, Peers, Rule, all_of
 from gangsched.core.records.arrays import Mask
+from gangsched.core.records.assigned import AssignedPod
 from gangsched.core.records.demand import Demand
-from gangsched.core.records.ledger import Tenant
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.shapes import PodTerm
@@ -80,6 +80,6 @@ class Affinity(Rule):
     def _labelled(self, pod: Pod) -> Mask | None:
         return all_of(count.codes >= 0 for count in self._counts[pod.shape.affinity])
 
-    def _selected_by_all(self, terms: _Terms) -> Iterator[Tenant]:
+    def _selected_by_all(self, terms: _Terms) -> Iterator[AssignedPod]:
         census = self.state.census
         return (each for each in census.selected_by(terms[0]) if all(census.selects(t, each.pod) for t in terms[1:]))

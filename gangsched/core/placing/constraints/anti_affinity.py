@@ -7,8 +7,8 @@ from propcache.api import cached_property
 
 from gangsched.core.placing.constraints.rule import Headcount, Peers, Rule, all_of
 from gangsched.core.records.arrays import Ints, Mask
+from gangsched.core.records.assigned import AssignedPod
 from gangsched.core.records.demand import Demand
-from gangsched.core.records.ledger import Tenant
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.shapes import PodTerm
@@ -86,12 +86,14 @@ class AntiAffinity(Rule):
     def _peers(self) -> dict[PodTerm, Peers]:
         return {term: Peers(self.nodes, self.state.census.selected_by(term)) for term in self._own}
 
-    def _clear_of(self, terms: Set[PodTerm], gone: Container[str], nominees: list[Tenant]) -> Iterator[Mask]:
+    def _clear_of(self, terms: Set[PodTerm], gone: Container[str], nominees: list[AssignedPod]) -> Iterator[Mask]:
         """No member carries these terms, so they need no count each. Every running job may have one of its own."""
         for key in {term.topology_key for term in terms}:
             yield self._count_carriers(key, {t for t in terms if t.topology_key == key}, gone, nominees).vacant()
 
-    def _count_carriers(self, key: str, terms: set[PodTerm], gone: Container[str], nominees: list[Tenant]) -> Headcount:
+    def _count_carriers(
+        self, key: str, terms: set[PodTerm], gone: Container[str], nominees: list[AssignedPod]
+    ) -> Headcount:
         carriers = (each for term in terms for each in self.state.census.carrying.get(term, {}).values())
         count = Headcount(self.nodes, key, Peers(self.nodes, carriers).rows(gone))
         for nominee in nominees:

@@ -5,8 +5,8 @@ from collections.abc import Container, Hashable, Iterable
 import numpy as np
 
 from gangsched.core.records.arrays import Floats, Ints, Mask
+from gangsched.core.records.assigned import AssignedPod
 from gangsched.core.records.demand import Demand
-from gangsched.core.records.ledger import Tenant
 from gangsched.core.records.nodes import Nodes
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod
@@ -76,18 +76,18 @@ class Rule:
         """Node labels whose domains are worth trying one by one, since the first member's decides for others."""
         return ()
 
-    def nominees(self, gone: Container[str]) -> list[Tenant]:
+    def nominees(self, gone: Container[str]) -> list[AssignedPod]:
         """Pods that another scheduler or a reservation has promised a node, and that we may not displace."""
         pods = self.state.ledger.nominees.values()
         kept = (pod for pod in pods if pod.traits.priority >= self.demand.priority and pod.uid not in gone)
         promised = [*((pod, pod.nominated or "") for pod in kept), *self.demand.promised]
-        return [Tenant(pod, node, 0) for pod, node in promised if pod.uid not in gone]
+        return [AssignedPod(pod, node, 0) for pod, node in promised if pod.uid not in gone]
 
 
 class Peers:
     """Placed pods. One decision may search many times, each with other tenants gone, and finds them only once."""
 
-    def __init__(self, nodes: Nodes, tenants: Iterable[Tenant]) -> None:
+    def __init__(self, nodes: Nodes, tenants: Iterable[AssignedPod]) -> None:
         placed = [each for each in tenants if each.node in nodes.index]
         self._uids = [each.pod.uid for each in placed]
         self._rows = np.array([nodes.index[each.node] for each in placed], np.int64)

@@ -8,8 +8,8 @@ from propcache.api import cached_property
 from gangsched.core.placing.constraints.rule import Headcount, Peers, Rule, all_of
 from gangsched.core.placing.eligibility import selected, tolerated_but_for_cordons
 from gangsched.core.records.arrays import LARGEST, Ints, Mask, per_domain
+from gangsched.core.records.assigned import AssignedPod
 from gangsched.core.records.demand import Demand
-from gangsched.core.records.ledger import Tenant
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.shapes import PodTerm, Shape, Spread
@@ -18,7 +18,7 @@ from gangsched.model.shapes import PodTerm, Shape, Spread
 class _Skew:
     """One constraint, with the nodes that count for it. Shapes that differ only in other ways share it."""
 
-    def __init__(self, state: State, shape: Shape, spread: Spread, peers: Ints, nominees: list[Tenant]) -> None:
+    def __init__(self, state: State, shape: Shape, spread: Spread, peers: Ints, nominees: list[AssignedPod]) -> None:
         nodes = state.ledger.nodes
         self.spread = spread
         self.labelled = nodes.present()
@@ -119,5 +119,5 @@ class TopologySpread(Rule):
     def _peers(self) -> dict[PodTerm, Peers]:
         return {term: Peers(self.nodes, self._counted_by(term)) for term in self._terms}
 
-    def _counted_by(self, term: PodTerm) -> Iterator[Tenant]:
+    def _counted_by(self, term: PodTerm) -> Iterator[AssignedPod]:
         return (each for each in (self.state.census.selected_by(term) if term.selector else ()) if not each.pod.deleted)
