@@ -1,4 +1,4 @@
-# Two teams share 32 GPUs, which is what `gangsched sandbox` has. docs/sharing.md walks through it.
+# Two teams share 32 GPUs, which is what `gangsched sandbox` has. docs/reference/gangqueue.md has the fields.
 apiVersion: gangsched.io/v1alpha1
 kind: GangQueue
 metadata:

@@ -1,1 +1,1 @@
-"""The benchmark behind hack/bench. See docs/benchmark.md."""
+"""The benchmark behind hack/bench. See docs/how-it-works/benchmark.md."""

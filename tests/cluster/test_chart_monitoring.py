@@ -49,7 +49,7 @@ async def test_every_query_and_documented_metric_exists(cluster, stopped_schedul
         for reasons in re.findall(r'reason=~?"(.*?)"', matchers):
             assert set(reasons.split("|")) <= set(Reason)
 
-    page = (ROOT / "docs/operations.md").read_text()
+    page = (ROOT / "docs/reference/monitoring.md").read_text()
     families = {re.sub("_(bucket|count|sum)$", "", name) for name in served if name.startswith("gangsched_")}
     assert set(re.findall(r"\| `(gangsched_\w+)`", page)) == families
     assert re.findall(r"\| `(Gangsched\w+)`", page) == [rule["alert"] for rule in rules]

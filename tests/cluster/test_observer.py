@@ -103,7 +103,7 @@ async def take_snapshot(*arguments):
 
 
 def documented_kinds():
-    manual = (Path(__file__).parents[2] / "docs/snapshots.md").read_text().replace("\\\n", "")
+    manual = (Path(__file__).parents[2] / "docs/reference/snapshots.md").read_text().replace("\\\n", "")
     return re.search(r"kubectl get -A -o json (\S+)", manual)[1]
 
 

@@ -36,7 +36,7 @@ def test_it_has_the_version_of_the_package():
 
 async def test_it_takes_the_versions_of_kubernetes_that_the_docs_name():
     oldest = re.fullmatch(r">=(\d+\.\d+)\.0-0", METADATA["kubeVersion"])[1]
-    for page in (ROOT / "README.md", CHART / "README.md", ROOT / "docs/operations.md"):
+    for page in (ROOT / "README.md", CHART / "README.md", ROOT / "docs/admin-guide.md"):
         assert re.search(rf"Kubernetes\s+{oldest}\s+(or|and)\s+later", page.read_text()), page
     assert await render("--kube-version=1.30.3-gke.1")
     with pytest.raises(HelmError, match="kubeVersion"):
