@@ -4,6 +4,7 @@ Methods named `until_...` wait. A gang is named as it was to its builder.
 """
 
 import asyncio
+import json
 
 from gangsched.sandbox.api import MERGE
 from gangsched.sandbox.control_plane import CRDS, install_crds
@@ -71,16 +72,31 @@ class Cluster:
         return created
 
     async def _create(self, body):
-        kind, metadata = body["kind"], body["metadata"]
-        path = await self.path(f"{body['apiVersion']}/{kind}", namespace=metadata.get("namespace"))
+        path = await self._collection(body)
         created = await self.api.request("POST", path, body)
-        if kind == "Namespace":
-            self._namespaces.add(metadata["name"])
-        elif kind not in (*_WORKLOADS, "Pod", "Node", "GangQueue"):
-            self._others.append(f"{path}/{metadata['name']}")
+        self._wipe_later(body, path)
         if path == CRDS:
             await install_crds(self.api, body)
         return created
+
+    async def apply(self, text):
+        """Apply YAML with kubectl, as a user would. Unlike `create`, it refuses unknown fields. Returns the objects."""
+        flags = ("--validate=strict", "--output=json", "--filename=-")
+        applied = json.loads(await self.kubectl("apply", *flags, stdin=text))
+        bodies = applied["items"] if applied["kind"] == "List" else [applied]
+        for body in bodies:
+            self._wipe_later(body, await self._collection(body))
+        return bodies
+
+    async def _collection(self, body):
+        return await self.path(f"{body['apiVersion']}/{body['kind']}", namespace=body["metadata"].get("namespace"))
+
+    def _wipe_later(self, body, collection):
+        kind, name = body["kind"], body["metadata"]["name"]
+        if kind == "Namespace":
+            self._namespaces.add(name)
+        elif kind not in (*_WORKLOADS, "Pod", "Node", "GangQueue"):
+            self._others.append(f"{collection}/{name}")
 
     async def add_namespace(self, suffix, labels=None):
         """Namespaces take seconds to delete, so each has a new name and is only emptied."""
