@@ -66,7 +66,7 @@ class Everything(StorageWorld):
     def lose_one(self):
         if running := sorted((each for each in self.all(Pod) if each.node), key=lambda each: each.name):
             lost = self.rng.choice(running)
-            self.remove(lost).run(self.rng.choice([1, 30, 90]))._replace(lost)
+            self.remove(lost).run(self.rng.choice([1, 30, 90])).recreate(lost)
 
 
 def crowd(world):

@@ -4,11 +4,9 @@ import itertools
 
 from msgspec.structs import replace
 
-from gangsched.model.commands import Provide
-from gangsched.model.events import ChoiceRefused, ChoiceWritten
 from gangsched.model.storage import ANYWHERE, Claim, Handle, Mounts, Reach, StorageClass, Volume, Want
 from tests.engine.builders import HOST, group, pod, selector
-from tests.engine.world import World, identity
+from tests.engine.world import World
 
 ZONE = "topology.kubernetes.io/zone"
 DRIVER = "disks.example.com"
@@ -69,22 +67,12 @@ class StorageWorld(World):
         """The volume that is set aside for each claim."""
         return {each.claim[1]: each.name for each in self.all(Volume) if each.claim}
 
-    def carry_out(self, command):
-        if not isinstance(command, Provide):
-            super().carry_out(command)
-            return
-        for choice in command.choices:
-            target = choice.volume or choice.claim
-            refusal = self.denial or (None if self.facts.get(identity(target)) == target else "conflict")
-            if not refusal and self.engine.is_wanted(replace(command, choices=(choice,))):
-                self.choices.append(choice)
-                self.engine.handle(ChoiceWritten(command.id, choice.claim.key))
-                if choice.volume:
-                    self.change(target, claim=choice.claim.key, claim_uid=choice.claim.uid)
-                else:
-                    self.change(target, selected_node=choice.node)
-            else:
-                self.engine.handle(ChoiceRefused(command.id, choice.claim.key, refusal or "unwanted"))
+    def refusal_of(self, choice):
+        return self.denial or super().refusal_of(choice)
+
+    def write_choice(self, choice):
+        self.choices.append(choice)
+        super().write_choice(choice)
 
     def provision(self, *names, reach=on_host):
         """Make a volume for these claims, or for all that have a selected node, and bind them."""

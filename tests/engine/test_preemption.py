@@ -6,13 +6,14 @@ from unittest.mock import patch
 import pytest
 
 from gangsched.core.decide import decide
+from gangsched.fake_cluster import identity
 from gangsched.model.commands import Resume
 from gangsched.model.context import Job, PriorityClass
 from gangsched.model.events import TimePassed
 from gangsched.model.nodes import CORDON
 from tests.engine.builders import group, node, on_nodes, pod, queue, term
 from tests.engine.sharing import is_at_rest, returning
-from tests.engine.world import World, identity
+from tests.engine.world import World
 
 
 def evicted(world):

@@ -5,12 +5,13 @@ from collections import Counter
 
 import pytest
 
+from gangsched.fake_cluster import identity
 from gangsched.model.commands import Bind
 from gangsched.model.events import BindRefused
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 from tests.engine.builders import group, node, pod
-from tests.engine.world import World, identity
+from tests.engine.world import World
 
 
 class Storm:

@@ -1,18 +1,12 @@
-"""Plays the cluster and the shell for an engine, on a virtual clock. Every run ends by checking the invariants."""
+"""The fake cluster with faults to switch on and status written back. Every run ends by checking the invariants."""
 
 from msgspec.structs import replace
 
 from gangsched.core.engine import Engine
-from gangsched.model.commands import Bind, Evict, Resume
+from gangsched.fake_cluster import FakeCluster, identity
+from gangsched.model.commands import Evict
 from gangsched.model.context import Budget, Job
-from gangsched.model.events import (
-    BindRefused,
-    BindsWithdrawn,
-    Deleted,
-    Observed,
-    PodBound,
-    TimePassed,
-)
+from gangsched.model.events import BindRefused, Observed, TimePassed
 from gangsched.model.groups import GangKey, PodGroup, Saved
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Controller, Pod
@@ -23,18 +17,13 @@ from tests.engine import builders
 from tests.engine.invariants import check
 
 START = 1_800_000_000.0
+_MOST_STEPS = 200_000
 
 
-def identity(fact):
-    return type(fact), getattr(fact, "uid", None) or fact.name
-
-
-class World:
+class World(FakeCluster):
     def __init__(self, *facts, **policy):
         self.policy = Policy(**policy)
-        self.now = START
-        self.facts = {}
-        """What the API server holds."""
+        super().__init__(Engine(self.policy), START)
         self.binds = []
         """The name and node of each pod bound, in order."""
         self.evicted = []
@@ -55,10 +44,8 @@ class World:
         """The latest report of each."""
         self._least_healthy = {}
         self._to_replace = set()
-        self._suspended = {}
-        """The pods that each suspended Job will create again."""
-        self._version = 0
-        self.restart()
+        self._version = self._steps = 0
+        self._unreported, self._status_due, self._hurry = {}, None, False
         self.put(*facts)
 
     def restart(self):
@@ -76,19 +63,18 @@ class World:
                 fact = replace(fact, created=fact.created or self.now // 1, version=str(self._version))
             elif isinstance(fact, PodGroup):
                 fact = replace(fact, version=self._version)
-            self.facts[identity(fact)] = fact
-            self.engine.handle(Observed(fact))
+            super().put(fact)
         return self
 
     def remove(self, *facts):
         """Facts, or the names of pods."""
         for fact in facts:
-            self.engine.handle(Deleted(self.facts.pop(identity(self.pod(fact) if isinstance(fact, str) else fact))))
+            super().remove(self.pod(fact) if isinstance(fact, str) else self.facts[identity(fact)])
         return self
 
     def change(self, fact, **fields):
         """A fact, or the name of a pod."""
-        return self.put(replace(self.pod(fact) if isinstance(fact, str) else self.facts[identity(fact)], **fields))
+        return super().change(self.pod(fact) if isinstance(fact, str) else fact, **fields)
 
     def submit(self, name, size, minimum=None, group=None, **pod):
         """A PodGroup with the keywords in `group`, and its pods name-0, name-1..."""
@@ -111,9 +97,6 @@ class World:
             if each.node and not each.finished:
                 self.change(each, phase=phase)
         return self
-
-    def all(self, kind):
-        return [fact for fact in self.facts.values() if isinstance(fact, kind)]
 
     def pod(self, name):
         return next(each for each in reversed(self.all(Pod)) if each.name == name)
@@ -149,120 +132,84 @@ class World:
     def reservation(self, gang):
         return self.engine.state.ledger.reservations.get(GangKey("default", gang))
 
-    def run(self, seconds=0.01):
-        """Do all that there is to do, and whatever falls due in so many seconds."""
-        end = self.now + seconds
-        while True:
-            self._settle()
-            ends = [each.deleted for each in self.all(Pod) if each.deleted and each.node]
-            due = min(
-                (at for at in (self.engine.next_deadline(), self._status_due, *ends) if at is not None), default=None
-            )
-            self.now = end if due is None else min(end, max(due, self.now))
-            self.engine.handle(TimePassed(self.now))
-            for each in self.all(Pod):
-                if each.deleted and each.node and each.deleted <= self.now:
-                    self.on_gone(each)
-            if due is None or due > end:
-                break
-        check(self)
-        return self
-
-    def on_gone(self, pod):
-        """A terminating pod's grace period has ended."""
-        self.remove(pod)
-        if pod.uid in self._to_replace:
-            self._replace(pod)
-
-    def on_step(self, commands):
-        for command in commands:
-            self.pending.append(command) if self.manual else self.carry_out(command)
-
     def is_quiet(self, seconds=600):
         before = len(self.binds), len(self.evicted), self.writes
         self.run(seconds)
         return before == (len(self.binds), len(self.evicted), self.writes)
 
-    def carry_out(self, command):
-        match command:
-            case Bind():
-                self._bind_all(command)
-            case Evict(job=Job() as job):
-                self.change(job, suspended=True, marked=True).stop_job(job)
-            case Evict():
-                for each in command.pods:
-                    if identity(each) in self.facts and self.is_evicting(each):
-                        self._evict(self.facts[identity(each)])
-            case Resume(job):
-                self.change(job, suspended=False, marked=False)
-                for each in self._suspended.pop(job.uid, ()):
-                    self._replace(each)
+    def run(self, seconds=0.01):
+        check(super().run(seconds))
+        return self
 
-    def stop_job(self, job):
-        """The Job controller's answer to a suspension."""
-        for each in self.all(Pod):
-            if each.traits.controller and each.traits.controller.uid == job.uid and not each.deleted:
-                self._suspended.setdefault(job.uid, []).append(each)
-                self.evicted += [each.name] * bool(each.node)
-                self.change(each, deleted=self.now + each.traits.grace) if each.node else self.remove(each)
+    def next_deadline(self):
+        return min((at for at in (super().next_deadline(), self._status_due) if at is not None), default=None)
+
+    def settle(self, until=None):
+        self._steps = 0
+        super().settle(until)
+
+    def step(self):
+        self._steps += 1
+        assert self._steps <= _MOST_STEPS, "the engine does not come to rest"
+        self._update_budgets()
+        return super().step()
+
+    def on_step(self, commands):
+        if self.manual:
+            self.pending += commands
+        else:
+            super().on_step(commands)
+
+    def bind(self, command):
+        refused = [each for each in command.bindings if each.pod.name in self.refuse]
+        if refused and command.dry_run_first:
+            self._refuse(refused[0])
+            self.withdraw(command)
+        elif refused and self.is_wanted(command):
+            for binding in command.bindings:
+                self._refuse(binding) if binding in refused else self.land(binding)
+        else:
+            super().bind(command)
 
     def land(self, binding, tell=True):
-        """The API server's side of one bind. Without `tell`, the watch has yet to show it."""
-        current = self.facts.get(identity(binding.pod))
+        """A bind that was held back may find its pod gone, or already bound."""
+        current = self.get(binding.pod)
         if current and not current.deleted and not current.node:
             self.binds.append((current.name, binding.node))
-            started = {"phase": "Running", "ready_at": self.now // 1} if self.ready_at_once else {}
-            bound = replace(current, node=binding.node, stamp=binding.stamp, bound_at=self.now // 1, **started)
-            self.facts[identity(bound)] = bound
-            self.engine.handle(PodBound(binding.command, binding.pod.uid))
-            if tell:
-                self.put(bound)
+            super().land(binding, tell)
 
-    def _evict(self, pod):
+    def as_bound(self, pod, binding):
+        """The API server keeps times in whole seconds."""
+        started = {"ready_at": self.now // 1} if self.ready_at_once else {"phase": pod.phase}
+        return replace(super().as_bound(pod, binding), bound_at=self.now // 1, **started)
+
+    def evict_pod(self, pod):
         if any(each.allowed < 1 and matches(each.selector, pod.labels) for each in self.all(Budget)):
             return
-        self.evicted.append(pod.name)
-        self.change(pod, deleted=self.now + pod.traits.grace)._update_budgets()
+        super().evict_pod(pod)
+        self._update_budgets()
         if self.recreates == "at once":
-            self._replace(pod)
+            self.recreate(pod)
         elif self.recreates:
             self._to_replace.add(pod.uid)
 
-    def _replace(self, pod):
-        self.put(Pod(f"{pod.name}#r{self._version}", pod.namespace, pod.name, pod.shape, pod.traits, pod.labels))
+    def terminate(self, pod, gone_at):
+        self.evicted.append(pod.name)
+        super().terminate(pod, gone_at)
 
-    def _update_budgets(self):
-        for name, least in self._least_healthy.items():
-            budget = self.facts[Budget, name]
-            live = (each for each in self.all(Pod) if each.node and not each.deleted and not each.finished)
-            allowed = max(0, sum(matches(budget.selector, each.labels) for each in live) - least)
-            if allowed != budget.allowed:
-                self.change(budget, allowed=allowed)
+    def terminating(self):
+        """Tests also delete pods themselves, by setting `deleted`."""
+        return [each for each in self.all(Pod) if each.deleted and each.node]
 
-    def _bind_all(self, command):
-        refused = [each for each in command.bindings if each.pod.name in self.refuse]
-        if refused and command.dry_run_first:
-            self.engine.handle(BindRefused(refused[0].command, refused[0].pod.uid, "denied by policy"))
-        if not self.engine.is_wanted(command) or (refused and command.dry_run_first):
-            self.engine.handle(BindsWithdrawn(command.id, tuple(each.pod.uid for each in command.bindings)))
-            return
-        for binding in command.bindings:
-            if binding.pod.name in self.refuse:
-                self.engine.handle(BindRefused(binding.command, binding.pod.uid, "denied by policy"))
-            else:
-                self.land(binding)
+    def on_gone(self, pod):
+        super().on_gone(pod)
+        if pod.uid in self._to_replace:
+            self.recreate(pod)
 
-    def _settle(self):
-        for _ in range(200_000):
-            self._update_budgets()
-            commands = self.engine.step()
-            if commands is None and not self._write_reports():
-                return
-            self.on_step(commands or [])
-        raise AssertionError("the engine does not come to rest")
+    def replacement(self, pod):
+        return replace(super().replacement(pod), uid=f"{pod.name}#r{self._version}", created=self.now // 1)
 
-    def _write_reports(self):
-        """Returns whether there may be more to do now."""
+    def write_status(self):
         status = self.engine.pull_status(at_once=self._hurry)
         assert not status.overslept, f"{status.overslept} sleeps through its chance"
         self.queues |= {each.queue.name: each for each in status.queues}
@@ -286,6 +233,17 @@ class World:
             if report.group and identity(report.group) in self.facts:
                 self.facts[identity(report.group)] = replace(self.facts[identity(report.group)], saved=_saved(report))
         return bool(keys)
+
+    def _refuse(self, binding):
+        self.engine.handle(BindRefused(binding.command, binding.pod.uid, "denied by policy"))
+
+    def _update_budgets(self):
+        for name, least in self._least_healthy.items():
+            budget = self.facts[Budget, name]
+            live = (each for each in self.all(Pod) if each.node and not each.deleted and not each.finished)
+            allowed = max(0, sum(matches(budget.selector, each.labels) for each in live) - least)
+            if allowed != budget.allowed:
+                self.change(budget, allowed=allowed)
 
 
 def _said(report):

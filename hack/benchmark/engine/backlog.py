@@ -28,10 +28,10 @@ def _run(variant: Variant, options: Options) -> bool:
     shell, longest = cluster.shell, []
 
     def phase(label: str, began: Lap) -> None:
-        name, lap = max(shell.longest.items(), key=lambda pair: pair[1].cpu)
+        name, lap = max(shell.engine.longest.items(), key=lambda pair: pair[1].cpu)
         show(label, began.stop(), f"longest call: {name}, {lap.wall * 1000:.0f} ms wall, {lap.cpu * 1000:.0f} ms CPU")
         longest.append(lap.cpu)
-        shell.longest.clear()
+        shell.engine.longest.clear()
 
     facts, began = cluster.facts(), Lap.start()
     shell.put(*facts)
@@ -45,7 +45,7 @@ def _run(variant: Variant, options: Options) -> bool:
     for number in range(options.of(_ENDS)):
         ends.append(cluster.end_a_pod())
         if number % 100 == 0:
-            shell.call(shell.engine.summary)
+            shell.engine.summary()
     phase(f"{len(ends)} pods end", began)
     acted, laps = zip(*ends, strict=True)
     show("  to a bind or rest, median", percentile(laps, 0.5), f"{cluster.started} gangs started")

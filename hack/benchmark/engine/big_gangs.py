@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gangsched.model.commands import Bind
 from gangsched.model.groups import Settings
+from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod, Traits
 from gangsched.model.selectors import Requirement
 from gangsched.model.shapes import PodTerm, Shape, Spread
@@ -81,7 +82,7 @@ def _time(shell: Shell, design: _Design, options: Options, hosts: int = 0, zones
         shell.settle()
 
         used = {pod.node or "" for pod in shell.bound}
-        domains = {each.labels[ZONE] for each in map(shell.engine.state.ledger.nodes.get, used) if each}
+        domains = {each.labels[ZONE] for each in shell.all(Node) if each.name in used}
         if len(shell.bound) != len(pods) or hosts not in (0, len(used)) or zones not in (0, len(domains)):
             raise SystemExit(f"{len(shell.bound)} pods were placed, on {len(used)} nodes in {len(domains)} zones.")
         shell.bound.clear()

@@ -53,12 +53,12 @@ def _drain(count: int) -> float:
     shell.put(*map(node, range(count)))
     shell.settle()
     gangs = [gang(f"gang-{number}", [shape(0, 8, 64)] * _SIZE) for number in range(count)]
-    before, began = shell.cpu, Lap.start()
+    before, began = shell.engine.cpu, Lap.start()
     for group, pods in gangs:
         shell.put(group, *pods)
     shell.settle()
     if len(shell.bound) != count * _SIZE:
         raise SystemExit(f"Only {len(shell.bound)} of {count * _SIZE} pods were bound.")
-    per_pod = (shell.cpu - before) / len(shell.bound)
+    per_pod = (shell.engine.cpu - before) / len(shell.bound)
     show(f"{count:,} gangs on {count:,} nodes", began.stop(), f"{per_pod * 1e6:.0f} us of the engine's CPU per pod")
     return per_pod

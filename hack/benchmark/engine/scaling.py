@@ -42,9 +42,9 @@ def _measure(size: Size, options: Options) -> _Costs:
     cluster = BusyCluster(SHARED, size)
     shell = cluster.shell
     shell.put(*cluster.facts())
-    loaded = shell.cpu
+    loaded = shell.engine.cpu
     cluster.settle()
-    passed = shell.cpu
+    passed = shell.engine.cpu
     for _ in range(options.of(_ENDS)):
         cluster.end_a_pod()
-    return _Costs(loaded, passed - loaded, shell.cpu - passed, footprint(shell.engine))
+    return _Costs(loaded, passed - loaded, shell.engine.cpu - passed, footprint(shell.engine))

@@ -1,6 +1,6 @@
-"""Drives an engine as kube/driver.py and kube/reporter.py do, on a virtual clock, and times every call into it.
+"""The fake cluster, with every call into its engine timed.
 
-It also plays the cluster: a bind lands and an evicted pod leaves at once, and a watch brings both back.
+It pulls and writes status as the operator does. An evicted pod is gone at once.
 """
 
 from collections.abc import Callable
@@ -10,19 +10,13 @@ from typing import ParamSpec, TypeVar
 from msgspec.structs import replace
 
 from gangsched.core.engine import Engine
-from gangsched.model.commands import Bind, Command, Evict
-from gangsched.model.events import (
-    BindsWithdrawn,
-    Deleted,
-    Observed,
-    PodBound,
-    TimePassed,
-)
-from gangsched.model.facts import Fact
+from gangsched.fake_cluster import FakeCluster
+from gangsched.model.commands import Binding, Command
+from gangsched.model.events import Event
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
-from gangsched.model.reports import Report, Unsettled
+from gangsched.model.reports import MarkUnscheduled, Report, StatusChanges, Summary, Unsettled
 from hack.benchmark.engine.timing import Lap
 
 START = 1_800_000_000.0
@@ -31,22 +25,36 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Shell:
+class TimedEngine(Engine):
     def __init__(self) -> None:
-        self.engine = Engine(Policy())
-        self.now = START
-        self.engine.handle(TimePassed(self.now))
+        super().__init__(Policy())
         self.longest: dict[str, Lap] = {}
         """The call of each name that took the most CPU."""
         self.cpu = 0.0
-        """Of all calls together."""
-        self.bound: list[Pod] = []
-        self.evicted: list[Pod] = []
-        """Both are the caller's to empty."""
-        self._commands: list[Command] = []
-        self._unreported: dict[GangKey, None] = {}
+        """The CPU time of all calls together."""
 
-    def call(self, method: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def handle(self, event: Event) -> None:
+        self._time(super().handle, event)
+
+    def step(self) -> list[Command] | None:
+        return self._time(super().step)
+
+    def next_deadline(self) -> float | None:
+        return self._time(super().next_deadline)
+
+    def is_wanted(self, write: Command | MarkUnscheduled) -> bool:
+        return self._time(super().is_wanted, write)
+
+    def pull_status(self, at_once: bool = False) -> StatusChanges:
+        return self._time(super().pull_status, at_once)
+
+    def take_report(self, key: GangKey) -> Report | Unsettled | None:
+        return self._time(super().take_report, key)
+
+    def summary(self) -> Summary:
+        return self._time(super().summary)
+
+    def _time(self, method: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         began = Lap.start()
         result = method(*args, **kwargs)
         lap, longest = began.stop(), self.longest.get(method.__name__)
@@ -55,63 +63,61 @@ class Shell:
             self.longest[method.__name__] = lap
         return result
 
-    def put(self, *facts: Fact) -> None:
-        for fact in facts:
-            self.call(self.engine.handle, Observed(fact))
 
-    def remove(self, *facts: Fact) -> None:
-        for fact in facts:
-            self.call(self.engine.handle, Deleted(fact))
+class Shell(FakeCluster):
+    engine: TimedEngine
+
+    def __init__(self) -> None:
+        super().__init__(TimedEngine(), START)
+        self.bound: list[Pod] = []
+        self.evicted: list[Pod] = []
+        """The caller empties both lists."""
+        self._held: list[Command] | None = None
+        """The commands since `until` was called. None while commands are carried out at once."""
+        self._unreported: dict[GangKey, None] = {}
 
     def until(self, kind: type | UnionType) -> None:
-        """Until a command of this kind, or until there is nothing left to do. `settle` carries out the commands."""
-        while not any(isinstance(command, kind) for command in self._commands):
-            if (commands := self.call(self.engine.step)) is None:
-                return
-            self._commands += commands
+        """Step until a command of this kind, or until nothing is left to do. The next `settle` carries them all out."""
+        held = self._held = self._held or []
+        super().settle(until=lambda: any(isinstance(command, kind) for command in held))
 
-    def settle(self) -> None:
-        while True:
-            self._carry_out()
-            commands = self.call(self.engine.step)
-            if commands is None and not self._report():
-                break
-            self._commands += commands or ()
-        self.call(self.engine.next_deadline)
+    def settle(self, until: Callable[[], bool] | None = None) -> None:
+        held, self._held = self._held or [], None
+        self.on_step(held)
+        super().settle(until)
+        self.engine.next_deadline()  # The operator asks for it after every pass, so it is timed too.
 
     def pass_time(self, seconds: float) -> None:
-        self.now += seconds
-        self.engine.handle(TimePassed(self.now))
+        self.advance(self.now + seconds)
         self.settle()
 
-    def _carry_out(self) -> None:
-        engine, commands, self._commands = self.engine, self._commands, []
-        for command in commands:
-            if isinstance(command, Bind) and not self.call(engine.is_wanted, command):
-                self.call(engine.handle, BindsWithdrawn(command.id, tuple(each.pod.uid for each in command.bindings)))
-            elif isinstance(command, Bind):
-                for each in command.bindings:
-                    self.call(engine.handle, PodBound(command.id, each.pod.uid))
-                    self.bound.append(
-                        replace(each.pod, node=each.node, stamp=each.stamp, bound_at=self.now, phase="Running")
-                    )
-                    self.put(self.bound[-1])
-            elif isinstance(command, Evict):
-                self.put(*(replace(pod, deleted=self.now) for pod in command.pods))
-                self.remove(*command.pods)
-                self.evicted += command.pods
+    def on_step(self, commands: list[Command]) -> None:
+        if self._held is None:
+            super().on_step(commands)
+        else:
+            self._held += commands
 
-    def _report(self) -> bool:
-        """Returns whether there is more to do now, as when a pod was patched, which the watch tells the engine."""
-        engine, patched = self.engine, False
-        status = self.call(engine.pull_status)
+    def as_bound(self, pod: Pod, binding: Binding) -> Pod:
+        self.bound.append(super().as_bound(pod, binding))
+        return self.bound[-1]
+
+    def evict_pod(self, pod: Pod) -> None:
+        self.terminate(pod, self.now)
+        self.on_gone(pod)
+        self.evicted.append(pod)
+
+    def write_status(self) -> bool:
+        """A pod whose condition is patched comes back through the watch, which gives the engine more to do."""
+        if self._held is not None:
+            return False
+        status, patched = self.engine.pull_status(), False
         self._unreported.update(dict.fromkeys(status.gangs))
         if status.due is not None and status.due <= self.now:
             return True
         for key in list(self._unreported):
-            if not isinstance(report := self.call(engine.take_report, key), Unsettled):
+            if not isinstance(report := self.engine.take_report(key), Unsettled):
                 del self._unreported[key]
             if isinstance(report, Report):
-                self.put(*(replace(pod, unscheduled=verdict) for pod, verdict in report.verdicts))
+                self.put(*(replace(pod, unscheduled=condition) for pod, condition in report.verdicts))
                 patched = patched or bool(report.verdicts)
         return patched
