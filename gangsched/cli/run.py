@@ -36,15 +36,15 @@ def run(
     gc.disable()  # Imports make many objects and no garbage. The scheduler turns it on again.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or numpy starts a thread per core, which we never use.
 
-    from gangsched.kube.slim import skip_generated_client
+    from gangsched.client.fast_import import skip_generated_client
 
     skip_generated_client()
 
     import uvloop
 
-    from gangsched.kube import scheduler
-    from gangsched.kube.logs import configure_logs
     from gangsched.model.policy import Policy
+    from gangsched.operator import scheduler
+    from gangsched.operator.logs import configure_logs
 
     configure_logs()
     setup = scheduler.Setup(kubeconfig, context, listen, leader_elect, lease_namespace)

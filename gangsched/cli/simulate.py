@@ -124,9 +124,9 @@ def simulate(compare: tuple[Changes, ...], until: float | None, output: str, rep
     from msgspec.structs import replace
 
     from gangsched.model.policy import Policy
-    from gangsched.sim import comparison, terminal
-    from gangsched.sim.inputs import Inputs, load
-    from gangsched.sim.workload import FOREVER
+    from gangsched.simulator import comparison, terminal
+    from gangsched.simulator.inputs import Inputs, load
+    from gangsched.simulator.workload import FOREVER
 
     flags["filenames"] = flags.pop("snapshots") + flags["filenames"]
     _check_flags(flags, report)
@@ -151,7 +151,7 @@ def simulate(compare: tuple[Changes, ...], until: float | None, output: str, rep
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         terminal.print_results(workload, results)
     if report:
-        from gangsched.sim.page import render_page
+        from gangsched.simulator.html_report import render_page
 
         try:
             report.write_text(render_page(workload, results), "utf-8")

@@ -12,7 +12,7 @@ from gangsched.cli.options import F, cluster_options
 
 if TYPE_CHECKING:
     from gangsched.manifests.observing.observation import Observation
-    from gangsched.manifests.observing.sightings import Capture
+    from gangsched.manifests.observing.observed_objects import Capture
 
 
 def source_options(command: F) -> F:
@@ -47,7 +47,7 @@ class Source:
             import asyncio
 
             _prepare_client()
-            from gangsched.kube.observer import observe
+            from gangsched.client.observer import observe
 
             return asyncio.run(observe(self.kubeconfig, self.context, self.namespace))
         from gangsched.manifests.observing.dumps import observe_files
@@ -67,7 +67,7 @@ class Source:
         import asyncio
 
         _prepare_client()
-        from gangsched.kube.observer import capture
+        from gangsched.client.observer import capture
         from gangsched.manifests.observing.snapshots import strip
 
         return asyncio.run(capture(self.kubeconfig, self.context, self.namespace, strip))
@@ -82,7 +82,7 @@ class Source:
         import asyncio
 
         _prepare_client()
-        from gangsched.kube.observer import group_names
+        from gangsched.client.observer import group_names
 
         return asyncio.run(group_names(self.kubeconfig, self.context, self.namespace))
 
@@ -92,7 +92,7 @@ class Source:
             yield self.observe()
             return
         _prepare_client()
-        from gangsched.kube.observer import follow
+        from gangsched.client.observer import follow
 
         async with aclosing(follow(self.kubeconfig, self.context, self.namespace)) as observations:
             async for seen in observations:
@@ -102,7 +102,7 @@ class Source:
 def _prepare_client() -> None:
     import logging
 
-    from gangsched.kube.slim import skip_generated_client
+    from gangsched.client.fast_import import skip_generated_client
 
     skip_generated_client()
     logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)  # What fails is reported once, as an error.

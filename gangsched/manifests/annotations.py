@@ -45,12 +45,12 @@ def read_settings(annotations: Mapping[str, str]) -> Settings:
     return Settings(**found) if found else _UNSET
 
 
-def write_stamp(stamp: Stamp) -> dict[str, str]:
+def write_binding_record(stamp: Stamp) -> dict[str, str]:
     attempt = f"{stamp.attempt}/{stamp.size}/{stamp.next}/{stamp.run}/{stamp.minimum}"
     return {_ATTEMPT: attempt, _QUEUE: stamp.queue, **({_BACKFILLED: "true"} if stamp.backfilled else {})}
 
 
-def read_stamp(annotations: Mapping[str, str]) -> Stamp | None:
+def read_binding_record(annotations: Mapping[str, str]) -> Stamp | None:
     try:
         attempt, size, following, run, minimum = annotations[_ATTEMPT][:256].split("/")
         queue = annotations.get(_QUEUE, "")[:254]

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from gangsched.manifests.annotations import PREFIX, is_member_count, read_settings, read_stamp
+from gangsched.manifests.annotations import PREFIX, is_member_count, read_binding_record, read_settings
 from gangsched.manifests.meta import Meta, instant, read_deadline
 from gangsched.manifests.mounts import read_mounts
 from gangsched.manifests.podspec import PodManifest
@@ -51,7 +51,7 @@ def read_pod(manifest: PodManifest) -> Pod:
         deleted=instant(meta.deletion_timestamp),
         bound_at=instant(bound_at),
         ready_at=instant(ready_at),
-        stamp=read_stamp(meta.annotations) if spec.node_name else None,
+        stamp=read_binding_record(meta.annotations) if spec.node_name else None,
         unscheduled=unscheduled,
         reserved=reserved,
         version=meta.resource_version,

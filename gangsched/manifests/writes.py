@@ -1,6 +1,6 @@
 """The bodies of what we send about pods and Jobs: bindings, evictions, suspensions, conditions and events."""
 
-from gangsched.manifests.annotations import write_stamp
+from gangsched.manifests.annotations import write_binding_record
 from gangsched.manifests.context import SUSPENDED_MARK
 from gangsched.manifests.groups import VERSIONS
 from gangsched.manifests.pods import RESERVED
@@ -22,7 +22,7 @@ def pod_path(pod: Pod) -> str:
 
 def binding_body(binding: Binding) -> Json:
     """The UID is a precondition, so a pod that has taken the name is never bound in its place."""
-    meta = {"name": binding.pod.name, "uid": binding.pod.uid, "annotations": write_stamp(binding.stamp)}
+    meta = {"name": binding.pod.name, "uid": binding.pod.uid, "annotations": write_binding_record(binding.stamp)}
     return {"apiVersion": "v1", "kind": "Binding", "metadata": meta, "target": {"kind": "Node", "name": binding.node}}
 
 
@@ -45,28 +45,28 @@ def suspension_patch(job: Job, suspended: bool) -> Json:
     return {"metadata": meta, "spec": {"suspend": suspended}}
 
 
-def unscheduled_patch(pod: Pod, verdict: Verdict, now: float) -> Json:
+def unscheduled_patch(pod: Pod, condition: Verdict, now: float) -> Json:
     """Conditional on the version, since nothing else stops a late False from landing on a bound pod."""
-    condition = {"type": "PodScheduled", "status": "False", "reason": verdict.reason, "message": verdict.message}
+    written = {"type": "PodScheduled", "status": "False", "reason": condition.reason, "message": condition.message}
     if pod.unscheduled is None:
-        condition["lastTransitionTime"] = format_time(now)
-    return {"metadata": {"resourceVersion": pod.version}, "status": {"conditions": [condition]}}
+        written["lastTransitionTime"] = format_time(now)
+    return {"metadata": {"resourceVersion": pod.version}, "status": {"conditions": [written]}}
 
 
-def reserved_patch(pod: Pod, verdict: Verdict | None, now: float) -> Json:
-    told = verdict or Verdict("NothingHeld", "No room is held.")
-    condition = {"type": RESERVED, "status": str(verdict is not None), "reason": told.reason, "message": told.message}
-    if (pod.reserved is None) != (verdict is None):
-        condition["lastTransitionTime"] = format_time(now)
-    return {"metadata": {"uid": pod.uid}, "status": {"conditions": [condition]}}
+def reserved_patch(pod: Pod, condition: Verdict | None, now: float) -> Json:
+    said = condition or Verdict("NothingHeld", "No room is held.")
+    written = {"type": RESERVED, "status": str(condition is not None), "reason": said.reason, "message": said.message}
+    if (pod.reserved is None) != (condition is None):
+        written["lastTransitionTime"] = format_time(now)
+    return {"metadata": {"uid": pod.uid}, "status": {"conditions": [written]}}
 
 
 def evicted_patch(pod: Pod, cause: str, now: float) -> Json:
-    told = {"reason": "EvictedByScheduler", "message": cause, "lastTransitionTime": format_time(now)}
-    return {"metadata": {"uid": pod.uid}, "status": {"conditions": [{"type": _EVICTED, "status": "True", **told}]}}
+    fields = {"reason": "EvictedByScheduler", "message": cause, "lastTransitionTime": format_time(now)}
+    return {"metadata": {"uid": pod.uid}, "status": {"conditions": [{"type": _EVICTED, "status": "True", **fields}]}}
 
 
-def event_body(about: Pod | PodGroup, notice: Notice, instance: str, now: float) -> Json:
+def event_body(about: Pod | PodGroup, event: Notice, instance: str, now: float) -> Json:
     if isinstance(about, Pod):
         kind, api_version = "Pod", "v1"
     else:
@@ -75,9 +75,9 @@ def event_body(about: Pod | PodGroup, notice: Notice, instance: str, now: float)
     return {
         "metadata": {"name": f"{about.name[:200].rstrip('.-')}.{about.uid[:8]}{int(now * 1e6):x}"},
         "regarding": {"apiVersion": api_version, "kind": kind, **named},
-        "type": "Warning" if notice.warning else "Normal",
-        "reason": notice.reason,
-        "note": notice.message.encode()[:_LONGEST_NOTE].decode(errors="ignore"),
+        "type": "Warning" if event.warning else "Normal",
+        "reason": event.reason,
+        "note": event.message.encode()[:_LONGEST_NOTE].decode(errors="ignore"),
         "action": "Scheduling",
         "eventTime": format_time(now, "microseconds"),
         "reportingController": "gangsched.io/scheduler",

@@ -66,15 +66,15 @@ def _save(record: Record) -> None:
 
 async def _probed(scheduler: Coroutine[Any, Any, None]) -> None:
     # Imported only now, since `gangsched run` prepares its imports.
-    from gangsched.kube import term
-    from gangsched.kube.driver import Driver
     from gangsched.model.commands import Bind, Command
     from gangsched.model.facts import Fact
     from gangsched.model.pods import Pod
+    from gangsched.operator import leadership
+    from gangsched.operator.engine_runner import EngineRunner
 
     record = Record()
 
-    class TimedDriver(Driver):
+    class TimedRunner(EngineRunner):
         def __init__(self, *arguments: Any) -> None:
             record.listed = time.monotonic()
             _beat(record, _now())
@@ -95,7 +95,7 @@ async def _probed(scheduler: Coroutine[Any, Any, None]) -> None:
             await super().run(timed, *arguments)
 
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, _save, record)
-    with patch.object(term, "Driver", TimedDriver):
+    with patch.object(leadership, "EngineRunner", TimedRunner):
         await scheduler
 
 

@@ -9,8 +9,8 @@ import uvloop
 import yaml
 from yarl import URL
 
-from gangsched.kube.api import Api
-from gangsched.kube.connections import Connections
+from gangsched.client.api import Api
+from gangsched.client.connections import Connections
 
 
 @asynccontextmanager
@@ -80,7 +80,7 @@ async def test_a_late_reply_is_not_taken_for_the_next():
 
 @pytest.mark.parametrize(("reply", "error"), [(b"SSH-2.0\r\n", "not HTTP"), (ok(b"half")[:-2], "^$")])
 async def test_a_reply_that_is_garbled_or_never_ends_fails(reply, error, monkeypatch):
-    monkeypatch.setattr("gangsched.kube.connections._TO_ANSWER", 5 if "HTTP" in error else 0.2)
+    monkeypatch.setattr("gangsched.client.connections._REPLY_TIMEOUT", 5 if "HTTP" in error else 0.2)
     async with answering(reply) as (request, _):
         with pytest.raises(OSError, match=error):
             await request()

@@ -9,7 +9,7 @@ import yaml
 from kubernetes_asyncio.config import incluster_config
 from yarl import URL
 
-from gangsched.kube import api as scheduler_api
+from gangsched.client import api as scheduler_api
 from gangsched.sandbox.api import Api
 from tests.cluster.builders import gang, manifest, node
 from tests.cluster.scheduler import BIND

@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from gangsched.cli.snapshot import snapshot
-from gangsched.kube import envelopes, lists, observer
-from gangsched.kube.observer import follow, observe
+from gangsched.client import lister, observer, wire_format
+from gangsched.client.observer import follow, observe
 from gangsched.manifests.observing.dumps import observe_files
 from gangsched.manifests.observing.kinds import KINDS
 from gangsched.manifests.observing.observation import UPDATES, Told
@@ -138,7 +138,7 @@ async def tenant(cluster, tmp_path):
 
 
 async def test_snapshots_and_kubectl_show_what_the_cluster_shows(cluster, proxy, tmp_path, monkeypatch):
-    monkeypatch.setattr(envelopes, "_PAGE_SIZE", 3)
+    monkeypatch.setattr(wire_format, "_PAGE_SIZE", 3)
     await populate(cluster)
     kinds = f"{documented_kinds()},podgroups.scheduling.volcano.sh,deployments,replicasets"
     files = [tmp_path / name for name in ("s.json.gz", "s.yaml", "dump.json", "dump.yaml", "stripped.json")]
@@ -202,7 +202,7 @@ async def test_a_server_that_refuses_or_hangs_fails_with_its_cause(cluster, prox
         await observe(proxy.kubeconfig, None)
     with proxy.refuse("/nodes", 429, times=1):
         assert (await observe(proxy.kubeconfig, None)).gaps == []
-    monkeypatch.setattr(lists, "_PATIENCE", 0.2)
+    monkeypatch.setattr(lister, "_TIMEOUT", 0.2)
     with proxy.hold(""), pytest.raises(UserError, match=r"cannot reach the API server .*\(no answer\)"):
         await observe(proxy.kubeconfig, None)
 
@@ -214,7 +214,7 @@ async def test_following_sees_changes_without_listing_again(cluster, proxy, monk
         await until(observations, lambda seen: names(seen, Pod) == ["train-0", "train-1"])
         await cluster.patch("PodGroup", "train/status", {"status": TOLD})
         await until(observations, lambda seen: list(seen.told.values()) == [Told(**TOLD)])
-        monkeypatch.setattr(observer, "_TICK", 0.2)
+        monkeypatch.setattr(observer, "_REFRESH_EVERY", 0.2)
         await cluster.delete("Pod", "train-0", force=True)
         last = await until(observations, lambda seen: names(seen, Pod) == ["train-1"])
         await until(observations, lambda seen: seen.at > last.at + 0.3)
@@ -222,7 +222,7 @@ async def test_following_sees_changes_without_listing_again(cluster, proxy, monk
 
 
 async def test_following_outlives_an_outage_and_finds_a_new_crd(cluster, proxy, monkeypatch):
-    monkeypatch.setattr(observer, "_LOOK_AGAIN", 0.5)
+    monkeypatch.setattr(observer, "_RELIST_EVERY", 0.5)
     await cluster.create(b.pod("old"))
     async with aclosing(follow(proxy.kubeconfig, None)) as observations:
         await anext(observations)

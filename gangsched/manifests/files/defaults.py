@@ -131,7 +131,7 @@ def metadata_of(manifest: Manifest, namespace: str) -> Meta:
     return meta
 
 
-def registered(manifest: Manifest) -> NodeManifest:
+def as_registered_node(manifest: Manifest) -> NodeManifest:
     """A node as its kubelet would register it."""
     node = manifest.decode(NodeManifest)
     offered = node.status.allocatable or manifest.decode(Quantities, "status", "capacity")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from gangsched.manifests.files.defaults import Admission, metadata_of, registered
+from gangsched.manifests.files.defaults import Admission, as_registered_node, metadata_of
 from gangsched.manifests.files.objects import SNAPSHOT, Manifest
 from gangsched.manifests.files.templates import WORKLOADS, expand, pod_count
 from gangsched.manifests.meta import Meta
@@ -147,7 +147,7 @@ def _read(manifest: Manifest, meta: Meta, admission: Admission) -> list[Fact]:
         return [_check_pod(manifest, read_pod(admitted))]
     if manifest.kind == "Node":
         try:
-            return [read_node(manifest.decode(NodeManifest) if manifest.from_cluster else registered(manifest))]
+            return [read_node(manifest.decode(NodeManifest) if manifest.from_cluster else as_registered_node(manifest))]
         except ValueError as error:
             raise manifest.error(str(error), "status") from None
     if key in _BUILT_IN:

@@ -16,8 +16,8 @@ from gangsched.manifests.files.sources import Content, Source
 from gangsched.manifests.meta import Wire
 from gangsched.manifests.observing.kinds import BY_NAME, Kind
 from gangsched.manifests.observing.observation import Gap, Observation, absence
-from gangsched.manifests.observing.sightings import ADMISSION_KINDS, Capture, assemble, sight
-from gangsched.manifests.observing.snapshots import END_OF_TIME, Header, Zoned, strip
+from gangsched.manifests.observing.observed_objects import ADMISSION_KINDS, Capture, assemble, read_object
+from gangsched.manifests.observing.snapshots import END_OF_TIME, AwareDatetime, Header, strip
 from gangsched.manifests.podspec import PodManifest
 from gangsched.model.context import PriorityClass
 from gangsched.model.facts import Fact
@@ -28,45 +28,45 @@ from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
 T = TypeVar("T")
 
 
-class _Named(Wire):
+class _TypeMeta(Wire):
     kind: str = ""
     api_version: str = ""
 
 
-class _Envelope(_Named):
+class _List(_TypeMeta):
     format_version: int = 0
     items: list[msgspec.Raw] | None = None
 
 
-class _Moments(Wire):
-    creation_timestamp: Zoned | None = None
-    last_transition_time: Zoned | None = None
-    last_heartbeat_time: Zoned | None = None
+class _Timestamps(Wire):
+    creation_timestamp: AwareDatetime | None = None
+    last_transition_time: AwareDatetime | None = None
+    last_heartbeat_time: AwareDatetime | None = None
 
 
 class _Conditions(Wire):
-    conditions: tuple[_Moments, ...] | None = None
+    conditions: tuple[_Timestamps, ...] | None = None
 
 
-class _Stamps(Wire):
+class _Metadata(Wire):
     uid: str = ""
-    creation_timestamp: Zoned | None = None
+    creation_timestamp: AwareDatetime | None = None
 
 
-class _Stamped(Wire):
-    metadata: _Stamps
+class _WithMetadata(Wire):
+    metadata: _Metadata
 
 
-class _Dated(_Stamped):
+class _WithTimestamps(_WithMetadata):
     status: _Conditions | None = None
 
 
-_decode_envelope = msgspec.json.Decoder(_Envelope).decode
-_decode_named = msgspec.json.Decoder(_Named).decode
-_decode_dated = msgspec.json.Decoder(_Dated).decode
+_decode_list = msgspec.json.Decoder(_List).decode
+_decode_type_meta = msgspec.json.Decoder(_TypeMeta).decode
+_decode_dated = msgspec.json.Decoder(_WithTimestamps).decode
 
 
-class _NotPlain(Exception):
+class _NeedsFullParse(Exception):
     """The file is not one well-formed JSON list of a cluster's objects."""
 
 
@@ -98,8 +98,8 @@ class Reader(Generic[T]):
     def _read(self, content: Content) -> bool:
         """Whether it holds anything. An empty list does: it says that there is nothing."""
         try:
-            self._read_plain(content.data if content.encoding == "utf-8" else content.decode().text)
-        except (_NotPlain, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            self._read_json_list(content.data if content.encoding == "utf-8" else content.decode().text)
+        except (_NeedsFullParse, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             if "truncated" in str(error) and content.data.startswith(b"{"):
                 last = content.data.count(b"\n") + 1
                 raise Source(content.name, "").error(last, "the JSON ends too early; the file is cut short") from None
@@ -109,25 +109,25 @@ class Reader(Generic[T]):
             return bool(source.text.strip())
         return True
 
-    def _read_plain(self, text: bytes | str) -> None:
+    def _read_json_list(self, text: bytes | str) -> None:
         """Builds only the fields that we read, which is many times faster, but cannot say where a fault lies."""
-        envelope = _decode_envelope(text)
-        is_snapshot = (envelope.api_version.rpartition("/")[0], envelope.kind) == SNAPSHOT
-        known = envelope.format_version == FORMAT_VERSION if is_snapshot else envelope.kind.endswith("List")
-        if envelope.items is None or not known:
-            raise _NotPlain
-        for raw in envelope.items:
-            named = _decode_named(raw)
-            name = named.kind or envelope.kind.removesuffix("List")
-            group = (named.api_version or envelope.api_version).rpartition("/")[0]
+        outer = _decode_list(text)
+        is_snapshot = (outer.api_version.rpartition("/")[0], outer.kind) == SNAPSHOT
+        known = outer.format_version == FORMAT_VERSION if is_snapshot else outer.kind.endswith("List")
+        if outer.items is None or not known:
+            raise _NeedsFullParse
+        for raw in outer.items:
+            named = _decode_type_meta(raw)
+            name = named.kind or outer.kind.removesuffix("List")
+            group = (named.api_version or outer.api_version).rpartition("/")[0]
             if (kind := BY_NAME.get((group, name))) is None:
-                if misspelling(group, name) or not (name and msgspec.json.decode(raw, type=_Stamped).metadata.uid):
-                    raise _NotPlain
+                if misspelling(group, name) or not (name and msgspec.json.decode(raw, type=_WithMetadata).metadata.uid):
+                    raise _NeedsFullParse
                 continue
             manifest = kind.decode(raw)
             if not (manifest.metadata.uid and manifest.metadata.name):
-                raise _NotPlain
-            self._note_times(manifest if kind.name == "Pod" else _decode_dated(raw), _NotPlain)
+                raise _NeedsFullParse
+            self._note_times(manifest if kind.name == "Pod" else _decode_dated(raw), _NeedsFullParse)
             self._add(kind, manifest)
         if is_snapshot:
             self.headers.append(msgspec.json.decode(text, type=Header))
@@ -138,12 +138,12 @@ class Reader(Generic[T]):
         elif not manifest.from_cluster:
             self.written.append(manifest)
             if (manifest.group, manifest.kind) in BY_NAME and "metadata" in manifest.body:
-                self._note_times(manifest.decode(_Dated), manifest.error)
+                self._note_times(manifest.decode(_WithTimestamps), manifest.error)
         elif kind := BY_NAME.get((manifest.group, manifest.kind)):
             decoded: Any = manifest.decode(kind.manifest)
             if not decoded.metadata.name:
                 raise manifest.error("it has no metadata.name", "metadata")
-            self._note_times(manifest.decode(_Dated), manifest.error)
+            self._note_times(manifest.decode(_WithTimestamps), manifest.error)
             self._add(kind, decoded)
         else:
             refuse_misspelling(manifest)
@@ -151,7 +151,7 @@ class Reader(Generic[T]):
     def _add(self, kind: Kind, manifest: Any) -> None:
         self.objects[kind, manifest.metadata.namespace, manifest.metadata.name] = self._take(kind, manifest)
 
-    def _note_times(self, dated: _Dated | PodManifest, fault: Callable[[str], Exception]) -> None:
+    def _note_times(self, dated: _WithTimestamps | PodManifest, fault: Callable[[str], Exception]) -> None:
         times = [dated.metadata.creation_timestamp]
         for condition in (dated.status and dated.status.conditions) or ():
             times.append(getattr(condition, "last_heartbeat_time", None) or condition.last_transition_time)
@@ -165,7 +165,7 @@ class Reader(Generic[T]):
 
 def observe_files(paths: Sequence[str]) -> Observation:
     """Each path is a file, a folder of files or "-"."""
-    reader = Reader(sight)
+    reader = Reader(read_object)
     reader.read(paths)
     seen = assemble(reader.capture())
     if reader.written:

@@ -14,7 +14,7 @@ from gangsched.manifests.files.objects import FORMAT_VERSION
 from gangsched.manifests.meta import Wire
 from gangsched.manifests.observing.kinds import Kind
 from gangsched.manifests.observing.observation import Gap
-from gangsched.manifests.observing.sightings import Capture
+from gangsched.manifests.observing.observed_objects import Capture
 from gangsched.manifests.pods import POD_ANNOTATIONS, RESERVED
 from gangsched.manifests.storage import STORAGE_ANNOTATIONS
 from gangsched.model.groups import Dialect
@@ -22,12 +22,12 @@ from gangsched.model.times import format_time
 
 _OUR_ANNOTATIONS = ("gangsched.io/", "internal.gangsched.io/", "simulate.gangsched.io/")
 _OTHER_ANNOTATIONS = {*POD_ANNOTATIONS, *STORAGE_ANNOTATIONS, "storageclass.kubernetes.io/is-default-class"}
-_VERDICTS = ("PodScheduled", RESERVED)
+_SCHEDULER_CONDITIONS = ("PodScheduled", RESERVED)
 _OTHER_CONDITIONS = ("Ready", "PodResizePending")
 _json = msgspec.json.Encoder().encode
 
 
-Zoned = Annotated[datetime, msgspec.Meta(tz=True)]
+AwareDatetime = Annotated[datetime, msgspec.Meta(tz=True)]
 END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 """A cluster's clock must show less, so that every deadline counted from it is still a date."""
 
@@ -38,7 +38,7 @@ class _Gap(Wire):
 
 
 class Header(Wire):
-    taken_at: Zoned
+    taken_at: AwareDatetime
     namespace: str = "default"
     gaps: tuple[_Gap, ...] = ()
 
@@ -61,9 +61,9 @@ def strip(kind: Kind, manifest: Any) -> dict[str, Any]:
     if kind.name == "Pod":
         status = manifest.status
         status.conditions = tuple(
-            each if each.type in _VERDICTS else msgspec.structs.replace(each, message="")
+            each if each.type in _SCHEDULER_CONDITIONS else msgspec.structs.replace(each, message="")
             for each in status.conditions
-            if each.type in _VERDICTS or each.type in _OTHER_CONDITIONS
+            if each.type in _SCHEDULER_CONDITIONS or each.type in _OTHER_CONDITIONS
         )
     elif kind.custom and kind.group != Dialect.OURS:
         manifest.status = None

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from functools import partial
 
-from gangsched.kube.garbage import collect_everything, short_pauses
+from gangsched.operator.gc_tuning import collect_everything, short_pauses
 from hack.benchmark.engine.backlog import backlog
 from hack.benchmark.engine.big_gangs import big_gang, odd_gangs
 from hack.benchmark.engine.busy_cluster import FEW, SERVICES, SHARED, VARIED

@@ -1,0 +1,1 @@
+"""Reaches the API server: credentials, connections, list-and-watch, and the read-only observer."""

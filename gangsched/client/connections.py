@@ -1,0 +1,171 @@
+"""Kept-alive connections to one server, each with one request at a time. httptools parses the replies.
+
+A bind is one request, and aiohttp spends three times this CPU on each, which was a third of all that the scheduler
+used. Watches are few and long, and stay with aiohttp.
+"""
+
+import asyncio
+import base64
+import ssl
+from collections.abc import Callable
+from typing import NamedTuple, cast
+
+import httptools
+from yarl import URL
+
+_CONNECT_TIMEOUT = 5
+_REPLY_TIMEOUT = 65
+"""The API server gives up on a request after 60 s,"""
+_IDLE_TIMEOUT = 80
+"""and on a silent connection after 90."""
+
+
+class Response(NamedTuple):
+    status: int
+    body: bytes
+    retry_after: bytes
+
+
+class _Connection(asyncio.Protocol):
+    transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.reusable, self.idle_since = True, 0.0
+        self._parser = httptools.HttpResponseParser(self)
+        self._answer: asyncio.Future[Response] | None = None
+        self._body: list[bytes] = []
+        self._retry_after = b""
+
+    async def exchange(self, request: bytes) -> Response:
+        self._answer, self._body, self._retry_after = self.loop.create_future(), [], b""
+        alarm = self.loop.call_later(_REPLY_TIMEOUT, self.fail, TimeoutError())
+        try:
+            self.transport.write(request)
+            return await self._answer
+        except BaseException:
+            self.fail(ConnectionAbortedError())  # A late reply must not pass for that of the next request.
+            raise
+        finally:
+            alarm.cancel()
+            self._answer, self._body = None, []
+
+    def fail(self, error: Exception) -> None:
+        self.reusable = False
+        self.transport.abort()
+        if self._answer and not self._answer.done():
+            self._answer.set_exception(error)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.fail(ConnectionResetError(str(error or "the server closed the connection")))
+        del self._parser  # It refers back to us, and a frozen cycle is never collected.
+
+    def data_received(self, data: bytes) -> None:
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+            self.fail(ConnectionError(f"the reply is not HTTP ({error})"))
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if name.lower() == b"retry-after":
+            self._retry_after = value
+
+    def on_body(self, part: bytes) -> None:
+        self._body.append(part)
+
+    def on_message_complete(self) -> None:
+        if (status := self._parser.get_status_code()) >= 200:
+            awaited = self._answer is not None and not self._answer.done()
+            self.reusable = awaited and self._parser.should_keep_alive()
+            if self._answer and awaited:
+                self._answer.set_result(Response(status, b"".join(self._body), self._retry_after))
+
+
+class _Tunnel(_Connection):
+    """A proxy's answer to CONNECT ends with its headers."""
+
+    def on_headers_complete(self) -> None:
+        self.on_message_complete()
+
+
+class Connections:
+    def __init__(self, server: URL, tls: ssl.SSLContext, tls_name: str | None, proxy: URL | None) -> None:
+        self._server, self._tls, self._tls_name, self._proxy = server, tls, tls_name, proxy
+        self._prefix, self._host = server.raw_path.rstrip("/"), server.host_port_subcomponent
+        self._idle: list[_Connection] = []
+
+    async def request(
+        self, method: str, path: str, headers: str, body: bytes, may_send: Callable[[], bool]
+    ) -> Response:
+        """It leaves only if `fence` still holds once it has a connection. Raises `OSError`."""
+        head = f"{method} {self._prefix}{path} HTTP/1.1\r\nHost: {self._host}\r\n{headers}"
+        request = f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+        while True:
+            kept = self._take()
+            connection = kept or await self._connect()
+            try:
+                if not may_send():
+                    raise ConnectionAbortedError("the Lease has lapsed")
+                return await connection.exchange(request)
+            except ConnectionResetError:
+                if not (kept and method == "GET"):  # The server may have closed it just as it was taken.
+                    raise
+            finally:
+                self._give_back(connection)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().transport.abort()
+
+    def _take(self) -> _Connection | None:
+        while self._idle:
+            connection = self._idle.pop()
+            is_fresh = connection.loop.time() < connection.idle_since + _IDLE_TIMEOUT
+            if connection.reusable and is_fresh and not connection.transport.is_closing():
+                return connection
+            connection.transport.abort()
+        return None
+
+    def _give_back(self, connection: _Connection) -> None:
+        if connection.reusable:
+            connection.idle_since = connection.loop.time()
+            self._idle.append(connection)
+        else:
+            connection.transport.abort()
+
+    async def _connect(self) -> _Connection:
+        server, name = self._server, self._tls_name or self._server.raw_host
+        async with asyncio.timeout(_CONNECT_TIMEOUT):
+            if self._proxy is None:
+                return await self._open(server, _Connection, name)
+            tunnel, connection = await self._open(self._proxy, _Tunnel, self._proxy.raw_host), _Connection()
+            target, login = f"{server.host_subcomponent}:{server.port}", basic_login(self._proxy)
+            headers = f"Host: {target}\r\n" + f"Proxy-Authorization: {login}\r\n" * bool(login)
+            status = (await tunnel.exchange(f"CONNECT {target} HTTP/1.1\r\n{headers}\r\n".encode())).status
+            if status != 200:
+                tunnel.transport.abort()
+                raise ConnectionRefusedError(f"the proxy at {self._proxy.host} answered {status}")
+            if server.scheme == "https":
+                secured = await tunnel.loop.start_tls(tunnel.transport, connection, self._tls, server_hostname=name)
+                connection.connection_made(cast(asyncio.Transport, secured))
+            else:
+                tunnel.transport.set_protocol(connection)
+                connection.connection_made(tunnel.transport)
+            return connection
+
+    async def _open(self, url: URL, kind: type[_Connection], name: str | None) -> _Connection:
+        if url.scheme not in ("http", "https") or not url.raw_host or not url.port:
+            raise ConnectionError("its address must start with https:// or http://")
+        tls, name = (self._tls, name) if url.scheme == "https" else (None, None)
+        opening = asyncio.get_running_loop().create_connection(
+            kind, url.raw_host, url.port, ssl=tls, server_hostname=name
+        )
+        return (await opening)[1]
+
+
+def basic_login(url: URL) -> str | None:
+    """The value of an Authorization header, if the address has a user."""
+    return url.user and "Basic " + base64.b64encode(f"{url.user}:{url.password or ''}".encode()).decode()

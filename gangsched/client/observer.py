@@ -1,0 +1,179 @@
+"""Observes a cluster, once or as it changes, under the user's own credentials. It only reads."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import aiohttp
+import msgspec
+
+from gangsched.client.api import TRANSPORT_ERRORS, Api, Reply
+from gangsched.client.lister import Lister, Listing, list_all
+from gangsched.client.wire_format import Identity, WatchEvent, decode_event
+from gangsched.manifests.observing.kinds import KINDS, Kind
+from gangsched.manifests.observing.observation import UPDATES, Gap, Observation
+from gangsched.manifests.observing.observed_objects import Capture, ObservedObject, assemble, read_object
+from gangsched.model.errors import UserError
+from gangsched.model.times import format_time
+
+T = TypeVar("T")
+
+_REFRESH_EVERY = 10
+_WATCH_SECONDS = 15
+"""A silent connection looks like a quiet cluster, so each watch is asked to end soon."""
+_WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=_WATCH_SECONDS + 5)
+_RELIST_EVERY = 10
+"""For a kind that cannot be watched. Few users may watch CRDs or roles, which would say when that changes."""
+
+
+async def observe(kubeconfig: str | None, context: str | None, namespace: str | None = None) -> Observation:
+    """Kinds that may not be listed everywhere are listed in `namespace`, or else in that of the context."""
+    return assemble(await capture(kubeconfig, context, namespace, read_object))
+
+
+async def capture(
+    kubeconfig: str | None, context: str | None, namespace: str | None, take: Callable[[Kind, Any], T]
+) -> Capture[T]:
+    async with Api(kubeconfig, context) as api:
+        lister = Lister(api, namespace, take)
+        return _gather(lister.namespace, (await list_all(lister, KINDS)).values())
+
+
+async def group_names(kubeconfig: str | None, context: str | None, namespace: str | None) -> set[str]:
+    async with Api(kubeconfig, context) as api:
+        lister = Lister(api, namespace, lambda kind, manifest: None)
+        listings = await list_all(lister, tuple(kind for kind in KINDS if kind.name == "PodGroup"))
+        return {name for each in listings.values() for where, name in each.objects if where == lister.namespace}
+
+
+async def follow(
+    kubeconfig: str | None, context: str | None, namespace: str | None = None
+) -> AsyncGenerator[Observation, None]:
+    """Each after the first comes once something has changed, or waits have grown. Only the first can fail."""
+    async with Api(kubeconfig, context) as api:
+        lister, changed = Lister(api, namespace, read_object), asyncio.Event()
+        listings = await list_all(lister, KINDS)
+        watchers = [_KindWatcher(lister, kind, listing, changed) for kind, listing in listings.items()]
+        # A TaskGroup must not span a yield: it would cancel the consumer.
+        tasks = [asyncio.create_task(each.run()) for each in watchers]
+        for task in tasks:
+            task.add_done_callback(lambda _: changed.set())
+        try:
+            while True:
+                for task in tasks:
+                    if task.done():
+                        task.result()
+                changed.clear()
+                seen = assemble(_gather(lister.namespace, [each.listing for each in watchers]))
+                if stale := [each.stale for each in watchers if each.stale]:
+                    since, cause = min(stale)
+                    seen.gaps.append(Gap(UPDATES, f"this may be out of date since {format_time(since)}: {cause}"))
+                due = asyncio.get_running_loop().time() + _REFRESH_EVERY
+                yield seen
+                await asyncio.sleep(0)  # The watches get a turn, however eager the consumer is.
+                with suppress(TimeoutError):
+                    async with asyncio.timeout_at(due):
+                        await changed.wait()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+
+def _gather(namespace: str, listings: Iterable[Listing[T]]) -> Capture[T]:
+    gathered = Capture[T](time.time(), [], namespace)
+    for listing in listings:
+        gathered.items += listing.objects.values()
+        if listing.gap:
+            gathered.gaps.append(listing.gap)
+    return gathered
+
+
+class _KindWatcher:
+    """Keeps one kind's listing up to date."""
+
+    def __init__(
+        self, lister: Lister[ObservedObject], kind: Kind, listing: Listing[ObservedObject], changed: asyncio.Event
+    ):
+        self._lister, self._kind, self._changed = lister, kind, changed
+        self.listing = listing
+        self.stale: tuple[float, str] | None = None
+        """Since when, and why."""
+
+    async def run(self) -> None:
+        must_list = False
+        while True:
+            try:
+                if must_list:
+                    await self._list()
+                    must_list = False
+                if self.listing.path:
+                    must_list = not await self._watch()
+                else:
+                    await asyncio.sleep(_RELIST_EVERY)
+                    must_list = True
+                continue
+            except UserError as error:
+                self._set_stale(str(error))
+            except (*TRANSPORT_ERRORS, msgspec.DecodeError) as error:
+                self._set_stale(str(self._lister.api.unreachable(error)))
+            await asyncio.sleep(1)
+
+    async def _list(self) -> None:
+        listing = await self._lister.list(self._kind)
+        if (listing.objects, listing.gap) != (self.listing.objects, self.listing.gap):
+            self._changed.set()
+        self.listing = listing
+        if not listing.path:
+            self._set_stale(None)
+
+    async def _watch(self) -> bool:
+        """False if only a new list can say how things stand."""
+        api, listing = self._lister.api, self.listing
+        query = f"watch=1&allowWatchBookmarks=true&resourceVersion={listing.version}&timeoutSeconds={_WATCH_SECONDS}"
+        async with api.session.get(f"{api.server}{listing.path}?{query}", timeout=_WATCH_TIMEOUT) as response:
+            if response.status != 200:
+                return await self._refused(Reply(response.status, await response.read(), 0))
+            self._set_stale(None)
+            unfinished = b""
+            async for chunk in response.content.iter_any():
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                for event in map(decode_event, lines):
+                    if event.type == "ERROR":
+                        await asyncio.sleep(1)
+                        return False
+                    self._take(event)
+        await asyncio.sleep(0.1)  # A server that shuts down ends each watch at once.
+        return True
+
+    async def _refused(self, reply: Reply) -> bool:
+        if reply.status == 403:
+            self._set_stale(f"you may not watch {self._kind.resource}, so they are listed every {_RELIST_EVERY} s")
+            await asyncio.sleep(_RELIST_EVERY)
+        elif reply.status in (404, 410, 504):  # The kind is gone, or the version that we hold.
+            await asyncio.sleep(1)
+        else:
+            raise self._lister.api.refusal(reply)
+        return False
+
+    def _take(self, event: WatchEvent) -> None:
+        objects = self.listing.objects
+        if event.type == "BOOKMARK":
+            manifest = msgspec.json.decode(event.object, type=Identity)
+        else:
+            manifest = self._kind.decode(event.object)
+            name = manifest.metadata.namespace, manifest.metadata.name
+            if event.type == "DELETED":
+                objects.pop(name, None)
+                self._changed.set()
+            elif objects.get(name) != (observed := read_object(self._kind, manifest)):
+                objects[name] = observed
+                self._changed.set()
+        self.listing.version = manifest.metadata.resource_version
+
+    def _set_stale(self, cause: str | None) -> None:
+        if bool(cause) != bool(self.stale):
+            self._changed.set()
+        self.stale = (self.stale[0] if self.stale else time.time(), cause) if cause else None

@@ -1,1 +1,0 @@
-"""The shell that runs the engine against a cluster."""

@@ -1,0 +1,106 @@
+"""What one object from a cluster adds to an observation. The API server has completed it, so it is read as it is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from gangsched.manifests.files.objects import Manifest
+from gangsched.manifests.files.sources import Source
+from gangsched.manifests.files.syntax import Parsed
+from gangsched.manifests.meta import Quantities, Wire, instant, read_amounts
+from gangsched.manifests.observing.kinds import Kind
+from gangsched.manifests.observing.observation import Gap, Observation, Told
+from gangsched.manifests.podspec import PodCondition
+from gangsched.model.facts import Fact
+from gangsched.model.groups import Dialect, PodGroup
+from gangsched.model.queues import GangQueue, QueueReport
+
+T = TypeVar("T")
+ADMISSION_KINDS = ("PriorityClass", "LimitRange", "RuntimeClass")
+
+
+@dataclass
+class Capture(Generic[T]):
+    """A cluster's objects, each in the form that its reader asked for."""
+
+    at: float
+    items: list[T]
+    namespace: str = "default"
+    gaps: list[Gap] = field(default_factory=list)
+
+
+class ObservedObject(msgspec.Struct, gc=False):
+    fact: Fact | None = None
+    status: Told | QueueReport | None = None
+    admission: Manifest | None = None
+    gap: Gap | None = None
+
+
+class _Estimate(Wire):
+    estimated_start_time: datetime | None = None
+
+
+class _QueueStatus(Wire):
+    reason: str = ""
+    message: str = ""
+    used: Quantities = {}
+    borrowed: Quantities = {}
+    running: int = 0
+    waiting: int = 0
+    conditions: tuple[PodCondition, ...] = ()
+
+
+def read_object(kind: Kind, manifest: Any) -> ObservedObject:
+    try:
+        observed = ObservedObject(kind.read(manifest) if kind.read else None)
+    except (ValueError, OverflowError) as error:  # The scheduler does without such an object too.
+        name = f"{kind.resource}/{manifest.metadata.name}"
+        return ObservedObject(gap=Gap(name, f"{name} cannot be read and is left out: {error}"))
+    if kind.custom and manifest.status:
+        observed.status = _recorded_status(observed.fact, manifest.status)
+    elif kind.name in ADMISSION_KINDS:
+        body = {"apiVersion": kind.api_version, "kind": kind.name} | msgspec.to_builtins(manifest)
+        body["metadata"]["namespace"] = manifest.metadata.namespace
+        observed.admission = Manifest(body, Source("the cluster", ""), Parsed(body, 0, 0))
+    return observed
+
+
+def assemble(capture: Capture[ObservedObject]) -> Observation:
+    seen = Observation(capture.at, [], capture.namespace, gaps=list(capture.gaps))
+    _add_objects(seen, capture.items)
+    return seen
+
+
+def _add_objects(seen: Observation, objects: Iterable[ObservedObject]) -> None:
+    for each in objects:
+        if each.fact is not None:
+            seen.facts.append(each.fact)
+        if isinstance(each.status, QueueReport):
+            seen.told_queues.append(each.status)
+        elif each.status and isinstance(each.fact, PodGroup):
+            seen.told[each.fact.uid] = each.status
+        if each.admission:
+            seen.admission.append(each.admission)
+        if each.gap:
+            seen.gaps.append(each.gap)
+
+
+def _recorded_status(fact: Fact | None, status: Any) -> Told | QueueReport | None:
+    try:
+        if isinstance(fact, GangQueue):
+            return _queue_report(fact, msgspec.convert(status, _QueueStatus))
+        if isinstance(fact, PodGroup) and fact.dialect is Dialect.OURS:
+            start = instant(msgspec.convert(status, _Estimate).estimated_start_time)
+            return msgspec.structs.replace(msgspec.convert(status, Told), estimated_start=start)
+    except (ValueError, msgspec.ValidationError):
+        pass  # No scheduler wrote that.
+    return None
+
+
+def _queue_report(queue: GangQueue, status: _QueueStatus) -> QueueReport:
+    usable = any(each.type == "Ready" and each.status == "True" for each in status.conditions)
+    used, borrowed = read_amounts(status.used), read_amounts(status.borrowed)
+    return QueueReport(queue, usable, status.reason, status.message, used, borrowed, status.running, status.waiting)

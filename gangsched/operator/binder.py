@@ -1,0 +1,173 @@
+"""Carries out bind attempts. A bind is answered only once its outcome is known, however long the server is away."""
+
+import asyncio
+import math
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+import msgspec
+import structlog
+from msgspec.structs import replace
+
+from gangsched.client.api import TRANSPORT_ERRORS, Api
+from gangsched.manifests.groups import group_path, read_group
+from gangsched.manifests.podspec import PodManifest
+from gangsched.manifests.writes import binding_body, pod_path
+from gangsched.model.commands import Bind, Binding
+from gangsched.model.events import BindRefused, BindsWithdrawn, PodBound
+from gangsched.operator import metrics
+from gangsched.operator.engine_runner import EngineRunner
+from gangsched.operator.write_guard import WriteGuard
+from gangsched.operator.writer import NoLongerWanted, Writer
+
+log = structlog.get_logger()
+
+_MOST_IN_FLIGHT = 32
+"""Binds in flight. The API server's default flow control queues 300 requests of one user."""
+_MOST_TRIES = 3
+"""After so many errors with the pod readable and unbound, a bind counts as refused."""
+
+
+class Binder:
+    def __init__(self, api: Api, guard: WriteGuard, runner: EngineRunner, tasks: asyncio.TaskGroup) -> None:
+        self._api, self._guard, self._runner, self._tasks = api, guard, runner, tasks
+        self._writer = Writer(api, guard)
+        self._queue: deque[tuple[Bind, float]] = deque()
+        self._workers = 0
+        self._requests = asyncio.Semaphore(_MOST_IN_FLIGHT)
+        self._stopping = False
+        self.idle = asyncio.Event()
+        self.idle.set()
+        self.last_active = -math.inf
+
+    def submit(self, bind: Bind) -> None:
+        self._queue.append((bind, time.monotonic()))
+        if self._workers < _MOST_IN_FLIGHT and not self._stopping:
+            self._workers += 1
+            self.idle.clear()
+            self._tasks.create_task(self._work())
+
+    async def finish(self) -> None:
+        """Begin no more attempts, and wait for those that have begun."""
+        self._stopping = True
+        await self.idle.wait()
+
+    async def _work(self) -> None:
+        while self._queue and not self._stopping:
+            await self._attempt(*self._queue.popleft())
+        self._workers, self.last_active = self._workers - 1, time.monotonic()
+        if not self._workers:
+            self.idle.set()
+
+    async def _attempt(self, bind: Bind, submitted: float) -> None:
+        if not await self._group_is_unchanged(bind) or self._stopping or not self._runner.engine.is_wanted(bind):
+            self._withdraw(bind, time.monotonic() - submitted)
+            return
+        refused: list[tuple[Binding, str, float]] = []
+
+        async def dry_run(binding: Binding) -> None:
+            if not refused and (refusal := await self._bind(bind, binding, dry_run=True)):
+                refused.append((binding, *refusal))
+
+        async def perform(binding: Binding) -> None:
+            if refusal := await self._bind(bind, binding, dry_run=False):
+                refused.append((binding, *refusal))
+                self._runner.engine.handle(BindRefused(bind.id, binding.pod.uid, refusal[0], refusal[1] - submitted))
+
+        if bind.dry_run_first:
+            await _for_each(bind, dry_run)
+            if refused:
+                binding, why, began = refused[0]
+                self._runner.engine.handle(BindRefused(bind.id, binding.pod.uid, why, began - submitted))
+                self._withdraw(bind, began - submitted)
+            elif not self._runner.engine.is_wanted(bind):  # A member may have gone during the dry runs.
+                self._withdraw(bind, time.monotonic() - submitted)
+                return
+        if not refused:
+            await _for_each(bind, perform)
+        if refused:
+            metrics.REFUSED.inc(len(refused))
+            log.warning("bind refused", gang=str(bind.gang), pod=refused[0][0].pod.name, cause=refused[0][1])
+        else:
+            if bind.queued_since is not None:
+                metrics.WAIT_SECONDS.observe(max(0, time.time() - bind.queued_since))
+            log.info("bound", gang=str(bind.gang), members=len(bind.bindings))
+
+    async def _group_is_unchanged(self, bind: Bind) -> bool:
+        """The PodGroup's watch may lag, so read it once more."""
+        await self._guard.until_open()
+        if bind.group is None:
+            return True
+        reply = await self._api.read(group_path(bind.group))
+        if reply.status == 404:
+            self._runner.remove(bind.group)
+            return False
+        if not reply.ok:
+            log.warning("cannot read PodGroup", gang=str(bind.gang), cause=reply.message)
+            await asyncio.sleep(5)
+            return False
+        current = read_group(bind.group.dialect, reply.json())
+        if not current.asks_the_same(bind.group):
+            self._runner.put(current)
+            return False
+        return True
+
+    async def _bind(self, bind: Bind, binding: Binding, dry_run: bool) -> tuple[str, float] | None:
+        """Returns why it was refused and when that request began. None if it is bound, or the watch will settle it."""
+        path = f"{pod_path(binding.pod)}/binding{'?dryRun=All' if dry_run else ''}"
+
+        def is_wanted() -> bool:
+            """While a bind is throttled or the server is away, another scheduler may fill its node."""
+            return self._runner.engine.is_wanted(replace(bind, bindings=(binding,)))
+
+        for tries in range(_MOST_TRIES):
+            began = time.monotonic()
+            try:
+                async with self._requests:
+                    reply, began = await self._writer.send("POST", path, binding_body(binding), wanted=is_wanted)
+                why, certain = ("", True) if reply.ok else (reply.message, reply.status < 500)
+            except NoLongerWanted:
+                why, certain, began = f"node {binding.node} no longer takes it", True, time.monotonic()
+            except TRANSPORT_ERRORS as error:
+                why, certain = f"{type(error).__name__}: {error}", False
+            if not why:
+                if not dry_run:
+                    self._bound(binding)
+                return None
+            if not await self._still_unbound(binding):
+                return None
+            if certain:
+                break
+            await asyncio.sleep(0.1 * 2**tries)
+        return why, began
+
+    def _withdraw(self, bind: Bind, stalled: float) -> None:
+        self._runner.engine.handle(BindsWithdrawn(bind.id, tuple(each.pod.uid for each in bind.bindings), stalled))
+
+    def _bound(self, binding: Binding) -> None:
+        metrics.BOUND.inc()
+        self._runner.engine.handle(PodBound(binding.command, binding.pod.uid))
+
+    async def _still_unbound(self, binding: Binding) -> bool:
+        """A conflict or a lost reply may hide a success, so only the pod itself can tell."""
+        reply = await self._api.read(pod_path(binding.pod))
+        if not reply.ok:
+            return reply.status != 404
+        pod = msgspec.json.decode(reply.body, type=PodManifest)
+        if pod.metadata.uid != binding.pod.uid:
+            return False
+        if pod.spec.node_name == binding.node:
+            self._bound(binding)
+        return not (pod.spec.node_name or pod.metadata.deletion_timestamp)
+
+
+async def _for_each(bind: Bind, act: Callable[[Binding], Awaitable[None]]) -> None:
+    """A few tasks share the members, so that a large gang neither floods the queue nor keeps small ones waiting."""
+    bindings = iter(bind.bindings)
+
+    async def work() -> None:
+        for binding in bindings:
+            await act(binding)
+
+    await asyncio.gather(*(work() for _ in bind.bindings[:_MOST_IN_FLIGHT]))

@@ -1,0 +1,157 @@
+"""The custom resources that kopf feeds us, and the two things that kopf does not tell.
+
+It never reports what was deleted while a watch was down, nor whether a watch is alive. Its requests pass through a
+middleware of ours, which learns both from them.
+"""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import aiohttp
+import msgspec
+
+from gangsched.client.api import TRANSPORT_ERRORS, Api
+from gangsched.client.watch import Sink
+from gangsched.client.watch_health import WatchHealth
+from gangsched.client.wire_format import Identity, Page
+from gangsched.manifests.resources import CUSTOM_RESOURCES, CustomResource
+from gangsched.model.facts import Fact
+from gangsched.operator.write_guard import WriteGuard
+
+_WATCH_PERIOD = 5
+
+
+class _Stored(NamedTuple):
+    fact: Fact
+    version: int
+    status: Mapping[str, Any]
+
+
+@dataclass
+class _KindCache:
+    resource: CustomResource
+    health: WatchHealth
+    required: bool = False
+    """Whether scheduling waits for it: once its definition is known to exist and we may read it."""
+    has_status_subresource: bool = True
+    objects: dict[str, _Stored] = field(default_factory=dict)
+    listed: set[str] | None = None
+    """The UIDs in the pages of a list so far."""
+    undelivered: set[str] = field(default_factory=set)
+
+
+class CustomResourceCache:
+    def __init__(self, api: Api, guard: WriteGuard, sink: Sink) -> None:
+        self._api, self._guard, self._sink = api, guard, sink
+        self._kinds = {
+            each.path: _KindCache(each, WatchHealth(guard, each.name, _WATCH_PERIOD)) for each in CUSTOM_RESOURCES
+        }
+
+    def expect(self, resource: CustomResource) -> None:
+        self._kinds[resource.path].required = True
+        self._guard.block(resource.name)
+
+    def facts(self) -> Iterator[Fact]:
+        """Each as it is when its turn comes, so the caller may pause in between."""
+        for kind in self._kinds.values():
+            yield from (stored.fact for uid in list(kind.objects) if (stored := kind.objects.get(uid)))
+
+    def status(self, resource: CustomResource, uid: str) -> Mapping[str, Any] | None:
+        stored = self._kinds[resource.path].objects.get(uid)
+        return stored.status if stored else None
+
+    def status_suffix(self, resource: CustomResource) -> str:
+        return "/status" if self._kinds[resource.path].has_status_subresource else ""
+
+    def note_status(self, resource: CustomResource, body: Mapping[str, Any]) -> None:
+        """The reply to a write is newer than the watch, and saves writing the same again."""
+        objects, meta = self._kinds[resource.path].objects, body["metadata"]
+        if (stored := objects.get(meta["uid"])) and stored.version <= (version := int(meta["resourceVersion"])):
+            objects[meta["uid"]] = _Stored(stored.fact, version, body.get("status") or {})
+
+    def deliver(self, resource: CustomResource, body: Mapping[str, Any], deleted: bool, subresource: bool) -> None:
+        kind, uid = self._kinds[resource.path], body["metadata"]["uid"]
+        kind.has_status_subresource = subresource
+        try:
+            fact = resource.read(body)
+            if deleted:
+                kind.objects.pop(uid, None)
+                self._sink.remove(fact)
+            else:
+                known = kind.objects.get(uid)
+                kind.objects[uid] = known._replace(fact=fact) if known else _Stored(fact, 0, {})
+                self.note_status(resource, body)
+                self._sink.put(fact)
+        finally:
+            if uid in kind.undelivered:
+                kind.undelivered.remove(uid)
+                self._check_delivery(kind)
+
+    async def middleware(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        kind = next((kind for path, kind in self._kinds.items() if request.url.path.endswith(path)), None)
+        if kind is None:
+            return await send(request)
+        watching = "watch" in request.url.query
+        if watching and kind.required:
+            request.url = request.url.update_query(timeoutSeconds=kind.health.opening())
+        try:
+            response = await send(request)
+            if response.status == 404:
+                self._forget(kind)
+            elif response.status != 200:
+                self._fail(kind, f"status {response.status}")
+            elif watching:
+                give_up = asyncio.get_running_loop().call_later(kind.health.read_timeout, response.close)
+                response.content.on_eof(give_up.cancel)
+                response.content.on_eof(lambda: self._check_delivery(kind))
+            else:
+                self._take_page(kind, "continue" not in request.url.query, await response.read())
+        except TRANSPORT_ERRORS as error:
+            self._fail(kind, f"{type(error).__name__}: {error}")
+            raise
+        return response
+
+    def interrupt(self) -> None:
+        for kind in self._kinds.values():
+            self._fail(kind, "the operator is restarting")
+
+    async def drop_removed_kinds(self) -> None:
+        """When a definition is deleted kopf just stops watching, which must not pass for a stale watch for ever."""
+        while True:
+            await self._guard.until(lambda _: any(kind.health.stale for kind in self._kinds.values()))
+            await asyncio.sleep(1)
+            for kind in self._kinds.values():
+                if kind.health.stale and (await self._api.read(f"{kind.resource.path}?limit=1")).status == 404:
+                    self._forget(kind)
+
+    def _take_page(self, kind: _KindCache, first: bool, body: bytes) -> None:
+        page = msgspec.json.decode(body, type=Page[Identity])
+        if first or kind.listed is None:
+            kind.listed, kind.undelivered = set(), set()
+        self.expect(kind.resource)
+        uids = {item.metadata.uid for item in page.items or ()}
+        kind.listed |= uids
+        kind.undelivered |= uids
+        if not page.metadata.continue_:
+            for uid in kind.objects.keys() - kind.listed:
+                self._sink.remove(kind.objects.pop(uid).fact)
+            kind.listed = None
+            self._check_delivery(kind)
+
+    def _check_delivery(self, kind: _KindCache) -> None:
+        if kind.listed is None and not kind.undelivered:
+            kind.health.caught_up()
+
+    def _fail(self, kind: _KindCache, cause: str) -> None:
+        if kind.required:
+            kind.health.failed(cause)
+
+    def _forget(self, kind: _KindCache) -> None:
+        for stored in kind.objects.values():
+            self._sink.remove(stored.fact)
+        kind.objects, kind.listed, kind.undelivered, kind.required = {}, None, set(), False
+        kind.health.caught_up()

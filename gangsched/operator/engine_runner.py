@@ -1,0 +1,104 @@
+"""Drives the engine on the real clock: on changes and deadlines, never on a poll."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+import structlog
+
+from gangsched.core.engine import Engine
+from gangsched.model.commands import Command
+from gangsched.model.errors import GangFault
+from gangsched.model.events import (
+    Deleted,
+    Observed,
+    OutageEnded,
+    Overslept,
+    TimePassed,
+)
+from gangsched.model.facts import Fact
+from gangsched.model.reports import StatusChanges
+from gangsched.operator.metrics import DECISION_SECONDS
+from gangsched.operator.write_guard import WriteGuard
+
+log = structlog.get_logger()
+
+_TIME_SLICE = 0.005
+"""How long the engine runs before watches and binds get their turn."""
+
+
+class EngineRunner:
+    def __init__(self, engine: Engine, guard: WriteGuard) -> None:
+        self._engine, self._guard = engine, guard
+        self._work = asyncio.Event()
+
+    @property
+    def engine(self) -> Engine:
+        """With its clock set. Whatever the caller does to it is followed by a pass."""
+        self._engine.handle(TimePassed(time.time()))
+        self._work.set()
+        return self._engine
+
+    def put(self, fact: Fact) -> None:
+        try:
+            self.engine.handle(Observed(fact))
+        except Exception:  # One object must not stop the watch that all others come through.
+            log.exception("cannot take in object", kind=type(fact).__name__, name=getattr(fact, "name", None))
+
+    def remove(self, fact: Fact) -> None:
+        try:
+            self.engine.handle(Deleted(fact))
+        except Exception:
+            log.exception("cannot forget object", kind=type(fact).__name__, name=getattr(fact, "name", None))
+
+    async def run(self, execute: Callable[[Command], None], report: Callable[[StatusChanges], None]) -> None:
+        loop, counted = asyncio.get_running_loop(), self._guard.time_closed
+        while True:
+            await self._guard.until_open()
+            # The gate keeps the time, since an outage may begin, and even end, while this loop sleeps.
+            if away := self._guard.time_closed - counted:
+                counted = self._guard.time_closed
+                self._engine.handle(OutageEnded(away))
+            self._work.clear()
+            deadline = self._work_a_slice(execute, report)
+            if deadline is not None and deadline <= time.time():
+                await asyncio.sleep(0)
+                continue
+            alarm = None if deadline is None else loop.call_later(max(0.001, deadline - time.time()), self._work.set)
+            await self._work.wait()
+            if alarm:
+                alarm.cancel()
+
+    def _work_a_slice(
+        self, execute: Callable[[Command], None], report: Callable[[StatusChanges], None]
+    ) -> float | None:
+        """Returns when there is more to do."""
+        until = time.monotonic() + _TIME_SLICE
+        while True:
+            self._engine.handle(TimePassed(now := time.time()))
+            try:
+                busy = self._step(execute)
+                if busy and time.monotonic() < until:
+                    continue
+                report(status := self._engine.pull_status())
+            except GangFault as fault:
+                log.exception("the engine failed", on=str(fault))
+                return now
+            if status.overslept:
+                log.error("a gang was not woken, which is a bug", gang=str(status.overslept))
+                self._engine.handle(Overslept(status.overslept))
+                return now
+            deadlines = (now if busy else self._engine.next_deadline(), status.due)
+            deadline = min((each for each in deadlines if each is not None), default=None)
+            if deadline is None or deadline > now or time.monotonic() >= until:
+                return deadline
+
+    def _step(self, execute: Callable[[Command], None]) -> bool:
+        """Returns whether the engine had anything to do."""
+        began, decisions = time.monotonic(), self._engine.decisions
+        commands = self._engine.step()
+        if self._engine.decisions != decisions:
+            DECISION_SECONDS.observe(time.monotonic() - began)
+        for command in commands or ():
+            execute(command)
+        return commands is not None

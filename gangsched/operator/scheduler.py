@@ -1,0 +1,127 @@
+"""`gangsched run`: checks the set-up, watches the cluster, and leads whenever it may, until a signal."""
+
+import asyncio
+import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+
+from gangsched.client.api import Api
+from gangsched.model.errors import UserError
+from gangsched.model.policy import Policy
+from gangsched.operator.cache import ClusterCache
+from gangsched.operator.gc_tuning import collect_everything, collect_in_short_pauses
+from gangsched.operator.health import serve
+from gangsched.operator.leadership import Leadership
+from gangsched.operator.lease import Lease
+from gangsched.operator.preflight import check_permissions, served_custom_resources
+from gangsched.operator.write_guard import LEASE, STARTING, WriteGuard
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Setup:
+    kubeconfig: str | None
+    context: str | None
+    listen: tuple[str, int]
+    leader_elect: bool
+    lease_namespace: str | None
+
+
+class _Stopped(Exception):
+    """Ends the task group."""
+
+
+async def run(policy: Policy, setup: Setup) -> None:
+    stop, guard = asyncio.Event(), WriteGuard()
+    guard.block(STARTING)
+    _catch_signals(stop)
+    asyncio.get_running_loop().set_exception_handler(_log_unless_known)
+    try:
+        async with (
+            Api(setup.kubeconfig, setup.context) as api,
+            serve(setup.listen, guard) as address,
+            _cancelling_leftover_tasks(),
+        ):
+            await _Scheduler(policy, setup, api, guard, stop).run(address)
+    except* UserError as errors:
+        raise errors.exceptions[0] from None
+    log.info("stopped")
+
+
+class _Scheduler:
+    def __init__(self, policy: Policy, setup: Setup, api: Api, guard: WriteGuard, stop: asyncio.Event) -> None:
+        self._policy, self._api, self._guard, self._stop = policy, api, guard, stop
+        self._cache = ClusterCache(api, guard)
+        self._leadership: Leadership | None = None
+        namespace = setup.lease_namespace or api.namespace
+        self._lease = Lease(api, guard, namespace, policy.scheduler_names[0]) if setup.leader_elect else None
+
+    async def run(self, address: str) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(collect_in_short_pauses())
+                work = tasks.create_task(self._work(tasks, address))
+                await self._stop.wait()
+                if self._leadership:
+                    await self._leadership.finish()
+                work.cancel()
+                await asyncio.wait([work])
+                if self._lease:
+                    await self._lease.release()
+                raise _Stopped
+        except* _Stopped:
+            pass
+
+    async def _work(self, tasks: asyncio.TaskGroup, address: str) -> None:
+        api, guard, lease = self._api, self._guard, self._lease
+        served = await served_custom_resources(api)
+        self._cache.start(tasks, served, lambda: _catch_signals(self._stop))
+        await check_permissions(api, served, (lease.namespace, lease.name) if lease else None)
+        await guard.until(lambda blockers: blockers <= {STARTING, LEASE})
+        guard.unblock(STARTING)
+        log.info("ready", server=api.server, scheduler_names=list(self._policy.scheduler_names), listen=address)
+        while True:
+            if lease:
+                await lease.acquire()
+            async with asyncio.TaskGroup() as while_leading:
+                self._leadership = Leadership(self._policy, api, guard, self._cache)
+                leading = while_leading.create_task(self._leadership.run(may_follow_another_leader=lease is not None))
+                await (lease.keep() if lease else leading)
+                leading.cancel()
+            self._leadership = None
+            log.warning("another process has taken the Lease")
+            del leading  # Its traceback holds the engine.
+            collect_everything()
+
+
+def _log_unless_known(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Two tracebacks tell nothing new.
+
+    uvloop logs one for a connection given up in mid-handshake, whose request has failed in the usual way. And when kopf
+    ends during its discovery of the API, the tasks that it leaves behind fail on its closed session.
+    """
+    is_kopfs = "/kopf/_cogs/clients/" in repr(context.get("future"))
+    if not is_kopfs and not context["message"].startswith("Fatal error on SSL"):
+        loop.default_exception_handler(context)
+
+
+def _catch_signals(stop: asyncio.Event) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+
+@asynccontextmanager
+async def _cancelling_leftover_tasks() -> AsyncIterator[None]:
+    """kopf can leave tasks behind, which must not outlive the connections that they use."""
+    try:
+        yield
+    finally:
+        leftovers = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in leftovers:
+            task.cancel()
+        await asyncio.gather(*leftovers, return_exceptions=True)

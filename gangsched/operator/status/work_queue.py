@@ -1,0 +1,113 @@
+"""The lane in which reports wait: changes to a gang coalesce, and binds go first."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Protocol
+
+import structlog
+from sortedcontainers import SortedList
+
+from gangsched.client.api import TRANSPORT_ERRORS
+from gangsched.model.groups import GangKey
+from gangsched.operator.writer import Writer
+
+log = structlog.get_logger()
+
+_QUIET = 0.25
+"""A gang is reported once it has been left alone for this long,"""
+_LONGEST_DELAY = 2.0
+"""or after this long in any case."""
+_OVERDUE = 5.0
+"""Once a report is this late, one worker goes on beside the binds,"""
+_PACE_BESIDE_BINDS = 0.5
+"""with this pause after each."""
+_AFTER_A_BIND = 1.0
+"""For this long more binds are likely, so only one worker writes, and it rests for twice as long as its writes took."""
+_WORKERS = 6
+
+
+class BinderActivity(Protocol):
+    idle: asyncio.Event
+    last_active: float
+    """On the monotonic clock."""
+
+
+class WorkQueue:
+    """Holds at most one entry per gang. What to write is worked out only when its turn comes."""
+
+    def __init__(
+        self, write: Callable[[GangKey], Awaitable[float | None]], writer: Writer, binder: BinderActivity
+    ) -> None:
+        """`tell` returns the seconds after which it wants another turn."""
+        self._write, self._writer, self._binder = write, writer, binder
+        self._due: SortedList[tuple[float, GangKey]] = SortedList()
+        self._times: dict[GangKey, tuple[float, float]] = {}
+        """When each waiting gang was first and last noted."""
+        self._writing: set[GangKey] = set()
+        self._arrived = asyncio.Event()
+
+    def __len__(self) -> int:
+        return len(self._times) + len(self._writing)
+
+    def add(self, keys: list[GangKey], delay: float = _QUIET) -> None:
+        now = time.monotonic()
+        for key in keys:
+            if key in self._times:
+                self._times[key] = (self._times[key][0], now)
+            else:
+                self._times[key] = (now, now - _QUIET + delay)
+                self._due.add((now + delay, key))
+                self._arrived.set()
+
+    async def run(self) -> None:
+        await asyncio.gather(*(self._work(first=number == 0) for number in range(_WORKERS)))
+
+    async def _work(self, first: bool) -> None:
+        while True:
+            key = await self._next(first)
+            self._writing.add(key)
+            began, sent = time.monotonic(), self._writer.sent
+            try:
+                again = await self._write(key)
+            except TRANSPORT_ERRORS:
+                again = 1
+            except Exception:
+                log.exception("cannot report on gang", gang=str(key))
+                again = None
+            self._writing.remove(key)
+            if again is not None:
+                self.add([key], again)
+            if self._writer.sent == sent:
+                await asyncio.sleep(0)  # It has cost the server nothing, but has held up the loop.
+                continue
+            if (now := time.monotonic()) < self._binder.last_active + _AFTER_A_BIND:
+                await asyncio.sleep(min(2 * (now - began), _AFTER_A_BIND))
+            if not self._binder.idle.is_set():
+                await _wait(self._binder.idle, _PACE_BESIDE_BINDS)
+
+    async def _next(self, first: bool) -> GangKey:
+        while True:
+            now = time.monotonic()
+            if not self._due or self._due[0][0] > now:
+                self._arrived.clear()
+                await _wait(self._arrived, self._due[0][0] - now if self._due else None)
+            elif not self._binder.idle.is_set() and not (first and now >= self._due[0][0] + _OVERDUE):
+                await _wait(self._binder.idle, self._due[0][0] + _OVERDUE - now if first else None)
+            elif not first and (pause := self._binder.last_active + _AFTER_A_BIND - now) > 0:
+                await asyncio.sleep(max(pause, 0.001))
+            else:
+                key = self._due.pop(0)[1]
+                first_added, last_added = self._times[key]
+                due = now + 0.05 if key in self._writing else min(last_added + _QUIET, first_added + _LONGEST_DELAY)
+                if due <= now:
+                    del self._times[key]
+                    return key
+                self._due.add((due, key))
+
+
+async def _wait(event: asyncio.Event, seconds: float | None) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(None if seconds is None else max(seconds, 0.001)):
+            await event.wait()

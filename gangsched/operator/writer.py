@@ -1,0 +1,46 @@
+"""Sends a write once the write guard allows it, and only if it is still wanted by then."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any
+
+from gangsched.client.api import Api, Reply
+from gangsched.operator.write_guard import WriteGuard
+
+
+class NoLongerWanted(Exception):
+    """A write was not sent, since the cluster changed while it waited."""
+
+
+class Writer:
+    """Every write goes through here."""
+
+    def __init__(self, api: Api, guard: WriteGuard) -> None:
+        self._api, self._guard = api, guard
+        self.sent = 0
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        content_type: str = "application/json",
+        wanted: Callable[[], bool] = lambda: True,
+    ) -> tuple[Reply, float]:
+        """Waits out throttling. Also returns when the request that was answered began.
+
+        Raises `TRANSPORT_ERRORS`, or `Outdated` if `wanted` no longer holds when the write could go.
+        """
+        pause = 0.25
+        while True:
+            if not self._guard.is_open:
+                await self._guard.until_open()
+            if not wanted():
+                raise NoLongerWanted
+            began, self.sent = time.monotonic(), self.sent + 1
+            reply = await self._api.send(method, path, body, content_type, may_send=lambda: self._guard.has_lease)
+            if not reply.busy:
+                return reply, began
+            await asyncio.sleep(max(pause, reply.retry_after))
+            pause = min(2 * pause, 2)

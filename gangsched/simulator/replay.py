@@ -1,0 +1,258 @@
+"""Replays a workload on the fake cluster, and records when each job ran.
+
+Binds succeed at once. A gang runs from its first bind, and all its pods end together. An evicted pod is created again
+once it is gone, and a gang that loses all its members starts from scratch.
+"""
+
+import gc
+import heapq
+import itertools
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from gangsched.core.engine import Engine
+from gangsched.fake_cluster import FakeCluster
+from gangsched.model.commands import Bind, Binding, Command, Evict
+from gangsched.model.errors import UserError
+from gangsched.model.pods import Pod
+from gangsched.model.policy import Policy
+from gangsched.model.quantities import Tally
+from gangsched.model.reports import Unsettled
+from gangsched.model.shapes import Shape
+from gangsched.simulator.workload import FOREVER, Job, Workload, requests_of
+
+_LONGEST_IDLE_WAIT = 7 * 86400
+_MOST_EVICTIONS_IN_A_ROW = 100
+"""For each live job, while none arrives or ends. Evictions provably end, so more than this is a bug."""
+
+
+@dataclass(slots=True)
+class Span:
+    """A time in which a job used the same room."""
+
+    start: float
+    end: float
+    amounts: Tally
+    lost: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class JobHistory:
+    """What became of a job."""
+
+    job: Job
+    start: float | None = None
+    """Of the run that was not evicted."""
+    end: float | None = None
+    spans: list[Span] = field(default_factory=list)
+    evictions: int = 0
+    reason: str | None = None
+    """Why it had not started when the simulation ended."""
+
+
+@dataclass(slots=True)
+class Outcome:
+    histories: list[JobHistory]
+    """In the order of submission."""
+    end: float
+
+
+@dataclass(slots=True, eq=False)
+class _ActiveJob:
+    """A job that has arrived and has not ended."""
+
+    history: JobHistory
+    pods: list[Pod] = field(default_factory=list)
+    """As they were first created. A replacement keeps the UID."""
+    assigned: dict[str, Shape] = field(default_factory=dict)
+    """The shape of each pod that is on a node, by UID."""
+    evicting: set[str] = field(default_factory=set)
+    since: float = 0
+    """When `assigned` last changed."""
+    run: int = 0
+    """Counts its starts from scratch, so that the end of an evicted run is ignored."""
+
+
+def replay(
+    workload: Workload, policy: Policy, until: float = FOREVER, progress: Callable[[int], None] | None = None
+) -> Outcome:
+    """`progress` is told how many jobs have ended."""
+    # The workload lives to the end, so the collector need not walk it again and again.
+    gc.freeze()
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        return _Replay(workload, policy, progress).play(until)
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
+
+
+class _Replay(FakeCluster):
+    echoes_binds = False
+
+    def __init__(self, workload: Workload, policy: Policy, progress: Callable[[int], None] | None) -> None:
+        super().__init__(Engine(policy), workload.epoch)
+        self._policy, self._progress = policy, progress
+        self._epoch = self._last_event = workload.epoch
+        self._histories = [JobHistory(job) for job in sorted(workload.jobs, key=lambda job: job.submit)]
+        self._arrived = self._ended = self._evictions_in_a_row = 0
+        self._job_of: dict[str, _ActiveJob] = {}
+        """By the UID of each pod."""
+        self._group_users: Counter[str] = Counter()
+        self._ends: list[tuple[float, int, _ActiveJob, int]] = []
+        """A heap of when a run ends, a tie-breaker, the job, and the number of that run."""
+        self._serial = itertools.count()
+        self._grace = 0.0
+        """The pods of one eviction go together, after the longest of their grace periods."""
+        self.put(*workload.facts)
+
+    def play(self, until: float) -> Outcome:
+        while (due := self._next_instant()) is not None and due <= self._epoch + until:
+            # The engine sees all that happens in one instant before it decides anything.
+            self.advance(due)
+            self._finish_due_jobs()
+            self._admit_arrivals()
+            self.settle()
+        self.now = self._last_event if due is None else self._epoch + until
+        for active in dict.fromkeys(self._job_of.values()):
+            self._close_span(active)
+        self._record_reasons()
+        return Outcome(self._histories, self.now - self._epoch)
+
+    def is_wanted(self, command: Command) -> bool:
+        return True
+
+    def bind(self, command: Bind) -> None:
+        active = self._job_of[command.bindings[0].pod.uid]
+        self._close_span(active)
+        super().bind(command)
+        for binding in command.bindings:
+            active.assigned[binding.pod.uid] = binding.pod.shape
+        if active.history.start is None:
+            self._start(active, active.history.job.runtime)
+
+    def as_bound(self, pod: Pod, binding: Binding) -> Pod:
+        """The engine never restarts here, so the pod needs no binding record."""
+        return replace(pod, node=binding.node, phase="Running")
+
+    def evict(self, command: Evict) -> None:
+        active = self._job_of[command.pods[0].uid]
+        self._evictions_in_a_row += 1
+        if self._evictions_in_a_row > _MOST_EVICTIONS_IN_A_ROW * (self._arrived - self._ended):
+            raise UserError(f"job {active.history.job.name} is evicted again and again, which is a bug in gangsched")
+        self._close_span(active)
+        active.evicting.update(pod.uid for pod in command.pods)
+        active.history.evictions += 1
+        if active.evicting.issuperset(active.assigned):
+            active.history.start = None
+            active.run += 1
+            for span in active.history.spans:
+                span.lost = True
+        self._grace = max(pod.traits.grace for pod in command.pods)
+        super().evict(command)
+
+    def evict_pod(self, pod: Pod) -> None:
+        if self._grace > 0:
+            self.terminate(pod, self.now + self._grace)
+        else:
+            self.on_gone(pod)
+
+    def on_gone(self, pod: Pod) -> None:
+        active = self._job_of[pod.uid]
+        self._close_span(active)
+        self._last_event = self.now
+        del active.assigned[pod.uid]
+        active.evicting.remove(pod.uid)
+        super().on_gone(pod)
+        self.recreate(pod)
+
+    def replacement(self, pod: Pod) -> Pod:
+        """A pod with no group is a gang by its UID, so it must keep that UID to keep its place in the queue."""
+        return replace(super().replacement(pod), uid=pod.uid)
+
+    def _next_instant(self) -> float | None:
+        ends = self._ends
+        while ends and ends[0][3] != ends[0][2].run:
+            heapq.heappop(ends)
+        due = ends[0][0] if ends else FOREVER
+        if self._arrived < len(self._histories):
+            due = min(due, self._epoch + self._histories[self._arrived].job.submit)
+        deadline = self.next_deadline()
+        if due < FOREVER or self.terminating():
+            return due if deadline is None else max(self.now, min(due, deadline))
+        # With nothing left to arrive or end, a gang that cannot start would renew its reservation for ever.
+        longest_wait = self._policy.reserve_after + max(_LONGEST_IDLE_WAIT, self._last_event - self._epoch)
+        return (
+            deadline if self._job_of and deadline is not None and deadline <= self._last_event + longest_wait else None
+        )
+
+    def _admit_arrivals(self) -> None:
+        while (
+            self._arrived < len(self._histories) and self._epoch + self._histories[self._arrived].job.submit <= self.now
+        ):
+            active = _ActiveJob(self._histories[self._arrived])
+            self._arrived += 1
+            self._last_event, self._evictions_in_a_row = self.now, 0
+            job = active.history.job
+            if job.group:
+                self._group_users[job.group.uid] += 1
+                self.put(job.group)
+            for template, count in job.members:
+                created = template.created if template.created and not job.submit else self.now
+                for index in range(count):
+                    uid = template.uid if count == 1 else f"{template.uid}-{index:04}"
+                    active.pods.append(replace(template, uid=uid, created=created))
+                    self._job_of[uid] = active
+                    if template.node:
+                        active.assigned[uid] = template.shape
+            self.put(*active.pods)
+            if active.assigned:
+                active.since = self.now
+                self._start(active, job.runtime - job.done)
+
+    def _start(self, active: _ActiveJob, runtime: float) -> None:
+        active.history.start, self._last_event = self.now - self._epoch, self.now
+        if runtime < FOREVER:
+            heapq.heappush(self._ends, (self.now + runtime, next(self._serial), active, active.run))
+
+    def _finish_due_jobs(self) -> None:
+        while self._ends and self._ends[0][0] <= self.now:
+            _, _, active, run = heapq.heappop(self._ends)
+            if run == active.run:
+                self._finish(active)
+
+    def _finish(self, active: _ActiveJob) -> None:
+        self._close_span(active)
+        self.remove(*active.pods)
+        for pod in active.pods:
+            del self._job_of[pod.uid]
+        if group := active.history.job.group:
+            self._group_users[group.uid] -= 1
+            if not self._group_users[group.uid]:
+                self.remove(group)
+        active.history.end = self.now - self._epoch
+        self._ended += 1
+        self._last_event, self._evictions_in_a_row = self.now, 0
+        if self._progress:
+            self._progress(self._ended)
+
+    def _close_span(self, active: _ActiveJob) -> None:
+        if active.assigned and self.now > active.since:
+            amounts = requests_of(list(active.assigned.values()))
+            active.history.spans.append(
+                Span(active.since - self._epoch, self.now - self._epoch, amounts, active.history.start is None)
+            )
+        active.since = self.now
+
+    def _record_reasons(self) -> None:
+        """Note why each job that has not started waits. No status was pulled before, so this pull names every gang."""
+        for key in self.engine.pull_status().gangs:
+            while isinstance(report := self.engine.take_report(key), Unsettled):
+                self.engine.pull_status(at_once=True)
+            active = report and report.spokesman and self._job_of.get(report.spokesman.uid)
+            if report and active and active.history.start is None:
+                active.history.reason = report.reason
