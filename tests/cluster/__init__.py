@@ -1,4 +1,4 @@
-"""Black-box tests: `gangsched run` as a process, against a real API server."""
+"""The harness for tests against a real API server, with `gangsched run` as a process."""
 
 import pytest
 

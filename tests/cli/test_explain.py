@@ -5,7 +5,7 @@ import pytest
 from gangsched.model.reasons import Reason
 from tests.cluster import builders as b
 from tests.cluster.commands import ask
-from tests.cluster.test_volumes import stateful, storage_class
+from tests.cluster.storage import stateful, storage_class
 from tests.cluster.waiting import eventually
 
 FLAGS = ("--reserve-after=1s",)

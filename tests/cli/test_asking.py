@@ -13,11 +13,10 @@ import pytest
 from gangsched.model.errors import UserError
 from tests.cluster import builders as b
 from tests.cluster.commands import ask, command
-from tests.cluster.test_observer import tenant  # noqa: F401 (a fixture)
 from tests.cluster.waiting import PATIENCE
 
 
-async def test_a_tenant_gets_what_the_status_tells_and_the_permission_that_is_missing(cluster, scheduler, tenant):  # noqa: F811
+async def test_a_tenant_gets_what_the_status_tells_and_the_permission_that_is_missing(cluster, scheduler, tenant):
     await cluster.create(b.node("a"), b.queue("lab", limit={"cpu": "9"}), b.gang("runs", 1, 4, spec={"queue": "lab"}))
     await cluster.until_bound("runs", 1)
     await cluster.create(b.gang("waits", 2, 2, spec={"queue": "lab"}), b.pod("lone", 5))

@@ -22,12 +22,10 @@ from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 from gangsched.sandbox.proxy import fault_proxy
 from tests.cluster import builders as b
-from tests.cluster.account import may, token_for
-from tests.cluster.test_volumes import DRIVER, HOST, STORAGE, claim, mounting, storage_class, volume
+from tests.cluster.storage import DRIVER, HOST, STORAGE, claim, mounting, storage_class, volume
 from tests.cluster.waiting import PATIENCE, eventually
 
 SECRET = "hunter2"
-RBAC = "rbac.authorization.k8s.io/v1"
 TOLD = {"phase": "Pending", "reason": "InsufficientCapacity", "message": "2 of 3 fit", "members": 3}
 
 
@@ -119,22 +117,6 @@ async def proxy(cluster, tmp_path):
     async with fault_proxy(cluster.plane) as proxy:
         proxy.kubeconfig = str(proxy.endpoint.write_kubeconfig(tmp_path / "proxied"))
         yield proxy
-
-
-@pytest.fixture
-async def tenant(cluster, tmp_path):
-    """The kubeconfig of a user who may only list the PodGroups and pods of one namespace."""
-    rules = [{"apiGroups": ["", "gangsched.io"], "resources": ["pods", "podgroups"], "verbs": ["list"]}]
-    subjects = [{"kind": "ServiceAccount", "name": "tenant", "namespace": cluster.namespace}]
-    await cluster.create(
-        b.manifest("v1", "ServiceAccount", "tenant"),
-        b.manifest(RBAC, "Role", "tenant", rules=rules),
-        b.manifest(RBAC, "RoleBinding", "tenant", subjects=subjects, roleRef={"kind": "Role", "name": "tenant"}),
-    )
-    user = f"system:serviceaccount:{cluster.namespace}:tenant"
-    await eventually(lambda: may(cluster.api, user, "list", "pods", namespace=cluster.namespace))
-    token = await token_for(cluster.api, cluster.namespace, "tenant")
-    return str(replace(cluster.plane.endpoint, token=token).write_kubeconfig(tmp_path / "tenant"))
 
 
 async def test_snapshots_and_kubectl_show_what_the_cluster_shows(cluster, proxy, tmp_path, monkeypatch):

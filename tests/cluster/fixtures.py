@@ -15,10 +15,13 @@ from gangsched.sandbox.api import Api
 from gangsched.sandbox.control_plane import control_plane
 from gangsched.sandbox.kubelets import simulated_kubelets
 from gangsched.sandbox.proxy import fault_proxy
-from tests.cluster.account import Account
+from tests.cluster.account import Account, may, token_for
+from tests.cluster.builders import manifest
 from tests.cluster.cluster import Cluster
 from tests.cluster.scheduler import Scheduler
+from tests.cluster.waiting import eventually
 
+_RBAC = "rbac.authorization.k8s.io/v1"
 _numbers = itertools.count()
 
 # A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
@@ -81,3 +84,19 @@ async def stopped_scheduler(new_scheduler):
 async def scheduler(stopped_scheduler):
     await stopped_scheduler.start()
     return stopped_scheduler
+
+
+@pytest.fixture
+async def tenant(cluster, tmp_path):
+    """The kubeconfig of a user who may only list the PodGroups and pods of one namespace."""
+    rules = [{"apiGroups": ["", "gangsched.io"], "resources": ["pods", "podgroups"], "verbs": ["list"]}]
+    subjects = [{"kind": "ServiceAccount", "name": "tenant", "namespace": cluster.namespace}]
+    await cluster.create(
+        manifest("v1", "ServiceAccount", "tenant"),
+        manifest(_RBAC, "Role", "tenant", rules=rules),
+        manifest(_RBAC, "RoleBinding", "tenant", subjects=subjects, roleRef={"kind": "Role", "name": "tenant"}),
+    )
+    user = f"system:serviceaccount:{cluster.namespace}:tenant"
+    await eventually(lambda: may(cluster.api, user, "list", "pods", namespace=cluster.namespace))
+    token = await token_for(cluster.api, cluster.namespace, "tenant")
+    return str(replace(cluster.plane.endpoint, token=token).write_kubeconfig(tmp_path / "tenant"))
