@@ -1,6 +1,6 @@
-"""Requests to the API server, on kubernetes-asyncio's credentials.
+"""Sends requests to the API server, with the credentials that kubernetes-asyncio loads.
 
-Its generated calls are not used: they cost three times the CPU, and raise on a bind that has succeeded.
+That library's generated calls are not used: they cost three times the CPU, and raise on a bind that has succeeded.
 """
 
 import asyncio
@@ -63,7 +63,7 @@ class Api:
         self._context, self._named = context, kubeconfig is not None
         self._config = Configuration()
         self.namespace = "default"
-        """That of the context, or of our own pod."""
+        """The namespace of the kubeconfig's context, or of our own pod."""
         self._loaded_at = 0.0
         self._loading = asyncio.Lock()
 
@@ -79,15 +79,15 @@ class Api:
             url = URL(self.server)
         except UserError:
             raise
-        except Exception as error:  # The loader lets out whatever a malformed file happens to cause.
+        except Exception as error:  # A malformed file can make the loader raise any kind of exception.
             cause = f"{type(error).__name__}: {error}"
             raise UserError(f"cannot use the kubeconfig {self._kubeconfig} ({cause}); try `kubectl version`") from None
-        # Resolved once, since aiohttp's own look-up costs more than the rest of a request.
+        # The proxy is looked up once, since aiohttp's own look-up costs more than the rest of a request.
         from_environment = None if urllib.request.proxy_bypass(url.host or "") else urllib.request.getproxies()
         self._proxy = config.proxy or (from_environment or {}).get(url.scheme)
         self._connector = aiohttp.TCPConnector(ssl=self._tls, limit=0, keepalive_timeout=80)
         self.session = self.new_session()
-        """For watches."""
+        """Watches use this session. Single requests take the cheaper `Connections`."""
         self._connections = Connections(
             url, self._tls, config.tls_server_name, URL(self._proxy) if self._proxy else None
         )
@@ -119,7 +119,7 @@ class Api:
         content_type: str = "application/json",
         may_send: Callable[[], bool] = lambda: True,
     ) -> Reply:
-        """One request, which leaves only if `fence` still holds once it has a connection. Raises `TRANSPORT_ERRORS`."""
+        """Send one request, if `may_send` is still true once it has a connection. Raises `TRANSPORT_ERRORS`."""
         data, headers = (
             (b"", _HEADERS) if body is None else (_encode(body), f"{_HEADERS}Content-Type: {content_type}\r\n")
         )
@@ -139,7 +139,7 @@ class Api:
         return Reply(response.status, response.body, _pause(response.retry_after.decode("latin-1")))
 
     async def read(self, path: str) -> Reply:
-        """GET, for as long as it takes to have an answer."""
+        """Send a GET, and retry until the server gives an answer that is neither throttling nor a server error."""
         pause = 0.1
         while True:
             with suppress(*TRANSPORT_ERRORS):
@@ -191,10 +191,10 @@ class Api:
         return token and " ".join(token.split())  # A line break would end the header.
 
     async def _renew(self, refused_at: float) -> bool:
-        """Load the credentials again, which reruns an exec plugin. Says whether they are newer than those refused."""
+        """Reload the credentials, which reruns an exec plugin. Returns whether they are newer than those refused."""
         async with self._loading:
             if self._loaded_at < refused_at and time.monotonic() - self._loaded_at > 1:
-                with suppress(Exception):  # The refusal is what the caller reports.
+                with suppress(Exception):  # If reloading fails, the caller reports the original refusal.
                     await self._load()
                     self._load_certificate()
             return self._loaded_at >= refused_at

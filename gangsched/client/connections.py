@@ -1,7 +1,7 @@
-"""Kept-alive connections to one server, each with one request at a time. httptools parses the replies.
+"""A pool of keep-alive connections to one server. Each carries one request at a time, and httptools parses replies.
 
-A bind is one request, and aiohttp spends three times this CPU on each, which was a third of all that the scheduler
-used. Watches are few and long, and stay with aiohttp.
+Every bind is one request, and aiohttp needs three times as much CPU for each, which would be a third of all that the
+scheduler uses. Watches are few and long, so they do use aiohttp.
 """
 
 import asyncio
@@ -15,9 +15,9 @@ from yarl import URL
 
 _CONNECT_TIMEOUT = 5
 _REPLY_TIMEOUT = 65
-"""The API server gives up on a request after 60 s,"""
+"""The API server gives up on a request after 60 s."""
 _IDLE_TIMEOUT = 80
-"""and on a silent connection after 90."""
+"""The API server closes a silent connection after 90 s."""
 
 
 class Response(NamedTuple):
@@ -44,7 +44,7 @@ class _Connection(asyncio.Protocol):
             self.transport.write(request)
             return await self._answer
         except BaseException:
-            self.fail(ConnectionAbortedError())  # A late reply must not pass for that of the next request.
+            self.fail(ConnectionAbortedError())  # A late reply must not be taken for the next request's.
             raise
         finally:
             alarm.cancel()
@@ -100,7 +100,7 @@ class Connections:
     async def request(
         self, method: str, path: str, headers: str, body: bytes, may_send: Callable[[], bool]
     ) -> Response:
-        """It leaves only if `fence` still holds once it has a connection. Raises `OSError`."""
+        """Send the request, if `may_send` is still true once it has a connection. Raises `OSError`."""
         head = f"{method} {self._prefix}{path} HTTP/1.1\r\nHost: {self._host}\r\n{headers}"
         request = f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
         while True:

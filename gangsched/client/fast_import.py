@@ -12,7 +12,7 @@ _PACKAGE = "kubernetes_asyncio"
 
 
 def skip_generated_client() -> None:
-    """Call before anything imports the package. Its two heavy `__init__` modules are registered, but never run."""
+    """Register the package's two heavy `__init__` modules without running them. Call this before importing it."""
     for name in (_PACKAGE, f"{_PACKAGE}.client"):
         if name not in sys.modules and (spec := find_spec(name)):
             sys.modules[name] = module_from_spec(spec)

@@ -1,4 +1,4 @@
-"""Lists a kind with whatever rights the user has. It only reads."""
+"""Lists the objects of a kind, as far as the user's permissions allow. It only reads."""
 
 import asyncio
 from collections.abc import Callable
@@ -27,7 +27,7 @@ class Listing(Generic[T]):
     objects: dict[tuple[str, str], T] = field(default_factory=dict)
     """By namespace and name."""
     path: str | None = None
-    """Where they were found. None if the kind is not installed, or closed to the user."""
+    """The path at which they were listed. None if the kind is not installed, or the user may not list it."""
     version: str = ""
     gap: Gap | None = None
 
@@ -45,7 +45,7 @@ class Lister(Generic[T]):
         self.namespace = namespace or api.namespace
 
     async def check_reachable(self) -> None:
-        """A list may take long, but this answer never does."""
+        """Fail early if the server is unreachable. A list may rightly take long, so it cannot have a short timeout."""
         try:
             async with asyncio.timeout(_TIMEOUT):
                 reply = await self._get("/api")
@@ -57,7 +57,7 @@ class Lister(Generic[T]):
     async def list(self, kind: Kind) -> Listing[T]:
         listing = Listing[T]()
         status = await self._fill(listing, kind, f"{kind.root}/{kind.plural}")
-        # Rights are checked first, so a kind that is not installed is forbidden too.
+        # The server checks permissions first, so it also answers 403 for a kind that is not installed.
         if status != 403 or (kind.custom and not await self._is_installed(kind)):
             return listing
         cause = f"you may not list {kind.resource}"
@@ -71,7 +71,7 @@ class Lister(Generic[T]):
         return listing
 
     async def _fill(self, listing: Listing[T], kind: Kind, path: str) -> int:
-        """Returns 200, 403 or 404."""
+        """List the objects at this path into `listing`. Returns the status, which is 200, 403 or 404."""
         objects = {}
         try:
             async with aclosing(pages(self._page, path)) as listed:
@@ -98,7 +98,7 @@ class Lister(Generic[T]):
         return any(each["name"] == kind.plural for each in reply.json()["resources"]) if reply.ok else False
 
     async def _get(self, path: str) -> Reply:
-        """Waits out a little throttling."""
+        """Send a GET, and retry a few times if the server throttles it."""
         try:
             for _ in range(_TRIES):
                 reply = await self.api.send("GET", path)

@@ -25,7 +25,7 @@ _WATCH_SECONDS = 15
 """A silent connection looks like a quiet cluster, so each watch is asked to end soon."""
 _WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=_WATCH_SECONDS + 5)
 _RELIST_EVERY = 10
-"""For a kind that cannot be watched. Few users may watch CRDs or roles, which would say when that changes."""
+"""How often a kind that cannot be watched is listed again, in case its CRD or the user's permissions have changed."""
 
 
 async def observe(kubeconfig: str | None, context: str | None, namespace: str | None = None) -> Observation:
@@ -51,7 +51,7 @@ async def group_names(kubeconfig: str | None, context: str | None, namespace: st
 async def follow(
     kubeconfig: str | None, context: str | None, namespace: str | None = None
 ) -> AsyncGenerator[Observation, None]:
-    """Each after the first comes once something has changed, or waits have grown. Only the first can fail."""
+    """Yield an observation now, after each change, and every few seconds as waits grow. Only the first can fail."""
     async with Api(kubeconfig, context) as api:
         lister, changed = Lister(api, namespace, read_object), asyncio.Event()
         listings = await list_all(lister, KINDS)
@@ -100,7 +100,7 @@ class _KindWatcher:
         self._lister, self._kind, self._changed = lister, kind, changed
         self.listing = listing
         self.stale: tuple[float, str] | None = None
-        """Since when, and why."""
+        """Since when the listing may be out of date, and why. None while it is up to date."""
 
     async def run(self) -> None:
         must_list = False
@@ -130,7 +130,7 @@ class _KindWatcher:
             self._set_stale(None)
 
     async def _watch(self) -> bool:
-        """False if only a new list can say how things stand."""
+        """Apply the events of one watch. Returns False if the kind must be listed again."""
         api, listing = self._lister.api, self.listing
         query = f"watch=1&allowWatchBookmarks=true&resourceVersion={listing.version}&timeoutSeconds={_WATCH_SECONDS}"
         async with api.session.get(f"{api.server}{listing.path}?{query}", timeout=_WATCH_TIMEOUT) as response:
@@ -152,7 +152,7 @@ class _KindWatcher:
         if reply.status == 403:
             self._set_stale(f"you may not watch {self._kind.resource}, so they are listed every {_RELIST_EVERY} s")
             await asyncio.sleep(_RELIST_EVERY)
-        elif reply.status in (404, 410, 504):  # The kind is gone, or the version that we hold.
+        elif reply.status in (404, 410, 504):  # The kind is gone, or our resource version has expired.
             await asyncio.sleep(1)
         else:
             raise self._lister.api.refusal(reply)

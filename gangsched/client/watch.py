@@ -1,6 +1,6 @@
 """List-and-watch for one built-in kind, decoded straight into typed structs.
 
-A new list replaces what was known, so deletions in a gap are noticed.
+A new list replaces all that was known, so objects that were deleted while the watch was down are noticed.
 """
 
 import asyncio
@@ -51,12 +51,12 @@ class Watch:
         self._listed = False
         self._response: aiohttp.ClientResponse | None = None
         self._current = asyncio.Event()
-        """Clear while somebody waits for the watch to catch up."""
+        """This event is clear while somebody waits for the watch to catch up."""
         self._current.set()
         guard.block(resource.plural)
 
     def facts(self) -> Iterator[Fact]:
-        """Each as it is when its turn comes, so the caller may pause in between."""
+        """Yield each object in its latest version, so the caller may await between two of them."""
         return (known[1] for name in list(self._known) if (known := self._known.get(name)))
 
     def latest(self, namespace: str, name: str) -> Fact | None:
@@ -64,7 +64,7 @@ class Watch:
         return known[1] if known else None
 
     async def catch_up(self) -> None:
-        """Wait for a watch that is opened from now on to end in time."""
+        """Wait until all changes up to now have been seen, which a new watch proves by ending on time."""
         self._current.clear()
         if self._response:
             self._response.close()

@@ -18,9 +18,9 @@ class Guard(Protocol):
 
 
 class WatchHealth:
-    """Judges one watch. A silent connection looks like a quiet cluster, so each watch is asked to end soon.
+    """The health of one watch. A dead connection looks like a quiet cluster, so each watch is asked to end soon.
 
-    One that ends in time has delivered all that there was. One that fails or is late is stale, until another ends.
+    A watch that ends on time has delivered every change. One that fails or is late is stale until a later one ends.
     """
 
     _SLACK = 3
@@ -36,7 +36,7 @@ class WatchHealth:
         return self.name in self._guard.blockers
 
     def opening(self, hurry: bool = False) -> int:
-        """Returns the seconds for which to ask."""
+        """Note that a watch is being opened. Returns the `timeoutSeconds` to ask for."""
         seconds = 1 if self.stale or hurry else self._period
         self._disarm()
         self._timer = asyncio.get_running_loop().call_later(seconds + self._SLACK, self.failed, "no sign of life")

@@ -1,4 +1,4 @@
-"""What lists and watches wrap their objects in. The objects stay undecoded, for the reader of their kind."""
+"""The pages of a list and the events of a watch. The objects in them are left for their kind's reader to decode."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine
@@ -38,7 +38,7 @@ decode_event = msgspec.json.Decoder(WatchEvent).decode
 
 
 async def pages(get: Callable[[str], Coroutine[Any, Any, bytes]], path: str) -> AsyncGenerator[Page[msgspec.Raw], None]:
-    """Of one list. The server prepares the next while the caller reads this one, so close the generator."""
+    """Yield the pages of one list. The next page is requested ahead of time, so the caller must close the generator."""
     first = f"{path}?limit={_PAGE_SIZE}"
     request = asyncio.create_task(get(first))
     try:

@@ -1,1 +1,1 @@
-"""Kubernetes JSON to the model and back. Raw dicts stop here."""
+"""Translates Kubernetes JSON to the model and back. The engine never sees a raw dict."""

@@ -1,4 +1,4 @@
-"""The annotations that users write, and those that we leave with a Binding."""
+"""The annotations that users write, and the binding record that we leave on a pod when we bind it."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -144,7 +144,7 @@ def _saved(written: Mapping[str, Any]) -> Saved:
     return Saved(
         queued_since=instant(status.queued_since),
         successes=tuple((Success(each.run, each.controller, each.role), each.count) for each in status.successes),
-        # While nothing is bound it only echoes the spec, which may name a queue that is closed to the namespace.
+        # Until a pod is bound, status.queue only repeats the spec, whose queue may be closed to the namespace.
         queue=status.queue if status.scheduled else None,
         reserved_for=holding["Reserved"].reason if "Reserved" in holding else None,
         preempted=holding["Preempted"].message if "Preempted" in holding else None,

@@ -65,7 +65,7 @@ class PodVolume(Sources):
 
 
 def read_mounts(pod: str, volumes: tuple[PodVolume, ...]) -> Mounts | None:
-    """None unless some volume bears on placement."""
+    """Returns None unless some volume affects where the pod can run."""
     claims, ephemeral, disks, handles = [], [], [], []
     for volume in volumes:
         if volume.persistent_volume_claim:

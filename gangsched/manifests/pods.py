@@ -17,7 +17,7 @@ _SIZE, _EXCLUSIVE = f"{_LWS}size", f"{_LWS}exclusive-topology"
 _TASK = "volcano.sh/task-spec"
 _VOLCANO_GROUP = ("scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name")
 POD_ANNOTATIONS = (_SIZE, _EXCLUSIVE, _TASK, *_VOLCANO_GROUP)
-"""Those of other projects that are read here. A snapshot keeps no others."""
+"""The annotations of other projects that are read here. A snapshot keeps no others."""
 _LABELS_ONLY = ("pod-group.scheduling.sigs.k8s.io", "pod-group.scheduling.x-k8s.io")
 """Before it had a PodGroup, coscheduling read the labels `name` and `min-available` under these prefixes."""
 

@@ -29,7 +29,7 @@ def read_queue(body: Mapping[str, Any]) -> GangQueue:
     queue = GangQueue(meta.name, uid=meta.uid, generation=meta.generation)
     try:
         spec = msgspec.convert(body.get("spec") or {}, _Spec)
-        # Its place in the tree comes first, so that the limits above it go on counting its pods.
+        # The parent is read first, so that the limits above still count its pods if the rest is invalid.
         queue = replace(queue, parent=spec.parent or None)
         if not 0 < spec.weight <= 1e6:
             raise ValueError(f"weight is {spec.weight:g}, but must be above 0 and at most 1000000")

@@ -1,4 +1,4 @@
-"""A report as the status of a PodGroup, each dialect in its own vocabulary. None clears a field."""
+"""Turns a report into the status of a PodGroup, in the vocabulary of its dialect. None clears a field."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -69,7 +69,7 @@ def _coscheduling(report: Report, dialect: Dialect) -> Json:
 
 
 def _volcano(report: Report) -> Json:
-    # Never Pending: on that word the training operator stops creating pods.
+    # The phase is never Pending, because the training operator stops creating pods when it sees that.
     phases = {Phase.RUNNING: "Running", Phase.FINISHED: "Completed"}
     return {**_outcomes(report), "phase": phases.get(report.phase, "Inqueue")}
 

@@ -28,7 +28,7 @@ _BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 _BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 _OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
 STORAGE_ANNOTATIONS = (SELECTED_NODE, _BIND_COMPLETED, _OLD_CLASS)
-"""Those that are read here, which a snapshot must keep."""
+"""The annotations that are read here, which a snapshot must keep."""
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
 _ZONE_LABELS = tuple(
     f"{prefix}.kubernetes.io/{level}" for prefix in ("topology", "failure-domain.beta") for level in ("zone", "region")

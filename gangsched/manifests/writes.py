@@ -40,13 +40,13 @@ def job_path(job: Job) -> str:
 
 
 def suspension_patch(job: Job, suspended: bool) -> Json:
-    """The mark comes and goes in the same write as the suspension."""
+    """The annotation that marks the suspension as ours is set and removed in the same write as `suspend`."""
     meta = {"uid": job.uid, "annotations": {SUSPENDED_MARK: job.uid if suspended else None}}
     return {"metadata": meta, "spec": {"suspend": suspended}}
 
 
 def unscheduled_patch(pod: Pod, condition: Verdict, now: float) -> Json:
-    """Conditional on the version, since nothing else stops a late False from landing on a bound pod."""
+    """The patch names the pod's version, or a late one could set PodScheduled to False on a bound pod."""
     written = {"type": "PodScheduled", "status": "False", "reason": condition.reason, "message": condition.message}
     if pod.unscheduled is None:
         written["lastTransitionTime"] = format_time(now)

@@ -24,7 +24,7 @@ from gangsched.operator.writer import NoLongerWanted, Writer
 log = structlog.get_logger()
 
 _MOST_IN_FLIGHT = 32
-"""Binds in flight. The API server's default flow control queues 300 requests of one user."""
+"""The most binds in flight. The API server's default flow control queues 300 requests of one user."""
 _MOST_TRIES = 3
 """After so many errors with the pod readable and unbound, a bind counts as refused."""
 
@@ -95,7 +95,7 @@ class Binder:
             log.info("bound", gang=str(bind.gang), members=len(bind.bindings))
 
     async def _group_is_unchanged(self, bind: Bind) -> bool:
-        """The PodGroup's watch may lag, so read it once more."""
+        """Read the PodGroup once more before binding, since its watch may lag."""
         await self._guard.until_open()
         if bind.group is None:
             return True
@@ -114,7 +114,10 @@ class Binder:
         return True
 
     async def _bind(self, bind: Bind, binding: Binding, dry_run: bool) -> tuple[str, float] | None:
-        """Returns why it was refused and when that request began. None if it is bound, or the watch will settle it."""
+        """Bind one pod. If that is refused, returns why, and when the refused request began.
+
+        Returns None if the pod is bound, or if it is gone or bound elsewhere, which the watch will tell the engine.
+        """
         path = f"{pod_path(binding.pod)}/binding{'?dryRun=All' if dry_run else ''}"
 
         def is_wanted() -> bool:

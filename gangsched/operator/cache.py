@@ -1,4 +1,4 @@
-"""Our view of the cluster: every watch, and what each has seen. A standby keeps it warm without an engine."""
+"""The cache of the cluster: every watch, and the objects that it has seen. A standby fills it without an engine."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -41,7 +41,7 @@ class ClusterCache:
             self._sink.remove(fact)
 
     async def attach(self, sink: Sink) -> None:
-        """Tell it all that is known, and every change from now on."""
+        """Give the sink every cached object, and every change from now on."""
         self._sink = sink
         for number, fact in enumerate(self._facts(), 1):
             sink.put(fact)

@@ -1,7 +1,7 @@
-"""The custom resources that kopf feeds us, and the two things that kopf does not tell.
+"""A cache of the custom resources that kopf watches for us.
 
-It never reports what was deleted while a watch was down, nor whether a watch is alive. Its requests pass through a
-middleware of ours, which learns both from them.
+kopf reports neither what was deleted while a watch was down, nor whether a watch is alive. So its requests pass
+through our `middleware`, which learns both from the lists and watches that it sees.
 """
 
 import asyncio
@@ -34,12 +34,13 @@ class _KindCache:
     resource: CustomResource
     health: WatchHealth
     required: bool = False
-    """Whether scheduling waits for it: once its definition is known to exist and we may read it."""
+    """Whether scheduling waits for this kind. It does once we know that its CRD exists and that we may read it."""
     has_status_subresource: bool = True
     objects: dict[str, _Stored] = field(default_factory=dict)
     listed: set[str] | None = None
-    """The UIDs in the pages of a list so far."""
+    """The UIDs seen so far in a list that is under way."""
     undelivered: set[str] = field(default_factory=set)
+    """The UIDs that were listed, but that kopf has not yet passed to its handler."""
 
 
 class CustomResourceCache:
@@ -54,7 +55,7 @@ class CustomResourceCache:
         self._guard.block(resource.name)
 
     def facts(self) -> Iterator[Fact]:
-        """Each as it is when its turn comes, so the caller may pause in between."""
+        """Yield each object in its latest version, so the caller may await between two of them."""
         for kind in self._kinds.values():
             yield from (stored.fact for uid in list(kind.objects) if (stored := kind.objects.get(uid)))
 
@@ -66,7 +67,7 @@ class CustomResourceCache:
         return "/status" if self._kinds[resource.path].has_status_subresource else ""
 
     def note_status(self, resource: CustomResource, body: Mapping[str, Any]) -> None:
-        """The reply to a write is newer than the watch, and saves writing the same again."""
+        """Keep the newest status. The reply to our write comes before the watch event, and prevents a repeat write."""
         objects, meta = self._kinds[resource.path].objects, body["metadata"]
         if (stored := objects.get(meta["uid"])) and stored.version <= (version := int(meta["resourceVersion"])):
             objects[meta["uid"]] = _Stored(stored.fact, version, body.get("status") or {})
@@ -120,7 +121,7 @@ class CustomResourceCache:
             self._fail(kind, "the operator is restarting")
 
     async def drop_removed_kinds(self) -> None:
-        """When a definition is deleted kopf just stops watching, which must not pass for a stale watch for ever."""
+        """Forget kinds whose CRD is deleted. kopf just stops watching them, which would block writes for ever."""
         while True:
             await self._guard.until(lambda _: any(kind.health.stale for kind in self._kinds.values()))
             await asyncio.sleep(1)

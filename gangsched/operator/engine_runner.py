@@ -1,4 +1,4 @@
-"""Drives the engine on the real clock: on changes and deadlines, never on a poll."""
+"""Runs the engine on the real clock. It wakes for changes and deadlines, and never polls."""
 
 import asyncio
 import time
@@ -34,7 +34,7 @@ class EngineRunner:
 
     @property
     def engine(self) -> Engine:
-        """With its clock set. Whatever the caller does to it is followed by a pass."""
+        """The engine, with its clock brought up to date. Reading this also wakes `run`, to act on what is changed."""
         self._engine.handle(TimePassed(time.time()))
         self._work.set()
         return self._engine
@@ -55,7 +55,7 @@ class EngineRunner:
         loop, counted = asyncio.get_running_loop(), self._guard.time_closed
         while True:
             await self._guard.until_open()
-            # The gate keeps the time, since an outage may begin, and even end, while this loop sleeps.
+            # The guard measures outages, since one may begin, and even end, while this loop sleeps.
             if away := self._guard.time_closed - counted:
                 counted = self._guard.time_closed
                 self._engine.handle(OutageEnded(away))
@@ -72,7 +72,7 @@ class EngineRunner:
     def _work_a_slice(
         self, execute: Callable[[Command], None], report: Callable[[StatusChanges], None]
     ) -> float | None:
-        """Returns when there is more to do."""
+        """Step the engine and pull status for one time slice. Returns the time at which there is more to do."""
         until = time.monotonic() + _TIME_SLICE
         while True:
             self._engine.handle(TimePassed(now := time.time()))

@@ -21,7 +21,7 @@ from gangsched.operator.writer import NoLongerWanted, Writer
 log = structlog.get_logger()
 
 _TIME_TO_SUSPEND = 10
-"""After so many seconds, look whether somebody else has resumed the Job, as a JobSet does with its own."""
+"""How often to check whether somebody else has resumed the Job, as a JobSet does. Its pods are then evicted instead."""
 
 
 class Evictor:
@@ -49,7 +49,7 @@ class Evictor:
             await asyncio.sleep(pause := min(2 * pause, 60))
 
     async def _set_suspended(self, job: Job, suspended: bool, wanted: Callable[[], bool] = lambda: True) -> bool:
-        """False if the API server refuses, or the change is no longer wanted. A Job that is gone needs nothing."""
+        """Returns False if the API server refuses or the change is no longer wanted, and True if the Job is gone."""
         while wanted():
             with suppress(NoLongerWanted, *TRANSPORT_ERRORS):
                 patch = suspension_patch(job, suspended)
@@ -69,7 +69,7 @@ class Evictor:
         return self._runner.engine.is_wanted(command)
 
     async def _evict(self, command: Evict, pod: Pod) -> bool:
-        """A disruption budget may refuse for a while, so keep asking. Says whether the eviction was granted."""
+        """Returns whether the eviction was granted. A disruption budget may refuse for a while, so it is retried."""
         pause = 0.5
         path, wanted = f"{pod_path(pod)}/eviction", partial(self._is_wanted, replace(command, pods=(pod,)))
         while wanted():
@@ -84,7 +84,7 @@ class Evictor:
         return False
 
     async def _write_cause(self, pod: Pod, cause: str) -> None:
-        """The Eviction API's own condition names no cause. One try will do, since the pod is about to go."""
+        """Say on the pod why it was evicted, which the Eviction API does not. It is about to go, so try only once."""
         with suppress(*TRANSPORT_ERRORS):
             async with self._requests:
                 path, patch = f"{pod_path(pod)}/status", evicted_patch(pod, cause, time.time())

@@ -1,8 +1,8 @@
 """Keeps the garbage collector's pauses short, however large the cluster, and the heap from creeping up.
 
 A full collection visits every live object, which takes most of a second with 50,000 pods. So once one has taken long,
-its survivors are frozen: later ones pass them by, and reference counting still frees them. Only a cycle among frozen
-objects would stay, so a gang or a pod that is over must be in none.
+its survivors are frozen: later collections skip them, and reference counting still frees them. Only a reference cycle
+among frozen objects would leak, so a gang or a pod that has ended must not be part of one.
 """
 
 import asyncio
@@ -33,7 +33,7 @@ class _Freezer:
 
 @contextmanager
 def short_pauses() -> Iterator[None]:
-    """It also takes over a collector that was disabled for the imports."""
+    """Freeze the survivors of long collections. This also enables the collector, which is off during the imports."""
     thresholds = gc.get_threshold()
     gc.freeze()
     gc.set_threshold(25_000, 0, 0)
@@ -47,7 +47,7 @@ def short_pauses() -> Iterator[None]:
 
 
 async def collect_in_short_pauses() -> None:
-    """Until cancelled."""
+    """Collect garbage regularly, until cancelled."""
     # glibc keeps the free pages between live blocks, so as buffers come and go the process would seem to leak.
     malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
     with short_pauses():
@@ -61,6 +61,6 @@ async def collect_in_short_pauses() -> None:
 
 
 def collect_everything() -> None:
-    """In one long pause. An engine that is no longer needed is full of cycles."""
+    """Collect frozen objects too, in one long pause. A discarded engine is full of cycles, and needs this."""
     gc.unfreeze()
     gc.collect()

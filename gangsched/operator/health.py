@@ -1,4 +1,4 @@
-"""/healthz, /readyz and /metrics. They are served on the scheduler's own loop, so a stuck loop answers no probe."""
+"""Serves /healthz, /readyz and /metrics. It runs on the scheduler's own loop, so a stuck loop answers no probe."""
 
 import os
 from collections.abc import AsyncIterator
@@ -14,7 +14,7 @@ from gangsched.operator.write_guard import STARTING, WriteGuard
 
 @asynccontextmanager
 async def serve(listen: tuple[str, int], guard: WriteGuard) -> AsyncIterator[str]:
-    """Yields the address, in which port 0 has become a real one."""
+    """Yields the address that it listens on, with the real port if port 0 was asked for."""
 
     async def healthz(_: web.Request) -> web.Response:
         if stale := guard.stale_watches():

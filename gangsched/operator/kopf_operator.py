@@ -1,4 +1,4 @@
-"""The kopf operator. Its handlers only hand changes on, and nothing of kopf's is written to users' objects."""
+"""The kopf operator. Its handlers only pass changes to our cache, and kopf writes nothing to users' objects."""
 
 import asyncio
 import itertools

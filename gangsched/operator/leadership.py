@@ -1,4 +1,4 @@
-"""One term as the leader. It starts with a new engine, exactly as after a crash, and ends with all that it began."""
+"""One period as the leader. It starts with a new engine, exactly as after a crash, and its tasks all end with it."""
 
 import asyncio
 from contextlib import suppress
@@ -24,7 +24,7 @@ from gangsched.operator.writer import Writer
 log = structlog.get_logger()
 
 _TIME_TO_FINISH = 5
-"""Seconds for binds under way at a signal. What is left then is finished by the next leader."""
+"""The seconds that binds in flight are given after a signal. The next leader finishes what is left."""
 
 
 class Leadership:
@@ -36,7 +36,7 @@ class Leadership:
         self._stopping = False
 
     async def run(self, may_follow_another_leader: bool) -> None:
-        """Until cancelled."""
+        """Load the cache into the engine, then schedule until cancelled."""
         api, guard, cache = self._api, self._guard, self._cache
         runner, writer = EngineRunner(self._engine, guard), Writer(api, guard)
         try:
@@ -76,10 +76,10 @@ class Leadership:
             cache.detach()
 
     async def finish(self) -> None:
-        """Begin nothing more, and give what has begun a moment."""
+        """Carry out no more commands, and wait briefly for those in flight."""
         self._stopping = True
         with suppress(TimeoutError):
             async with asyncio.timeout(_TIME_TO_FINISH):
                 waits = [self._binder.finish()] if self._binder else []
-                # Evictions take a moment, unless a budget refuses them or they watch over a suspended Job.
+                # An eviction that a budget refuses, or that waits on a suspended Job, may last long. Give it a second.
                 await asyncio.gather(*waits, *([asyncio.wait(self._evictions, timeout=1)] if self._evictions else []))

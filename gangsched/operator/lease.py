@@ -56,7 +56,7 @@ class Lease:
             await asyncio.sleep(_POLL_EVERY)
 
     async def keep(self) -> None:
-        """Renew until it is no longer ours. An outage only closes the gate: the same term goes on afterwards."""
+        """Renew the Lease until it is no longer ours. An outage only blocks writes, and we go on leading afterwards."""
         pause: float = _RENEW_EVERY
         while self._held:
             await asyncio.sleep(pause)
@@ -69,7 +69,7 @@ class Lease:
         self._guard.lease_until(0)
 
     async def release(self) -> None:
-        """A renewal may have landed unanswered, so go by a fresh read."""
+        """Give the Lease up. It is read afresh, because a renewal may have succeeded without our seeing the reply."""
         self._guard.lease_until(0)
         with suppress(TimeoutError):
             async with asyncio.timeout(1.5):
@@ -86,7 +86,7 @@ class Lease:
         return await self._write(current or {"metadata": {"name": self.name}}, spec)
 
     async def _write(self, lease: dict[str, Any], changes: dict[str, Any]) -> bool:
-        """Conditional on the version in `lease`, so that of two rivals only one succeeds."""
+        """The write is conditional on the version in `lease`, so that only one of two candidates succeeds."""
         sent = time.monotonic()
         ours = {
             "holderIdentity": self.identity,
@@ -106,7 +106,7 @@ class Lease:
         return bool(reply and reply.ok)
 
     async def _send(self, method: str, path: str, body: Any = None) -> Reply | None:
-        """None if there was no answer in time."""
+        """Returns None if there was no answer in time."""
         try:
             async with asyncio.timeout(_TIMEOUT):
                 reply = await self._api.send(method, path, body)

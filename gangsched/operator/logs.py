@@ -1,4 +1,4 @@
-"""Logs go to standard error: readable on a terminal, and JSON lines elsewhere. Libraries' logs take the same way."""
+"""Logs go to standard error: readable on a terminal, and JSON lines elsewhere. So do the logs of libraries."""
 
 import logging
 import sys

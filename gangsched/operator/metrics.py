@@ -37,7 +37,7 @@ def count_eviction(command: Evict) -> None:
 
 
 class _Gangs(Collector):
-    """Counted afresh for each scrape, so a series ends with the last gang or reservation in it."""
+    """These gauges are counted afresh for each scrape, so a series ends with the last gang or reservation in it."""
 
     summarize: Callable[[], Summary] | None = None
 

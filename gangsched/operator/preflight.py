@@ -61,7 +61,7 @@ async def served_custom_resources(api: Api) -> list[CustomResource]:
 
 
 async def check_permissions(api: Api, served: list[CustomResource], lease: tuple[str, str] | None) -> None:
-    """`lease` is its namespace and name."""
+    """Raise a `UserError` that names every missing permission. `lease` is the Lease's namespace and name."""
     needed = [*_WRITES, *(Permission("watch", each.api_version.rpartition("/")[0], each.plural) for each in RESOURCES)]
     for each in served:
         status = each.plural if each.group == Dialect.VOLCANO else f"{each.plural}/status"
@@ -76,7 +76,7 @@ async def check_permissions(api: Api, served: list[CustomResource], lease: tuple
 
 
 async def _is_denied(api: Api, permission: Permission) -> bool:
-    """In doubt it is not, since an outage must not end the scheduler."""
+    """If the server does not answer, this returns False, since an outage must not end the scheduler."""
     resource, _, subresource = permission.resource.partition("/")
     asked = permission._asdict() | {"resource": resource, "subresource": subresource}
     try:

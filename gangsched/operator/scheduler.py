@@ -1,4 +1,4 @@
-"""`gangsched run`: checks the set-up, watches the cluster, and leads whenever it may, until a signal."""
+"""`gangsched run`: checks the set-up, watches the cluster, and schedules whenever it is the leader, until a signal."""
 
 import asyncio
 import signal
@@ -33,7 +33,7 @@ class Setup:
 
 
 class _Stopped(Exception):
-    """Ends the task group."""
+    """Raised to cancel every task in the task group."""
 
 
 async def run(policy: Policy, setup: Setup) -> None:
@@ -100,7 +100,7 @@ class _Scheduler:
 
 
 def _log_unless_known(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """Two tracebacks tell nothing new.
+    """Log the loop's unhandled exceptions, except for two harmless ones.
 
     uvloop logs one for a connection given up in mid-handshake, whose request has failed in the usual way. And when kopf
     ends during its discovery of the API, the tasks that it leaves behind fail on its closed session.

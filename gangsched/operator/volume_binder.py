@@ -1,4 +1,4 @@
-"""Starts the binding of claims: gives each its volume, or the node for which to provision one."""
+"""Starts the binding of PersistentVolumeClaims, by giving each a volume or the node for which to provision one."""
 
 import asyncio
 from contextlib import suppress
@@ -33,7 +33,7 @@ class VolumeBinder:
         )
 
     async def _write(self, command: Provide, choice: Choice) -> str | None:
-        """Returns why it was not written. The patch names a version, so repeating it after a lost reply is safe."""
+        """Returns why it was not written, if so. The patch names a version, so a retry after a lost reply is safe."""
         path, patch = choice_patch(choice)
         pause = 0.1
         while True:

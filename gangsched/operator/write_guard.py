@@ -1,4 +1,4 @@
-"""Nothing is written without the Lease, or on an incomplete view. The gate is open when nothing objects."""
+"""Blocks all writes during start-up, without the Lease, and while a watch is stale. It is open if nothing blocks it."""
 
 import asyncio
 import math
@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 STARTING = "start-up"
 LEASE = "the Lease"
-"""All other objections are the names of watches."""
+"""Every blocker other than these two is the name of a stale watch."""
 
 
 class WriteGuard:
@@ -18,11 +18,11 @@ class WriteGuard:
         self._lease_until = math.inf
         self._closed_at = time.monotonic()
         self.time_closed = 0.0
-        """In all, up to when it last opened."""
+        """For how many seconds it has been closed in total, up to when it last opened."""
 
     @property
     def has_lease(self) -> bool:
-        """Asks the clock, since a process that was frozen goes on before any of its timers has fired."""
+        """This reads the clock, because a process that was frozen resumes before any of its timers has fired."""
         return time.monotonic() < self._lease_until
 
     @property
@@ -58,7 +58,7 @@ class WriteGuard:
             await self._open.wait()
 
     async def until(self, holds: Callable[[set[str]], object]) -> None:
-        """Wait for a condition on the objections."""
+        """Wait until a condition on the blockers is true."""
         while not holds(self.blockers):
             self._changed.clear()
             await self._changed.wait()

@@ -14,7 +14,7 @@ class NoLongerWanted(Exception):
 
 
 class Writer:
-    """Every write goes through here."""
+    """Every write but the Lease's goes through here."""
 
     def __init__(self, api: Api, guard: WriteGuard) -> None:
         self._api, self._guard = api, guard
@@ -28,9 +28,9 @@ class Writer:
         content_type: str = "application/json",
         wanted: Callable[[], bool] = lambda: True,
     ) -> tuple[Reply, float]:
-        """Waits out throttling. Also returns when the request that was answered began.
+        """Send the write, and retry while it is throttled. Returns the reply, and when its request began.
 
-        Raises `TRANSPORT_ERRORS`, or `Outdated` if `wanted` no longer holds when the write could go.
+        Raises `TRANSPORT_ERRORS`, or `NoLongerWanted` if `wanted` is false by the time the write could be sent.
         """
         pause = 0.25
         while True:

@@ -1,1 +1,1 @@
-"""The engine on a virtual clock: workloads in, figures out."""
+"""Replays a workload through the engine on a virtual clock, and reports waits and utilization."""

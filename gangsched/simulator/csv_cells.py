@@ -26,7 +26,7 @@ _ISO = "ISO 8601"
 
 
 class Numbers:
-    """Knows one file's decimal mark, where its cells show it: 1.5 or 1,5 tells what 1,500 means."""
+    """Reads the numbers of one file. A cell such as 1.5 or 1,5 shows its decimal mark, and so what 1,500 means."""
 
     def __init__(self, cells: Iterable[str], delimiter: str) -> None:
         readings = (self._readings(cell) for cell in cells if "." in cell or "," in cell)
@@ -57,7 +57,7 @@ class Numbers:
         return int(number)
 
     def seconds(self, cell: str, unit: float = 1, most: float = LONGEST) -> float:
-        """A number of the column's unit, or a duration that has its own."""
+        """Read a plain number, which is in the column's unit, or a duration such as 90m or 1:30:00."""
         if cell.isdigit() or self.is_number(cell):
             seconds = float(self.number(cell)) * unit
         elif clock := _CLOCK.fullmatch(cell):
@@ -76,7 +76,7 @@ class Numbers:
 
     @staticmethod
     def _readings(cell: str) -> dict[str, Fraction]:
-        """By decimal mark."""
+        """The cell's value under each decimal mark with which it is a valid number."""
         text = _SPACED.sub("", cell)
         return {
             mark: Fraction(text.replace(other, "").replace(mark, "."))
@@ -86,13 +86,13 @@ class Numbers:
 
 
 class Dates:
-    """Knows the format of one column of dates. A date with no zone is in UTC."""
+    """Reads one column of dates, in the format that fits its cells. A date with no zone is in UTC."""
 
     def __init__(self, cells: Sequence[str], written_as: str | None) -> None:
         formats = [written_as] if written_as else [_ISO, *_DAYS, *_EITHER_WAY]
         self._times = ("",) if written_as else _TIMES
         for cell in dict.fromkeys(cells):
-            # A cell that fits none is reported when it is read, with its line.
+            # A cell that fits no format is reported when it is read, with its line.
             formats = [each for each in formats if self._read(cell, each) is not None] or formats
             if len(formats) == 1:
                 break

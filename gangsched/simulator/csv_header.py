@@ -46,20 +46,20 @@ class Column(NamedTuple):
     position: int
     title: str
     unit: float | None
-    """In seconds or bytes, if the title names one."""
+    """The unit that the title names, if any, in seconds or bytes."""
 
 
 class Header(NamedTuple):
     line: int
     delimiter: str
     width: int
-    """Up to the last column that has a title."""
+    """The number of columns, up to the last that has a title."""
     columns: dict[str, Column]
     unread: list[str]
 
 
 def find_header(source: Source) -> Header:
-    """The first line that has the required columns, with whichever separator makes it so."""
+    """Find the first line that has the required columns under any of the usual separators."""
     best: tuple[int, int | None, set[str]] = (0, None, set())
     for number, line in enumerate(islice(source.text.split("\n", _MOST_TITLE_LINES), _MOST_TITLE_LINES), 1):
         for delimiter in ",;\t|":
@@ -95,7 +95,7 @@ def _header(source: Source, line: int, delimiter: str, titles: list[str]) -> Hea
 
 
 def _meaning(title: str) -> tuple[str, float | None] | None:
-    """ "Run time (min)" is the run time, in units of 60 s."""
+    """The field and the unit that a title names. For "Run time (min)" they are the run time and 60 s."""
     plain = re.sub("[^a-z0-9]", "", unicodedata.normalize("NFKC", title).lower())
     if plain in _FIELDS:
         return _FIELDS[plain], None

@@ -29,7 +29,7 @@ T = TypeVar("T")
 class _Row(NamedTuple):
     line: int
     cells: dict[str, str]
-    """By field, without those that are empty."""
+    """The cells that are not empty, by field."""
 
 
 def read_csv(source: Source, date_format: str | None = None) -> Trace:
@@ -92,7 +92,7 @@ class _Reader:
             raise source.error(header.line, f"{cause}; name the column 'submit (s)' or 'submit (days)'")
 
     def record(self, row: _Row) -> TraceJob | str:
-        """The job, or why it cannot run."""
+        """Returns the job, or the reason why it cannot run."""
         cancelled = row.cells.get("state", "").lower().startswith("cancel")
         submit = self._read(row, "submit", self._submit)
         size = self._read(row, "size", self._count)

@@ -16,7 +16,7 @@ _SHORTEST_RUN = 10
 
 
 class Waits(Struct, kw_only=True):
-    """Over the jobs that ran. None where there is no such job."""
+    """The waits of the jobs that ran. A figure is None if no job ran."""
 
     jobs: int
     mean_wait_s: float | None
@@ -28,15 +28,15 @@ class Waits(Struct, kw_only=True):
 
 class Usage(Waits, kw_only=True):
     utilization: float
-    """The part of the cluster's main resource that it used, lost work included."""
+    """The fraction of the cluster's main resource that these jobs used, lost work included."""
     evictions: int
     lost_work_s: float
-    """Units of the main resource, such as cores or GPUs, times seconds."""
+    """The work lost to evictions, in units of the main resource, such as cores or GPUs, times seconds."""
 
 
 class QueueFigures(Usage, kw_only=True):
     share: float
-    """Its part of all use."""
+    """The queue's fraction of what all jobs used."""
     not_started: int
 
 
@@ -58,7 +58,7 @@ class Figures(Usage, kw_only=True):
 
 
 def main_resource(workload: Workload) -> str:
-    """It follows from the workload alone, so that compared settings agree on it."""
+    """The resource of which the jobs ask the largest fraction. It ignores settings, so that all compared ones agree."""
     capacity = workload.capacity()
     asked: defaultdict[str, float] = defaultdict(float)
     horizon = max((job.runtime for job in workload.jobs if job.runtime != FOREVER), default=1)
@@ -136,7 +136,7 @@ def _waits(histories: Sequence[JobHistory]) -> Waits:
 
 
 def _percentile(ordered: Sequence[float], percent: int) -> float | None:
-    """By nearest rank, so that it is a wait that some job had."""
+    """This uses the nearest rank, so the result is a wait that some job really had."""
     return ordered[-(-len(ordered) * percent // 100) - 1] if ordered else None
 
 

@@ -70,7 +70,7 @@ def _add_queues(workload: Workload, inputs: Inputs, as_in_cluster: bool) -> None
     if missing and as_in_cluster:
         workload.notes.append(f"Queues that the cluster lacks, whose gangs wait: {', '.join(missing[:5])[:200]}.")
         return
-    # Beside queues that are described, one that is not is more likely a slip than a choice. Not so in a trace.
+    # If other queues have manifests, a queue without one is probably a typo, unless --queue-by made up its name.
     if missing and described and not inputs.queue_by:
         nearest = difflib.get_close_matches(missing[0], described, n=1)
         cure = f"did you mean {nearest[0]!r}?" if nearest else "add its manifest"

@@ -97,7 +97,7 @@ def legend(colours: dict[str, int]) -> dict[int, str]:
 
 
 def use_over_time(results: Sequence[Result], capacity: int, colours: dict[str, int]) -> list[Use]:
-    """All on the same scales, so that they can be compared by eye."""
+    """One plot for each result, all on the same scales so that they can be compared by eye."""
     end = max(result.outcome.end for result in results) or 1
     edges = np.linspace(0, end, _BINS + 1)
     backlogs = [
@@ -125,7 +125,7 @@ def use_over_time(results: Sequence[Result], capacity: int, colours: dict[str, i
 
 
 def waits_by_size(results: Sequence[Result]) -> Waits:
-    """On a logarithmic scale, since waits run from seconds to weeks."""
+    """The scale is logarithmic, since waits run from seconds to weeks."""
     top = max(60, *(result.figures.max_wait_s or 0 for result in results)) * 1.3
 
     def height(wait: float | None) -> float:
@@ -186,7 +186,7 @@ def timelines(results: Sequence[Result], colours: dict[str, int]) -> list[Timeli
 
 
 def _jobs_to_show(result: Result) -> list[int]:
-    """The places of all jobs or, where they are too many, of the longest wait and the largest jobs in its time."""
+    """The indexes of all jobs or, if they are too many, of the one that waited longest and the largest beside it."""
     histories = [history for history in result.outcome.histories if history.job.submit <= result.outcome.end]
     if len(histories) <= _MOST_ROWS:
         return list(range(len(histories)))
@@ -194,7 +194,7 @@ def _jobs_to_show(result: Result) -> list[int]:
     since, until = worst.job.submit, _left_at(worst, result)
 
     def weight(at: int) -> tuple[bool, float]:
-        """Members times the time that it shares with that job. For the others, how near they come."""
+        """A job weighs its size times its overlap with the longest waiter, or minus its distance in time from it."""
         history = histories[at]
         shared = min(until, _left_at(history, result)) - max(since, history.job.submit)
         return history is worst, shared * history.job.size if shared > 0 else shared
@@ -211,7 +211,7 @@ def _waited_until(history: JobHistory, result: Result) -> float:
 
 
 def _means(edges: _Floats, parts: Iterable[tuple[float, float, float]]) -> _Floats:
-    """The exact mean, between each two edges, of a sum of parts that each have a start, an end and a height."""
+    """Sum step functions, each given by its start, end and height, and return the exact mean in each bin."""
     starts, ends, heights = np.array([(0, 0, 0), *parts], np.float64).T
     times, steps = np.concatenate([starts, ends]), np.concatenate([heights, -heights])
     order = np.argsort(times)

@@ -26,12 +26,12 @@ from gangsched.simulator.workload import FOREVER, Job, Workload, requests_of
 
 _LONGEST_IDLE_WAIT = 7 * 86400
 _MOST_EVICTIONS_IN_A_ROW = 100
-"""For each live job, while none arrives or ends. Evictions provably end, so more than this is a bug."""
+"""The most evictions for each active job while no job arrives or ends. Evictions provably end, so more is a bug."""
 
 
 @dataclass(slots=True)
 class Span:
-    """A time in which a job used the same room."""
+    """A period in which a job used the same amount of resources."""
 
     start: float
     end: float
@@ -41,11 +41,11 @@ class Span:
 
 @dataclass(slots=True, eq=False)
 class JobHistory:
-    """What became of a job."""
+    """When one job started and ended, and what it used meanwhile."""
 
     job: Job
     start: float | None = None
-    """Of the run that was not evicted."""
+    """The start of the run that was not evicted."""
     end: float | None = None
     spans: list[Span] = field(default_factory=list)
     evictions: int = 0
@@ -56,7 +56,7 @@ class JobHistory:
 @dataclass(slots=True)
 class Outcome:
     histories: list[JobHistory]
-    """In the order of submission."""
+    """One for each job, in the order of submission."""
     end: float
 
 
@@ -66,7 +66,7 @@ class _ActiveJob:
 
     history: JobHistory
     pods: list[Pod] = field(default_factory=list)
-    """As they were first created. A replacement keeps the UID."""
+    """Its pods as they were first created. A replacement keeps the UID."""
     assigned: dict[str, Shape] = field(default_factory=dict)
     """The shape of each pod that is on a node, by UID."""
     evicting: set[str] = field(default_factory=set)
@@ -101,7 +101,7 @@ class _Replay(FakeCluster):
         self._histories = [JobHistory(job) for job in sorted(workload.jobs, key=lambda job: job.submit)]
         self._arrived = self._ended = self._evictions_in_a_row = 0
         self._job_of: dict[str, _ActiveJob] = {}
-        """By the UID of each pod."""
+        """The job of each pod, by the pod's UID."""
         self._group_users: Counter[str] = Counter()
         self._ends: list[tuple[float, int, _ActiveJob, int]] = []
         """A heap of when a run ends, a tie-breaker, the job, and the number of that run."""

@@ -52,7 +52,7 @@ def _numbers(text: str) -> list[float]:
 
 
 def _record(fields: list[float], queue_by: str | None) -> TraceJob | str:
-    """The job, or why it cannot run."""
+    """Returns the job, or the reason why it cannot run."""
     submit, runtime, limit, status = fields[_SUBMIT], fields[_RUNTIME], fields[_LIMIT], fields[_STATUS]
     size = fields[_ASKED] if fields[_ASKED] > 0 else fields[_GIVEN]
     if not size.is_integer():

@@ -1,4 +1,4 @@
-"""Words the figures as tables of text, which the terminal and the page both show."""
+"""Formats the figures as tables of text, which both the terminal and the HTML report show."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -70,7 +70,7 @@ def by_size(results: Sequence[Result]) -> Table:
 
 
 def by_queue(results: Sequence[Result]) -> list[Table]:
-    """One for each setting, and none if there is only one queue."""
+    """Returns one table for each setting, and none if there is only one queue."""
     first = results[0].figures
     if len(first.queues) < 2:
         return []

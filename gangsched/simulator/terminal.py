@@ -16,7 +16,7 @@ from gangsched.simulator.comparison import Result
 from gangsched.simulator.workload import Workload
 
 _QUIET_SECONDS = 0.5
-"""A run that is over by then shows no bar."""
+"""A run that ends within this time shows no progress bar."""
 
 
 def print_results(workload: Workload, results: Sequence[Result]) -> None:
@@ -37,7 +37,7 @@ def print_results(workload: Workload, results: Sequence[Result]) -> None:
 
 @contextmanager
 def progress_bar(label: str, jobs: int) -> Iterator[Callable[[int], None] | None]:
-    """On standard error, and only if that is a terminal."""
+    """The bar is drawn on standard error, and only if that is a terminal."""
     console = Console(stderr=True)
     if not console.is_terminal:
         yield None

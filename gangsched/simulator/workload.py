@@ -53,9 +53,9 @@ class Workload:
     """What is there throughout: nodes, queues, priority classes and other schedulers' pods."""
     jobs: list[Job] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
-    """Jobs that cannot run, by cause."""
+    """How many jobs cannot run, by cause."""
     notes: list[str] = field(default_factory=list)
-    """What the reader assumed or passed over."""
+    """Notes for the user on what was assumed or skipped while reading the input."""
     epoch: float = 1_000_000_000
     """What the engine's clock shows at the start."""
 
@@ -67,14 +67,14 @@ class Workload:
 
 
 class TraceJob(Struct, frozen=True):
-    """A job as a trace or a table tells it: so many equal members, which all start together."""
+    """A job as a trace or a CSV file gives it: a number of equal members, which all start together."""
 
     name: str
     submit: float
     runtime: float
     size: int
     requests: Amounts
-    """Of each member. Empty means a whole node."""
+    """What each member requests. Empty means a whole node."""
     limit: float | None = None
     queue: str = DEFAULT_QUEUE
     priority: int = 0
@@ -87,11 +87,11 @@ class Trace:
     skipped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     processors: int | None = None
-    """Of the cluster on which it was recorded, if it says."""
+    """The size of the cluster on which the trace was recorded, if the trace gives it."""
 
 
 def add_trace(workload: Workload, trace: Trace, scheduler: str) -> None:
-    """Its first job is submitted at the start."""
+    """Add the trace's jobs, shifted in time so that the first is submitted at the start."""
     workload.skipped += trace.skipped
     workload.notes += trace.notes
     capacity, shapes = workload.capacity(), dict[Amounts, Shape]()

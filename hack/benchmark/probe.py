@@ -1,4 +1,4 @@
-"""Runs gangsched's command line with stopwatches around its Driver, and a heartbeat on its event loop.
+"""Runs gangsched's command line with stopwatches around its EngineRunner, and a heartbeat on its event loop.
 
 On SIGUSR1 it writes what it has seen to a file in its directory. All times are on the monotonic clock, which the
 processes of one machine share.

@@ -62,7 +62,7 @@ class Admission:
     """Completes pods from the PriorityClasses, LimitRanges and RuntimeClasses that it knows."""
 
     KINDS = frozenset({("", "LimitRange"), ("node.k8s.io", "RuntimeClass")})
-    """The kinds that matter only here."""
+    """The kinds that only admission reads. The engine never sees them."""
 
     def __init__(self, manifests: Iterable[Manifest], namespace: str, classes: Iterable[PriorityClass] = ()) -> None:
         self._classes = {each.name: each for each in (*_SYSTEM_CLASSES, *classes)}

@@ -35,7 +35,7 @@ _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 class Entry(NamedTuple):
     manifest: Manifest
     meta: Meta
-    """With the name, namespace and UID that the API server would give it."""
+    """Its metadata, with the name, namespace and UID that the API server would give it."""
     facts: list[Fact]
     """The object itself if the engine reads its kind, then the pods that it would create."""
 
@@ -68,7 +68,7 @@ def take_inventory(
     # What `kubectl get` prints has workloads beside their own ReplicaSets and pods, and each pod must count once.
     served = {(pod.namespace, owner.kind, owner.name) for pod in pods if (owner := pod.traits.controller)}
     present = {entry.meta.uid for entry in entries}
-    # Beside a cluster's nodes or pods, its workloads have made what pods they will. Alone, one is a template.
+    # In a dump with nodes or pods, workloads have already created their pods. Without them, a workload is expanded.
     whole = any(each.from_cluster and each.kind in ("Node", "Pod") for each in manifests)
     count = len(pods)
     for manifest, meta, facts in entries:
@@ -114,14 +114,14 @@ def _identify(manifests: Sequence[Manifest], namespace: str) -> tuple[list[Entry
 
 
 def refuse_misspelling(manifest: Manifest) -> None:
-    """To pass over `kind: job` as an unrelated kind would lose its pods in silence."""
+    """Raise if the kind looks like a typo. Skipping `kind: job` as an unrelated kind would silently lose its pods."""
     if fault := misspelling(manifest.group, manifest.kind):
         raise manifest.error(*fault)
 
 
 @lru_cache(256)
 def misspelling(group: str, kind: str) -> tuple[str, str] | None:
-    """The cause, and the field at fault."""
+    """If the kind looks like a typo, returns the error message and the field at fault."""
     if (group, kind) in _KNOWN:
         return None
     plain = unicodedata.normalize("NFKC", kind).strip(" .").casefold()
@@ -186,5 +186,5 @@ def _check_pod(manifest: Manifest, pod: Pod, *at: str) -> Pod:
 
 
 def _is_new(manifest: Manifest) -> bool:
-    """A fault in what somebody wrote is theirs to mend. One in an object from a cluster hurts only that object."""
+    """Whether a user wrote it. A fault is then an error, while one in a cluster's object affects only that object."""
     return not manifest.from_cluster

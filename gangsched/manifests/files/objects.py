@@ -39,7 +39,7 @@ class Manifest:
 
     @property
     def from_cluster(self) -> bool:
-        """An API server has checked and completed it."""
+        """Whether an API server has checked and completed it."""
         metadata = self.body.get("metadata")
         return isinstance(metadata, dict) and bool(metadata.get("uid"))
 
@@ -74,7 +74,7 @@ class Manifest:
 
 
 def read_manifests(paths: Iterable[str], recursive: bool = False) -> list[Manifest]:
-    """Each path is a file, a folder of files or "-", as for kubectl's -f. Lists are opened."""
+    """Each path is a file, a folder of files or "-", as for kubectl's -f. A List yields its items."""
     manifests: list[Manifest] = []
     for path in paths:
         found = [each for content in contents(path, recursive) for each in parse_manifests(content.decode())]
@@ -134,7 +134,7 @@ def _objects(
 
 
 def _check_format(snapshot: Manifest) -> None:
-    """Before all else, since a later format may differ in all else."""
+    """The version is checked first, since a later format may differ in every other field."""
     if "formatVersion" not in snapshot.body:
         raise snapshot.error("it has no formatVersion")
     if (version := snapshot.decode(int, "formatVersion")) > FORMAT_VERSION:

@@ -1,4 +1,4 @@
-"""Reads a file that a user names, and words the errors about it."""
+"""Reads a file that a user names, and builds the error messages about it."""
 
 import gzip
 import io
@@ -51,7 +51,7 @@ def read_source(path: str, most_bytes: int, encoding: str) -> Source:
 
 
 def read_bytes(path: str, most_bytes: int) -> Content:
-    """A file or standard input, plain or gzip. The limit holds before and after unpacking."""
+    """Read a file or standard input, plain or gzip. The limit applies before and after unpacking."""
     unread = Source("standard input" if path == STDIN else path, "")
     too_large = unread.error(None, f"it holds more than the limit of {most_bytes // MIB} MiB")
     try:

@@ -73,7 +73,7 @@ def parse(source: Source) -> list[Parsed]:
         try:
             return list(_json_documents(source))
         except (ValueError, RecursionError) as error:
-            # YAML's flow style starts the same way, and its parser words a fault better, but is slow to reach it.
+            # This may be YAML in flow style. Its parser also gives better errors, but is too slow on a large file.
             if isinstance(error, json.JSONDecodeError) and len(source.text) > MIB and _JSON_OBJECT.match(source.text):
                 raise source.error(error.lineno, f"this is not valid JSON ({error.msg})") from None
     try:
@@ -129,20 +129,20 @@ def _without_nulls(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
 
 
 def _json_documents(source: Source) -> Iterator[Parsed]:
-    """Several may follow each other, as jq prints them."""
+    """Several JSON documents may follow each other, as jq prints them."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_nulls, parse_float=_whole_if_it_is, parse_int=_within_64_bits)
     text, end = source.text, 0
     while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
         value, end = decoder.raw_decode(text, blank.end())
         if _SURROGATE.search(text, blank.end(), end):
-            json.dumps(value, ensure_ascii=False).encode()  # Fails on half a pair, which nothing could print.
+            json.dumps(value, ensure_ascii=False).encode()  # Fails on a lone surrogate, which cannot be printed.
         yield Parsed(value, blank.end(), end)
 
 
 def _plain_documents(source: Source) -> list[Parsed] | None:
     """Builds values straight from the parser's events, several times faster and smaller than PyYAML's tree of nodes.
 
-    It takes what programs print. None if there is an anchor, a tag, a merge, or a fault other than one of syntax.
+    It handles the YAML that programs print. It returns None at an anchor, a tag, a merge, or a fault beyond syntax.
     """
     loader = _Loader(source.text)
     documents: list[Parsed] = []
@@ -260,7 +260,7 @@ def _check_limits(source: Source) -> None:
 
 
 def _hint(source: Source, line: int | None) -> str:
-    """Names what cannot be seen in an editor. The parser may notice it two lines late."""
+    """Suggest a fix for a common slip near this line, such as a tab. The parser may notice it two lines late."""
     near = "\n".join(source.text.split("\n", line)[max(0, line - 3) : line]) if line else ""
     for sign, hint in (
         ("\t", "indent with spaces, not tabs"),

@@ -71,14 +71,14 @@ class _NeedsFullParse(Exception):
 
 
 class Reader(Generic[T]):
-    """Gathers the objects of several files. Of two copies of one object, the later counts."""
+    """Gathers the objects of several files. If an object occurs twice, the later copy wins."""
 
     def __init__(self, take: Callable[[Kind, Any], T]) -> None:
         self._take = take
         self.objects: dict[tuple[Kind, str, str], T] = {}
         """By kind, namespace and name."""
         self.written: list[Manifest] = []
-        """Those with no UID."""
+        """The manifests with no UID, which a user wrote."""
         self.headers: list[Header] = []
         self._newest = 0.0
 
@@ -96,7 +96,7 @@ class Reader(Generic[T]):
         return capture
 
     def _read(self, content: Content) -> bool:
-        """Whether it holds anything. An empty list does: it says that there is nothing."""
+        """Returns whether the file has any content. An empty list counts, since it says that there are no objects."""
         try:
             self._read_json_list(content.data if content.encoding == "utf-8" else content.decode().text)
         except (_NeedsFullParse, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -177,7 +177,7 @@ def observe_files(paths: Sequence[str]) -> Observation:
 
 
 def capture_files(paths: Sequence[str]) -> Capture[dict[str, Any]]:
-    """For a snapshot, which holds only what an API server has completed."""
+    """Read the files for a snapshot, which may hold only objects that an API server has completed."""
     reader = Reader(strip)
     reader.read(paths)
     for manifest in reader.written:
@@ -189,7 +189,7 @@ def capture_files(paths: Sequence[str]) -> Capture[dict[str, Any]]:
 
 
 def _with_absences(gaps: list[Gap], kinds: set[str], has_snapshot: bool) -> list[Gap]:
-    """A snapshot says what it lacks, so one without pods shows a cluster without pods."""
+    """Add a gap if there are no nodes or no pods. A snapshot lists its own gaps, so there the cluster has none."""
     for kind, plural in (("Node", "nodes"), ("Pod", "pods")):
         lack = absence(plural)
         if kind in kinds:
@@ -200,7 +200,7 @@ def _with_absences(gaps: list[Gap], kinds: set[str], has_snapshot: bool) -> list
 
 
 def _named_but_absent(facts: list[Fact]) -> Iterator[Gap]:
-    """`kubectl get nodes,pods` leaves out kinds that the cluster is likely to have, since something names one."""
+    """Yield a gap for each kind that objects refer to but the files lack, as after `kubectl get nodes,pods`."""
     traits = {fact.traits for fact in facts if isinstance(fact, Pod)}
     groups = [fact for fact in facts if isinstance(fact, PodGroup)]
     if not groups and any(each.group and not each.settings.min_member for each in traits):

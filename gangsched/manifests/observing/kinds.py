@@ -25,7 +25,7 @@ _NAMESPACED = (
 
 
 class CustomManifest(Wire):
-    """Its reader judges the spec, so that a faulty one still becomes a value."""
+    """The spec is left untyped for the kind's reader to check, so that a faulty one still becomes a value."""
 
     metadata: Meta
     spec: Any = None
@@ -55,7 +55,7 @@ class Kind:
 
     @cached_property
     def resource(self) -> str:
-        """As kubectl takes it."""
+        """The name by which kubectl knows this kind."""
         return f"{self.plural}.{self.group}" if self.custom else self.plural
 
     @cached_property

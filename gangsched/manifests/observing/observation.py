@@ -10,7 +10,7 @@ from gangsched.model.facts import Fact
 from gangsched.model.queues import QueueReport
 
 UPDATES = "updates"
-"""Stands for the plural in the gap of an observation that may be out of date."""
+"""A `Gap` with this in place of a plural says that the whole observation may be out of date."""
 
 
 class Told(Struct, frozen=True):
@@ -31,11 +31,11 @@ class Gap(NamedTuple):
     plural: str
     """Such as "nodes" or "podgroups.gangsched.io"."""
     cause: str
-    """Names the cure: "you may not list nodes", or "the file has no nodes"."""
+    """It tells the user what to fix: "you may not list nodes", or "the file has no nodes"."""
 
 
 def absence(plural: str) -> Gap:
-    """Of a file, which may have left the kind out or may show a cluster that has none."""
+    """The gap for a kind that a file lacks. It may have been left out, or the cluster may have none."""
     return Gap(plural, f"the file has no {plural}")
 
 
@@ -44,11 +44,11 @@ class Observation:
     at: float
     facts: list[Fact]
     namespace: str = "default"
-    """The one to show if the user names none."""
+    """The namespace to show if the user names none."""
     told: dict[str, Told] = field(default_factory=dict)
-    """By the PodGroup's UID."""
+    """The recorded status of each of our PodGroups, by its UID."""
     told_queues: list[QueueReport] = field(default_factory=list)
-    """From the status of each GangQueue that has one."""
+    """The recorded status of each GangQueue that has one."""
     admission: list[Manifest] = field(default_factory=list)
     """The LimitRanges, RuntimeClasses and PriorityClasses with which the API server completes a new pod."""
     gaps: list[Gap] = field(default_factory=list)

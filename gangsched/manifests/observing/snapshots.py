@@ -29,7 +29,7 @@ _json = msgspec.json.Encoder().encode
 
 AwareDatetime = Annotated[datetime, msgspec.Meta(tz=True)]
 END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
-"""A cluster's clock must show less, so that every deadline counted from it is still a date."""
+"""Times must be earlier than this, so that every deadline counted from one can still be written as a date."""
 
 
 class _Gap(Wire):
@@ -51,7 +51,7 @@ class Header(Wire):
 
 
 def strip(kind: Kind, manifest: Any) -> dict[str, Any]:
-    """Changes `manifest`."""
+    """Returns the object with only what scheduling reads. This also changes `manifest`."""
     meta = manifest.metadata
     meta.annotations = {
         key: text

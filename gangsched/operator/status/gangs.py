@@ -26,7 +26,7 @@ from gangsched.operator.writer import Writer
 log = structlog.get_logger()
 
 _RENEW_EVENTS_AFTER = 45 * 60
-"""Events expire after an hour."""
+"""Events expire after an hour, so the event that says why a gang waits is sent again before then."""
 _RECOUNT_AFTER = 10.0
 """The least time between two events that differ only in their numbers."""
 _COUNT_FIELDS = {"message", "conditions", "members", "scheduled", "running", "succeeded", "failed"}
@@ -40,7 +40,7 @@ class _Written:
     """What has been written about one gang. Forgetting it costs one repeated event."""
 
     event: tuple[str, Notice] | None = None
-    """The last event on why it waits, with the UID that it regards."""
+    """The last event that said why the gang waits, with the UID of the object that it is about."""
     event_at: float = 0
     unsent: list[Notice] = field(default_factory=list)
     members: int = 0
@@ -86,7 +86,7 @@ class GangStatusWriter:
         written.unsent += report.notices
         written_at = written.status_at
         pauses = [await self._write_status(report, report.group, written) if report.group else None]
-        # In a long lane every gang gets its status first. The rest is put off once, so that it never starves.
+        # In a long queue, every gang's status goes before events and pod conditions. Those are postponed only once.
         written.postponed = (
             not written.postponed and written.status_at != written_at and len(self.work_queue) > _LONG_QUEUE
         )
@@ -158,7 +158,7 @@ class GangStatusWriter:
             (pod, reserved_patch(pod, condition, now), None) for pod, condition in report.reserved
         ]
         marks = report.verdicts
-        # While a gang's pods are being created it is about to be complete, and telling each would only slow that down.
+        # A gang whose pods are still being created will soon be complete. Patching each pod would only delay that.
         if report.reason in _STILL_ARRIVING and report.counts.members > written.members:
             marks, again = tuple(each for each in marks if each[0].created < now - 10), 0.75
         written.members = report.counts.members
@@ -180,12 +180,12 @@ class GangStatusWriter:
             reply, _ = await self._writer.send("PATCH", path, patch, "application/strategic-merge-patch+json")
             if reply.status >= 500:
                 return 2
-            written.patched[pod.uid] = pod.version  # After a conflict too: the watch brings the newer version.
+            written.patched[pod.uid] = pod.version  # Also after a conflict, as the watch brings a newer version.
         return again
 
 
 def _least_pause(patch: Json, current: Mapping[str, Any]) -> float:
-    """Since the last write. A new phase, reason or condition is news; mere numbers can wait for more to change."""
+    """The seconds that must lie between two writes. A new phase, reason or condition goes at once, and counts wait."""
 
     def without_messages(status: Mapping[str, Any]) -> list[tuple[Any, ...]]:
         return [

@@ -36,7 +36,7 @@ class QueueStatusWriter:
                     await asyncio.sleep(1)
 
     async def _write(self, report: QueueReport) -> bool:
-        """False if it is worth trying again."""
+        """Returns False if the write failed and is worth trying again."""
         queue = report.queue
         current = self._custom_resources.status(GANG_QUEUES, queue.uid)
         if current is None or not (patch := queue_status_patch(report, current, time.time())):

@@ -1,4 +1,4 @@
-"""The lane in which reports wait: changes to a gang coalesce, and binds go first."""
+"""The queue of gangs whose status must be written. Changes to one gang are merged, and binds go first."""
 
 import asyncio
 import time
@@ -16,22 +16,22 @@ from gangsched.operator.writer import Writer
 log = structlog.get_logger()
 
 _QUIET = 0.25
-"""A gang is reported once it has been left alone for this long,"""
+"""A gang's status is written once it has not changed for this long."""
 _LONGEST_DELAY = 2.0
-"""or after this long in any case."""
+"""A gang that keeps changing is written after this long in any case."""
 _OVERDUE = 5.0
-"""Once a report is this late, one worker goes on beside the binds,"""
+"""Once a status is this late, one worker writes even while binds are in flight."""
 _PACE_BESIDE_BINDS = 0.5
-"""with this pause after each."""
+"""While binds are in flight, that worker pauses this long after each gang."""
 _AFTER_A_BIND = 1.0
-"""For this long more binds are likely, so only one worker writes, and it rests for twice as long as its writes took."""
+"""This soon after a bind, more are likely. Only one worker writes, and it rests twice as long as its writes took."""
 _WORKERS = 6
 
 
 class BinderActivity(Protocol):
     idle: asyncio.Event
     last_active: float
-    """On the monotonic clock."""
+    """When a bind last ended, on the monotonic clock."""
 
 
 class WorkQueue:
@@ -40,11 +40,11 @@ class WorkQueue:
     def __init__(
         self, write: Callable[[GangKey], Awaitable[float | None]], writer: Writer, binder: BinderActivity
     ) -> None:
-        """`tell` returns the seconds after which it wants another turn."""
+        """`write` writes one gang's status. It may return the seconds after which to queue the gang again."""
         self._write, self._writer, self._binder = write, writer, binder
         self._due: SortedList[tuple[float, GangKey]] = SortedList()
         self._times: dict[GangKey, tuple[float, float]] = {}
-        """When each waiting gang was first and last noted."""
+        """When each waiting gang was first and last added."""
         self._writing: set[GangKey] = set()
         self._arrived = asyncio.Event()
 
@@ -80,7 +80,7 @@ class WorkQueue:
             if again is not None:
                 self.add([key], again)
             if self._writer.sent == sent:
-                await asyncio.sleep(0)  # It has cost the server nothing, but has held up the loop.
+                await asyncio.sleep(0)  # Nothing was sent, so no rest is due, but other tasks need a turn.
                 continue
             if (now := time.monotonic()) < self._binder.last_active + _AFTER_A_BIND:
                 await asyncio.sleep(min(2 * (now - began), _AFTER_A_BIND))
