@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from gangsched.manifests.annotations import PREFIX, is_member_count, read_settings, read_stamp
+from gangsched.manifests.annotations import PREFIX, is_member_count, read_binding_record, read_settings
 from gangsched.manifests.meta import Meta, instant, read_deadline
 from gangsched.manifests.mounts import read_mounts
 from gangsched.manifests.podspec import PodManifest
@@ -17,7 +17,7 @@ _SIZE, _EXCLUSIVE = f"{_LWS}size", f"{_LWS}exclusive-topology"
 _TASK = "volcano.sh/task-spec"
 _VOLCANO_GROUP = ("scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name")
 POD_ANNOTATIONS = (_SIZE, _EXCLUSIVE, _TASK, *_VOLCANO_GROUP)
-"""Those of other projects that are read here. A snapshot keeps no others."""
+"""The annotations of other projects that are read here. A snapshot keeps no others."""
 _LABELS_ONLY = ("pod-group.scheduling.sigs.k8s.io", "pod-group.scheduling.x-k8s.io")
 """Before it had a PodGroup, coscheduling read the labels `name` and `min-available` under these prefixes."""
 
@@ -51,7 +51,7 @@ def read_pod(manifest: PodManifest) -> Pod:
         deleted=instant(meta.deletion_timestamp),
         bound_at=instant(bound_at),
         ready_at=instant(ready_at),
-        stamp=read_stamp(meta.annotations) if spec.node_name else None,
+        stamp=read_binding_record(meta.annotations) if spec.node_name else None,
         unscheduled=unscheduled,
         reserved=reserved,
         version=meta.resource_version,

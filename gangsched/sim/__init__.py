@@ -1,1 +1,0 @@
-"""The engine on a virtual clock: workloads in, figures out."""
