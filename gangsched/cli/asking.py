@@ -9,7 +9,7 @@ from gangsched.cli.options import F, policy_options
 from gangsched.cli.source import Source, source_options
 
 if TYPE_CHECKING:
-    from gangsched.inquiry.answers import Answer
+    from gangsched.explain.answers import Answer
     from gangsched.model.policy import Policy
 
 A = TypeVar("A", bound="Answer")

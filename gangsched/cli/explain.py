@@ -8,7 +8,7 @@ from gangsched.cli.asking import asking_options, show, source_and_policy
 from gangsched.cli.completion import complete_gangs
 
 if TYPE_CHECKING:
-    from gangsched.inquiry.answers import Explanation, GangEntry, ShapeFit, Suggestion
+    from gangsched.explain.answers import Explanation, GangEntry, ShapeFit, Suggestion
 
 
 @click.command(short_help="Say why a gang waits, and what would start it.")
@@ -20,15 +20,15 @@ def explain(gang: tuple[str, ...], all_namespaces: bool, output: str | None, **f
 
     GANG is the name of a gang, of one of its pods or of its workload, as in train, pod/train-0 or job/train.
     """
-    from gangsched.inquiry.inquiry import Inquiry
-    from gangsched.inquiry.lookup import ANY_NAMESPACE
+    from gangsched.explain.explainer import Explainer
+    from gangsched.explain.gang_lookup import ANY_NAMESPACE
 
     if len(gang) > 2:
         raise click.UsageError("Name one gang.")
     source, policy = source_and_policy(flags)
     seen = source.observe()
     namespace = ANY_NAMESPACE if all_namespaces else seen.namespace
-    show(Inquiry(seen, policy).explain(namespace, "/".join(gang)), output, _as_text)
+    show(Explainer(seen, policy).explain(namespace, "/".join(gang)), output, _as_text)
 
 
 def _as_text(answer: "Explanation", wide: bool) -> list[str]:

@@ -11,7 +11,7 @@ from gangsched.cli.text import write
 from gangsched.model.errors import UserError
 
 if TYPE_CHECKING:
-    from gangsched.inquiry.answers import Outcome, Plan
+    from gangsched.explain.answers import Outcome, Plan
 
 _MOST_NODES_SHOWN = 8
 _MOST_OF_A_VERDICT = 10
@@ -55,7 +55,7 @@ def plan(filenames: tuple[str, ...], recursive: bool, output: str | None, **flag
 
 
 def _plan(filenames: tuple[str, ...], recursive: bool, flags: dict[str, Any]) -> "Plan":
-    from gangsched.inquiry import planning
+    from gangsched.explain.plan import make_plan
     from gangsched.manifests.files.inventory import take_inventory
     from gangsched.manifests.files.objects import read_manifests
     from gangsched.model.context import PriorityClass
@@ -63,7 +63,7 @@ def _plan(filenames: tuple[str, ...], recursive: bool, flags: dict[str, Any]) ->
     source, policy = source_and_policy(flags)
     manifests, seen = read_manifests(filenames, recursive), source.observe()
     classes = [fact for fact in seen.facts if isinstance(fact, PriorityClass)]
-    return planning.plan(seen, policy, take_inventory(manifests, seen.namespace, classes, seen.admission))
+    return make_plan(seen, policy, take_inventory(manifests, seen.namespace, classes, seen.admission))
 
 
 def _as_text(answer: "Plan", wide: bool) -> list[str]:

@@ -8,7 +8,7 @@ from gangsched.cli.asking import asking_options, show, show_notes, source_and_po
 from gangsched.cli.options import needless_all_namespaces
 
 if TYPE_CHECKING:
-    from gangsched.inquiry.answers import QueueTree
+    from gangsched.explain.answers import QueueTree
 
 
 @click.command(short_help="Show each queue's use against its guarantee and limit.")
@@ -19,10 +19,10 @@ def queues(output: str | None, **flags: Any) -> None:
 
     A queue's figures include those below it. Only -o wide shows the resources that no quota names.
     """
-    from gangsched.inquiry.inquiry import Inquiry
+    from gangsched.explain.explainer import Explainer
 
     source, policy = source_and_policy(flags)
-    answer = Inquiry(source.observe(), policy).queues()
+    answer = Explainer(source.observe(), policy).queues()
     show(answer, output, _as_text)
     if output in (None, "wide"):
         flaws = [f"{each.name}: {each.message}" for each in answer.queues if each.reason != "Ready" and not output]

@@ -11,7 +11,7 @@ from gangsched.cli.asking import asking_options, show, show_notes, source_and_po
 from gangsched.cli.source import Source
 
 if TYPE_CHECKING:
-    from gangsched.inquiry.answers import GangEntry, Status
+    from gangsched.explain.answers import GangEntry, Status
     from gangsched.manifests.observing.observation import Observation
 
 _LEAST_PAUSE = 0.5
@@ -27,14 +27,14 @@ def status(all_namespaces: bool, running: bool, watch: bool, output: str | None,
 
     POSITION counts the whole cluster's line. A gang without one cannot be tried yet.
     """
-    from gangsched.inquiry.inquiry import Inquiry
+    from gangsched.explain.explainer import Explainer
 
     source, policy = source_and_policy(flags)
     if watch and source.snapshots:
         raise click.UsageError("--watch needs a cluster, not --snapshot.")
 
     def ask(seen: "Observation") -> "Status":
-        return Inquiry(seen, policy).status(None if all_namespaces else seen.namespace, running)
+        return Explainer(seen, policy).status(None if all_namespaces else seen.namespace, running)
 
     def tell(answer: "Status", seen: "Observation") -> None:
         show(answer, output, lambda _, wide: gang_table(answer.gangs, answer.at, all_namespaces, wide))

@@ -13,7 +13,7 @@ from gangsched.model.text import printable as plain
 from gangsched.model.times import format_duration
 
 if TYPE_CHECKING:
-    from gangsched.inquiry.answers import GangEntry
+    from gangsched.explain.answers import GangEntry
 
 __all__ = ["amounts", "echo", "heading", "plain", "standing", "start", "table", "tinted", "write"]
 

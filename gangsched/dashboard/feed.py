@@ -16,7 +16,7 @@ import msgspec
 from cachetools import LRUCache
 
 from gangsched.dashboard.node_map import node_map
-from gangsched.inquiry.inquiry import Inquiry
+from gangsched.explain.explainer import Explainer
 from gangsched.manifests.observing.observation import UPDATES, Observation
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
@@ -33,7 +33,7 @@ class View(NamedTuple):
     """Unique across restarts too, so that a page which outlives this process is never taken for current."""
     body: bytes
     trouble: str | None
-    inquiry: Inquiry
+    explainer: Explainer
     explanations: LRUCache[tuple[str, str], bytes]
 
 
@@ -119,16 +119,16 @@ class Feed:
 
     def _view_of(self, observation: Observation) -> View:
         gaps = [gap for gap in observation.gaps if gap.plural != UPDATES]
-        inquiry = Inquiry(replace(observation, gaps=gaps), self._policy)
-        nodes = node_map(inquiry.state) if inquiry.state else None
-        body = {"status": inquiry.status(running=True), "queues": inquiry.queues(), "map": nodes}
-        return View(uuid4().hex, msgspec.json.encode(body), _trouble_with(observation), inquiry, LRUCache(64))
+        explainer = Explainer(replace(observation, gaps=gaps), self._policy)
+        nodes = node_map(explainer.state) if explainer.state else None
+        body = {"status": explainer.status(running=True), "queues": explainer.queues(), "map": nodes}
+        return View(uuid4().hex, msgspec.json.encode(body), _trouble_with(observation), explainer, LRUCache(64))
 
     def _explanation_of(self, gang: tuple[str, str]) -> bytes:
         if not (view := self.view):
             raise UserError("the cluster has not been read yet")
         if gang not in view.explanations:
-            view.explanations[gang] = msgspec.json.encode(view.inquiry.explain(*gang))
+            view.explanations[gang] = msgspec.json.encode(view.explainer.explain(*gang))
         return view.explanations[gang]
 
 

@@ -6,7 +6,7 @@ from gangsched.sandbox.proxy import fault_proxy
 from tests.cluster import builders as b
 from tests.cluster.commands import ask, command
 from tests.cluster.waiting import eventually
-from tests.inquiry.clusters import Seeded
+from tests.explain.clusters import Seeded
 
 
 async def apply(cluster, manifests):

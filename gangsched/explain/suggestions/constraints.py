@@ -13,10 +13,10 @@ from gangsched.core.placing.eligibility import eligible
 from gangsched.core.records.arrays import slots
 from gangsched.core.records.decisions import Preempt, Start, Wait
 from gangsched.core.records.demand import Demand
-from gangsched.inquiry.answers import Change
-from gangsched.inquiry.remedies.editing import recreated, with_settings
-from gangsched.inquiry.sieves import untolerated
-from gangsched.inquiry.trials import Case, Edit, Trial
+from gangsched.explain.answers import Change
+from gangsched.explain.filter_counts import untolerated
+from gangsched.explain.suggestions.edits import recreated, with_settings
+from gangsched.explain.suggestions.trials import Case, Edit, Trial
 from gangsched.model.nodes import CORDON
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import format_quantity, freeze, is_device

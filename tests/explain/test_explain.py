@@ -1,7 +1,7 @@
 import pytest
 
-from gangsched.inquiry.inquiry import Inquiry
-from gangsched.inquiry.planning import plan
+from gangsched.explain.explainer import Explainer
+from gangsched.explain.plan import make_plan
 from gangsched.manifests.observing.observation import Gap
 from gangsched.model.context import PriorityClass, StatefulSet
 from gangsched.model.errors import UserError
@@ -14,8 +14,8 @@ from tests.cluster import builders as b
 from tests.engine.builders import GPU, HOST, amounts, group, node, on_nodes, pod, queue, term
 from tests.engine.storage import ZONE, bound_claim, in_zone, on_host, user
 from tests.engine.world import World
-from tests.inquiry.asking import explain, follow, inquire, kinds, observe
-from tests.inquiry.clusters import inventory
+from tests.explain.clusters import inventory
+from tests.explain.worlds import explain, explainer_of, follow, kinds, observe
 
 
 def nodes(count, **options):
@@ -233,7 +233,7 @@ def test_status_is_in_the_order_in_which_gangs_then_start():
     for name, home, priority in (("a-old", "a", 0), ("b-old", "b", 0), ("b-urgent", "b", 5), ("b-new", "b", 0)):
         world.submit(name, 1, cpu=8, queue=home, priority=priority, preempts=False).run(2)
     world.finish("resident").put(pod("foreign", cpu=8, node="n0", scheduler="other")).run(3)
-    listed = [(each.position, each.name) for each in inquire(world).status().gangs]
+    listed = [(each.position, each.name) for each in explainer_of(world).status().gangs]
     assert listed == [(1, "b-urgent"), (2, "b-old"), (3, "b-new"), (4, "a-old"), (None, "incomplete")]
     world.remove("foreign").run()
     for _, name in listed[:4]:
@@ -251,20 +251,20 @@ def test_a_back_off_is_known_from_the_status_and_leaves_the_room_to_others():
 
 def test_it_says_so_when_the_scheduler_has_other_flags():
     world = behind_a_reservation().run(3)
-    assert plan(observe(world), world.policy, inventory([b.pod("new")])).notes == []
+    assert make_plan(observe(world), world.policy, inventory([b.pod("new")])).notes == []
     world.policy = type(world.policy)()
-    assert "--reserve-after" in plan(observe(world), world.policy, inventory([b.pod("new")])).notes[0]
+    assert "--reserve-after" in make_plan(observe(world), world.policy, inventory([b.pod("new")])).notes[0]
     explanation = explain(world, "it")
     assert explanation.gang.starts_now
     assert "last said BehindReservation" in explanation.notes[0]
-    assert "flags" in inquire(world).status().notes[0]
+    assert "flags" in explainer_of(world).status().notes[0]
 
 
 def test_asking_leaves_no_trace():
-    inquiry = inquire(behind_a_reservation().run(3))
-    before = inquiry.status(running=True), inquiry.explain("default", "it")
+    explainer = explainer_of(behind_a_reservation().run(3))
+    before = explainer.status(running=True), explainer.explain("default", "it")
     assert before[1].suggestions
-    assert (inquiry.status(running=True), inquiry.explain("default", "it")) == before
+    assert (explainer.status(running=True), explainer.explain("default", "it")) == before
 
 
 def test_the_tree_of_queues_counts_use_from_below():
@@ -272,7 +272,7 @@ def test_the_tree_of_queues_counts_use_from_below():
     world.submit("runs", 5, queue="lab").submit("waits", 2, queue="lab").submit("plain", 1).run()
     tree = [
         (q.name, q.depth, q.reason, q.running, q.waiting, [(u.used, u.guaranteed, u.limit) for u in q.resources])
-        for q in inquire(world).queues().queues
+        for q in explainer_of(world).queues().queues
     ]
     assert tree == [
         ("default", 0, "Ready", 1, 0, [("1", None, None)]),
@@ -322,7 +322,7 @@ def test_a_name_that_is_not_found_may_be_hidden_by_a_missing_permission(named):
     seen = observe(named)
     seen.gaps.append(Gap("pods", "you may not list pods"))
     with pytest.raises(UserError, match="as far as can be seen: you may not list pods"):
-        Inquiry(seen, named.policy).explain("default", "zzz")
+        Explainer(seen, named.policy).explain("default", "zzz")
 
 
 def test_a_lone_pod_is_found_with_or_without_its_kind(named):
@@ -352,7 +352,7 @@ def test_an_unknown_name_says_what_may_be_meant(named, written, cure):
 
 def test_a_lone_pod_that_terminates_does_not_wait():
     world = World(*nodes(1), pod("alone")).run()
-    assert inquire(world.change("alone", deleted=world.now + 30)).status().gangs == []
+    assert explainer_of(world.change("alone", deleted=world.now + 30)).status().gangs == []
 
 
 @pytest.mark.parametrize("gaps", [[], [Gap("nodes", "you may not list nodes")]])
@@ -362,5 +362,5 @@ def test_a_gang_that_has_ended_keeps_the_settings_of_its_pods(gaps, last, phase)
     world = World(*nodes(1), queue("lab"), *(pod(f"it-{number}", **settings) for number in range(3))).run()
     seen = observe(world.finish("it-0").finish("it-1").finish("it-2", last).run())
     seen.gaps += gaps
-    (gang,) = Inquiry(seen, world.policy).status(running=True).gangs
+    (gang,) = Explainer(seen, world.policy).status(running=True).gangs
     assert (gang.minimum, gang.queue, gang.priority, gang.phase) == (3, "lab", 7, phase)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gangsched.inquiry.answers import Change
-from gangsched.inquiry.remedies.editing import recreated, with_settings
-from gangsched.inquiry.trials import Case, Edit, Trial
+from gangsched.explain.answers import Change
+from gangsched.explain.suggestions.edits import recreated, with_settings
+from gangsched.explain.suggestions.trials import Case, Edit, Trial
 from gangsched.model.groups import Dialect
 from gangsched.model.reasons import Reason
 from gangsched.model.times import format_duration, format_time, round_down

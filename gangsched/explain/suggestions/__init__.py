@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from gangsched.inquiry.remedies import capacity, constraints, members, queues, urgency
-from gangsched.inquiry.trials import Case, Trial
+from gangsched.explain.suggestions import constraints, members, new_nodes, priority, queues
+from gangsched.explain.suggestions.trials import Case, Trial
 
 Remedy = Callable[[Case], Iterator[Trial]]
 
@@ -14,14 +14,14 @@ REMEDIES: tuple[Remedy, ...] = (
     members.add_members,
     queues.create_queue,
     queues.raise_limits,
-    urgency.declare_runtime,
+    priority.declare_runtime,
     constraints.uncordon,
     constraints.widen_node_filter,
     constraints.prefer_topology,
-    capacity.add_nodes,
+    new_nodes.add_nodes,
     constraints.drop_pod_rule,
     members.lower_minimum,
     constraints.lower_request,
     queues.change_queue,
-    urgency.raise_priority,
+    priority.raise_priority,
 )

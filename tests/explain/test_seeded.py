@@ -4,23 +4,23 @@ from collections import Counter
 
 import pytest
 
-from gangsched.inquiry.planning import plan
+from gangsched.explain.plan import make_plan
 from gangsched.model.times import format_time
 from tests.engine.builders import group
 from tests.engine.small_cases import small_case
 from tests.engine.world import World
-from tests.inquiry.asking import explain, follow, inquire, kinds, observe
-from tests.inquiry.clusters import Seeded, facts, inventory
+from tests.explain.clusters import Seeded, facts, inventory
+from tests.explain.worlds import explain, explainer_of, follow, kinds, observe
 
 
 @pytest.mark.parametrize("first", range(0, 300, 100))
 def test_plan_predicts_what_the_scheduler_does(first, monkeypatch):
-    monkeypatch.setattr("gangsched.inquiry.planning.suggest", lambda *_: [])  # Tested below, and the slower part.
+    monkeypatch.setattr("gangsched.explain.plan.suggest", lambda *_: [])  # Tested below, and the slower part.
     verdicts = Counter()
     for seed in range(first, first + 100):
         seeded = Seeded(seed)
         world, manifests = seeded.play(), [each for gang in seeded.planned.values() for each in gang]
-        predicted = plan(observe(world), world.policy, inventory(manifests))
+        predicted = make_plan(observe(world), world.policy, inventory(manifests))
         binds, evicted = len(world.binds), len(world.evicted)
         was_preempting = "Preempting" in map(world.reason, world.reports)
         for gang in seeded.planned.values():
@@ -49,7 +49,7 @@ def test_status_agrees_with_the_scheduler_on_every_gang():
     waiting = 0
     for seed in range(150):
         world = Seeded(seed).play()
-        status = inquire(world).status(running=True)
+        status = explainer_of(world).status(running=True)
         assert {each.name: each.reason for each in status.gangs} == {n: r.reason for n, r in world.reports.items()}, (
             seed
         )

@@ -14,8 +14,8 @@ from gangsched.core.records.reservations import Reservation
 from gangsched.core.records.state import State
 from gangsched.core.telling.reporting import report
 from gangsched.core.waiting.line import Line
-from gangsched.inquiry.answers import GangEntry, Hold
-from gangsched.inquiry.rehearsal import Rehearsal
+from gangsched.explain.answers import GangEntry, Hold
+from gangsched.explain.dry_run import DryRun
 from gangsched.model.groups import GangKey
 from gangsched.model.quantities import format_quantity, total
 from gangsched.model.reasons import CURED_BY_NODES, Phase, Reason
@@ -27,10 +27,10 @@ def quantities(amounts: Iterable[tuple[str, int]]) -> dict[str, str]:
     return {name: format_quantity(name, amount) for name, amount in sorted(amounts) if name != "pods"}
 
 
-def positions(rehearsal: Rehearsal) -> dict[GangKey, int]:
+def positions(dry_run: DryRun) -> dict[GangKey, int]:
     """Those that start now, then the order in which the others would be tried if all were woken."""
-    state, line = rehearsal.state, Line(rehearsal.state)
-    order = dict.fromkeys(rehearsal.started)
+    state, line = dry_run.state, Line(dry_run.state)
+    order = dict.fromkeys(dry_run.started)
     for each in state.gangs.values():
         if each.ours and isinstance(each.demand, Demand) and each.key not in order:
             line.wake(each)
@@ -71,11 +71,11 @@ def as_it_ran(state: State, gang: Gang) -> Gang:
     return dataclasses.replace(gang, spec=resolve(state, ended))
 
 
-def entry(rehearsal: Rehearsal, gang: Gang, position: int | None) -> GangEntry:
-    state = rehearsal.state
+def entry(dry_run: DryRun, gang: Gang, position: int | None) -> GangEntry:
+    state = dry_run.state
     gang = as_it_ran(state, gang)
     spec, told, held = gang.spec, report(state, gang), state.ledger.reservations.get(gang.key)
-    starting = rehearsal.started.get(gang.key, {})
+    starting = dry_run.started.get(gang.key, {})
     scheduled = told.counts.scheduled - sum(pod.node is None for pod in gang.placed.values())
     if starting:
         needs = total(pod.shape.requests for pod in gang.placed.values() if pod.node is None)

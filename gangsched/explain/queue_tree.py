@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from gangsched.core.records.queues import Queue, Queues
-from gangsched.inquiry.answers import QueueEntry, Use
+from gangsched.explain.answers import QueueEntry, Use
 from gangsched.model.quantities import format_quantity, is_device
 from gangsched.model.queues import QueueReport
 

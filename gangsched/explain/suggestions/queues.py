@@ -11,9 +11,9 @@ from gangsched.core.judging.room import in_the_way
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.gang import Gang
 from gangsched.core.telling.reporting import told_wait
-from gangsched.inquiry.answers import Change
-from gangsched.inquiry.remedies.editing import with_settings
-from gangsched.inquiry.trials import Case, Edit, Trial
+from gangsched.explain.answers import Change
+from gangsched.explain.suggestions.edits import with_settings
+from gangsched.explain.suggestions.trials import Case, Edit, Trial
 from gangsched.model.quantities import Tally, add, format_quantity, total
 from gangsched.model.queues import GangQueue
 from gangsched.model.reasons import Reason

@@ -6,13 +6,13 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from gangsched.core.records.gang import Gang
-from gangsched.inquiry.answers import Eviction, GangEntry, Outcome, Plan
-from gangsched.inquiry.arrivals import Arrival, arrivals
-from gangsched.inquiry.entries import ahead_of, entry, positions
-from gangsched.inquiry.hearsay import reserves_sooner
-from gangsched.inquiry.inquiry import Inquiry
-from gangsched.inquiry.rehearsal import Rehearsal
-from gangsched.inquiry.suggestions import suggest
+from gangsched.explain.answers import Eviction, GangEntry, Outcome, Plan
+from gangsched.explain.applied_manifests import Arrival, arrivals
+from gangsched.explain.dry_run import DryRun
+from gangsched.explain.explainer import Explainer
+from gangsched.explain.gang_entries import ahead_of, entry, positions
+from gangsched.explain.recorded_status import reserves_sooner
+from gangsched.explain.suggestions.search import suggest
 from gangsched.manifests.files.inventory import Inventory
 from gangsched.manifests.observing.observation import Observation
 from gangsched.model.context import Namespace
@@ -32,36 +32,36 @@ _OTHER_WORKLOADS = frozenset(
 )
 
 
-def plan(observation: Observation, policy: Policy, inventory: Inventory) -> Plan:
-    inquiry = Inquiry(observation, policy)
-    if inquiry.blind_spots:
-        raise UserError(f"a plan needs the whole cluster, but {'; '.join(gap.cause for gap in inquiry.blind_spots)}")
-    rehearsal, notes = inquiry.rehearsal, inquiry.notes
+def make_plan(observation: Observation, policy: Policy, inventory: Inventory) -> Plan:
+    explainer = Explainer(observation, policy)
+    if explainer.blind_spots:
+        raise UserError(f"a plan needs the whole cluster, but {'; '.join(gap.cause for gap in explainer.blind_spots)}")
+    dry_run, notes = explainer.dry_run, explainer.notes
     unforeseen = {kind: count for kind, count in sorted(inventory.unread.items()) if _makes_pods(kind)}
     if inventory.unread:
         notes.append(f"Not read: {', '.join(f'{count} {kind}' for kind, count in sorted(inventory.unread.items()))}.")
     if unforeseen:
         notes.append(f"The pods of a {' or '.join(unforeseen)} are not foreseen, so they are not known to start.")
-    if reserves_sooner(rehearsal.state):
+    if reserves_sooner(dry_run.state):
         notes.append("The answer may be wrong: the scheduler reserves sooner, so give its --reserve-after.")
     notes += [f"The namespace {name} must be created first." for name in _missing_namespaces(observation, inventory)]
     arrived = list(arrivals(inventory.entries, observation.facts, notes))
     for _, together in groupby(arrived, lambda each: each.gang):
-        _apply(rehearsal, list(together))
-    rehearsal.finish()
+        _apply(dry_run, list(together))
+    dry_run.finish()
 
-    line, advised = positions(rehearsal), 0
-    outcomes = list(_not_ours(rehearsal, arrived))
+    line, advised = positions(dry_run), 0
+    outcomes = list(_not_ours(dry_run, arrived))
     new = {pod.uid for arrival in arrived for pod in arrival.pods if not pod.node}
-    for gang in _gangs(rehearsal, arrived):
-        outcome = _outcome(rehearsal, gang, line.get(gang.key), grows=not new.isdisjoint(gang.standing))
+    for gang in _gangs(dry_run, arrived):
+        outcome = _outcome(dry_run, gang, line.get(gang.key), grows=not new.isdisjoint(gang.standing))
         if outcome.verdict == "Waits" and (advised := advised + 1) <= _MOST_ADVISED:
-            outcome = replace(outcome, suggestions=suggest(rehearsal, gang, ahead_of(rehearsal.state, gang, line)))
+            outcome = replace(outcome, suggestions=suggest(dry_run, gang, ahead_of(dry_run.state, gang, line)))
         outcomes.append(outcome)
     if not outcomes:
         raise UserError(" ".join(["the manifests have no Pod, Job or PodGroup to plan.", *notes]))
     starts_now = not unforeseen and all(each.verdict in ("Starts", "Runs") for each in outcomes)
-    return Plan(at=inquiry.at, starts_now=starts_now, gangs=outcomes, unforeseen=unforeseen, notes=notes)
+    return Plan(at=explainer.at, starts_now=starts_now, gangs=outcomes, unforeseen=unforeseen, notes=notes)
 
 
 def _missing_namespaces(observation: Observation, inventory: Inventory) -> list[str]:
@@ -76,8 +76,8 @@ def _makes_pods(kind: str) -> bool:
     return kind.endswith("Job") or kind in _OTHER_WORKLOADS
 
 
-def _apply(rehearsal: Rehearsal, together: list[Arrival]) -> None:
-    engine, state = rehearsal.engine, rehearsal.state
+def _apply(dry_run: DryRun, together: list[Arrival]) -> None:
+    engine, state = dry_run.engine, dry_run.state
 
     def create(fact: Fact) -> None:
         engine.handle(Observed(replace(fact, created=state.now) if isinstance(fact, Pod) else fact))
@@ -86,16 +86,16 @@ def _apply(rehearsal: Rehearsal, together: list[Arrival]) -> None:
         for fact in arrival.facts:
             create(fact)
             if arrival.in_turn and isinstance(fact, Pod):
-                rehearsal.run()
+                dry_run.run()
                 if fact.uid not in state.ledger.tenants:
                     break
-    rehearsal.run()
+    dry_run.run()
     engine.handle(TimePassed(state.now + _BETWEEN_GANGS))
-    rehearsal.run()
+    dry_run.run()
 
 
-def _gangs(rehearsal: Rehearsal, arrived: list[Arrival]) -> list[Gang]:
-    state = rehearsal.state
+def _gangs(dry_run: DryRun, arrived: list[Arrival]) -> list[Gang]:
+    state = dry_run.state
     found: dict[GangKey, Gang] = {}
     for arrival in arrived:
         for fact in (*arrival.facts, *arrival.present):
@@ -106,9 +106,9 @@ def _gangs(rehearsal: Rehearsal, arrived: list[Arrival]) -> list[Gang]:
     return [gang for gang in found.values() if gang.ours or not gang.standing]
 
 
-def _not_ours(rehearsal: Rehearsal, arrived: list[Arrival]) -> Iterator[Outcome]:
+def _not_ours(dry_run: DryRun, arrived: list[Arrival]) -> Iterator[Outcome]:
     """We cannot tell that another scheduler will start them, and a forgotten schedulerName is the likelier cause."""
-    state = rehearsal.state
+    state = dry_run.state
     for arrival in arrived:
         pods = [pod for pod in (*arrival.pods, *arrival.present) if not pod.node and not pod.finished]
         if not pods or state.is_ours(pods[0].traits.scheduler):
@@ -130,10 +130,10 @@ def _not_ours(rehearsal: Rehearsal, arrived: list[Arrival]) -> Iterator[Outcome]
         yield Outcome(gang=told, verdict="Waits")
 
 
-def _outcome(rehearsal: Rehearsal, gang: Gang, position: int | None, grows: bool) -> Outcome:
+def _outcome(dry_run: DryRun, gang: Gang, position: int | None, grows: bool) -> Outcome:
     """`grows` is whether the manifests add unbound members to it."""
-    state, started = rehearsal.state, rehearsal.started.get(gang.key, {})
-    told = entry(rehearsal, gang, position)
+    state, started = dry_run.state, dry_run.started.get(gang.key, {})
+    told = entry(dry_run, gang, position)
     if gang.preempted and not gang.placed and started:
         message = f"would start, only to be {gang.preempted}"
         undone = replace(told, starts_now=False, reason=gang.shown.reason.value if gang.shown else "", message=message)
@@ -146,10 +146,10 @@ def _outcome(rehearsal: Rehearsal, gang: Gang, position: int | None, grows: bool
     is_whole = gang.placed and not gang.missing()[0]
     if (started and (is_whole or gang.spec.stage)) or (is_whole and not grows):
         return Outcome(gang=told, verdict="Starts" if started else "Runs", placement=started)
-    causes = {each.gang: each.cause for each in rehearsal.evictions}
+    causes = {each.gang: each.cause for each in dry_run.evictions}
     evictions = [
         Eviction(gang=str(key), pods=[state.ledger.tenants[uid].pod.name for uid in uids], cause=causes[key])
-        for key, uids in rehearsal.victims(gang.key).items()
+        for key, uids in dry_run.victims(gang.key).items()
     ]
-    promised = rehearsal.promised(gang.key)
+    promised = dry_run.promised(gang.key)
     return Outcome(gang=told, verdict="Preempts" if evictions else "Waits", placement=promised, evictions=evictions)

@@ -16,8 +16,8 @@ from gangsched.core.records.demand import TO_COME, Demand, Kind, in_binding_orde
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.nodes import Nodes
 from gangsched.core.records.state import State
-from gangsched.inquiry.answers import ShapeFit, Sieve
-from gangsched.inquiry.entries import quantities
+from gangsched.explain.answers import ShapeFit, Sieve
+from gangsched.explain.gang_entries import quantities
 from gangsched.model.nodes import CORDON, Taint
 from gangsched.model.quantities import format_quantity, is_device
 from gangsched.model.shapes import NodeFilter

@@ -25,7 +25,7 @@ from gangsched.model.reasons import Purpose
 _IMMUTABLE = (Struct, GangKey, Spec, Demand, Wait)
 
 
-class Rehearsal:
+class DryRun:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.started: dict[GangKey, dict[str, str]] = {}
@@ -33,7 +33,7 @@ class Rehearsal:
         self.evictions: list[Evict] = []
 
     @classmethod
-    def of(cls, facts: Iterable[Fact], at: float, policy: Policy) -> "Rehearsal":
+    def of(cls, facts: Iterable[Fact], at: float, policy: Policy) -> "DryRun":
         """As a scheduler that has just started, before it has looked at any gang."""
         engine = Engine(policy)
         engine.handle(TimePassed(at))
@@ -105,7 +105,7 @@ class Checkpoint:
         _Saver(buffer, self._shared).dump(engine)
         self._saved = buffer.getvalue()
 
-    def resume(self) -> Rehearsal:
+    def resume(self) -> DryRun:
         shared = self._shared
 
         class Loader(pickle.Unpickler):
@@ -113,7 +113,7 @@ class Checkpoint:
                 found = super().find_class(module, name)
                 return shared.__getitem__ if found is _Shared else found
 
-        return Rehearsal(Loader(io.BytesIO(self._saved)).load())
+        return DryRun(Loader(io.BytesIO(self._saved)).load())
 
 
 class _Shared:

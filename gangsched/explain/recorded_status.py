@@ -6,8 +6,8 @@ from gangsched.core.gangs.spec import choose_group, is_ours, resolve
 from gangsched.core.records.decisions import Wait
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.state import State
-from gangsched.inquiry.answers import GangEntry
-from gangsched.inquiry.entries import as_it_ran
+from gangsched.explain.answers import GangEntry
+from gangsched.explain.gang_entries import as_it_ran
 from gangsched.manifests.observing.observation import Observation, Told
 from gangsched.model.reasons import Phase, Purpose, Reason
 from gangsched.model.times import format_time

@@ -5,14 +5,14 @@ from propcache.api import cached_property
 from gangsched.core.records.gang import Gang, Standing
 from gangsched.core.records.state import State
 from gangsched.core.telling.queue_reports import report_queues
-from gangsched.inquiry import hearsay
-from gangsched.inquiry.answers import Explanation, GangEntry, QueueTree, Status
-from gangsched.inquiry.entries import ahead_of, entry, positions
-from gangsched.inquiry.lookup import find_gang
-from gangsched.inquiry.queue_tree import queue_entries
-from gangsched.inquiry.rehearsal import Rehearsal
-from gangsched.inquiry.sieves import sift
-from gangsched.inquiry.suggestions import suggest
+from gangsched.explain import recorded_status
+from gangsched.explain.answers import Explanation, GangEntry, QueueTree, Status
+from gangsched.explain.dry_run import DryRun
+from gangsched.explain.filter_counts import sift
+from gangsched.explain.gang_entries import ahead_of, entry, positions
+from gangsched.explain.gang_lookup import find_gang
+from gangsched.explain.queue_tree import queue_entries
+from gangsched.explain.suggestions.search import suggest
 from gangsched.manifests.observing.observation import Gap, Observation, absence
 from gangsched.model.errors import UserError
 from gangsched.model.groups import GangKey
@@ -27,26 +27,26 @@ _MOST_AHEAD = 10
 _OTHER_FLAGS = "It may be stopped or behind, or run with policy flags that were not given here."
 
 
-class Inquiry:
+class Explainer:
     def __init__(self, observation: Observation, policy: Policy) -> None:
         self.observation, self.at = observation, format_time(observation.at)
         # Use is counted only for queues that have a GangQueue. A real one of this name comes later, and replaces it.
-        self.rehearsal = Rehearsal.of([GangQueue(DEFAULT_QUEUE), *observation.facts], observation.at, policy)
-        state = self.rehearsal.state
+        self.dry_run = DryRun.of([GangQueue(DEFAULT_QUEUE), *observation.facts], observation.at, policy)
+        state = self.dry_run.state
         self.blind_spots = [gap for gap in observation.gaps if _is_blinding(gap, observation)]
         if self.blind_spots:
-            self._heard = hearsay.entries(state, observation)
+            self._heard = recorded_status.entries(state, observation)
             self._queues = queue_entries(state.queues, observation.told_queues)
         else:
-            hearsay.recall_setbacks(state, observation)
-            self.rehearsal.review()
+            recorded_status.recall_setbacks(state, observation)
+            self.dry_run.review()
             self._queues = queue_entries(state.queues, report_queues(state).values())
-            self.rehearsal.finish()
+            self.dry_run.finish()
 
     @property
     def state(self) -> State | None:
         """After the pass. None if too little could be seen for one."""
-        return None if self.blind_spots else self.rehearsal.state
+        return None if self.blind_spots else self.dry_run.state
 
     @property
     def notes(self) -> list[str]:
@@ -72,7 +72,7 @@ class Inquiry:
         return QueueTree(at=self.at, queues=self._queues, notes=self.notes)
 
     def explain(self, namespace: str, name: str) -> Explanation:
-        state = self.rehearsal.state
+        state = self.dry_run.state
         try:
             gang = find_gang(state, self._gangs, self.observation.facts, namespace, name)
         except UserError as error:
@@ -83,7 +83,7 @@ class Inquiry:
         if self.blind_spots or not told.reason:
             return Explanation(at=self.at, gang=told, notes=notes + self._remarks(gang, told))
         ahead = ahead_of(state, gang, self._line)
-        suggestions = suggest(self.rehearsal, gang, ahead)
+        suggestions = suggest(self.dry_run, gang, ahead)
         if not suggestions and told.reason in CURED_BY_NODES | {Reason.QUOTA_EXCEEDED}:
             notes.append("None of the changes that were tried would start it.")
         return Explanation(
@@ -100,15 +100,15 @@ class Inquiry:
     def _gangs(self) -> list[Gang]:
         if self.blind_spots:
             return list(self._heard)
-        gangs = (gang for gang in self.rehearsal.state.gangs.values() if gang.ours and not _is_on_its_way_out(gang))
+        gangs = (gang for gang in self.dry_run.state.gangs.values() if gang.ours and not _is_on_its_way_out(gang))
         return sorted(gangs, key=lambda gang: gang.key)
 
     @cached_property
     def _line(self) -> dict[GangKey, int]:
-        return positions(self.rehearsal)
+        return positions(self.dry_run)
 
     def _entry(self, gang: Gang) -> GangEntry:
-        return self._heard[gang] if self.blind_spots else entry(self.rehearsal, gang, self._line.get(gang.key))
+        return self._heard[gang] if self.blind_spots else entry(self.dry_run, gang, self._line.get(gang.key))
 
     def _remarks(self, gang: Gang, ours: GangEntry) -> list[str]:
         dissent = self._dissent(gang, ours)
@@ -116,7 +116,7 @@ class Inquiry:
 
     def _dissent(self, gang: Gang, ours: GangEntry) -> str | None:
         """What the running scheduler has said, if that is another reason."""
-        told = None if self.blind_spots else hearsay.told_of(self.rehearsal.state, gang, self.observation)
+        told = None if self.blind_spots else recorded_status.told_of(self.dry_run.state, gang, self.observation)
         if not told or not told.reason or told.reason == ours.reason or not _waits(ours):
             return None
         # Pods of a foreign PodGroup do not tell these two apart.

@@ -17,9 +17,9 @@ from gangsched.core.placing.placement import Problem
 from gangsched.core.placing.topology import Topology
 from gangsched.core.records.arrays import per_domain, slots
 from gangsched.core.records.demand import Demand, Kind
-from gangsched.inquiry.answers import Change, NewNodes
-from gangsched.inquiry.entries import quantities
-from gangsched.inquiry.trials import Case, Edit, Trial
+from gangsched.explain.answers import Change, NewNodes
+from gangsched.explain.gang_entries import quantities
+from gangsched.explain.suggestions.trials import Case, Edit, Trial
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, add, describe, freeze, total

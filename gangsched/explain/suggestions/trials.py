@@ -9,8 +9,8 @@ from gangsched.core.records.decisions import Decision
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.state import State
-from gangsched.inquiry.answers import Change
-from gangsched.inquiry.rehearsal import Checkpoint, Rehearsal
+from gangsched.explain.answers import Change
+from gangsched.explain.dry_run import Checkpoint, DryRun
 from gangsched.model.events import Deleted, Observed
 from gangsched.model.facts import Fact
 
@@ -29,7 +29,7 @@ class Edit(NamedTuple):
 class Trial(NamedTuple):
     edit: Edit
     starts: bool
-    after: Rehearsal
+    after: DryRun
 
 
 @dataclass
@@ -53,10 +53,10 @@ class Allowance:
 class Case:
     """A gang that waits, in an engine that is at rest."""
 
-    def __init__(self, rehearsal: Rehearsal, gang: Gang, ahead: list[Gang], allowance: Allowance) -> None:
-        self.state, self.gang, self.ahead, self.allowance = rehearsal.state, gang, ahead, allowance
+    def __init__(self, dry_run: DryRun, gang: Gang, ahead: list[Gang], allowance: Allowance) -> None:
+        self.state, self.gang, self.ahead, self.allowance = dry_run.state, gang, ahead, allowance
         self.demand = gang.demand if isinstance(gang.demand, Demand) else None
-        self._engine = rehearsal.engine
+        self._engine = dry_run.engine
         self._checkpoint: Checkpoint | None = None
 
     def decide(self, demand: Demand) -> Decision:

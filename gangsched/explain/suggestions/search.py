@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 
 from gangsched.core.records.gang import Gang
-from gangsched.inquiry.answers import Change, Suggestion
-from gangsched.inquiry.entries import ahead_of, positions
-from gangsched.inquiry.rehearsal import Rehearsal
-from gangsched.inquiry.remedies import REMEDIES, Remedy
-from gangsched.inquiry.remedies.constraints import Loosening, loosenings
-from gangsched.inquiry.trials import Allowance, Case, Trial
+from gangsched.explain.answers import Change, Suggestion
+from gangsched.explain.dry_run import DryRun
+from gangsched.explain.gang_entries import ahead_of, positions
+from gangsched.explain.suggestions import REMEDIES, Remedy
+from gangsched.explain.suggestions.constraints import Loosening, loosenings
+from gangsched.explain.suggestions.trials import Allowance, Case, Trial
 from gangsched.model.text import counted
 
 _MOST_STEPS = 4
 
 
-def suggest(rehearsal: Rehearsal, gang: Gang, ahead: list[Gang]) -> list[Suggestion]:
-    if not gang.shown or gang.key in rehearsal.started or rehearsal.promised(gang.key):
+def suggest(dry_run: DryRun, gang: Gang, ahead: list[Gang]) -> list[Suggestion]:
+    if not gang.shown or gang.key in dry_run.started or dry_run.promised(gang.key):
         return []
-    case = Case(rehearsal, gang, ahead, Allowance())
+    case = Case(dry_run, gang, ahead, Allowance())
     return list(_search(case, REMEDIES, [], _MOST_STEPS)) or list(_last_resort(case))
 
 

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from gangsched.core.records.decisions import Start
 from gangsched.core.records.gang import Standing
-from gangsched.inquiry.answers import Change
-from gangsched.inquiry.remedies.editing import as_new, with_settings
-from gangsched.inquiry.trials import Case, Edit, Trial
+from gangsched.explain.answers import Change
+from gangsched.explain.suggestions.edits import as_new, with_settings
+from gangsched.explain.suggestions.trials import Case, Edit, Trial
 from gangsched.model.groups import Dialect, PodGroup, Settings
 from gangsched.model.pods import Pod, Traits
 from gangsched.model.quantities import describe, freeze

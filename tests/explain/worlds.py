@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gangsched.inquiry.inquiry import Inquiry
+from gangsched.explain.explainer import Explainer
 from gangsched.manifests.meta import read_amounts
 from gangsched.manifests.observing.observation import Observation, Told
 from gangsched.model.context import PriorityClass
@@ -24,12 +24,12 @@ def observe(world):
     return Observation(world.now, list(world.facts.values()), told=told)
 
 
-def inquire(world):
-    return Inquiry(observe(world), world.policy)
+def explainer_of(world):
+    return Explainer(observe(world), world.policy)
 
 
 def explain(world, name):
-    return inquire(world).explain("default", name)
+    return explainer_of(world).explain("default", name)
 
 
 def kinds(explanation):

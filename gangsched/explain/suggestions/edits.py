@@ -6,8 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from gangsched.core.records.gang import Standing
-from gangsched.inquiry.answers import Change
-from gangsched.inquiry.trials import Case, Edit
+from gangsched.explain.answers import Change
+from gangsched.explain.suggestions.trials import Case, Edit
 from gangsched.model.facts import Fact
 from gangsched.model.pods import Pod
 
