@@ -14,6 +14,11 @@ from gangsched.core.decide import decide
 from gangsched.core.gangs.intake import take
 from gangsched.core.preempting.candidates import may_have_victims
 from gangsched.core.preempting.units import prepare_a_slice
+from gangsched.core.queries.checkpoint import PickledCheckpoint
+from gangsched.core.queries.filter_counts import filter_counts
+from gangsched.core.queries.node_options import node_options
+from gangsched.core.queries.view import LazyView
+from gangsched.core.queries.what_if import what_if
 from gangsched.core.records.decisions import BackOff, Decision, Preempt, Reserve, Start, Wait
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.gang import Gang
@@ -22,6 +27,7 @@ from gangsched.core.records.state import State
 from gangsched.core.telling.feed import StatusFeed
 from gangsched.core.telling.summary import summarize
 from gangsched.core.waiting.line import Line
+from gangsched.model.checkpoints import Checkpoint
 from gangsched.model.commands import Bind, Command, Evict, Provide, Resume
 from gangsched.model.errors import GangFault
 from gangsched.model.events import (
@@ -38,10 +44,14 @@ from gangsched.model.events import (
     PodBound,
     TimePassed,
 )
+from gangsched.model.filter_counts import FilterCounts
 from gangsched.model.groups import GangKey
+from gangsched.model.node_options import NodeOptions
 from gangsched.model.policy import Policy
 from gangsched.model.reasons import Reason
 from gangsched.model.reports import MarkUnscheduled, Report, StatusChanges, Summary, Unsettled
+from gangsched.model.views import EngineView
+from gangsched.model.what_if import Alternative, Prospect
 
 _REVIEWS_PER_STEP = 100
 _FAULT_PAUSE = 60
@@ -161,6 +171,26 @@ class Engine:
 
     def summary(self) -> Summary:
         return summarize(self.state)
+
+    def view(self) -> EngineView:
+        """A read-only picture of gangs, queues, nodes and reservations. It is valid until the engine next changes."""
+        return LazyView(self.state)
+
+    def checkpoint(self) -> Checkpoint["Engine"]:
+        """The engine as it is now, from which any number of independent copies can be forked."""
+        return PickledCheckpoint(self)
+
+    def what_if(self, gang: GangKey, alternative: Alternative) -> Prospect:
+        """What a gang that has a request would be told now if it asked for something else."""
+        return what_if(self.state, gang, alternative)
+
+    def filter_counts(self, gang: GangKey) -> tuple[FilterCounts, ...]:
+        """How many nodes each constraint leaves, for the commonest shapes among the gang's waiting members."""
+        return filter_counts(self.state, gang)
+
+    def node_options(self, gang: GangKey) -> NodeOptions:
+        """Which nodes would give more room to a gang that has a request, if they were uncordoned or copied."""
+        return node_options(self.state, gang)
 
     def _review(self, gang: Gang) -> None:
         lifecycle.review(self.state, gang)

@@ -1,0 +1,39 @@
+"""What a gang would be told now if it asked for something else. No other gang gets a turn first."""
+
+import dataclasses
+
+from msgspec.structs import replace
+
+from gangsched.core.decide import decide
+from gangsched.core.records.decisions import Preempt, Start, Wait
+from gangsched.core.records.demand import Demand
+from gangsched.core.records.state import State
+from gangsched.model.groups import GangKey
+from gangsched.model.reasons import Reason
+from gangsched.model.what_if import Alternative, Prospect
+
+
+def what_if(state: State, key: GangKey, alternative: Alternative) -> Prospect:
+    gang = state.gangs[key]
+    if not isinstance(gang.demand, Demand):
+        raise ValueError(f"gang {key} has no request")
+    match decide(state, gang, _altered(gang.demand, alternative)):
+        case Start():
+            return Prospect.STARTS
+        case Preempt():
+            return Prospect.PREEMPTS
+        case Wait(reason=Reason.EXCEEDS_CLUSTER):
+            return Prospect.EXCEEDS_CLUSTER
+        case _:
+            return Prospect.WAITS
+
+
+def _altered(demand: Demand, alternative: Alternative) -> Demand:
+    if shapes := alternative.shapes:
+        pods = [replace(pod, shape=shapes.get(pod.shape, pod.shape)) for pod in demand.pods]
+        demand = dataclasses.replace(demand, pods=pods)
+    if alternative.count is not None:
+        demand = dataclasses.replace(demand, total=alternative.count)
+    if alternative.preferred_topology is not None:
+        demand = dataclasses.replace(demand, required=None, preferred=alternative.preferred_topology)
+    return demand
