@@ -61,7 +61,7 @@ class Feed:
         return self._trouble or (self.view.trouble if self.view else None)
 
     def offer(self, observation: Observation) -> None:
-        """It replaces any that has no view yet."""
+        """The observation replaces an earlier one that has not been turned into a view yet."""
         if not self._unseen.empty():
             self._unseen.get_nowait()
         self._unseen.put_nowait(observation)
@@ -79,7 +79,7 @@ class Feed:
             observation = await self._unseen.get()
             if not self._pages:
                 await self._watched.wait()
-                # What changed while nobody looked is about to be taken.
+                # A page has just opened, and a newer observation is about to arrive. Prefer that one.
                 with suppress(TimeoutError):
                     observation = await asyncio.wait_for(self._unseen.get(), 0.1)
             began = time.monotonic()
@@ -92,7 +92,7 @@ class Feed:
             await asyncio.sleep(min(rest, _MOST_REST))
 
     async def wait(self, seen: str, seconds: float) -> None:
-        """Until there is a view other than `seen`, at most so long. A page is open for as long as somebody waits."""
+        """Wait at most so long for a view other than `seen`. A page counts as open while a call waits here."""
         self._pages += 1
         self._watched.set()
         try:
@@ -120,7 +120,7 @@ class Feed:
     def _view_of(self, observation: Observation) -> View:
         gaps = [gap for gap in observation.gaps if gap.plural != UPDATES]
         explainer = Explainer(replace(observation, gaps=gaps), self._policy)
-        nodes = node_map(explainer.state) if explainer.state else None
+        nodes = None if explainer.vital_gaps else node_map(explainer.view)
         body = {"status": explainer.status(running=True), "queues": explainer.queues(), "map": nodes}
         return View(uuid4().hex, msgspec.json.encode(body), _trouble_with(observation), explainer, LRUCache(64))
 

@@ -1,15 +1,13 @@
 """Who has how much of each node, in the form that the page draws."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
 
-from gangsched.core.records.ledger import Tenant
-from gangsched.core.records.state import State
 from gangsched.model.nodes import CORDON, Node
-from gangsched.model.quantities import Tally, is_device, total
+from gangsched.model.quantities import Amounts, Tally, is_device, total
+from gangsched.model.views import AssignedPod, EngineView
 
 _WELL_KNOWN = (
     "topology.kubernetes.io/zone",
@@ -51,58 +49,58 @@ class NodeMap(Struct, frozen=True):
     nodes: list[Tile]
 
 
-def node_map(state: State) -> NodeMap:
-    ledger = state.ledger
-    nodes = [node for node in ledger.nodes.rows if node]
-    labels = _topology_labels(state, nodes)
-    resources = _resources(state)
+def node_map(view: EngineView) -> NodeMap:
+    labels, resources = _topology_labels(view), _resources(view)
 
     def in_order(amounts: Tally) -> list[int]:
         return [amounts.get(resource, 0) for resource in resources]
 
-    held: dict[str, list[Share]] = {}
-    for key, reservation in ledger.reservations.items():
-        for name, amounts in reservation.held.items():
-            held.setdefault(name, []).append(Share("reserved", str(key), 0, in_order(amounts)))
-
-    def shares(node: Node) -> Iterator[Share]:
-        by_owner: dict[tuple[Kind, str | None], list[Tenant]] = {}
-        for tenant in ledger.on_node.get(node.name, {}).values():
-            gang = state.gang_of.get(tenant.pod.uid)
-            by_owner.setdefault((_kind(tenant), str(gang.key) if gang and gang.ours else None), []).append(tenant)
-        for (kind, owner), tenants in by_owner.items():
-            yield Share(kind, owner, len(tenants), in_order(total(each.pod.shape.requests for each in tenants)))
-        yield from held.get(node.name, ())
+    requests: dict[tuple[str, Kind, str | None], list[Amounts]] = {}
+    for assigned in view.assigned_pods.values():
+        key = view.gang_of.get(assigned.pod.uid)
+        owner = str(key) if key and view.gangs[key].ours else None
+        requests.setdefault((assigned.node, _kind(assigned), owner), []).append(assigned.pod.shape.requests)
+    shares: dict[str, list[Share]] = {}
+    for (name, kind, owner), of_pods in requests.items():
+        shares.setdefault(name, []).append(Share(kind, owner, len(of_pods), in_order(total(of_pods))))
+    for key, reservation in view.reservations.items():
+        for name, amounts in reservation.amounts.items():
+            shares.setdefault(name, []).append(Share("reserved", str(key), 0, in_order(dict(amounts))))
 
     def tile(node: Node) -> Tile:
         values = [node.labels.get(label) for label in labels]
         taints = [f"{taint.key}:{taint.effect}" for taint in node.taints if taint != CORDON]
         room = in_order(dict(node.allocatable))
-        return Tile(node.name, values, room, CORDON in node.taints, taints, list(shares(node)))
+        return Tile(node.name, values, room, CORDON in node.taints, taints, shares.get(node.name, []))
 
-    return NodeMap(labels, resources, [tile(node) for node in nodes])
+    return NodeMap(labels, resources, [tile(node) for node in view.nodes])
 
 
-def _kind(tenant: Tenant) -> Kind:
-    if tenant.doomed or tenant.pod.deleted is not None:
+def _kind(assigned: AssignedPod) -> Kind:
+    if assigned.evicting or assigned.pod.deleted is not None:
         return "leaving"
-    return "running" if tenant.pod.node else "starting"
+    return "running" if assigned.pod.node else "starting"
 
 
-def _topology_labels(state: State, nodes: list[Node]) -> list[str]:
-    """Those that most gangs name come first, and those that give an overview before those that do not."""
-    named = Counter(key for gang in state.gangs.values() for key in (gang.spec.required, *gang.spec.preferred) if key)
-    present = {key for node in nodes for key in node.labels} - {_HOSTNAME}
+def _topology_labels(view: EngineView) -> list[str]:
+    """The labels by which the page can group nodes.
+
+    Those with a few values come first, since they give an overview. Among them, those that most gangs name come first.
+    """
+    settings = (gang.settings for gang in view.gangs.values())
+    named = Counter(key for each in settings for key in (each.required, *each.preferred) if key)
+    present = {key for node in view.nodes for key in node.labels} - {_HOSTNAME}
     wanted = dict.fromkeys([*sorted(named, key=lambda key: (-named[key], key)), *_WELL_KNOWN])
     keys = [key for key in wanted if key in present][:_MOST_LABELS]
-    return sorted(keys, key=lambda key: not 2 <= len(state.ledger.nodes.column(key).values) <= _FEW_DOMAINS)
+    values = {key: {node.labels[key] for node in view.nodes if key in node.labels} for key in keys}
+    return sorted(keys, key=lambda key: not 2 <= len(values[key]) <= _FEW_DOMAINS)
 
 
-def _resources(state: State) -> list[str]:
+def _resources(view: EngineView) -> list[str]:
     """Devices that some pod asks for come first, since they are what usually runs out."""
-    ledger = state.ledger
-    shapes = {tenant.pod.shape for tenant in ledger.tenants.values()}
-    shapes.update(pod.shape for gang in state.gangs.values() for pod in gang.waiting.values())
+    shapes = {assigned.pod.shape for assigned in view.assigned_pods.values()}
+    shapes.update(pod.shape for gang in view.gangs.values() for pod in gang.waiting)
     asked = {resource for shape in shapes for resource, _ in shape.requests}
-    offered = [resource for resource in ledger.resources() if resource in asked or resource in ("cpu", "memory")]
-    return sorted(offered, key=lambda resource: (not is_device(resource), resource not in ("cpu", "memory")))
+    offered = {resource for node in view.nodes for resource, _ in node.allocatable}
+    shown = offered & {*asked, "cpu", "memory"}
+    return sorted(shown, key=lambda resource: (not is_device(resource), resource not in ("cpu", "memory"), resource))

@@ -1,1 +1,1 @@
-"""Answers questions about a cluster by running the engine on what was observed. It writes nothing."""
+"""Answers `status`, `queues`, `explain` and `plan` from a dry run of the engine on an observed cluster."""

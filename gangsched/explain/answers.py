@@ -3,18 +3,24 @@
 Times are RFC 3339, and amounts are Kubernetes quantities by resource name.
 """
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+
+from gangsched.model.quantities import format_quantity
+
+
+def quantities(amounts: Iterable[tuple[str, int]]) -> dict[str, str]:
+    """Amounts as an answer shows them. The pod slots are left out."""
+    return {name: format_quantity(name, amount) for name, amount in sorted(amounts) if name != "pods"}
 
 
 class Answer(Struct, frozen=True, rename="camel"):
     pass
 
 
-class Hold(Answer, frozen=True, kw_only=True):
-    """A reservation."""
-
+class ReservationEntry(Answer, frozen=True, kw_only=True):
     purpose: str
     nodes: int
     until: str
@@ -44,8 +50,8 @@ class GangEntry(Answer, frozen=True, kw_only=True):
     """Whether it is unbound, and the scheduler's next pass would bind it."""
     expected_start: str | None = None
     may_reserve_at: str | None = None
-    """While it is too young for room to be reserved for it."""
-    reservation: Hold | None = None
+    """When it will have waited long enough for room to be reserved for it. None once it has."""
+    reservation: ReservationEntry | None = None
 
 
 class Status(Answer, frozen=True, kw_only=True):
@@ -56,7 +62,7 @@ class Status(Answer, frozen=True, kw_only=True):
     """What limits the answer, such as a missing permission."""
 
 
-class Use(Answer, frozen=True, kw_only=True):
+class ResourceUse(Answer, frozen=True, kw_only=True):
     resource: str
     used: str
     guaranteed: str | None = None
@@ -75,7 +81,7 @@ class QueueEntry(Answer, frozen=True, kw_only=True):
     message: str
     running: int
     waiting: int
-    resources: list[Use]
+    resources: list[ResourceUse]
 
 
 class QueueTree(Answer, frozen=True, kw_only=True):
@@ -85,10 +91,10 @@ class QueueTree(Answer, frozen=True, kw_only=True):
     notes: list[str] = []
 
 
-class Sieve(Answer, frozen=True, kw_only=True):
+class ConstraintCount(Answer, frozen=True, kw_only=True):
     constraint: str
     removes: int
-    """Of the nodes that the constraints before it left."""
+    """How many it removes of the nodes that the constraints before it left."""
     left: int
 
 
@@ -100,7 +106,7 @@ class ShapeFit(Answer, frozen=True, kw_only=True):
     """The name of one of them."""
     requests: dict[str, str]
     nodes: int
-    constraints: list[Sieve]
+    constraints: list[ConstraintCount]
     fit: int
     """How many such members the nodes that are left hold."""
 
@@ -108,10 +114,10 @@ class ShapeFit(Answer, frozen=True, kw_only=True):
 class NewNodes(Answer, frozen=True, kw_only=True):
     count: int
     like: str | None = None
-    """The node to copy. None where no node would do as a model."""
+    """The node to copy. None if no existing node would do."""
     allocatable: dict[str, str] = {}
     labels: dict[str, str] = {}
-    """These two describe a node that has no model."""
+    """`allocatable` and `labels` describe the node if there is none to copy."""
 
 
 ChangeKind = Literal[
@@ -147,14 +153,14 @@ class Change(Answer, omit_defaults=True, frozen=True, kw_only=True):
     """The nodes, pods, taint keys, labels, queue or class that the text speaks of."""
     nodes: list[NewNodes] = []
     members: dict[str, int] = {}
-    """How many to add, by role. The empty role is any."""
+    """How many to add, by role. The empty role stands for any role."""
     requests: dict[str, str] = {}
     limits: dict[str, dict[str, str]] = {}
     """By queue."""
 
 
 class Suggestion(Answer, frozen=True, kw_only=True):
-    """Changes that start the gang if they are made in this order, as a pass of the engine has shown."""
+    """Changes that start the gang if they are made in this order, as a dry run has shown."""
 
     text: str
     changes: list[Change]

@@ -1,133 +1,77 @@
-"""The engine at work on an observed cluster, with nobody to carry out its commands: every bind succeeds at once."""
+"""Runs the engine on an observed cluster without writing anything. Every bind is taken to succeed at once."""
 
-import io
-import pickle
-from collections.abc import Callable, Iterable
-from typing import Any
-
-from cachetools import Cache
-from msgspec import Struct
+from collections.abc import Callable, Iterable, Mapping
 
 from gangsched.core.engine import Engine
-from gangsched.core.records.decisions import Wait
-from gangsched.core.records.demand import Demand
-from gangsched.core.records.gang import Spec
-from gangsched.core.records.state import State
-from gangsched.model.commands import Bind, Evict
+from gangsched.model.commands import Bind, Command, Evict
 from gangsched.model.errors import GangFault
 from gangsched.model.events import Observed, PodBound, TimePassed
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
-from gangsched.model.reasons import Purpose
-
-_IMMUTABLE = (Struct, GangKey, Spec, Demand, Wait)
 
 
 class DryRun:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.started: dict[GangKey, dict[str, str]] = {}
-        """The gangs that it has bound members of, in that order, with each member's node by name."""
+        """The gangs that this run has bound members of, in that order. Each has its members' nodes by pod name."""
         self.evictions: list[Evict] = []
 
     @classmethod
     def of(cls, facts: Iterable[Fact], at: float, policy: Policy) -> "DryRun":
-        """As a scheduler that has just started, before it has looked at any gang."""
+        """Like a scheduler that has just started: it knows the facts, and has not yet looked at any gang."""
         engine = Engine(policy)
         engine.handle(TimePassed(at))
-        for fact in sorted(facts, key=lambda fact: isinstance(fact, Pod)):  # A pod is indexed anew when its node comes.
+        # Pods go last, because a pod that comes before its node has to be indexed twice.
+        for fact in sorted(facts, key=lambda fact: isinstance(fact, Pod)):
             engine.handle(Observed(fact))
         return cls(engine)
 
-    @property
-    def state(self) -> State:
-        return self.engine.state
-
-    def review(self) -> None:
-        """Bring the changed gangs up to date, and decide none."""
-        self.run(until=lambda: not self.state.changed)
-
     def run(self, until: Callable[[], bool] = lambda: False) -> None:
+        """Step the engine until it has nothing left to do, or `until` is true."""
         while not until():
             try:
                 commands = self.engine.step()
             except GangFault:
-                continue  # As in the scheduler, the gang says so and the others go on.
+                continue  # As in the real scheduler, that gang's status tells of the fault and the others go on.
             if commands is None and not self._pull_status():
                 return
             for command in commands or ():
-                if isinstance(command, Evict):
-                    self.evictions.append(command)
-                elif isinstance(command, Bind):
-                    for binding in command.bindings:
-                        self.started.setdefault(command.gang, {})[binding.pod.name] = binding.node
-                        self.engine.handle(PodBound(binding.command, binding.pod.uid))
+                self._carry_out(command)
+
+    def reconcile(self) -> None:
+        """Bring the changed gangs up to date, and stop before any gang is decided."""
+        self.run(until=lambda: not self.engine.view().has_changed_gangs)
 
     def finish(self) -> None:
-        """Run, and bring messages and estimates up to date without the pauses that spare a live scheduler."""
+        """Run to the end, and bring messages and estimates up to date without a live scheduler's pauses."""
         self.run()
         self._pull_status(at_once=True)
         self.run()
 
+    def starts(self, gang: GangKey) -> bool:
+        """Whether the gang has started, or has its nodes and waits only for victims to leave or for volumes."""
+        return gang in self.started or bool(self.engine.view().planned_placement(gang))
+
+    def victims(self, gang: GangKey) -> Mapping[GangKey, tuple[str, ...]]:
+        """The UIDs of the pods that are evicted for this gang, by their own gang."""
+        reservation = self.engine.view().reservations.get(gang)
+        return reservation.victims if reservation else {}
+
+    def _carry_out(self, command: Command) -> None:
+        if isinstance(command, Evict):
+            self.evictions.append(command)
+        elif isinstance(command, Bind):
+            for binding in command.bindings:
+                self.started.setdefault(command.gang, {})[binding.pod.name] = binding.node
+                self.engine.handle(PodBound(binding.command, binding.pod.uid))
+
     def _pull_status(self, at_once: bool = False) -> bool:
-        """Returns whether more work on messages is due."""
+        """Returns whether more work on messages is due now."""
         try:
             due = self.engine.pull_status(at_once).due
         except GangFault:
             return True
-        return due is not None and due <= self.state.now
-
-    def promised(self, key: GangKey) -> dict[str, str]:
-        """Where the gang's members go once its victims have left or its volumes are ready."""
-        held = self.state.ledger.reservations.get(key)
-        if held is None or held.purpose not in (Purpose.VICTIMS, Purpose.VOLUMES):
-            return {}
-        return {pod.name: node for pod, node in held.members if pod.uid in self.state.gang_of}
-
-    def victims(self, key: GangKey) -> dict[GangKey, list[str]]:
-        """The UIDs of the pods that are evicted for the gang."""
-        held = self.state.ledger.reservations.get(key)
-        return held.victims if held else {}
-
-
-class Checkpoint:
-    """An engine from which any number of rehearsals can go on, each in its own way.
-
-    Pickling is several times faster than `deepcopy`, and the bytes never leave this object. What cannot change is
-    shared with the copies.
-    """
-
-    def __init__(self, engine: Engine) -> None:
-        self._shared: list[object] = []
-        buffer = io.BytesIO()
-        _Saver(buffer, self._shared).dump(engine)
-        self._saved = buffer.getvalue()
-
-    def resume(self) -> DryRun:
-        shared = self._shared
-
-        class Loader(pickle.Unpickler):
-            def find_class(self, module: str, name: str) -> Any:
-                found = super().find_class(module, name)
-                return shared.__getitem__ if found is _Shared else found
-
-        return DryRun(Loader(io.BytesIO(self._saved)).load())
-
-
-class _Shared:
-    """Stands for the look-up of a shared value. `persistent_id` would cost a call for every string and number."""
-
-
-class _Saver(pickle.Pickler):
-    def __init__(self, buffer: io.BytesIO, shared: list[object]) -> None:
-        super().__init__(buffer, pickle.HIGHEST_PROTOCOL)
-        self._shared = shared
-
-    def reducer_override(self, value: object) -> Any:
-        """A copy starts with empty caches."""
-        if isinstance(value, _IMMUTABLE):
-            self._shared.append(value)
-            return _Shared, (len(self._shared) - 1,)
-        return (type(value), (value.maxsize,)) if isinstance(value, Cache) else NotImplemented
+        return due is not None and due <= self.engine.view().now

@@ -1,17 +1,15 @@
-"""Answers about one observation. They come from a pass of the engine, as if a scheduler had just started on it."""
+"""Answers `status`, `queues` and `explain` for one observation, as if a scheduler had just started on that cluster."""
 
 from propcache.api import cached_property
 
-from gangsched.core.records.gang import Gang, Standing
-from gangsched.core.records.state import State
-from gangsched.core.telling.queue_reports import report_queues
-from gangsched.explain import recorded_status
 from gangsched.explain.answers import Explanation, GangEntry, QueueTree, Status
 from gangsched.explain.dry_run import DryRun
-from gangsched.explain.filter_counts import sift
-from gangsched.explain.gang_entries import ahead_of, entry, positions
+from gangsched.explain.filter_counts import shape_fit
+from gangsched.explain.gang_entries import gang_entry
 from gangsched.explain.gang_lookup import find_gang
+from gangsched.explain.line import ahead_of, positions
 from gangsched.explain.queue_tree import queue_entries
+from gangsched.explain.recorded_status import recorded_back_offs, recorded_entries, recorded_status
 from gangsched.explain.suggestions.search import suggest
 from gangsched.manifests.observing.observation import Gap, Observation, absence
 from gangsched.model.errors import UserError
@@ -21,8 +19,9 @@ from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
 from gangsched.model.reasons import CURED_BY_NODES, Phase, Reason
 from gangsched.model.text import counted
 from gangsched.model.times import format_time
+from gangsched.model.views import GangView
 
-_VITAL = ("nodes", "pods", "podgroups.gangsched.io", "gangqueues.gangsched.io")
+_VITAL_KINDS = ("nodes", "pods", "podgroups.gangsched.io", "gangqueues.gangsched.io")
 _MOST_AHEAD = 10
 _OTHER_FLAGS = "It may be stopped or behind, or run with policy flags that were not given here."
 
@@ -30,41 +29,41 @@ _OTHER_FLAGS = "It may be stopped or behind, or run with policy flags that were 
 class Explainer:
     def __init__(self, observation: Observation, policy: Policy) -> None:
         self.observation, self.at = observation, format_time(observation.at)
-        # Use is counted only for queues that have a GangQueue. A real one of this name comes later, and replaces it.
+        self.vital_gaps = [gap for gap in observation.gaps if _is_vital(gap, observation)]
+        """With any of these a dry run would mislead, so the answers repeat the recorded status instead."""
+        # The engine reports only on queues that have a GangQueue, so the default queue is given one.
+        # If the cluster has its own, that comes later among the facts and replaces this one.
         self.dry_run = DryRun.of([GangQueue(DEFAULT_QUEUE), *observation.facts], observation.at, policy)
-        state = self.dry_run.state
-        self.blind_spots = [gap for gap in observation.gaps if _is_blinding(gap, observation)]
-        if self.blind_spots:
-            self._heard = recorded_status.entries(state, observation)
-            self._queues = queue_entries(state.queues, observation.told_queues)
+        engine = self.dry_run.engine
+        if self.vital_gaps:
+            queue_reports = observation.told_queues
         else:
-            recorded_status.recall_setbacks(state, observation)
-            self.dry_run.review()
-            self._queues = queue_entries(state.queues, report_queues(state).values())
+            for event in recorded_back_offs(engine.view(), observation):
+                engine.handle(event)
+            # The queues are reported before any gang starts, so that they show what is in use in the cluster.
+            self.dry_run.reconcile()
+            queue_reports = list(engine.view().queue_reports())
             self.dry_run.finish()
-
-    @property
-    def state(self) -> State | None:
-        """After the pass. None if too little could be seen for one."""
-        return None if self.blind_spots else self.dry_run.state
+        self.view = engine.view()
+        self._queues = queue_entries(self.view.queues.values(), queue_reports)
 
     @property
     def notes(self) -> list[str]:
-        causes = "; ".join(dict.fromkeys(gap.cause for gap in self.blind_spots or self.observation.gaps))
-        if self.blind_spots:
+        causes = "; ".join(dict.fromkeys(gap.cause for gap in self.vital_gaps or self.observation.gaps))
+        if self.vital_gaps:
             return [f"This is only what the scheduler has written, without order or suggestions: {causes}."]
         return [f"The answer may be wrong: {causes}."] if causes else []
 
     def status(self, namespace: str | None = None, running: bool = False) -> Status:
-        """`running` adds the gangs that want nothing: those that run, and those that have ended."""
+        """`running` adds the gangs that wait for nothing: those that run, and those that have ended."""
         gangs = [gang for gang in self._gangs if namespace in (None, gang.key.namespace)]
-        if not running and not self.blind_spots:
-            gangs = [gang for gang in gangs if gang.shown or gang.key in self._line]
-        entries = {gang: self._entry(gang) for gang in gangs}
-        shown = [each for each in entries.values() if running or _waits(each)]
-        shown.sort(key=lambda each: (not _waits(each), each.position is None, each.position or 0))
+        if not running and not self.vital_gaps:
+            gangs = [gang for gang in gangs if gang.reason or gang.key in self._line]
+        entries = [self._entry(gang) for gang in gangs]
+        shown = [entry for entry in entries if running or _waits(entry)]
+        shown.sort(key=lambda entry: (not _waits(entry), entry.position is None, entry.position or 0))
         notes = self.notes
-        if differing := sum(self._dissent(gang, each) is not None for gang, each in entries.items()):
+        if differing := sum(map(bool, map(self._disagreement, gangs, entries))):
             notes.append(f"The scheduler last said otherwise of {counted(differing, 'gang')}. {_OTHER_FLAGS}")
         return Status(at=self.at, gangs=shown, notes=notes)
 
@@ -72,68 +71,76 @@ class Explainer:
         return QueueTree(at=self.at, queues=self._queues, notes=self.notes)
 
     def explain(self, namespace: str, name: str) -> Explanation:
-        state = self.dry_run.state
-        try:
-            gang = find_gang(state, self._gangs, self.observation.facts, namespace, name)
-        except UserError as error:
-            if unseen := "; ".join(gap.cause for gap in self.blind_spots if gap.plural.startswith("pod")):
-                raise UserError(f"{error} (as far as can be seen: {unseen})") from None
-            raise
-        told, notes = self._entry(gang), self.notes
-        if self.blind_spots or not told.reason:
-            return Explanation(at=self.at, gang=told, notes=notes + self._remarks(gang, told))
-        ahead = ahead_of(state, gang, self._line)
+        gang = self._find(namespace, name)
+        entry, notes = self._entry(gang), self.notes
+        disagreement = self._disagreement(gang, entry)
+        last_notes = [f"The scheduler last said {disagreement}. {_OTHER_FLAGS}"] if disagreement else []
+        if self.vital_gaps or not entry.reason:
+            return Explanation(at=self.at, gang=entry, notes=notes + last_notes)
+        ahead = ahead_of(self.view, gang, self._line)
         suggestions = suggest(self.dry_run, gang, ahead)
-        if not suggestions and told.reason in CURED_BY_NODES | {Reason.QUOTA_EXCEEDED}:
+        if not suggestions and entry.reason in CURED_BY_NODES | {Reason.QUOTA_EXCEEDED}:
             notes.append("None of the changes that were tried would start it.")
         return Explanation(
             at=self.at,
-            gang=told,
-            shapes=sift(state, gang),
+            gang=entry,
+            shapes=[shape_fit(counts) for counts in self.dry_run.engine.filter_counts(gang.key)],
             ahead=[self._entry(each) for each in ahead[:_MOST_AHEAD]],
             ahead_count=len(ahead),
             suggestions=suggestions,
-            notes=notes + self._remarks(gang, told),
+            notes=notes + last_notes,
         )
 
     @cached_property
-    def _gangs(self) -> list[Gang]:
-        if self.blind_spots:
-            return list(self._heard)
-        gangs = (gang for gang in self.dry_run.state.gangs.values() if gang.ours and not _is_on_its_way_out(gang))
+    def _gangs(self) -> list[GangView]:
+        if self.vital_gaps:
+            return [self.view.gangs[key] for key in self._recorded_entries]
+        gangs = (gang for gang in self.view.gangs.values() if gang.ours and not _is_being_deleted(gang))
         return sorted(gangs, key=lambda gang: gang.key)
 
     @cached_property
     def _line(self) -> dict[GangKey, int]:
         return positions(self.dry_run)
 
-    def _entry(self, gang: Gang) -> GangEntry:
-        return self._heard[gang] if self.blind_spots else entry(self.dry_run, gang, self._line.get(gang.key))
+    @cached_property
+    def _recorded_entries(self) -> dict[GangKey, GangEntry]:
+        return recorded_entries(self.view, self.observation)
 
-    def _remarks(self, gang: Gang, ours: GangEntry) -> list[str]:
-        dissent = self._dissent(gang, ours)
-        return [f"The scheduler last said {dissent}. {_OTHER_FLAGS}"] if dissent else []
+    def _find(self, namespace: str, name: str) -> GangView:
+        try:
+            return find_gang(self._gangs, self.observation.facts, self.view.policy, namespace, name)
+        except UserError as error:
+            if unseen := "; ".join(gap.cause for gap in self.vital_gaps if gap.plural.startswith("pod")):
+                raise UserError(f"{error} (as far as can be seen: {unseen})") from None
+            raise
 
-    def _dissent(self, gang: Gang, ours: GangEntry) -> str | None:
-        """What the running scheduler has said, if that is another reason."""
-        told = None if self.blind_spots else recorded_status.told_of(self.dry_run.state, gang, self.observation)
-        if not told or not told.reason or told.reason == ours.reason or not _waits(ours):
+    def _entry(self, gang: GangView) -> GangEntry:
+        if self.vital_gaps:
+            return self._recorded_entries[gang.key]
+        return gang_entry(self.dry_run, self.view, gang, self._line.get(gang.key))
+
+    def _disagreement(self, gang: GangView, entry: GangEntry) -> str | None:
+        """The reason and message that the running scheduler has recorded, if the dry run found another reason."""
+        recorded = None if self.vital_gaps else recorded_status(gang, self.observation)
+        if not recorded or not recorded.reason or recorded.reason == entry.reason or not _waits(entry):
             return None
-        # Pods of a foreign PodGroup do not tell these two apart.
-        if told.reason == Reason.INSUFFICIENT_CAPACITY and ours.reason in CURED_BY_NODES and not told.queue:
+        # A status without a queue was read from a pod, and pods say InsufficientCapacity for other waits for room too.
+        if recorded.reason == Reason.INSUFFICIENT_CAPACITY and entry.reason in CURED_BY_NODES and not recorded.queue:
             return None
-        return f"{told.reason} ({told.message})"
+        return f"{recorded.reason} ({recorded.message})"
 
 
-def _is_blinding(gap: Gap, observation: Observation) -> bool:
-    """A file of nodes alone is an empty cluster, unless its PodGroups speak of pods."""
-    return gap.plural in _VITAL and (gap != absence("pods") or any(each.members for each in observation.told.values()))
+def _is_vital(gap: Gap, observation: Observation) -> bool:
+    if gap == absence("pods"):
+        # A file without pods shows an empty cluster, unless the status of its PodGroups says that they have members.
+        return any(status.members for status in observation.told.values())
+    return gap.plural in _VITAL_KINDS
 
 
-def _waits(each: GangEntry) -> bool:
-    return bool(each.reason) or each.starts_now or each.phase in (Phase.PENDING, Phase.SCHEDULING)
+def _waits(entry: GangEntry) -> bool:
+    return bool(entry.reason) or entry.starts_now or entry.phase in (Phase.PENDING, Phase.SCHEDULING)
 
 
-def _is_on_its_way_out(gang: Gang) -> bool:
-    """Without a PodGroup, nothing says that members will follow those that terminate."""
-    return bool(gang.pods[Standing.LEAVING]) and not (gang.group or gang.traits or gang.preempted)
+def _is_being_deleted(gang: GangView) -> bool:
+    """Whether its last pods terminate, and neither a PodGroup nor a preemption suggests that new ones will follow."""
+    return bool(gang.terminating) and not (gang.group or gang.members or gang.preempted)

@@ -3,12 +3,13 @@
 import difflib
 import re
 
-from gangsched.core.records.gang import Gang
-from gangsched.core.records.state import State
 from gangsched.model.errors import UserError
 from gangsched.model.facts import Fact
+from gangsched.model.groups import PodGroup
 from gangsched.model.pods import Pod
+from gangsched.model.policy import Policy
 from gangsched.model.text import listed
+from gangsched.model.views import GangView
 
 ANY_NAMESPACE = ""
 
@@ -25,7 +26,7 @@ _RUN_OF_A_CRONJOB = re.compile(r"(.*)-\d{8}")
 _MOST_COMPARED = 5000
 
 
-def find_gang(state: State, gangs: list[Gang], facts: list[Fact], namespace: str, written: str) -> Gang:
+def find_gang(gangs: list[GangView], facts: list[Fact], policy: Policy, namespace: str, written: str) -> GangView:
     """`written` is NAME, or KIND/NAME as kubectl prints it, or NAMESPACE/NAME as our messages do."""
     if namespace == ANY_NAMESPACE:
         return _in_any_namespace(gangs, written)
@@ -36,17 +37,19 @@ def find_gang(state: State, gangs: list[Gang], facts: list[Fact], namespace: str
         return gang
 
     kind, name = _kind_and_name(written)
-    ours = " or ".join(state.policy.scheduler_names)
+    ours = " or ".join(policy.scheduler_names)
     for pod in (fact for fact in facts if isinstance(fact, Pod) and fact.namespace == namespace):
-        if not state.is_ours(pod.traits.scheduler) and (_is_called(pod, kind, name) or _is_owned(pod, kind, name)):
+        is_meant = _is_called(pod, kind, name) or _is_owned(pod, kind, name)
+        if is_meant and pod.traits.scheduler not in policy.scheduler_names:
             raise UserError(f"pod {pod} is for the scheduler {pod.traits.scheduler}, not {ours}; see --scheduler-name")
-    if kind in ("", "gang") and (namespace, name) in state.groups:
+    groups = {(fact.namespace, fact.name) for fact in facts if isinstance(fact, PodGroup)}
+    if kind in ("", "gang") and (namespace, name) in groups:
         raise UserError(f"the PodGroup {name} has no pod for the scheduler {ours}")
     raise UserError(f"namespace {namespace} has no gang or pod named {written[:254]}{_hint(gangs, namespace, written)}")
 
 
-def _in_any_namespace(gangs: list[Gang], written: str) -> Gang:
-    by_namespace: dict[str, list[Gang]] = {}
+def _in_any_namespace(gangs: list[GangView], written: str) -> GangView:
+    by_namespace: dict[str, list[GangView]] = {}
     for gang in gangs:
         by_namespace.setdefault(gang.key.namespace, []).append(gang)
     found = {
@@ -80,32 +83,32 @@ def _is_owned(pod: Pod, kind: str, name: str) -> bool:
     return kind in ("", owner.kind.lower()) and owner.name == name
 
 
-def _named(gangs: list[Gang], written: str) -> Gang | None:
+def _named(gangs: list[GangView], written: str) -> GangView | None:
     kind, name = _kind_and_name(written)
     for test in (
         lambda gang: gang.key.name == (name if kind == "gang" else written),
-        lambda gang: any(_is_called(pod, kind, name) for pod in gang.all_pods()),
-        lambda gang: any(_is_owned(pod, kind, name) for pod in gang.all_pods()),
+        lambda gang: any(_is_called(pod, kind, name) for pod in gang.pods),
+        lambda gang: any(_is_owned(pod, kind, name) for pod in gang.pods),
     ):
-        # Of a CronJob's runs or a workload's lone pods, the one that has waited longest is the one in question.
+        # A name can match several gangs, such as a CronJob's runs. The user means the one that has waited longest.
         if found := list(filter(test, gangs)):
-            return min(found, key=lambda gang: (not gang.waiting, not gang.standing, gang.queued_since or 0, gang.key))
+            return min(found, key=lambda gang: (not gang.waiting, not gang.pods, gang.queued_since or 0, gang.key))
     return None
 
 
-def _hint(gangs: list[Gang], namespace: str, written: str) -> str:
+def _hint(gangs: list[GangView], namespace: str, written: str) -> str:
     others = [gang for gang in gangs if gang.key.namespace != namespace]
     if elsewhere := _named(others, written):
         return f"; there is one in another, so add -n {elsewhere.key.namespace}"
     return _nearest([gang for gang in gangs if gang.key.namespace == namespace], written)
 
 
-def _nearest(gangs: list[Gang], written: str) -> str:
+def _nearest(gangs: list[GangView], written: str) -> str:
     here = sorted(gangs, key=lambda gang: not gang.waiting)
     name = written.rpartition("/")[2][:254].lower()
     for names in (
         [gang.key.name.rpartition("/")[2] for gang in here],
-        [p.name for gang in here for p in gang.all_pods()],
+        [p.name for gang in here for p in gang.pods],
     ):
         if nearest := difflib.get_close_matches(name, names[:_MOST_COMPARED], n=1):
             return f"; did you mean {nearest[0]}?"

@@ -1,32 +1,32 @@
-"""What would happen if manifests were applied now: in their order, with the scheduler answering each gang in turn."""
+"""Answers `plan`: what would happen if manifests were applied now, in their order, and each gang were tried in turn."""
 
 from collections.abc import Iterator
 from itertools import groupby
 
 from msgspec.structs import replace
 
-from gangsched.core.records.gang import Gang
 from gangsched.explain.answers import Eviction, GangEntry, Outcome, Plan
-from gangsched.explain.applied_manifests import Arrival, arrivals
+from gangsched.explain.applied_manifests import AppliedManifest, apply_manifests
 from gangsched.explain.dry_run import DryRun
 from gangsched.explain.explainer import Explainer
-from gangsched.explain.gang_entries import ahead_of, entry, positions
-from gangsched.explain.recorded_status import reserves_sooner
+from gangsched.explain.gang_entries import gang_entry
+from gangsched.explain.line import ahead_of, positions
+from gangsched.explain.recorded_status import scheduler_reserves_sooner
 from gangsched.explain.suggestions.search import suggest
 from gangsched.manifests.files.inventory import Inventory
 from gangsched.manifests.observing.observation import Observation
 from gangsched.model.context import Namespace
 from gangsched.model.errors import UserError
 from gangsched.model.events import Observed, TimePassed
-from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
 from gangsched.model.reasons import Phase, Reason
+from gangsched.model.views import EngineView, GangView
 
-_BETWEEN_GANGS = 0.001
-"""Enough for the first in the file to be the oldest."""
-_MOST_ADVISED = 3
+_SECONDS_BETWEEN_GANGS = 0.001
+"""A little time passes after each gang, so that the first in the file is the oldest."""
+_MOST_WITH_SUGGESTIONS = 3
 _OTHER_WORKLOADS = frozenset(
     {"DaemonSet", "JobSet", "LeaderWorkerSet", "RayCluster", "RayService", "ReplicationController", "SparkApplication"}
 )
@@ -34,30 +34,24 @@ _OTHER_WORKLOADS = frozenset(
 
 def make_plan(observation: Observation, policy: Policy, inventory: Inventory) -> Plan:
     explainer = Explainer(observation, policy)
-    if explainer.blind_spots:
-        raise UserError(f"a plan needs the whole cluster, but {'; '.join(gap.cause for gap in explainer.blind_spots)}")
+    if explainer.vital_gaps:
+        raise UserError(f"a plan needs the whole cluster, but {'; '.join(gap.cause for gap in explainer.vital_gaps)}")
     dry_run, notes = explainer.dry_run, explainer.notes
     unforeseen = {kind: count for kind, count in sorted(inventory.unread.items()) if _makes_pods(kind)}
     if inventory.unread:
         notes.append(f"Not read: {', '.join(f'{count} {kind}' for kind, count in sorted(inventory.unread.items()))}.")
     if unforeseen:
         notes.append(f"The pods of a {' or '.join(unforeseen)} are not foreseen, so they are not known to start.")
-    if reserves_sooner(dry_run.state):
+    if scheduler_reserves_sooner(explainer.view):
         notes.append("The answer may be wrong: the scheduler reserves sooner, so give its --reserve-after.")
     notes += [f"The namespace {name} must be created first." for name in _missing_namespaces(observation, inventory)]
-    arrived = list(arrivals(inventory.entries, observation.facts, notes))
-    for _, together in groupby(arrived, lambda each: each.gang):
-        _apply(dry_run, list(together))
+
+    applied = list(apply_manifests(inventory.entries, observation.facts, notes))
+    for _, of_one_gang in groupby(applied, lambda each: each.gang):
+        _submit(dry_run, list(of_one_gang))
     dry_run.finish()
 
-    line, advised = positions(dry_run), 0
-    outcomes = list(_not_ours(dry_run, arrived))
-    new = {pod.uid for arrival in arrived for pod in arrival.pods if not pod.node}
-    for gang in _gangs(dry_run, arrived):
-        outcome = _outcome(dry_run, gang, line.get(gang.key), grows=not new.isdisjoint(gang.standing))
-        if outcome.verdict == "Waits" and (advised := advised + 1) <= _MOST_ADVISED:
-            outcome = replace(outcome, suggestions=suggest(dry_run, gang, ahead_of(dry_run.state, gang, line)))
-        outcomes.append(outcome)
+    outcomes = _outcomes(dry_run, applied)
     if not outcomes:
         raise UserError(" ".join(["the manifests have no Pod, Job or PodGroup to plan.", *notes]))
     starts_now = not unforeseen and all(each.verdict in ("Starts", "Runs") for each in outcomes)
@@ -65,7 +59,7 @@ def make_plan(observation: Observation, policy: Policy, inventory: Inventory) ->
 
 
 def _missing_namespaces(observation: Observation, inventory: Inventory) -> list[str]:
-    """None can be told where no namespace was seen."""
+    """If the observation has no namespace at all, they were not listed, and so none is known to be missing."""
     seen = {fact.name for fact in observation.facts if isinstance(fact, Namespace)}
     made = inventory.facts()
     used = {fact.namespace for fact in made if isinstance(fact, Pod | PodGroup)}
@@ -76,80 +70,88 @@ def _makes_pods(kind: str) -> bool:
     return kind.endswith("Job") or kind in _OTHER_WORKLOADS
 
 
-def _apply(dry_run: DryRun, together: list[Arrival]) -> None:
-    engine, state = dry_run.engine, dry_run.state
-
-    def create(fact: Fact) -> None:
-        engine.handle(Observed(replace(fact, created=state.now) if isinstance(fact, Pod) else fact))
-
-    for arrival in together:
-        for fact in arrival.facts:
-            create(fact)
-            if arrival.in_turn and isinstance(fact, Pod):
+def _submit(dry_run: DryRun, manifests: list[AppliedManifest]) -> None:
+    """Create the objects of one gang, and let the engine answer."""
+    engine = dry_run.engine
+    now = engine.view().now
+    for manifest in manifests:
+        for fact in manifest.facts:
+            engine.handle(Observed(replace(fact, created=now) if isinstance(fact, Pod) else fact))
+            if manifest.ordered and isinstance(fact, Pod):
                 dry_run.run()
-                if fact.uid not in state.ledger.tenants:
+                if fact.uid not in engine.view().assigned_pods:
                     break
     dry_run.run()
-    engine.handle(TimePassed(state.now + _BETWEEN_GANGS))
+    engine.handle(TimePassed(now + _SECONDS_BETWEEN_GANGS))
     dry_run.run()
 
 
-def _gangs(dry_run: DryRun, arrived: list[Arrival]) -> list[Gang]:
-    state = dry_run.state
-    found: dict[GangKey, Gang] = {}
-    for arrival in arrived:
-        for fact in (*arrival.facts, *arrival.present):
-            if isinstance(fact, Pod) and (gang := state.gang_of.get(fact.uid)):
-                found[gang.key] = gang
+def _outcomes(dry_run: DryRun, applied: list[AppliedManifest]) -> list[Outcome]:
+    view, line, waiting = dry_run.engine.view(), positions(dry_run), 0
+    outcomes = list(_for_other_schedulers(view, applied))
+    new = {pod.uid for manifest in applied for pod in manifest.new_pods if not pod.node}
+    for gang in _gangs_of(view, applied):
+        outcome = _outcome(dry_run, view, gang, line.get(gang.key), grows=any(pod.uid in new for pod in gang.pods))
+        if outcome.verdict == "Waits" and (waiting := waiting + 1) <= _MOST_WITH_SUGGESTIONS:
+            outcome = replace(outcome, suggestions=suggest(dry_run, gang, ahead_of(view, gang, line)))
+        outcomes.append(outcome)
+    return outcomes
+
+
+def _gangs_of(view: EngineView, applied: list[AppliedManifest]) -> list[GangView]:
+    keys: list[GangKey] = []
+    for manifest in applied:
+        for fact in (*manifest.facts, *manifest.existing_pods):
+            if isinstance(fact, Pod) and fact.uid in view.gang_of:
+                keys.append(view.gang_of[fact.uid])
             elif isinstance(fact, PodGroup):
-                found |= state.named.get((fact.namespace, fact.name), {})
-    return [gang for gang in found.values() if gang.ours or not gang.standing]
+                keys += view.gangs_named(fact.namespace, fact.name)
+    gangs = (view.gangs[key] for key in dict.fromkeys(keys))
+    return [gang for gang in gangs if gang.ours or not gang.pods]
 
 
-def _not_ours(dry_run: DryRun, arrived: list[Arrival]) -> Iterator[Outcome]:
-    """We cannot tell that another scheduler will start them, and a forgotten schedulerName is the likelier cause."""
-    state = dry_run.state
-    for arrival in arrived:
-        pods = [pod for pod in (*arrival.pods, *arrival.present) if not pod.node and not pod.finished]
-        if not pods or state.is_ours(pods[0].traits.scheduler):
+def _for_other_schedulers(view: EngineView, applied: list[AppliedManifest]) -> Iterator[Outcome]:
+    """Such pods count as waiting. We cannot know that they would start, and most often schedulerName was forgotten."""
+    for manifest in applied:
+        pods = [pod for pod in (*manifest.new_pods, *manifest.existing_pods) if not pod.node and not pod.finished]
+        if not pods or pods[0].traits.scheduler in view.policy.scheduler_names:
             continue
-        if (gang := state.gang_of.get(pods[0].uid)) and gang.ours:
+        if (key := view.gang_of.get(pods[0].uid)) and view.gangs[key].ours:
             continue
-        cure = f"set schedulerName: {state.policy.scheduler_names[0]}"
-        told = GangEntry(
+        advice = f"set schedulerName: {view.policy.scheduler_names[0]}"
+        entry = GangEntry(
             namespace=pods[0].namespace,
-            name=arrival.subject.replace(" ", "/", 1),
+            name=manifest.subject.replace(" ", "/", 1),
             phase=Phase.PENDING.value,
             queue="",
             minimum=len(pods),
             members=len(pods),
             scheduled=0,
             reason=Reason.WRONG_SCHEDULER.value,
-            message=f"pod {pods[0].name} names the scheduler {pods[0].traits.scheduler}; {cure}",
+            message=f"pod {pods[0].name} names the scheduler {pods[0].traits.scheduler}; {advice}",
         )
-        yield Outcome(gang=told, verdict="Waits")
+        yield Outcome(gang=entry, verdict="Waits")
 
 
-def _outcome(dry_run: DryRun, gang: Gang, position: int | None, grows: bool) -> Outcome:
-    """`grows` is whether the manifests add unbound members to it."""
-    state, started = dry_run.state, dry_run.started.get(gang.key, {})
-    told = entry(dry_run, gang, position)
+def _outcome(dry_run: DryRun, view: EngineView, gang: GangView, position: int | None, grows: bool) -> Outcome:
+    """`grows` is whether the manifests add unbound members to the gang."""
+    started, entry = dry_run.started.get(gang.key, {}), gang_entry(dry_run, view, gang, position)
     if gang.preempted and not gang.placed and started:
         message = f"would start, only to be {gang.preempted}"
-        undone = replace(told, starts_now=False, reason=gang.shown.reason.value if gang.shown else "", message=message)
+        undone = replace(entry, starts_now=False, reason=gang.reason.value if gang.reason else "", message=message)
         return Outcome(gang=undone, verdict="Waits")
     if not gang.ours:
-        empty = replace(told, reason=Reason.WAITING_FOR_MEMBERS.value, message=f"has 0 of {told.minimum} members")
+        empty = replace(entry, reason=Reason.WAITING_FOR_MEMBERS.value, message=f"has 0 of {entry.minimum} members")
         return Outcome(gang=empty, verdict="Waits")
-    if told.phase in (Phase.FINISHED, Phase.FAILED):
-        return Outcome(gang=told, verdict="Ended")
-    is_whole = gang.placed and not gang.missing()[0]
-    if (started and (is_whole or gang.spec.stage)) or (is_whole and not grows):
-        return Outcome(gang=told, verdict="Starts" if started else "Runs", placement=started)
+    if entry.phase in (Phase.FINISHED, Phase.FAILED):
+        return Outcome(gang=entry, verdict="Ended")
+    is_whole = gang.placed and not gang.missing
+    if (started and (is_whole or gang.settings.leader_first)) or (is_whole and not grows):
+        return Outcome(gang=entry, verdict="Starts" if started else "Runs", placement=started)
     causes = {each.gang: each.cause for each in dry_run.evictions}
     evictions = [
-        Eviction(gang=str(key), pods=[state.ledger.tenants[uid].pod.name for uid in uids], cause=causes[key])
+        Eviction(gang=str(key), pods=[view.assigned_pods[uid].pod.name for uid in uids], cause=causes[key])
         for key, uids in dry_run.victims(gang.key).items()
     ]
-    promised = dry_run.promised(gang.key)
-    return Outcome(gang=told, verdict="Preempts" if evictions else "Waits", placement=promised, evictions=evictions)
+    placement = dict(view.planned_placement(gang.key))
+    return Outcome(gang=entry, verdict="Preempts" if evictions else "Waits", placement=placement, evictions=evictions)

@@ -1,29 +1,24 @@
 """The tree of queues, with what each uses against its guarantee and its limit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from gangsched.core.records.queues import Queue, Queues
-from gangsched.explain.answers import QueueEntry, Use
+from gangsched.explain.answers import QueueEntry, ResourceUse
 from gangsched.model.quantities import format_quantity, is_device
 from gangsched.model.queues import QueueReport
+from gangsched.model.views import QueueView
 
 
-def queue_entries(queues: Queues, reports: Iterable[QueueReport]) -> list[QueueEntry]:
-    """A queue that has no report is left out."""
-    told = {report.queue.name: report for report in reports}
-    return [_entry(queue, told[queue.name]) for queue in _top_down(queues.top) if queue.name in told]
+def queue_entries(queues: Iterable[QueueView], reports: Iterable[QueueReport]) -> list[QueueEntry]:
+    """Each queue is followed by those below it. A queue that has no report is left out."""
+    report_of = {report.queue.name: report for report in reports}
+    top_down = sorted(queues, key=lambda queue: queue.path)
+    return [_entry(queue, report_of[queue.spec.name]) for queue in top_down if queue.spec.name in report_of]
 
 
-def _top_down(queues: list[Queue]) -> Iterator[Queue]:
-    for queue in queues:
-        yield queue
-        yield from _top_down(queue.children)
-
-
-def _entry(queue: Queue, report: QueueReport) -> QueueEntry:
-    used, guaranteed, limit = dict(report.used), queue.guaranteed, dict(queue.spec.limit)
+def _entry(queue: QueueView, report: QueueReport) -> QueueEntry:
+    used, guaranteed, limit = dict(report.used), dict(queue.spec.guaranteed), dict(queue.spec.limit)
     return QueueEntry(
-        name=queue.name,
+        name=queue.spec.name,
         parent=queue.spec.parent,
         depth=len(queue.path) - 1,
         weight=queue.spec.weight,
@@ -33,7 +28,7 @@ def _entry(queue: Queue, report: QueueReport) -> QueueEntry:
         running=report.running,
         waiting=report.waiting,
         resources=[
-            Use(
+            ResourceUse(
                 resource=name,
                 used=format_quantity(name, used.get(name, 0)),
                 guaranteed=format_quantity(name, guaranteed[name]) if name in guaranteed else None,

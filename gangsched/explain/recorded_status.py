@@ -1,90 +1,119 @@
-"""What a running scheduler has written about its gangs: all there is to go by where the engine cannot be run."""
+"""Reads the status that a running scheduler has recorded on PodGroups and pods.
 
-from collections import defaultdict
+It tells what a dry run cannot work out, such as a back-off. Where too little of the cluster can be seen for a dry run,
+it is the whole answer.
+"""
 
-from gangsched.core.gangs.spec import choose_group, is_ours, resolve
-from gangsched.core.records.decisions import Wait
-from gangsched.core.records.gang import Gang
-from gangsched.core.records.state import State
+from collections.abc import Iterator
+
 from gangsched.explain.answers import GangEntry
-from gangsched.explain.gang_entries import as_it_ran
 from gangsched.manifests.observing.observation import Observation, Told
+from gangsched.model.events import BackOffReported
+from gangsched.model.groups import GangKey, PodGroup
+from gangsched.model.pods import Pod
 from gangsched.model.reasons import Phase, Purpose, Reason
 from gangsched.model.times import format_time
+from gangsched.model.views import EngineView, GangView
 
 _REASONS = frozenset(Reason)
+_BACK_OFF_REASONS = (Reason.BIND_FAILED, Reason.WAITING_FOR_VOLUMES)
 
 
-def told_of(state: State, gang: Gang, observation: Observation) -> Told | None:
-    """From our PodGroup's status, or else from the conditions of the members that wait."""
-    group = gang.group or choose_group(state, gang)
-    if group and group.uid in observation.told:
-        return observation.told[group.uid]
-    said = (pod for pod in gang.waiting.values() if pod.unscheduled)
-    oldest = min(said, key=lambda pod: (pod.created, pod.name), default=None)
+def recorded_status(gang: GangView, observation: Observation) -> Told | None:
+    """It is read from our PodGroup's status, or else from the condition of the oldest member that waits."""
+    if gang.group and gang.group.uid in observation.told:
+        return observation.told[gang.group.uid]
+    marked = (pod for pod in gang.waiting if pod.unscheduled)
+    oldest = min(marked, key=lambda pod: (pod.created, pod.name), default=None)
     reason, _, message = (oldest.unscheduled.message if oldest and oldest.unscheduled else "").partition(": ")
     if reason not in _REASONS:
         return None
-    phase = Phase.PENDING if gang.missing()[0] else Phase.RUNNING
-    return Told(phase.value, reason, message, None, len(gang.members()), len(gang.placed))
+    phase = Phase.PENDING if gang.missing else Phase.RUNNING
+    return Told(phase.value, reason, message, None, len(gang.members), len(gang.placed))
 
 
-def recall_setbacks(state: State, observation: Observation) -> None:
-    """A back-off is in the scheduler's memory alone. Without it, the gang would seem about to start."""
-    for gang in state.gangs.values():
-        if not gang.waiting and not state.groups.get(gang.key[:2]):
+def recorded_back_offs(view: EngineView, observation: Observation) -> list[BackOffReported]:
+    """Only the running scheduler knows that a gang backs off. Unless it is told, a dry run would start that gang."""
+    events = []
+    for key in dict.fromkeys(_may_back_off(view, observation)):
+        gang = view.gangs[key]
+        status = recorded_status(gang, observation)
+        if not status or status.reason not in _BACK_OFF_REASONS:
             continue
-        gang.group, known = choose_group(state, gang), gang.group
-        told, prepares = told_of(state, gang, observation), gang.was_reserved_for(Purpose.VOLUMES)
-        gang.group = known
-        if told and (told.reason == Reason.BIND_FAILED or (told.reason == Reason.WAITING_FOR_VOLUMES and not prepares)):
-            gang.setback = Wait(Reason(told.reason), told.message, retry_at=state.now + gang.spec.timeout)
+        # A gang that holds room while its volumes are provisioned is not backing off.
+        if status.reason == Reason.BIND_FAILED or not _has_recorded_reservation(gang, Purpose.VOLUMES):
+            events.append(BackOffReported(key, Reason(status.reason), status.message))
+    return events
 
 
-def reserves_sooner(state: State) -> bool:
-    """Whether the scheduler has reserved room for a gang that is too young for that by the policy given here."""
-    born_after = state.now - state.policy.reserve_after
-    young = (gang for gang in state.gangs.values() if gang.queued_since and gang.queued_since > born_after)
-    return any(
-        gang.shown and gang.key not in state.starving and gang.was_reserved_for(Purpose.STARVING) for gang in young
+def scheduler_reserves_sooner(view: EngineView) -> bool:
+    """Whether the running scheduler has reserved room for a gang that is too young for it under the given policy."""
+    young_since = view.now - view.policy.reserve_after
+    for key, gang in view.gangs.items():
+        is_young = gang.queued_since and gang.queued_since > young_since
+        if is_young and gang.reason and _has_recorded_reservation(gang, Purpose.STARVING):
+            reservation = view.reservations.get(key)
+            if not reservation or reservation.purpose is not Purpose.STARVING:
+                return True
+    return False
+
+
+def recorded_entries(view: EngineView, observation: Observation) -> dict[GangKey, GangEntry]:
+    """An entry for each of our gangs. The order of the line is not recorded, so the oldest gang is first."""
+    ours = [gang for gang in view.gangs.values() if gang.ours]
+    ours.sort(key=lambda gang: _queued_since(gang) or observation.at)
+    return {gang.key: _entry(gang, observation) for gang in ours}
+
+
+def _may_back_off(view: EngineView, observation: Observation) -> Iterator[GangKey]:
+    """Few gangs back off, and finding them from the facts is cheaper than reading every gang from the view."""
+    for fact in observation.facts:
+        if isinstance(fact, PodGroup):
+            if (status := observation.told.get(fact.uid)) and status.reason in _BACK_OFF_REASONS:
+                yield from view.gangs_named(fact.namespace, fact.name)
+        elif isinstance(fact, Pod) and fact.unscheduled:
+            is_marked = fact.unscheduled.message.startswith(_BACK_OFF_REASONS)
+            if is_marked and fact.uid in view.gang_of:
+                yield view.gang_of[fact.uid]
+
+
+def _has_recorded_reservation(gang: GangView, purpose: Purpose) -> bool:
+    if gang.group and gang.group.saved.reserved_for == purpose:
+        return True
+    return any(pod.reserved and pod.reserved.reason == purpose for pod in gang.members)
+
+
+def _queued_since(gang: GangView) -> float | None:
+    recorded = gang.group.saved.queued_since if gang.group else None
+    return recorded or max((pod.created for pod in gang.members), default=None)
+
+
+def _entry(gang: GangView, observation: Observation) -> GangEntry:
+    status = recorded_status(gang, observation) or _status_from_pods(gang)
+    settings, since = gang.reported_settings, _queued_since(gang)
+    return GangEntry(
+        namespace=gang.key.namespace,
+        name=gang.key.name,
+        phase=status.phase,
+        queue=status.queue or settings.queue,
+        priority=settings.priority,
+        minimum=settings.minimum,
+        members=status.members,
+        scheduled=status.scheduled,
+        runtime_seconds=settings.runtime,
+        queued_since=format_time(since) if since else None,
+        wait_seconds=max(0, int(observation.at - since)) if since and status.reason else None,
+        reason=status.reason,
+        message=status.message,
+        expected_start=format_time(status.estimated_start) if status.estimated_start else None,
     )
 
 
-def entries(state: State, observation: Observation) -> dict[Gang, GangEntry]:
-    """`state` has taken in the facts, and has reviewed no gang. The oldest are first, as the order is not known."""
-    found: defaultdict[float, dict[Gang, GangEntry]] = defaultdict(dict)
-    for gang in state.gangs.values():
-        gang.group = choose_group(state, gang)
-        if not is_ours(state, gang):
-            continue
-        gang.spec = resolve(state, gang)
-        spec = gang.spec = as_it_ran(state, gang).spec
-        told = told_of(state, gang, observation) or _untold(gang)
-        since = gang.group.saved.queued_since if gang.group else None
-        since = since or max((pod.created for pod in gang.members()), default=None)
-        found[since or observation.at][gang] = GangEntry(
-            namespace=gang.key.namespace,
-            name=gang.key.name,
-            phase=told.phase,
-            queue=told.queue or spec.queue,
-            priority=spec.priority,
-            minimum=spec.minimum,
-            members=told.members,
-            scheduled=told.scheduled,
-            runtime_seconds=spec.runtime,
-            queued_since=format_time(since) if since else None,
-            wait_seconds=max(0, int(observation.at - since)) if since and told.reason else None,
-            reason=told.reason,
-            message=told.message,
-            expected_start=format_time(told.estimated_start) if told.estimated_start else None,
-        )
-    return {gang: each for since in sorted(found) for gang, each in found[since].items()}
-
-
-def _untold(gang: Gang) -> Told:
-    members, placed = len(gang.members()), len(gang.placed)
+def _status_from_pods(gang: GangView) -> Told:
+    """What the pods alone show, for a gang about which nothing is recorded."""
+    members, placed = len(gang.members), len(gang.placed)
     if placed and not gang.waiting:
         return Told(Phase.RUNNING.value, "", f"{placed} of {members} members are bound", None, members, placed)
-    if gang.standing and not members:
-        return Told((Phase.FINISHED if sum(gang.successes.values()) >= gang.spec.minimum else Phase.FAILED).value)
+    if gang.pods and not members:
+        return Told((Phase.FINISHED if gang.succeeded >= gang.reported_settings.minimum else Phase.FAILED).value)
     return Told(Phase.PENDING.value, "", "no scheduler has said anything about it", None, members, placed)

@@ -5,37 +5,36 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from gangsched.core.gangs.intake import take
-from gangsched.core.gangs.spec import choose_group, deadline_of, resolve
-from gangsched.core.records.gang import Gang
-from gangsched.core.records.state import State
+from gangsched.core.engine import Engine
 from gangsched.manifests.files.inventory import Entry, Inventory
 from gangsched.manifests.meta import Meta
 from gangsched.model import context
+from gangsched.model.events import Observed
 from gangsched.model.groups import PodGroup
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
 from gangsched.model.times import parse_duration
+from gangsched.model.views import EngineView, GangView
 from gangsched.sim.workload import FOREVER, Job, Workload
 
 SUBMIT = "simulate.gangsched.io/submit"
 RUNTIME = "simulate.gangsched.io/runtime"
 
 _Times = dict[str, float]
-"""By annotation."""
+"""Seconds, by the name of the annotation."""
 
 
 def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float | None, now: float = 0) -> Workload:
-    workload, state = Workload(), State(policy)
+    workload, engine = Workload(), Engine(policy)
     times: defaultdict[str, _Times] = defaultdict(dict)
     pods: list[Pod] = []
     for entry in inventory.entries:
-        told = _times(entry)
+        annotated = _times(entry)
         for fact in entry.facts:
-            take(state, fact, exists=True)
+            engine.handle(Observed(fact))
             if isinstance(fact, Pod | PodGroup):
-                times[fact.uid] = told
-            # Without the Jobs, the engine evicts pods and never suspends. Their deadlines move to their pods.
+                times[fact.uid] = annotated
+            # Jobs are left out, so that the engine evicts pods instead of suspending. Their pods get the deadlines.
             if isinstance(fact, Pod):
                 pods.append(fact)
             elif not isinstance(fact, PodGroup | context.Job):
@@ -43,18 +42,18 @@ def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float 
     # Objects from a cluster carry its clock, and the simulation goes on from the last thing that happened there.
     workload.epoch = now or max((max(pod.created, pod.bound_at or 0) for pod in pods), default=0) or workload.epoch
 
-    ours = [
-        gang for gang in state.gangs.values() if any(state.is_ours(pod.traits.scheduler) for pod in gang.all_pods())
-    ]
+    view = engine.view()
+    gangs = list(view.gangs.values())
+    ours = [gang for gang in gangs if any(pod.traits.scheduler in policy.scheduler_names for pod in gang.pods)]
     for gang in ours:
-        if gang.members():
-            workload.jobs.append(_job(state, gang, times, workload.epoch, default_runtime))
+        if gang.members:
+            workload.jobs.append(_job(view, gang, times, workload.epoch, default_runtime))
         else:
             workload.skipped["already finished"] += 1
-    if empty := sum(not gang.standing for gang in state.gangs.values()):
+    if empty := sum(not gang.pods for gang in gangs):
         workload.skipped["a PodGroup without pods"] = empty
 
-    taken = {uid for gang in ours for uid in gang.standing}
+    taken = {pod.uid for gang in ours for pod in gang.pods}
     others = [pod for pod in pods if pod.uid not in taken and not pod.finished and not pod.deleted]
     workload.facts += [pod for pod in others if pod.node]
     for pod in others:
@@ -67,7 +66,7 @@ def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float 
 
 
 def _times(entry: Entry) -> _Times:
-    """From the object's annotations, then from those of its pod template."""
+    """The object's own annotations overrule those of its pod template."""
     manifest = entry.manifest
     places: list[tuple[tuple[str, ...], Meta]] = [(("metadata",), entry.meta)]
     if manifest.kind != "Pod" and any(isinstance(fact, Pod) for fact in entry.facts):
@@ -87,30 +86,31 @@ def _times(entry: Entry) -> _Times:
     return found
 
 
-def _job(state: State, gang: Gang, times: dict[str, _Times], epoch: float, default_runtime: float | None) -> Job:
-    group = gang.group = choose_group(state, gang)
-    spec, members = resolve(state, gang), gang.members()
+def _job(
+    view: EngineView, gang: GangView, times: dict[str, _Times], epoch: float, default_runtime: float | None
+) -> Job:
+    group, settings, members = gang.group, gang.settings, gang.members
 
-    def told(key: str) -> float | None:
+    def annotated(key: str) -> float | None:
         if group and key in times[group.uid]:
             return times[group.uid][key]
         return _extreme(max, (times[pod.uid].get(key) for pod in members))
 
     can_end = all(pod.traits.finite for pod in members)
-    candidates = (told(RUNTIME), spec.runtime, default_runtime if can_end else None)
+    candidates = (annotated(RUNTIME), settings.runtime, default_runtime if can_end else None)
     runtime = next((each for each in candidates if each is not None), FOREVER)
-    deadlines = {traits: deadline_of(state, traits) for traits in gang.traits}
+    deadlines = {traits: view.deadline_of(traits) for traits in {pod.traits for pod in members}}
     if all(deadlines.values()):
         runtime = min(runtime, _extreme(max, deadlines.values()) or FOREVER)
     shared = {traits: replace(traits, deadline=deadline) for traits, deadline in deadlines.items()}
 
-    began = _extreme(min, (pod.bound_at or epoch for pod in gang.placed.values()))
+    began = _extreme(min, (pod.bound_at or epoch for pod in gang.placed))
     return Job(
         name=str(gang.key),
-        submit=0 if gang.placed else told(SUBMIT) or 0,
+        submit=0 if gang.placed else annotated(SUBMIT) or 0,
         runtime=runtime,
         members=tuple((replace(pod, traits=shared[pod.traits], mounts=None), 1) for pod in members),
-        queue=spec.queue,
+        queue=settings.queue,
         group=group,
         done=min(epoch - began, runtime) if began else 0,
     )

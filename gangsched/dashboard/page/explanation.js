@@ -50,7 +50,7 @@ function settings(view, gang) {
 }
 
 function shape({ members, example, requests, nodes, constraints, fit }) {
-  const sieves = constraints.map(({ constraint, removes, left }) => [
+  const filterCounts = constraints.map(({ constraint, removes, left }) => [
     element(
       "div.pair",
       {},
@@ -66,7 +66,7 @@ function shape({ members, example, requests, nodes, constraints, fit }) {
     element("p", { title: `such as ${example}` }, element("b", {}, title)),
     pair("in the cluster", count(nodes, "node")),
     bar(nodes, nodes, "--accent"),
-    sieves,
+    filterCounts,
     element("p", {}, `What is left holds ${number(fit)} of them.`),
   );
 }

@@ -84,8 +84,8 @@ export function paint(canvas, layout, view, resource, selected) {
     const named = cell.width > cell.height;
     const tank = named ? { ...cell, y: cell.y + 18, height: cell.height - 18 } : cell;
     const held = node.shares.filter((share) => share.kind === "reserved" && share.amounts[resource] > 0);
-    const tenants = node.shares.filter((share) => share.kind !== "reserved");
-    tenants.sort((one, other) => view.colour(one.queue).localeCompare(view.colour(other.queue)));
+    const assigned = node.shares.filter((share) => share.kind !== "reserved");
+    assigned.sort((one, other) => view.colour(one.queue).localeCompare(view.colour(other.queue)));
     const foot = held.length ? Math.ceil(tank.height * 0.45) : 0;
 
     pen.globalAlpha = dims && !lit.has(cell) ? (named ? 0.5 : 0.3) : 1;
@@ -97,7 +97,7 @@ export function paint(canvas, layout, view, resource, selected) {
       pen.strokeStyle = colour("--free");
       pen.strokeRect(tank.x + 0.5, tank.y + 0.5, tank.width - 1, tank.height - 1);
     }
-    drawShares(tenants, node, { ...tank, height: tank.height - foot }, named);
+    drawShares(assigned, node, { ...tank, height: tank.height - foot }, named);
     drawShares(held, node, { ...tank, y: tank.y + tank.height - foot, height: foot }, named);
     if (node.cordoned) {
       pen.strokeStyle = colour("--ink");

@@ -1,25 +1,29 @@
-"""What might start a gang. A remedy tries the changes of its kind that bear on the case, and yields the best."""
+"""Finds changes that would start a waiting gang.
+
+A suggester is a function for one kind of change. It tries the changes that bear on the case, and yields the best.
+Suggestions are shown in the order of this table.
+"""
 
 from collections.abc import Callable, Iterator
 
-from gangsched.explain.suggestions import constraints, members, new_nodes, priority, queues
+from gangsched.explain.suggestions import backfill, constraints, members, new_nodes, priority, queues
 from gangsched.explain.suggestions.trials import Case, Trial
 
-Remedy = Callable[[Case], Iterator[Trial]]
+Suggester = Callable[[Case], Iterator[Trial]]
 
-REMEDIES: tuple[Remedy, ...] = (
+SUGGESTERS: tuple[Suggester, ...] = (
     members.create_group,
     members.set_scheduler_name,
     members.remove_gates,
     members.add_members,
     queues.create_queue,
     queues.raise_limits,
-    priority.declare_runtime,
+    backfill.declare_runtime,
     constraints.uncordon,
     constraints.widen_node_filter,
     constraints.prefer_topology,
     new_nodes.add_nodes,
-    constraints.drop_pod_rule,
+    constraints.drop_pod_constraint,
     members.lower_minimum,
     constraints.lower_request,
     queues.change_queue,

@@ -1,77 +1,86 @@
-"""The smallest changes that would start a gang. Where one is not enough, such as more quota, a second follows it."""
+"""Searches for the smallest changes that would start a gang.
+
+Where one change is not enough, further ones follow it: more quota, for example, and then more nodes.
+"""
 
 from collections.abc import Iterator
 
-from gangsched.core.records.gang import Gang
 from gangsched.explain.answers import Change, Suggestion
 from gangsched.explain.dry_run import DryRun
-from gangsched.explain.gang_entries import ahead_of, positions
-from gangsched.explain.suggestions import REMEDIES, Remedy
-from gangsched.explain.suggestions.constraints import Loosening, loosenings
-from gangsched.explain.suggestions.trials import Allowance, Case, Trial
+from gangsched.explain.line import ahead_of, positions
+from gangsched.explain.suggestions import SUGGESTERS, Suggester
+from gangsched.explain.suggestions.constraints import Relaxation, relaxations
+from gangsched.explain.suggestions.trials import Case, Trial, WorkBudget
 from gangsched.model.text import counted
+from gangsched.model.views import GangView
 
 _MOST_STEPS = 4
 
 
-def suggest(dry_run: DryRun, gang: Gang, ahead: list[Gang]) -> list[Suggestion]:
-    if not gang.shown or gang.key in dry_run.started or dry_run.promised(gang.key):
+def suggest(dry_run: DryRun, gang: GangView, ahead: list[GangView]) -> list[Suggestion]:
+    if not gang.reason or dry_run.starts(gang.key):
         return []
-    case = Case(dry_run, gang, ahead, Allowance())
-    return list(_search(case, REMEDIES, [], _MOST_STEPS)) or list(_last_resort(case))
+    case = Case(dry_run.engine, gang, ahead, WorkBudget())
+    return list(_search(case, SUGGESTERS, [], _MOST_STEPS)) or list(_last_resort(case))
 
 
-def _search(case: Case, remedies: tuple[Remedy, ...], before: list[Change], steps: int) -> Iterator[Suggestion]:
-    found, first_steps = set[Remedy](), []
-    for remedy in remedies:
-        for trial in remedy(case):
+def _search(case: Case, suggesters: tuple[Suggester, ...], before: list[Change], steps: int) -> Iterator[Suggestion]:
+    """`before` are the changes that have led to this case, and at most `steps` more may follow them."""
+    succeeded, first_steps = set[Suggester](), []
+    for suggester in suggesters:
+        for trial in suggester(case):
             if trial.starts:
-                found.add(remedy)
+                succeeded.add(suggester)
                 yield _suggestion(case, trial, before)
             elif trial.edit.unblocks and steps > 1:
-                first_steps.append((remedy, trial))
-    for remedy, trial in first_steps:
-        if remedy not in found and (not found or case.allowance.lasts) and (following := _following(case, trial)):
-            others = tuple(each for each in remedies if each is not remedy and each not in found)
-            if suggestion := next(_search(following, others, [*before, trial.edit.change], steps - 1), None):
-                found.add(remedy)
+                first_steps.append((suggester, trial))
+    for suggester, trial in first_steps:
+        if suggester in succeeded or (succeeded and not case.budget.lasts):
+            continue
+        if next_case := _case_after(case, trial):
+            others = tuple(each for each in suggesters if each is not suggester and each not in succeeded)
+            if suggestion := next(_search(next_case, others, [*before, trial.edit.change], steps - 1), None):
+                succeeded.add(suggester)
                 yield suggestion
 
 
 def _last_resort(case: Case) -> Iterator[Suggestion]:
-    """Where causes hide each other, no single change shows progress. So give up all constraints, then fewer."""
-    given_up = loosenings(case)
-    if not given_up or not (best := _after_loosening(case, given_up)):
+    """When several constraints each block the gang, dropping one of them shows no progress.
+
+    So drop them all, and then put back each one that the gang can start with.
+    """
+    dropped = relaxations(case)
+    if not dropped or not (best := _after_relaxing(case, dropped)):
         return
-    for each in list(given_up):
-        fewer = [other for other in given_up if other is not each]
-        if fewer and case.allowance.lasts and (shorter := _after_loosening(case, fewer)):
-            given_up, best = fewer, shorter
+    for each in list(dropped):
+        fewer = [other for other in dropped if other is not each]
+        if fewer and case.budget.lasts and (shorter := _after_relaxing(case, fewer)):
+            dropped, best = fewer, shorter
     yield best
 
 
-def _after_loosening(case: Case, given_up: list[Loosening]) -> Suggestion | None:
+def _after_relaxing(case: Case, dropped: list[Relaxation]) -> Suggestion | None:
     before: list[Change] = []
-    for loosen in given_up:
-        if (trial := case.attempt(loosen(case))).starts:
+    for relax in dropped:
+        if (trial := case.try_edit(relax(case))).starts:
             return _suggestion(case, trial, before)
-        if not (following := _following(case, trial)):
+        if not (next_case := _case_after(case, trial)):
             return None
-        case, before = following, [*before, trial.edit.change]
-    return next(_search(case, REMEDIES, before, _MOST_STEPS), None)
+        case, before = next_case, [*before, trial.edit.change]
+    return next(_search(case, SUGGESTERS, before, _MOST_STEPS), None)
 
 
-def _following(case: Case, trial: Trial) -> Case | None:
-    after = trial.after
-    if not (gang := after.state.gangs.get(case.gang.key)):
+def _case_after(case: Case, trial: Trial) -> Case | None:
+    """The same gang, still waiting after the trial's edit. None if the edit has removed it."""
+    view = trial.after.engine.view()
+    if not (gang := view.gangs.get(case.gang.key)):
         return None
-    return Case(after, gang, ahead_of(after.state, gang, positions(after)), case.allowance)
+    return Case(trial.after.engine, gang, ahead_of(view, gang, positions(trial.after)), case.budget)
 
 
 def _suggestion(case: Case, trial: Trial, before: list[Change]) -> Suggestion:
     changes = [*before, trial.edit.change]
-    evicts = sum(map(len, trial.after.victims(case.gang.key).values()))
     text = ", then ".join(change.text for change in changes)
-    return Suggestion(
-        text=text + f"; that evicts {counted(evicts, 'pod')}" * bool(evicts), changes=changes, evicts=evicts
-    )
+    if evicts := sum(map(len, trial.after.victims(case.gang.key).values())):
+        text += f"; that evicts {counted(evicts, 'pod')}"
+    return Suggestion(text=text, changes=changes, evicts=evicts)

@@ -1,27 +1,35 @@
-"""Tries changes for one gang, each in a whole pass on a copy of the engine: gangs ahead may take what is added."""
+"""Tries a change for one gang on a fork of the engine.
+
+A trial schedules every gang, not just this one, because the gangs ahead of it may take whatever the change adds.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gangsched.core.decide import decide
-from gangsched.core.records.decisions import Decision
-from gangsched.core.records.demand import Demand
-from gangsched.core.records.gang import Gang
-from gangsched.core.records.state import State
+from propcache.api import cached_property
+
+from gangsched.core.engine import Engine
 from gangsched.explain.answers import Change
-from gangsched.explain.dry_run import Checkpoint, DryRun
+from gangsched.explain.dry_run import DryRun
+from gangsched.model.checkpoints import Checkpoint
 from gangsched.model.events import Deleted, Observed
 from gangsched.model.facts import Fact
+from gangsched.model.node_options import NodeOptions
+from gangsched.model.views import EngineView, GangView
+from gangsched.model.what_if import Alternative, Prospect
 
-_BASE_PRICE, _PER_DECISION = 2000, 150
+_COST_OF_A_FORK = 2000
+_COST_OF_A_DECISION = 150
 
 
 class Edit(NamedTuple):
+    """A change as the user is told it, with what it does to the cluster's objects."""
+
     change: Change
     put: Sequence[Fact]
-    gone: Sequence[Fact] = ()
-    """Deleted first. Most of a pod's spec can change only in this way, and the gang then loses its age."""
+    deleted: Sequence[Fact] = ()
+    """These are deleted first. Most of a pod's spec can change only in this way, and the gang then loses its age."""
     unblocks: bool = False
     """Whether it removes a cause of the wait, so that it is a first step even if the gang still does not start."""
 
@@ -33,10 +41,10 @@ class Trial(NamedTuple):
 
 
 @dataclass
-class Allowance:
-    """Work that may be spent on making a change smaller, or on one that is not the first to work.
+class WorkBudget:
+    """Limits the optional trials: those that make a change smaller, and those for a second or later suggestion.
 
-    It is counted, not timed, so that an answer does not depend on the machine. Its unit is copying one pod.
+    Work is counted, not timed, so that the answer does not depend on the machine. One unit is the copying of one pod.
     """
 
     left: int = 500_000
@@ -45,56 +53,69 @@ class Allowance:
     def lasts(self) -> bool:
         return self.left > 0
 
-    def charge(self, state: State, decisions: int) -> None:
-        copied = len(state.ledger.nodes.index) + len(state.ledger.tenants) + len(state.gang_of)
-        self.left -= _BASE_PRICE + copied + _PER_DECISION * decisions
+    def charge(self, view: EngineView, decisions: int) -> None:
+        copied = len(view.nodes) + len(view.assigned_pods) + len(view.gang_of)
+        self.left -= _COST_OF_A_FORK + copied + _COST_OF_A_DECISION * decisions
 
 
 class Case:
-    """A gang that waits, in an engine that is at rest."""
+    """A waiting gang in an engine that has nothing left to do. Trials run on forks, so that engine never changes."""
 
-    def __init__(self, dry_run: DryRun, gang: Gang, ahead: list[Gang], allowance: Allowance) -> None:
-        self.state, self.gang, self.ahead, self.allowance = dry_run.state, gang, ahead, allowance
-        self.demand = gang.demand if isinstance(gang.demand, Demand) else None
-        self._engine = dry_run.engine
-        self._checkpoint: Checkpoint | None = None
+    def __init__(self, engine: Engine, gang: GangView, ahead: list[GangView], budget: WorkBudget) -> None:
+        self._engine, self.view = engine, engine.view()
+        self.gang, self.ahead, self.budget = gang, ahead, budget
+        self.request = self.view.requests.get(gang.key)
 
-    def decide(self, demand: Demand) -> Decision:
-        """What the gang would be told now if it asked for this. Far cheaper than a trial, and so finds what to try."""
-        return decide(self.state, self.gang, demand)
+    @cached_property
+    def node_options(self) -> NodeOptions:
+        return self._engine.node_options(self.gang.key)
 
-    def attempt(self, edit: Edit) -> Trial:
-        self._checkpoint = self._checkpoint or Checkpoint(self._engine)
-        key, after = self.gang.key, self._checkpoint.resume()
-        if edit.gone:
-            for fact in edit.gone:
+    def what_if(self, alternative: Alternative) -> Prospect:
+        """This ignores the gangs ahead, but is far cheaper than a trial. Use it to find what is worth trying."""
+        return self._engine.what_if(self.gang.key, alternative)
+
+    def try_edit(self, edit: Edit) -> Trial:
+        key, after = self.gang.key, DryRun(self._checkpoint.fork())
+        if edit.deleted:
+            for fact in edit.deleted:
                 after.engine.handle(Deleted(fact))
             after.run()
         for fact in edit.put:
             after.engine.handle(Observed(fact))
+        after.run(until=lambda: after.starts(key))
+        self.budget.charge(self.view, after.engine.decisions - self._engine.decisions)
+        return Trial(edit, after.starts(key) or self._is_made_whole(after), after)
 
-        def starts() -> bool:
-            return key in after.started or bool(after.promised(key))
-
-        after.run(until=starts)
-        self.allowance.charge(self.state, after.engine.decisions - self._engine.decisions)
-        gang = after.state.gangs.get(key)
-        made_whole = bool(gang and gang.placed and self.gang.missing()[0] and not gang.missing()[0])
-        return Trial(edit, starts() or made_whole, after)
-
-    def least(self, most: int, edit_of: Callable[[int], Edit]) -> Trial:
-        """The first of the edits 1 to `most` that starts the gang, each larger than the last. Else the last, failed."""
-        first = self.attempt(edit_of(1))
+    def try_smallest(self, most: int, edit_of: Callable[[int], Edit]) -> Trial:
+        """The edits 1 to `most` grow in size. Returns the smallest that starts the gang, or else the largest."""
+        first = self.try_edit(edit_of(1))
         if first.starts or most == 1:
             return first
-        last = self.attempt(edit_of(most))
-        return self.narrow(1, most, last, edit_of) if last.starts else last
+        last = self.try_edit(edit_of(most))
+        return self.bisect(1, most, last, edit_of) if last.starts else last
 
-    def narrow(self, fails: int, works: int, best: Trial, edit_of: Callable[[int], Edit]) -> Trial:
-        while works - fails > 1 and self.allowance.lasts:
+    def bisect(
+        self,
+        fails: int,
+        works: int,
+        best: Trial,
+        edit_of: Callable[[int], Edit],
+        suffices: Callable[[Trial], bool] = lambda trial: trial.starts,
+    ) -> Trial:
+        """Look for a smaller edit between one that fails and one that works. `best` is the trial of the latter."""
+        while works - fails > 1 and self.budget.lasts:
             middle = (fails + works) // 2
-            if (trial := self.attempt(edit_of(middle))).starts:
+            if suffices(trial := self.try_edit(edit_of(middle))):
                 works, best = middle, trial
             else:
                 fails = middle
         return best
+
+    @cached_property
+    def _checkpoint(self) -> Checkpoint[Engine]:
+        return self._engine.checkpoint()
+
+    def _is_made_whole(self, after: DryRun) -> bool:
+        """An edit such as a lower minimum can complete a gang with the members that are placed already."""
+        gang = after.engine.view().gangs.get(self.gang.key)
+        return bool(gang and gang.placed and self.gang.missing and not gang.missing)
