@@ -178,6 +178,15 @@ def test_a_gang_beyond_its_queues_limit_is_not_told_that_nodes_alone_would_do():
     assert "RaiseLimit+AddNodes" in kinds(explanation)
 
 
+def test_nodes_are_suggested_to_a_gang_whose_search_has_given_up():
+    # No node holds a 6 and a 5, which counting does not show, and no two nodes are alike.
+    world = World(*(node(f"n{number}", 10 + number / 100) for number in range(20)), group("it", 30))
+    world.put(*(pod(f"it-{number}", "it", cpu=6 if number < 20 else 5) for number in range(30)))
+    explanation = explain(world.run(), "it")
+    assert explanation.gang.reason == "NoPlacementFound"
+    assert explanation.suggestions[0].text == "add 5 more nodes like n0"
+
+
 def test_it_says_so_when_nothing_helps():
     world = full(1).put(*bound_claim("local", on_host("n0")), user("it", "local")).run(3)
     explanation = explain(world, "it")

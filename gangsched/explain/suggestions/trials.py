@@ -13,9 +13,12 @@ from gangsched.core.engine import Engine
 from gangsched.explain.answers import Change
 from gangsched.explain.dry_run import DryRun
 from gangsched.model.checkpoints import Checkpoint
-from gangsched.model.events import Deleted, Observed
+from gangsched.model.events import Deleted, Observed, Overslept
 from gangsched.model.facts import Fact
 from gangsched.model.node_options import NodeOptions
+from gangsched.model.nodes import Node
+from gangsched.model.queues import GangQueue
+from gangsched.model.reasons import Reason
 from gangsched.model.views import EngineView, GangView
 from gangsched.model.what_if import Alternative, Prospect
 
@@ -83,6 +86,9 @@ class Case:
         for fact in edit.put:
             after.engine.handle(Observed(fact))
         after.run(until=lambda: after.starts(key))
+        if not after.starts(key) and any(isinstance(fact, Node | GangQueue) for fact in edit.put):
+            _end_search_pauses(after.engine)
+            after.run(until=lambda: after.starts(key))
         self.budget.charge(self.view, after.engine.decisions - self._engine.decisions)
         return Trial(edit, after.starts(key) or self._is_made_whole(after), after)
 
@@ -119,3 +125,10 @@ class Case:
         """An edit such as a lower minimum can complete a gang with the members that are placed already."""
         gang = after.engine.view().gangs.get(self.gang.key)
         return bool(gang and gang.placed and self.gang.missing and not gang.missing)
+
+
+def _end_search_pauses(engine: Engine) -> None:
+    """A gang whose search gave up ignores new room for a few seconds. No time passes in a trial, so wake it."""
+    view = engine.view()
+    for key in [key for key in view.requests if view.gangs[key].reason is Reason.NO_PLACEMENT_FOUND]:
+        engine.handle(Overslept(key))
