@@ -16,7 +16,7 @@ import msgspec
 from cachetools import LRUCache
 
 from gangsched.dashboard.node_map import node_map
-from gangsched.inquiry.inquiry import Inquiry
+from gangsched.explain.explainer import Explainer
 from gangsched.manifests.observing.observation import UPDATES, Observation
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
@@ -33,7 +33,7 @@ class View(NamedTuple):
     """Unique across restarts too, so that a page which outlives this process is never taken for current."""
     body: bytes
     trouble: str | None
-    inquiry: Inquiry
+    explainer: Explainer
     explanations: LRUCache[tuple[str, str], bytes]
 
 
@@ -61,7 +61,7 @@ class Feed:
         return self._trouble or (self.view.trouble if self.view else None)
 
     def offer(self, observation: Observation) -> None:
-        """It replaces any that has no view yet."""
+        """The observation replaces an earlier one that has not been turned into a view yet."""
         if not self._unseen.empty():
             self._unseen.get_nowait()
         self._unseen.put_nowait(observation)
@@ -79,7 +79,7 @@ class Feed:
             observation = await self._unseen.get()
             if not self._pages:
                 await self._watched.wait()
-                # What changed while nobody looked is about to be taken.
+                # A page has just opened, and a newer observation is about to arrive. Prefer that one.
                 with suppress(TimeoutError):
                     observation = await asyncio.wait_for(self._unseen.get(), 0.1)
             began = time.monotonic()
@@ -92,7 +92,7 @@ class Feed:
             await asyncio.sleep(min(rest, _MOST_REST))
 
     async def wait(self, seen: str, seconds: float) -> None:
-        """Until there is a view other than `seen`, at most so long. A page is open for as long as somebody waits."""
+        """Wait at most so long for a view other than `seen`. A page counts as open while a call waits here."""
         self._pages += 1
         self._watched.set()
         try:
@@ -119,16 +119,16 @@ class Feed:
 
     def _view_of(self, observation: Observation) -> View:
         gaps = [gap for gap in observation.gaps if gap.plural != UPDATES]
-        inquiry = Inquiry(replace(observation, gaps=gaps), self._policy)
-        nodes = node_map(inquiry.state) if inquiry.state else None
-        body = {"status": inquiry.status(running=True), "queues": inquiry.queues(), "map": nodes}
-        return View(uuid4().hex, msgspec.json.encode(body), _trouble_with(observation), inquiry, LRUCache(64))
+        explainer = Explainer(replace(observation, gaps=gaps), self._policy)
+        nodes = None if explainer.vital_gaps else node_map(explainer.view)
+        body = {"status": explainer.status(running=True), "queues": explainer.queues(), "map": nodes}
+        return View(uuid4().hex, msgspec.json.encode(body), _trouble_with(observation), explainer, LRUCache(64))
 
     def _explanation_of(self, gang: tuple[str, str]) -> bytes:
         if not (view := self.view):
             raise UserError("the cluster has not been read yet")
         if gang not in view.explanations:
-            view.explanations[gang] = msgspec.json.encode(view.inquiry.explain(*gang))
+            view.explanations[gang] = msgspec.json.encode(view.explainer.explain(*gang))
         return view.explanations[gang]
 
 

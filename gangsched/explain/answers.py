@@ -1,0 +1,205 @@
+"""What the commands print as JSON and YAML. The field names are public: never rename one.
+
+Times are RFC 3339, and amounts are Kubernetes quantities by resource name.
+"""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from gangsched.model.quantities import format_quantity
+
+
+def quantities(amounts: Iterable[tuple[str, int]]) -> dict[str, str]:
+    """Amounts as an answer shows them. The pod slots are left out."""
+    return {name: format_quantity(name, amount) for name, amount in sorted(amounts) if name != "pods"}
+
+
+class Answer(Struct, frozen=True, rename="camel"):
+    pass
+
+
+class ReservationEntry(Answer, frozen=True, kw_only=True):
+    purpose: str
+    nodes: int
+    until: str
+    message: str
+
+
+class GangEntry(Answer, frozen=True, kw_only=True):
+    namespace: str
+    name: str
+    position: int | None = None
+    """Its place in the whole cluster's line, from 1. None if it is not in line: it runs, or cannot be tried yet."""
+    phase: str
+    queue: str
+    priority: int = 0
+    minimum: int
+    members: int
+    scheduled: int
+    needs: dict[str, str] = {}
+    """The least that it must still be given in order to start."""
+    runtime_seconds: float | None = None
+    queued_since: str | None = None
+    wait_seconds: int | None = None
+    reason: str = ""
+    """Empty for a gang that runs or starts now."""
+    message: str = ""
+    starts_now: bool = False
+    """Whether it is unbound, and the scheduler's next pass would bind it."""
+    expected_start: str | None = None
+    may_reserve_at: str | None = None
+    """When it will have waited long enough for room to be reserved for it. None once it has."""
+    reservation: ReservationEntry | None = None
+
+
+class Status(Answer, frozen=True, kw_only=True):
+    at: str
+    gangs: list[GangEntry]
+    """Those in line in their order, then the others that wait, then those that run."""
+    notes: list[str] = []
+    """What limits the answer, such as a missing permission."""
+
+
+class ResourceUse(Answer, frozen=True, kw_only=True):
+    resource: str
+    used: str
+    guaranteed: str | None = None
+    limit: str | None = None
+
+
+class QueueEntry(Answer, frozen=True, kw_only=True):
+    """Amounts and counts include the queues below."""
+
+    name: str
+    parent: str | None
+    depth: int
+    weight: float
+    usable: bool
+    reason: str
+    message: str
+    running: int
+    waiting: int
+    resources: list[ResourceUse]
+
+
+class QueueTree(Answer, frozen=True, kw_only=True):
+    at: str
+    queues: list[QueueEntry]
+    """Each is followed by those below it."""
+    notes: list[str] = []
+
+
+class ConstraintCount(Answer, frozen=True, kw_only=True):
+    constraint: str
+    removes: int
+    """How many it removes of the nodes that the constraints before it left."""
+    left: int
+
+
+class ShapeFit(Answer, frozen=True, kw_only=True):
+    """Where the members of one shape could go."""
+
+    members: int
+    example: str
+    """The name of one of them."""
+    requests: dict[str, str]
+    nodes: int
+    constraints: list[ConstraintCount]
+    fit: int
+    """How many such members the nodes that are left hold."""
+
+
+class NewNodes(Answer, frozen=True, kw_only=True):
+    count: int
+    like: str | None = None
+    """The node to copy. None if no existing node would do."""
+    allocatable: dict[str, str] = {}
+    labels: dict[str, str] = {}
+    """`allocatable` and `labels` describe the node if there is none to copy."""
+
+
+ChangeKind = Literal[
+    "AddNodes",
+    "Uncordon",
+    "Tolerate",
+    "DropNodeSelector",
+    "DropNodeAffinity",
+    "DropPodAffinity",
+    "DropPodAntiAffinity",
+    "DropTopologySpread",
+    "PreferTopology",
+    "LowerRequest",
+    "LowerMinMember",
+    "AddMembers",
+    "RemoveGates",
+    "SetSchedulerName",
+    "CreatePodGroup",
+    "CreateQueue",
+    "ChangeQueue",
+    "RaiseLimit",
+    "DeclareRuntime",
+    "RaisePriority",
+]
+
+
+class Change(Answer, omit_defaults=True, frozen=True, kw_only=True):
+    kind: ChangeKind
+    text: str
+    min_member: int | None = None
+    runtime_seconds: int | None = None
+    names: list[str] = []
+    """The nodes, pods, taint keys, labels, queue or class that the text speaks of."""
+    nodes: list[NewNodes] = []
+    members: dict[str, int] = {}
+    """How many to add, by role. The empty role stands for any role."""
+    requests: dict[str, str] = {}
+    limits: dict[str, dict[str, str]] = {}
+    """By queue."""
+
+
+class Suggestion(Answer, frozen=True, kw_only=True):
+    """Changes that start the gang if they are made in this order, as a dry run has shown."""
+
+    text: str
+    changes: list[Change]
+    evicts: int = 0
+    """How many pods would be evicted for the start."""
+
+
+class Explanation(Answer, frozen=True, kw_only=True):
+    at: str
+    gang: GangEntry
+    shapes: list[ShapeFit] = []
+    ahead: list[GangEntry] = []
+    """The first of those that are tried before it and compete for its nodes or its quota."""
+    ahead_count: int = 0
+    suggestions: list[Suggestion] = []
+    notes: list[str] = []
+
+
+class Eviction(Answer, frozen=True, kw_only=True):
+    gang: str
+    """As namespace/name."""
+    pods: list[str]
+    cause: str
+
+
+class Outcome(Answer, frozen=True, kw_only=True):
+    gang: GangEntry
+    verdict: Literal["Starts", "Preempts", "Waits", "Runs", "Ended"]
+    """`Runs` and `Ended` are for a gang that exists, and to which the manifests add no member."""
+    placement: dict[str, str] = {}
+    """The node of each pod that starts, at once or after the evictions."""
+    evictions: list[Eviction] = []
+    suggestions: list[Suggestion] = []
+
+
+class Plan(Answer, frozen=True, kw_only=True):
+    at: str
+    starts_now: bool
+    gangs: list[Outcome]
+    unforeseen: dict[str, int] = {}
+    """How many workloads of each kind would have pods made for them that the plan lacks."""
+    notes: list[str] = []

@@ -1,0 +1,134 @@
+"""Tries a change for one gang on a fork of the engine.
+
+A trial schedules every gang, not just this one, because the gangs ahead of it may take whatever the change adds.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from propcache.api import cached_property
+
+from gangsched.core.engine import Engine
+from gangsched.explain.answers import Change
+from gangsched.explain.dry_run import DryRun
+from gangsched.model.checkpoints import Checkpoint
+from gangsched.model.events import Deleted, Observed, Overslept
+from gangsched.model.facts import Fact
+from gangsched.model.node_options import NodeOptions
+from gangsched.model.nodes import Node
+from gangsched.model.queues import GangQueue
+from gangsched.model.reasons import Reason
+from gangsched.model.views import EngineView, GangView
+from gangsched.model.what_if import Alternative, Prospect
+
+_COST_OF_A_FORK = 2000
+_COST_OF_A_DECISION = 150
+
+
+class Edit(NamedTuple):
+    """A change as the user is told it, with what it does to the cluster's objects."""
+
+    change: Change
+    put: Sequence[Fact]
+    deleted: Sequence[Fact] = ()
+    """These are deleted first. Most of a pod's spec can change only in this way, and the gang then loses its age."""
+    unblocks: bool = False
+    """Whether it removes a cause of the wait, so that it is a first step even if the gang still does not start."""
+
+
+class Trial(NamedTuple):
+    edit: Edit
+    starts: bool
+    after: DryRun
+
+
+@dataclass
+class WorkBudget:
+    """Limits the optional trials: those that make a change smaller, and those for a second or later suggestion.
+
+    Work is counted, not timed, so that the answer does not depend on the machine. One unit is the copying of one pod.
+    """
+
+    left: int = 500_000
+
+    @property
+    def lasts(self) -> bool:
+        return self.left > 0
+
+    def charge(self, view: EngineView, decisions: int) -> None:
+        copied = len(view.nodes) + len(view.assigned_pods) + len(view.gang_of)
+        self.left -= _COST_OF_A_FORK + copied + _COST_OF_A_DECISION * decisions
+
+
+class Case:
+    """A waiting gang in an engine that has nothing left to do. Trials run on forks, so that engine never changes."""
+
+    def __init__(self, engine: Engine, gang: GangView, ahead: list[GangView], budget: WorkBudget) -> None:
+        self._engine, self.view = engine, engine.view()
+        self.gang, self.ahead, self.budget = gang, ahead, budget
+        self.request = self.view.requests.get(gang.key)
+
+    @cached_property
+    def node_options(self) -> NodeOptions:
+        return self._engine.node_options(self.gang.key)
+
+    def what_if(self, alternative: Alternative) -> Prospect:
+        """This ignores the gangs ahead, but is far cheaper than a trial. Use it to find what is worth trying."""
+        return self._engine.what_if(self.gang.key, alternative)
+
+    def try_edit(self, edit: Edit) -> Trial:
+        key, after = self.gang.key, DryRun(self._checkpoint.fork())
+        if edit.deleted:
+            for fact in edit.deleted:
+                after.engine.handle(Deleted(fact))
+            after.run()
+        for fact in edit.put:
+            after.engine.handle(Observed(fact))
+        after.run(until=lambda: after.starts(key))
+        if not after.starts(key) and any(isinstance(fact, Node | GangQueue) for fact in edit.put):
+            _end_search_pauses(after.engine)
+            after.run(until=lambda: after.starts(key))
+        self.budget.charge(self.view, after.engine.decisions - self._engine.decisions)
+        return Trial(edit, after.starts(key) or self._is_made_whole(after), after)
+
+    def try_smallest(self, most: int, edit_of: Callable[[int], Edit]) -> Trial:
+        """The edits 1 to `most` grow in size. Returns the smallest that starts the gang, or else the largest."""
+        first = self.try_edit(edit_of(1))
+        if first.starts or most == 1:
+            return first
+        last = self.try_edit(edit_of(most))
+        return self.bisect(1, most, last, edit_of) if last.starts else last
+
+    def bisect(
+        self,
+        fails: int,
+        works: int,
+        best: Trial,
+        edit_of: Callable[[int], Edit],
+        suffices: Callable[[Trial], bool] = lambda trial: trial.starts,
+    ) -> Trial:
+        """Look for a smaller edit between one that fails and one that works. `best` is the trial of the latter."""
+        while works - fails > 1 and self.budget.lasts:
+            middle = (fails + works) // 2
+            if suffices(trial := self.try_edit(edit_of(middle))):
+                works, best = middle, trial
+            else:
+                fails = middle
+        return best
+
+    @cached_property
+    def _checkpoint(self) -> Checkpoint[Engine]:
+        return self._engine.checkpoint()
+
+    def _is_made_whole(self, after: DryRun) -> bool:
+        """An edit such as a lower minimum can complete a gang with the members that are placed already."""
+        gang = after.engine.view().gangs.get(self.gang.key)
+        return bool(gang and gang.placed and self.gang.missing and not gang.missing)
+
+
+def _end_search_pauses(engine: Engine) -> None:
+    """A gang whose search gave up ignores new room for a few seconds. No time passes in a trial, so wake it."""
+    view = engine.view()
+    for key in [key for key in view.requests if view.gangs[key].reason is Reason.NO_PLACEMENT_FOUND]:
+        engine.handle(Overslept(key))
