@@ -1,20 +1,25 @@
 """Runs the engine on an observed cluster without writing anything. Every bind is taken to succeed at once."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from gangsched.core.engine import Engine
+from gangsched.fake_cluster import FakeCluster
 from gangsched.model.commands import Bind, Command, Evict
 from gangsched.model.errors import GangFault
-from gangsched.model.events import Observed, PodBound, TimePassed
+from gangsched.model.events import Observed, TimePassed
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
 
 
-class DryRun:
+class DryRun(FakeCluster):
+    """Evicted pods stay, and nothing happens to Jobs or claims, since no time passes."""
+
+    echoes_binds = False
+
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+        super().__init__(engine, engine.view().now)
         self.started: dict[GangKey, dict[str, str]] = {}
         """The gangs that this run has bound members of, in that order. Each has its members' nodes by pod name."""
         self.evictions: list[Evict] = []
@@ -29,27 +34,15 @@ class DryRun:
             engine.handle(Observed(fact))
         return cls(engine)
 
-    def run(self, until: Callable[[], bool] = lambda: False) -> None:
-        """Step the engine until it has nothing left to do, or `until` is true."""
-        while not until():
-            try:
-                commands = self.engine.step()
-            except GangFault:
-                continue  # As in the real scheduler, that gang's status tells of the fault and the others go on.
-            if commands is None and not self._pull_status():
-                return
-            for command in commands or ():
-                self._carry_out(command)
-
     def reconcile(self) -> None:
         """Bring the changed gangs up to date, and stop before any gang is decided."""
-        self.run(until=lambda: not self.engine.view().has_changed_gangs)
+        self.settle(until=lambda: not self.engine.view().has_changed_gangs)
 
     def finish(self) -> None:
         """Run to the end, and bring messages and estimates up to date without a live scheduler's pauses."""
-        self.run()
-        self._pull_status(at_once=True)
-        self.run()
+        self.settle()
+        self.write_status(at_once=True)
+        self.settle()
 
     def starts(self, gang: GangKey) -> bool:
         """Whether the gang has started, or has its nodes and waits only for victims to leave or for volumes."""
@@ -60,15 +53,21 @@ class DryRun:
         reservation = self.engine.view().reservations.get(gang)
         return reservation.victims if reservation else {}
 
-    def _carry_out(self, command: Command) -> None:
+    def step(self) -> bool:
+        try:
+            return super().step()
+        except GangFault:
+            return True  # As in the real scheduler, that gang's status tells of the fault and the others go on.
+
+    def carry_out(self, command: Command) -> None:
         if isinstance(command, Evict):
             self.evictions.append(command)
         elif isinstance(command, Bind):
             for binding in command.bindings:
                 self.started.setdefault(command.gang, {})[binding.pod.name] = binding.node
-                self.engine.handle(PodBound(binding.command, binding.pod.uid))
+                self.land(binding)
 
-    def _pull_status(self, at_once: bool = False) -> bool:
+    def write_status(self, at_once: bool = False) -> bool:
         """Returns whether more work on messages is due now."""
         try:
             due = self.engine.pull_status(at_once).due

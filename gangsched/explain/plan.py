@@ -78,12 +78,12 @@ def _submit(dry_run: DryRun, manifests: list[AppliedManifest]) -> None:
         for fact in manifest.facts:
             engine.handle(Observed(replace(fact, created=now) if isinstance(fact, Pod) else fact))
             if manifest.ordered and isinstance(fact, Pod):
-                dry_run.run()
+                dry_run.settle()
                 if fact.uid not in engine.view().assigned_pods:
                     break
-    dry_run.run()
+    dry_run.settle()
     engine.handle(TimePassed(now + _SECONDS_BETWEEN_GANGS))
-    dry_run.run()
+    dry_run.settle()
 
 
 def _outcomes(dry_run: DryRun, applied: list[AppliedManifest]) -> list[Outcome]:

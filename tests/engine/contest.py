@@ -62,11 +62,11 @@ class Contest(World):
         return Judge(self, self.minimums, self.preemptors)
 
     def holders(self):
-        return {key.name.removeprefix("Pod/") for key in self.engine.state.ledger.reservations}
+        return {key.name.removeprefix("Pod/") for key in (each.owner for each in self.engine.state.reservations)}
 
     def on_step(self, commands):
         evictions = [each for each in commands if isinstance(each, Evict) and "preempted by" in each.cause]
-        if evictions and not self.engine.state.recovering:
+        if evictions and not self.engine._recovery:
             self._check(evictions)
         super().on_step(commands)
         for bind in (each for each in commands if isinstance(each, Bind)):

@@ -15,8 +15,8 @@ def check(world):
     where = {uid: pod.node for uid, pod in pods.items() if pod.node and not pod.finished}
     for gang in state.gangs.values():
         if attempt := gang.attempt:
-            where |= {uid: binding.node for uid, binding in attempt.flying.items()}
-            assert attempt.flying or attempt.deadline > world.now, f"{gang.key}: an attempt outlived its timeout"
+            where |= {uid: binding.node for uid, binding in attempt.in_flight.items()}
+            assert attempt.in_flight or attempt.deadline > world.now, f"{gang.key}: an attempt outlived its timeout"
     assert {uid: tenant.node for uid, tenant in state.assigned.items()} == where
 
     used, ours = defaultdict(Counter), defaultdict(Counter)
@@ -32,10 +32,13 @@ def check(world):
             assert state.ledger.spare[row].get(name, 0) == left
             assert state.ledger.free(name)[row] == max(-LARGEST, min(left, LARGEST))
 
-    for key, reservation in state.ledger.reservations.items():
+    for reservation in state.reservations:
+        key = reservation.owner
         assert key in state.gangs
         attempt = state.gangs[key].attempt
-        assert reservation.deadline > world.now or (attempt and attempt.flying), f"{key}: a reservation has lapsed"
+        assert state.reservations.deadline(key) > world.now or (attempt and attempt.in_flight), (
+            f"{key}: a reservation has lapsed"
+        )
     check_running_gangs(state)
 
 
@@ -57,7 +60,7 @@ def check_running_gangs(state):
     rows = zip(slots.tolist(), columns[["started", "queued_since", "stays"]].tolist(), strict=True)
     for gang in described:
         assert dict(islice(rows, len(gang.placed))) == {
-            table[uid].slot: (gang.started, gang.queued_since or 0, never_a_victim(state, gang, pod))
+            table[uid].slot: (gang.run.started, gang.queued_since or 0, never_a_victim(state, gang, pod))
             for uid, pod in gang.placed.items()
         }
     assert not list(rows)

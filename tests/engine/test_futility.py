@@ -5,7 +5,7 @@ import random
 import pytest
 
 from gangsched.core.decide import decide
-from gangsched.core.records.decisions import Wait
+from gangsched.core.records.causes import Wait
 from gangsched.core.records.demand import Demand
 from tests.engine.builders import node, on_nodes, pod, queue
 from tests.engine.world import World
@@ -52,7 +52,7 @@ def test_nobody_sleeps_through_a_chance_to_start_evict_or_reserve(seed):
         world.arrive() if turn < 20 or world.rng.random() < 0.5 else world.end_one()
         world.run(world.rng.choice([0.01, 5]))
         for gang in state.gangs.values():
-            if isinstance(gang.demand, Demand) and gang.key not in state.ledger.reservations:
+            if isinstance(gang.demand, Demand) and gang.key not in state.reservations:
                 assert isinstance(decide(state, gang, gang.demand), Wait), (turn, gang.key, gang.wait)
 
 

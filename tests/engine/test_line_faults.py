@@ -2,7 +2,7 @@
 
 import pytest
 
-from gangsched.core.waiting import cures, futility, line
+from gangsched.core.waiting import best_case, hints, line
 from gangsched.model.errors import GangFault
 from tests.engine.builders import node, pod, queue
 from tests.engine.world import World
@@ -30,15 +30,15 @@ def test_a_fault_in_choosing_among_queues_sets_one_gang_aside(monkeypatch):
 
 def test_a_fault_in_judging_a_band_leaves_its_other_gangs_to_their_decisions(monkeypatch):
     world = World(node("n", 3), pod("p", cpu=3)).run().submit("one", 1, cpu=1).submit("two", 1, cpu=2).run()
-    monkeypatch.setattr(futility, "room_for", broken)
+    monkeypatch.setattr(best_case, "room_now", broken)
     assert (fails_once(world.remove("p")), world.bound("two")) == ("one", 1)
 
 
 def test_a_fault_in_waking_one_gang_loses_no_other_its_cure(monkeypatch):
     world = World(node("n", 4), pod("p", cpu=2)).run().submit("one", 2, minimum=1).submit("two", 2, minimum=1).run()
-    may_have_victims = cures.may_have_victims
+    may_have_victims = hints.may_have_victims
     monkeypatch.setattr(
-        cures,
+        hints,
         "may_have_victims",
         lambda state, gang: (broken if gang.key.name == "one" else may_have_victims)(state, gang),
     )

@@ -259,7 +259,7 @@ def test_a_preemptor_does_not_wait_for_anothers_slower_victim():
 
 def test_a_preemptor_whose_node_is_cordoned_gives_the_room_up():
     world = World(node("a", 1), node("b", 1), pod("x", grace=30), pod("y", grace=30)).run()
-    (held,) = world.submit("high", 1, priority=9).run().reservation("high").held
+    (held,) = world.submit("high", 1, priority=9).run().reservation("high").amounts
     assert world.change(world.node(held), taints=(CORDON,)).run().reservation("high") is None
     assert world.run(41).bound("high") == 1
 

@@ -19,7 +19,7 @@ class Storm:
         self.rng = random.Random(seed)
         self.world = World(*(node(f"n{n}", self.rng.choice([2, 4, 8])) for n in range(3)), preemption="disabled")
         self.world.manual = True
-        self.unsent, self.flying, self.minimum = [], [], {}
+        self.unsent, self.in_flight, self.minimum = [], [], {}
         self.disturbed = set()
         """Gangs that lost a pod, which may be left short through no fault of the scheduler's."""
 
@@ -41,19 +41,19 @@ class Storm:
         while world.pending:
             command = world.pending.pop(0)
             if isinstance(command, Bind) and not command.dry_run_first and world.engine.is_wanted(command):
-                self.flying += command.bindings
+                self.in_flight += command.bindings
             else:
                 world.carry_out(command)
-        self.rng.shuffle(self.flying)
-        for _ in range(min(2, len(self.flying))):
-            binding = self.flying.pop()
+        self.rng.shuffle(self.in_flight)
+        for _ in range(min(2, len(self.in_flight))):
+            binding = self.in_flight.pop()
             if binding.pod.name in world.refuse or self.rng.random() < 0.1:
                 world.engine.handle(BindRefused(binding.command, binding.pod.uid, "no"))
             else:
                 world.land(binding, tell=self.rng.random() < 0.7)
 
     def crash(self):
-        self.flying.clear()
+        self.in_flight.clear()
         self.world.restart()
 
     def disturb(self):
@@ -73,7 +73,7 @@ class Storm:
 
     def calm_down(self):
         self.world.put(*self.unsent)
-        while self.flying or self.world.pending:
+        while self.in_flight or self.world.pending:
             self.answer()
         self.world.manual = False
         self.world.put(*(each for each in self.world.all(Pod) if identity(each) in self.world.facts)).run(45)

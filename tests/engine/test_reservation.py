@@ -113,7 +113,7 @@ def test_an_unknown_start_moves_only_to_where_fewer_pods_must_end():
     world = World(node("a", 4), node("b", 4), *small, pod("big", cpu=4), reserve_after=0).run()
 
     def reserved():
-        return list(next(iter(world.run().engine.state.starving.values())).held)
+        return list(next(iter(world.run().engine.state.starving.values())).amounts)
 
     world.finish("a0").run().finish("b0")
     assert reserved() == ["a"]

@@ -38,7 +38,9 @@ def replica_group(name="serve", minimum=1, **options):
 
 def held(world, gang, resource="cpu"):
     reservation = world.reservation(gang)
-    return {name: each[resource] for name, each in reservation.held.items() if resource in each} if reservation else {}
+    return (
+        {name: each[resource] for name, each in reservation.amounts.items() if resource in each} if reservation else {}
+    )
 
 
 def test_the_room_for_members_to_come_moves_when_its_node_goes_and_is_found_again():
@@ -224,7 +226,7 @@ def test_case_43_a_group_that_is_made_again_keeps_its_room_and_age(successor, mi
 
     assert (world.bound(successor), world.bound("backlog")) == (4, 0)
     assert world.report(successor).queued_since == age
-    assert world.engine.state.ledger.reservations == {}
+    assert list(world.engine.state.reservations) == []
 
 
 @pytest.mark.parametrize("timeout", [None, 10])

@@ -1,4 +1,4 @@
-"""Preemptors with rules between pods: their plans are valid and minimal, and cost few searches."""
+"""Evictors with rules between pods: their plans are valid and minimal, and cost few searches."""
 
 import os
 import random
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from gangsched.core.decide import decide
 from gangsched.core.placing import placement
-from gangsched.core.records.decisions import Preempt
+from gangsched.core.records.decisions import Evict
 from gangsched.model.groups import GangKey
 from gangsched.model.shapes import Port, Spread
 from tests.engine import naive
@@ -33,7 +33,7 @@ def judge(seed):
         world.engine.step()
     gang = state.gangs[GangKey("default", "g")]
     decision = decide(state, gang, gang.demand)
-    if not isinstance(decision, Preempt):
+    if not isinstance(decision, Evict):
         return "no eviction"
 
     def layout(without):

@@ -130,7 +130,7 @@ class World(FakeCluster):
         return self.engine.is_wanted(Evict(GangKey(pod.namespace, pod.name), (pod,), ""))
 
     def reservation(self, gang):
-        return self.engine.state.ledger.reservations.get(GangKey("default", gang))
+        return self.engine.state.reservations.of(GangKey("default", gang))
 
     def is_quiet(self, seconds=600):
         before = len(self.binds), len(self.evicted), self.writes

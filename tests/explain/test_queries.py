@@ -37,7 +37,7 @@ def test_a_view_has_the_settings_before_the_first_step_and_leaves_the_gang_as_it
 def test_a_value_from_a_view_stays_as_it_was():
     dry_run = observed(node("n0"), node("n1"))
     before = dry_run.engine.view().gangs[IT]
-    dry_run.run()
+    dry_run.settle()
     assert (len(before.waiting), len(dry_run.engine.view().gangs[IT].waiting)) == (2, 0)
     with pytest.raises(AttributeError):
         before.waiting = ()

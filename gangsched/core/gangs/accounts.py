@@ -1,18 +1,23 @@
 """Which queue a gang is in, and which queues its pods are charged to.
 
-A pod is charged once, when it is placed, and no later edit moves that charge. After a restart the only witnesses may
-be annotations, which users can edit. Where they disagree the pod is charged to both, so that no edit frees quota.
+A pod is charged once, when it is placed, and no later edit moves that charge.
 """
 
-from gangsched.core.records.assigned import AssignedPod, Level
+from collections.abc import Callable
+
+from gangsched.core.records.assigned import Level
+from gangsched.core.records.causes import Wait, blocked
 from gangsched.core.records.changes import Change
-from gangsched.core.records.decisions import Wait
-from gangsched.core.records.gang import Gang, Standing
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.gang_pods import Standing
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.reasons import Reason
 from gangsched.model.selectors import matches
+
+ChargedTo = Callable[[State, Gang, Pod], tuple[str, ...]]
+"""Finds the queues of a pod that this process did not bind. The first is the gang's own."""
 
 
 def unavailable(state: State, name: str, namespace: str) -> Wait | None:
@@ -21,85 +26,53 @@ def unavailable(state: State, name: str, namespace: str) -> Wait | None:
         why = f"the GangQueue {name} does not exist"
     elif queue.flaw:
         why = f"queue {name} is unusable: {queue.flaw.message}"
-    elif not _admits(state, name, namespace):
+    elif not admits(state, name, namespace):
         wanted = ", ".join(map(str, queue.spec.namespace_selector))
         why = f"namespace {namespace} may not submit to queue {name}, which takes namespaces with {wanted}"
     else:
         return None
-    return Wait(Reason.QUEUE_UNAVAILABLE, why)
+    return blocked(Reason.QUEUE_UNAVAILABLE, why)
 
 
-def charge_members(state: State, gang: Gang) -> bool:
+def charge_members(state: State, gang: Gang, charged_to: ChargedTo) -> bool:
     """Charge the pods that were bound without this process, and say whether the gang's queue has changed."""
-    before, tenants = gang.queue, state.assigned
-    if gang.timing is None or not gang.placed:
-        witnessed: dict[str | None, tuple[str, ...]] = {}
+    before = gang.queue
+    if gang.timing.placings != gang.pods.placings or not gang.placed:
+        known: dict[str | None, tuple[str, ...]] = {}
         for uid in (*gang.placed, *gang.pods[Standing.LEAVING]):
-            tenant = tenants.get(uid)
-            if tenant and not tenant.queues and state.is_ours(tenant.pod.traits.scheduler):
-                # Without limits, nothing but its stamp tells one member from another.
-                stamped = tenant.pod.stamp.queue if tenant.pod.stamp else None
-                if state.queues.has_limits or stamped not in witnessed:
-                    witnessed[stamped] = _witnessed(state, gang, tenant)
-                state.assigned.set_queues(tenant, witnessed[stamped])
-                state.queues.add(tenant)
-        gang.queue = next((tenants[uid].queues[0] for uid in gang.placed if tenants[uid].queues), None)
+            assigned = state.assigned.get(uid)
+            if assigned and not assigned.queues and state.is_ours(assigned.pod.traits.scheduler):
+                # Without limits, nothing but its binding record tells one member from another.
+                recorded = assigned.pod.stamp.queue if assigned.pod.stamp else None
+                if state.queues.has_limits or recorded not in known:
+                    known[recorded] = charged_to(state, gang, assigned.pod)
+                state.assigned.set_queues(assigned, known[recorded])
+                state.queues.add(assigned)
+        gang.queue = next((queues[0] for uid in gang.placed if (queues := state.assigned[uid].queues)), None)
     return before != gang.queue and gang.queue != gang.spec.queue
 
 
-def enlist(state: State, gang: Gang) -> None:
-    """Keep the index of running gangs, from which victims are chosen."""
-    listed, old = (
-        Level(gang.queue, gang.spec.priority) if gang.queue and gang.placed else None,
-        state.assigned.level_of(gang.key),
-    )
-    if listed or old:
-        state.assigned.set_gang(gang.key, listed, gang.placed)
-        state.ledger.changes.add(Change.CLAIMS)
-    if listed and old and listed != old:
-        state.ledger.changes.add(Change.QUEUES)
-    if not listed:
-        gang.backfilled = None
-    if gang.backfilled:
-        state.backfilled[gang.key] = gang
-    else:
-        state.backfilled.pop(gang.key, None)
+def queue_named(state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:
+    return (gang.spec.queue if admits(state, gang.spec.queue, pod.namespace) else DEFAULT_QUEUE,)
 
 
-def _witnessed(state: State, gang: Gang, tenant: AssignedPod) -> tuple[str, ...]:
-    """The first is the gang's own queue."""
-    pod = tenant.pod
-    stamped = [pod.stamp.queue] if state.recovering and pod.stamp else []
-    saved = gang.group.saved.queue if state.recovering and gang.group else None
-    # Pods that have outlived their PodGroup have lost their queue with it, and only the stamp tells.
-    lost = stamped and gang.spec.orphaned and gang.spec.queue == DEFAULT_QUEUE
-    named = stamped if lost or (saved and stamped) else [*stamped, gang.spec.queue]
-    admitted = [name for name in named if _admits(state, name, pod.namespace)]
-    trusted = [saved] if saved else []  # Only we write the status.
-    names = trusted + admitted or [DEFAULT_QUEUE]
-    # A queue that is gone counts its pods again once it is back.
-    names += [name for name in stamped if name not in state.queues.by_name]
-    if state.recovering and not _could_have_started(state, names[0], pod):
-        names += [
-            name
-            for name, spec in state.queues.specs.items()
-            if spec.namespace_selector and _admits(state, name, pod.namespace)
-        ]
-    return tuple(dict.fromkeys(names))
+def note_start(state: State, gang: Gang) -> None:
+    gang.queue = gang.spec.queue
+    list_as_running(state, gang)
 
 
-def _could_have_started(state: State, name: str, pod: Pod) -> bool:
-    """If not, every witness may have been edited, and the pod may be from any queue that selects its namespace."""
-    asks = dict(pod.shape.requests)
-    return _admits(state, name, pod.namespace) and all(
-        queue.used.get(resource, 0) + asks[resource] <= most
-        for queue in state.queues.path(name)
-        for resource, most in queue.spec.limit
-        if resource in asks
-    )
+def list_as_running(state: State, gang: Gang) -> None:
+    """Tell the table of assigned pods at which queue and priority the gang runs, if it does."""
+    old = state.assigned.level_of(gang.key)
+    level = Level(gang.queue, gang.spec.priority) if gang.queue and gang.placed else None
+    if level or old:
+        state.assigned.set_gang(gang.key, level, gang.placed)
+        state.changes.add(Change.COVER)
+    if level and old and level != old:
+        state.changes.add(Change.QUEUES)
 
 
-def _admits(state: State, name: str, namespace: str) -> bool:
+def admits(state: State, name: str, namespace: str) -> bool:
     queue = state.queues.by_name.get(name)
     if queue is None or not queue.spec.namespace_selector:
         return queue is not None

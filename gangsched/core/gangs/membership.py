@@ -2,13 +2,15 @@
 
 import re
 
+from gangsched.core.gangs import losses, successes
 from gangsched.core.gangs.lifetimes import time_tenant
 from gangsched.core.records.assigned import AssignedPod
 from gangsched.core.records.changes import Change
-from gangsched.core.records.gang import Gang, Loss, Standing
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.gang_pods import Standing
 from gangsched.core.records.indexes import discard
 from gangsched.core.records.state import State
-from gangsched.model.groups import GangKey, Success
+from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 
 _NAMED_BY_A_CRONJOB = re.compile(r".*-\d{8}")
@@ -17,17 +19,9 @@ _NAMED_BY_A_CRONJOB = re.compile(r".*-\d{8}")
 def put_pod(state: State, pod: Pod) -> None:
     tenant = _account(state, pod)
     gang = state.gang_of.get(pod.uid)
-    flying = gang is not None and gang.attempt is not None and pod.uid in gang.attempt.flying
-    if gang and gang.attempt and flying and (pod.node or pod.finished or pod.deleted):
-        binding = gang.attempt.flying.pop(pod.uid)
-        if pod.node == binding.node:
-            gang.attempt.bound.add(pod.uid)
-            gang.attempt.deadline = state.now + gang.spec.timeout
-        state.touch(gang)
-        flying = False
-
+    in_flight = gang and gang.attempt and pod.uid in gang.attempt.in_flight
     # A pod that is relabelled in mid-bind stays with the attempt that awaits its answer.
-    key = gang.key if gang and flying else gang_key(state, pod)
+    key = gang.key if gang and in_flight else gang_key(state, pod)
     standing = _standing(state, pod, tenant)
     if gang and gang.key == key:
         refile(state, gang, pod, standing)
@@ -41,10 +35,8 @@ def put_pod(state: State, pod: Pod) -> None:
 
 def remove_pod(state: State, uid: str) -> None:
     if gang := state.gang_of.get(uid):
-        if gang.standing[uid] is Standing.PLACED:
-            _note_loss(state, gang, uid)
-        if gang.attempt:
-            gang.attempt.flying.pop(uid, None)
+        if gang.pods.standing[uid] is Standing.PLACED:
+            losses.note(state, gang, uid)
         _leave(state, gang, uid)
     if tenant := state.assigned.get(uid):
         state.ledger.release(tenant)
@@ -53,7 +45,7 @@ def remove_pod(state: State, uid: str) -> None:
 
 
 def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
-    was = gang.standing[pod.uid]
+    was = gang.pods.standing[pod.uid]
     old = gang.pods[was][pod.uid]
     if was is standing and old.traits == pod.traits:
         gang.pods[was][pod.uid] = pod
@@ -67,12 +59,12 @@ def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
             return
     else:
         if was is Standing.PLACED and standing in (Standing.LEAVING, Standing.FAILED):
-            _note_loss(state, gang, pod.uid)
+            losses.note(state, gang, pod.uid)
         # A pod that exits cleanly because it is being deleted has not done its work.
         if standing is Standing.SUCCEEDED and was < Standing.LEAVING:
-            _note_success(gang, pod)
+            successes.note(gang, pod)
         _disown(state, old, keeps_level=standing is Standing.PLACED)
-        gang.unfile(pod.uid)
+        gang.pods.unfile(pod.uid)
         _file(state, gang, pod, standing)
     state.touch(gang)
 
@@ -114,8 +106,8 @@ def _account(state: State, pod: Pod) -> AssignedPod | None:
             time_tenant(state, tenant, tenant.evicting)
     elif node is None:
         gang = state.gang_of.get(pod.uid)
-        if gang and gang.standing[pod.uid] is Standing.PLACED and pod.phase == "Failed":
-            _note_loss(state, gang, pod.uid)
+        if gang and gang.pods.standing[pod.uid] is Standing.PLACED and pod.phase == "Failed":
+            losses.note(state, gang, pod.uid)
         ledger.release(tenant)
         return None
     else:
@@ -144,13 +136,13 @@ def _standing(state: State, pod: Pod, tenant: AssignedPod | None) -> Standing:
 
 def _join(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
     if standing is Standing.SUCCEEDED:
-        _note_success(gang, pod)
+        successes.note(gang, pod)
     _file(state, gang, pod, standing)
     state.touch(gang)
 
 
 def _file(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
-    gang.file(pod, standing)
+    gang.pods.file(pod, standing)
     if pod.mounts:
         state.storage.follow(pod)
     if pod.traits.controller:
@@ -167,19 +159,7 @@ def _disown(state: State, pod: Pod, keeps_level: bool = False) -> None:
 
 
 def _leave(state: State, gang: Gang, uid: str) -> None:
-    _disown(state, gang.pod(uid))
-    gang.unfile(uid)
+    _disown(state, gang.pods.get(uid))
+    gang.pods.unfile(uid)
     del state.gang_of[uid]
     state.touch(gang)
-
-
-def _note_loss(state: State, gang: Gang, uid: str) -> None:
-    tenant = state.assigned.get(uid)
-    if tenant and not tenant.evicting:
-        gang.lost[uid] = Loss(tenant.pod, tenant.node, state.now)
-
-
-def _note_success(gang: Gang, pod: Pod) -> None:
-    controller = pod.traits.controller
-    run = pod.stamp.run if pod.stamp else ""
-    gang.record(Success(run, controller.uid if controller else "", pod.traits.role), 1)

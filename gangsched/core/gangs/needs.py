@@ -3,9 +3,11 @@
 from collections import Counter
 
 from gangsched.core.gangs import staging
-from gangsched.core.records.decisions import Wait
+from gangsched.core.records.causes import Wait, blocked
+from gangsched.core.records.changes import Change
 from gangsched.core.records.demand import Demand, Tier, in_binding_order
-from gangsched.core.records.gang import Gang, Standing
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.gang_pods import Standing
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts
@@ -14,7 +16,19 @@ from gangsched.model.reasons import Reason
 _MOST_REFUSALS = 4
 
 
-def demand_of(state: State, gang: Gang) -> Demand | Wait | None:
+def update(state: State, gang: Gang, preparing: Wait | None) -> None:
+    """A gang asks for nothing while its binds are in flight, or while its claims are being prepared."""
+    waited = isinstance(gang.demand, Demand)
+    gang.demand = None if gang.attempt and gang.attempt.in_flight else preparing or _demand_of(state, gang)
+    if waited and not isinstance(gang.demand, Demand):
+        state.changes.add(Change.COVER)
+
+
+def withdraw(gang: Gang) -> None:
+    gang.demand = None
+
+
+def _demand_of(state: State, gang: Gang) -> Demand | Wait | None:
     spec = gang.spec
     total, roles = gang.missing()
     if not total and not gang.waiting:
@@ -66,13 +80,13 @@ def demand_of(state: State, gang: Gang) -> Demand | Wait | None:
 def obstacle(state: State, pod: Pod) -> Wait | None:
     """What keeps this one pod from being placed anywhere."""
     if pod.shape.invalid:
-        return Wait(Reason.INVALID_SPEC, f"pod {pod.name}: {pod.shape.invalid}")
+        return blocked(Reason.INVALID_SPEC, f"pod {pod.name}: {pod.shape.invalid}")
     if pod.shape.unsupported:
-        return Wait(
+        return blocked(
             Reason.UNSUPPORTED, f"pod {pod.name} uses {pod.shape.unsupported}, which gangsched does not implement"
         )
     if pod.mounts and (blocker := state.storage.blocker(pod)):
-        return Wait(Reason.WAITING_FOR_VOLUMES, blocker)
+        return blocked(Reason.WAITING_FOR_VOLUMES, blocker)
     return None
 
 
@@ -84,7 +98,7 @@ def _incomplete(state: State, gang: Gang, total: int, roles: dict[str, int]) -> 
     if strays := gang.pods[Standing.STRAY]:
         stray = min(strays.values(), key=lambda pod: pod.name)
         cure = f"set schedulerName: {state.policy.scheduler_names[0]} on every member"
-        return Wait(Reason.WRONG_SCHEDULER, f"pod {stray.name} names the scheduler {stray.traits.scheduler}; {cure}")
+        return blocked(Reason.WRONG_SCHEDULER, f"pod {stray.name} names the scheduler {stray.traits.scheduler}; {cure}")
 
     minimum = gang.spec.minimum
     have = len(gang.placed) + len(gang.waiting) + sum(gang.credited().values())
@@ -96,12 +110,12 @@ def _incomplete(state: State, gang: Gang, total: int, roles: dict[str, int]) -> 
     if gated := len(gang.pods[Standing.GATED]):
         parts.append(f"{gated} more held by scheduling gates")
     parts += _hints(state, gang, short=total - len(gang.waiting))
-    return Wait(Reason.WAITING_FOR_MEMBERS, "; ".join(parts))
+    return blocked(Reason.WAITING_FOR_MEMBERS, "; ".join(parts))
 
 
 def _hints(state: State, gang: Gang, short: int) -> list[str]:
     """Set-ups in which the missing members will never be created."""
-    controllers = {traits.controller for traits in gang.traits if traits.controller}
+    controllers = {traits.controller for traits in gang.pods.traits if traits.controller}
     for controller in sorted(controllers, key=lambda each: each.uid):
         stateful_set = state.stateful_sets.get(controller.uid)
         if stateful_set and stateful_set.ordered and not gang.placed:

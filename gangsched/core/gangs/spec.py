@@ -1,11 +1,13 @@
 """Resolves a gang's settings: the PodGroup's spec, then its annotations, then the members'."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gangsched.core.gangs import staging
 from gangsched.core.gangs.accounts import unavailable
-from gangsched.core.records.decisions import Wait
-from gangsched.core.records.gang import DEFAULT_TIMEOUT, Gang, Spec
+from gangsched.core.records.causes import blocked
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.gang_records import DEFAULT_TIMEOUT, Spec
 from gangsched.core.records.state import State
 from gangsched.model.groups import MAX_MEMBERS, Dialect, PodGroup, Settings
 from gangsched.model.pods import Traits
@@ -29,11 +31,23 @@ _SCHEDULERS = {
 _MOST_LEVELS = 8
 
 
+def update(state: State, gang: Gang) -> None:
+    gang.group = choose_group(state, gang)
+    gang.spec = resolve(state, gang, gang.pods.traits)
+    if gang.group and gang.spec.ours and not gang.key.part:
+        gang.last_group_uid = gang.group.uid
+
+
+def note_status(gang: Gang, group: PodGroup) -> None:
+    """A newer version of its PodGroup that asks for the same."""
+    gang.group = group
+
+
 def choose_group(state: State, gang: Gang) -> PodGroup | None:
     """Ours wins a name clash. Of the others, members join the dialect that they speak."""
     if groups := state.groups.get(gang.key[:2]):
-        spoken = {pod.traits.dialect for pod in gang.all_pods()} if len(groups) > 1 else None
-        spoken = spoken or {traits.dialect for traits in gang.traits}
+        spoken = {pod.traits.dialect for pod in gang.pods.all()} if len(groups) > 1 else None
+        spoken = spoken or {traits.dialect for traits in gang.pods.traits}
         for dialect in Dialect:
             if dialect in groups and (dialect is Dialect.OURS or dialect in spoken or not spoken):
                 return groups[dialect]
@@ -44,14 +58,14 @@ def is_ours(state: State, gang: Gang) -> bool:
     group = gang.group
     if group and (group.dialect is Dialect.OURS or group.annotated):
         return True
-    if gang.standing:
-        pods = gang.all_pods()
+    if gang.pods.standing:
+        pods = gang.pods.all()
         return any(state.is_ours(pod.traits.scheduler) for pod in pods)
-    return gang.ours or (group is not None and state.is_ours(_SCHEDULERS[group.dialect]))
+    return gang.spec.ours or (group is not None and state.is_ours(_SCHEDULERS[group.dialect]))
 
 
-def resolve(state: State, gang: Gang) -> Spec:
-    group, members = gang.group, gang.traits
+def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
+    group = gang.group
     settings = _merge(group.settings if group else _UNSET, {traits.settings for traits in members})
     invalid = settings.invalid
     roles = group.roles if group else ()
@@ -82,25 +96,28 @@ def resolve(state: State, gang: Gang) -> Spec:
     queue = (gang.queue if gang.placed else None) or hint or settings.queue or DEFAULT_QUEUE
     obstacle = None
     if invalid:
-        obstacle = Wait(Reason.INVALID_SPEC, invalid)
+        obstacle = blocked(Reason.INVALID_SPEC, invalid)
     elif group and group.unsupported:
-        obstacle = Wait(Reason.UNSUPPORTED, f"the PodGroup has {group.unsupported}, which gangsched does not implement")
+        obstacle = blocked(
+            Reason.UNSUPPORTED, f"the PodGroup has {group.unsupported}, which gangsched does not implement"
+        )
     elif orphaned:
         message = (
             f"the PodGroup {gang.key.name} does not exist; create it, or annotate the pods with gangsched.io/min-member"
         )
-        obstacle = Wait(Reason.POD_GROUP_NOT_FOUND, message)
+        obstacle = blocked(Reason.POD_GROUP_NOT_FOUND, message)
 
     # Room that is kept for members may outlast the objects that set its timeout.
     outlives_its_source = gang.lost or (gang.placed and not group)
     return Spec(
+        ours=is_ours(state, gang),
         minimum=minimum,
         roles=roles,
         timeout=settings.timeout or (gang.spec.timeout if outlives_its_source else DEFAULT_TIMEOUT),
         queue=queue,
         priority=priority,
         preempts=preempts,
-        runtime=settings.runtime or _longest_deadline(state, gang),
+        runtime=settings.runtime or _longest_deadline(state, members),
         declared=settings.runtime,
         orphaned=orphaned,
         grace=max((traits.grace for traits in members), default=0),
@@ -119,8 +136,8 @@ def deadline_of(state: State, traits: Traits) -> float | None:
     return min(own, jobs) if own and jobs else own or jobs or None
 
 
-def _longest_deadline(state: State, gang: Gang) -> float | None:
-    deadlines = [deadline_of(state, traits) for traits in gang.traits]
+def _longest_deadline(state: State, members: Iterable[Traits]) -> float | None:
+    deadlines = [deadline_of(state, traits) for traits in members]
     return max(filter(None, deadlines)) if deadlines and all(deadlines) else None
 
 

@@ -5,7 +5,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from gangsched.core.records.demand import TO_COME, Demand
+from gangsched.core.records.demand import TO_COME
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.state import State
 from gangsched.model.pods import Pod, Traits
@@ -47,7 +47,7 @@ def worker_shape(state: State, gang: Gang, leader: Pod) -> Shape:
 
     Where minResources is silent, workers are taken to be like the leader.
     """
-    if worker := min((pod for pod in gang.members() if not _leads(pod)), key=lambda pod: pod.name, default=None):
+    if worker := min((pod for pod in gang.pods.members() if not _leads(pod)), key=lambda pod: pod.name, default=None):
         return Shape(worker.shape.requests, worker.shape.nodes, ports=worker.shape.ports)
     own, workers = dict(leader.shape.requests), (gang.spec.stage.size if gang.spec.stage else 2) - 1
     share = {name: (amount - own.get(name, 0)) // workers for name, amount in gang.spec.min_resources}
@@ -90,22 +90,12 @@ def inside_min_resources(gang: Gang, pods: list[Pod], beside: Iterable[Pod] | No
 def deadline(gang: Gang) -> float:
     """The timeout does not run while a placed member is still starting, for at most an hour."""
     ready = max(pod.ready_at or inf for pod in gang.placed.values())
-    return min(max(ready, gang.started), gang.started + _LONGEST_START_UP) + gang.spec.timeout
-
-
-def warn_of_omissions(gang: Gang) -> None:
-    ready = isinstance(gang.demand, Demand) and "MinResourcesIncomplete" not in gang.warned
-    if ready and gang.group and gang.group.min_resources:
-        shapes = {pod.shape for pod in gang.waiting.values()}
-        asked = {name for shape in shapes for name, _ in shape.requests}
-        if omitted := sorted(asked - {"pods", *dict(gang.group.min_resources)}):
-            message = f"minResources omits {', '.join(omitted)}, which members request; their own requests decide"
-            gang.warn_once("MinResourcesIncomplete", message)
+    return min(max(ready, gang.run.started), gang.run.started + _LONGEST_START_UP) + gang.spec.timeout
 
 
 def likely_filter(gang: Gang) -> NodeFilter:
     """The best guess at where the members to come may run: where a worker may, or else the newest member."""
-    return max(gang.members(), key=lambda pod: (not _leads(pod), pod.created, pod.name)).shape.nodes
+    return max(gang.pods.members(), key=lambda pod: (not _leads(pod), pod.created, pod.name)).shape.nodes
 
 
 def _leads(pod: Pod) -> bool:

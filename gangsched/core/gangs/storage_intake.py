@@ -55,7 +55,7 @@ def take_storage(state: State, fact: StorageFact, exists: bool) -> None:
             state.volume_users.put_attachment(fact, exists)
             if exists:
                 return
-    state.ledger.changes.add(Change.STORAGE)
+    state.changes.add(Change.STORAGE)
 
 
 def touch_members(state: State, claims: Iterable[ClaimKey]) -> None:

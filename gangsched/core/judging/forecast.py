@@ -2,15 +2,16 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from copy import copy
 
 import numpy as np
 from propcache.api import cached_property
 
 from gangsched.core.judging import quota
-from gangsched.core.judging.room import room_beside
+from gangsched.core.judging.free import Free, free_later
 from gangsched.core.placing.placement import Problem
-from gangsched.core.records.arrays import Floats, Mask, Room
-from gangsched.core.records.assigned import NEVER, SOME_TIME, Gone
+from gangsched.core.records.arrays import Floats, Mask
+from gangsched.core.records.assigned import NEVER, SOME_TIME
 from gangsched.core.records.decisions import Placement
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.reservations import Footprint, Reservation
@@ -32,10 +33,8 @@ class Forecast:
     ) -> None:
         """All that the `obstacles` hold counts as taken for good, and `closed` nodes as having no room at all."""
         self._state, self.problem, self._closed = state, problem, closed
-        self._resources = problem.demand.resources
-        self.now = room_beside(state, gang, self._resources, obstacles)
-        """The room if nobody leaves."""
-        self.caps = quota.limits(state, gang, problem.demand, obstacles)
+        self.now = free_later(state, gang, problem.demand.resources, obstacles)
+        """What is free if nobody leaves."""
         self.overdue = state.now - gang.spec.timeout
         self._own = [state.assigned[uid].slot for uid in gang.placed]
 
@@ -51,30 +50,31 @@ class Forecast:
         times: list[float] = np.unique(self.ends[self.ends < SOME_TIME]).tolist()
         return times
 
-    def room(self, gone: Mask) -> Room:
-        room = self._state.assigned.freed(gone, self._resources)
-        for name, array in room.items():
-            array += self.now[name]
-            if self._closed is not None:
-                array[self._closed] = 0
-        return room
+    def without(self, gone: Mask) -> Free:
+        free = self.now.without(self._state, gone)
+        for array in free.room.values() if self._closed is not None else ():
+            array[self._closed] = 0
+        return free
+
+    def within(self, caps: list[quota.Cap]) -> "Forecast":
+        """The same, under these caps as well."""
+        other = copy(self)
+        other.now = self.now._replace(caps=self.now.caps + caps)
+        return other
 
     def solve(self, gone: Mask, bias: Floats | None = None) -> Placement | None:
-        caps, demand = quota.after(self._state, self.caps, gone), self.problem.demand
-        if quota.exceeded(caps, demand):
-            return None
-        found = self.problem.solve(
-            self.room(gone), Gone(self._state.assigned, gone), bias, quota.allowance(caps, demand)
-        )
+        found = self.without(gone).place(self.problem, bias)
         return found if isinstance(found, Placement) else None
 
     def may_fit(self, gone: Mask) -> bool:
         """False only if it certainly does not. Far cheaper than `solve`."""
-        return self._is_within_quota(gone) and self.problem.too_small(self.room(gone)) is None
+        room, caps, _ = self.without(gone)
+        return not quota.exceeded(caps, self.problem.demand) and self.problem.too_small(room) is None
 
-    def holds(self, footprint: Footprint, gone: Mask) -> bool:
-        room = self.room(gone)
-        return self._is_within_quota(gone) and all(
+    def covers(self, footprint: Footprint, gone: Mask) -> bool:
+        """Whether these very amounts will be free, and the demand within quota."""
+        room, caps, _ = self.without(gone)
+        return not quota.exceeded(caps, self.problem.demand) and all(
             (np.maximum(room[name][footprint.rows], 0) >= footprint[name]).all() for name in room
         )
 
@@ -102,6 +102,3 @@ class Forecast:
             else:
                 low = middle + 1
         return steps[high], best
-
-    def _is_within_quota(self, gone: Mask) -> bool:
-        return not (self.caps and quota.exceeded(quota.after(self._state, self.caps, gone), self.problem.demand))

@@ -11,6 +11,7 @@ from gangsched.core.records.gang import Gang
 from gangsched.core.records.nodes import Nodes
 from gangsched.core.records.state import State
 from gangsched.model.groups import GangKey
+from gangsched.model.reasons import Purpose
 from gangsched.model.shapes import NodeFilter
 
 
@@ -36,22 +37,22 @@ def reserved_pools(state: State) -> frozenset[int]:
 
 def turn_of(state: State, gang: Gang, reserved: frozenset[int]) -> Turn:
     tier, lowness, length, queued_since, key = seniority(gang)
-    if gang.was_preempting:
+    if Purpose.VICTIMS in gang.reserved_before:
         # First, or others would take the room that it has freed. The largest pods first, as they have least choice.
         largest = max((sum(dict(pod.shape.requests).values()) for pod in gang.waiting.values()), default=0)
         return Turn(Tier.UNFINISHED, 0, -largest, queued_since, key)
-    if gang.was_starving or gang.key in state.starving:
+    if Purpose.STARVING in gang.reserved_before or gang.key in state.starving:
         length = -1
     elif pool_of(state, gang) in reserved:
         length = gang.spec.runtime or inf
     return Turn(tier, lowness, length, queued_since, key)
 
 
-def goes_before(gang: Gang, other: Gang) -> bool:
-    """Priorities mean nothing across queues."""
-    if gang.spec.queue == other.spec.queue:
-        return seniority(gang) < seniority(other)
-    return seniority(gang)._replace(lowness=0) < seniority(other)._replace(lowness=0)
+def goes_before(gang: Gang, queue: str, turn: Turn) -> bool:
+    """Whether it is senior to one with this queue and seniority. Priorities mean nothing across queues."""
+    if gang.spec.queue == queue:
+        return seniority(gang) < turn
+    return seniority(gang)._replace(lowness=0) < turn._replace(lowness=0)
 
 
 def pool_of(state: State, gang: Gang) -> int:

@@ -6,7 +6,7 @@ from gangsched.core.placing.eligibility import eligible, open_nodes
 from gangsched.core.records.arrays import Mask, Room, slots
 from gangsched.core.records.ledger import Ledger
 from gangsched.core.records.nodes import Nodes
-from gangsched.core.records.reservations import Held
+from gangsched.core.records.reservations import AmountsByNode
 from gangsched.model.quantities import Amounts, Tally, add
 from gangsched.model.shapes import NodeFilter
 
@@ -22,14 +22,14 @@ def likely_nodes(ledger: Ledger, like: NodeFilter, amounts: Amounts, one_piece: 
     return mask if will_do else mask | open_nodes(ledger.nodes)
 
 
-def in_any_pieces(nodes: Nodes, room: Room, mask: Mask, amounts: Amounts) -> tuple[Held, Tally]:
+def in_any_pieces(nodes: Nodes, room: Room, mask: Mask, amounts: Amounts) -> tuple[AmountsByNode, Tally]:
     """Spread an amount over few nodes, in its own proportions as far as possible. Also returns what found no room."""
     have = {name: np.maximum(room[name], 0) * mask for name, _ in amounts}
     share = np.min([have[name] / float(amount) for name, amount in amounts], axis=0)
     useful = np.flatnonzero(np.any(list(have.values()), axis=0))
     # The tightest node that takes it all, which leaves whole nodes to others; failing that, the roomiest first.
     order = useful[np.lexsort((nodes.tie_break()[useful], share[useful], -np.minimum(share[useful], 1)))].tolist()
-    held: Held = {}
+    held: AmountsByNode = {}
     left = dict(amounts)
     for proportional in (True, False):
         for row in order:
@@ -46,11 +46,11 @@ def in_any_pieces(nodes: Nodes, room: Room, mask: Mask, amounts: Amounts) -> tup
     return held, left
 
 
-def in_equal_pieces(nodes: Nodes, room: Room, mask: Mask, piece: Amounts, count: int) -> Held:
+def in_equal_pieces(nodes: Nodes, room: Room, mask: Mask, piece: Amounts, count: int) -> AmountsByNode:
     """As many of the pieces as have room, on the fullest nodes."""
     fit = slots(room, piece, mask)
     useful = np.flatnonzero(fit)
-    held: Held = {}
+    held: AmountsByNode = {}
     for row in useful[np.argsort(fit[useful] + nodes.tie_break()[useful])][:count].tolist():
         if taken := min(count, int(fit[row])):
             add(held.setdefault(nodes.name(row), {}), piece, taken)

@@ -34,8 +34,8 @@ class Everyone:
 
 
 class Problem:
-    def __init__(self, state: State, demand: Demand) -> None:
-        self._state, self.demand = state, demand
+    def __init__(self, state: State, demand: Demand, *extra: Rule) -> None:
+        self._state, self.demand, self._extra = state, demand, list(extra)
         self._nodes = state.ledger.nodes
         self.masks = [self.eligible(kind) for kind in demand.kinds]
         self._required: Column | None = None
@@ -54,9 +54,11 @@ class Problem:
     @cached_property
     def rules(self) -> list[Rule]:
         if self.demand.is_plain and not self._state.census.carrying and not self._state.ledger.nominees:
-            return []
+            return self._extra
         known = RULES + VOLUME_RULES if self.demand.mounting else RULES
-        return [rule(self._state, self.demand) for rule in known if rule.applies(self._state, self.demand)]
+        return [
+            rule(self._state, self.demand) for rule in known if rule.applies(self._state, self.demand)
+        ] + self._extra
 
     @cached_property
     def pool(self) -> Mask:

@@ -11,7 +11,7 @@ from gangsched.core.records.arrays import Floats, Ints, Mask, Room
 from gangsched.core.records.decisions import Placement
 from gangsched.core.records.demand import TO_COME, Demand
 from gangsched.core.records.ledger import Ledger
-from gangsched.core.records.reservations import Held
+from gangsched.core.records.reservations import AmountsByNode
 from gangsched.model.quantities import Tally, add
 
 _FEWEST_IN_BULK = 4
@@ -94,7 +94,7 @@ class Trial:
     def placement(self, area: Mask) -> Placement | None:
         """What has been put, if the demand's rest fits beside it."""
         nodes, demand = self.ledger.nodes, self.demand
-        to_come: Held = {}
+        to_come: AmountsByNode = {}
         if demand.rest:
             mask = area & likely_nodes(self.ledger, demand.pods[0].shape.nodes, demand.rest)
             to_come, unplaced = in_any_pieces(nodes, self.room, mask, demand.rest)

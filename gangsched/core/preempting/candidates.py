@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gangsched.core.judging import quota
+from gangsched.core.judging import backfill, guarantees
 from gangsched.core.preempting.cover import present_cover
 from gangsched.core.preempting.offer import Offer, Survey, Target
-from gangsched.core.preempting.units import Units, running_units, units_of
+from gangsched.core.preempting.units import Units, describe_a_slice, running_units, units_of
 from gangsched.core.records.arrays import Ints, Mask
 from gangsched.core.records.assigned import Account
 from gangsched.core.records.gang import Gang
@@ -15,18 +15,26 @@ from gangsched.core.records.queues import Queue
 from gangsched.core.records.state import State
 from gangsched.model.commands import Ground
 
-_AT_ONCE = 0.001
 _OVERRUN, _PRIORITY = 0, 1
 """The first two targets."""
 
 
+def may_preempt(state: State, gang: Gang) -> bool:
+    return state.policy.preemption != "disabled" and gang.spec.preempts
+
+
 def may_have_victims(state: State, gang: Gang) -> bool:
     """A quick test. If false, only free room can help the gang."""
-    if state.policy.preemption == "disabled" or not gang.spec.preempts:
+    if not may_preempt(state, gang):
         return False
     if has_lower_priorities(state, gang) or (state.backfilled and gang.key in state.starving):
         return True
     return state.queues.has_guarantees and any(queue.guaranteed for queue in state.queues.path(gang.spec.queue))
+
+
+def prepare_a_slice(state: State, gang: Gang) -> bool:
+    """Returns whether the gang's decision must be put off, since the running gangs are still being described."""
+    return may_have_victims(state, gang) and describe_a_slice(state)
 
 
 def has_lower_priorities(state: State, gang: Gang) -> bool:
@@ -39,17 +47,10 @@ def runs_below(state: State, queue: str, priority: int) -> bool:
     return own is not None and min(own) < priority
 
 
-def overruns_at(gang: Gang) -> float:
-    """The time by which it promised to be gone when it backfilled. Withdrawing the run time does not extend it."""
-    return gang.started + (gang.backfilled or 0)
-
-
-def next_overrun(state: State, gang: Gang) -> float | None:
-    """For a gang that reserves. One that has only now done so has yet to look at those that have overrun already."""
-    times = [overruns_at(other) for other in state.backfilled.values()]
-    if gang.key not in state.starving and times and min(times) <= state.now:
-        return state.now + _AT_ONCE
-    return min((at for at in times if at > state.now), default=None)
+def could_leave(state: State, gang: Gang, sides: list[Queue]) -> Mask:
+    """The pods that leave anyway, and all that the gang could evict if it claims the guarantees of these queues."""
+    has_victims = may_preempt(state, gang) and (sides or has_lower_priorities(state, gang))
+    return state.assigned.leaving | reach(state, gang, sides) if has_victims else state.assigned.leaving
 
 
 def reach(state: State, gang: Gang, sides: list[Queue]) -> Mask:
@@ -62,7 +63,7 @@ def reach(state: State, gang: Gang, sides: list[Queue]) -> Mask:
 
     key = ("reach", spec.queue, spec.priority, claimed)
     found = departures.derived(key, lambda: departures.accounts_where(is_target) & ~departures.leaving)
-    if overrunning := _overrunning(state, gang):
+    if overrunning := backfill.overrunning(state, gang):
         return found | state.assigned.mask_of(uid for other in overrunning for uid in other.placed)
     return found
 
@@ -71,7 +72,7 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> Offer:
     """`sides` are the queues whose guarantees the gang may claim."""
     units, cover, spec = running_units(state), present_cover(state), gang.spec
     table, codes = units.table, units.queue_codes
-    claimed, overrunning = list(_claimed(state, gang, sides)), _overrunning(state, gang)
+    claimed, overrunning = list(_claimed(state, gang, sides)), backfill.overrunning(state, gang)
     depth = cover.depths([spec.queue, *claimed, *(each.spec.queue for each in overrunning)])[: len(units)]
 
     targets, target_of = [Target(Ground.OVERRUN), Target(Ground.PRIORITY)], np.full(len(units), -1)
@@ -103,20 +104,15 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> Offer:
 def _by_sides(state: State, gang: Gang, queues: list[str]) -> dict[tuple[Queue | None, Queue | None], list[str]]:
     found: dict[tuple[Queue | None, Queue | None], list[str]] = {}
     for name in queues:
-        found.setdefault(quota.sides(state, gang.spec.queue, name), []).append(name)
+        found.setdefault(guarantees.sides(state, gang.spec.queue, name), []).append(name)
     return found
-
-
-def _overrunning(state: State, gang: Gang) -> list[Gang]:
-    backfilled = state.backfilled.values() if gang.key in state.starving else ()
-    return [each for each in backfilled if overruns_at(each) <= state.now]
 
 
 def _claimed(state: State, gang: Gang, sides: list[Queue]) -> Iterator[str]:
     """The gangs of a queue that is broken or gone stay, since its guarantee cannot be known."""
     for name in state.assigned.levels if sides else ():
         queue = state.queues.by_name.get(name)
-        if queue and not queue.flaw and quota.sides(state, gang.spec.queue, name)[0] in sides:
+        if queue and not queue.flaw and guarantees.sides(state, gang.spec.queue, name)[0] in sides:
             yield name
 
 

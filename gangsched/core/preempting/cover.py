@@ -29,8 +29,8 @@ class Claim(NamedTuple):
 
 def preemptors(state: State) -> list[Claim]:
     """One counts as running from the moment that room is its own."""
-    held = (each for each in state.ledger.reservations.values() if each.purpose is Purpose.VICTIMS)
-    return [Claim(state.gangs[each.gang], freeze(each.total)) for each in held]
+    held = (each for each in state.reservations if each.purpose is Purpose.VICTIMS)
+    return [Claim(state.gangs[each.owner], freeze(each.total)) for each in held]
 
 
 def present_cover(state: State) -> "Cover":

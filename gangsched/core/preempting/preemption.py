@@ -1,114 +1,106 @@
 """No eviction without a full plan: on real nodes, with every constraint, within quota and within budgets."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
-from gangsched.core.judging import quota
+from gangsched.core.judging import guarantees, quota
+from gangsched.core.judging.access import Obstacles
 from gangsched.core.judging.forecast import Forecast
-from gangsched.core.judging.reservation_text import name_owners
-from gangsched.core.judging.room import in_the_way
 from gangsched.core.placing.placement import Problem
 from gangsched.core.preempting import candidates
 from gangsched.core.preempting.offer import Candidate
 from gangsched.core.preempting.victim_search import VictimSearch
 from gangsched.core.records.arrays import Mask
-from gangsched.core.records.assigned import SOME_TIME
-from gangsched.core.records.changes import Change
-from gangsched.core.records.decisions import BackOff, Placement, Preempt, Reserve, Victim, Wait
+from gangsched.core.records.assigned import SOME_TIME, AssignedPod
+from gangsched.core.records.causes import (
+    DryRunOnly,
+    EvictedInVain,
+    EvictionsPaused,
+    PodsLeaveAnyway,
+    VictimsLeave,
+    Wait,
+)
+from gangsched.core.records.decisions import Evict, Placement, Reserve, Victim
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.reservations import Reservation
 from gangsched.core.records.state import State
 from gangsched.model.commands import Ground
-from gangsched.model.reasons import Purpose, Reason
-from gangsched.model.text import counted
-from gangsched.model.times import format_time
-
-_WHILE_THEY_LEAVE = frozenset({Change.ROOM, Change.NODES, Change.DEPARTURES, Change.QUEUES})
-_PURPOSES = {
-    Ground.PRIORITY: "for their lower priority",
-    Ground.RECLAIM: "to reclaim its queue's guarantee",
-    Ground.OVERRUN: "for overrunning inside its reservation",
-}
+from gangsched.model.reasons import Purpose
 
 
-def follow(state: State, gang: Gang, problem: Problem, current: Reservation) -> Reserve | BackOff | None:
-    """For a gang whose victims are leaving: is the room still coming? None if the gang itself has changed."""
-    if state.now >= current.deadline:
-        return BackOff(f"{name_owners(state, current.blockers)} did not leave in time")
-    wait = gang.wait if gang.wait and gang.wait.reason is Reason.PREEMPTING else _waiting(state, current)
-    obstacles, same = in_the_way(state, gang, backfill=False), current.demand == problem.demand.signature
-    holds = [each for each in obstacles if each.purpose is not Purpose.STARVING]
-    if same and _is_coming(state, Forecast(state, gang, problem, holds), current):
-        return Reserve(current, wait)
-    forecast = Forecast(state, gang, problem, obstacles)
-    if placement := forecast.solve(_leaving(state, forecast)):
-        moved = _reservation(state, gang, forecast, placement, [])
-        return Reserve(replace(moved, since=current.since, victims=current.victims), wait)
-    if not same:
-        return None
-    tenants = (each for node in current.held for each in state.assigned.on_node.get(node, {}).values())
-    newcomers = [each for each in tenants if each.since >= current.since - 1 and not each.queues]
-    if thief := max(newcomers, key=lambda each: (each.since, each.pod.name), default=None):
-        return BackOff(f"pod {thief.pod} of {thief.pod.traits.scheduler} took the room that was freed on {thief.node}")
-    return BackOff("the nodes or the quota that were freed for it have changed")
-
-
-def plan(state: State, gang: Gang, problem: Problem, wait: Wait) -> Preempt | Wait:
-    """Evictions that start the gang, or else its wait, with what could change that."""
-    if state.now < gang.evicts_after:
-        message = f"{wait.message}; {gang.spoiled}, so it evicts nobody until {format_time(gang.evicts_after)}"
-        return replace(wait, message=message, retry_at=gang.evicts_after)
-    if state.policy.preemption == "disabled" or not gang.spec.preempts:
-        return wait
+def evict_or_wait(state: State, gang: Gang, problem: Problem, wait: Wait) -> Evict | Wait:
+    """Evictions that start the gang, or else its wait with why there are none."""
+    if state.now < (back_off := gang.eviction_back_off).until:
+        return wait.also(EvictionsPaused(back_off.why, back_off.until), retry_at=back_off.until)
     has_victims = candidates.may_have_victims(state, gang)
-    if not has_victims and not state.assigned.leaving.any():
+    if not candidates.may_preempt(state, gang) or not (has_victims or state.assigned.some_leave):
         return wait
 
-    forecast = Forecast(state, gang, problem, in_the_way(state, gang, backfill=False))
+    obstacles = Obstacles(state, gang)
+    forecast = Forecast(state, gang, problem, obstacles.in_the_way)
     leaving = _leaving(state, forecast)
     if leaving.any() and (placement := forecast.solve(leaving)):
-        held = _reservation(state, gang, forecast, placement, [])
-        if state.policy.preemption == "enabled" and held.blockers and _has_a_claim(state, gang, held):
-            return Preempt((), held, _waiting(state, held))
-        cures = wait.cures | {Change.ROOM, Change.CLAIMS}  # A start or an end may give it a claim.
-        return replace(wait, cures=cures, retry_at=min(held.deadline, wait.retry_at or SOME_TIME))
+        reservation = _reservation(state, gang, forecast, placement, [])
+        blockers = [state.assigned[uid] for uid in reservation.blockers]
+        if state.policy.preemption == "enabled" and blockers and may_keep_room(state, gang, blockers):
+            return Evict((), reservation, _waiting(state, reservation), obstacles.displaced(state))
+        return wait.also(PodsLeaveAnyway(), retry_at=reservation.deadline)
     if not has_victims:
         return wait
 
     search = VictimSearch(state, gang, forecast, leaving)
-    found = search.run()
-    if found is None:
-        return search.explain(wait)
-    pods = counted(len(found.pods), "pod")
-    names = name_owners(state, frozenset(pod.uid for pod in found.pods))
+    if (found := search.run()) is None:
+        return wait.also(*search.causes())
+    owners = state.owners_of(pod.uid for pod in found.pods)
     if state.policy.preemption == "dry-run":
-        message = f"{wait.message}; a dry run would evict {pods} of {names}"
-        return replace(wait, message=message, cures=wait.cures | {Change.ROOM, Change.CLAIMS, Change.BUDGETS})
-    chosen = _by_gang(gang, found.victims)
-    held = _reservation(state, gang, forecast, found.placement, found.victims)
-    held.victims = {each.gang: [pod.uid for pod in each.pods] for each in chosen}
-    grounds = " and ".join(sorted({_PURPOSES[each.ground] for each in found.victims}))
-    message = f"evicts {pods} of {names} {grounds}, and starts once they have left"
-    return Preempt(chosen, held, Wait(Reason.PREEMPTING, message, _WHILE_THEY_LEAVE))
+        return wait.also(DryRunOnly(len(found.pods), owners))
+    victims = _by_gang(gang, found.victims)
+    reservation = _reservation(state, gang, forecast, found.placement, found.victims)
+    reservation.victims = {each.gang: [pod.uid for pod in each.pods] for each in victims}
+    cause = VictimsLeave(owners, len(found.pods), frozenset(each.ground for each in found.victims))
+    return Evict(victims, reservation, Wait(cause), obstacles.displaced(state))
+
+
+def follow_up(state: State, gang: Gang, problem: Problem, current: Reservation) -> Reserve | Wait | None:
+    """For a gang whose victims are leaving: is the room still coming? None if the gang itself has changed."""
+    if state.now >= current.deadline:
+        return Wait(EvictedInVain(f"{state.owners_of(current.blockers)} did not leave in time"))
+    wait = gang.wait if gang.wait and isinstance(gang.wait.main, VictimsLeave) else _waiting(state, current)
+    same = current.demand == problem.demand.signature
+    if same and _is_coming(state, Forecast(state, gang, problem, state.reservations.firm(but=gang.key)), current):
+        return Reserve(current, wait)
+    forecast = Forecast(state, gang, problem, Obstacles(state, gang).in_the_way)
+    if placement := forecast.solve(_leaving(state, forecast)):
+        moved = _reservation(state, gang, forecast, placement, [])
+        return Reserve(replace(moved, since=current.since, victims=current.victims), wait)
+    return Wait(EvictedInVain(_what_became_of(state, current))) if same else None
+
+
+def may_keep_room(state: State, gang: Gang, leaving: Iterable[AssignedPod], as_borrower: bool = False) -> bool:
+    """Whether the gang may reserve the room of pods that leave. Gangs that it could evict must not slip into that."""
+    return candidates.may_preempt(state, gang) and (
+        Purpose.VICTIMS in gang.reserved_before
+        or candidates.has_lower_priorities(state, gang)
+        or any(each.queues and each.pod.traits.priority < gang.spec.priority for each in leaving)
+        or (not as_borrower and guarantees.depth_within(state, gang) > 0)
+    )
+
+
+def _what_became_of(state: State, reservation: Reservation) -> str:
+    there = (each for node in reservation.amounts for each in state.assigned.on_node.get(node, {}).values())
+    newcomers = [each for each in there if each.since >= reservation.since - 1 and not each.queues]
+    if thief := max(newcomers, key=lambda each: (each.since, each.pod.name), default=None):
+        return f"pod {thief.pod} of {thief.pod.traits.scheduler} took the room that was freed on {thief.node}"
+    return "the nodes or the quota that were freed for it have changed"
 
 
 def _is_coming(state: State, forecast: Forecast, current: Reservation) -> bool:
     problem, leaving = forecast.problem, _leaving(state, forecast)
     footprint = current.on(state.ledger.nodes)
-    if len(footprint.rows) < len(current.held) or not forecast.holds(footprint, leaving):
+    if len(footprint.rows) < len(current.amounts) or not forecast.covers(footprint, leaving):
         return False
     usable = all(problem.pool[state.ledger.nodes.index[node]] for _, node in current.members)
     return usable and (not problem.rules or forecast.solve(leaving) is not None)
-
-
-def _has_a_claim(state: State, gang: Gang, held: Reservation) -> bool:
-    """To the room of pods that are leaving anyway. Gangs that it could evict must not slip into that bit by bit."""
-    tenants = (state.assigned[uid] for uid in held.blockers)
-    return (
-        gang.was_preempting
-        or any(each.queues and each.pod.traits.priority < gang.spec.priority for each in tenants)
-        or candidates.has_lower_priorities(state, gang)
-        or quota.depth_within(state, gang) > 0
-    )
 
 
 def _leaving(state: State, forecast: Forecast) -> Mask:
@@ -120,12 +112,12 @@ def _leaving(state: State, forecast: Forecast) -> Mask:
 def _reservation(
     state: State, gang: Gang, forecast: Forecast, placement: Placement, chosen: list[Candidate]
 ) -> Reservation:
-    problem, held, pods = forecast.problem, placement.held(), [pod for each in chosen for pod in each.unit.pods]
+    problem, held, pods = forecast.problem, placement.amounts(), [pod for each in chosen for pod in each.unit.pods]
     tenants = [each for node in held for each in state.assigned.on_node.get(node, {}).values()]
     going = _leaving(state, forecast)
-    if going.any() and (short := [cap.queue for cap in forecast.caps if quota.exceeded([cap], problem.demand)]):
+    if going.any() and (short := [cap.queue for cap in forecast.now.caps if quota.exceeded([cap], problem.demand)]):
         freeing = going & quota.charged_to(state, short)
-        tenants += [each for each in state.assigned.values() if freeing[each.slot]]
+        tenants += state.assigned.where(freeing)
     leaving = [each for each in tenants if going[each.slot]]
     gone_by = max([state.now, *(state.now + pod.traits.grace for pod in pods), *(each.ends for each in leaving)])
     return Reservation(
@@ -140,9 +132,8 @@ def _reservation(
     )
 
 
-def _waiting(state: State, held: Reservation) -> Wait:
-    message = f"starts once the terminating pods of {name_owners(state, held.blockers)} have left"
-    return Wait(Reason.PREEMPTING, message, _WHILE_THEY_LEAVE)
+def _waiting(state: State, reservation: Reservation) -> Wait:
+    return Wait(VictimsLeave(state.owners_of(reservation.blockers)))
 
 
 def _by_gang(gang: Gang, chosen: list[Candidate]) -> tuple[Victim, ...]:

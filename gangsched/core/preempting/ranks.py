@@ -85,4 +85,4 @@ def _could_run(state: State, gang: Gang) -> bool:
     demand = gang.demand
     if not isinstance(demand, Demand) or exceeds_cluster(state, Problem(state, demand)):
         return False
-    return not any(quota.is_hopeless(cap, demand) for cap in quota.limits(state, gang, demand, []))
+    return not any(quota.is_hopeless(cap, demand) for cap in quota.limits(state, gang, demand.resources, []))

@@ -11,6 +11,7 @@ import numpy as np
 
 from gangsched.core.judging import quota
 from gangsched.core.judging.forecast import Forecast
+from gangsched.core.judging.free import Free
 from gangsched.core.preempting.offer import Candidate
 from gangsched.core.preempting.units import Unit, in_keeping_order, split
 from gangsched.core.records.arrays import Floats, Mask, per_domain, slots
@@ -39,7 +40,7 @@ class Reprieve:
         """By row, and in all: what the placement takes."""
         self._total: Tally = {}
         self._gone = gone = leaving | state.assigned.mask_of(pod.uid for each in taken for pod in each.unit.pods)
-        self._room, self._caps = forecast.room(gone), quota.after(state, forecast.caps, gone)
+        self._room, self._caps, _ = forecast.without(gone)
 
     def plan(self) -> Plan | None:
         if not self._solve():
@@ -143,15 +144,12 @@ class Reprieve:
         return bool(rules) and any(rule.minds(pod) for pod in pods for rule in rules)
 
     def _solve(self) -> bool:
-        problem, ledger = self._problem, self._state.ledger
-        if quota.exceeded(self._caps, problem.demand):
-            return False
-        allowance = quota.allowance(self._caps, problem.demand)
-        found = problem.solve(self._room, Gone(ledger.assigned, self._gone), self._price, allowance)
+        ledger = self._state.ledger
+        found = Free(self._room, self._caps, Gone(ledger.assigned, self._gone)).place(self._problem, self._price)
         if not isinstance(found, Placement):
             return False
         self._placement = found
-        self._held = {ledger.nodes.index[node]: amounts for node, amounts in found.held().items()}
+        self._held = {ledger.nodes.index[node]: amounts for node, amounts in found.amounts().items()}
         self._total = total(amounts.items() for amounts in self._held.values())
         return True
 

@@ -68,7 +68,7 @@ def running_units(state: State) -> Units:
     return state.assigned.derived_from_gangs(Units, lambda: Units(state))
 
 
-def prepare_a_slice(state: State) -> bool:
+def describe_a_slice(state: State) -> bool:
     """Do part of the work of `running_units`, if there is so much that it would hold up a decision."""
     missing, left = state.assigned.undescribed, _PODS_PER_SLICE
     if len(missing) <= _MOST_MISSING:
@@ -117,7 +117,7 @@ def _describe(state: State, gang: Gang) -> None:
     pods = minimum + surplus
     is_alike = bool(surplus) and not spec.roles and spec.minimum > 1
     is_alike = is_alike and len({(pod.shape.requests, pod.traits.scheduler, pod.traits.system) for pod in pods}) == 1
-    common = gang.started, gang.queued_since or 0
+    common = gang.run.started, gang.queued_since or 0
 
     def stays(pod: Pod) -> bool:
         return bool(gang.attempt) or pod.traits.system or not state.is_ours(pod.traits.scheduler)

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from gangsched.core.judging import quota
+from gangsched.core.judging import guarantees, quota
 from gangsched.core.judging.forecast import Forecast
 from gangsched.core.preempting import candidates, victims
 from gangsched.core.preempting.budgets import Budgets
@@ -15,8 +14,14 @@ from gangsched.core.preempting.ranks import Aftermath
 from gangsched.core.preempting.reprieve import Plan
 from gangsched.core.preempting.units import Unit
 from gangsched.core.records.arrays import Mask
-from gangsched.core.records.changes import Change
-from gangsched.core.records.decisions import Wait
+from gangsched.core.records.causes import (
+    BudgetForbids,
+    Cause,
+    OtherPodsForbid,
+    TooFewVictims,
+    VictimsOutrank,
+    VictimsProtected,
+)
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.queues import Queue
 from gangsched.core.records.state import State
@@ -32,63 +37,53 @@ _MOST_ROUNDS = 7
 class VictimSearch:
     def __init__(self, state: State, gang: Gang, forecast: Forecast, leaving: Mask) -> None:
         self._state, self._gang, self._forecast, self._leaving = state, gang, forecast, leaving
-        self._limits = forecast.caps
-        asked = forecast.problem.demand.least
-        self._sides = [q for q in state.queues.path(gang.spec.queue) if not q.guaranteed.keys().isdisjoint(asked)]
+        self._sides = guarantees.naming(state, gang, forecast.problem.demand.least)
         self._budgets = Budgets(state)
         self._budget: Budget | None = None
         self._outranked = False
-        self._cures = {Change.ROOM}
+        self._causes: dict[Cause, None] = {TooFewVictims(): None}
 
     def run(self) -> Plan | None:
         """Claim the guarantees that hold the gang now, then those that would once victims inside them are gone."""
-        state, gang = self._state, self._gang
-        within = [queue for queue in self._sides if quota.is_within(state, gang, queue)]
+        state, gang, forecast = self._state, self._gang, self._forecast
+        within = [queue for queue in self._sides if guarantees.is_within(state, gang, queue)]
         reach = candidates.reach(state, gang, within)
         if not reach.any():
             return None
-        found = self._claiming(within, reach)
+        found = self._claiming(forecast, within, reach)
         for more in _combinations([queue for queue in reversed(self._sides) if queue not in within]):
             if found:
                 break
             # Claiming more adds no victim inside the deepest of them.
-            caps = quota.after(state, quota.guarantee(state, more[0], gang), self._leaving | reach)
-            if quota.exceeded(caps, self._forecast.problem.demand):
+            caps = quota.after(state, guarantees.as_caps(state, more[0], gang), self._leaving | reach)
+            if quota.exceeded(caps, forecast.problem.demand):
                 continue
-            self._forecast.caps = self._limits + [cap for each in more for cap in quota.guarantee(state, each, gang)]
-            found = self._claiming(within + more, candidates.reach(state, gang, within + more))
-        self._forecast.caps = self._limits
+            bounded = forecast.within([cap for each in more for cap in guarantees.as_caps(state, each, gang)])
+            found = self._claiming(bounded, within + more, candidates.reach(state, gang, within + more))
         return found
 
-    def explain(self, wait: Wait) -> Wait:
-        """After a search that found nothing: the wait, with what could change that."""
-        message = wait.message
-        if self._budget:
-            message += f"; the disruption budget {self._budget.name} forbids evictions that might help"
-            self._cures |= {Change.BUDGETS, Change.CLAIMS}
-        if self._outranked:
-            message += "; it may not displace a gang that a guarantee covers while another gang is owed its guarantee"
-            self._cures.add(Change.CLAIMS)
-        return replace(wait, message=message, cures=wait.cures | self._cures)
+    def causes(self) -> list[Cause]:
+        """Why the search found nothing."""
+        budget: list[Cause] = [BudgetForbids(self._budget.name)] if self._budget else []
+        return [*self._causes, *budget, *([VictimsOutrank()] if self._outranked else [])]
 
-    def _claiming(self, sides: list[Queue], reach: Mask) -> Plan | None:
-        state, problem = self._state, self._forecast.problem
-        if not self._forecast.may_fit(self._leaving | reach):
+    def _claiming(self, forecast: Forecast, sides: list[Queue], reach: Mask) -> Plan | None:
+        if not forecast.may_fit(self._leaving | reach):
             return None
-        offer = candidates.find(state, self._gang, problem.pool, sides)
-        if found := self._among(offer):
+        offer = candidates.find(self._state, self._gang, forecast.problem.pool, sides)
+        if found := self._among(forecast, offer):
             return found
         untried = reach & ~self._leaving
         untried[offer.slots] = False
         if untried.any():
-            self._cures.add(Change.CLAIMS)  # Those that are covered, or still being bound, may not stay so.
-        if problem.rules:
-            self._cures |= {Change.PEERS, Change.STORAGE}
+            self._causes[VictimsProtected()] = None
+        if forecast.problem.rules:
+            self._causes[OtherPodsForbid()] = None
         return None
 
-    def _among(self, offer: Offer) -> Plan | None:
+    def _among(self, forecast: Forecast, offer: Offer) -> Plan | None:
         for _ in range(_MOST_ROUNDS):
-            found = victims.choose(self._state, self._forecast, self._leaving, offer) if len(offer) else None
+            found = victims.choose(self._state, forecast, self._leaving, offer) if len(offer) else None
             if found is None:
                 return None
             if budget := self._budgets.broken_by(self._budgets.cost(found.pods)):
@@ -128,7 +123,7 @@ class VictimSearch:
         whole: Mask = np.isin(offer.numbers, [each.number for each in found.victims if each.unit.is_minimum])
         if not (contests & whole).any():
             return contests & whole
-        amounts = total(each.items() for each in found.placement.held().values())
+        amounts = total(each.items() for each in found.placement.amounts().values())
         aftermath = Aftermath(self._state, self._gang, amounts, [each.unit for each in found.victims])
         depth, priority = aftermath.rank()
         contests &= (depths > depth) | ((depths == depth) & (priorities >= priority))

@@ -35,13 +35,13 @@ def choose(state: State, forecast: Forecast, leaving: Mask, offer: Offer) -> Pla
         price: Floats = per_domain(rows[taken], prices[taken], nodes)
         placement = forecast.solve(turn <= last, price) or found[1]
         used = np.zeros(nodes, np.bool_)
-        used[[state.ledger.nodes.index[node] for node in placement.held()]] = True
+        used[[state.ledger.nodes.index[node] for node in placement.amounts()]] = True
         near = offer.with_any(taken & used[rows])
         if tried is not None and (near == tried).all():
             continue
         tried = near
         # Victims on other nodes matter only to quota and to rules between pods.
-        for cap in reversed(forecast.caps):
+        for cap in reversed(forecast.now.caps):
             near = _with_quota(state, forecast, leaving, offer, near, cap)
         for some in (near, numbers <= last)[: 2 if last == first else 1]:
             whole = offer.in_gangs_of(some & offer.is_minimum)

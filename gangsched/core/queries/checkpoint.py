@@ -10,14 +10,13 @@ from typing import Any, Generic, TypeVar, cast
 from cachetools import Cache
 from msgspec import Struct
 
-from gangsched.core.records.decisions import Wait
 from gangsched.core.records.demand import Demand
-from gangsched.core.records.gang import Spec
+from gangsched.core.records.gang_records import Age, Evicted, EvictionBackOff, Outlook, Run, Spec, Timing
 from gangsched.model.groups import GangKey
 
 T = TypeVar("T")
 
-_IMMUTABLE = (Struct, GangKey, Spec, Demand, Wait)
+_IMMUTABLE = (Struct, GangKey, Spec, Demand, Age, Evicted, EvictionBackOff, Outlook, Run, Timing)
 
 
 class PickledCheckpoint(Generic[T]):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gangsched.core.gangs.needs import obstacle
-from gangsched.core.judging.room import in_the_way, room_for, unreserved_room, with_promises
+from gangsched.core.judging.access import obstacles_now
+from gangsched.core.judging.free import room_now, unreserved_room
 from gangsched.core.placing.bounds import capped_slots
 from gangsched.core.placing.constraints.rule import Rule
 from gangsched.core.placing.eligibility import selected
@@ -42,10 +43,11 @@ def filter_counts(state: State, key: GangKey) -> tuple[FilterCounts, ...]:
         demand = Demand(pods, len(pods), required=gang.spec.required, priority=gang.spec.priority)
     if not demand.pods:
         return ()
-    problem = Problem(state, with_promises(demand, in_the_way(state, gang)))
+    obstacles = obstacles_now(state, gang)
+    problem = Problem(state, demand.beside(obstacles.in_the_way))
     for rule in problem.rules:
         rule.reset(())
-    room = room_for(state, gang, demand.resources)
+    room = room_now(state, gang, demand.resources, obstacles)
     commonest = sorted(demand.kinds, key=lambda kind: -len(kind.pods))[:_MOST_SHAPES]
     return tuple(_count(state, gang, problem, kind, room) for kind in commonest)
 

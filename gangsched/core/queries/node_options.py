@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from gangsched.core.judging.room import room_for
+from gangsched.core.judging.access import obstacles_now
+from gangsched.core.judging.free import room_now
 from gangsched.core.placing.eligibility import eligible
 from gangsched.core.placing.placement import Problem
 from gangsched.core.placing.topology import Topology
@@ -31,7 +32,7 @@ def node_options(state: State, key: GangKey) -> NodeOptions:
         raise ValueError(f"gang {key} has no request")
     if demand.mounting:
         demand = demand.split(partial(_volumes, state))
-    problem, room = Problem(state, demand), room_for(state, gang, demand.resources)
+    problem, room = Problem(state, demand), room_now(state, gang, demand.resources, obstacles_now(state, gang))
     for rule in problem.rules:
         rule.reset(())
     pod_sets = tuple(

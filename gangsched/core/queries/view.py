@@ -3,19 +3,23 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping
+from copy import copy
 from functools import partial
 from types import MappingProxyType
 from typing import Generic, TypeVar
 
 from propcache.api import cached_property
 
+from gangsched.core.gangs import spec
 from gangsched.core.gangs.accounts import unavailable
-from gangsched.core.gangs.spec import choose_group, deadline_of, is_ours, resolve
-from gangsched.core.judging import quota
+from gangsched.core.gangs.spec import deadline_of, resolve
+from gangsched.core.judging.access import obstacles_now
+from gangsched.core.judging.free import quota_now
 from gangsched.core.judging.ordering import pool_of
-from gangsched.core.judging.room import in_the_way
 from gangsched.core.records.demand import Demand, Tier
-from gangsched.core.records.gang import Gang, Spec, Standing
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.gang_pods import Standing
+from gangsched.core.records.gang_records import Spec
 from gangsched.core.records.queues import Queue
 from gangsched.core.records.reservations import Reservation
 from gangsched.core.records.state import State
@@ -64,7 +68,7 @@ class LazyView:
 
     @cached_property
     def reservations(self) -> Mapping[GangKey, ReservationView]:
-        return _Translated(self._state.ledger.reservations, _reservation)
+        return _Translated({each.owner: each for each in self._state.reservations}, _reservation)
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:
@@ -109,13 +113,13 @@ class LazyView:
         return tuple(report_queues(self._state).values())
 
     def planned_placement(self, gang: GangKey) -> Mapping[str, str]:
-        reservation = self._state.ledger.reservations.get(gang)
+        reservation = self._state.reservations.of(gang)
         if reservation is None or reservation.purpose not in (Purpose.VICTIMS, Purpose.VOLUMES):
             return {}
         return {pod.name: node for pod, node in reservation.members if pod.uid in self._state.gang_of}
 
     def reservers_in_the_way(self, gang: GangKey) -> tuple[GangKey, ...]:
-        return tuple(each.gang for each in in_the_way(self._state, self._state.gangs[gang]))
+        return tuple(each.owner for each in obstacles_now(self._state, self._state.gangs[gang]).in_the_way)
 
     def eligible_nodes(self, gang: GangKey) -> frozenset[str]:
         pool = self._pool(gang)
@@ -126,7 +130,7 @@ class LazyView:
 
     def quota_left(self, gang: GangKey) -> tuple[QuotaLeft, ...]:
         state, record = self._state, self._state.gangs[gang]
-        caps = quota.limits(state, record, self._demands[gang], in_the_way(state, record), spare=True)
+        caps = quota_now(state, record, self._demands[gang].resources, obstacles_now(state, record))
         return tuple(QuotaLeft(cap.queue.name, cap.resource, cap.most, cap.left) for cap in caps)
 
     def admits(self, queue: str, namespace: str) -> bool:
@@ -165,14 +169,13 @@ class _Translated(Mapping[K, V], Generic[K, R, V]):
 def _gang(state: State, gang: Gang) -> GangView:
     if gang.key in state.changed:
         # The engine works these out in its next step. Doing it on a copy leaves the engine as it is.
-        gang = dataclasses.replace(gang, group=choose_group(state, gang))
-        gang.spec, gang.ours = resolve(state, gang), is_ours(state, gang)
+        spec.update(state, gang := copy(gang))
     settings, as_it_ran, reported = _settings(gang.spec), _as_it_ran(state, gang), told_wait(gang)
     missing, missing_roles = gang.missing()
     return GangView(
         key=gang.key,
         group=gang.group,
-        ours=gang.ours,
+        ours=gang.spec.ours,
         settings=settings,
         reported_settings=settings if as_it_ran is gang else _settings(as_it_ran.spec),
         waiting=tuple(gang.waiting.values()),
@@ -186,7 +189,7 @@ def _gang(state: State, gang: Gang) -> GangView:
         missing=missing,
         missing_roles=tuple(missing_roles.items()),
         queued_since=gang.queued_since,
-        preempted=gang.preempted,
+        preempted=gang.history.evicted.preempted,
         reason=gang.shown.reason if gang.shown else None,
         reported_reason=reported.reason if reported else None,
     )
@@ -194,10 +197,9 @@ def _gang(state: State, gang: Gang) -> GangView:
 
 def _as_it_ran(state: State, gang: Gang) -> Gang:
     """The engine reads settings from members only. For a gang that has none left, read them from its other pods."""
-    if gang.traits or not gang.standing:
+    if gang.pods.traits or not gang.pods.standing:
         return gang
-    revived = dataclasses.replace(gang, traits=Counter(pod.traits for pod in gang.all_pods()))
-    return dataclasses.replace(gang, spec=resolve(state, revived))
+    return dataclasses.replace(gang, spec=resolve(state, gang, Counter(pod.traits for pod in gang.pods.all())))
 
 
 def _settings(spec: Spec) -> GangSettings:
@@ -233,7 +235,7 @@ def _request(demand: Demand) -> GangRequest:
 def _reservation(reservation: Reservation) -> ReservationView:
     return ReservationView(
         purpose=reservation.purpose,
-        amounts={node: freeze(amounts) for node, amounts in reservation.held.items()},
+        amounts={node: freeze(amounts) for node, amounts in reservation.amounts.items()},
         deadline=reservation.deadline,
         start=reservation.start,
         victims={key: tuple(uids) for key, uids in reservation.victims.items()},

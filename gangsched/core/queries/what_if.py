@@ -5,11 +5,11 @@ import dataclasses
 from msgspec.structs import replace
 
 from gangsched.core.decide import decide
-from gangsched.core.records.decisions import Preempt, Start, Wait
+from gangsched.core.records.causes import LargerThanCluster, Wait
+from gangsched.core.records.decisions import Evict, Prepare, Start
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.state import State
 from gangsched.model.groups import GangKey
-from gangsched.model.reasons import Reason
 from gangsched.model.what_if import Alternative, Prospect
 
 
@@ -18,11 +18,11 @@ def what_if(state: State, key: GangKey, alternative: Alternative) -> Prospect:
     if not isinstance(gang.demand, Demand):
         raise ValueError(f"gang {key} has no request")
     match decide(state, gang, _altered(gang.demand, alternative)):
-        case Start():
+        case Start() | Prepare():
             return Prospect.STARTS
-        case Preempt():
+        case Evict():
             return Prospect.PREEMPTS
-        case Wait(reason=Reason.EXCEEDS_CLUSTER):
+        case Wait(LargerThanCluster()):
             return Prospect.EXCEEDS_CLUSTER
         case _:
             return Prospect.WAITS

@@ -201,6 +201,9 @@ class AssignedPods(dict[str, AssignedPod]):
     def where(self, chosen: Mask) -> list[AssignedPod]:
         return [self.by_slot[slot] for slot in chosen.nonzero()[0].tolist()]
 
+    def leavers(self) -> list[AssignedPod]:
+        return self.derived("leavers", lambda: self.where(self.leaving))
+
     def mask_of(self, uids: Iterable[str]) -> Mask:
         """Those of these pods whose nodes exist."""
         found = np.zeros(len(self.rows), np.bool_)

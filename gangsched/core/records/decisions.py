@@ -1,33 +1,35 @@
-"""What `decide` can answer. A decision is data; only the engine acts on it."""
+"""What `decide` can answer. A decision is data, and only `commit` acts on it."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gangsched.core.records.changes import Cures
-from gangsched.core.records.reservations import Held, Reservation, hold
+from gangsched.core.records.causes import Wait
+from gangsched.core.records.reservations import AmountsByNode, Reservation, sum_by_node
 from gangsched.model.commands import Ground
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import add
-from gangsched.model.reasons import Reason
+from gangsched.model.storage import Choice
 
 
 @dataclass(frozen=True, slots=True)
 class Placement:
     members: list[tuple[Pod, str]]
     """Pods with their nodes."""
-    to_come: Held = field(default_factory=dict)
+    to_come: AmountsByNode = field(default_factory=dict)
     """Room for members that do not exist yet."""
 
-    def held(self) -> Held:
-        held = hold((node, pod.shape.requests) for pod, node in self.members)
-        for node, amounts in self.to_come.items():
-            add(held.setdefault(node, {}), amounts.items())
-        return held
+    def amounts(self) -> AmountsByNode:
+        amounts = sum_by_node((node, pod.shape.requests) for pod, node in self.members)
+        for node, more in self.to_come.items():
+            add(amounts.setdefault(node, {}), more.items())
+        return amounts
 
 
 @dataclass(frozen=True, slots=True)
 class Start:
+    """Bind these members now."""
+
     placement: Placement
     backfills: bool = False
     """Whether it runs inside a reservation, on the strength of its declared run time."""
@@ -36,25 +38,13 @@ class Start:
 
 
 @dataclass(frozen=True, slots=True)
-class Wait:
-    reason: Reason
-    message: str
-    cures: Cures = frozenset()
-    """Beside these, any change to the gang itself brings a new decision."""
-    retry_at: float | None = None
-    paused_until: float | None = None
-    """Until then no cure wakes it. `retry_at` is no later."""
-    contends: bool = False
-    """Whether it is next to reserve the nodes that it needs."""
-    local: bool = field(default=False, compare=False)
-    """If set, freed room and changed departures are cures only on the gang's nodes or in its queues' quota."""
+class Prepare:
+    """It could start, but its claims must be made ready first. Its room is reserved meanwhile."""
 
-
-@dataclass(frozen=True, slots=True)
-class Reserve:
-    reservation: Reservation
-    wait: Wait
-    displaces: tuple[GangKey, ...] = ()
+    start: Start
+    choices: tuple[Choice, ...]
+    """For the claims that have neither a volume nor a node yet."""
+    deadline: float
 
 
 class Victim(NamedTuple):
@@ -65,19 +55,22 @@ class Victim(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Preempt:
-    """Without victims, it only keeps the room of pods that are leaving already."""
+class Evict:
+    """Evict these victims and reserve their room. Without victims, it keeps the room of pods that leave anyway."""
 
     victims: tuple[Victim, ...]
     reservation: Reservation
     wait: Wait
+    displaces: tuple[GangKey, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
-class BackOff:
-    """Its evictions have turned out to be in vain."""
+class Reserve:
+    """Make, move or keep a reservation for its start."""
 
-    cause: str
+    reservation: Reservation
+    wait: Wait
+    displaces: tuple[GangKey, ...] = ()
 
 
-Decision = Start | Preempt | Reserve | BackOff | Wait
+Decision = Start | Prepare | Evict | Reserve | Wait

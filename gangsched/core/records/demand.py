@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from propcache.api import cached_property
 
+from gangsched.core.records.reservations import Reservation
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, Tally, add
 from gangsched.model.shapes import NodeFilter, Shape
@@ -59,6 +60,15 @@ class Demand:
     def split(self, tell_apart: Callable[[Pod], Hashable]) -> "Demand":
         """The same, where pods are interchangeable only if this function gives them one value."""
         return replace(self, tell_apart=tell_apart)
+
+    def beside(self, reservations: list[Reservation]) -> "Demand":
+        """The same, with these reservations' planned members counted as placed, where its constraints care.
+
+        Otherwise a stream of small pods could starve a gang of a port, or by anti-affinity, as well as of room.
+        """
+        cares = bool(self.mounting) or any(kind.shape.ports or kind.shape.anti_affinity for kind in self.kinds)
+        promised = tuple(member for each in reservations if cares or each.excludes for member in each.members)
+        return replace(self, promised=promised) if promised else self
 
     @cached_property
     def kinds(self) -> list[Kind]:

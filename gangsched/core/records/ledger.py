@@ -1,4 +1,4 @@
-"""The one record of capacity: what each node has, which pods use it, and what is reserved."""
+"""The one record of capacity: what each node has, and which pods use it."""
 
 from typing import Protocol
 
@@ -6,14 +6,11 @@ import numpy as np
 
 from gangsched.core.records.arrays import LARGEST, Ints, Room
 from gangsched.core.records.assigned import AssignedPod, AssignedPods
-from gangsched.core.records.changes import Change
+from gangsched.core.records.changes import Change, Changes
 from gangsched.core.records.nodes import Nodes
-from gangsched.core.records.reservations import Reservation
-from gangsched.model.groups import GangKey
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Tally, add
-from gangsched.model.reasons import Purpose
 
 
 class Index(Protocol):
@@ -29,20 +26,12 @@ class Ledger:
         self.assigned = AssignedPods(self.nodes)
         self.nominees: dict[str, Pod] = {}
         """Other schedulers' pods that have been promised a node."""
-        self.reservations: dict[GangKey, Reservation] = {}
-        self.starving: dict[GangKey, Reservation] = {}
-        """Those of the reservations that are for starving gangs."""
         self.indexes: list[Index] = []
         self.spare: dict[int, Tally] = {}
         """By row: allocatable less the tenants' requests, exactly."""
         self._free: Room = {}
         self._allocatable: Room = {}
-        self.changes: set[Change] = set()
-        """What has happened since the engine last looked."""
-        self.freed: set[int] = set()
-        """The rows that have gained room since then."""
-        self.departed: set[tuple[str, tuple[str, ...] | None]] = set()
-        """The node and queues of each tenant that has left or whose expected end has changed. Held room has None."""
+        self.changes = Changes(self.nodes)
 
     def free(self, resource: str) -> Ints:
         return self._free[resource] if resource in self._free else np.zeros(len(self.nodes.rows), np.int64)
@@ -69,7 +58,7 @@ class Ledger:
         if name in self.nodes.index:
             row = self.nodes.remove(name)
             del self.spare[row]
-            self.freed.discard(row)
+            self.changes.freed.discard(row)
             self._write_row(row, {}, {})
             self._find_row(name)
 
@@ -87,39 +76,13 @@ class Ledger:
         self.assigned.move(tenant, pod, node)
         self._count(tenant)
 
-    def reserve(self, gang: GangKey, reservation: Reservation | None) -> None:
-        """Set or drop the one reservation that a gang may have."""
-        old = self.reservations.pop(gang, None)
-        if reservation:
-            self.reservations[gang] = reservation
-            self.changes.add(Change.TAKEN)
-        was = self.starving.pop(gang, None)
-        if reservation and reservation.purpose is Purpose.STARVING:
-            self.starving[gang] = reservation
-            if not was or was.start != reservation.start:
-                self.changes.add(Change.RESERVATIONS)
-        elif was:
-            self.changes.add(Change.RESERVATIONS)
-        if old and old.members:
-            self.changes.add(Change.PEERS)
-        if old:
-            for node, amounts in old.held.items():
-                if not reservation or reservation.held.get(node) != amounts:
-                    self.note_freed(node)
-
     def nominate(self, uid: str, pod: Pod | None) -> None:
         old = self.nominees.pop(uid, None)
         if pod:
             self.nominees[uid] = pod
         if old and old.nominated and (pod is None or pod.nominated != old.nominated):
-            self.note_freed(old.nominated)
+            self.changes.note_freed(old.nominated)
             self.changes.add(Change.PEERS)
-
-    def note_freed(self, node: str, queues: tuple[str, ...] | None = None) -> None:
-        self.changes.add(Change.ROOM)  # Even if the node is gone, since quota is freed too.
-        self.departed.add((node, queues))
-        if (row := self.nodes.index.get(node)) is not None:
-            self.freed.add(row)
 
     def _count(self, tenant: AssignedPod) -> None:
         self._adjust(tenant, -1)
@@ -128,7 +91,7 @@ class Ledger:
 
     def _discount(self, tenant: AssignedPod) -> None:
         self._adjust(tenant, 1)
-        self.note_freed(tenant.node, tenant.queues)
+        self.changes.note_freed(tenant.node, tenant.queues)
         for index in self.indexes:
             index.remove(tenant)
 

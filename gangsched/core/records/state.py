@@ -1,17 +1,21 @@
 """Everything that the engine knows. All of it can be rebuilt from the API server."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from gangsched.core.records.census import Census
 from gangsched.core.records.gang import Gang
+from gangsched.core.records.indexes import discard
 from gangsched.core.records.ledger import Ledger
 from gangsched.core.records.queues import Queues
+from gangsched.core.records.reservations import Reservations
 from gangsched.core.records.storage import Storage
 from gangsched.core.records.volume_users import VolumeUsers
 from gangsched.model.commands import Command
 from gangsched.model.context import Budget, Job, PriorityClass, StatefulSet
 from gangsched.model.groups import Dialect, GangKey, PodGroup
 from gangsched.model.policy import Policy
+from gangsched.model.text import listed
 
 
 class Rest(NamedTuple):
@@ -25,8 +29,6 @@ class State:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.now = 0.0
-        self.recovering = True
-        """True until the first lists have been reviewed. Only then are the stamps on pods believed."""
         self.ledger = Ledger()
         self.census = Census(self.ledger)
         self.assigned = self.ledger.assigned
@@ -37,7 +39,9 @@ class State:
         self.budgets: dict[str, dict[str, Budget]] = {}
         self.suspended: dict[str, Job] = {}
         """The Jobs that carry our mark and that we have yet to resume."""
-        self.starving = self.ledger.starving
+        self.changes = self.ledger.changes
+        self.reservations = Reservations(self.changes)
+        self.starving = self.reservations.starving
         self.resting: dict[GangKey, Rest] = {}
         self.contenders: set[GangKey] = set()
         """Gangs whose turn it is to reserve, and that need nodes which others have reserved."""
@@ -74,6 +78,18 @@ class State:
         if key not in self.gangs:
             self.gangs[key] = self.named.setdefault(key[:2], {})[key] = Gang(key)
         return self.gangs[key]
+
+    def forget(self, gang: Gang) -> None:
+        del self.gangs[gang.key]
+        discard(self.named, gang.key[:2], gang.key)
+        for other in self.named.get(gang.key[:2], {}).values():
+            self.unreported[other.key] = None  # One of them now speaks for the PodGroup.
+
+    def owners_of(self, uids: Iterable[str]) -> str:
+        """Names the gangs of these assigned pods, or the pods themselves."""
+        present = (uid for uid in uids if uid in self.assigned)
+        names = {str(self.gang_of[uid].key if uid in self.gang_of else self.assigned[uid].pod) for uid in present}
+        return listed(sorted(names)) or "other pods"
 
     def touch(self, gang: Gang) -> None:
         self.changed[gang.key] = gang

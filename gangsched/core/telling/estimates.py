@@ -8,19 +8,19 @@ from bisect import bisect_left
 from math import inf
 from typing import NamedTuple
 
-from gangsched.core.judging import quota
+from gangsched.core.judging.access import Obstacles
 from gangsched.core.judging.forecast import Forecast
+from gangsched.core.judging.free import Free
 from gangsched.core.judging.ordering import pool_of, pool_with
-from gangsched.core.judging.room import yields
 from gangsched.core.placing.placement import Problem
-from gangsched.core.records.assigned import SOME_TIME, Gone
+from gangsched.core.records.assigned import SOME_TIME
 from gangsched.core.records.decisions import Placement
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.queues import Queue
 from gangsched.core.records.reservations import Footprint
 from gangsched.core.records.state import State
-from gangsched.model.reasons import Purpose, Reason
+from gangsched.model.reasons import Reason
 
 _BUDGET = 1_000_000
 """Each try of a gang at one time costs as much as there are nodes and placed pods, and a base price."""
@@ -33,6 +33,13 @@ class _Booking(NamedTuple):
     end: float
     footprint: Footprint
     queues: tuple[Queue, ...]
+
+    def taken_from(self, free: Free) -> Free:
+        """The room is changed in place."""
+        for name, array in free.room.items():
+            array[self.footprint.rows] -= self.footprint[name]
+        taken = [sum(self.footprint[cap.resource].tolist()) if cap.queue in self.queues else 0 for cap in free.caps]
+        return free._replace(caps=[cap.changed_by(-amount) for cap, amount in zip(free.caps, taken, strict=True)])
 
 
 def is_waiting(gang: Gang) -> bool:
@@ -92,35 +99,25 @@ class Estimator:
     def _place(self, gang: Gang, demand: Demand) -> float | None:
         """Returns its start, which may be `SOME_TIME`. None if it will never fit, and so is in nobody's way."""
         state, problem = self._state, Problem(self._state, demand)
-        others = (each for key, each in state.ledger.reservations.items() if key != gang.key)
-        forecast = Forecast(state, gang, problem, [each for each in others if each.purpose is not Purpose.STARVING])
+        forecast = Forecast(state, gang, problem, state.reservations.firm(but=gang.key))
         ends = forecast.ends
         self._tries -= 2
         if not forecast.may_fit(ends <= SOME_TIME):
             return None
-        bookings = [b for b in self._bookings if not (b.gang.key in state.starving and yields(state, b.gang, gang))]
+        yielding = Obstacles(state, gang).displaced(state)
+        bookings = [b for b in self._bookings if b.gang.key not in yielding]
         booked = (time for each in bookings for time in (each.start, each.end) if time < inf)
         times = sorted({*forecast.known_times(), *booked})
         for time in times[bisect_left(times, True, key=lambda time: forecast.may_fit(ends <= time)) :]:
             if (tries := self._tries) <= 0:
                 break
             self._tries = tries - 1
-            room, until = forecast.room(ends <= time), time + (gang.spec.runtime or inf)
-            caps = quota.after(state, forecast.caps, ends <= time)
+            free, until = forecast.without(ends <= time), time + (gang.spec.runtime or inf)
             for booking in bookings:
                 if booking.start < until and time < booking.end:
-                    for name, array in room.items():
-                        array[booking.footprint.rows] -= booking.footprint[name]
-                    caps = [
-                        cap.changed_by(-sum(booking.footprint[cap.resource].tolist()))
-                        if cap.queue in booking.queues
-                        else cap
-                        for cap in caps
-                    ]
-            if quota.exceeded(caps, demand):
-                continue
-            found = problem.solve(room, Gone(state.assigned, ends <= time))
+                    free = booking.taken_from(free)
+            found = free.place(problem)
             if isinstance(found, Placement):
-                self._book(gang, time, Footprint(state.ledger.nodes, found.held()))
+                self._book(gang, time, Footprint(state.ledger.nodes, found.amounts()))
                 return time
         return SOME_TIME

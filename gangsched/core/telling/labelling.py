@@ -1,12 +1,11 @@
 """Which waiting gangs lie beyond their queue's limit, so that autoscalers buy no nodes for them. This only labels."""
 
 from gangsched.core.judging import quota
-from gangsched.core.records.decisions import Wait
+from gangsched.core.records.causes import LimitUsedUpAhead, Wait
 from gangsched.core.records.demand import Demand
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.state import State
-from gangsched.model.quantities import format_quantity
-from gangsched.model.reasons import CURED_BY_NODES, Purpose, Reason
+from gangsched.model.reasons import CURED_BY_NODES
 
 
 class Labeller:
@@ -23,13 +22,10 @@ class Labeller:
             return None
         if not (gang.shown and gang.shown.reason in CURED_BY_NODES):
             return None
-        others = (each for key, each in state.ledger.reservations.items() if key != gang.key)
-        caps = quota.limits(state, gang, demand, [each for each in others if each.purpose is not Purpose.STARVING])
+        caps = quota.limits(state, gang, demand.resources, state.reservations.firm(but=gang.key))
         caps = [cap.changed_by(-ahead.get((cap.queue.name, cap.resource), 0)) for cap in caps]
         if cap := quota.exceeded(caps, demand):
-            limit = f"{format_quantity(cap.resource, cap.most)} {cap.resource}"
-            message = f"queue {cap.queue.name} is limited to {limit}, which the gangs before it will use up"
-            return Wait(Reason.QUOTA_EXCEEDED, message)
+            return Wait(LimitUsedUpAhead(cap.queue.name, cap.resource, cap.most))
         for queue, resource, _, _ in caps:
             ahead[queue.name, resource] = ahead.get((queue.name, resource), 0) + demand.least.get(resource, 0)
         return None

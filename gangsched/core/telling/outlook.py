@@ -8,18 +8,34 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gangsched.core.judging.ordering import Turn
+from gangsched.core.records.causes import Wait
 from gangsched.core.records.gang import Gang
+from gangsched.core.records.gang_records import Outlook
 from gangsched.core.records.state import State
 from gangsched.core.telling.estimates import Estimator, is_waiting
 from gangsched.core.telling.labelling import Labeller
 from gangsched.core.telling.queue_reports import report_queues
 from gangsched.model.queues import QueueReport
+from gangsched.model.reasons import CURED_BY_NODES
 
 _LEAST_PAUSE = 1.0
 _GANGS_PER_SECOND = 1000
 _GANGS_PER_SLICE = 200
 _SLACK, _SLACK_SHARE = 2.0, 0.02
 """An estimate stands until it is off by so many seconds, and by this share of the time that is left."""
+
+
+def note_new_wait(gang: Gang, wait: Wait | None) -> None:
+    """A label holds only from one wait for room to the next."""
+    if wait is None:
+        gang.outlook = Outlook()
+    elif not (gang.shown and gang.shown.reason in CURED_BY_NODES):
+        gang.outlook = gang.outlook._replace(is_labelled=False)
+
+
+def forget_estimate(gang: Gang) -> None:
+    if gang.outlook.estimated_start:
+        gang.outlook = gang.outlook._replace(estimated_start=None)
 
 
 @dataclass(slots=True)
@@ -31,7 +47,7 @@ class _Round:
     estimator: Estimator | None = None
 
 
-class Outlook:
+class Rounds:
     def __init__(self, state: State) -> None:
         self._state = state
         self._outdated = False
@@ -86,14 +102,14 @@ class Outlook:
         expiries = (start + gang.spec.timeout + _LEAST_PAUSE / 2 for gang, start in starts.items())
         self._expires_at = min((at for at in expiries if at > state.now), default=None)
         for gang in waiting:
-            old, new = gang.estimated_start, starts.get(gang) if is_waiting(gang) else None
+            old, new = gang.outlook.estimated_start, starts.get(gang) if is_waiting(gang) else None
             if old != new and not (old and new and abs(old - new) <= max(_SLACK, _SLACK_SHARE * (new - state.now))):
-                gang.estimated_start = new
+                gang.outlook = gang.outlook._replace(estimated_start=new)
                 state.unreported[gang.key] = None
 
     def _label(self, labeller: Labeller, gangs: list[Gang]) -> None:
         for gang in gangs:
-            gang.labelled, beyond = True, labeller.beyond_limit(gang)
-            if gang.beyond_limit != beyond:
-                gang.beyond_limit = beyond
+            beyond = labeller.beyond_limit(gang)
+            if gang.outlook.beyond_limit != beyond:
                 self._state.unreported[gang.key] = None
+            gang.outlook = gang.outlook._replace(is_labelled=True, beyond_limit=beyond)

@@ -13,7 +13,7 @@ def report_queues(state: State) -> dict[str, QueueReport]:
     counts = Counter(
         (gang.spec.queue, bool(gang.placed))
         for gang in state.gangs.values()
-        if gang.ours and (gang.placed or gang.waiting)
+        if gang.spec.ours and (gang.placed or gang.waiting)
     )
     below: Counter[tuple[Queue, bool]] = Counter()
     for (name, runs), count in counts.items():

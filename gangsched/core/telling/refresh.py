@@ -8,9 +8,10 @@ from collections import deque
 from collections.abc import Collection
 
 from gangsched.core.decide import decide
-from gangsched.core.preempting.candidates import may_have_victims
-from gangsched.core.preempting.units import prepare_a_slice
-from gangsched.core.records.decisions import Reserve, Wait
+from gangsched.core.preempting.candidates import prepare_a_slice
+from gangsched.core.records.causes import EvictedInVain, Wait
+from gangsched.core.records.decisions import Reserve
+from gangsched.core.records.demand import Demand
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.state import State
 from gangsched.model.groups import GangKey
@@ -60,13 +61,13 @@ class Refresher:
     def refresh(self, gang: Gang) -> Wait | None:
         """Why it waits now. None if it need not, which means that the engine has failed to wake it."""
         state = self._state
-        if may_have_victims(state, gang) and prepare_a_slice(state):
+        if prepare_a_slice(state, gang):
             self._round.appendleft(gang.key)
             return gang.shown
         self._current.add(gang.key)
-        if gang.demand is None or (gang.wait and (gang.wait.paused_until or 0) > state.now):
+        if not isinstance(gang.demand, Demand) or (gang.wait and gang.wait.is_paused(state.now)):
             return gang.shown
         decision = decide(state, gang, gang.demand)
-        if isinstance(decision, Reserve) and gang.key in state.ledger.reservations:
+        if isinstance(decision, Reserve) and gang.key in state.reservations:
             return decision.wait
-        return decision if isinstance(decision, Wait) else None
+        return decision if isinstance(decision, Wait) and not isinstance(decision.main, EvictedInVain) else None

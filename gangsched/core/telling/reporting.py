@@ -1,11 +1,13 @@
 """What there is to tell about a gang: a pure function of the gang and its last decision."""
 
 from gangsched.core.gangs.needs import obstacle
-from gangsched.core.judging.reservation_text import describe_attempt, describe_reservation
-from gangsched.core.records.decisions import Wait
-from gangsched.core.records.gang import Gang, Standing
+from gangsched.core.records.causes import Wait, blocked
+from gangsched.core.records.gang import Gang
+from gangsched.core.records.gang_pods import Standing
 from gangsched.core.records.reservations import Reservation
 from gangsched.core.records.state import State
+from gangsched.core.telling.messages import message_of
+from gangsched.core.telling.reservation_text import describe_attempt, describe_reservation
 from gangsched.model.groups import Dialect, PodGroup
 from gangsched.model.pods import Pod, Verdict
 from gangsched.model.reasons import CURED_BY_NODES, Phase, Purpose, Reason
@@ -28,34 +30,36 @@ _SENTENCES = {
 
 
 def report(state: State, gang: Gang) -> Report:
-    members = gang.members()
+    members = gang.pods.members()
     spokesman = min(members, key=lambda pod: (pod.created, pod.name), default=None)
-    reservation = state.ledger.reservations.get(gang.key)
-    flying = gang.attempt.flying if gang.attempt else {}
+    reservation = state.reservations.of(gang.key)
+    in_flight = gang.attempt.in_flight if gang.attempt else {}
     successes = gang.credited() if members else gang.successes
     counts = Counts(
         members=len(members),
-        scheduled=sum(uid not in flying for uid in gang.placed),
+        scheduled=sum(uid not in in_flight for uid in gang.placed),
         running=sum(pod.phase == "Running" for pod in gang.placed.values()),
         succeeded=sum(successes.values()),
         failed=len(gang.pods[Standing.FAILED]),
     )
     phase = _phase(gang, counts, reservation)
     wait = None if phase in (Phase.FINISHED, Phase.FAILED) else told_wait(gang)
-    message = wait.message if wait else _progress(gang, phase, counts)
-    estimate = (reservation.start if reservation and reservation.start else gang.estimated_start) if wait else None
+    message = message_of(wait) if wait else _progress(gang, phase, counts)
+    estimate = (
+        (reservation.start if reservation and reservation.start else gang.outlook.estimated_start) if wait else None
+    )
     if reservation and reservation.purpose is Purpose.STARVING:
         message += "; room is reserved for it"
     if estimate:
         message += f"; expected to start at {format_time(estimate)}"
-    if wait and gang.peak and not gang.missing()[0]:
+    if wait and gang.run.peak and not gang.missing()[0]:
         message = f"{_progress(gang, phase, counts)}; {message}"
 
     # Surplus members and replacements in flight change nothing about a gang that has met its minimum.
-    whole = phase is Phase.FINISHED or (gang.peak >= gang.spec.minimum and not gang.missing()[0])
+    whole = phase is Phase.FINISHED or (gang.run.peak >= gang.spec.minimum and not gang.missing()[0])
     cause = wait.reason.value if wait else "Binding" if phase is Phase.SCHEDULING else phase.value
     held = Verdict(reservation.purpose.value, describe_reservation(state, reservation)) if reservation else None
-    if flying and not whole and not held:
+    if in_flight and not whole and not held:
         held = Verdict(Purpose.BINDING.value, describe_attempt(gang))
     conditions = (
         Condition("Scheduled", True, "Scheduled", "the minimum of members is bound")
@@ -67,8 +71,8 @@ def report(state: State, gang: Gang) -> Report:
         Condition("Degraded", True, "MemberLost", f"runs below its minimum of {gang.spec.minimum}: {message}")
         if gang.degraded
         else Condition("Degraded", False, "NotDegraded", "no running gang is short of members"),
-        Condition("Preempted", True, "Preempted", gang.preempted)
-        if gang.preempted
+        Condition("Preempted", True, "Preempted", gang.history.evicted.preempted)
+        if gang.history.evicted.preempted
         else Condition("Preempted", False, "NotPreempted", "no member has been evicted since its last start"),
     )
     has_status = gang.group is not None and gang.group.dialect is Dialect.OURS
@@ -83,11 +87,11 @@ def report(state: State, gang: Gang) -> Report:
         conditions=conditions,
         queued_since=gang.queued_since,
         successes=tuple(sorted(gang.successes.items())),
-        spokesman=spokesman or gang.evicted,
+        spokesman=spokesman or gang.history.evicted.spokesman,
         # A restart believes this, so it never names a queue that has turned the gang away.
         queue=gang.queue or (None if gang.spec.obstacle else gang.spec.queue),
         waiting=Notice(wait.reason.value, message, warning=True) if wait and members else None,
-        notices=gang.notices,
+        notices=gang.events.unsent,
         estimated_start=estimate,
         verdicts=_verdicts(state, gang, wait, spokesman) if wait else (),
         reserved=tuple((pod, verdict) for pod, verdict in carried if pod.reserved != verdict),
@@ -99,22 +103,23 @@ def _phase(gang: Gang, counts: Counts, reservation: Reservation | None) -> Phase
         if counts.succeeded >= gang.spec.minimum:
             return Phase.FINISHED
         # A pod that we evict fails on its way out, which is no failure of a gang that is expected back.
-        failed = any(not (pod.deleted and gang.kept_until) for pod in gang.pods[Standing.FAILED].values())
+        failed = any(not (pod.deleted and gang.history.age.kept_until) for pod in gang.pods[Standing.FAILED].values())
         return Phase.FAILED if failed else Phase.PENDING
-    if gang.peak:
+    if gang.run.peak:
         return Phase.RUNNING
     being_bound = reservation and reservation.purpose in (Purpose.VOLUMES, Purpose.MEMBERS_TO_COME)
     return Phase.SCHEDULING if gang.attempt or being_bound else Phase.PENDING
 
 
 def told_wait(gang: Gang) -> Wait | None:
-    if gang.beyond_limit and gang.shown and gang.shown.reason in CURED_BY_NODES:
-        return gang.beyond_limit
-    undone = gang.setback is not None and gang.setback.reason is Reason.BIND_FAILED
-    if undone and gang.shown and gang.setback and gang.shown.reason is Reason.WAITING_FOR_MEMBERS:
+    """The wait that users are told of."""
+    wait, back_off = gang.shown, gang.history.bind_back_off
+    if wait and wait.reason in CURED_BY_NODES and gang.outlook.beyond_limit:
+        return gang.outlook.beyond_limit
+    if wait and wait.reason is Reason.WAITING_FOR_MEMBERS and back_off and back_off.wait.reason is Reason.BIND_FAILED:
         # The members are missing because we evicted them, and that is what the user needs to know.
-        return Wait(Reason.BIND_FAILED, f"{gang.setback.message.rpartition('; ')[0]}; it {gang.shown.message}")
-    return gang.shown
+        return blocked(Reason.BIND_FAILED, f"{back_off.why}; it {message_of(wait)}")
+    return wait
 
 
 def _progress(gang: Gang, phase: Phase, counts: Counts) -> str:
@@ -131,7 +136,7 @@ def _group_spoken_for(state: State, gang: Gang) -> PodGroup | None:
     """Where a CronJob's runs share one PodGroup, its status tells of the newest."""
 
     def recency(each: Gang) -> tuple[float, str]:
-        return max((pod.created for pod in each.all_pods()), default=0), each.key.part
+        return max((pod.created for pod in each.pods.all()), default=0), each.key.part
 
     namesakes = state.named[gang.key[:2]]
     return gang.group if len(namesakes) == 1 or max(namesakes.values(), key=recency) is gang else None
@@ -140,7 +145,9 @@ def _group_spoken_for(state: State, gang: Gang) -> PodGroup | None:
 def _verdicts(state: State, gang: Gang, wait: Wait, spokesman: Pod | None) -> tuple[MarkUnscheduled, ...]:
     group = gang.group
     if group is None:
-        where = f"see the events of pod {spokesman.name}" if spokesman and len(gang.standing) > 1 else "see its events"
+        where = (
+            f"see the events of pod {spokesman.name}" if spokesman and len(gang.pods.standing) > 1 else "see its events"
+        )
     else:
         kind = "gang" if group.dialect is Dialect.OURS else f"podgroups.{group.dialect}"
         where = f"see kubectl describe {kind} {group.name}"
@@ -148,13 +155,13 @@ def _verdicts(state: State, gang: Gang, wait: Wait, spokesman: Pod | None) -> tu
     def verdict(told: Wait, exact: bool) -> Verdict:
         # A gang flips between these two as room comes and goes, which must not rewrite every member.
         reason = Reason.INSUFFICIENT_CAPACITY if told.reason is Reason.BEHIND_RESERVATION and not exact else told.reason
-        text = f"gang {gang.key.name} {_SENTENCES[reason]}; {where}" if reason in _SENTENCES else told.message
+        text = f"gang {gang.key.name} {_SENTENCES[reason]}; {where}" if reason in _SENTENCES else message_of(told)
         return Verdict("Unschedulable" if reason in CURED_BY_NODES else reason.value, f"{reason}: {text}"[:1024])
 
     common = verdict(wait, exact=False)
     found = []
     for pod in gang.waiting.values():
-        own = obstacle(state, pod) if gang.peak else None
+        own = obstacle(state, pod) if gang.run.peak else None
         wanted = verdict(own or wait, exact=True) if own or (pod is spokesman and group is None) else common
         if pod.unscheduled != wanted:
             found.append(MarkUnscheduled(pod, wanted))

@@ -12,12 +12,12 @@ def summarize(state: State) -> Summary:
     for gang in state.gangs.values():
         # Users can name any queue, and those that do not exist must not each get a series.
         queue = gang.spec.queue if gang.spec.queue in state.queues.by_name else ""
-        if gang.ours and gang.placed:
+        if gang.spec.ours and gang.placed:
             summary.running[queue,] += 1
-        if gang.traits and (wait := told_wait(gang)) and gang.missing()[0]:
+        if gang.pods.traits and (wait := told_wait(gang)) and gang.missing()[0]:
             summary.waiting[queue, wait.reason.value] += 1
     offered = state.ledger.resources()
-    for reservation in state.ledger.reservations.values():
+    for reservation in state.reservations:
         summary.reservations[reservation.purpose.value,] += 1
         for name, amount in reservation.total.items():
             if name in offered:

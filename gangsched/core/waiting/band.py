@@ -10,20 +10,22 @@ from typing import NamedTuple
 import numpy as np
 from sortedcontainers import SortedList
 
+from gangsched.core.judging import backfill
 from gangsched.core.judging.ordering import Turn, pool_with
-from gangsched.core.records.arrays import Table
+from gangsched.core.records.arrays import Ints, Mask, Table
+from gangsched.core.records.causes import TooYoungToReserve, Wait
 from gangsched.core.records.changes import Change
 from gangsched.core.records.codes import Codes
-from gangsched.core.records.decisions import Wait
 from gangsched.core.records.demand import TO_COME, Demand, Kind, Tier
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.nodes import Nodes
 from gangsched.core.records.state import State
+from gangsched.core.waiting.hints import hints_of
 from gangsched.model.reasons import Reason
 from gangsched.model.shapes import NodeFilter
 
 _WAITS_FOR_ROOM = (Reason.INSUFFICIENT_CAPACITY, Reason.BEHIND_RESERVATION, Reason.QUOTA_EXCEEDED)
-_ROOM = frozenset({Change.FIT, Change.ROOM, Change.DEPARTURES})
+_ROOM = frozenset({Change.FIT, Change.ROOM, Change.ENDS})
 """Counting is cheap, so a band looks at all room that is freed or about to be."""
 
 
@@ -58,7 +60,7 @@ def band_key(state: State, gang: Gang, demand: Demand, wait: Wait) -> BandKey | 
     """None unless the gang waits for room for its minimum, and holds nothing that would give it a view of its own."""
     if wait.reason not in _WAITS_FOR_ROOM or wait.contends or demand.tier is not Tier.MINIMUM:
         return None
-    if gang.placed or gang.key in state.ledger.reservations or demand.rest or TO_COME in demand.roles:
+    if gang.placed or gang.key in state.reservations or demand.rest or TO_COME in demand.roles:
         return None
     requested = tuple(name for name, _ in _main(demand).shape.requests)
     return BandKey(gang.spec.queue, gang.spec.priority, gang.spec.preempts, tuple(demand.resources), requested)
@@ -84,7 +86,7 @@ class Band:
             ("queued_since", float),
             ("young_until", float),  # An alarm will wake it by then, and it cannot reserve before.
             ("runtime", float),
-            ("grace", float),  # Infinite if its run time is not believed.
+            ("duration", float),  # For how long it would use room, as far as backfill may rely on that.
             ("over_quota", np.bool_),
             ("place", np.int64),
             ("shape", np.int64),  # Equal codes have the same place and requests.
@@ -98,7 +100,7 @@ class Band:
     def table(self) -> Table:
         return self._table[: len(self.cohorts)]
 
-    def put(self, state: State, cohort: Cohort, first: Gang, demand: Demand) -> None:
+    def put(self, cohort: Cohort, first: Gang, demand: Demand) -> None:
         """Its first has just been decided."""
         if cohort.band is not self:
             cohort.band, cohort.row = self, len(self.cohorts)
@@ -107,16 +109,17 @@ class Band:
                 self._table = np.resize(self._table, 2 * cohort.row)
         self.is_judged, self._has_lost_room = self.is_judged and not self._has_lost_room, False
         wait, main, since = cohort.wait, _main(demand).shape, first.queued_since or 0
+        hints, too_young = hints_of(wait), wait.find(TooYoungToReserve)
         place = Place(demand.filters, main.nodes, demand.required)
         self._table[cohort.row] = (
-            _bits(wait.cures if wait.cures.isdisjoint(_ROOM) else wait.cures | _ROOM),
+            _bits(hints if hints.isdisjoint(_ROOM) else hints | _ROOM),
             False,
             False,
             0,
             since,
-            wait.retry_at if wait.retry_at and wait.retry_at <= since + state.policy.reserve_after else 0,
+            too_young.until if too_young else 0,
             first.spec.runtime or inf,
-            inf if first.overran else first.spec.grace,
+            backfill.duration(first),
             wait.reason is Reason.QUOTA_EXCEEDED,
             self.places.of(place, self._table["place"]),
             self._shapes.of((place, main.requests), self._table["shape"]),
@@ -155,6 +158,14 @@ class Band:
     def best_case(self) -> Turn:
         """None of its gangs goes before this."""
         return Turn(Tier.MINIMUM, -self.key.priority, -inf, -inf, self.cohorts[0].turns[0].gang)
+
+    def keep_hopeful(self, nodes: Nodes, rows: Ints, hopeful: Mask, reserved: frozenset[int]) -> None:
+        """`reserved` are the pools that have a reservation, behind which the shortest gang goes first."""
+        table = self.table
+        table["hopeful"][rows] = hopeful
+        if len(rows := rows[hopeful]):
+            behind = np.array([pool_with(nodes, each.filters) in reserved for each in self.places.values])
+            table["length"][rows] = np.where(behind[table["place"][rows]], table["runtime"][rows], 0)
 
     def first_hopeful(self) -> Turn | None:
         table = self.table

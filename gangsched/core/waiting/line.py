@@ -8,23 +8,25 @@ backlog is.
 
 from collections.abc import Hashable
 
+import numpy as np
 from sortedcontainers import SortedList
 
 from gangsched.core.judging.ordering import Turn, reserved_pools, seniority, turn_of
 from gangsched.core.preempting.candidates import runs_below
+from gangsched.core.records.causes import Wait
 from gangsched.core.records.changes import Change
-from gangsched.core.records.decisions import Wait
 from gangsched.core.records.demand import Demand, Tier
 from gangsched.core.records.gang import Gang
 from gangsched.core.records.state import State
 from gangsched.core.waiting.band import Band, BandKey, Cohort, band_key
-from gangsched.core.waiting.cures import departures_concern, is_cured
+from gangsched.core.waiting.best_case import BestCase
 from gangsched.core.waiting.fairness import next_queue
-from gangsched.core.waiting.futility import Futility
+from gangsched.core.waiting.hints import departures_concern, hints_of, may_have_ended
+from gangsched.core.waiting.prefilter import Supply
 from gangsched.model.groups import GangKey
-from gangsched.model.reasons import Reason
+from gangsched.model.reasons import Purpose, Reason
 
-_FROM_A_START = frozenset({Change.PEERS, Change.CLAIMS, Change.TAKEN})
+_FROM_A_START = frozenset({Change.PEERS, Change.COVER, Change.TAKEN})
 _NEW_GROUND = frozenset({Change.NODES, Change.QUEUES, Change.RESERVATIONS})
 
 
@@ -55,7 +57,7 @@ class Line:
 
     def pop(self) -> Gang | None:
         """A band is judged only once one of its gangs could be next, since each decision may change the room."""
-        futility = Futility(self._state) if self._to_call else None
+        supplies: dict[Hashable, Supply] = {}
         while self._awake_as or self._to_call:
             heads = {queue: turns[0] for queue, turns in self._awake.items()}
             uncalled: dict[str, list[Band]] = {}
@@ -67,16 +69,16 @@ class Line:
             self.suspect = self._state.gangs[min(heads.values()).gang]
             queue = self._next_queue(heads)
             self.suspect = None
-            if not (futility and queue in uncalled):
+            if queue not in uncalled:
                 self._release(heads[queue].gang)
                 return self._state.gangs[heads[queue].gang]
             for band in sorted(uncalled[queue], key=Band.best_case):
-                if self._call(band, futility):
+                if self._call(band, supplies):
                     break
         return None
 
-    def sleep(self, gang: Gang, wait: Wait) -> None:
-        if not wait.cures or not isinstance(gang.demand, Demand):
+    def sleep(self, gang: Gang) -> None:
+        if not (wait := gang.wait) or not hints_of(wait) or not isinstance(gang.demand, Demand):
             self.drop(gang)
             return
         signature, place = self._signature(gang, gang.demand, wait), seniority(gang)
@@ -104,7 +106,7 @@ class Line:
 
     def stir(self) -> None:
         """Wake those whom the changes since the last call may help."""
-        ledger, changes = self._state.ledger, self._state.ledger.changes
+        changes = self._state.changes.kinds
         if new_ground := not changes.isdisjoint(_NEW_GROUND):
             self._order_again()
         for band in self._bands.values():
@@ -112,9 +114,10 @@ class Line:
                 self._recall(band)
         for cohort in (self._among_peers if changes <= _FROM_A_START else self._loners).values():
             gang = self.suspect = self._state.gangs[cohort.turns[0].gang]
-            if gang.key not in self._awake_as and is_cured(self._state, gang, cohort.wait):
+            if gang.key not in self._awake_as and may_have_ended(self._state, gang, cohort.wait):
                 self.wake(gang)
-        self.suspect, ledger.changes, ledger.freed, ledger.departed = None, set(), set(), set()
+        self.suspect = None
+        self._state.changes.clear()
 
     def turns(self) -> list[Turn]:
         return [place for _, place in self.sleeping.values()]
@@ -129,7 +132,7 @@ class Line:
         had, band.has_lower_priorities = band.has_lower_priorities, runs_below(state, key.queue, key.priority)
         if band.has_lower_priorities and not had and state.assigned.leaving.any():
             return True
-        return bool(ledger.departed) and departures_concern(state, key.queue, band.pool(ledger.nodes))
+        return bool(state.changes.departed) and departures_concern(state, key.queue, band.pool(ledger.nodes))
 
     def _next_queue(self, heads: dict[str, Turn]) -> str:
         queue = min(heads, key=heads.__getitem__)
@@ -137,13 +140,20 @@ class Line:
             return queue
         rivals = {name: head for name, head in heads.items() if head.tier == heads[queue].tier}
         # After a restart, a reserver takes its room again before another queue's share can come first.
-        returning = {name: head for name, head in rivals.items() if self._state.gangs[head.gang].was_starving}
+        returning = {
+            name: head
+            for name, head in rivals.items()
+            if Purpose.STARVING in self._state.gangs[head.gang].reserved_before
+        }
         return next_queue(self._state, returning or rivals)
 
-    def _call(self, band: Band, futility: Futility) -> bool:
+    def _call(self, band: Band, supplies: dict[Hashable, Supply]) -> bool:
         self.suspect = self._state.gangs[band.best_case().gang]
         if not band.is_judged:
-            futility.judge(band)
+            state, band.is_judged = self._state, True
+            if len(rows := np.flatnonzero(band.table["hopeful"])):
+                may_act = BestCase(state, band, rows, supplies).may_act()
+                band.keep_hopeful(state.ledger.nodes, rows, may_act, self._reserved)
         if hopeful := band.first_hopeful():
             self.suspect = self._state.gangs[hopeful.gang]
             self._enqueue(self.suspect)
@@ -182,10 +192,10 @@ class Line:
         if key:
             if key not in self._bands:
                 self._bands[key] = Band(key)
-            self._bands[key].put(self._state, cohort, first, demand)
+            self._bands[key].put(cohort, first, demand)
             return
         self._loners[cohort.signature] = cohort
-        if not cohort.wait.cures.isdisjoint(_FROM_A_START):
+        if not hints_of(cohort.wait).isdisjoint(_FROM_A_START):
             self._among_peers[cohort.signature] = cohort
 
     def _unfile(self, cohort: Cohort) -> None:
@@ -217,9 +227,14 @@ class Line:
             self._awake[queue] = SortedList(self._awake_as[each.gang][1] for each in self._awake[queue])
 
     def _signature(self, gang: Gang, demand: Demand, wait: Wait) -> Hashable:
-        particular = Change.PEERS in wait.cures or Change.STORAGE in wait.cures
-        particular = particular or gang.overran or gang.spoilings > 0 or gang.key in self._state.resting
-        if gang.placed or particular or gang.key in self._state.ledger.reservations:
+        particular = not hints_of(wait).isdisjoint((Change.PEERS, Change.STORAGE))
+        particular = (
+            particular
+            or gang.history.evicted.overran
+            or gang.eviction_back_off.failures > 0
+            or gang.key in self._state.resting
+        )
+        if gang.placed or particular or gang.key in self._state.reservations:
             return gang.key
         spec, hopeless = gang.spec, wait.reason is Reason.EXCEEDS_CLUSTER
         return demand.signature, hopeless, spec.queue, spec.priority, spec.preempts, spec.runtime, spec.grace

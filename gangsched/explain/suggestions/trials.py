@@ -82,13 +82,13 @@ class Case:
         if edit.deleted:
             for fact in edit.deleted:
                 after.engine.handle(Deleted(fact))
-            after.run()
+            after.settle()
         for fact in edit.put:
             after.engine.handle(Observed(fact))
-        after.run(until=lambda: after.starts(key))
+        after.settle(until=lambda: after.starts(key))
         if not after.starts(key) and any(isinstance(fact, Node | GangQueue) for fact in edit.put):
             _end_search_pauses(after.engine)
-            after.run(until=lambda: after.starts(key))
+            after.settle(until=lambda: after.starts(key))
         self.budget.charge(self.view, after.engine.decisions - self._engine.decisions)
         return Trial(edit, after.starts(key) or self._is_made_whole(after), after)
 

@@ -4,9 +4,10 @@ import msgspec
 
 from gangsched.core.decide import decide
 from gangsched.core.engine import Engine
-from gangsched.core.judging.room import room_for
+from gangsched.core.judging.access import obstacles_now
+from gangsched.core.judging.free import room_now
 from gangsched.core.placing.placement import Problem
-from gangsched.core.records.decisions import Placement, Start
+from gangsched.core.records.decisions import Placement, Prepare, Start
 from gangsched.manifests.resources import PODS, RESOURCES
 from gangsched.model.events import Observed
 from gangsched.model.policy import Policy
@@ -29,9 +30,12 @@ class Judge:
         while state.changed:  # While gangs await a review, a step decides none.
             self._engine.step()
         gang, nodes = state.gang_of[fact.uid], set()
-        if not isinstance(decide(state, gang, gang.demand), Start):
+        if not isinstance(decide(state, gang, gang.demand), Start | Prepare):
             return nodes
-        problem, room = Problem(state, gang.demand), room_for(state, gang, gang.demand.resources)
+        problem, room = (
+            Problem(state, gang.demand),
+            room_now(state, gang, gang.demand.resources, obstacles_now(state, gang)),
+        )
         while isinstance(found := problem.solve(room), Placement):
             [(_, node)] = found.members
             assert node not in nodes

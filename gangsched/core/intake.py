@@ -1,12 +1,15 @@
-"""Takes in what changed in the cluster, and marks the gangs that it concerns."""
+"""Takes in events, and marks the gangs that they concern."""
 
 from typing import TypeVar
 
+from gangsched.core.acting import attempts, bind_back_off, volume_binding
+from gangsched.core.gangs import spec
 from gangsched.core.gangs.membership import put_pod, remove_pod
 from gangsched.core.gangs.storage_intake import take_storage
 from gangsched.core.records.changes import Change
 from gangsched.core.records.indexes import discard
 from gangsched.core.records.state import State
+from gangsched.model import events
 from gangsched.model.context import Budget, Job, Namespace, PriorityClass, StatefulSet
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey, PodGroup
@@ -18,11 +21,42 @@ from gangsched.model.reasons import Purpose
 V = TypeVar("V")
 
 
-def take(state: State, fact: Fact, exists: bool) -> None:
+def take_in(state: State, event: events.Event) -> None:
+    match event:
+        case events.Observed():
+            _take_fact(state, event.fact, exists=True)
+        case events.TimePassed():
+            state.now = max(event.now, state.now)
+        case events.Deleted():
+            _take_fact(state, event.fact, exists=False)
+        case events.PodBound():
+            attempts.note_bound(state, event.command, event.pod)
+        case events.BindRefused():
+            attempts.note_unbound(state, event.command, event.pod, event.why, event.stalled)
+        case events.BindsWithdrawn():
+            for uid in event.pods:
+                attempts.note_unbound(state, event.command, uid, None, event.stalled)
+        case events.ChoiceWritten():
+            volume_binding.note_answer(state, event.command, event.claim, None)
+        case events.ChoiceRefused():
+            volume_binding.note_answer(state, event.command, event.claim, event.why)
+        case events.OutageEnded():
+            for gang in state.gangs.values():
+                volume_binding.note_outage(state, gang, event.seconds)
+                attempts.note_outage(state, gang, event.seconds)
+        case events.BackOffReported():
+            bind_back_off.take_over(state, state.gangs[event.gang], event.reason, event.message)
+        case events.Overslept():
+            state.touch(state.gangs[event.gang])
+
+
+def _take_fact(state: State, fact: Fact, exists: bool) -> None:
     match fact:
         case Pod() if exists:
+            attempts.note_pod(state, fact, exists)
             put_pod(state, fact)
         case Pod():
+            attempts.note_pod(state, fact, exists)
             remove_pod(state, fact.uid)
         case Node():
             _take_node(state, fact, exists)
@@ -45,7 +79,7 @@ def take(state: State, fact: Fact, exists: bool) -> None:
             if exists:
                 state.budgets.setdefault(fact.namespace, {})[fact.name] = fact
             if before != fact or not exists:
-                state.ledger.changes.add(Change.BUDGETS)
+                state.changes.add(Change.BUDGETS)
         case StatefulSet():
             if _store(state.stateful_sets, fact.uid, fact if exists else None):
                 _touch_controlled(state, fact.uid)
@@ -56,7 +90,7 @@ def take(state: State, fact: Fact, exists: bool) -> None:
                         state.touch(gang)
         case Namespace():
             if _store(state.census.namespaces, fact.name, fact.labels if exists else None):
-                state.ledger.changes.add(Change.PEERS)
+                state.changes.add(Change.PEERS)
                 if any(queue.namespace_selector for queue in state.queues.specs.values()):
                     state.changed.update((key, gang) for key, gang in state.gangs.items() if key.namespace == fact.name)
         case _:
@@ -67,9 +101,9 @@ def _take_node(state: State, node: Node, exists: bool) -> None:
     ledger = state.ledger
     if exists != (node.name in ledger.nodes.index):
         # Nothing ties members to come to a node, so their room may have to move, or may now be found.
-        for key, reservation in ledger.reservations.items():
+        for reservation in state.reservations:
             if reservation.purpose is Purpose.MEMBERS_TO_COME:
-                state.touch(state.gangs[key])
+                state.touch(state.gangs[reservation.owner])
     if exists:
         ledger.put_node(node)
     else:
@@ -85,7 +119,7 @@ def _rebuild_queues(state: State) -> None:
     before = admissions()
     state.queues.rebuild()
     state.assigned.derived_from_gangs.clear()
-    state.ledger.changes.add(Change.QUEUES)
+    state.changes.add(Change.QUEUES)
     if names := {name for name, _, _ in before ^ admissions()}:
         for gang in state.gangs.values():
             if gang.spec.queue in names or (gang.group and gang.group.queue_hint in names):
@@ -106,7 +140,7 @@ def _take_group(state: State, group: PodGroup, exists: bool) -> None:
     same = exists and known and known.asks_the_same(group) and known.min_resources == group.min_resources
     for gang in state.named[name].values():
         if same and known and gang.group is known and known.annotated == group.annotated:
-            gang.group = group
+            spec.note_status(gang, group)
             state.unreported[gang.key] = None
         else:
             state.touch(gang)
@@ -116,7 +150,7 @@ def _touch_controlled(state: State, controller: str) -> None:
     for uid in list(state.controlled.get(controller, ())):
         gang = state.gang_of[uid]
         state.touch(gang)
-        put_pod(state, gang.pod(uid))  # It may belong to another gang now.
+        put_pod(state, gang.pods.get(uid))  # It may belong to another gang now.
 
 
 def _store(table: dict[str, V], key: str, value: V | None) -> bool:
