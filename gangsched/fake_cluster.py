@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 
 from msgspec.structs import replace
 
-from gangsched.core.engine import Engine
+from gangsched.engine.engine import Engine
 from gangsched.model.commands import Bind, Binding, Command, Evict, Provide, Resume
 from gangsched.model.context import Job
 from gangsched.model.events import (

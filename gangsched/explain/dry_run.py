@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from gangsched.core.engine import Engine
+from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster
 from gangsched.model.commands import Bind, Command, Evict
 from gangsched.model.errors import GangFault

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import structlog
 
-from gangsched.core.engine import Engine
+from gangsched.engine.engine import Engine
 from gangsched.model.commands import Command
 from gangsched.model.errors import GangFault
 from gangsched.model.events import (

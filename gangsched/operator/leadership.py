@@ -6,7 +6,7 @@ from contextlib import suppress
 import structlog
 
 from gangsched.client.api import Api
-from gangsched.core.engine import Engine
+from gangsched.engine.engine import Engine
 from gangsched.model.commands import Bind, Command, Evict, Provide, Resume
 from gangsched.model.policy import Policy
 from gangsched.model.reports import StatusChanges

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from gangsched.core.engine import Engine
+from gangsched.engine.engine import Engine
 from gangsched.manifests.files.inventory import Entry, Inventory
 from gangsched.manifests.meta import Meta
 from gangsched.model import context

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from gangsched.core.engine import Engine
+from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster
 from gangsched.model.commands import Bind, Binding, Command, Evict
 from gangsched.model.errors import UserError

@@ -13,8 +13,8 @@ from gangsched.model.pods import Pod, Stage
 from tests.engine import builders, storage
 from tests.engine.builders import amounts, group, node, pod, queue
 from tests.engine.contest import Contest
+from tests.engine.pending.test_prefilter import Crowd
 from tests.engine.storage import StorageWorld, claim, user
-from tests.engine.test_futility import Crowd
 from tests.engine.world import START
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from copy import copy
 from itertools import islice
 
-from gangsched.core.records.arrays import LARGEST
+from gangsched.engine.state.arrays import LARGEST
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 

@@ -1,6 +1,6 @@
 """kube-scheduler's filters for one pod and one node, and a search through every placement.
 
-It is the judge of `gangsched.core`, so it uses none of that, nor any method of the model's values.
+It is the judge of `gangsched.engine`, so it uses none of that, nor any method of the model's values.
 A layout is a list of pairs of a pod and its node.
 """
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gangsched.core.engine import Engine
+from gangsched.engine.engine import Engine
 from tests.engine import world
 from tests.engine.contest import Contest
 from tests.engine.histories import Everything

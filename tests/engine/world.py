@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gangsched.core.engine import Engine
+from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster, identity
 from gangsched.model.commands import Evict
 from gangsched.model.context import Budget, Job

@@ -48,7 +48,7 @@ def test_a_fork_affects_neither_the_original_nor_the_next_fork():
     checkpoint = engine.checkpoint()
     grown = DryRun(checkpoint.fork())
     grown.engine.handle(Observed(node("n1")))
-    grown.run()
+    grown.settle()
     assert grown.starts(IT)
     for view in (engine.view(), checkpoint.fork().view()):
         assert (len(view.nodes), view.gangs[IT].reason) == (1, Reason.EXCEEDS_CLUSTER)

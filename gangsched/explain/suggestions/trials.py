@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from propcache.api import cached_property
 
-from gangsched.core.engine import Engine
+from gangsched.engine.engine import Engine
 from gangsched.explain.answers import Change
 from gangsched.explain.dry_run import DryRun
 from gangsched.model.checkpoints import Checkpoint

@@ -7,8 +7,8 @@ from unittest.mock import patch
 
 from msgspec.structs import replace
 
-from gangsched.core.decide import decide
-from gangsched.core.engine import Engine
+from gangsched.engine.decide import decide
+from gangsched.engine.engine import Engine
 from gangsched.model.commands import Command, Evict
 from gangsched.model.events import Deleted, Observed, TimePassed
 from gangsched.model.groups import Dialect, PodGroup, Settings
@@ -72,7 +72,7 @@ def hopeless(options: Options) -> bool:
         engine.handle(TimePassed(engine.state.now + age))
         _settle(engine)
         began = Lap.start()
-        with patch("gangsched.core.engine.decide", wraps=decide) as counted:
+        with patch("gangsched.engine.engine.decide", wraps=decide) as counted:
             for number in range(options.of(100)):
                 web = Pod(f"web-{number}", "default", "web", Shape(freeze({"cpu": 1})), Traits("other"), node="web")
                 # To a gang that has reserved, the pods on its nodes do matter.

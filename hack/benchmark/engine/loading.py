@@ -1,6 +1,6 @@
 """What a start-up, `gangsched explain` and a burst of gangs cost the engine."""
 
-from gangsched.core.engine import Engine
+from gangsched.engine.engine import Engine
 from gangsched.model.events import Observed, TimePassed
 from gangsched.model.facts import Fact
 from gangsched.model.pods import Pod, Traits

@@ -9,7 +9,7 @@ from typing import ParamSpec, TypeVar
 
 from msgspec.structs import replace
 
-from gangsched.core.engine import Engine
+from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster
 from gangsched.model.commands import Binding, Command
 from gangsched.model.events import Event

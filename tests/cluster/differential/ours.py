@@ -2,12 +2,12 @@
 
 import msgspec
 
-from gangsched.core.decide import decide
-from gangsched.core.engine import Engine
-from gangsched.core.judging.access import obstacles_now
-from gangsched.core.judging.free import room_now
-from gangsched.core.placing.placement import Problem
-from gangsched.core.records.decisions import Placement, Prepare, Start
+from gangsched.engine.capacity.access import obstacles_now
+from gangsched.engine.capacity.free import room_now
+from gangsched.engine.decide import decide
+from gangsched.engine.engine import Engine
+from gangsched.engine.placement.placer import Problem
+from gangsched.engine.state.decisions import Placement, Prepare, Start
 from gangsched.manifests.resources import PODS, RESOURCES
 from gangsched.model.events import Observed
 from gangsched.model.policy import Policy

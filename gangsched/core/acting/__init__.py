@@ -1,1 +1,0 @@
-"""Carries a committed decision through: binds, evictions, volumes and held room."""

@@ -1,1 +1,0 @@
-"""Takes in facts, and works out each gang's members, settings and demand."""

@@ -1,0 +1,100 @@
+"""Who may use reserved room. `access` is the one rule, and everything else here lists its answers."""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+from math import inf
+
+from gangsched.engine.capacity import backfill
+from gangsched.engine.gangs.order import pool_of
+from gangsched.engine.quota import guarantees
+from gangsched.engine.state.demand import Demand, Tier
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.state import State
+from gangsched.model.groups import GangKey
+from gangsched.model.reasons import Purpose
+
+
+class Access(Enum):
+    OWN = auto()
+    OUTRANKS = auto()
+    """The reservation yields to the gang, which may take all of it."""
+    BACKFILL = auto()
+    """The gang may use all of it, since it will be gone in time."""
+    SPARE = auto()
+    """The gang may use what the owner will not need. What is reserved for the gang itself stays its own."""
+    NONE = auto()
+
+
+def access(state: State, gang: Gang, reservation: Reservation, gone_by: float, as_borrower: bool = False) -> Access:
+    """With `as_borrower`, the gang is taken to be beyond every guarantee."""
+    if reservation.owner == gang.key:
+        return Access.OWN
+    if reservation.is_firm:
+        return Access.SPARE if _is_served_later(state, gang, reservation) else Access.NONE
+    if _outranks(state, gang, state.gangs[reservation.owner], as_borrower):
+        return Access.OUTRANKS
+    return Access.BACKFILL if gone_by <= backfill.last_moment(reservation) else Access.SPARE
+
+
+class Obstacles:
+    """The other gangs' reservations, sorted by what one gang may do with them."""
+
+    def __init__(self, state: State, gang: Gang, gone_by: float = inf, as_borrower: bool = False) -> None:
+        """By default the gang does not backfill. That suits a plan for a start at some later time."""
+        self.closed: list[Reservation] = []
+        self.spare: list[Reservation] = []
+        self.backfillable: list[Reservation] = []
+        self.yielding: list[Reservation] = []
+        self.in_the_way: list[Reservation] = []
+        """The closed and the spare."""
+        for reservation in state.reservations:
+            match access(state, gang, reservation, gone_by, as_borrower):
+                case Access.NONE:
+                    self.closed.append(reservation)
+                    self.in_the_way.append(reservation)
+                case Access.SPARE:
+                    self.spare.append(reservation)
+                    self.in_the_way.append(reservation)
+                case Access.BACKFILL:
+                    self.backfillable.append(reservation)
+                case Access.OUTRANKS:
+                    self.yielding.append(reservation)
+
+    def displaced(
+        self, state: State, nodes: Iterable[str] | None = None, pool: int | None = None
+    ) -> tuple[GangKey, ...]:
+        """The owners of yielding reservations that have some of these nodes, or this pool. By default, all."""
+        return tuple(
+            each.owner
+            for each in self.yielding
+            if nodes is None
+            or not each.amounts.keys().isdisjoint(nodes)
+            or pool_of(state, state.gangs[each.owner]) == pool
+        )
+
+
+def obstacles_now(state: State, gang: Gang) -> Obstacles:
+    return Obstacles(state, gang, backfill.gone_by(state, gang) if state.starving else inf)
+
+
+def _is_served_later(state: State, gang: Gang, reservation: Reservation) -> bool:
+    """Of two preemptors, neither waits for the other's slower victims."""
+    own = state.reservations.get(gang.key, Purpose.VICTIMS) if reservation.purpose is Purpose.VICTIMS else None
+    return own is not None and (own.deadline, own.owner) < (reservation.deadline, reservation.owner)
+
+
+def _outranks(state: State, gang: Gang, reserver: Gang, as_borrower: bool) -> bool:
+    """By tier, then by priority within one queue, and across queues by a guarantee that the reserver borrows from."""
+    ours, theirs = gang.demand, reserver.demand
+    if not isinstance(theirs, Demand) or not isinstance(ours, Demand) or ours.tier is Tier.SURPLUS:
+        return False
+    if ours.tier != theirs.tier:
+        return ours.tier < theirs.tier
+    if gang.spec.queue == reserver.spec.queue:
+        return gang.spec.priority > reserver.spec.priority
+    if as_borrower or not state.queues.has_guarantees:
+        return False
+    side, _ = guarantees.sides(state, gang.spec.queue, reserver.spec.queue)
+    depth = guarantees.depth_within
+    return side is not None and depth(state, gang) >= len(side.path) > depth(state, reserver)

@@ -1,0 +1,104 @@
+"""Tries a demand on the cluster as it will be once some tenants have left."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from copy import copy
+
+import numpy as np
+from propcache.api import cached_property
+
+from gangsched.engine.capacity.free import Free, free_later
+from gangsched.engine.placement.placer import Problem
+from gangsched.engine.quota import limits
+from gangsched.engine.state.arrays import Floats, Mask
+from gangsched.engine.state.assigned_pods import NEVER, SOME_TIME
+from gangsched.engine.state.decisions import Placement
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.reservations import Footprint, Reservation
+from gangsched.engine.state.state import State
+
+
+def first_true(steps: Sequence[float], holds: Callable[[float], bool], guess: int | None = None) -> int:
+    """The index from which on a test holds. A right guess costs two tests."""
+    low, high = 0, len(steps)
+    for at in () if guess is None else (guess, guess - 1):
+        if low <= at < high:
+            low, high = (low, at) if holds(steps[at]) else (at + 1, high)
+    return bisect_left(steps, True, low, high, key=holds)
+
+
+class Forecast:
+    def __init__(
+        self, state: State, gang: Gang, problem: Problem, obstacles: list[Reservation], closed: Mask | None = None
+    ) -> None:
+        """All that the `obstacles` hold counts as taken for good, and `closed` nodes as having no room at all."""
+        self._state, self.problem, self._closed = state, problem, closed
+        self.now = free_later(state, gang, problem.demand.resources, obstacles)
+        """What is free if nobody leaves."""
+        self.overdue = state.now - gang.spec.timeout
+        self._own = [state.assigned[uid].slot for uid in gang.placed]
+
+    @cached_property
+    def ends(self) -> Floats:
+        """By slot. A pod that has outstayed its time by the gang's timeout may end at any time."""
+        ends = self._state.assigned.ends.copy()
+        ends[ends <= self.overdue] = SOME_TIME
+        ends[self._own] = NEVER
+        return ends
+
+    def known_times(self) -> list[float]:
+        times: list[float] = np.unique(self.ends[self.ends < SOME_TIME]).tolist()
+        return times
+
+    def without(self, gone: Mask) -> Free:
+        free = self.now.without(self._state, gone)
+        for array in free.room.values() if self._closed is not None else ():
+            array[self._closed] = 0
+        return free
+
+    def within(self, caps: list[limits.Cap]) -> "Forecast":
+        """The same, under these caps as well."""
+        other = copy(self)
+        other.now = self.now._replace(caps=self.now.caps + caps)
+        return other
+
+    def solve(self, gone: Mask, bias: Floats | None = None) -> Placement | None:
+        found = self.without(gone).place(self.problem, bias)
+        return found if isinstance(found, Placement) else None
+
+    def may_fit(self, gone: Mask) -> bool:
+        """False only if it certainly does not. Far cheaper than `solve`."""
+        room, caps, _ = self.without(gone)
+        return not limits.exceeded(caps, self.problem.demand) and self.problem.too_small(room) is None
+
+    def covers(self, footprint: Footprint, gone: Mask) -> bool:
+        """Whether these very amounts will be free, and the demand within quota."""
+        room, caps, _ = self.without(gone)
+        return not limits.exceeded(caps, self.problem.demand) and all(
+            (np.maximum(room[name][footprint.rows], 0) >= footprint[name]).all() for name in room
+        )
+
+    def first(
+        self,
+        steps: Sequence[float],
+        gone_by: Callable[[float], Mask],
+        bias: Floats | None = None,
+        guess: int | None = None,
+    ) -> tuple[float, Placement] | None:
+        """The first step at which the demand fits, where more tenants are gone at each step."""
+        at = first_true(steps, lambda step: self.may_fit(gone_by(step)), guess)
+        if at == len(steps):
+            return None
+        if placement := self.solve(gone_by(steps[at]), bias):
+            return steps[at], placement
+        # Counting was not enough, so rules or mixed shapes are in the way. The last step settles whether to go on.
+        if at == len(steps) - 1 or not (best := self.solve(gone_by(steps[-1]), bias)):
+            return None
+        low, high = at + 1, len(steps) - 1
+        while low < high and not self.problem.is_worn_out:
+            middle = (low + high) // 2
+            if placement := self.solve(gone_by(steps[middle]), bias):
+                best, high = placement, middle
+            else:
+                low = middle + 1
+        return steps[high], best

@@ -1,0 +1,112 @@
+"""Answers one question: what room and quota are free for this gang?"""
+
+from collections.abc import Container
+from typing import NamedTuple
+
+import numpy as np
+
+from gangsched.engine.capacity.access import Obstacles
+from gangsched.engine.placement.bounds import Shortfall
+from gangsched.engine.placement.placer import Problem
+from gangsched.engine.quota import limits
+from gangsched.engine.quota.limits import Cap
+from gangsched.engine.state.arrays import Floats, Mask, Room
+from gangsched.engine.state.assigned_pods import Gone
+from gangsched.engine.state.decisions import Placement
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.reservations import Footprint, Reservation, sum_by_node
+from gangsched.engine.state.state import State
+
+
+class Free(NamedTuple):
+    room: Room
+    caps: list[Cap]
+    gone: Container[str] = ()
+    """The UIDs of the pods that are supposed to have left."""
+
+    def place(self, problem: Problem, bias: Floats | None = None) -> Placement | Shortfall | Cap:
+        """Starting, preparing, evicting, reserving and estimating all try a demand here, and nowhere else."""
+        if cap := limits.exceeded(self.caps, problem.demand):
+            return cap
+        return problem.solve(self.room, self.gone, bias, limits.allowance(self.caps, problem.demand))
+
+    def without(self, state: State, gone: Mask) -> "Free":
+        """What will be free once these pods have left."""
+        room = state.assigned.freed(gone, list(self.room))
+        for name, array in room.items():
+            array += self.room[name]
+        return Free(room, limits.after(state, self.caps, gone), Gone(state.assigned, gone))
+
+
+def free_now(state: State, gang: Gang, resources: list[str], obstacles: Obstacles) -> Free:
+    return Free(room_now(state, gang, resources, obstacles), quota_now(state, gang, resources, obstacles))
+
+
+def free_later(state: State, gang: Gang, resources: list[str], reserved: list[Reservation]) -> Free:
+    """For a start at some later time, when the owners of these reservations have taken all of them.
+
+    The room is negative where they wait for pods to end.
+    """
+    room = unreserved_room(state, gang, resources)
+    for reservation in reserved:
+        footprint = reservation.on(state.ledger.nodes)
+        for name, array in room.items():
+            array[footprint.rows] -= footprint[name]
+    return Free(room, quota_later(state, gang, resources, reserved))
+
+
+def room_now(state: State, gang: Gang, resources: list[str], obstacles: Obstacles) -> Room:
+    nodes, room = state.ledger.nodes, unreserved_room(state, gang, resources)
+    for reservation in obstacles.closed:
+        _subtract(room, reservation.on(nodes))
+    # What is reserved for this gang stays its own, even on a node that a later gang has reserved too.
+    kept = [own.on(nodes)] if (own := _firm(state, gang)) else []
+    floors = [(name, each.rows, np.minimum(room[name][each.rows], each[name])) for each in kept for name in resources]
+    for reservation in obstacles.spare:
+        _leave_the_spare(state, room, reservation)
+    for name, rows, floor in floors:
+        room[name][rows] = np.maximum(room[name][rows], floor)
+    return room
+
+
+def quota_now(state: State, gang: Gang, resources: list[str], obstacles: Obstacles) -> list[Cap]:
+    reserved = obstacles.closed if _firm(state, gang) else obstacles.in_the_way
+    return limits.limits(state, gang, resources, reserved, spare=True)
+
+
+def quota_later(state: State, gang: Gang, resources: list[str], reserved: list[Reservation]) -> list[Cap]:
+    return limits.limits(state, gang, resources, [r for r in reserved if r.is_firm] if _firm(state, gang) else reserved)
+
+
+def unreserved_room(state: State, gang: Gang, resources: list[str]) -> Room:
+    """What would be free for it if we had reserved nothing. Other schedulers' nominations are not ours to ignore."""
+    ledger = state.ledger
+    room = {name: ledger.free(name).copy() for name in resources}
+    if ledger.nominees:
+        nominees = (pod for pod in ledger.nominees.values() if pod.traits.priority >= gang.spec.priority)
+        amounts = sum_by_node((pod.nominated or "", pod.shape.requests) for pod in nominees)
+        _subtract(room, Footprint(ledger.nodes, amounts))
+    return room
+
+
+def _firm(state: State, gang: Gang) -> Reservation | None:
+    own = state.reservations.of(gang.key)
+    return own if own and own.is_firm else None
+
+
+def _subtract(room: Room, footprint: Footprint) -> None:
+    rows = footprint.rows
+    for name, array in room.items():
+        array[rows] = np.maximum(array[rows], 0) - footprint[name]
+
+
+def _leave_the_spare(state: State, room: Room, reservation: Reservation) -> None:
+    """With a known start, the owner needs only what the pods that end by then will not give it."""
+    footprint = reservation.on(state.ledger.nodes)
+    if reservation.start is None:
+        _subtract(room, footprint)
+        return
+    rows = footprint.rows
+    for name, array in room.items():
+        coming = state.assigned.freed_between(reservation.overdue, reservation.start, name)[rows]
+        array[rows] = np.maximum(array[rows], 0) - np.maximum(footprint[name] - coming, 0)

@@ -1,0 +1,1 @@
+"""What must be prepared before a bind."""

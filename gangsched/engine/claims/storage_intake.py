@@ -1,0 +1,65 @@
+"""Takes in what changed about storage, and marks the gangs that it concerns."""
+
+from collections.abc import Iterable
+
+from gangsched.engine.state.changes import Change
+from gangsched.engine.state.indexes import discard
+from gangsched.engine.state.state import State
+from gangsched.model.storage import (
+    Attachment,
+    Capacity,
+    Claim,
+    ClaimKey,
+    CsiDriver,
+    CsiNode,
+    StorageClass,
+    StorageFact,
+    Volume,
+)
+
+
+def take_storage(state: State, fact: StorageFact, exists: bool) -> None:
+    """A claim concerns only its own pods. Anything else may help any gang that a rule holds back."""
+    storage = state.storage
+    match fact:
+        case Claim():
+            changed = storage.put_claim(fact.key, fact if exists else None)
+            if storage.drop_kept_promises([fact.key]) or changed:
+                state.volume_users.recount([fact.key])
+                touch_members(state, [fact.key])
+            if not (changed and fact.key in state.volume_users.by_claim):
+                return
+        case Volume():
+            concerned = sorted(storage.put_volume(fact.name, fact if exists else None))
+            storage.drop_kept_promises(concerned)
+            state.volume_users.recount(concerned, fact.name)
+            touch_members(state, concerned)
+        case StorageClass():
+            storage.classes.pop(fact.name, None)
+            if exists:
+                storage.classes[fact.name] = fact
+            concerned = [key for key, claim in storage.claims.items() if claim.want.storage_class == fact.name]
+            state.volume_users.recount(concerned)
+            touch_members(state, concerned)
+        case CsiDriver():
+            storage.drivers.pop(fact.name, None)
+            if exists:
+                storage.drivers[fact.name] = fact
+        case CsiNode():
+            storage.put_limits(fact.name, fact if exists else None)
+        case Capacity():
+            discard(storage.capacities, fact.storage_class, fact.uid)
+            if exists:
+                storage.capacities.setdefault(fact.storage_class, {})[fact.uid] = fact
+        case Attachment():
+            state.volume_users.put_attachment(fact, exists)
+            if exists:
+                return
+    state.changes.add(Change.STORAGE)
+
+
+def touch_members(state: State, claims: Iterable[ClaimKey]) -> None:
+    for key in claims:
+        for uid in state.storage.members.get(key, ()):
+            if uid in (gang := state.gang_of[uid]).waiting:
+                state.touch(gang)

@@ -1,0 +1,67 @@
+"""Carries out a decision: changes the state in one step, and issues the commands."""
+
+from gangsched.engine import recovery
+from gangsched.engine.binding import attempts
+from gangsched.engine.claims import volume_binding
+from gangsched.engine.eviction import back_off as eviction_back_off
+from gangsched.engine.eviction import evict
+from gangsched.engine.gangs import age
+from gangsched.engine.reservation import lapse, members, reserve, starvation
+from gangsched.engine.state.causes import EvictedInVain, Wait
+from gangsched.engine.state.decisions import Decision, Evict, Prepare, Reserve, Start
+from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.state import State
+from gangsched.engine.status.messages import message_of
+from gangsched.model.groups import GangKey
+
+
+def commit(state: State, gang: Gang, demand: Demand, decision: Decision) -> None:
+    recovery.note_decision(gang)
+    volume_binding.end(state, gang)
+    match decision:
+        case Start():
+            reserve.release_plan(state, gang)
+            attempts.start(state, gang, demand, decision)
+            members.note_start(state, gang, demand, decision.placement)
+            age.keep_until(gang, 0)
+            evict.note_start(gang)
+            lapse.note_start(gang)
+            _displace(state, decision.displaces)
+            set_wait(state, gang, None)
+        case Prepare():
+            volume_binding.begin(state, gang, demand, decision)
+            _displace(state, decision.start.displaces)
+            set_wait(state, gang, volume_binding.wait_of(state, gang))
+        case Evict():
+            _displace(state, decision.displaces)
+            if decision.victims:
+                evict.preempt(state, decision.victims)
+                eviction_back_off.note_evictions(gang)
+                # Victims may be gone before the wait is ever reported.
+                gang.events.add(decision.wait.reason, message_of(decision.wait))
+            reserve.reserve(state, decision.reservation)
+            set_wait(state, gang, decision.wait)
+        case Reserve():
+            for key in decision.displaces:
+                reserve.release(state, key)
+            _displace(state, decision.displaces)
+            reserve.reserve(state, decision.reservation)
+            set_wait(state, gang, decision.wait)
+        case Wait():
+            if reserve.release_plan(state, gang):
+                state.touch(gang)
+            if isinstance(decision.main, EvictedInVain):
+                eviction_back_off.note_failure(state, gang, decision.main.why)
+            set_wait(state, gang, decision)
+
+
+def set_wait(state: State, gang: Gang, wait: Wait | None) -> None:
+    starvation.note_wait(state, gang, wait)
+    gang.wait = wait
+
+
+def _displace(state: State, reservers: tuple[GangKey, ...]) -> None:
+    """Their reservations have yielded, so they plan anew."""
+    for key in reservers:
+        state.touch(state.gangs[key])

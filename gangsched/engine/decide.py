@@ -1,0 +1,71 @@
+"""Decides what should happen to one gang now. It changes nothing, so anybody may ask. `commit.py` acts on the answer.
+
+In this order, the gang
+1. starts, if its demand fits in the room and quota that are free for it, or first prepares the volumes for that start;
+2. evicts, if it may take victims whose leaving would start it;
+3. reserves, if it has waited long enough and will fit once running pods have ended;
+4. or else waits. Each step that fails adds its cause to the wait.
+"""
+
+from gangsched.engine.capacity import backfill
+from gangsched.engine.capacity.access import Obstacles, obstacles_now
+from gangsched.engine.capacity.diagnosis import diagnose
+from gangsched.engine.capacity.free import free_now, quota_now
+from gangsched.engine.claims import volume_binding
+from gangsched.engine.placement.placer import Problem
+from gangsched.engine.preemption import preemption
+from gangsched.engine.quota import limits
+from gangsched.engine.reservation import starvation
+from gangsched.engine.state.causes import Wait
+from gangsched.engine.state.decisions import Decision, Placement, Prepare, Start
+from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.state import State
+from gangsched.model.reasons import Purpose
+
+
+def decide(state: State, gang: Gang, demand: Demand) -> Decision:
+    back_off = gang.history.bind_back_off
+    if back_off and state.now < (back_off.wait.retry_at or 0):
+        return back_off.wait
+
+    obstacles = obstacles_now(state, gang)
+    problem = Problem(state, demand.beside(obstacles.in_the_way))
+    wait = start_or_wait(state, gang, problem, obstacles)
+    if not isinstance(wait, Wait) or demand.partial or wait.is_hopeless:
+        return wait
+
+    earlier = state.reservations.get(gang.key, Purpose.VICTIMS)
+    if earlier and (follow_up := preemption.follow_up(state, gang, problem, earlier)):
+        return follow_up
+    decision = preemption.evict_or_wait(state, gang, problem, wait)
+    if not isinstance(decision, Wait):
+        return decision
+    return starvation.reserve_or_wait(state, gang, problem, decision)
+
+
+def start_or_wait(state: State, gang: Gang, problem: Problem, obstacles: Obstacles) -> Start | Prepare | Wait:
+    free = free_now(state, gang, problem.demand.resources, obstacles)
+    found = free.place(problem, backfill.bias(state, obstacles.backfillable))
+    if gang.preparation and not (isinstance(found, Placement) and volume_binding.are_ready(state, found)):
+        found = volume_binding.as_prepared(state, problem, free, gang.preparation) or found
+    if not isinstance(found, Placement):
+        return diagnose(state, gang, problem, found, free, obstacles)
+
+    # Where its queue has limits, it may also have taken quota that a starving gang on other nodes was counting on.
+    displaces = obstacles.displaced(state, None if free.caps else {node for _, node in found.members})
+    start = Start(found, _backfills(state, gang, problem.demand, found, obstacles), displaces)
+    return (
+        start if volume_binding.are_ready(state, found) else volume_binding.prepare(state, gang, problem.demand, start)
+    )
+
+
+def _backfills(state: State, gang: Gang, demand: Demand, placement: Placement, obstacles: Obstacles) -> bool:
+    """Whether the placement takes nodes or quota that the gang may use only because it will be gone in time."""
+    if gang.preparation and gang.preparation.start.backfills:
+        return True
+    if not obstacles.backfillable:
+        return False
+    if any(node in each.amounts for each in obstacles.backfillable for _, node in placement.members):
+        return True
+    return limits.exceeded(quota_now(state, gang, demand.resources, Obstacles(state, gang)), demand) is not None

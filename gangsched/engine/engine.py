@@ -1,0 +1,189 @@
+"""The engine: events in, commands out.
+
+It is synchronous and deterministic. Room is reserved with no `await` in between, which is all that "atomic" needs.
+The shell hands over what happens with `handle`, and calls `step` until that has nothing to do.
+"""
+
+from itertools import islice
+
+from gangsched.engine import reconcile
+from gangsched.engine.binding import attempts
+from gangsched.engine.claims import volume_binding
+from gangsched.engine.commit import commit, set_wait
+from gangsched.engine.decide import decide
+from gangsched.engine.eviction import evict, suspension
+from gangsched.engine.gangs import demand
+from gangsched.engine.intake import take_in
+from gangsched.engine.pending.alarms import Alarms
+from gangsched.engine.pending.line import Line
+from gangsched.engine.preemption.candidates import prepare_a_slice
+from gangsched.engine.queries.checkpoint import PickledCheckpoint
+from gangsched.engine.queries.filter_counts import filter_counts
+from gangsched.engine.queries.node_options import node_options
+from gangsched.engine.queries.view import LazyView
+from gangsched.engine.queries.what_if import what_if
+from gangsched.engine.recovery import Recovery
+from gangsched.engine.state.causes import Blocked, Wait
+from gangsched.engine.state.decisions import Evict as EvictDecision
+from gangsched.engine.state.decisions import Reserve
+from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.state import State
+from gangsched.engine.status.feed import StatusFeed
+from gangsched.engine.status.summary import summarize
+from gangsched.model.checkpoints import Checkpoint
+from gangsched.model.commands import Bind, Command, Evict, Provide, Resume
+from gangsched.model.errors import GangFault
+from gangsched.model.events import Event
+from gangsched.model.filter_counts import FilterCounts
+from gangsched.model.groups import GangKey
+from gangsched.model.node_options import NodeOptions
+from gangsched.model.policy import Policy
+from gangsched.model.reasons import Reason
+from gangsched.model.reports import MarkUnscheduled, Report, StatusChanges, Summary, Unsettled
+from gangsched.model.views import EngineView
+from gangsched.model.what_if import Alternative, Prospect
+
+_RECONCILED_PER_STEP = 100
+_FAULT_PAUSE = 60
+
+
+class Engine:
+    def __init__(self, policy: Policy) -> None:
+        self.state = State(policy)
+        self.decisions = 0
+        self._recovery: Recovery | None = Recovery()
+        self._line, self._alarms = Line(self.state), Alarms()
+        self._status = StatusFeed(self.state, self._line.sleeping, self._line.turns)
+
+    def handle(self, event: Event) -> None:
+        """Take note of what has happened. Nothing is decided before the next step."""
+        take_in(self.state, event)
+
+    def step(self) -> list[Command] | None:
+        """Reconcile some changed gangs or, once none is left, decide the next in line. None if nothing is due."""
+        state, gang = self.state, None
+        for key in self._alarms.take_due(state.now):
+            state.touch(state.gangs[key])
+        try:
+            if state.changed:
+                for gang in list(islice(state.changed.values(), _RECONCILED_PER_STEP)):
+                    self._reconcile(gang)
+            else:
+                self._recovery = None
+                suspension.resume_jobs(state)
+                self._requeue()
+                if gang := self._line.pop():
+                    self._schedule(gang)
+                elif not state.commands:
+                    return None
+        except Exception as error:
+            raise self._set_aside(gang, error) from error
+        commands, state.commands = state.commands, []
+        return commands
+
+    def next_deadline(self) -> float | None:
+        """When `step` has work again if nothing else happens."""
+        resumptions = [suspension.resumes_at(self.state, job) for job in self.state.suspended.values()]
+        return min((each for each in (self._alarms.next(), *resumptions) if each is not None), default=None)
+
+    def is_wanted(self, write: Command | MarkUnscheduled) -> bool:
+        """Whether a write that has waited for its turn should still be sent. A command may be cut down to one pod."""
+        state = self.state
+        match write:
+            case Bind():
+                return attempts.is_wanted(state, write)
+            case Evict():
+                return evict.is_wanted(state, write)
+            case Provide():
+                return volume_binding.is_wanted(state, write)
+            case MarkUnscheduled():
+                return write.pod.uid in state.gang_of and write.pod.uid in state.gang_of[write.pod.uid].waiting
+            case Resume():
+                return True
+
+    def pull_status(self, at_once: bool = False) -> StatusChanges:
+        """Do a slice of the work on messages and estimates. `at_once` skips the pauses that spare a busy scheduler."""
+        state = self.state
+        is_busy = state.changed or state.changes or not self._line.is_idle or self._alarms.is_due(state.now)
+        return self._status.pull(not is_busy, at_once)
+
+    def take_report(self, key: GangKey) -> Report | Unsettled | None:
+        """None for a gang that is gone or not ours. Its events are handed out once."""
+        return self._status.take_report(key)
+
+    def summary(self) -> Summary:
+        return summarize(self.state)
+
+    def view(self) -> EngineView:
+        """A read-only picture of gangs, queues, nodes and reservations. It is valid until the engine next changes."""
+        return LazyView(self.state)
+
+    def checkpoint(self) -> Checkpoint["Engine"]:
+        """The engine as it is now, from which any number of independent copies can be forked."""
+        return PickledCheckpoint(self)
+
+    def what_if(self, gang: GangKey, alternative: Alternative) -> Prospect:
+        """What a gang that has a request would be told now if it asked for something else."""
+        return what_if(self.state, gang, alternative)
+
+    def filter_counts(self, gang: GangKey) -> tuple[FilterCounts, ...]:
+        """How many nodes each constraint leaves, for the commonest shapes among the gang's waiting members."""
+        return filter_counts(self.state, gang)
+
+    def node_options(self, gang: GangKey) -> NodeOptions:
+        """Which nodes would give more room to a gang that has a request, if they were uncordoned or copied."""
+        return node_options(self.state, gang)
+
+    def _reconcile(self, gang: Gang) -> None:
+        state = self.state
+        del state.changed[gang.key]
+        (self._recovery or reconcile).reconcile(state, gang)
+        if gang.key not in state.changed and reconcile.forget_if_over(state, gang):
+            self._line.drop(gang)
+            self._alarms.set(gang.key, None)
+        elif isinstance(gang.demand, Demand):
+            self._line.wake(gang)
+            self._alarms.set(gang.key, reconcile.next_deadline(state, gang))
+        else:
+            set_wait(state, gang, gang.demand)
+            self._file(gang)
+        self._status.note_reconciled(gang)
+
+    def _schedule(self, gang: Gang) -> None:
+        state, demand = self.state, gang.demand
+        if prepare_a_slice(state, gang):
+            self._line.wake(gang)
+        elif isinstance(demand, Demand):
+            self.decisions += 1
+            decision = decide(state, gang, demand)
+            commit(state, gang, demand, decision)
+            if isinstance(decision, EvictDecision | Reserve) and state.changes:
+                # Others are woken now, so that the gang is not woken by its own reservation.
+                self._line.drop(gang)
+                self._requeue()
+            self._file(gang)
+
+    def _requeue(self) -> None:
+        if self.state.changes:
+            self._status.note_changes()
+            self._line.stir()
+
+    def _file(self, gang: Gang) -> None:
+        """The gang sleeps until its wait may have ended, or leaves the line if it has none."""
+        self._line.sleep(gang)
+        self._alarms.set(gang.key, reconcile.next_deadline(self.state, gang))
+        self._status.note_decision(gang)
+
+    def _set_aside(self, gang: Gang | None, error: Exception) -> Exception:
+        """A bug hurts only the gang that met it, which says so and is tried again later."""
+        state, culprit, self._line.suspect = self.state, self._line.suspect or gang, None
+        if culprit is None:
+            return RuntimeError("the engine failed, and no gang is to blame")
+        if gang and gang is not culprit:
+            state.touch(gang)
+        detail = f"gangsched failed on this gang, which is a bug: {type(error).__name__}: {error}"
+        demand.withdraw(culprit)
+        set_wait(state, culprit, Wait(Blocked(Reason.INVALID_SPEC, detail), retry_at=state.now + _FAULT_PAUSE))
+        self._file(culprit)
+        return GangFault(culprit.key)

@@ -1,0 +1,1 @@
+"""How pods go, whatever the cause."""

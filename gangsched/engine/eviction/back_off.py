@@ -1,0 +1,22 @@
+"""A gang whose evictions did not start it waits ever longer before it evicts again."""
+
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.gang_records import EvictionBackOff
+from gangsched.engine.state.state import State
+
+_FIRST, _LONGEST = 10, 3600
+
+
+def note_evictions(gang: Gang) -> None:
+    gang.eviction_back_off = gang.eviction_back_off._replace(has_evicted=True)
+
+
+def note_failure(state: State, gang: Gang, why: str) -> None:
+    failures = gang.eviction_back_off.failures
+    until = state.now + min(_FIRST * 2 ** min(failures, 12), _LONGEST)
+    gang.eviction_back_off = EvictionBackOff(failures=failures + 1, until=until, why=why)
+    gang.events.add("PreemptionFailed", why, warning=True)
+
+
+def note_start(gang: Gang) -> None:
+    gang.eviction_back_off = EvictionBackOff()

@@ -1,0 +1,34 @@
+"""Calls off evictions that their preemptor no longer wants, as long as a disruption budget has refused them all."""
+
+from gangsched.engine.eviction import evict
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.gang_records import UnwantedEviction
+from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.state import State
+from gangsched.model.reasons import Purpose
+
+_TIME_TO_EVICT = 5
+"""Until then some evictions may be on their way, and stopping the others would break the gang."""
+
+
+def abandon(state: State, preemption: Reservation) -> None:
+    for key, uids in preemption.victims.items():
+        if (victim := state.gangs.get(key)) and _are_untouched(state, uids):
+            victim.unwanted += (UnwantedEviction(preemption.since + _TIME_TO_EVICT, uids),)
+            review(state, victim)
+            state.touch(victim)
+
+
+def review(state: State, victim: Gang) -> None:
+    """The pods stay, unless one has been evicted after all or another preemptor now waits for them."""
+    if not victim.unwanted or not (due := [each.uids for each in victim.unwanted if each.call_off_at <= state.now]):
+        return
+    victim.unwanted = tuple(each for each in victim.unwanted if each.call_off_at > state.now)
+    wanted = {uid for other in state.reservations if other.purpose is Purpose.VICTIMS for uid in other.blockers}
+    for uids in due:
+        if _are_untouched(state, uids) and wanted.isdisjoint(uids):
+            evict.undo(state, victim, uids)
+
+
+def _are_untouched(state: State, uids: list[str]) -> bool:
+    return all(uid in state.assigned and not state.assigned[uid].pod.deleted for uid in uids)

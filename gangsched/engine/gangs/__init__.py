@@ -1,0 +1,1 @@
+"""Works out each gang's members, settings, age and demand."""

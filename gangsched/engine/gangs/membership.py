@@ -1,0 +1,165 @@
+"""Files each pod: which gang it belongs to, its standing there, and whether the ledger charges it."""
+
+import re
+
+from gangsched.engine.gangs import losses, successes
+from gangsched.engine.gangs.lifetimes import time_tenant
+from gangsched.engine.state.assigned_pods import AssignedPod
+from gangsched.engine.state.changes import Change
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.gang_pods import Standing
+from gangsched.engine.state.indexes import discard
+from gangsched.engine.state.state import State
+from gangsched.model.groups import GangKey
+from gangsched.model.pods import Pod
+
+_NAMED_BY_A_CRONJOB = re.compile(r".*-\d{8}")
+
+
+def put_pod(state: State, pod: Pod) -> None:
+    tenant = _account(state, pod)
+    gang = state.gang_of.get(pod.uid)
+    in_flight = gang and gang.attempt and pod.uid in gang.attempt.in_flight
+    # A pod that is relabelled in mid-bind stays with the attempt that awaits its answer.
+    key = gang.key if gang and in_flight else gang_key(state, pod)
+    standing = _standing(state, pod, tenant)
+    if gang and gang.key == key:
+        refile(state, gang, pod, standing)
+        return
+    if gang:
+        _leave(state, gang, pod.uid)
+    if key:
+        gang = state.gang_of[pod.uid] = state.gang(key)
+        _join(state, gang, pod, standing)
+
+
+def remove_pod(state: State, uid: str) -> None:
+    if gang := state.gang_of.get(uid):
+        if gang.pods.standing[uid] is Standing.PLACED:
+            losses.note(state, gang, uid)
+        _leave(state, gang, uid)
+    if tenant := state.assigned.get(uid):
+        state.ledger.release(tenant)
+    if state.ledger.nominees:
+        state.ledger.nominate(uid, None)
+
+
+def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
+    was = gang.pods.standing[pod.uid]
+    old = gang.pods[was][pod.uid]
+    if was is standing and old.traits == pod.traits:
+        gang.pods[was][pod.uid] = pod
+        same = old.shape == pod.shape and old.labels == pod.labels and old.ready_at == pod.ready_at
+        if same and old.phase == pod.phase:
+            if standing is Standing.WAITING or old.reserved != pod.reserved:
+                state.unreported[gang.key] = None
+            return
+        if standing is Standing.PLACED and old.shape == pod.shape and not (gang.spec.min_resources or gang.spec.stage):
+            state.unreported[gang.key] = None
+            return
+    else:
+        if was is Standing.PLACED and standing in (Standing.LEAVING, Standing.FAILED):
+            losses.note(state, gang, pod.uid)
+        # A pod that exits cleanly because it is being deleted has not done its work.
+        if standing is Standing.SUCCEEDED and was < Standing.LEAVING:
+            successes.note(gang, pod)
+        _disown(state, old, keeps_level=standing is Standing.PLACED)
+        gang.pods.unfile(pod.uid)
+        _file(state, gang, pod, standing)
+    state.touch(gang)
+
+
+def gang_key(state: State, pod: Pod) -> GangKey | None:
+    traits, controller = pod.traits, pod.traits.controller
+    if traits.group:
+        return GangKey(pod.namespace, traits.group, controller.uid if controller and _is_one_run(state, pod) else "")
+    if traits.settings.min_member and traits.stage:
+        return GangKey(pod.namespace, f"LeaderWorkerSet/{traits.stage.lineage.partition('/')[2]}")
+    if traits.settings.min_member and controller:
+        part = "" if controller.kind == "Deployment" else controller.uid
+        return GangKey(pod.namespace, f"{controller.kind}/{controller.name}", part)
+    return GangKey(pod.namespace, f"Pod/{pod.name}", pod.uid) if state.is_ours(traits.scheduler) else None
+
+
+def _is_one_run(state: State, pod: Pod) -> bool:
+    """Whether the pod's controller is a CronJob's Job. Until that Job is seen, its name has to tell."""
+    controller = pod.traits.controller
+    if controller is None or controller.kind != "Job":
+        return False
+    if job := state.jobs.get(controller.uid):
+        return job.periodic
+    gang = state.gang_of.get(pod.uid)
+    return bool(gang.key.part if gang else _NAMED_BY_A_CRONJOB.fullmatch(controller.name))
+
+
+def _account(state: State, pod: Pod) -> AssignedPod | None:
+    """Charge a pod that has a node. A bind of ours stays charged until the pod is bound, or can no longer be."""
+    ledger = state.ledger
+    tenant = ledger.assigned.get(pod.uid)
+    node = None if pod.finished else pod.node or (tenant.node if tenant and not pod.deleted else None)
+    if pod.nominated or ledger.nominees:
+        waits = not (node or pod.finished or pod.deleted or state.is_ours(pod.traits.scheduler))
+        ledger.nominate(pod.uid, pod if waits and pod.nominated else None)
+    if tenant is None:
+        if node:
+            ledger.charge(tenant := AssignedPod(pod, node, pod.bound_at or state.now))
+            time_tenant(state, tenant, tenant.evicting)
+    elif node is None:
+        gang = state.gang_of.get(pod.uid)
+        if gang and gang.pods.standing[pod.uid] is Standing.PLACED and pod.phase == "Failed":
+            losses.note(state, gang, pod.uid)
+        ledger.release(tenant)
+        return None
+    else:
+        old = tenant.pod
+        if node != tenant.node or old.shape != pod.shape or old.labels != pod.labels:
+            ledger.recharge(tenant, pod, node)
+        state.assigned.set_pod(tenant, pod)
+        if pod.deleted != old.deleted:
+            ledger.changes.add(Change.PEERS)  # Topology spread no longer counts it.
+        if pod.deleted != old.deleted or (old.traits != pod.traits and pod.uid not in state.gang_of):
+            time_tenant(state, tenant, tenant.evicting)
+    return tenant
+
+
+def _standing(state: State, pod: Pod, tenant: AssignedPod | None) -> Standing:
+    if pod.finished:
+        return Standing.SUCCEEDED if pod.phase == "Succeeded" else Standing.FAILED
+    if pod.deleted or (tenant and tenant.evicting):
+        return Standing.LEAVING
+    if tenant:
+        return Standing.PLACED
+    if not state.is_ours(pod.traits.scheduler):
+        return Standing.STRAY
+    return Standing.GATED if pod.gated else Standing.WAITING
+
+
+def _join(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
+    if standing is Standing.SUCCEEDED:
+        successes.note(gang, pod)
+    _file(state, gang, pod, standing)
+    state.touch(gang)
+
+
+def _file(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
+    gang.pods.file(pod, standing)
+    if pod.mounts:
+        state.storage.follow(pod)
+    if pod.traits.controller:
+        state.controlled.setdefault(pod.traits.controller.uid, {})[pod.uid] = None
+
+
+def _disown(state: State, pod: Pod, keeps_level: bool = False) -> None:
+    if not keeps_level and pod.uid in state.assigned:
+        state.assigned.set_level(state.assigned[pod.uid], None)
+    if pod.mounts:
+        state.storage.unfollow(pod)
+    if pod.traits.controller:
+        discard(state.controlled, pod.traits.controller.uid, pod.uid)
+
+
+def _leave(state: State, gang: Gang, uid: str) -> None:
+    _disown(state, gang.pods.get(uid))
+    gang.pods.unfile(uid)
+    del state.gang_of[uid]
+    state.touch(gang)

@@ -1,0 +1,70 @@
+"""The order in which the gangs of one queue are tried."""
+
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from gangsched.engine.placement.eligibility import eligible
+from gangsched.engine.state.demand import Demand, Tier
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.nodes import Nodes
+from gangsched.engine.state.state import State
+from gangsched.model.groups import GangKey
+from gangsched.model.reasons import Purpose
+from gangsched.model.shapes import NodeFilter
+
+
+class Turn(NamedTuple):
+    """The lowest goes first."""
+
+    tier: Tier
+    lowness: int
+    length: float
+    """Its run time while it is behind a reservation, where the shortest go first."""
+    queued_since: float
+    gang: GangKey
+
+
+def seniority(gang: Gang) -> Turn:
+    tier = gang.demand.tier if isinstance(gang.demand, Demand) else Tier.SURPLUS
+    return Turn(tier, -gang.spec.priority, 0, gang.queued_since or 0, gang.key)
+
+
+def reserved_pools(state: State) -> frozenset[int]:
+    return frozenset(pool_of(state, state.gangs[key]) for key in state.starving)
+
+
+def turn_of(state: State, gang: Gang, reserved: frozenset[int]) -> Turn:
+    tier, lowness, length, queued_since, key = seniority(gang)
+    if Purpose.VICTIMS in gang.reserved_before:
+        # First, or others would take the room that it has freed. The largest pods first, as they have least choice.
+        largest = max((sum(dict(pod.shape.requests).values()) for pod in gang.waiting.values()), default=0)
+        return Turn(Tier.UNFINISHED, 0, -largest, queued_since, key)
+    if Purpose.STARVING in gang.reserved_before or gang.key in state.starving:
+        length = -1
+    elif pool_of(state, gang) in reserved:
+        length = gang.spec.runtime or inf
+    return Turn(tier, lowness, length, queued_since, key)
+
+
+def goes_before(gang: Gang, queue: str, turn: Turn) -> bool:
+    """Whether it is senior to one with this queue and seniority. Priorities mean nothing across queues."""
+    if gang.spec.queue == queue:
+        return seniority(gang) < turn
+    return seniority(gang)._replace(lowness=0) < turn._replace(lowness=0)
+
+
+def pool_of(state: State, gang: Gang) -> int:
+    """The nodes that some waiting member is eligible for, one bit for each."""
+    return pool_with(state.ledger.nodes, gang.demand.filters if isinstance(gang.demand, Demand) else frozenset())
+
+
+def pool_with(nodes: Nodes, filters: frozenset[NodeFilter]) -> int:
+    def build() -> int:
+        mask = np.zeros(len(nodes.rows), np.bool_)
+        for each in filters:
+            mask |= eligible(nodes, each)
+        return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")
+
+    return nodes.derived(filters, build)

@@ -1,0 +1,56 @@
+"""Follows a gang's run: when it began, and the largest minimum that it has met."""
+
+from gangsched.engine.gangs import age, successes
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.gang_records import Run
+from gangsched.engine.state.state import State
+
+
+def begin(state: State, gang: Gang, attempt: str, backfills: bool) -> None:
+    successes.keep_credited(gang)
+    promised = (gang.spec.runtime or 0) + gang.spec.grace if backfills else None
+    _set(state, gang, Run(attempt, state.now, backfills_for=promised))
+
+
+def adopt(state: State, gang: Gang, peak: int = 0, backfills_for: float | None = None) -> None:
+    """Members that an earlier process or another scheduler placed are a run all the same."""
+    if gang.placed and gang.run.id is None:
+        name = max((pod.stamp.run for pod in gang.placed.values() if pod.stamp), default="")
+        _set(state, gang, Run(name, min(state.assigned[uid].since for uid in gang.placed), peak, backfills_for))
+
+
+def follow(state: State, gang: Gang) -> None:
+    if not gang.placed:
+        end(state, gang)
+    elif gang.attempt:
+        if gang.attempt.id == gang.run.id:
+            gang.run = gang.run._replace(peak=0)
+    elif not gang.missing()[0]:
+        if gang.run.peak < gang.spec.minimum:
+            nodes = {state.assigned[uid].node for uid in gang.placed}
+            where = nodes.pop() if len(nodes) == 1 else f"{len(nodes)} nodes"
+            gang.events.add("Scheduled", f"bound {len(gang.placed)} of {len(gang.pods.members())} members to {where}")
+            note_minimum_met(gang, gang.spec.minimum)
+        if not gang.history.evicted.preempted:
+            age.keep_until(gang, 0)
+
+
+def end(state: State, gang: Gang) -> None:
+    if gang.run.id is not None:
+        _set(state, gang, Run())
+
+
+def note_minimum_met(gang: Gang, minimum: int) -> None:
+    gang.run = gang.run._replace(peak=max(gang.run.peak, minimum))
+
+
+def note_staged(gang: Gang) -> None:
+    gang.run = gang.run._replace(is_staged=True)
+
+
+def _set(state: State, gang: Gang, run: Run) -> None:
+    gang.run = run
+    if run.backfills_for:
+        state.backfilled[gang.key] = gang
+    else:
+        state.backfilled.pop(gang.key, None)

@@ -1,0 +1,163 @@
+"""Takes in events, and marks the gangs that they concern."""
+
+from typing import TypeVar
+
+from gangsched.engine.binding import attempts
+from gangsched.engine.binding import back_off as bind_back_off
+from gangsched.engine.claims import volume_binding
+from gangsched.engine.claims.storage_intake import take_storage
+from gangsched.engine.gangs import spec
+from gangsched.engine.gangs.membership import put_pod, remove_pod
+from gangsched.engine.state.changes import Change
+from gangsched.engine.state.indexes import discard
+from gangsched.engine.state.state import State
+from gangsched.model import events
+from gangsched.model.context import Budget, Job, Namespace, PriorityClass, StatefulSet
+from gangsched.model.facts import Fact
+from gangsched.model.groups import GangKey, PodGroup
+from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod
+from gangsched.model.queues import GangQueue
+from gangsched.model.reasons import Purpose
+
+V = TypeVar("V")
+
+
+def take_in(state: State, event: events.Event) -> None:
+    match event:
+        case events.Observed():
+            _take_fact(state, event.fact, exists=True)
+        case events.TimePassed():
+            state.now = max(event.now, state.now)
+        case events.Deleted():
+            _take_fact(state, event.fact, exists=False)
+        case events.PodBound():
+            attempts.note_bound(state, event.command, event.pod)
+        case events.BindRefused():
+            attempts.note_unbound(state, event.command, event.pod, event.why, event.stalled)
+        case events.BindsWithdrawn():
+            for uid in event.pods:
+                attempts.note_unbound(state, event.command, uid, None, event.stalled)
+        case events.ChoiceWritten():
+            volume_binding.note_answer(state, event.command, event.claim, None)
+        case events.ChoiceRefused():
+            volume_binding.note_answer(state, event.command, event.claim, event.why)
+        case events.OutageEnded():
+            for gang in state.gangs.values():
+                volume_binding.note_outage(state, gang, event.seconds)
+                attempts.note_outage(state, gang, event.seconds)
+        case events.BackOffReported():
+            bind_back_off.take_over(state, state.gangs[event.gang], event.reason, event.message)
+        case events.Overslept():
+            state.touch(state.gangs[event.gang])
+
+
+def _take_fact(state: State, fact: Fact, exists: bool) -> None:
+    match fact:
+        case Pod() if exists:
+            attempts.note_pod(state, fact, exists)
+            put_pod(state, fact)
+        case Pod():
+            attempts.note_pod(state, fact, exists)
+            remove_pod(state, fact.uid)
+        case Node():
+            _take_node(state, fact, exists)
+        case PodGroup():
+            _take_group(state, fact, exists)
+        case Job():
+            if _store(state.jobs, fact.uid, fact if exists else None):
+                _store(state.suspended, fact.uid, fact if exists and fact.marked else None)
+                if exists:
+                    _touch_controlled(state, fact.uid)
+        case GangQueue():
+            known = state.queues.specs.get(fact.name)
+            if (exists or (known and known.uid == fact.uid)) and _store(
+                state.queues.specs, fact.name, fact if exists else None
+            ):
+                _rebuild_queues(state)
+        case Budget():
+            before = state.budgets.get(fact.namespace, {}).get(fact.name)
+            discard(state.budgets, fact.namespace, fact.name)
+            if exists:
+                state.budgets.setdefault(fact.namespace, {})[fact.name] = fact
+            if before != fact or not exists:
+                state.changes.add(Change.BUDGETS)
+        case StatefulSet():
+            if _store(state.stateful_sets, fact.uid, fact if exists else None):
+                _touch_controlled(state, fact.uid)
+        case PriorityClass():
+            if _store(state.priority_classes, fact.name, fact if exists else None):
+                for gang in state.gangs.values():
+                    if gang.group and gang.group.priority_class == fact.name:
+                        state.touch(gang)
+        case Namespace():
+            if _store(state.census.namespaces, fact.name, fact.labels if exists else None):
+                state.changes.add(Change.PEERS)
+                if any(queue.namespace_selector for queue in state.queues.specs.values()):
+                    state.changed.update((key, gang) for key, gang in state.gangs.items() if key.namespace == fact.name)
+        case _:
+            take_storage(state, fact, exists)
+
+
+def _take_node(state: State, node: Node, exists: bool) -> None:
+    ledger = state.ledger
+    if exists != (node.name in ledger.nodes.index):
+        # Nothing ties members to come to a node, so their room may have to move, or may now be found.
+        for reservation in state.reservations:
+            if reservation.purpose is Purpose.MEMBERS_TO_COME:
+                state.touch(state.gangs[reservation.owner])
+    if exists:
+        ledger.put_node(node)
+    else:
+        ledger.remove_node(node.name)
+
+
+def _rebuild_queues(state: State) -> None:
+    """Amounts and weights bear on decisions alone. A review asks only whether a queue takes the gang."""
+
+    def admissions() -> set[tuple[str, object, object]]:
+        return {(name, queue.flaw, queue.spec.namespace_selector) for name, queue in state.queues.by_name.items()}
+
+    before = admissions()
+    state.queues.rebuild()
+    state.assigned.derived_from_gangs.clear()
+    state.changes.add(Change.QUEUES)
+    if names := {name for name, _, _ in before ^ admissions()}:
+        for gang in state.gangs.values():
+            if gang.spec.queue in names or (gang.group and gang.group.queue_hint in names):
+                state.touch(gang)
+
+
+def _take_group(state: State, group: PodGroup, exists: bool) -> None:
+    """Reads before a bind overtake the watch, and a successor's arrival may overtake a deletion."""
+    name = (group.namespace, group.name)
+    known = state.groups.get(name, {}).get(group.dialect)
+    if exists and (known is None or known.version <= group.version):
+        state.groups.setdefault(name, {})[group.dialect] = group
+    elif not exists and known and known.uid == group.uid:
+        discard(state.groups, name, group.dialect)
+    else:
+        return
+    state.gang(GangKey(*name))
+    same = exists and known and known.asks_the_same(group) and known.min_resources == group.min_resources
+    for gang in state.named[name].values():
+        if same and known and gang.group is known and known.annotated == group.annotated:
+            spec.note_status(gang, group)
+            state.unreported[gang.key] = None
+        else:
+            state.touch(gang)
+
+
+def _touch_controlled(state: State, controller: str) -> None:
+    for uid in list(state.controlled.get(controller, ())):
+        gang = state.gang_of[uid]
+        state.touch(gang)
+        put_pod(state, gang.pods.get(uid))  # It may belong to another gang now.
+
+
+def _store(table: dict[str, V], key: str, value: V | None) -> bool:
+    """Set or delete an entry, and say whether that changed it."""
+    before = table.pop(key, None)
+    if value is not None:
+        table[key] = value
+    return before != value

@@ -1,0 +1,94 @@
+"""Requeue hints: which changes could end each cause of a wait. Only these, time and its own changes wake a gang."""
+
+from functools import cache
+
+from gangsched.engine.gangs.order import pool_of
+from gangsched.engine.placement.eligibility import eligible
+from gangsched.engine.preemption.candidates import may_have_victims
+from gangsched.engine.state import causes
+from gangsched.engine.state.causes import Cause, Wait
+from gangsched.engine.state.changes import Change
+from gangsched.engine.state.demand import TO_COME, Demand
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.state import State
+
+_FOR_ROOM = {Change.NODES, Change.QUEUES, Change.FIT}
+
+HINTS: dict[type[Cause], set[Change]] = {
+    causes.Blocked: set(),
+    causes.BindsRetried: set(),
+    causes.BackedOff: set(),
+    causes.VolumesPending: set(),
+    causes.OverLimit: {Change.NODES, Change.QUEUES, Change.ROOM, Change.RESERVATIONS},
+    causes.LargerThanLimit: {Change.NODES, Change.QUEUES},
+    causes.LimitUsedUpAhead: set(),
+    causes.NoRoom: _FOR_ROOM,
+    causes.LargerThanCluster: {Change.NODES},
+    causes.SearchGaveUp: _FOR_ROOM | {Change.ROOM, Change.STORAGE, Change.RESERVATIONS},
+    causes.RoomReserved: _FOR_ROOM | {Change.RESERVATIONS},
+    causes.VictimsLeave: {Change.NODES, Change.QUEUES, Change.ROOM, Change.ENDS, Change.RESERVATIONS},
+    causes.EvictedInVain: set(),
+    causes.NeedsRoomAnywhere: {Change.ROOM},
+    causes.OtherPodsForbid: {Change.PEERS, Change.STORAGE},
+    causes.VolumesForbid: {Change.STORAGE},
+    causes.TooLongToBackfill: {Change.RESERVATIONS},
+    causes.ReserverMayYield: {Change.COVER},
+    causes.EvictionsPaused: set(),
+    causes.PodsLeaveAnyway: {Change.ROOM, Change.COVER},
+    causes.DryRunOnly: {Change.ROOM, Change.COVER, Change.BUDGETS},
+    causes.TooFewVictims: {Change.ROOM},
+    causes.VictimsProtected: {Change.COVER},
+    causes.BudgetForbids: {Change.BUDGETS, Change.COVER},
+    causes.VictimsOutrank: {Change.COVER},
+    causes.TooYoungToReserve: set(),
+    causes.NotItsTurnToReserve: {Change.RESERVATIONS},
+    causes.PodsMustEnd: {Change.ROOM, Change.ENDS, Change.RESERVATIONS},
+}
+
+_MOST_ROWS_CHECKED, _MOST_DEPARTURES_CHECKED = 8, 64
+
+
+def hints_of(wait: Wait) -> frozenset[Change]:
+    return _union(type(wait.main), *map(type, wait.others))
+
+
+def may_have_ended(state: State, gang: Gang, wait: Wait) -> bool:
+    """Whether the latest changes could help the gang."""
+    changes, hints = state.changes.kinds, hints_of(wait)
+    if wait.is_paused(state.now):
+        return False
+    ending = wait.find(causes.PodsMustEnd)
+    if ending and ending.is_local and not departures_concern(state, gang.spec.queue, pool_of(state, gang)):
+        return not hints.isdisjoint(changes - {Change.ROOM, Change.ENDS})
+    return not hints.isdisjoint(changes) or (Change.FIT in hints and _freed_room_fits(state, gang))
+
+
+def departures_concern(state: State, queue: str, pool: int) -> bool:
+    """Whether any pod has left these nodes or this queue's quota, or is now expected to at another time."""
+    if len(state.changes.departed) > _MOST_DEPARTURES_CHECKED:
+        return True
+    queues, index = state.queues, state.ledger.nodes.index
+    bounded = {each for each in queues.path(queue) if each.spec.limit or each.guaranteed}
+    return any(
+        names is None or (node in index and pool >> index[node] & 1) or bounded.intersection(queues.charged(names))
+        for node, names in state.changes.departed
+    )
+
+
+@cache
+def _union(*kinds: type[Cause]) -> frozenset[Change]:
+    return frozenset(change for kind in kinds for change in HINTS[kind])
+
+
+def _freed_room_fits(state: State, gang: Gang) -> bool:
+    demand, ledger, freed = gang.demand, state.ledger, state.changes.freed
+    if not freed:
+        return False
+    if len(freed) > _MOST_ROWS_CHECKED or not isinstance(demand, Demand) or may_have_victims(state, gang):
+        return True
+    return any(
+        all(ledger.spare[row].get(name, 0) >= amount for name, amount in kind.shape.requests)
+        and (kind.role == TO_COME or eligible(ledger.nodes, kind.shape.nodes)[row])
+        for kind in demand.kinds
+        for row in freed
+    )

@@ -1,0 +1,105 @@
+"""Required pod anti-affinity. It is symmetric: a placed pod's terms also bar a newcomer that has none."""
+
+from collections.abc import Container, Iterator, Set
+
+import numpy as np
+from propcache.api import cached_property
+
+from gangsched.engine.placement.constraints.constraint import Headcount, Peers, Rule, all_of
+from gangsched.engine.state.arrays import Ints, Mask
+from gangsched.engine.state.assigned_pods import AssignedPod
+from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.state import State
+from gangsched.model.pods import Pod
+from gangsched.model.shapes import PodTerm
+
+
+class AntiAffinity(Rule):
+    name = "pod anti-affinity"
+
+    def __init__(self, state: State, demand: Demand) -> None:
+        super().__init__(state, demand)
+        census = state.census
+        self._own = {term for kind in demand.kinds for term in kind.shape.anti_affinity}
+        unplaced = self._own | {term for each in self.nominees(()) for term in each.pod.shape.anti_affinity}
+        self._selecting = census.selecting(unplaced | census.may_bar(demand.pods), demand.pods)
+        self._caps: dict[tuple[str, ...], Ints] = {}
+
+    @classmethod
+    def applies(cls, state: State, demand: Demand) -> bool:
+        if (
+            any(kind.shape.anti_affinity for kind in demand.kinds)
+            or any(pod.shape.anti_affinity for pod, _ in demand.promised)
+            or any(pod.shape.anti_affinity for pod in state.ledger.nominees.values())
+        ):
+            return True
+        terms = state.census.may_bar(demand.pods)
+        return bool(terms) and any(state.census.selecting(terms, demand.pods).values())
+
+    def classify(self, pod: Pod) -> frozenset[PodTerm]:
+        return self._selecting[pod.uid]
+
+    def reset(self, gone: Container[str]) -> None:
+        nominees = self.nominees(gone)
+        self._selected = {t: Headcount(self.nodes, t.topology_key, each.rows(gone)) for t, each in self._peers.items()}
+        for nominee in nominees:
+            for term, count in self._selected.items():
+                if self.state.census.selects(term, nominee.pod):
+                    count.promise(self.nodes.index.get(nominee.node))
+        self._carriers = {term: self._count_carriers(term.topology_key, {term}, gone, nominees) for term in self._own}
+        self._left_by_others = {
+            terms: all_of(self._clear_of(terms - self._own, gone, nominees)) for terms in set(self._selecting.values())
+        }
+
+    def minds(self, placed: Pod) -> bool:
+        bars = any(not terms.isdisjoint(placed.shape.anti_affinity) for terms in self._left_by_others)
+        return bars or any(self.state.census.selects(term, placed) for term in self._own)
+
+    def add(self, pod: Pod, row: int, sign: int) -> None:
+        for term in pod.shape.anti_affinity:
+            self._carriers[term].add(row, sign)
+        for term in self._selecting[pod.uid] & self._own:
+            self._selected[term].add(row, sign)
+
+    def allowed(self, pod: Pod) -> Mask | None:
+        counts = [self._selected[term] for term in pod.shape.anti_affinity]
+        counts += [self._carriers[term] for term in self._selecting[pod.uid] & self._own]
+        return all_of([self._left_by_others[self._selecting[pod.uid]], *(each.vacant() for each in counts)])
+
+    def cap(self, pod: Pod) -> Ints | None:
+        keys = self._keys_against_itself(pod)
+        if keys and keys not in self._caps:
+            labelled = np.any([self.nodes.column(key).codes >= 0 for key in keys], axis=0)
+            self._caps[keys] = np.where(labelled, 1, len(self.demand.pods))
+        return self._caps.get(keys)
+
+    def serial(self, pod: Pod) -> bool:
+        columns = map(self.nodes.column, self._keys_against_itself(pod))
+        return any(np.count_nonzero(codes >= 0) > len(values) for codes, values in columns)
+
+    def ceiling(self, pod: Pod, slots: Ints) -> int | None:
+        columns = (self.nodes.column(key).codes for key in self._keys_against_itself(pod))
+        bounds = (len(np.unique(codes[(slots > 0) & (codes >= 0)])) + slots[codes < 0].sum() for codes in columns)
+        return min(map(int, bounds), default=None)
+
+    @cached_property
+    def _peers(self) -> dict[PodTerm, Peers]:
+        return {term: Peers(self.nodes, self.state.census.selected_by(term)) for term in self._own}
+
+    def _clear_of(self, terms: Set[PodTerm], gone: Container[str], nominees: list[AssignedPod]) -> Iterator[Mask]:
+        """No member carries these terms, so they need no count each. Every running job may have one of its own."""
+        for key in {term.topology_key for term in terms}:
+            yield self._count_carriers(key, {t for t in terms if t.topology_key == key}, gone, nominees).vacant()
+
+    def _count_carriers(
+        self, key: str, terms: set[PodTerm], gone: Container[str], nominees: list[AssignedPod]
+    ) -> Headcount:
+        carriers = (each for term in terms for each in self.state.census.carrying.get(term, {}).values())
+        count = Headcount(self.nodes, key, Peers(self.nodes, carriers).rows(gone))
+        for nominee in nominees:
+            if not terms.isdisjoint(nominee.pod.shape.anti_affinity):
+                count.promise(self.nodes.index.get(nominee.node))
+        return count
+
+    def _keys_against_itself(self, pod: Pod) -> tuple[str, ...]:
+        return tuple(term.topology_key for term in pod.shape.anti_affinity if term in self._selecting[pod.uid])

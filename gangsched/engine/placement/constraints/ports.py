@@ -1,0 +1,46 @@
+"""Host ports: no two pods on a node may listen on the same one."""
+
+from collections.abc import Container
+
+import numpy as np
+
+from gangsched.engine.placement.constraints.constraint import Rule, all_of
+from gangsched.engine.state.arrays import Ints, Mask
+from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.state import State
+from gangsched.model.pods import Pod
+from gangsched.model.shapes import Port
+
+
+class HostPorts(Rule):
+    name = "host ports"
+
+    @classmethod
+    def applies(cls, state: State, demand: Demand) -> bool:
+        return any(kind.shape.ports for kind in demand.kinds)
+
+    def reset(self, gone: Container[str]) -> None:
+        wanted = {port for kind in self.demand.kinds for port in kind.shape.ports}
+        self._clashes: dict[int, dict[Port, Ints]] = {}
+        """By number."""
+        for port in wanted:
+            self._clashes.setdefault(port.number, {})[port] = np.zeros(len(self.nodes.rows), np.int64)
+        by_port = self.state.census.by_port
+        users = {uid: tenant for number in self._clashes for uid, tenant in by_port.get(number, {}).items()}
+        for tenant in (*users.values(), *self.nominees(gone)):
+            if tenant.node in self.nodes.index and tenant.pod.uid not in gone:
+                self.add(tenant.pod, self.nodes.index[tenant.node], 1)
+
+    def minds(self, placed: Pod) -> bool:
+        return any(port.number in self._clashes for port in placed.shape.ports)
+
+    def add(self, pod: Pod, row: int, sign: int) -> None:
+        for port in pod.shape.ports:
+            for other, clashes in self._clashes.get(port.number, {}).items():
+                clashes[row] += sign * port.clashes(other)
+
+    def allowed(self, pod: Pod) -> Mask | None:
+        return all_of(self._clashes[port.number][port] == 0 for port in pod.shape.ports)
+
+    def cap(self, pod: Pod) -> int | None:
+        return 1 if pod.shape.ports else None

@@ -1,0 +1,46 @@
+"""Disruption budgets, for a whole plan at once: any number of dry-run evictions would each pass a budget of one."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from gangsched.engine.state.state import State
+from gangsched.model.context import Budget
+from gangsched.model.pods import Pod
+from gangsched.model.selectors import matches
+
+
+class Budgets:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._matching: dict[str, list[Budget]] = {}
+        evicting = (
+            (each.pod for each in state.assigned.where(state.assigned.leaving) if each.evicting)
+            if state.budgets
+            else ()
+        )
+        self._spent = self.cost(pod for pod in evicting if not pod.deleted)
+        """By evictions that we have ordered and that the budgets' status does not show yet."""
+
+    def cost(self, pods: Iterable[Pod]) -> Counter[Budget]:
+        cost: Counter[Budget] = Counter()
+        for pod in (self._state.assigned[each.uid].pod for each in pods):
+            if pod.namespace in self._state.budgets and pod.phase != "Pending":
+                budgets = self._of(pod)
+                for budget in budgets:
+                    if len(budgets) > 1:
+                        cost[budget] += budget.allowed + 1  # The API server evicts no pod that two budgets cover.
+                    elif pod.ready_at or not budget.spares_unready:
+                        cost[budget] += 1
+        return cost
+
+    def guards(self, pod: Pod) -> bool:
+        return pod.namespace in self._state.budgets and bool(self._of(pod))
+
+    def broken_by(self, cost: Counter[Budget]) -> Budget | None:
+        return next((budget for budget, count in cost.items() if count + self._spent[budget] > budget.allowed), None)
+
+    def _of(self, pod: Pod) -> list[Budget]:
+        if pod.uid not in self._matching:
+            budgets = self._state.budgets[pod.namespace].values()
+            self._matching[pod.uid] = [budget for budget in budgets if matches(budget.selector, pod.labels)]
+        return self._matching[pod.uid]

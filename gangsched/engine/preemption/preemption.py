@@ -1,0 +1,155 @@
+"""No eviction without a full plan: on real nodes, with every constraint, within quota and within budgets."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from gangsched.engine.capacity.access import Obstacles
+from gangsched.engine.capacity.forecast import Forecast
+from gangsched.engine.placement.placer import Problem
+from gangsched.engine.preemption import candidates
+from gangsched.engine.preemption.candidate_table import Candidate
+from gangsched.engine.preemption.victim_search import VictimSearch
+from gangsched.engine.quota import guarantees, limits
+from gangsched.engine.state.arrays import Mask
+from gangsched.engine.state.assigned_pods import SOME_TIME, AssignedPod
+from gangsched.engine.state.causes import (
+    DryRunOnly,
+    EvictedInVain,
+    EvictionsPaused,
+    PodsLeaveAnyway,
+    VictimsLeave,
+    Wait,
+)
+from gangsched.engine.state.decisions import Evict, Placement, Reserve, Victim
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.state import State
+from gangsched.model.commands import Ground
+from gangsched.model.reasons import Purpose
+
+
+def evict_or_wait(state: State, gang: Gang, problem: Problem, wait: Wait) -> Evict | Wait:
+    """Evictions that start the gang, or else its wait with why there are none."""
+    if state.now < (back_off := gang.eviction_back_off).until:
+        return wait.also(EvictionsPaused(back_off.why, back_off.until), retry_at=back_off.until)
+    has_victims = candidates.may_have_victims(state, gang)
+    if not candidates.may_preempt(state, gang) or not (has_victims or state.assigned.some_leave):
+        return wait
+
+    obstacles = Obstacles(state, gang)
+    forecast = Forecast(state, gang, problem, obstacles.in_the_way)
+    leaving = _leaving(state, forecast)
+    if leaving.any() and (placement := forecast.solve(leaving)):
+        reservation = _reservation(state, gang, forecast, placement, [])
+        blockers = [state.assigned[uid] for uid in reservation.blockers]
+        if state.policy.preemption == "enabled" and blockers and may_keep_room(state, gang, blockers):
+            return Evict((), reservation, _waiting(state, reservation), obstacles.displaced(state))
+        return wait.also(PodsLeaveAnyway(), retry_at=reservation.deadline)
+    if not has_victims:
+        return wait
+
+    search = VictimSearch(state, gang, forecast, leaving)
+    if (found := search.run()) is None:
+        return wait.also(*search.causes())
+    owners = state.owners_of(pod.uid for pod in found.pods)
+    if state.policy.preemption == "dry-run":
+        return wait.also(DryRunOnly(len(found.pods), owners))
+    victims = _by_gang(gang, found.victims)
+    reservation = _reservation(state, gang, forecast, found.placement, found.victims)
+    reservation.victims = {each.gang: [pod.uid for pod in each.pods] for each in victims}
+    cause = VictimsLeave(owners, len(found.pods), frozenset(each.ground for each in found.victims))
+    return Evict(victims, reservation, Wait(cause), obstacles.displaced(state))
+
+
+def follow_up(state: State, gang: Gang, problem: Problem, current: Reservation) -> Reserve | Wait | None:
+    """For a gang whose victims are leaving: is the room still coming? None if the gang itself has changed."""
+    if state.now >= current.deadline:
+        return Wait(EvictedInVain(f"{state.owners_of(current.blockers)} did not leave in time"))
+    wait = gang.wait if gang.wait and isinstance(gang.wait.main, VictimsLeave) else _waiting(state, current)
+    same = current.demand == problem.demand.signature
+    if same and _is_coming(state, Forecast(state, gang, problem, state.reservations.firm(but=gang.key)), current):
+        return Reserve(current, wait)
+    forecast = Forecast(state, gang, problem, Obstacles(state, gang).in_the_way)
+    if placement := forecast.solve(_leaving(state, forecast)):
+        moved = _reservation(state, gang, forecast, placement, [])
+        return Reserve(replace(moved, since=current.since, victims=current.victims), wait)
+    return Wait(EvictedInVain(_what_became_of(state, current))) if same else None
+
+
+def may_keep_room(state: State, gang: Gang, leaving: Iterable[AssignedPod], as_borrower: bool = False) -> bool:
+    """Whether the gang may reserve the room of pods that leave. Gangs that it could evict must not slip into that."""
+    return candidates.may_preempt(state, gang) and (
+        Purpose.VICTIMS in gang.reserved_before
+        or candidates.has_lower_priorities(state, gang)
+        or any(each.queues and each.pod.traits.priority < gang.spec.priority for each in leaving)
+        or (not as_borrower and guarantees.depth_within(state, gang) > 0)
+    )
+
+
+def _what_became_of(state: State, reservation: Reservation) -> str:
+    there = (each for node in reservation.amounts for each in state.assigned.on_node.get(node, {}).values())
+    newcomers = [each for each in there if each.since >= reservation.since - 1 and not each.queues]
+    if thief := max(newcomers, key=lambda each: (each.since, each.pod.name), default=None):
+        return f"pod {thief.pod} of {thief.pod.traits.scheduler} took the room that was freed on {thief.node}"
+    return "the nodes or the quota that were freed for it have changed"
+
+
+def _is_coming(state: State, forecast: Forecast, current: Reservation) -> bool:
+    problem, leaving = forecast.problem, _leaving(state, forecast)
+    footprint = current.on(state.ledger.nodes)
+    if len(footprint.rows) < len(current.amounts) or not forecast.covers(footprint, leaving):
+        return False
+    usable = all(problem.pool[state.ledger.nodes.index[node]] for _, node in current.members)
+    return usable and (not problem.rules or forecast.solve(leaving) is not None)
+
+
+def _leaving(state: State, forecast: Forecast) -> Mask:
+    """Pods that are stuck terminating are not counted on."""
+    leaving = state.assigned.leaving
+    return leaving & (forecast.ends < SOME_TIME) if leaving.any() else leaving
+
+
+def _reservation(
+    state: State, gang: Gang, forecast: Forecast, placement: Placement, chosen: list[Candidate]
+) -> Reservation:
+    problem, held, pods = forecast.problem, placement.amounts(), [pod for each in chosen for pod in each.unit.pods]
+    tenants = [each for node in held for each in state.assigned.on_node.get(node, {}).values()]
+    going = _leaving(state, forecast)
+    if going.any() and (short := [cap.queue for cap in forecast.now.caps if limits.exceeded([cap], problem.demand)]):
+        freeing = going & limits.charged_to(state, short)
+        tenants += state.assigned.where(freeing)
+    leaving = [each for each in tenants if going[each.slot]]
+    gone_by = max([state.now, *(state.now + pod.traits.grace for pod in pods), *(each.ends for each in leaving)])
+    return Reservation(
+        gang.key,
+        Purpose.VICTIMS,
+        held,
+        deadline=gone_by + gang.spec.timeout,
+        since=state.now,
+        demand=problem.demand.signature,
+        blockers=frozenset(pod.uid for pod in (*pods, *(each.pod for each in leaving))),
+        members=placement.members,
+    )
+
+
+def _waiting(state: State, reservation: Reservation) -> Wait:
+    return Wait(VictimsLeave(state.owners_of(reservation.blockers)))
+
+
+def _by_gang(gang: Gang, chosen: list[Candidate]) -> tuple[Victim, ...]:
+    found: dict[Gang, Victim] = {}
+    for each in chosen:
+        victim = each.unit.gang
+        if victim not in found:
+            cause = f"preempted by gang {gang.key}, {_why(gang, each)}"
+            found[victim] = Victim(victim.key, [], cause, each.ground)
+        found[victim].pods.extend(each.unit.pods)
+    return tuple(found.values())
+
+
+def _why(gang: Gang, victim: Candidate) -> str:
+    if victim.ground is Ground.PRIORITY:
+        return f"which has priority {gang.spec.priority} against its {victim.worth.priority}"
+    if victim.side:
+        return f"which reclaims the guarantee of queue {victim.side.name}"
+    return "in whose reservation it has overrun its declared run time"

@@ -1,0 +1,88 @@
+"""One rank for priority and guarantees alike. Both following it is why evictions end.
+
+A gang's rank is the depth of the deepest queue that covers it, and then its priority. A victim may outrank its
+preemptor only if nobody is owed afterwards. docs/preemption.md has the argument.
+"""
+
+from collections import Counter
+from functools import cache
+
+import numpy as np
+
+from gangsched.engine.capacity.diagnosis import exceeds_cluster
+from gangsched.engine.placement.placer import Problem
+from gangsched.engine.preemption.cover import Claim, Cover, preemptors
+from gangsched.engine.preemption.units import Unit, running_units, units_of
+from gangsched.engine.quota import limits
+from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.queues import Queue
+from gangsched.engine.state.state import State
+from gangsched.model.quantities import Tally, freeze, total
+
+Rank = tuple[int, int]
+
+
+class Aftermath:
+    """What runs once a gang has started with these amounts, in place of these victims."""
+
+    def __init__(self, state: State, gang: Gang, amounts: Tally, victims: list[Unit]) -> None:
+        self._state, self._gang = state, gang
+        self._evicted = [(each.gang, each.amounts) for each in victims if each.is_minimum]
+        units, whole = running_units(state), {gang, *(each.gang for each in victims if each.is_minimum)}
+        gone = np.zeros(len(units), np.bool_)
+        for each, count in Counter([gang, *(each.gang for each in victims)]).items():
+            own = units_of(state, units, each)
+            # Any of a gang's members may be its surplus, so only their number counts.
+            gone[own.start if each in whole else own.stop - count : own.stop] = True
+        newcomer = freeze(total([amounts.items(), *(pod.shape.requests for pod in gang.placed.values())]))
+        claims = [*(each for each in preemptors(state) if each.gang not in whole), Claim(gang, newcomer)]
+        self._cover = Cover(state, units, claims, gone)
+
+    def rank(self) -> Rank:
+        """The gang's."""
+        spec = self._gang.spec
+        return int(self._cover.depths([spec.queue])[-1]), spec.priority
+
+    def somebody_is_owed(self) -> bool:
+        """Whether a guarantee would hold some waiting gang beside the gangs of no lower priority that run under it."""
+        state = self._state
+        served = {self._gang, *(each.gang for each in preemptors(state))}
+        waiting = [
+            (gang, gang.demand.least)
+            for gang in state.gangs.values()
+            if isinstance(gang.demand, Demand) and not gang.demand.partial and gang not in served
+        ]
+        occupied = self._cover.occupied() | {gang.spec.queue for gang, _ in (*waiting, *self._evicted)}
+
+        @cache
+        def offers(name: str, priority: int) -> list[Tally]:
+            """What is left of each guarantee above it that has rivals."""
+            return [
+                {each: most - self._cover.taken(queue, priority, each) for each, most in queue.guaranteed.items()}
+                for queue in state.queues.path(name)
+                if queue.guaranteed and _has_rivals(state, queue, occupied)
+            ]
+
+        def is_owed(gang: Gang, amounts: Tally) -> bool:
+            return any(
+                not left.keys().isdisjoint(amounts) and all(amounts.get(name, 0) <= left[name] for name in left)
+                for left in offers(gang.spec.queue, gang.spec.priority)
+            )
+
+        return any(is_owed(*each) for each in self._evicted) or any(
+            is_owed(gang, amounts) and _could_run(state, gang) for gang, amounts in waiting
+        )
+
+
+def _has_rivals(state: State, queue: Queue, occupied: set[str]) -> bool:
+    """Whether there are gangs elsewhere under its parent."""
+    above = queue.path[:-1]
+    return any((path := state.queues.path(name))[: len(above)] == above and queue not in path for name in occupied)
+
+
+def _could_run(state: State, gang: Gang) -> bool:
+    demand = gang.demand
+    if not isinstance(demand, Demand) or exceeds_cluster(state, Problem(state, demand)):
+        return False
+    return not any(limits.is_hopeless(cap, demand) for cap in limits.limits(state, gang, demand.resources, []))

@@ -1,0 +1,169 @@
+"""Puts victims back, the most valuable first, for as long as the gang still fits. So none is needless.
+
+There may be thousands. The room is kept up to date pod by pod, and most answers need no search: either the placement
+at hand still fits, or too few places would be left on all nodes together.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from gangsched.engine.capacity.forecast import Forecast
+from gangsched.engine.capacity.free import Free
+from gangsched.engine.preemption.candidate_table import Candidate
+from gangsched.engine.preemption.units import Unit, in_keeping_order, split
+from gangsched.engine.quota import limits
+from gangsched.engine.state.arrays import Floats, Mask, per_domain, slots
+from gangsched.engine.state.assigned_pods import Gone
+from gangsched.engine.state.decisions import Placement
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.state import State
+from gangsched.model.pods import Pod
+from gangsched.model.quantities import Tally, add, total
+
+
+class Plan(NamedTuple):
+    victims: list[Candidate]
+    placement: Placement
+
+    @property
+    def pods(self) -> list[Pod]:
+        return [pod for each in self.victims for pod in each.unit.pods]
+
+
+class Reprieve:
+    def __init__(self, state: State, forecast: Forecast, leaving: Mask, taken: list[Candidate], price: Floats) -> None:
+        self._state, self._problem, self._taken, self._price = state, forecast.problem, taken, price
+        self._placement = Placement([])
+        self._held: dict[int, Tally] = {}
+        """By row, and in all: what the placement takes."""
+        self._total: Tally = {}
+        self._gone = gone = leaving | state.assigned.mask_of(pod.uid for each in taken for pod in each.unit.pods)
+        self._room, self._caps, _ = forecast.without(gone)
+
+    def plan(self) -> Plan | None:
+        if not self._solve():
+            return None
+        self._count_places()
+        before, victims = self._taken, self._put_back(self._taken)
+        # Under affinity and spread, one pod's staying can open nodes, and so let another stay.
+        while victims != before and self._is_minded(pod for each in before for pod in each.unit.pods):
+            before, victims = victims, self._put_back(victims)
+        return Plan(victims, self._placement)
+
+    def _put_back(self, taken: list[Candidate]) -> list[Candidate]:
+        """Returns those that must go."""
+        victims: list[Candidate] = []
+        whole: set[Gang] = set()
+        queue = list(taken)
+        while queue:
+            candidate = queue.pop()
+            each = candidate.unit
+            if each.gang not in whole:
+                if self._spare(each.pods):
+                    continue
+                if each.is_minimum and (surplus := self._thin(each)):
+                    queue = [other for other in queue if other.unit.gang is not each.gang]
+                    queue += [candidate._replace(unit=Unit(each.gang, [pod], False)) for pod in surplus]
+                    continue
+            if each.is_minimum:
+                whole.add(each.gang)
+            victims.append(candidate)
+        return victims[::-1]
+
+    def _count_places(self) -> None:
+        required, nodes = self._problem.demand.required, self._state.ledger.nodes
+        self._requests, self._must, self._most = self._problem.main_need(Gone(self._state.assigned, self._gone))
+        self._codes, domains = nodes.column(required) if required else nodes.domains(())
+        places = np.minimum(slots(self._room, self._requests, self._most > 0), self._most)
+        self._places = per_domain(self._codes, places, len(domains))
+        """In each domain, for the kind of which the most must be placed."""
+
+    def _is_in_the_way(self, pod: Pod) -> bool:
+        ledger = self._state.ledger
+        return ledger.nodes.index.get(ledger.assigned[pod.uid].node) in self._held
+
+    def _allow(self, caps: list[limits.Cap]) -> bool:
+        return all(cap.left >= self._total.get(cap.resource, 0) for cap in caps)
+
+    def _thin(self, minimum: Unit) -> list[Pod]:
+        """If the gang can keep its minimum with other members, spare those, and return the rest."""
+        gang, is_in_the_way = minimum.gang, self._is_in_the_way
+        if len(minimum.pods) == len(gang.placed) or gang.spec.min_resources:
+            return []
+
+        def size(pod: Pod) -> float:
+            return sum(amount / self._total[name] for name, amount in pod.shape.requests if name in self._total)
+
+        pods = in_keeping_order(gang)
+        for order in (sorted(pods, key=is_in_the_way), sorted(pods, key=lambda pod: (is_in_the_way(pod), size(pod)))):
+            before = self._places, self._placement, self._held, self._total
+            spared = [pod for pod in order if self._spare([pod])]
+            self._shift(spared, 1)
+            self._places, self._placement, self._held, self._total = before
+            needed, _ = split(gang, spared)
+            if len(needed) == len(minimum.pods) and self._spare(needed):
+                kept = {pod.uid for pod in needed}
+                return [pod for pod in order if pod.uid not in kept]
+        return []
+
+    def _spare(self, pods: list[Pod]) -> bool:
+        """Put these back for good if the gang still fits."""
+        ledger = self._state.ledger
+        back: dict[int, Tally] = {}
+        for pod in pods:
+            if (row := ledger.nodes.index.get(ledger.assigned[pod.uid].node)) is not None:
+                add(back.setdefault(row, {}), pod.shape.requests)
+        places = self._places.copy()
+        for row, amounts in back.items():
+            if self._codes[row] >= 0:
+                places[self._codes[row]] -= self._count(row, {}) - self._count(row, amounts)
+        if places.max(initial=0) < self._must:
+            return False
+        self._shift(pods, -1)
+        if self._still_fits(pods, back) or (not self._problem.is_worn_out and self._solve()):
+            self._places = places
+            return True
+        self._shift(pods, 1)
+        return False
+
+    def _count(self, row: int, less: Tally) -> int:
+        fit = min((int(self._room[name][row]) - less.get(name, 0)) // amount for name, amount in self._requests)
+        return min(max(fit, 0), int(self._most[row]))
+
+    def _still_fits(self, pods: list[Pod], rows: dict[int, Tally]) -> bool:
+        return (
+            self._allow(self._caps)
+            and all(self._room[name][row] >= need for row in rows for name, need in self._held.get(row, {}).items())
+            and not self._is_minded(pods)
+        )
+
+    def _is_minded(self, pods: Iterable[Pod]) -> bool:
+        rules = self._problem.rules
+        return bool(rules) and any(rule.minds(pod) for pod in pods for rule in rules)
+
+    def _solve(self) -> bool:
+        ledger = self._state.ledger
+        found = Free(self._room, self._caps, Gone(ledger.assigned, self._gone)).place(self._problem, self._price)
+        if not isinstance(found, Placement):
+            return False
+        self._placement = found
+        self._held = {ledger.nodes.index[node]: amounts for node, amounts in found.amounts().items()}
+        self._total = total(amounts.items() for amounts in self._held.values())
+        return True
+
+    def _shift(self, pods: list[Pod], sign: int) -> None:
+        state = self._state
+        for pod in pods:
+            tenant = state.assigned[pod.uid]
+            if (row := state.ledger.nodes.index.get(tenant.node)) is None:
+                continue
+            self._gone[tenant.slot] = sign > 0
+            asks = dict(pod.shape.requests)
+            for name, array in self._room.items():
+                array[row] += sign * asks.get(name, 0)
+            charged = state.queues.charged(tenant.queues)
+            self._caps = [
+                cap.changed_by(sign * asks.get(cap.resource, 0)) if cap.queue in charged else cap for cap in self._caps
+            ]

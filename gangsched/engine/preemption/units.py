@@ -1,0 +1,136 @@
+"""What can be evicted: a surplus member by itself, or a gang's minimum as a whole."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from gangsched.engine.gangs import staging
+from gangsched.engine.state.arrays import Ints, Mask, summable
+from gangsched.engine.state.demand import in_binding_order
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.state import State
+from gangsched.model.pods import Pod
+from gangsched.model.quantities import Tally, total
+
+_MOST_MISSING, _PODS_PER_SLICE = 200, 2000
+
+
+@dataclass(slots=True, eq=False)
+class Unit:
+    gang: Gang
+    pods: list[Pod]
+    is_minimum: bool
+
+    @property
+    def amounts(self) -> Tally:
+        return total(pod.shape.requests for pod in self.pods)
+
+
+class Units:
+    """All that run, as arrays. A unit is known by its number: by its gang's key, and the minimum first."""
+
+    def __init__(self, state: State) -> None:
+        self._assigned = assigned = state.assigned
+        self.gangs, self.slots, self.pods = assigned.by_gang()
+        begins = (self.pods["rank"] == 0) | ~self.pods["is_minimum"]
+        self._starts = np.flatnonzero(begins)
+        self.of_pod: Ints = begins.cumsum() - 1
+        self.table = self.pods.take(self._starts)
+        """The row of each unit's first pod."""
+        self.gang: Ints = (self.table["rank"] == 0).cumsum() - 1
+        """Its place in `gangs`."""
+        self.firsts = np.flatnonzero(self.table["rank"] == 0)
+        """Each gang's first unit."""
+        self.queue_codes = codes = {name: code for code, name in enumerate(assigned.levels, 1)}
+        self.queue = assigned.by_level(lambda level: codes.get(level.queue, 0), self.slots.take(self._starts))
+        self.priority = assigned.by_level(lambda level: level.priority, self.slots.take(self._starts))
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def amounts(self, resource: str) -> Ints:
+        return np.add.reduceat(summable(self._assigned.asks(resource).take(self.slots)), self._starts)
+
+    def with_any(self, pods: Mask) -> Mask:
+        return np.logical_or.reduceat(pods, self._starts)
+
+    def with_gang(self, units: Mask) -> Mask:
+        """These, and the other units of their gangs."""
+        return np.logical_or.reduceat(units, self.firsts).take(self.gang)
+
+
+def running_units(state: State) -> Units:
+    """Valid until a running gang changes."""
+    for key in list(state.assigned.undescribed):
+        _describe(state, state.gangs[key])
+    return state.assigned.derived_from_gangs(Units, lambda: Units(state))
+
+
+def describe_a_slice(state: State) -> bool:
+    """Do part of the work of `running_units`, if there is so much that it would hold up a decision."""
+    missing, left = state.assigned.undescribed, _PODS_PER_SLICE
+    if len(missing) <= _MOST_MISSING:
+        return False
+    for key in list(islice(reversed(missing), _PODS_PER_SLICE)):
+        _describe(state, gang := state.gangs[key])
+        if (left := left - len(gang.placed)) <= 0:
+            break
+    return True
+
+
+def units_of(state: State, units: Units, gang: Gang) -> range:
+    if not state.assigned.level_of(gang.key):
+        return range(0)
+    at = state.assigned.place_of(gang.key)
+    return range(units.firsts[at], units.firsts[at + 1] if at + 1 < len(units.gangs) else len(units))
+
+
+def split(gang: Gang, pods: list[Pod]) -> tuple[list[Pod], list[Pod]]:
+    """The first of these that the minimum needs, and the others."""
+    credited = gang.credited()
+    roles = Counter(dict(gang.spec.roles))
+    for success, count in credited.items():
+        roles[success.role] -= count
+    others = gang.spec.minimum - sum(credited.values()) - sum(max(0, count) for count in roles.values())
+    needed, surplus = [], []
+    for pod in pods:
+        if roles[pod.traits.role] > 0:
+            roles[pod.traits.role] -= 1
+        elif (others := others - 1) < 0:
+            surplus.append(pod)
+            continue
+        needed.append(pod)
+    return needed, surplus
+
+
+def in_keeping_order(gang: Gang) -> list[Pod]:
+    """The first member of a staged gang is its driver, whatever its name."""
+    pods = in_binding_order(gang.placed.values())
+    return sorted(pods, key=lambda pod: pod.created) if gang.spec.minimum == 1 else pods
+
+
+def _describe(state: State, gang: Gang) -> None:
+    spec = gang.spec
+    minimum, surplus = _divide(gang)
+    pods = minimum + surplus
+    is_alike = bool(surplus) and not spec.roles and spec.minimum > 1
+    is_alike = is_alike and len({(pod.shape.requests, pod.traits.scheduler, pod.traits.system) for pod in pods}) == 1
+    common = gang.run.started, gang.queued_since or 0
+
+    def stays(pod: Pod) -> bool:
+        return bool(gang.attempt) or pod.traits.system or not state.is_ours(pod.traits.scheduler)
+
+    rows = [(rank, *common, rank < len(minimum), stays(pod), is_alike) for rank, pod in enumerate(pods)]
+    state.assigned.describe(gang.key, [state.assigned[pod.uid].slot for pod in pods], rows)
+
+
+def _divide(gang: Gang) -> tuple[list[Pod], list[Pod]]:
+    """Its minimum and its surplus members."""
+    if len(gang.placed) <= gang.spec.minimum and not gang.successes and not gang.spec.roles:
+        return list(gang.placed.values()), []
+    needed, surplus = split(gang, in_keeping_order(gang))
+    inside = staging.inside_min_resources(gang, surplus, beside=needed)
+    uids = {pod.uid for pod in inside}
+    return needed + inside, [pod for pod in surplus if pod.uid not in uids]

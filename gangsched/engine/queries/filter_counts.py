@@ -1,0 +1,111 @@
+"""Applies a gang's constraints to the nodes one after the other, and counts the nodes that are left after each."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gangsched.engine.capacity.access import obstacles_now
+from gangsched.engine.capacity.free import room_now, unreserved_room
+from gangsched.engine.gangs.demand import obstacle
+from gangsched.engine.placement.bounds import capped_slots
+from gangsched.engine.placement.constraints.constraint import Rule
+from gangsched.engine.placement.eligibility import selected
+from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.topology import Topology
+from gangsched.engine.state.arrays import Mask, Room, slots
+from gangsched.engine.state.demand import TO_COME, Demand, Kind, in_binding_order
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.nodes import Nodes
+from gangsched.engine.state.state import State
+from gangsched.model.filter_counts import FilterCounts, FilterStep, untolerated_taints
+from gangsched.model.groups import GangKey
+from gangsched.model.nodes import CORDON
+from gangsched.model.quantities import format_quantity, is_device
+from gangsched.model.shapes import NodeFilter
+
+_MOST_SHAPES = 5
+_MOST_TAINTS = 8
+
+
+class _Filter(NamedTuple):
+    constraint: str
+    passes: Mask
+    declared: bool = False
+
+
+def filter_counts(state: State, key: GangKey) -> tuple[FilterCounts, ...]:
+    gang = state.gangs[key]
+    demand = gang.demand
+    if not isinstance(demand, Demand):
+        # The gang cannot be tried yet, so the counts are for the members that it has so far.
+        pods = in_binding_order(pod for pod in gang.waiting.values() if not obstacle(state, pod))
+        demand = Demand(pods, len(pods), required=gang.spec.required, priority=gang.spec.priority)
+    if not demand.pods:
+        return ()
+    obstacles = obstacles_now(state, gang)
+    problem = Problem(state, demand.beside(obstacles.in_the_way))
+    for rule in problem.rules:
+        rule.reset(())
+    room = room_now(state, gang, demand.resources, obstacles)
+    commonest = sorted(demand.kinds, key=lambda kind: -len(kind.pods))[:_MOST_SHAPES]
+    return tuple(_count(state, gang, problem, kind, room) for kind in commonest)
+
+
+def _count(state: State, gang: Gang, problem: Problem, kind: Kind, room: Room) -> FilterCounts:
+    nodes = state.ledger.nodes
+    left, steps = nodes.present(), []
+    for each in (*_node_filters(nodes, problem.demand, kind), *_room_filters(state, gang, problem.rules, kind, room)):
+        left = left & each.passes
+        steps.append(FilterStep(each.constraint, int(np.count_nonzero(left)), each.declared))
+    return FilterCounts(
+        shape=kind.shape,
+        members=len(kind.pods),
+        example=TO_COME if kind.role == TO_COME else kind.pods[0].name,
+        nodes=len(nodes.index),
+        steps=tuple(steps),
+        fit=int(capped_slots(kind, room, left, problem.rules).sum()),
+    )
+
+
+def _node_filters(nodes: Nodes, demand: Demand, kind: Kind) -> Iterator[_Filter]:
+    """The constraints that depend on a node's labels and taints."""
+
+    def all_but(names: list[str]) -> Mask:
+        return np.isin(np.arange(len(nodes.rows)), [nodes.index[name] for name in names], invert=True)
+
+    wanted = kind.shape.nodes
+    for requirement in wanted.selector:
+        yield _Filter(f"node selector {requirement}", nodes.matching((requirement,)), declared=True)
+    if wanted.terms != NodeFilter().terms:
+        yield _Filter("node affinity", selected(nodes, NodeFilter(terms=wanted.terms)), declared=True)
+    taints = list(untolerated_taints(filter(None, nodes.rows), wanted).items())
+    for taint, names in taints[:_MOST_TAINTS]:
+        value = f"={taint.value}" if taint.value else ""
+        yield _Filter("cordoned" if taint == CORDON else f"taint {taint.key}{value}:{taint.effect}", all_but(names))
+    if others := [name for _, names in taints[_MOST_TAINTS:] for name in names]:
+        yield _Filter("other taints", all_but(others))
+    if demand.required:
+        yield _Filter(f"required topology {demand.required}", Topology(nodes, demand).reach(), declared=True)
+
+
+def _room_filters(state: State, gang: Gang, rules: list[Rule], kind: Kind, room: Room) -> Iterator[_Filter]:
+    """The constraints that depend on a node's size, on the pods that run, and on reservations."""
+    ledger, present = state.ledger, state.ledger.nodes.present()
+    requests = sorted(kind.shape.requests, key=lambda request: not is_device(request[0]))
+
+    def holds(amounts: Room, *asked: tuple[str, int]) -> Mask:
+        return np.greater(slots(amounts, asked, present), 0)
+
+    def named(name: str, amount: int) -> str:
+        return "a pod slot" if name == "pods" else f"{format_quantity(name, amount)} {name}"
+
+    for name, amount in requests:
+        yield _Filter(f"too small for {named(name, amount)}", holds({name: ledger.allocatable(name)}, (name, amount)))
+    for rule in rules:
+        if (possible := rule.possible(kind.pods[0])) is not None:
+            yield _Filter(rule.name or "volumes", possible, declared=bool(rule.name))
+    free = unreserved_room(state, gang, [name for name, _ in requests])
+    for name, amount in requests:
+        yield _Filter(f"too full for {named(name, amount)}", holds(free, (name, amount)))
+    yield _Filter("reserved for other gangs", holds(room, *requests))

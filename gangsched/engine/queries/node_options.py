@@ -1,0 +1,104 @@
+"""Finds the nodes that would give a gang more room: the cordoned ones that it fits, and the best ones to copy."""
+
+from functools import partial
+
+import numpy as np
+from msgspec.structs import replace
+
+from gangsched.engine.capacity.access import obstacles_now
+from gangsched.engine.capacity.free import room_now
+from gangsched.engine.placement.eligibility import eligible
+from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.topology import Topology
+from gangsched.engine.state.arrays import Mask, Room, per_domain, slots
+from gangsched.engine.state.demand import Demand, Kind
+from gangsched.engine.state.nodes import Nodes
+from gangsched.engine.state.state import State
+from gangsched.model.groups import GangKey
+from gangsched.model.node_options import HOSTNAME, NodeOptions, PodSetOptions
+from gangsched.model.nodes import CORDON, Node
+from gangsched.model.pods import Pod
+from gangsched.model.quantities import Amounts, freeze, total
+from gangsched.model.shapes import Toleration
+from gangsched.model.storage import Reach
+
+_MOST_POD_SETS = 8
+_MOST_DOMAINS = 8
+
+
+def node_options(state: State, key: GangKey) -> NodeOptions:
+    gang, nodes = state.gangs[key], state.ledger.nodes
+    if not isinstance(demand := gang.demand, Demand):
+        raise ValueError(f"gang {key} has no request")
+    if demand.mounting:
+        demand = demand.split(partial(_volumes, state))
+    problem, room = Problem(state, demand), room_now(state, gang, demand.resources, obstacles_now(state, gang))
+    for rule in problem.rules:
+        rule.reset(())
+    pod_sets = tuple(
+        PodSetOptions(
+            shape=kind.shape,
+            members=len(kind.pods),
+            volumes=_volumes(state, kind.pods[0]),
+            best_nodes=_best_nodes(state, problem, kind, room) if rank < _MOST_POD_SETS else (),
+        )
+        for rank, kind in enumerate(sorted(demand.kinds, key=lambda kind: -len(kind.pods)))
+    )
+    domains = nodes.column(demand.required).values if demand.required else []
+    domain = domains[Topology(nodes, demand).home() or 0] if domains else None
+    return NodeOptions(cordoned=_cordoned(nodes, demand, room), pod_sets=pod_sets, total=_total(demand), domain=domain)
+
+
+def _volumes(state: State, pod: Pod) -> tuple[Reach, ...]:
+    storage = state.storage
+    return tuple(volume.reach for claim in storage.claims_of(pod) if (volume := storage.volume_for(claim)))
+
+
+def _total(demand: Demand) -> Amounts:
+    return freeze(total([demand.rest, *(pod.shape.requests for pod in demand.pods[: demand.total])]))
+
+
+def _cordoned(nodes: Nodes, demand: Demand, room: Room) -> tuple[Node, ...]:
+    gain = np.zeros(len(nodes.rows), np.int64)
+    for shape in {kind.shape for kind in demand.kinds}:
+        tolerant = replace(shape.nodes, tolerations=(*shape.nodes.tolerations, Toleration(CORDON.key, "Exists")))
+        gain += slots(room, shape.requests, eligible(nodes, tolerant) & ~eligible(nodes, shape.nodes))
+    useful = [node for row in np.flatnonzero(gain).tolist() if (node := nodes.rows[row])]
+    return tuple(sorted(useful, key=lambda node: (-gain[nodes.index[node.name]], node.name)))
+
+
+def _best_nodes(state: State, problem: Problem, kind: Kind, room: Room) -> tuple[Node, ...]:
+    nodes, demand = state.ledger.nodes, problem.demand
+    requests = _total(demand) if demand.required == HOSTNAME else kind.shape.requests
+    allocatable = {name: state.ledger.allocatable(name) for name, _ in requests}
+    holds = slots(allocatable, requests, problem.masks[demand.kinds.index(kind)])
+    if not holds.any():
+        return ()
+    apart = [each.term for each in kind.shape.spread if each.hard] + list(kind.shape.anti_affinity)
+    spread_keys = tuple(sorted({term.topology_key for term in apart} - {HOSTNAME}))
+    candidates = holds > 0
+    # Members that must spread may need a new node in any domain, even in one that their constraints bar for now.
+    if demand.required or not spread_keys:
+        candidates = _narrowed(nodes, problem, kind, room, candidates)
+    codes = nodes.domains(spread_keys).codes
+    best: dict[int, Node] = {}
+    for row in np.argsort(nodes.tie_break() - holds)[: np.count_nonzero(holds)].tolist():
+        if candidates[row] and (node := nodes.rows[row]):
+            best.setdefault(int(codes[row]), node)
+    return tuple(best.values())[:_MOST_DOMAINS]
+
+
+def _narrowed(nodes: Nodes, problem: Problem, kind: Kind, room: Room, candidates: Mask) -> Mask:
+    """Keep the candidates that the other constraints allow. A constraint that would leave none is skipped."""
+    demand = problem.demand
+    for rule in problem.rules:
+        if (possible := rule.possible(kind.pods[0])) is not None and (candidates & possible).any():
+            candidates = candidates & possible
+    if not demand.required:
+        return candidates
+    # All pod sets must agree on the required domain, so each takes the one in which most members fit now.
+    codes, values = nodes.column(demand.required)
+    fit = sum(slots(room, each.shape.requests, mask) for each, mask in zip(demand.kinds, problem.masks, strict=True))
+    merit = (per_domain(codes, np.asarray(fit), len(values)) + 1) * (per_domain(codes, candidates, len(values)) > 0)
+    in_best_domain: Mask = codes == merit.argmax()
+    return candidates & in_best_domain

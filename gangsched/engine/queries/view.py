@@ -1,0 +1,251 @@
+"""Translates the engine's records into the frozen values of `model/views.py`, where each part is documented."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Mapping
+from copy import copy
+from functools import partial
+from types import MappingProxyType
+from typing import Generic, TypeVar
+
+from propcache.api import cached_property
+
+from gangsched.engine.capacity.access import obstacles_now
+from gangsched.engine.capacity.free import quota_now
+from gangsched.engine.gangs import spec
+from gangsched.engine.gangs.order import pool_of
+from gangsched.engine.gangs.spec import deadline_of, resolve
+from gangsched.engine.pending.line import Line
+from gangsched.engine.quota.accounts import unavailable
+from gangsched.engine.state.demand import Demand, Tier
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.gang_pods import Standing
+from gangsched.engine.state.gang_records import Spec
+from gangsched.engine.state.queues import Queue
+from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.state import State
+from gangsched.engine.status.gang_report import report, told_wait
+from gangsched.engine.status.queue_reports import report_queues
+from gangsched.model.context import PriorityClass, StatefulSet
+from gangsched.model.groups import GangKey
+from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod, Traits
+from gangsched.model.quantities import freeze, total
+from gangsched.model.queues import QueueReport
+from gangsched.model.reasons import Purpose
+from gangsched.model.reports import Report
+from gangsched.model.views import (
+    AssignedPod,
+    GangRequest,
+    GangSettings,
+    GangView,
+    QueueView,
+    QuotaLeft,
+    ReservationView,
+)
+
+K = TypeVar("K")
+R = TypeVar("R")
+V = TypeVar("V")
+
+
+class LazyView:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.now, self.policy, self.has_changed_gangs = state.now, state.policy, bool(state.changed)
+
+    @cached_property
+    def gangs(self) -> Mapping[GangKey, GangView]:
+        return _Translated(self._state.gangs, partial(_gang, self._state))
+
+    @cached_property
+    def gang_of(self) -> Mapping[str, GangKey]:
+        return _Translated(self._state.gang_of, lambda gang: gang.key)
+
+    @cached_property
+    def requests(self) -> Mapping[GangKey, GangRequest]:
+        return _Translated(self._demands, _request)
+
+    @cached_property
+    def reservations(self) -> Mapping[GangKey, ReservationView]:
+        return _Translated({each.owner: each for each in self._state.reservations}, _reservation)
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        return tuple(filter(None, self._state.ledger.nodes.rows))
+
+    @cached_property
+    def assigned_pods(self) -> Mapping[str, AssignedPod]:
+        return _Translated(self._state.assigned, lambda each: AssignedPod(each.pod, each.node, each.evicting))
+
+    @cached_property
+    def queues(self) -> Mapping[str, QueueView]:
+        return _Translated(self._state.queues.by_name, partial(_queue, self._state))
+
+    @property
+    def priority_classes(self) -> Mapping[str, PriorityClass]:
+        return MappingProxyType(self._state.priority_classes)
+
+    @property
+    def stateful_sets(self) -> Mapping[str, StatefulSet]:
+        return MappingProxyType(self._state.stateful_sets)
+
+    def gangs_named(self, namespace: str, name: str) -> tuple[GangKey, ...]:
+        return tuple(self._state.named.get((namespace, name), ()))
+
+    def pods_on(self, node: str) -> tuple[Pod, ...]:
+        return tuple(each.pod for each in self._state.assigned.on_node.get(node, {}).values())
+
+    def deadline_of(self, traits: Traits) -> float | None:
+        return deadline_of(self._state, traits)
+
+    def line(self, without: Container[GangKey]) -> tuple[GangKey, ...]:
+        line = Line(self._state)
+        for key in self._demands:
+            if key not in without:
+                line.wake(self._state.gangs[key])
+        return tuple(gang.key for gang in iter(line.pop, None))
+
+    def report(self, gang: GangKey) -> Report:
+        return report(self._state, _as_it_ran(self._state, self._state.gangs[gang]))
+
+    def queue_reports(self) -> tuple[QueueReport, ...]:
+        return tuple(report_queues(self._state).values())
+
+    def planned_placement(self, gang: GangKey) -> Mapping[str, str]:
+        reservation = self._state.reservations.of(gang)
+        if reservation is None or reservation.purpose not in (Purpose.VICTIMS, Purpose.VOLUMES):
+            return {}
+        return {pod.name: node for pod, node in reservation.members if pod.uid in self._state.gang_of}
+
+    def reservers_in_the_way(self, gang: GangKey) -> tuple[GangKey, ...]:
+        return tuple(each.owner for each in obstacles_now(self._state, self._state.gangs[gang]).in_the_way)
+
+    def eligible_nodes(self, gang: GangKey) -> frozenset[str]:
+        pool = self._pool(gang)
+        return frozenset(name for name, row in self._state.ledger.nodes.index.items() if pool >> row & 1)
+
+    def share_nodes(self, gang: GangKey, other: GangKey) -> bool:
+        return bool(self._pool(gang) & self._pool(other))
+
+    def quota_left(self, gang: GangKey) -> tuple[QuotaLeft, ...]:
+        state, record = self._state, self._state.gangs[gang]
+        caps = quota_now(state, record, self._demands[gang].resources, obstacles_now(state, record))
+        return tuple(QuotaLeft(cap.queue.name, cap.resource, cap.most, cap.left) for cap in caps)
+
+    def admits(self, queue: str, namespace: str) -> bool:
+        return unavailable(self._state, queue, namespace) is None
+
+    @cached_property
+    def _demands(self) -> dict[GangKey, Demand]:
+        return {key: gang.demand for key, gang in self._state.gangs.items() if isinstance(gang.demand, Demand)}
+
+    def _pool(self, gang: GangKey) -> int:
+        return pool_of(self._state, self._state.gangs[gang])
+
+
+class _Translated(Mapping[K, V], Generic[K, R, V]):
+    """A read-only mapping that translates each record when it is first read."""
+
+    def __init__(self, records: Mapping[K, R], translate: Callable[[R], V]) -> None:
+        self._records, self._translate = records, translate
+        self._values: dict[K, V] = {}
+
+    def __getitem__(self, key: K) -> V:
+        if (value := self._values.get(key)) is None:
+            value = self._values[key] = self._translate(self._records[key])
+        return value
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._records
+
+    def __iter__(self) -> Iterator[K]:
+        return iter(self._records)
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+
+def _gang(state: State, gang: Gang) -> GangView:
+    if gang.key in state.changed:
+        # The engine works these out in its next step. Doing it on a copy leaves the engine as it is.
+        spec.update(state, gang := copy(gang))
+    settings, as_it_ran, reported = _settings(gang.spec), _as_it_ran(state, gang), told_wait(gang)
+    missing, missing_roles = gang.missing()
+    return GangView(
+        key=gang.key,
+        group=gang.group,
+        ours=gang.spec.ours,
+        settings=settings,
+        reported_settings=settings if as_it_ran is gang else _settings(as_it_ran.spec),
+        waiting=tuple(gang.waiting.values()),
+        gated=tuple(gang.pods[Standing.GATED].values()),
+        wrong_scheduler=tuple(gang.pods[Standing.STRAY].values()),
+        placed=tuple(gang.placed.values()),
+        terminating=tuple(gang.pods[Standing.LEAVING].values()),
+        ended=(*gang.pods[Standing.SUCCEEDED].values(), *gang.pods[Standing.FAILED].values()),
+        succeeded=sum(gang.successes.values()),
+        credited=sum(gang.credited().values()),
+        missing=missing,
+        missing_roles=tuple(missing_roles.items()),
+        queued_since=gang.queued_since,
+        preempted=gang.history.evicted.preempted,
+        reason=gang.shown.reason if gang.shown else None,
+        reported_reason=reported.reason if reported else None,
+    )
+
+
+def _as_it_ran(state: State, gang: Gang) -> Gang:
+    """The engine reads settings from members only. For a gang that has none left, read them from its other pods."""
+    if gang.pods.traits or not gang.pods.standing:
+        return gang
+    return dataclasses.replace(gang, spec=resolve(state, gang, Counter(pod.traits for pod in gang.pods.all())))
+
+
+def _settings(spec: Spec) -> GangSettings:
+    return GangSettings(
+        minimum=spec.minimum,
+        roles=spec.roles,
+        queue=spec.queue,
+        priority=spec.priority,
+        runtime=spec.runtime,
+        grace=spec.grace,
+        required=spec.required,
+        preferred=spec.preferred,
+        leader_first=spec.stage is not None,
+    )
+
+
+def _request(demand: Demand) -> GangRequest:
+    chosen = zip(demand.kinds, [1] * len(demand.kinds) if demand.partial else demand.first_choice, strict=True)
+    needs = ([(name, amount * count) for name, amount in kind.shape.requests] for kind, count in chosen)
+    return GangRequest(
+        pods=tuple(demand.pods),
+        shapes=tuple((kind.shape, len(kind.pods)) for kind in demand.kinds),
+        count=demand.total,
+        roles=tuple(demand.roles.items()),
+        partial=demand.partial,
+        is_minimum=demand.tier is Tier.MINIMUM,
+        extra=demand.rest,
+        least=freeze(demand.least),
+        first_choice=freeze(total([demand.rest, *needs])),
+    )
+
+
+def _reservation(reservation: Reservation) -> ReservationView:
+    return ReservationView(
+        purpose=reservation.purpose,
+        amounts={node: freeze(amounts) for node, amounts in reservation.amounts.items()},
+        deadline=reservation.deadline,
+        start=reservation.start,
+        victims={key: tuple(uids) for key, uids in reservation.victims.items()},
+    )
+
+
+def _queue(state: State, queue: Queue) -> QueueView:
+    return QueueView(
+        spec=queue.spec,
+        path=tuple(each.name for each in queue.path),
+        used=freeze(queue.used),
+        running_priorities=tuple(state.assigned.levels.get(queue.name, ())),
+    )

@@ -1,0 +1,41 @@
+"""Whether a waiting gang is within a guarantee, or would borrow."""
+
+from collections.abc import Iterable
+
+from gangsched.engine.quota import limits
+from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.queues import Queue
+from gangsched.engine.state.state import State
+
+
+def as_caps(state: State, queue: Queue, gang: Gang) -> list[limits.Cap]:
+    """The gang is within the queue's guarantee if these admit it. Firm reservations count as used."""
+    return limits.caps_of(state, queue, queue.guaranteed.items(), state.reservations.firm(but=gang.key))
+
+
+def naming(state: State, gang: Gang, resources: Iterable[str]) -> list[Queue]:
+    """The queues at or above the gang's own that guarantee one of these resources, from the top down."""
+    return [each for each in state.queues.path(gang.spec.queue) if not each.guaranteed.keys().isdisjoint(resources)]
+
+
+def is_within(state: State, gang: Gang, queue: Queue) -> bool:
+    """Whether the gang asks for something that this queue guarantees, and the queue would stay within its guarantee."""
+    demand = gang.demand
+    if not isinstance(demand, Demand) or queue.guaranteed.keys().isdisjoint(demand.least):
+        return False
+    caps, table = as_caps(state, queue, gang), state.assigned
+    return not limits.exceeded(limits.after(state, caps, table.leaving) if table.some_leave else caps, demand)
+
+
+def depth_within(state: State, gang: Gang) -> int:
+    """The depth of the deepest queue, at or above its own, within whose guarantee the gang is. 0 for a borrower."""
+    return next((len(q.path) for q in reversed(state.queues.path(gang.spec.queue)) if is_within(state, gang, q)), 0)
+
+
+def sides(state: State, one: str, other: str) -> tuple[Queue | None, Queue | None]:
+    """The children of two queues' lowest common ancestor that lead to them. None for a queue that is that ancestor."""
+    paths = state.queues.path(one), state.queues.path(other)
+    shared = sum(a is b for a, b in zip(*paths, strict=False))
+    first, second = (path[shared] if shared < len(path) else None for path in paths)
+    return first, second

@@ -1,0 +1,98 @@
+"""What the limits of a gang's queue, and of those above it, leave for that gang."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gangsched.engine.state.arrays import Mask
+from gangsched.engine.state.assigned_pods import Freed
+from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.queues import Queue
+from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.state import State
+from gangsched.model.quantities import Tally
+
+
+class Cap(NamedTuple):
+    queue: Queue
+    resource: str
+    most: int
+    left: int
+    """After what is used, and what other gangs hold."""
+
+    def changed_by(self, amount: int) -> "Cap":
+        return Cap(self.queue, self.resource, self.most, self.left + amount)
+
+
+def limits(
+    state: State, gang: Gang, resources: list[str], reserved: list[Reservation], spare: bool = False
+) -> list[Cap]:
+    """With `spare`, for a start now: a reservation counts only for what the pods that end in time will not give it."""
+    if not state.queues.has_limits:
+        return []
+    return [
+        cap
+        for queue in state.queues.path(gang.spec.queue)
+        for cap in caps_of(state, queue, (pair for pair in queue.spec.limit if pair[0] in resources), reserved, spare)
+    ]
+
+
+def after(state: State, caps: list[Cap], gone: Mask) -> list[Cap]:
+    freed = {name: state.assigned.by_queues(gone, name) for name in {cap.resource for cap in caps}}
+    return [cap.changed_by(_in(state, cap.queue, freed[cap.resource])) for cap in caps]
+
+
+def exceeded(caps: list[Cap], demand: Demand) -> Cap | None:
+    """The cap that the demand breaks; if one can never admit it, that one."""
+    broken = [cap for cap in caps if demand.least.get(cap.resource, 0) > cap.left]
+    return max(broken, key=lambda cap: is_hopeless(cap, demand), default=None)
+
+
+def is_hopeless(cap: Cap, demand: Demand) -> bool:
+    return demand.least.get(cap.resource, 0) > cap.most
+
+
+def allowance(caps: list[Cap], demand: Demand) -> Tally:
+    """What the demand's pods may take in all."""
+    rest = dict(demand.rest)
+    least: Tally = {}
+    for cap in caps:
+        left = cap.left - rest.get(cap.resource, 0)
+        least[cap.resource] = min(left, least.get(cap.resource, left))
+    return least
+
+
+def _in(state: State, queue: Queue, freed: Freed) -> int:
+    return sum(amount for names, amount in freed if queue in state.queues.charged(names))
+
+
+def charged_to(state: State, queues: list[Queue]) -> Mask:
+    return state.assigned.accounts_where(lambda account: not set(queues).isdisjoint(state.queues.charged(account[0])))
+
+
+def _coming(state: State, queue: Queue, resource: str, after: float, until: float) -> int:
+    departures = state.assigned
+
+    def freed() -> Freed:
+        return departures.by_queues(departures.between(after, until), resource)
+
+    key = ("coming", resource, after, until)
+    return departures.derived((*key, queue), lambda: _in(state, queue, departures.derived(key, freed)))
+
+
+def caps_of(
+    state: State, queue: Queue, amounts: Iterable[tuple[str, int]], reserved: list[Reservation], spare: bool = False
+) -> list[Cap]:
+    inside = [each for each in reserved if queue in state.queues.path(state.gangs[each.owner].spec.queue)]
+    inside.sort(key=lambda each: each.start or 0)
+    caps = []
+    for name, most in amounts:
+        held = needed = 0
+        for reservation in inside:
+            held += reservation.total.get(name, 0)
+            coming = 0
+            if spare and held and reservation.start is not None:
+                coming = _coming(state, queue, name, reservation.overdue, reservation.start)
+            needed = max(needed, held - coming)
+        caps.append(Cap(queue, name, most, most - queue.used.get(name, 0) - needed))
+    return caps

@@ -1,0 +1,100 @@
+"""Brings a changed gang up to date: its settings, its run, its age, what it has reserved and what it needs next."""
+
+from gangsched.engine.binding import attempts
+from gangsched.engine.binding import back_off as bind_back_off
+from gangsched.engine.claims import volume_binding
+from gangsched.engine.eviction import call_off, evict
+from gangsched.engine.gangs import age, demand, losses, runs, spec, successes
+from gangsched.engine.gangs.lifetimes import time_members
+from gangsched.engine.gangs.warnings import warn
+from gangsched.engine.quota import accounts
+from gangsched.engine.reservation import lapse, members, reserve
+from gangsched.engine.state.gang import Gang, History
+from gangsched.engine.state.state import State
+from gangsched.model.groups import PodGroup
+
+
+def reconcile(state: State, gang: Gang) -> None:
+    if read_settings(state, gang, accounts.queue_named):
+        runs.adopt(state, gang)
+        follow_members(state, gang)
+
+
+def read_settings(state: State, gang: Gang, charged_to: accounts.ChargedTo) -> bool:
+    """Returns whether the gang is ours."""
+    call_off.review(state, gang)
+    known, last_uid = gang.group, gang.last_group_uid
+    spec.update(state, gang)
+    if not gang.spec.ours:
+        _disown(state, gang)
+        return False
+    if gang.group and gang.group.uid != (known and known.uid) and not gang.key.part:
+        _take_up_group(state, gang, gang.group, is_successor=last_uid not in (None, gang.group.uid))
+    if accounts.charge_members(state, gang, charged_to) and (gang.pods.standing or gang.group):
+        spec.update(state, gang)
+    return True
+
+
+def follow_members(state: State, gang: Gang) -> None:
+    attempts.review(state, gang)
+    runs.follow(state, gang)
+    for replaced in losses.inherit(state, gang):
+        reserve.release(state, replaced.key)
+    volume_binding.review(state, gang)
+    time_members(state, gang)
+    accounts.list_as_running(state, gang)
+    demand.update(state, gang, volume_binding.wait_of(state, gang))
+    lapse.review(state, gang)
+    members.review(state, gang)
+    age.follow(state, gang)
+    bind_back_off.review(state, gang)
+    warn(state, gang)
+
+
+def next_deadline(state: State, gang: Gang) -> float | None:
+    """When the gang must be reconciled again, even if nothing happens."""
+    deadlines = (
+        state.reservations.deadline(gang.key),
+        gang.attempt and gang.attempt.deadline,
+        gang.wait and gang.wait.retry_at,
+        gang.key in state.resting and state.resting[gang.key].until,
+        not gang.pods.traits and gang.history.age.kept_until,
+        min(gang.unwanted).call_off_at if gang.unwanted else None,
+    )
+    return min((deadline for deadline in deadlines if deadline and deadline > state.now), default=None)
+
+
+def forget_if_over(state: State, gang: Gang) -> bool:
+    keeps_its_age = gang.history.age.kept_until > state.now and gang.queued_since
+    if gang.pods.standing or gang.key in state.reservations or keeps_its_age or (gang.group and not gang.key.part):
+        return False
+    losses.leave_lineage(state, gang)
+    state.forget(gang)
+    return True
+
+
+def _disown(state: State, gang: Gang) -> None:
+    demand.withdraw(gang)
+    losses.replace_all(gang)
+    volume_binding.end(state, gang)
+    lapse.review(state, gang)
+    accounts.list_as_running(state, gang)
+    if not gang.placed:
+        runs.end(state, gang)
+    reserve.release(state, gang.key)
+
+
+def _take_up_group(state: State, gang: Gang, group: PodGroup, is_successor: bool) -> None:
+    """Read what we once wrote in the status of a PodGroup that is new to this gang."""
+    evicted = gang.history.evicted.spokesman
+    # A new PodGroup of the same name is new work, unless a LeaderWorkerSet has re-created its group.
+    if is_successor and not (gang.placed or gang.lineage or (evicted and evicted.traits.stage)):
+        gang.history = History()
+    saved = group.saved
+    if saved.queued_since:
+        age.set_queued_since(gang, saved.queued_since)
+        if not gang.pods.traits:
+            age.keep_until(gang, state.now + gang.spec.timeout)
+    if saved.preempted:
+        evict.restore_preemption(state, gang, saved.preempted)
+    successes.restore(gang, saved.successes)

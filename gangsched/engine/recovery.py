@@ -1,0 +1,178 @@
+"""Takes over from the last process, from what it left behind: binding records on pods, status, and marks on Jobs.
+
+That is believed only in the first lists. Users can write most of it, so later it would let them forge a past.
+"""
+
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from gangsched.engine import reconcile
+from gangsched.engine.binding import attempts
+from gangsched.engine.capacity.access import obstacles_now
+from gangsched.engine.capacity.free import free_now
+from gangsched.engine.claims import volume_binding
+from gangsched.engine.eviction import back_off as eviction_back_off
+from gangsched.engine.eviction import evict, suspension
+from gangsched.engine.gangs import age, losses, runs, successes
+from gangsched.engine.placement.placer import Problem
+from gangsched.engine.quota import accounts
+from gangsched.engine.reservation import members, reserve
+from gangsched.engine.state.decisions import Placement, Start
+from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.gang_pods import Standing
+from gangsched.engine.state.gang_records import Attempt, Loss
+from gangsched.engine.state.state import State
+from gangsched.model.commands import Ground
+from gangsched.model.groups import GangKey
+from gangsched.model.pods import Pod, Stamp
+from gangsched.model.queues import DEFAULT_QUEUE
+from gangsched.model.reasons import Purpose
+
+
+class Recovery:
+    """It stands in for `reconcile` until the gangs of the first lists have all been seen."""
+
+    def __init__(self) -> None:
+        self._put_off: set[GangKey] = set()
+
+    def reconcile(self, state: State, gang: Gang) -> None:
+        if not reconcile.read_settings(state, gang, _recorded_queues):
+            return
+        _restore_run(state, gang)
+        _restore_preemption(state, gang)
+        _restore_attempt(state, gang)
+        _restore_losses(state, gang)
+        if gang.placed and not gang.missing()[0]:
+            runs.note_minimum_met(gang, gang.spec.minimum)  # Its start has been announced already.
+        has_an_age = gang.queued_since is not None
+        reconcile.follow_members(state, gang)
+        if gang.queued_since is not None and not has_an_age:
+            age.set_queued_since(gang, age.completed_at(gang))
+        self._reserve_amounts_last(state, gang)
+        _restore_preparation(state, gang)
+
+    def _reserve_amounts_last(self, state: State, gang: Gang) -> None:
+        """What minResources leaves fits in any gap. So it finds its room after those that need whole pods' room."""
+        is_an_amount = state.reservations.get(gang.key, Purpose.MEMBERS_TO_COME) and not gang.spec.stage
+        if is_an_amount and gang.key not in self._put_off:
+            self._put_off.add(gang.key)
+            reserve.release(state, gang.key)
+            state.touch(gang)
+
+
+def note_decision(gang: Gang) -> None:
+    gang.reserved_before = frozenset()
+
+
+def was_reserved_for(gang: Gang, purpose: Purpose) -> bool:
+    """Whether the last process said so, on the PodGroup or on a member."""
+    if gang.group and gang.group.saved.reserved_for == purpose:
+        return True
+    return any(pod.reserved and pod.reserved.reason == purpose for pod in gang.pods.members())
+
+
+def _recorded_queues(state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:
+    """Where the records disagree the pod is charged to each, so that no edit frees quota. The first is the gang's."""
+    stamped = [pod.stamp.queue] if pod.stamp else []
+    saved = gang.group.saved.queue if gang.group else None
+    # Pods that have outlived their PodGroup have lost their queue with it, and only the binding record tells.
+    lost = stamped and gang.spec.orphaned and gang.spec.queue == DEFAULT_QUEUE
+    named = stamped if lost or (saved and stamped) else [*stamped, gang.spec.queue]
+    admitted = [name for name in named if accounts.admits(state, name, pod.namespace)]
+    trusted = [saved] if saved else []  # Only we write the status.
+    names = trusted + admitted or [DEFAULT_QUEUE]
+    # A queue that is gone counts its pods again once it is back.
+    names += [name for name in stamped if name not in state.queues.by_name]
+    if not _could_have_started(state, names[0], pod):
+        selecting = (name for name, spec in state.queues.specs.items() if spec.namespace_selector)
+        names += [name for name in selecting if accounts.admits(state, name, pod.namespace)]
+    return tuple(dict.fromkeys(names))
+
+
+def _could_have_started(state: State, name: str, pod: Pod) -> bool:
+    """If not, every record may have been edited, and the pod may be from any queue that selects its namespace."""
+    asks = dict(pod.shape.requests)
+    return accounts.admits(state, name, pod.namespace) and all(
+        queue.used.get(resource, 0) + asks[resource] <= most
+        for queue in state.queues.path(name)
+        for resource, most in queue.spec.limit
+        if resource in asks
+    )
+
+
+def _restore_run(state: State, gang: Gang) -> None:
+    spec, stamps = gang.spec, [pod.stamp for pod in gang.placed.values() if pod.stamp]
+    met = (stamp.minimum for stamp in stamps if stamp.size > 1 or not spec.stage)  # A lone leader met no minimum.
+    peak = spec.minimum if gang.group and gang.group.saved.degraded else max(met, default=0)
+    runs.adopt(state, gang, peak, (spec.runtime or 1) + spec.grace if any(s.backfilled for s in stamps) else None)
+    if gang.successes:
+        # Pods that succeeded in an earlier run may still be there, and count only for their own controller.
+        pods = gang.pods.all()
+        last = max((pod.stamp.run for pod in pods if pod.stamp), default="")
+        current = (pod for pod in pods if not pod.finished or not pod.stamp or pod.stamp.run == last)
+        controllers = {pod.traits.controller.uid for pod in current if pod.traits.controller}
+        successes.keep(gang, lambda each: each.run >= last or each.run == gang.run.id or each.controller in controllers)
+
+
+def _restore_preemption(state: State, gang: Gang) -> None:
+    """On either side of it. A gang that had reserved for its start is decided before others can take that room."""
+    if gang.waiting:
+        gang.reserved_before = frozenset(each for each in reserve.PLANS if was_reserved_for(gang, each))
+    if Purpose.VICTIMS in gang.reserved_before:
+        eviction_back_off.note_evictions(gang)
+    job = suspension.whole_job(state, gang) if state.suspended and gang.placed else None
+    if job and job.marked and job.suspended:
+        preempted = gang.history.evicted.preempted
+        cause, ground = (
+            preempted or "its Job was suspended before a restart",
+            Ground.PRIORITY if preempted else Ground.ROLLBACK,
+        )
+        evict.evict(state, gang, list(gang.placed.values()), cause, ground)
+
+
+def _restore_attempt(state: State, gang: Gang) -> None:
+    """Find the attempt that the last process left unfinished, if the binding records prove that there is one."""
+    if not gang.waiting:
+        return
+    carriers: defaultdict[str, list[Stamp]] = defaultdict(list)
+    for pod in gang.pods.all():
+        if pod.stamp:
+            carriers[pod.stamp.attempt].append(pod.stamp)
+    for name, stamps in sorted(carriers.items(), reverse=True):
+        owed: dict[str, str | None] = {stamp.next: None for stamp in stamps if stamp.next in gang.waiting}
+        if owed and 0 < stamps[0].size - len(stamps) <= len(gang.waiting):
+            bound = {uid for uid, pod in gang.placed.items() if pod.stamp and pod.stamp.attempt == name}
+            deadline = state.now + gang.spec.timeout
+            attempts.take_over(gang, Attempt(name, stamps[0].size, deadline, stamps[0].minimum, bound=bound, owed=owed))
+            return
+
+
+def _restore_losses(state: State, gang: Gang) -> None:
+    """The members that the last process kept room for, or that were lost while no process ran.
+
+    The nodes of those that are gone are forgotten, so as much is reserved where there is room.
+    """
+    if gang.lost or not gang.degraded:
+        return
+    if not (gang.group and gang.group.saved.whole) and not was_reserved_for(gang, Purpose.LOST_MEMBER):
+        return
+    largest = max(gang.placed.values(), key=lambda pod: sum(dict(pod.shape.requests).values()))
+    lost = [(pod, pod.node) for pod in gang.pods[Standing.LEAVING].values() if pod.node]
+    if (gone := gang.missing()[0] - len(lost)) > 0:
+        for node, amounts in members.find_room(state, gang, largest.shape.requests, gone).items():
+            lost += [(replace(largest, uid=f"{node}+{number}"), node) for number in range(amounts["pods"])]
+    losses.replace_all(gang, (Loss(pod, node, state.now) for pod, node in lost))
+
+
+def _restore_preparation(state: State, gang: Gang) -> None:
+    """The last process had reserved room while volumes were made, so reserve it again before any gang is decided."""
+    demand = gang.demand
+    if gang.preparation or not isinstance(demand, Demand) or not demand.mounting:
+        return
+    if was_reserved_for(gang, Purpose.VOLUMES):
+        obstacles = obstacles_now(state, gang)
+        problem = Problem(state, demand.beside(obstacles.in_the_way))
+        if isinstance(found := free_now(state, gang, demand.resources, obstacles).place(problem), Placement):
+            volume_binding.begin(state, gang, demand, volume_binding.prepare(state, gang, demand, Start(found)))

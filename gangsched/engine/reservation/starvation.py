@@ -1,0 +1,104 @@
+"""No starvation: a gang that has waited long enough reserves nodes, since reordering the line would free nothing.
+
+This says whose turn it is. `reserved_nodes.py` chooses the nodes.
+"""
+
+import numpy as np
+
+from gangsched.engine.capacity import backfill
+from gangsched.engine.capacity.access import Obstacles
+from gangsched.engine.capacity.forecast import Forecast
+from gangsched.engine.gangs.order import Turn, goes_before, pool_of, seniority
+from gangsched.engine.placement.placer import Problem
+from gangsched.engine.quota import guarantees
+from gangsched.engine.reservation.node_choice import choose_nodes
+from gangsched.engine.state.arrays import Mask
+from gangsched.engine.state.assigned_pods import SOME_TIME
+from gangsched.engine.state.causes import NotItsTurnToReserve, PodsMustEnd, TooYoungToReserve, Wait
+from gangsched.engine.state.changes import Change
+from gangsched.engine.state.decisions import Reserve
+from gangsched.engine.state.demand import TO_COME, Demand, Tier
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.state import State
+
+
+def reserve_or_wait(state: State, gang: Gang, problem: Problem, wait: Wait) -> Reserve | Wait:
+    demand, current = problem.demand, state.starving.get(gang.key)
+    if not current and state.now < (old_enough := _old_enough_at(state, gang, demand)):
+        return wait.also(TooYoungToReserve(old_enough), retry_at=old_enough)
+    obstacles, pool = Obstacles(state, gang), pool_of(state, gang)
+    reserved = obstacles.in_the_way + _better_entitled(state, gang, demand, obstacles)
+    rivals = [each for each in reserved if not each.is_firm]
+    if not current and not is_its_turn(state, gang.spec.queue, seniority(gang), pool, rivals):
+        return wait.also(NotItsTurnToReserve())
+
+    is_local = not (problem.rules or demand.rest or TO_COME in demand.roles)
+    closed = _closed_nodes(state, rivals)
+    if reservation := choose_nodes(state, gang, Forecast(state, gang, problem, reserved, closed), current):
+        wait = wait.also(PodsMustEnd(is_local), retry_at=backfill.next_overrun(state, gang))
+        return Reserve(reservation, wait, obstacles.displaced(state, reservation.amounts, pool))
+    if closed is not None and _would_fit_without_rivals(state, gang, problem):
+        return wait.also(PodsMustEnd(is_local, contends=True) if rivals else NotItsTurnToReserve())
+    # It would not fit even once all that is expected to end has ended, and a stuck gang must block nobody.
+    return wait.also(PodsMustEnd(is_local))
+
+
+def is_its_turn(state: State, queue: str, turn: Turn, pool: int, rivals: list[Reservation]) -> bool:
+    """One gang at a time reserves among those with the same eligible nodes, and the older go first."""
+    if any(pool_of(state, state.gangs[each.owner]) == pool for each in rivals):
+        return False
+    # Otherwise two streams of gangs, each on half of the nodes, could take turns for ever before one that needs all.
+    contenders = (state.gangs[key] for key in state.contenders if key != turn.gang)
+    return not any(goes_before(other, queue, turn) and pool_of(state, other) & pool for other in contenders)
+
+
+def note_wait(state: State, gang: Gang, wait: Wait | None) -> None:
+    """Keep the list of gangs that are next to reserve the nodes that they need."""
+    contends = wait is not None and wait.contends
+    if contends and gang.key not in state.contenders:
+        state.contenders.add(gang.key)
+        state.changes.add(Change.TAKEN)
+    elif not contends and gang.key in state.contenders:
+        state.contenders.remove(gang.key)
+        state.changes.add(Change.RESERVATIONS)
+
+
+def _old_enough_at(state: State, gang: Gang, demand: Demand) -> float:
+    if gang.key in state.resting:
+        return state.resting[gang.key].until
+    if demand.tier <= Tier.REPLACEMENT:
+        return state.now
+    return (state.now if gang.queued_since is None else gang.queued_since) + state.policy.reserve_after
+
+
+def _better_entitled(state: State, gang: Gang, demand: Demand, obstacles: Obstacles) -> list[Reservation]:
+    """Reservations that it may start in, by its priority, but not take over, since a guarantee would take them back.
+
+    Otherwise one would go round for ever between the urgent borrowers and the plain gangs of two queues.
+    """
+    return [
+        reservation
+        for reservation in (obstacles.yielding if state.queues.has_guarantees else ())
+        if isinstance(theirs := (other := state.gangs[reservation.owner]).demand, Demand)
+        and theirs.tier == demand.tier
+        and guarantees.depth_within(state, other) > guarantees.depth_within(state, gang)
+    ]
+
+
+def _closed_nodes(state: State, rivals: list[Reservation]) -> Mask | None:
+    """No node is reserved for two starving gangs, and none while it rests after a lapse."""
+    if not rivals and not state.resting:
+        return None
+    nodes = state.ledger.nodes
+    closed = np.zeros(len(nodes.rows), np.bool_)
+    for rival in rivals:
+        closed[rival.on(nodes).rows] = True
+    for rest in state.resting.values():
+        closed[[nodes.index[name] for name in rest.nodes if name in nodes.index]] = True
+    return closed
+
+
+def _would_fit_without_rivals(state: State, gang: Gang, problem: Problem) -> bool:
+    forecast = Forecast(state, gang, problem, state.reservations.firm(but=gang.key))
+    return forecast.solve(forecast.ends <= SOME_TIME) is not None

@@ -1,0 +1,57 @@
+"""What has happened since the sleeping gangs were last looked at. A gang sleeps until a change that could help it."""
+
+from enum import IntEnum, auto
+
+from gangsched.engine.state.nodes import Nodes
+
+
+class Change(IntEnum):
+    FIT = auto()
+    """Room was freed on a node that now holds one of the gang's members."""
+    ROOM = auto()
+    """Room was freed anywhere."""
+    NODES = auto()
+    PEERS = auto()
+    """A pod was placed, left or changed, which may satisfy or lift a constraint between pods."""
+    ENDS = auto()
+    """The expected end of a pod has changed, other than by its leaving or by a start of ours."""
+    RESERVATIONS = auto()
+    """A starving gang's reservation was made or dropped, or its start has moved."""
+    QUEUES = auto()
+    """The queues have changed, or a running gang's priority."""
+    COVER = auto()
+    """Gangs have started, stopped or stopped waiting, which can change whom a guarantee covers and who is owed."""
+    BUDGETS = auto()
+    STORAGE = auto()
+    """A volume, a class, a capacity or an attach limit changed."""
+    TAKEN = auto()
+    """Room or a turn to reserve was taken. This helps nobody, but can spare a decision."""
+
+
+class Changes:
+    def __init__(self, nodes: Nodes) -> None:
+        self._nodes = nodes
+        self.kinds: set[Change] = set()
+        self.freed: set[int] = set()
+        """The rows of the nodes that have gained room."""
+        self.departed: set[tuple[str, tuple[str, ...] | None]] = set()
+        """The node and queues of each pod that has left or has a new expected end. Released room has no queues."""
+
+    def __bool__(self) -> bool:
+        return bool(self.kinds)
+
+    def add(self, kind: Change) -> None:
+        self.kinds.add(kind)
+
+    def note_freed(self, node: str, queues: tuple[str, ...] | None = None) -> None:
+        self.kinds.add(Change.ROOM)  # Even if the node is gone, since quota is freed too.
+        self.departed.add((node, queues))
+        if (row := self._nodes.index.get(node)) is not None:
+            self.freed.add(row)
+
+    def note_new_end(self, node: str, queues: tuple[str, ...]) -> None:
+        self.kinds.add(Change.ENDS)
+        self.departed.add((node, queues))
+
+    def clear(self) -> None:
+        self.kinds, self.freed, self.departed = set(), set(), set()

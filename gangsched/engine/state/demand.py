@@ -1,0 +1,165 @@
+"""A demand is what one decision tries to place: so many pods out of these, in one step."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from propcache.api import cached_property
+
+from gangsched.engine.state.reservations import Reservation
+from gangsched.model.pods import Pod
+from gangsched.model.quantities import Amounts, Tally, add
+from gangsched.model.shapes import NodeFilter, Shape
+
+TO_COME = "members to come"
+"""The role of stand-ins for members that do not exist yet. No label can have this value."""
+
+
+class Tier(IntEnum):
+    """The first key of the order in which gangs are tried."""
+
+    UNFINISHED = 0
+    REPLACEMENT = 1
+    MINIMUM = 2
+    SURPLUS = 3
+
+
+class Kind(NamedTuple):
+    """Pods that are interchangeable, those to bind first in front."""
+
+    shape: Shape
+    role: str
+    pods: list[Pod]
+
+
+@dataclass(frozen=True, eq=False)
+class Demand:
+    pods: list[Pod]
+    """Those to bind first in front."""
+    total: int
+    tier: Tier = Tier.MINIMUM
+    roles: dict[str, int] = field(default_factory=dict)
+    """How many of the total must have each role."""
+    partial: bool = False
+    """Whether fewer than the total will do."""
+    rest: Amounts = ()
+    """An amount to hold beside the pods, in any pieces."""
+    required: str | None = None
+    preferred: tuple[str, ...] = ()
+    anchors: tuple[str, ...] = ()
+    """The node of each placed member, where topology makes that matter."""
+    priority: int = 0
+    promised: tuple[tuple[Pod, str], ...] = ()
+    """Other gangs' members with the nodes that are reserved for them, where rules between pods make that matter."""
+    tell_apart: Callable[[Pod], Hashable] | None = None
+
+    def split(self, tell_apart: Callable[[Pod], Hashable]) -> "Demand":
+        """The same, where pods are interchangeable only if this function gives them one value."""
+        return replace(self, tell_apart=tell_apart)
+
+    def beside(self, reservations: list[Reservation]) -> "Demand":
+        """The same, with these reservations' planned members counted as placed, where its constraints care.
+
+        Otherwise a stream of small pods could starve a gang of a port, or by anti-affinity, as well as of room.
+        """
+        cares = bool(self.mounting) or any(kind.shape.ports or kind.shape.anti_affinity for kind in self.kinds)
+        promised = tuple(member for each in reservations if cares or each.excludes for member in each.members)
+        return replace(self, promised=promised) if promised else self
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        kinds: dict[Hashable, Kind] = {}
+        for pod in self.pods:
+            role = pod.traits.role if pod.traits.role in self.roles else ""
+            key = (pod.shape, role, self.tell_apart and self.tell_apart(pod))
+            if key not in kinds:
+                kinds[key] = Kind(pod.shape, role, [])
+            kinds[key].pods.append(pod)
+        return list(kinds.values())
+
+    @cached_property
+    def mounting(self) -> list[Pod]:
+        """The pods whose volumes bear on placement. A stand-in does not have its leader's."""
+        return [pod for pod in self.pods if pod.mounts and pod.traits.role != TO_COME]
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it asks only for room on eligible nodes, so that no rule applies but other pods' anti-affinity."""
+        shapes = (kind.shape for kind in self.kinds)
+        return not (self.promised or self.mounting) and all(each == Shape(each.requests, each.nodes) for each in shapes)
+
+    @cached_property
+    def resources(self) -> list[str]:
+        return sorted({name for amounts in (self.rest, *(k.shape.requests for k in self.kinds)) for name, _ in amounts})
+
+    @cached_property
+    def filters(self) -> frozenset[NodeFilter]:
+        return frozenset(kind.shape.nodes for kind in self.kinds)
+
+    @cached_property
+    def signature(self) -> Hashable:
+        """Equal for demands that fit the same room."""
+        kinds = tuple((kind.shape, kind.role, len(kind.pods)) for kind in self.kinds)
+        where = (self.required, self.preferred, self.anchors)
+        return kinds, self.total, self.tier, tuple(self.roles.items()), self.partial, self.rest, where
+
+    @cached_property
+    def first_choice(self) -> list[int]:
+        """How many of each kind to place if all have room: the first pods of each role, then the first of the rest."""
+        if len(self.kinds) == 1:
+            return [self.total]
+        kind_of = {pod.uid: number for number, kind in enumerate(self.kinds) for pod in kind.pods}
+        counts, roles, others = [0] * len(self.kinds), Counter(self.roles), self.total - sum(self.roles.values())
+        for pod in self.pods:
+            if roles[pod.traits.role] > 0:
+                roles[pod.traits.role] -= 1
+            elif (others := others - 1) < 0:
+                continue
+            counts[kind_of[pod.uid]] += 1
+        return counts
+
+    @cached_property
+    def musts(self) -> list[int]:
+        """How many of each kind every choice includes."""
+        if self.partial:
+            return [0] * len(self.kinds)
+        in_role: Counter[str] = Counter()
+        for kind in self.kinds:
+            in_role[kind.role] += len(kind.pods)
+        spare_overall = len(self.pods) - self.total
+        return [
+            max(0, len(kind.pods) - min(spare_overall, in_role[kind.role] - self.roles.get(kind.role, 0)))
+            for kind in self.kinds
+        ]
+
+    @cached_property
+    def least(self) -> Tally:
+        """No choice of pods needs less of any resource. The rest is included."""
+        least = dict(self.rest)
+        for kind, must in zip(self.kinds, self.musts, strict=True):
+            add(least, kind.shape.requests, must)
+        if open_places := (1 if self.partial else self.total) - sum(self.musts):
+            optional = [(dict(k.shape.requests), len(k.pods) - n) for k, n in zip(self.kinds, self.musts, strict=True)]
+            for name in self.resources:
+                left = open_places
+                for amount, count in sorted((requests.get(name, 0), count) for requests, count in optional):
+                    add(least, [(name, amount)], min(left, count))
+                    left -= min(left, count)
+        return least
+
+
+_DIGITS = re.compile(r"\d+")
+
+
+def in_binding_order(pods: Iterable[Pod]) -> list[Pod]:
+    """Rank 0 before rank 10, whatever the order of arrival, since an elastic job cannot run without its first ranks."""
+    return sorted(pods, key=lambda pod: (-pod.traits.priority, _padded(pod.name), pod.uid))
+
+
+@lru_cache(1024)
+def _padded(name: str) -> str:
+    return _DIGITS.sub(lambda digits: digits[0].zfill(8), name)

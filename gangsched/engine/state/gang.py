@@ -1,0 +1,135 @@
+"""A gang: its pods, and one record for each subject on which the engine remembers something about it.
+
+Each field is assigned by the one module that is named beside it, and a test holds them to that.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from gangsched.engine.state.causes import Wait
+from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.gang_pods import GangPods, Standing
+from gangsched.engine.state.gang_records import (
+    Age,
+    Attempt,
+    BindBackOff,
+    Evicted,
+    EvictionBackOff,
+    Loss,
+    Outlook,
+    Preparation,
+    Run,
+    Spec,
+    Timing,
+    UnwantedEviction,
+)
+from gangsched.model.groups import GangKey, PodGroup, Success
+from gangsched.model.pods import Pod
+from gangsched.model.reasons import Purpose
+from gangsched.model.reports import Notice
+
+_MOST_EVENTS = 8
+
+
+class Events:
+    """What has happened to a gang since it was last reported."""
+
+    __slots__ = ("unsent",)
+
+    def __init__(self) -> None:
+        self.unsent: tuple[Notice, ...] = ()
+
+    def add(self, reason: str, message: str, warning: bool = False) -> None:
+        self.unsent = (*self.unsent[1 - _MOST_EVENTS :], Notice(reason, message, warning))
+
+    def clear(self) -> None:
+        self.unsent = ()
+
+
+@dataclass(slots=True)
+class History:
+    """What belongs to one piece of work. It is replaced when a new PodGroup takes over the gang's name."""
+
+    age: Age = Age()  # gangs/age.py
+    bind_back_off: BindBackOff | None = None  # binding/back_off.py
+    evicted: Evicted = Evicted()  # eviction/evict.py
+    lapses: int = 0  # reservation/lapse.py
+    warned: frozenset[str] = frozenset()  # gangs/warnings.py
+
+
+@dataclass(slots=True, eq=False)
+class Gang:
+    key: GangKey
+    pods: GangPods = field(default_factory=GangPods)  # gangs/membership.py
+    successes: Mapping[Success, int] = field(default_factory=dict)  # gangs/successes.py
+    lost: dict[str, Loss] = field(default_factory=dict)  # gangs/losses.py
+    lineage: str | None = None  # gangs/losses.py
+
+    group: PodGroup | None = None  # gangs/spec.py
+    last_group_uid: str | None = None  # gangs/spec.py
+    spec: Spec = Spec()  # gangs/spec.py
+    queue: str | None = None  # quota/accounts.py
+    """Where its placed members are charged."""
+    run: Run = Run()  # gangs/runs.py
+    timing: Timing = Timing()  # gangs/lifetimes.py
+    history: History = field(default_factory=History)  # reconcile.py
+    reserved_before: frozenset[Purpose] = frozenset()  # recovery.py
+    """What the last process had reserved for its start, until this one has decided it."""
+
+    demand: Demand | Wait | None = None  # gangs/demand.py
+    """What it would have placed now, or why that cannot be said. None if it wants nothing."""
+    wait: Wait | None = None  # commit.py
+    """The last decision, if that was to wait."""
+    attempt: Attempt | None = None  # binding/attempts.py
+    preparation: Preparation | None = None  # claims/volume_binding.py
+    eviction_back_off: EvictionBackOff = EvictionBackOff()  # eviction/back_off.py
+    unwanted: tuple[UnwantedEviction, ...] = ()  # eviction/call_off.py
+
+    shown: Wait | None = None  # status/feed.py
+    """The same as `wait`, but with its numbers brought up to date."""
+    outlook: Outlook = Outlook()  # status/outlook.py
+    events: Events = field(default_factory=Events)
+
+    waiting: dict[str, Pod] = field(init=False)
+    placed: dict[str, Pod] = field(init=False)
+    """Short names for two standings of `pods`."""
+
+    def __post_init__(self) -> None:
+        self.waiting, self.placed = self.pods[Standing.WAITING], self.pods[Standing.PLACED]
+
+    @property
+    def queued_since(self) -> float | None:
+        return self.history.age.queued_since
+
+    @property
+    def wants_its_minimum(self) -> bool:
+        """Whether it has a demand that must be placed whole. Only such a gang evicts or reserves."""
+        return isinstance(self.demand, Demand) and not self.demand.partial
+
+    @property
+    def degraded(self) -> bool:
+        return bool(self.placed) and self.run.peak >= self.spec.minimum and self.missing()[0] > 0
+
+    def credited(self) -> dict[Success, int]:
+        """The successes that count: this run's while a member is placed, and those of the members' controllers."""
+        if not self.successes:
+            return {}
+        controllers = {traits.controller.uid for traits in self.pods.traits if traits.controller}
+        return {
+            success: count
+            for success, count in self.successes.items()
+            if (self.placed and success.run == self.run.id) or success.controller in controllers
+        }
+
+    def missing(self) -> tuple[int, dict[str, int]]:
+        """How many more members must be placed to meet the minimum: in all, and of each role that is short."""
+        credited = self.credited()
+        total = max(0, self.spec.minimum - len(self.placed) - sum(credited.values()))
+        if not self.spec.roles:
+            return total, {}
+        have = Counter(pod.traits.role for pod in self.placed.values())
+        for success, count in credited.items():
+            have[success.role] += count
+        roles = {role: minimum - have[role] for role, minimum in self.spec.roles if minimum > have[role]}
+        return max(total, sum(roles.values())), roles

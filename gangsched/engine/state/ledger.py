@@ -1,0 +1,133 @@
+"""The one record of capacity: what each node has, and which pods use it."""
+
+from typing import Protocol
+
+import numpy as np
+
+from gangsched.engine.state.arrays import LARGEST, Ints, Room
+from gangsched.engine.state.assigned_pods import AssignedPod, AssignedPods
+from gangsched.engine.state.changes import Change, Changes
+from gangsched.engine.state.nodes import Nodes
+from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod
+from gangsched.model.quantities import Tally, add
+
+
+class Index(Protocol):
+    """Follows the tenants. One is removed and added again when its node, shape or labels change."""
+
+    def add(self, tenant: AssignedPod) -> None: ...
+    def remove(self, tenant: AssignedPod) -> None: ...
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.nodes = Nodes()
+        self.assigned = AssignedPods(self.nodes)
+        self.nominees: dict[str, Pod] = {}
+        """Other schedulers' pods that have been promised a node."""
+        self.indexes: list[Index] = []
+        self.spare: dict[int, Tally] = {}
+        """By row: allocatable less the tenants' requests, exactly."""
+        self._free: Room = {}
+        self._allocatable: Room = {}
+        self.changes = Changes(self.nodes)
+
+    def free(self, resource: str) -> Ints:
+        return self._free[resource] if resource in self._free else np.zeros(len(self.nodes.rows), np.int64)
+
+    def allocatable(self, resource: str) -> Ints:
+        return self._allocatable[resource] if resource in self._allocatable else self.free(resource)
+
+    def resources(self) -> list[str]:
+        return sorted(self._allocatable)
+
+    def put_node(self, node: Node) -> None:
+        if node == self.nodes.get(node.name):
+            return
+        is_new = node.name not in self.nodes.index
+        row = self.nodes.put(node)
+        if is_new:
+            self._find_row(node.name)
+        self.spare[row] = dict(node.allocatable)
+        for tenant in self.assigned.on_node.get(node.name, {}).values():
+            add(self.spare[row], tenant.pod.shape.requests, -1)
+        self._write_row(row, dict(node.allocatable), self.spare[row])
+
+    def remove_node(self, name: str) -> None:
+        if name in self.nodes.index:
+            row = self.nodes.remove(name)
+            del self.spare[row]
+            self.changes.freed.discard(row)
+            self._write_row(row, {}, {})
+            self._find_row(name)
+
+    def charge(self, tenant: AssignedPod) -> None:
+        self.assigned.add(tenant)
+        self._count(tenant)
+
+    def release(self, tenant: AssignedPod) -> None:
+        self._discount(tenant)
+        self.assigned.remove(tenant)
+
+    def recharge(self, tenant: AssignedPod, pod: Pod, node: str) -> None:
+        """Its node, shape or labels have changed."""
+        self._discount(tenant)
+        self.assigned.move(tenant, pod, node)
+        self._count(tenant)
+
+    def nominate(self, uid: str, pod: Pod | None) -> None:
+        old = self.nominees.pop(uid, None)
+        if pod:
+            self.nominees[uid] = pod
+        if old and old.nominated and (pod is None or pod.nominated != old.nominated):
+            self.changes.note_freed(old.nominated)
+            self.changes.add(Change.PEERS)
+
+    def _count(self, tenant: AssignedPod) -> None:
+        self._adjust(tenant, -1)
+        for index in self.indexes:
+            index.add(tenant)
+
+    def _discount(self, tenant: AssignedPod) -> None:
+        self._adjust(tenant, 1)
+        self.changes.note_freed(tenant.node, tenant.queues)
+        for index in self.indexes:
+            index.remove(tenant)
+
+    def _find_row(self, node: str) -> None:
+        """The node of these pods has come or gone."""
+        for tenant in list(self.assigned.on_node.get(node, {}).values()):
+            self.assigned.move(tenant, tenant.pod, node)
+
+    def _adjust(self, tenant: AssignedPod, sign: int) -> None:
+        self.changes.add(Change.PEERS)
+        row = self.nodes.index.get(tenant.node)
+        if row is None:
+            return
+        spare = self.spare[row]
+        for name, amount in tenant.pod.shape.requests:
+            left = spare[name] = spare.get(name, 0) + sign * amount
+            if name in self._free:
+                self._free[name][row] = left if -LARGEST < left < LARGEST else _cut(left)
+            elif not left:
+                del spare[name]
+
+    def _write_row(self, row: int, allocatable: Tally, spare: Tally) -> None:
+        size = len(self.nodes.rows)
+        withdrawn = [
+            name for name, array in self._allocatable.items() if name not in allocatable and array[row:][:1].any()
+        ]
+        for arrays, values in ((self._allocatable, allocatable), (self._free, spare)):
+            for name in arrays.keys() | allocatable.keys():
+                if len(array := arrays.get(name, ())) < size:
+                    arrays[name] = np.pad(np.asarray(array, np.int64), (0, size - len(array)))
+                arrays[name][row] = _cut(values.get(name, 0))
+        for name in withdrawn:
+            if not self._allocatable[name].any():
+                del self._allocatable[name], self._free[name]
+        self.changes.add(Change.NODES)
+
+
+def _cut(amount: int) -> int:
+    return max(-LARGEST, min(amount, LARGEST))

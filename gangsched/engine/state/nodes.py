@@ -1,0 +1,134 @@
+"""The node table: a row for each node, and its labels as columns so that a selector is judged once per value."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Hashable
+from sys import intern
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+from cachetools import FIFOCache
+
+from gangsched.engine.state.arrays import Floats, Ints, Mask
+from gangsched.model.nodes import Node
+from gangsched.model.selectors import NODE_NAME, Requirement, Selector
+
+T = TypeVar("T")
+
+
+class Column(NamedTuple):
+    codes: Ints
+    """Each node's index into `values`, or -1 where it lacks the label."""
+    values: list[str]
+
+
+class Nodes:
+    def __init__(self) -> None:
+        self.rows: list[Node | None] = []
+        self.index: dict[str, int] = {}
+        self._vacant: list[int] = []
+        self._labels: dict[str, dict[int, str]] = {}
+        """By key, then row. Any change to a node drops every column, and this makes them cheap to build again."""
+        self._derived: FIFOCache[Hashable, Any] = FIFOCache(4096)
+
+    def put(self, node: Node) -> int:
+        if node.name not in self.index:
+            if not self._vacant:
+                more = len(self.rows) // 8 + 4
+                self._vacant = list(reversed(range(len(self.rows), len(self.rows) + more)))
+                self.rows += [None] * more
+            self.index[node.name] = self._vacant.pop()
+        row = self.index[node.name]
+        self._fill(row, node)
+        return row
+
+    def remove(self, name: str) -> int:
+        row = self.index.pop(name)
+        self._fill(row, None)
+        self._vacant.append(row)
+        return row
+
+    def get(self, name: str) -> Node | None:
+        return self.rows[self.index[name]] if name in self.index else None
+
+    def name(self, row: int) -> str:
+        return cast(Node, self.rows[row]).name
+
+    def names(self) -> list[str]:
+        """By row."""
+        return self.derived("names", lambda: [node.name if node else "" for node in self.rows])
+
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Remember what depends on the nodes alone, until one changes. Callers must not alter the result."""
+        try:
+            value: T = self._derived[key]
+        except KeyError:
+            value = self._derived[key] = compute()
+        return value
+
+    def present(self) -> Mask:
+        return self.derived("present", lambda: np.array([node is not None for node in self.rows], np.bool_))
+
+    def tie_break(self) -> Floats:
+        """A tiny cost in the order of names, so that no choice depends on the order in which nodes arrived."""
+        return self.derived("tie break", lambda: self.column(NODE_NAME).codes.astype(np.float64) / 1e9)
+
+    def column(self, key: str) -> Column:
+        def build() -> Column:
+            found = self._labels.get(key, {})
+            values = sorted(dict.fromkeys(found.values()))
+            code = dict(zip(values, range(len(values)), strict=True))
+            codes = np.full(len(self.rows), -1, np.int64)
+            codes[list(found)] = list(map(code.__getitem__, found.values()))
+            return Column(codes, values)
+
+        return self.derived(("column", key), build)
+
+    def domains(self, keys: tuple[str, ...]) -> Column:
+        """Nodes that agree on all these labels. Racks of one name in two blocks are two domains."""
+
+        def build() -> Column:
+            if not keys:
+                return Column(self.present() - np.int64(1), [""])
+            wider, last = self.domains(keys[:-1]), self.column(keys[-1])
+            known = (wider.codes >= 0) & (last.codes >= 0)
+            pairs, inverse = np.unique((wider.codes * len(last.values) + last.codes)[known], return_inverse=True)
+            codes = np.full(len(self.rows), -1, np.int64)
+            codes[known] = inverse
+            return Column(codes, [last.values[pair % len(last.values)] for pair in pairs.tolist()])
+
+        return self.derived(("domains", keys), build)
+
+    def matching(self, selector: Selector) -> Mask:
+        def build() -> Mask:
+            mask = self.present()
+            for requirement in selector:
+                codes, values = self.column(requirement.key)
+                mask = mask & _accepted(requirement, values)[codes]
+            return mask
+
+        return self.derived(("matching", selector), build)
+
+    def _fill(self, row: int, node: Node | None) -> None:
+        if old := self.rows[row]:
+            for key in (NODE_NAME, *old.labels):
+                del self._labels[key][row]
+                if not self._labels[key]:
+                    del self._labels[key]
+        if node:
+            for key, value in ((NODE_NAME, node.name), *node.labels.items()):
+                self._labels.setdefault(key, {})[row] = intern(value)
+        self.rows[row] = node
+        self._derived.clear()
+
+
+def _accepted(requirement: Requirement, values: list[str]) -> Mask:
+    """For each of these sorted values, and last for a missing label. There may be a value for every node."""
+    if requirement.operator in ("Gt", "Lt"):
+        return np.array([*map(requirement.accepts, values), False])
+    named = np.zeros(len(values) + 1, np.bool_)
+    if requirement.operator in ("Exists", "DoesNotExist"):
+        named[:-1] = True
+    for value in requirement.values:
+        if values[(at := bisect_left(values, value)) : at + 1] == [value]:
+            named[at] = True
+    return named if requirement.operator in ("In", "Exists") else ~named

@@ -1,0 +1,125 @@
+"""Finds placed pods by their labels, ports and anti-affinity, without a scan of them all."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from gangsched.engine.state.assigned_pods import AssignedPod
+from gangsched.engine.state.indexes import discard
+from gangsched.engine.state.ledger import Ledger
+from gangsched.model.pods import Pod
+from gangsched.model.selectors import matches
+from gangsched.model.shapes import PodTerm
+
+Tenants = dict[str, AssignedPod]
+_Anchor = tuple[str, ...]
+"""A label's key and value, its key alone, or nothing."""
+_TermIndex = dict[_Anchor, dict[PodTerm, None]]
+
+
+class Census:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.namespaces: dict[str, Mapping[str, str]] = {}
+        self.by_port: dict[int, Tenants] = {}
+        self.carrying: dict[PodTerm, Tenants] = {}
+        """By required anti-affinity term, which also bars newcomers that have no term of their own."""
+        self._terms_by_anchor: _TermIndex = {}
+        self._by_label: dict[str, dict[str, Tenants]] = {}
+        """Only for the label keys that selectors have asked about."""
+
+    def selects(self, term: PodTerm, pod: Pod) -> bool:
+        if pod.namespace not in term.namespaces and (
+            term.namespace_selector is None
+            or not matches(term.namespace_selector, self.namespaces.get(pod.namespace, {}))
+        ):
+            return False
+        return matches(term.selector, pod.labels)
+
+    def selected_by(self, term: PodTerm) -> Iterator[AssignedPod]:
+        candidates: Iterable[Tenants] = [self._ledger.assigned]
+        fewest = len(self._ledger.assigned)
+        for requirement in term.selector:
+            if requirement.operator in ("In", "Exists"):
+                by_value = self._label_index(requirement.key)
+                values = sorted(set(requirement.values)) if requirement.operator == "In" else by_value
+                found = [by_value[value] for value in values if value in by_value]
+                if (count := sum(map(len, found))) < fewest:
+                    candidates, fewest = found, count
+        return (tenant for some in candidates for tenant in some.values() if self.selects(term, tenant.pod))
+
+    def selecting(self, terms: Collection[PodTerm], pods: Iterable[Pod]) -> dict[str, frozenset[PodTerm]]:
+        """By UID, those of the terms that select each pod. Pods that no term can tell apart are judged once."""
+        index: _TermIndex = {}
+        for term in terms:
+            _file(index, term)
+        keys = {requirement.key for term in terms for requirement in term.selector}
+        judged: dict[tuple[str, frozenset[tuple[str, str]]], frozenset[PodTerm]] = {}
+        selecting = {}
+        for pod in pods:
+            labels = frozenset([label for label in pod.labels.items() if label[0] in keys])
+            if (pod.namespace, labels) not in judged:
+                likely = _anchored(index, labels)
+                judged[pod.namespace, labels] = frozenset(term for term in likely if self.selects(term, pod))
+            selecting[pod.uid] = judged[pod.namespace, labels]
+        return selecting
+
+    def may_bar(self, pods: Iterable[Pod]) -> set[PodTerm]:
+        """Anti-affinity terms of placed pods, among which are all that select one of these."""
+        if not self.carrying:
+            return set()
+        return _anchored(self._terms_by_anchor, {label for pod in pods for label in pod.labels.items()})
+
+    def add(self, tenant: AssignedPod) -> None:
+        pod = tenant.pod
+        for port in pod.shape.ports:
+            self.by_port.setdefault(port.number, {})[pod.uid] = tenant
+        for term in pod.shape.anti_affinity:
+            self.carrying.setdefault(term, {})[pod.uid] = tenant
+            _file(self._terms_by_anchor, term)
+        for key, by_value in self._by_label.items():
+            if key in pod.labels:
+                by_value.setdefault(pod.labels[key], {})[pod.uid] = tenant
+
+    def remove(self, tenant: AssignedPod) -> None:
+        pod = tenant.pod
+        for port in pod.shape.ports:
+            discard(self.by_port, port.number, pod.uid)
+        for term in pod.shape.anti_affinity:
+            discard(self.carrying, term, pod.uid)
+            if term not in self.carrying:
+                for anchor in _anchors(term):
+                    discard(self._terms_by_anchor, anchor, term)
+        for key in pod.labels.keys() & self._by_label.keys() if self._by_label else ():
+            discard(self._by_label[key], pod.labels[key], pod.uid)
+            if not self._by_label[key]:
+                del self._by_label[key]
+
+    def _label_index(self, key: str) -> dict[str, Tenants]:
+        if key not in self._by_label:
+            by_value: dict[str, Tenants] = {}
+            for uid, tenant in self._ledger.assigned.items():
+                if (value := tenant.pod.labels.get(key)) in by_value:
+                    by_value[value][uid] = tenant
+                elif value is not None:
+                    by_value[value] = {uid: tenant}
+            if not by_value and len(self._by_label) > 64:
+                return by_value  # Keys that no pod has must not pile up.
+            self._by_label[key] = by_value
+        return self._by_label[key]
+
+
+def _anchors(term: PodTerm) -> list[_Anchor]:
+    """Labels of which a pod must have one for the term to select it."""
+    for requirement in term.selector:
+        if requirement.operator == "In":
+            return [(requirement.key, value) for value in requirement.values]
+    return [next(((each.key,) for each in term.selector if each.operator == "Exists"), ())]
+
+
+def _file(index: _TermIndex, term: PodTerm) -> None:
+    for anchor in _anchors(term):
+        index.setdefault(anchor, {})[term] = None
+
+
+def _anchored(index: _TermIndex, labels: Collection[tuple[str, str]]) -> set[PodTerm]:
+    anchors: set[_Anchor] = {(), *labels, *((key,) for key, _ in labels)}
+    return {term for anchor in anchors for term in index.get(anchor, ())}

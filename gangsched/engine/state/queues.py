@@ -1,0 +1,106 @@
+"""The tree of queues, with what each uses. A flaw makes a queue and those below it unusable, and no other."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gangsched.engine.state.assigned_pods import AssignedPod
+from gangsched.model.quantities import Tally, add, format_quantity, total
+from gangsched.model.queues import DEFAULT_QUEUE, MAX_LEVELS, GangQueue
+
+
+class Flaw(NamedTuple):
+    reason: str
+    message: str
+
+
+@dataclass(slots=True, eq=False)
+class Queue:
+    spec: GangQueue
+    guaranteed: Tally
+    path: tuple["Queue", ...] = ()
+    """From the top down to itself."""
+    children: list["Queue"] = field(default_factory=list)
+    flaw: Flaw | None = None
+    remark: Flaw | None = None
+    """A flaw of its children, which leaves the queue itself usable."""
+    used: Tally = field(default_factory=dict)
+    """By the tenants of this queue and those below, terminating ones included."""
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+
+class Queues:
+    def __init__(self) -> None:
+        self.specs: dict[str, GangQueue] = {}
+        self._accounts: dict[tuple[str, ...], Tally] = {}
+        """Use by `AssignedPod.queues`. It is kept by name, and so outlasts any change to the tree."""
+        self.rebuild()
+
+    def rebuild(self) -> None:
+        specs = {DEFAULT_QUEUE: GangQueue(DEFAULT_QUEUE), **self.specs}
+        self.by_name = {name: Queue(spec, dict(spec.guaranteed)) for name, spec in sorted(specs.items())}
+        self.top: list[Queue] = []
+        for queue in self.by_name.values():
+            self._link(queue)
+        for queue in sorted(self.by_name.values(), key=lambda queue: len(queue.path)):
+            _judge(queue)
+        self.has_limits = any(queue.spec.limit for queue in self.by_name.values())
+        self.has_guarantees = any(queue.guaranteed for queue in self.by_name.values())
+        self._charged: dict[tuple[str, ...], list[Queue]] = {}
+        for names, used in self._accounts.items():
+            for queue in self.charged(names):
+                add(queue.used, used.items())
+
+    def path(self, name: str) -> tuple[Queue, ...]:
+        return self.by_name[name].path if name in self.by_name else ()
+
+    def charged(self, names: tuple[str, ...]) -> list[Queue]:
+        """The queues whose use counts a tenant of these."""
+        if names not in self._charged:
+            self._charged[names] = list(dict.fromkeys(queue for name in names for queue in self.path(name)))
+        return self._charged[names]
+
+    def add(self, tenant: AssignedPod, sign: int = 1) -> None:
+        if names := tenant.queues:
+            add(self._accounts.setdefault(names, {}), tenant.pod.shape.requests, sign)
+            if not self._accounts[names]:
+                del self._accounts[names]
+            # With no GangQueue nobody asks what is used, and the first one brings a rebuild.
+            for queue in self.charged(names) if self.specs else ():
+                add(queue.used, tenant.pod.shape.requests, sign)
+
+    def remove(self, tenant: AssignedPod) -> None:
+        self.add(tenant, -1)
+
+    def _link(self, queue: Queue) -> None:
+        path = [queue]
+        while (parent := path[0].spec.parent) and not queue.flaw:
+            if parent not in self.by_name:
+                queue.flaw = Flaw("ParentNotFound", f"the parent {parent} of queue {path[0].name} does not exist")
+            elif self.by_name[parent] in path:
+                ring = " > ".join([parent, *(each.name for each in path[: path.index(self.by_name[parent]) + 1])])
+                queue.flaw = Flaw("ParentCycle", f"queues are their own ancestors: {ring}")
+            elif len(path) == MAX_LEVELS:
+                queue.flaw = Flaw("TooDeep", f"it lies below the {MAX_LEVELS} levels that a tree may have")
+            else:
+                path.insert(0, self.by_name[parent])
+        queue.path = (queue,) if queue.flaw else tuple(path)
+        (queue.path[-2].children if len(queue.path) > 1 else self.top).append(queue)
+
+
+def _judge(queue: Queue) -> None:
+    """Its parent has been judged already."""
+    if queue.spec.invalid:
+        queue.flaw = Flaw("InvalidSpec", queue.spec.invalid)
+    elif not queue.flaw and len(queue.path) > 1 and (flaw := queue.path[-2].flaw):
+        queue.flaw = Flaw("ParentUnavailable", f"its parent {queue.path[-2].name} is unusable ({flaw.reason})")
+    promised = total(child.spec.guaranteed for child in queue.children)
+    for name, amount in queue.guaranteed.items():
+        if promised.get(name, 0) > amount:
+            sums = f"{format_quantity(name, promised[name])} {name}, but it has only {format_quantity(name, amount)}"
+            queue.remark = Flaw("GuaranteesExceedParent", f"the children of queue {queue.name} are guaranteed {sums}")
+            for child in queue.children:
+                if name in child.guaranteed:
+                    child.flaw = queue.remark

@@ -1,0 +1,158 @@
+"""All reserved room is one kind of value. Purposes differ only in the deadline and in who may use the room."""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator, Set
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from gangsched.engine.state.arrays import LARGEST, Ints
+from gangsched.engine.state.changes import Change, Changes
+from gangsched.engine.state.nodes import Nodes
+from gangsched.model.groups import GangKey
+from gangsched.model.pods import Pod
+from gangsched.model.quantities import Amounts, Tally, add, total
+from gangsched.model.reasons import Purpose
+
+AmountsByNode = dict[str, Tally]
+"""By node name. A node may be away for a while, and its room is still reserved when it returns."""
+
+
+class Footprint:
+    """Amounts by node as arrays, for the nodes that are present."""
+
+    def __init__(self, nodes: Nodes, amounts: AmountsByNode) -> None:
+        self.present = nodes.present()
+        self.rows: Ints = np.array([nodes.index[name] for name in amounts if name in nodes.index], np.int64)
+        self._by_row = [each for name, each in amounts.items() if name in nodes.index]
+        self._arrays: dict[str, Ints] = {}
+
+    def __getitem__(self, resource: str) -> Ints:
+        if resource not in self._arrays:
+            self._arrays[resource] = np.array([min(each.get(resource, 0), LARGEST) for each in self._by_row], np.int64)
+        return self._arrays[resource]
+
+
+@dataclass(slots=True)
+class Reservation:
+    """Never changed once made, but for its caches. It reserves quota in its owner's queue as well as room."""
+
+    owner: GangKey
+    purpose: Purpose
+    amounts: AmountsByNode
+    deadline: float
+    since: float = 0
+    start: float | None = None
+    """For a starving gang, when the room will be free, if that follows from declared run times."""
+    overdue: float = field(default=0, compare=False)
+    """Pods that should have ended by this time are not counted on to end by the start."""
+    demand: Hashable = None
+    """The signature of what it was planned for."""
+    blockers: frozenset[str] = frozenset()
+    """The UIDs of the pods whose end it waits for."""
+    victims: dict[GangKey, list[str]] = field(default_factory=dict, compare=False)
+    """The UIDs of those that were evicted for it, by gang."""
+    members: list[tuple[Pod, str]] = field(default_factory=list, compare=False)
+    """The planned members, whose ports and anti-affinity are reserved with their room."""
+    excludes: bool = field(default=False, init=False, compare=False)
+    """Whether some planned member has anti-affinity, which bars even pods that have no constraints themselves."""
+    _footprint: Footprint | None = field(default=None, init=False, compare=False)
+    _total: Tally | None = field(default=None, init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.excludes = any(pod.shape.anti_affinity for pod, _ in self.members)
+
+    @property
+    def is_firm(self) -> bool:
+        """Whether the room is its owner's already. A starving gang's is only promised, and others may still use it."""
+        return self.purpose is not Purpose.STARVING
+
+    def on(self, nodes: Nodes) -> Footprint:
+        if self._footprint is None or self._footprint.present is not nodes.present():
+            self._footprint = Footprint(nodes, self.amounts)
+        return self._footprint
+
+    @property
+    def total(self) -> Tally:
+        if self._total is None:
+            self._total = total(each.items() for each in self.amounts.values())
+        return self._total
+
+
+class Reservations:
+    """By owner and purpose. Only `reservation/reserve.py` writes them.
+
+    The reservations of one owner overlap, since they are for the same members. So everybody else sees them as one,
+    with the newest's purpose and, on each node, the largest amount.
+    """
+
+    def __init__(self, changes: Changes) -> None:
+        self._changes = changes
+        self._by_owner: dict[GangKey, dict[Purpose, Reservation]] = {}
+        self._combined: dict[GangKey, Reservation] = {}
+        self.starving: dict[GangKey, Reservation] = {}
+
+    def __iter__(self) -> Iterator[Reservation]:
+        return iter(self._combined.values())
+
+    def __contains__(self, owner: GangKey) -> bool:
+        return owner in self._combined
+
+    def get(self, owner: GangKey, purpose: Purpose) -> Reservation | None:
+        return self._by_owner[owner].get(purpose) if owner in self._by_owner else None
+
+    def purposes(self, owner: GangKey) -> Set[Purpose]:
+        return self._by_owner[owner].keys() if owner in self._by_owner else frozenset()
+
+    def of(self, owner: GangKey) -> Reservation | None:
+        """All that the owner has reserved, as one."""
+        return self._combined.get(owner)
+
+    def firm(self, but: GangKey) -> list[Reservation]:
+        return [each for each in self if each.is_firm and each.owner != but]
+
+    def deadline(self, owner: GangKey) -> float | None:
+        return min(each.deadline for each in self._by_owner[owner].values()) if owner in self._by_owner else None
+
+    def write(self, owner: GangKey, new: Reservation | None, keeping: Collection[Purpose]) -> None:
+        """In one step, so that room which passes from one purpose to another is never seen to be free."""
+        kept = {purpose: each for purpose, each in self._by_owner.pop(owner, {}).items() if purpose in keeping}
+        if new:
+            kept.pop(new.purpose, None)
+            kept[new.purpose] = new
+        before, was_starving = self._combined.pop(owner, None), self.starving.pop(owner, None)
+        if kept:
+            self._by_owner[owner], self._combined[owner] = kept, _combine(list(kept.values()))
+            self._changes.add(Change.TAKEN)
+        if starving := kept.get(Purpose.STARVING):
+            self.starving[owner] = starving
+        if (starving and (starving.start,)) != (was_starving and (was_starving.start,)):
+            self._changes.add(Change.RESERVATIONS)
+        if before:
+            self._note_released(before, self._combined.get(owner))
+
+    def _note_released(self, before: Reservation, after: Reservation | None) -> None:
+        if before.members:
+            self._changes.add(Change.PEERS)
+        for node, amounts in before.amounts.items():
+            if not after or after.amounts.get(node) != amounts:
+                self._changes.note_freed(node)
+
+
+def sum_by_node(parts: Iterable[tuple[str, Amounts]]) -> AmountsByNode:
+    sums: AmountsByNode = {}
+    for node, amounts in parts:
+        if node in sums:
+            add(sums[node], amounts)
+        else:
+            sums[node] = dict(amounts)
+    return sums
+
+
+def _combine(reservations: list[Reservation]) -> Reservation:
+    if len(reservations) == 1:
+        return reservations[0]
+    largest: AmountsByNode = {}
+    for node, amounts in (pair for each in reversed(reservations) for pair in each.amounts.items()):
+        known = largest.setdefault(node, {})
+        known |= {name: max(amount, known.get(name, 0)) for name, amount in amounts.items()}
+    return replace(reservations[-1], amounts=largest)

@@ -1,0 +1,98 @@
+"""Everything that the engine knows. All of it can be rebuilt from the API server."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.indexes import discard
+from gangsched.engine.state.ledger import Ledger
+from gangsched.engine.state.pod_index import Census
+from gangsched.engine.state.queues import Queues
+from gangsched.engine.state.reservations import Reservations
+from gangsched.engine.state.storage import Storage
+from gangsched.engine.state.volume_users import VolumeUsers
+from gangsched.model.commands import Command
+from gangsched.model.context import Budget, Job, PriorityClass, StatefulSet
+from gangsched.model.groups import Dialect, GangKey, PodGroup
+from gangsched.model.policy import Policy
+from gangsched.model.text import listed
+
+
+class Rest(NamedTuple):
+    """After a reservation has lapsed, its nodes are open to all for a while."""
+
+    until: float
+    nodes: frozenset[str]
+
+
+class State:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.now = 0.0
+        self.ledger = Ledger()
+        self.census = Census(self.ledger)
+        self.assigned = self.ledger.assigned
+        self.ledger.indexes.append(self.census)
+        self.queues = Queues()
+        self.ledger.indexes.append(self.queues)
+        self.backfilled: dict[GangKey, Gang] = {}
+        self.budgets: dict[str, dict[str, Budget]] = {}
+        self.suspended: dict[str, Job] = {}
+        """The Jobs that carry our mark and that we have yet to resume."""
+        self.changes = self.ledger.changes
+        self.reservations = Reservations(self.changes)
+        self.starving = self.reservations.starving
+        self.resting: dict[GangKey, Rest] = {}
+        self.contenders: set[GangKey] = set()
+        """Gangs whose turn it is to reserve, and that need nodes which others have reserved."""
+        self.storage = Storage()
+        self.volume_users = VolumeUsers(self.storage)
+        self.ledger.indexes.append(self.volume_users)
+
+        self.groups: dict[tuple[str, str], dict[Dialect, PodGroup]] = {}
+        self.jobs: dict[str, Job] = {}
+        self.stateful_sets: dict[str, StatefulSet] = {}
+        self.priority_classes: dict[str, PriorityClass] = {}
+
+        self.gangs: dict[GangKey, Gang] = {}
+        self.named: dict[tuple[str, str], dict[GangKey, Gang]] = {}
+        """The gangs of one namespace and name: several only where a CronJob's runs overlap."""
+        self.gang_of: dict[str, Gang] = {}
+        """By pod UID."""
+        self.controlled: dict[str, dict[str, None]] = {}
+        """The UIDs of the gang pods of each controller."""
+        self.lineages: dict[str, dict[GangKey, Gang]] = {}
+        """The groups with one index in a LeaderWorkerSet: one that has gone, and the one that replaces it."""
+
+        self.changed: dict[GangKey, Gang] = {}
+        """Gangs to review before the next decision."""
+        self.unreported: dict[GangKey, None] = {}
+        self.commands: list[Command] = []
+        self._last_command = 0
+
+    def command_id(self) -> int:
+        self._last_command += 1
+        return self._last_command
+
+    def gang(self, key: GangKey) -> Gang:
+        if key not in self.gangs:
+            self.gangs[key] = self.named.setdefault(key[:2], {})[key] = Gang(key)
+        return self.gangs[key]
+
+    def forget(self, gang: Gang) -> None:
+        del self.gangs[gang.key]
+        discard(self.named, gang.key[:2], gang.key)
+        for other in self.named.get(gang.key[:2], {}).values():
+            self.unreported[other.key] = None  # One of them now speaks for the PodGroup.
+
+    def owners_of(self, uids: Iterable[str]) -> str:
+        """Names the gangs of these assigned pods, or the pods themselves."""
+        present = (uid for uid in uids if uid in self.assigned)
+        names = {str(self.gang_of[uid].key if uid in self.gang_of else self.assigned[uid].pod) for uid in present}
+        return listed(sorted(names)) or "other pods"
+
+    def touch(self, gang: Gang) -> None:
+        self.changed[gang.key] = gang
+
+    def is_ours(self, scheduler: str) -> bool:
+        return scheduler in self.policy.scheduler_names

@@ -1,0 +1,31 @@
+"""Which waiting gangs lie beyond their queue's limit, so that autoscalers buy no nodes for them. This only labels."""
+
+from gangsched.engine.quota import limits
+from gangsched.engine.state.causes import LimitUsedUpAhead, Wait
+from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.state import State
+from gangsched.model.reasons import CURED_BY_NODES
+
+
+class Labeller:
+    """Ask about each gang once, by seniority."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._ahead: dict[tuple[str, str], int] = {}
+        """By queue and resource."""
+
+    def beyond_limit(self, gang: Gang) -> Wait | None:
+        state, demand, ahead = self._state, gang.demand, self._ahead
+        if not (state.queues.has_limits and isinstance(demand, Demand)):
+            return None
+        if not (gang.shown and gang.shown.reason in CURED_BY_NODES):
+            return None
+        caps = limits.limits(state, gang, demand.resources, state.reservations.firm(but=gang.key))
+        caps = [cap.changed_by(-ahead.get((cap.queue.name, cap.resource), 0)) for cap in caps]
+        if cap := limits.exceeded(caps, demand):
+            return Wait(LimitUsedUpAhead(cap.queue.name, cap.resource, cap.most))
+        for queue, resource, _, _ in caps:
+            ahead[queue.name, resource] = ahead.get((queue.name, resource), 0) + demand.least.get(resource, 0)
+        return None

@@ -1,0 +1,168 @@
+"""What there is to tell about a gang: a pure function of the gang and its last decision."""
+
+from gangsched.engine.gangs.demand import obstacle
+from gangsched.engine.state.causes import Wait, blocked
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.gang_pods import Standing
+from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.state import State
+from gangsched.engine.status.messages import message_of
+from gangsched.engine.status.reservation_messages import describe_attempt, describe_reservation
+from gangsched.model.groups import Dialect, PodGroup
+from gangsched.model.pods import Pod, Verdict
+from gangsched.model.reasons import CURED_BY_NODES, Phase, Purpose, Reason
+from gangsched.model.reports import Condition, Counts, MarkUnscheduled, Notice, Report
+from gangsched.model.text import counted
+from gangsched.model.times import format_time
+
+_SENTENCES = {
+    Reason.INSUFFICIENT_CAPACITY: "waits for room",
+    Reason.EXCEEDS_CLUSTER: "is larger than the nodes that it may use",
+    Reason.NO_PLACEMENT_FOUND: "waits for room, since the search found no placement",
+    Reason.BEHIND_RESERVATION: "waits behind room that is reserved for another",
+    Reason.WAITING_FOR_MEMBERS: "waits for its other members",
+    Reason.QUOTA_EXCEEDED: "waits for quota",
+    Reason.PREEMPTING: "waits for evicted pods to leave",
+    Reason.WAITING_FOR_VOLUMES: "waits for volumes",
+    Reason.BIND_FAILED: "could not be bound, and will try again",
+}
+"""For reasons whose message has numbers that change. Members carry these instead, and so need no rewrite."""
+
+
+def report(state: State, gang: Gang) -> Report:
+    members = gang.pods.members()
+    spokesman = min(members, key=lambda pod: (pod.created, pod.name), default=None)
+    reservation = state.reservations.of(gang.key)
+    in_flight = gang.attempt.in_flight if gang.attempt else {}
+    successes = gang.credited() if members else gang.successes
+    counts = Counts(
+        members=len(members),
+        scheduled=sum(uid not in in_flight for uid in gang.placed),
+        running=sum(pod.phase == "Running" for pod in gang.placed.values()),
+        succeeded=sum(successes.values()),
+        failed=len(gang.pods[Standing.FAILED]),
+    )
+    phase = _phase(gang, counts, reservation)
+    wait = None if phase in (Phase.FINISHED, Phase.FAILED) else told_wait(gang)
+    message = message_of(wait) if wait else _progress(gang, phase, counts)
+    estimate = (
+        (reservation.start if reservation and reservation.start else gang.outlook.estimated_start) if wait else None
+    )
+    if reservation and reservation.purpose is Purpose.STARVING:
+        message += "; room is reserved for it"
+    if estimate:
+        message += f"; expected to start at {format_time(estimate)}"
+    if wait and gang.run.peak and not gang.missing()[0]:
+        message = f"{_progress(gang, phase, counts)}; {message}"
+
+    # Surplus members and replacements in flight change nothing about a gang that has met its minimum.
+    whole = phase is Phase.FINISHED or (gang.run.peak >= gang.spec.minimum and not gang.missing()[0])
+    cause = wait.reason.value if wait else "Binding" if phase is Phase.SCHEDULING else phase.value
+    held = Verdict(reservation.purpose.value, describe_reservation(state, reservation)) if reservation else None
+    if in_flight and not whole and not held:
+        held = Verdict(Purpose.BINDING.value, describe_attempt(gang))
+    conditions = (
+        Condition("Scheduled", True, "Scheduled", "the minimum of members is bound")
+        if whole
+        else Condition("Scheduled", False, cause, message),
+        Condition("Reserved", True, held.reason, held.message)
+        if held
+        else Condition("Reserved", False, "NothingHeld", "no room is held"),
+        Condition("Degraded", True, "MemberLost", f"runs below its minimum of {gang.spec.minimum}: {message}")
+        if gang.degraded
+        else Condition("Degraded", False, "NotDegraded", "no running gang is short of members"),
+        Condition("Preempted", True, "Preempted", gang.history.evicted.preempted)
+        if gang.history.evicted.preempted
+        else Condition("Preempted", False, "NotPreempted", "no member has been evicted since its last start"),
+    )
+    has_status = gang.group is not None and gang.group.dialect is Dialect.OURS
+    carried = ((pod, held if pod is spokesman and not has_status and reservation else None) for pod in members)
+    return Report(
+        gang=gang.key,
+        group=_group_spoken_for(state, gang),
+        phase=phase,
+        reason=wait.reason.value if wait else "",
+        message=message,
+        counts=counts,
+        conditions=conditions,
+        queued_since=gang.queued_since,
+        successes=tuple(sorted(gang.successes.items())),
+        spokesman=spokesman or gang.history.evicted.spokesman,
+        # A restart believes this, so it never names a queue that has turned the gang away.
+        queue=gang.queue or (None if gang.spec.obstacle else gang.spec.queue),
+        waiting=Notice(wait.reason.value, message, warning=True) if wait and members else None,
+        notices=gang.events.unsent,
+        estimated_start=estimate,
+        verdicts=_verdicts(state, gang, wait, spokesman) if wait else (),
+        reserved=tuple((pod, verdict) for pod, verdict in carried if pod.reserved != verdict),
+    )
+
+
+def _phase(gang: Gang, counts: Counts, reservation: Reservation | None) -> Phase:
+    if not counts.members:
+        if counts.succeeded >= gang.spec.minimum:
+            return Phase.FINISHED
+        # A pod that we evict fails on its way out, which is no failure of a gang that is expected back.
+        failed = any(not (pod.deleted and gang.history.age.kept_until) for pod in gang.pods[Standing.FAILED].values())
+        return Phase.FAILED if failed else Phase.PENDING
+    if gang.run.peak:
+        return Phase.RUNNING
+    being_bound = reservation and reservation.purpose in (Purpose.VOLUMES, Purpose.MEMBERS_TO_COME)
+    return Phase.SCHEDULING if gang.attempt or being_bound else Phase.PENDING
+
+
+def told_wait(gang: Gang) -> Wait | None:
+    """The wait that users are told of."""
+    wait, back_off = gang.shown, gang.history.bind_back_off
+    if wait and wait.reason in CURED_BY_NODES and gang.outlook.beyond_limit:
+        return gang.outlook.beyond_limit
+    if wait and wait.reason is Reason.WAITING_FOR_MEMBERS and back_off and back_off.wait.reason is Reason.BIND_FAILED:
+        # The members are missing because we evicted them, and that is what the user needs to know.
+        return blocked(Reason.BIND_FAILED, f"{back_off.why}; it {message_of(wait)}")
+    return wait
+
+
+def _progress(gang: Gang, phase: Phase, counts: Counts) -> str:
+    if phase is Phase.FINISHED:
+        return f"{counted(counts.succeeded, 'member')} succeeded"
+    if phase is Phase.FAILED:
+        return f"{counted(counts.failed, 'member')} failed, and none is left"
+    if phase is Phase.RUNNING:
+        return f"{counts.scheduled} of {counts.members} members are bound"
+    return "its members are being bound" if phase is Phase.SCHEDULING else "waits for its turn"
+
+
+def _group_spoken_for(state: State, gang: Gang) -> PodGroup | None:
+    """Where a CronJob's runs share one PodGroup, its status tells of the newest."""
+
+    def recency(each: Gang) -> tuple[float, str]:
+        return max((pod.created for pod in each.pods.all()), default=0), each.key.part
+
+    namesakes = state.named[gang.key[:2]]
+    return gang.group if len(namesakes) == 1 or max(namesakes.values(), key=recency) is gang else None
+
+
+def _verdicts(state: State, gang: Gang, wait: Wait, spokesman: Pod | None) -> tuple[MarkUnscheduled, ...]:
+    group = gang.group
+    if group is None:
+        where = (
+            f"see the events of pod {spokesman.name}" if spokesman and len(gang.pods.standing) > 1 else "see its events"
+        )
+    else:
+        kind = "gang" if group.dialect is Dialect.OURS else f"podgroups.{group.dialect}"
+        where = f"see kubectl describe {kind} {group.name}"
+
+    def verdict(told: Wait, exact: bool) -> Verdict:
+        # A gang flips between these two as room comes and goes, which must not rewrite every member.
+        reason = Reason.INSUFFICIENT_CAPACITY if told.reason is Reason.BEHIND_RESERVATION and not exact else told.reason
+        text = f"gang {gang.key.name} {_SENTENCES[reason]}; {where}" if reason in _SENTENCES else message_of(told)
+        return Verdict("Unschedulable" if reason in CURED_BY_NODES else reason.value, f"{reason}: {text}"[:1024])
+
+    common = verdict(wait, exact=False)
+    found = []
+    for pod in gang.waiting.values():
+        own = obstacle(state, pod) if gang.run.peak else None
+        wanted = verdict(own or wait, exact=True) if own or (pod is spokesman and group is None) else common
+        if pod.unscheduled != wanted:
+            found.append(MarkUnscheduled(pod, wanted))
+    return tuple(found)

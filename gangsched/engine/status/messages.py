@@ -1,0 +1,119 @@
+"""Puts the causes of a wait into words, with the numbers that matter."""
+
+from gangsched.engine.state import causes
+from gangsched.engine.state.causes import Cause, Wait
+from gangsched.engine.state.demand import TO_COME
+from gangsched.engine.status.reservation_messages import RESERVED_FOR
+from gangsched.model.commands import Ground
+from gangsched.model.quantities import describe, format_quantity
+from gangsched.model.reasons import Purpose
+from gangsched.model.text import counted
+from gangsched.model.times import format_duration, format_time
+
+_EVICTED_FOR = {
+    Ground.PRIORITY: "for their lower priority",
+    Ground.RECLAIM: "to reclaim its queue's guarantee",
+    Ground.OVERRUN: "for overrunning inside its reservation",
+}
+
+
+def message_of(wait: Wait) -> str:
+    return "; ".join(filter(None, (_main(wait.main), *map(_remark, wait.others))))
+
+
+def _main(cause: causes.Main) -> str:
+    match cause:
+        case causes.Blocked(_, detail):
+            return detail
+        case causes.BindsRetried(why, until):
+            return f"{why}; retrying until {format_time(until)}, then evicting the members just bound"
+        case causes.BackedOff(_, why, until):
+            return f"{why}; next try at {format_time(until)}"
+        case causes.VolumesPending(claim, volume, node, others, until):
+            what = f"to be bound to volume {volume}" if volume else f"for a volume to be provisioned for node {node}"
+            more = f", and {others} more likewise" if others else ""
+            return f"claim {claim} waits {what}{more}; room is held until {format_time(until)}"
+        case causes.OverLimit():
+            return (
+                f"{_limit(cause)}, of which {format_quantity(cause.resource, cause.left)} is neither used nor reserved"
+            )
+        case causes.LargerThanLimit():
+            return f"{_limit(cause)}; raise the limit or shrink the gang"
+        case causes.LimitUsedUpAhead(queue, resource, limit):
+            most = f"{format_quantity(resource, limit)} {resource}"
+            return f"queue {queue} is limited to {most}, which the gangs before it will use up"
+        case causes.NoRoom(need, fit):
+            return f"{_need(need)}; {_fit(fit, 'now')}"
+        case causes.LargerThanCluster(need, fit, nodes):
+            return "; ".join(filter(None, (_need(need), _fit(fit, "even on an empty cluster") if fit else None, nodes)))
+        case causes.SearchGaveUp(need):
+            return f"{_need(need)}; the search ended without a placement, though one may exist"
+        case causes.RoomReserved():
+            return _room_reserved(cause)
+        case causes.VictimsLeave(owners, 0):
+            return f"starts once the terminating pods of {owners} have left"
+        case causes.VictimsLeave():
+            why = " and ".join(sorted(_EVICTED_FOR[each] for each in cause.grounds))
+            return f"evicts {counted(cause.evicted, 'pod')} of {cause.owners} {why}, and starts once they have left"
+        case causes.EvictedInVain(why):
+            return why
+
+
+def _remark(cause: Cause) -> str | None:
+    """Most further causes only say when to wake the gang, and are of no use to its user."""
+    match cause:
+        case causes.EvictionsPaused(why, until):
+            return f"{why}, so it evicts nobody until {format_time(until)}"
+        case causes.DryRunOnly(evicted, owners):
+            return f"a dry run would evict {counted(evicted, 'pod')} of {owners}"
+        case causes.BudgetForbids(budget):
+            return f"the disruption budget {budget} forbids evictions that might help"
+        case causes.VictimsOutrank():
+            return "it may not displace a gang that a guarantee covers while another gang is owed its guarantee"
+    return None
+
+
+def _limit(cause: causes.OverLimit | causes.LargerThanLimit) -> str:
+    needs, limit = (format_quantity(cause.resource, amount) for amount in (cause.needs, cause.limit))
+    return f"needs {needs} {cause.resource}, but queue {cause.queue} is limited to {limit}"
+
+
+def _need(need: causes.Need) -> str:
+    requests = describe(need.requests)
+    if need.shapes > 1:
+        what = f"{counted(need.count, 'member')} of {need.shapes} shapes, at least {requests} in all"
+    else:
+        what = f"{need.count} x {f'({requests})' if ',' in requests else requests}"
+    if need.role:
+        what += f" for {TO_COME}" if need.role == TO_COME else f" for the role {need.role}"
+    if need.is_surplus:
+        what += " for each further member"
+    if need.rest:
+        what += f" and {describe(need.rest)} more for minResources"
+    if need.topology:
+        what += f" in {'its' if need.has_domain else 'one'} {need.topology.rpartition('/')[2]}"
+    return f"needs {what}"
+
+
+def _fit(fit: causes.Fit, when: str) -> str:
+    if fit.count is None:
+        text = f"that does not fit together {when}"
+    elif fit.domain:
+        text = f"{fit.domain} fits {fit.count} {when}"
+    else:
+        text = f"{fit.count or 'none'} fit{'s' * (fit.count < 2)} {when}"
+    return f"{text}, limited by {fit.limited_by}" if fit.limited_by else text
+
+
+def _room_reserved(cause: causes.RoomReserved) -> str:
+    text = f"would fit, but gang {cause.owner} holds the room for {RESERVED_FOR[cause.purpose]}"
+    if cause.until is None:
+        return f"{text}; when that will be is unknown, so no run time would let this gang in"
+    if cause.purpose is not Purpose.STARVING:
+        return f"{text}, until {format_time(cause.until)} at the latest"
+    text += f" at {format_time(cause.until)}"
+    if cause.backfill is None:
+        return f"{text}; no run time would let this gang in"
+    # Time alone rewrites no message, so this one says when it stops being true.
+    runtime, until = format_duration(cause.backfill[0]), format_time(cause.backfill[1])
+    return f"{text}; until {until}, a declared run time of at most {runtime} would let this gang in"

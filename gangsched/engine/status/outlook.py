@@ -1,0 +1,115 @@
+"""Upkeep that looks at the whole line. It runs when there is nothing to decide, and the rarer the longer the line.
+
+A round is done in slices, between which the engine decides and the cluster changes. What a change spoils is put right
+by the next round, which that change has asked for.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gangsched.engine.gangs.order import Turn
+from gangsched.engine.state.causes import Wait
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.gang_records import Outlook
+from gangsched.engine.state.state import State
+from gangsched.engine.status.beyond_limit import Labeller
+from gangsched.engine.status.queue_reports import report_queues
+from gangsched.engine.status.start_estimates import Estimator, is_waiting
+from gangsched.model.queues import QueueReport
+from gangsched.model.reasons import CURED_BY_NODES
+
+_LEAST_PAUSE = 1.0
+_GANGS_PER_SECOND = 1000
+_GANGS_PER_SLICE = 200
+_SLACK, _SLACK_SHARE = 2.0, 0.02
+"""An estimate stands until it is off by so many seconds, and by this share of the time that is left."""
+
+
+def note_new_wait(gang: Gang, wait: Wait | None) -> None:
+    """A label holds only from one wait for room to the next."""
+    if wait is None:
+        gang.outlook = Outlook()
+    elif not (gang.shown and gang.shown.reason in CURED_BY_NODES):
+        gang.outlook = gang.outlook._replace(is_labelled=False)
+
+
+def forget_estimate(gang: Gang) -> None:
+    if gang.outlook.estimated_start:
+        gang.outlook = gang.outlook._replace(estimated_start=None)
+
+
+@dataclass(slots=True)
+class _Round:
+    waiting: list[Gang]
+    """By seniority."""
+    labeller: Labeller
+    labelled: int = 0
+    estimator: Estimator | None = None
+
+
+class Rounds:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._outdated = False
+        self._not_before = 0.0
+        self._round: _Round | None = None
+        self._expires_at: float | None = None
+        """When an estimate will be so far in the past that the pods which it waits for count as overrunning."""
+        self._queue_reports: dict[str, QueueReport] = {}
+        self.unreported: list[QueueReport] = []
+
+    def outdate(self) -> None:
+        self._outdated = True
+
+    def hurry(self) -> None:
+        self._not_before = 0
+
+    def due(self) -> float | None:
+        if self._round:
+            return self._state.now
+        if self._outdated:
+            return self._not_before
+        return self._expires_at and max(self._expires_at, self._not_before)
+
+    def update(self, sleepers: Callable[[], list[Turn]]) -> None:
+        """Do one slice, if a round is due or under way."""
+        state = self._state
+        current, self._round = self._round, None  # A round that fails is given up.
+        if current is None:
+            if (due := self.due()) is None or state.now < due:
+                return
+            waiting = [state.gangs[place.gang] for place in sorted(sleepers())]
+            self._outdated, self._not_before = False, state.now + max(_LEAST_PAUSE, len(waiting) / _GANGS_PER_SECOND)
+            current = _Round(waiting, Labeller(state))
+        elif current.labelled < len(current.waiting):
+            self._label(current.labeller, current.waiting[current.labelled : current.labelled + _GANGS_PER_SLICE])
+            current.labelled += _GANGS_PER_SLICE
+        elif current.estimator is None:
+            self._report_queues()
+            current.estimator = Estimator(state, current.waiting)
+        elif not current.estimator.go_on():
+            self._tell_estimates(current.waiting, current.estimator.starts)
+            return
+        self._round = current
+
+    def _report_queues(self) -> None:
+        reports = report_queues(self._state) if self._state.queues.specs else {}
+        self.unreported += [report for name, report in reports.items() if report != self._queue_reports.get(name)]
+        self._queue_reports = reports
+
+    def _tell_estimates(self, waiting: list[Gang], starts: dict[Gang, float]) -> None:
+        state = self._state
+        expiries = (start + gang.spec.timeout + _LEAST_PAUSE / 2 for gang, start in starts.items())
+        self._expires_at = min((at for at in expiries if at > state.now), default=None)
+        for gang in waiting:
+            old, new = gang.outlook.estimated_start, starts.get(gang) if is_waiting(gang) else None
+            if old != new and not (old and new and abs(old - new) <= max(_SLACK, _SLACK_SHARE * (new - state.now))):
+                gang.outlook = gang.outlook._replace(estimated_start=new)
+                state.unreported[gang.key] = None
+
+    def _label(self, labeller: Labeller, gangs: list[Gang]) -> None:
+        for gang in gangs:
+            beyond = labeller.beyond_limit(gang)
+            if gang.outlook.beyond_limit != beyond:
+                self._state.unreported[gang.key] = None
+            gang.outlook = gang.outlook._replace(is_labelled=True, beyond_limit=beyond)

@@ -1,0 +1,39 @@
+"""What there is to tell about each queue."""
+
+from collections import Counter
+
+from gangsched.engine.state.queues import Flaw, Queue
+from gangsched.engine.state.state import State
+from gangsched.model.quantities import freeze
+from gangsched.model.queues import QueueReport
+
+
+def report_queues(state: State) -> dict[str, QueueReport]:
+    """For the queues that have a GangQueue."""
+    counts = Counter(
+        (gang.spec.queue, bool(gang.placed))
+        for gang in state.gangs.values()
+        if gang.spec.ours and (gang.placed or gang.waiting)
+    )
+    below: Counter[tuple[Queue, bool]] = Counter()
+    for (name, runs), count in counts.items():
+        for queue in state.queues.path(name):
+            below[queue, runs] += count
+    reports = {}
+    for name in state.queues.specs:
+        queue = state.queues.by_name[name]
+        told = queue.flaw or queue.remark or Flaw("Ready", "gangs can start")
+        used = {
+            resource: amount for resource, amount in queue.used.items() if resource != "pods" or _names(queue, "pods")
+        }
+        borrowed = {
+            r: amount - queue.guaranteed.get(r, 0) for r, amount in used.items() if r in (queue.guaranteed or used)
+        }
+        reports[name] = QueueReport(
+            queue.spec, not queue.flaw, *told, freeze(used), freeze(borrowed), below[queue, True], below[queue, False]
+        )
+    return reports
+
+
+def _names(queue: Queue, resource: str) -> bool:
+    return resource in queue.guaranteed or resource in dict(queue.spec.limit)

@@ -1,0 +1,40 @@
+"""Reservations in words: what is held, for whom it waits and until when."""
+
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.state import State
+from gangsched.model.quantities import describe
+from gangsched.model.reasons import Purpose
+from gangsched.model.text import counted
+from gangsched.model.times import format_duration, format_time
+
+RESERVED_FOR = {
+    Purpose.BINDING: "binds that are being retried",
+    Purpose.VOLUMES: "its volumes to be ready",
+    Purpose.LOST_MEMBER: "the replacement of lost members",
+    Purpose.MEMBERS_TO_COME: "members still to be created",
+    Purpose.VICTIMS: "evicted pods to leave",
+    Purpose.STARVING: "its own start",
+}
+
+
+def describe_reservation(state: State, reservation: Reservation) -> str:
+    held, until = reservation.amounts, format_time(reservation.deadline)
+    if not held:
+        return f"keeps the room of its terminating members until {until}"
+    what = (
+        f"holds {describe(reservation.total.items())} on {next(iter(held)) if len(held) == 1 else f'{len(held)} nodes'}"
+    )
+    if reservation.purpose is Purpose.VICTIMS:
+        return f"{what} while the pods of {state.owners_of(reservation.blockers)} leave, until {until}"
+    if reservation.purpose is not Purpose.STARVING:
+        return f"{what} for {RESERVED_FOR[reservation.purpose]}, until {until}"
+    what += f", waiting for {state.owners_of(reservation.blockers)} to end"
+    if reservation.start is None:
+        return f"{what}, at an unknown time; lapses at {until} unless one of their pods ends"
+    return f"{what}; expected to start at {format_time(reservation.start)}, and held until {until}"
+
+
+def describe_attempt(gang: Gang) -> str:
+    timeout = format_duration(gang.spec.timeout)
+    return f"holds room for {counted(len(gang.placed), 'member')} being bound, until {timeout} pass without a bind"

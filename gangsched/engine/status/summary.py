@@ -1,0 +1,25 @@
+"""The engine's state in a few totals."""
+
+from collections import defaultdict
+
+from gangsched.engine.state.state import State
+from gangsched.engine.status.gang_report import told_wait
+from gangsched.model.reports import Summary
+
+
+def summarize(state: State) -> Summary:
+    summary = Summary(defaultdict(int), defaultdict(int), defaultdict(int), defaultdict(int))
+    for gang in state.gangs.values():
+        # Users can name any queue, and those that do not exist must not each get a series.
+        queue = gang.spec.queue if gang.spec.queue in state.queues.by_name else ""
+        if gang.spec.ours and gang.placed:
+            summary.running[queue,] += 1
+        if gang.pods.traits and (wait := told_wait(gang)) and gang.missing()[0]:
+            summary.waiting[queue, wait.reason.value] += 1
+    offered = state.ledger.resources()
+    for reservation in state.reservations:
+        summary.reservations[reservation.purpose.value,] += 1
+        for name, amount in reservation.total.items():
+            if name in offered:
+                summary.reserved[reservation.purpose.value, name] += amount / 1000 if name == "cpu" else amount
+    return summary
