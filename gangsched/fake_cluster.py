@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
-from gangsched.model.commands import Bind, Binding, Command, Evict, Provide, Resume
+from gangsched.model.commands import Bind, Binding, BindVolumes, Command, EvictPods, ResumeJob
 from gangsched.model.context import Job
 from gangsched.model.events import (
     BindsWithdrawn,
@@ -126,11 +126,11 @@ class FakeCluster:
         match command:
             case Bind():
                 self.bind(command)
-            case Evict():
+            case EvictPods():
                 self.evict(command)
-            case Resume():
+            case ResumeJob():
                 self.resume(command)
-            case Provide():
+            case BindVolumes():
                 self.provide(command)
 
     def is_wanted(self, command: Command) -> bool:
@@ -157,9 +157,11 @@ class FakeCluster:
             self.put(bound)
 
     def as_bound(self, pod: Pod, binding: Binding) -> Pod:
-        return replace(pod, node=binding.node, stamp=binding.stamp, bound_at=self.now, phase="Running")
+        return replace(
+            pod, node=binding.node, binding_record=binding.binding_record, bound_at=self.now, phase="Running"
+        )
 
-    def evict(self, command: Evict) -> None:
+    def evict(self, command: EvictPods) -> None:
         if command.job:
             self.change(command.job, suspended=True, marked=True).stop_job(command.job)
             return
@@ -171,12 +173,12 @@ class FakeCluster:
         """The Eviction API's answer to one request."""
         self.terminate(pod, self.now + pod.traits.grace)
 
-    def resume(self, command: Resume) -> None:
+    def resume(self, command: ResumeJob) -> None:
         self.change(command.job, suspended=False, marked=False)
         for pod in self._suspended.pop(command.job.uid, ()):
             self.recreate(pod)
 
-    def provide(self, command: Provide) -> None:
+    def provide(self, command: BindVolumes) -> None:
         for choice in command.choices:
             refusal = self.refusal_of(choice)
             if refusal or not self.is_wanted(replace(command, choices=(choice,))):

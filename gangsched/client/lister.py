@@ -12,7 +12,7 @@ import msgspec
 from gangsched.client.api import TRANSPORT_ERRORS, Api, Reply
 from gangsched.client.wire_format import pages
 from gangsched.manifests.observing.kinds import Kind
-from gangsched.manifests.observing.observation import Gap
+from gangsched.manifests.observing.observation import MissingKind
 from gangsched.model.errors import UserError
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ class Listing(Generic[T]):
     path: str | None = None
     """The path at which they were listed. None if the kind is not installed, or the user may not list it."""
     version: str = ""
-    gap: Gap | None = None
+    gap: MissingKind | None = None
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Lister(Generic[T]):
                 cause += " in all namespaces"
             else:
                 cause += f", not even in namespace {self.namespace}"
-        listing.gap = Gap(kind.resource, cause)
+        listing.gap = MissingKind(kind.resource, cause)
         return listing
 
     async def _fill(self, listing: Listing[T], kind: Kind, path: str) -> int:

@@ -13,7 +13,7 @@ from gangsched.client.api import TRANSPORT_ERRORS, Api, Reply
 from gangsched.client.lister import Lister, Listing, list_all
 from gangsched.client.wire_format import Identity, WatchEvent, decode_event
 from gangsched.manifests.observing.kinds import KINDS, Kind
-from gangsched.manifests.observing.observation import UPDATES, Gap, Observation
+from gangsched.manifests.observing.observation import UPDATES, MissingKind, Observation
 from gangsched.manifests.observing.observed_objects import Capture, ObservedObject, assemble, read_object
 from gangsched.model.errors import UserError
 from gangsched.model.times import format_time
@@ -69,7 +69,9 @@ async def follow(
                 seen = assemble(_gather(lister.namespace, [each.listing for each in watchers]))
                 if stale := [each.stale for each in watchers if each.stale]:
                     since, cause = min(stale)
-                    seen.gaps.append(Gap(UPDATES, f"this may be out of date since {format_time(since)}: {cause}"))
+                    seen.gaps.append(
+                        MissingKind(UPDATES, f"this may be out of date since {format_time(since)}: {cause}")
+                    )
                 due = asyncio.get_running_loop().time() + _REFRESH_EVERY
                 yield seen
                 await asyncio.sleep(0)  # The watches get a turn, however eager the consumer is.

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gangsched.model.nodes import CORDON, Node
 from gangsched.model.quantities import Amounts, Tally, is_device, total
-from gangsched.model.views import AssignedPod, EngineView
+from gangsched.model.views import AssignedPodView, EngineView
 
 _WELL_KNOWN = (
     "topology.kubernetes.io/zone",
@@ -76,7 +76,7 @@ def node_map(view: EngineView) -> NodeMap:
     return NodeMap(labels, resources, [tile(node) for node in view.nodes])
 
 
-def _kind(assigned: AssignedPod) -> Kind:
+def _kind(assigned: AssignedPodView) -> Kind:
     if assigned.evicting or assigned.pod.deleted is not None:
         return "leaving"
     return "running" if assigned.pod.node else "starting"

@@ -50,7 +50,7 @@ def commit(state: State, gang: Gang, demand: Demand, decision: Decision) -> None
             set_wait(state, gang, decision.wait)
         case Wait():
             if reserve.release_plan(state, gang):
-                state.touch(gang)
+                state.mark_dirty(gang)
             if isinstance(decision.main, EvictedInVain):
                 eviction_back_off.note_failure(state, gang, decision.main.why)
             set_wait(state, gang, decision)
@@ -64,4 +64,4 @@ def set_wait(state: State, gang: Gang, wait: Wait | None) -> None:
 def _displace(state: State, reservers: tuple[GangKey, ...]) -> None:
     """Their reservations have yielded, so they plan anew."""
     for key in reservers:
-        state.touch(state.gangs[key])
+        state.mark_dirty(state.gangs[key])

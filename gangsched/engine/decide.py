@@ -12,7 +12,7 @@ from gangsched.engine.capacity.access import Obstacles, obstacles_now
 from gangsched.engine.capacity.diagnosis import diagnose
 from gangsched.engine.capacity.free import free_now, quota_now
 from gangsched.engine.claims import volume_binding
-from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import preemption
 from gangsched.engine.quota import limits
 from gangsched.engine.reservation import starvation
@@ -30,33 +30,33 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
         return back_off.wait
 
     obstacles = obstacles_now(state, gang)
-    problem = Problem(state, demand.beside(obstacles.in_the_way))
-    wait = start_or_wait(state, gang, problem, obstacles)
+    placer = Placer(state, demand.beside(obstacles.in_the_way))
+    wait = start_or_wait(state, gang, placer, obstacles)
     if not isinstance(wait, Wait) or demand.partial or wait.is_hopeless:
         return wait
 
     earlier = state.reservations.get(gang.key, Purpose.VICTIMS)
-    if earlier and (follow_up := preemption.follow_up(state, gang, problem, earlier)):
+    if earlier and (follow_up := preemption.follow_up(state, gang, placer, earlier)):
         return follow_up
-    decision = preemption.evict_or_wait(state, gang, problem, wait)
+    decision = preemption.evict_or_wait(state, gang, placer, wait)
     if not isinstance(decision, Wait):
         return decision
-    return starvation.reserve_or_wait(state, gang, problem, decision)
+    return starvation.reserve_or_wait(state, gang, placer, decision)
 
 
-def start_or_wait(state: State, gang: Gang, problem: Problem, obstacles: Obstacles) -> Start | Prepare | Wait:
-    free = free_now(state, gang, problem.demand.resources, obstacles)
-    found = free.place(problem, backfill.bias(state, obstacles.backfillable))
+def start_or_wait(state: State, gang: Gang, placer: Placer, obstacles: Obstacles) -> Start | Prepare | Wait:
+    free = free_now(state, gang, placer.demand.resources, obstacles)
+    found = free.place(placer, backfill.bias(state, obstacles.backfillable))
     if gang.preparation and not (isinstance(found, Placement) and volume_binding.are_ready(state, found)):
-        found = volume_binding.as_prepared(state, problem, free, gang.preparation) or found
+        found = volume_binding.as_prepared(state, placer, free, gang.preparation) or found
     if not isinstance(found, Placement):
-        return diagnose(state, gang, problem, found, free, obstacles)
+        return diagnose(state, gang, placer, found, free, obstacles)
 
     # Where its queue has limits, it may also have taken quota that a starving gang on other nodes was counting on.
     displaces = obstacles.displaced(state, None if free.caps else {node for _, node in found.members})
-    start = Start(found, _backfills(state, gang, problem.demand, found, obstacles), displaces)
+    start = Start(found, _backfills(state, gang, placer.demand, found, obstacles), displaces)
     return (
-        start if volume_binding.are_ready(state, found) else volume_binding.prepare(state, gang, problem.demand, start)
+        start if volume_binding.are_ready(state, found) else volume_binding.prepare(state, gang, placer.demand, start)
     )
 
 

@@ -24,15 +24,14 @@ from gangsched.engine.queries.view import LazyView
 from gangsched.engine.queries.what_if import what_if
 from gangsched.engine.recovery import Recovery
 from gangsched.engine.state.causes import Blocked, Wait
-from gangsched.engine.state.decisions import Evict as EvictDecision
-from gangsched.engine.state.decisions import Reserve
+from gangsched.engine.state.decisions import Evict, Reserve
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
 from gangsched.engine.status.feed import StatusFeed
 from gangsched.engine.status.summary import summarize
 from gangsched.model.checkpoints import Checkpoint
-from gangsched.model.commands import Bind, Command, Evict, Provide, Resume
+from gangsched.model.commands import Bind, BindVolumes, Command, EvictPods, ResumeJob
 from gangsched.model.errors import GangFault
 from gangsched.model.events import Event
 from gangsched.model.filter_counts import FilterCounts
@@ -50,24 +49,24 @@ _FAULT_PAUSE = 60
 
 class Engine:
     def __init__(self, policy: Policy) -> None:
-        self.state = State(policy)
+        self._state = State(policy)
         self.decisions = 0
         self._recovery: Recovery | None = Recovery()
-        self._line, self._alarms = Line(self.state), Alarms()
-        self._status = StatusFeed(self.state, self._line.sleeping, self._line.turns)
+        self._line, self._alarms = Line(self._state), Alarms()
+        self._status = StatusFeed(self._state, self._line.sleeping, self._line.turns)
 
     def handle(self, event: Event) -> None:
         """Take note of what has happened. Nothing is decided before the next step."""
-        take_in(self.state, event)
+        take_in(self._state, event)
 
     def step(self) -> list[Command] | None:
         """Reconcile some changed gangs or, once none is left, decide the next in line. None if nothing is due."""
-        state, gang = self.state, None
+        state, gang = self._state, None
         for key in self._alarms.take_due(state.now):
-            state.touch(state.gangs[key])
+            state.mark_dirty(state.gangs[key])
         try:
-            if state.changed:
-                for gang in list(islice(state.changed.values(), _RECONCILED_PER_STEP)):
+            if state.dirty:
+                for gang in list(islice(state.dirty.values(), _RECONCILED_PER_STEP)):
                     self._reconcile(gang)
             else:
                 self._recovery = None
@@ -84,28 +83,28 @@ class Engine:
 
     def next_deadline(self) -> float | None:
         """When `step` has work again if nothing else happens."""
-        resumptions = [suspension.resumes_at(self.state, job) for job in self.state.suspended.values()]
+        resumptions = [suspension.resumes_at(self._state, job) for job in self._state.suspended.values()]
         return min((each for each in (self._alarms.next(), *resumptions) if each is not None), default=None)
 
     def is_wanted(self, write: Command | MarkUnscheduled) -> bool:
         """Whether a write that has waited for its turn should still be sent. A command may be cut down to one pod."""
-        state = self.state
+        state = self._state
         match write:
             case Bind():
                 return attempts.is_wanted(state, write)
-            case Evict():
+            case EvictPods():
                 return evict.is_wanted(state, write)
-            case Provide():
+            case BindVolumes():
                 return volume_binding.is_wanted(state, write)
             case MarkUnscheduled():
                 return write.pod.uid in state.gang_of and write.pod.uid in state.gang_of[write.pod.uid].waiting
-            case Resume():
+            case ResumeJob():
                 return True
 
     def pull_status(self, at_once: bool = False) -> StatusChanges:
         """Do a slice of the work on messages and estimates. `at_once` skips the pauses that spare a busy scheduler."""
-        state = self.state
-        is_busy = state.changed or state.changes or not self._line.is_idle or self._alarms.is_due(state.now)
+        state = self._state
+        is_busy = state.dirty or state.changes or not self._line.is_idle or self._alarms.is_due(state.now)
         return self._status.pull(not is_busy, at_once)
 
     def take_report(self, key: GangKey) -> Report | Unsettled | None:
@@ -113,11 +112,11 @@ class Engine:
         return self._status.take_report(key)
 
     def summary(self) -> Summary:
-        return summarize(self.state)
+        return summarize(self._state)
 
     def view(self) -> EngineView:
         """A read-only picture of gangs, queues, nodes and reservations. It is valid until the engine next changes."""
-        return LazyView(self.state)
+        return LazyView(self._state)
 
     def checkpoint(self) -> Checkpoint["Engine"]:
         """The engine as it is now, from which any number of independent copies can be forked."""
@@ -125,21 +124,21 @@ class Engine:
 
     def what_if(self, gang: GangKey, alternative: Alternative) -> Prospect:
         """What a gang that has a request would be told now if it asked for something else."""
-        return what_if(self.state, gang, alternative)
+        return what_if(self._state, gang, alternative)
 
     def filter_counts(self, gang: GangKey) -> tuple[FilterCounts, ...]:
         """How many nodes each constraint leaves, for the commonest shapes among the gang's waiting members."""
-        return filter_counts(self.state, gang)
+        return filter_counts(self._state, gang)
 
     def node_options(self, gang: GangKey) -> NodeOptions:
         """Which nodes would give more room to a gang that has a request, if they were uncordoned or copied."""
-        return node_options(self.state, gang)
+        return node_options(self._state, gang)
 
     def _reconcile(self, gang: Gang) -> None:
-        state = self.state
-        del state.changed[gang.key]
+        state = self._state
+        del state.dirty[gang.key]
         (self._recovery or reconcile).reconcile(state, gang)
-        if gang.key not in state.changed and reconcile.forget_if_over(state, gang):
+        if gang.key not in state.dirty and reconcile.forget_if_over(state, gang):
             self._line.drop(gang)
             self._alarms.set(gang.key, None)
         elif isinstance(gang.demand, Demand):
@@ -151,37 +150,37 @@ class Engine:
         self._status.note_reconciled(gang)
 
     def _schedule(self, gang: Gang) -> None:
-        state, demand = self.state, gang.demand
+        state, demand = self._state, gang.demand
         if prepare_a_slice(state, gang):
             self._line.wake(gang)
         elif isinstance(demand, Demand):
             self.decisions += 1
             decision = decide(state, gang, demand)
             commit(state, gang, demand, decision)
-            if isinstance(decision, EvictDecision | Reserve) and state.changes:
+            if isinstance(decision, Evict | Reserve) and state.changes:
                 # Others are woken now, so that the gang is not woken by its own reservation.
                 self._line.drop(gang)
                 self._requeue()
             self._file(gang)
 
     def _requeue(self) -> None:
-        if self.state.changes:
+        if self._state.changes:
             self._status.note_changes()
-            self._line.stir()
+            self._line.requeue()
 
     def _file(self, gang: Gang) -> None:
         """The gang sleeps until its wait may have ended, or leaves the line if it has none."""
         self._line.sleep(gang)
-        self._alarms.set(gang.key, reconcile.next_deadline(self.state, gang))
+        self._alarms.set(gang.key, reconcile.next_deadline(self._state, gang))
         self._status.note_decision(gang)
 
     def _set_aside(self, gang: Gang | None, error: Exception) -> Exception:
         """A bug hurts only the gang that met it, which says so and is tried again later."""
-        state, culprit, self._line.suspect = self.state, self._line.suspect or gang, None
+        state, culprit, self._line.suspect = self._state, self._line.suspect or gang, None
         if culprit is None:
             return RuntimeError("the engine failed, and no gang is to blame")
         if gang and gang is not culprit:
-            state.touch(gang)
+            state.mark_dirty(gang)
         detail = f"gangsched failed on this gang, which is a bug: {type(error).__name__}: {error}"
         demand.withdraw(culprit)
         set_wait(state, culprit, Wait(Blocked(Reason.INVALID_SPEC, detail), retry_at=state.now + _FAULT_PAUSE))

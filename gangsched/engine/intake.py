@@ -48,8 +48,8 @@ def take_in(state: State, event: events.Event) -> None:
                 attempts.note_outage(state, gang, event.seconds)
         case events.BackOffReported():
             bind_back_off.take_over(state, state.gangs[event.gang], event.reason, event.message)
-        case events.Overslept():
-            state.touch(state.gangs[event.gang])
+        case events.RetryRequested():
+            state.mark_dirty(state.gangs[event.gang])
 
 
 def _take_fact(state: State, fact: Fact, exists: bool) -> None:
@@ -68,7 +68,7 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
             if _store(state.jobs, fact.uid, fact if exists else None):
                 _store(state.suspended, fact.uid, fact if exists and fact.marked else None)
                 if exists:
-                    _touch_controlled(state, fact.uid)
+                    _mark_controlled_dirty(state, fact.uid)
         case GangQueue():
             known = state.queues.specs.get(fact.name)
             if (exists or (known and known.uid == fact.uid)) and _store(
@@ -84,17 +84,17 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
                 state.changes.add(Change.BUDGETS)
         case StatefulSet():
             if _store(state.stateful_sets, fact.uid, fact if exists else None):
-                _touch_controlled(state, fact.uid)
+                _mark_controlled_dirty(state, fact.uid)
         case PriorityClass():
             if _store(state.priority_classes, fact.name, fact if exists else None):
                 for gang in state.gangs.values():
                     if gang.group and gang.group.priority_class == fact.name:
-                        state.touch(gang)
+                        state.mark_dirty(gang)
         case Namespace():
-            if _store(state.census.namespaces, fact.name, fact.labels if exists else None):
+            if _store(state.pod_index.namespaces, fact.name, fact.labels if exists else None):
                 state.changes.add(Change.PEERS)
                 if any(queue.namespace_selector for queue in state.queues.specs.values()):
-                    state.changed.update((key, gang) for key, gang in state.gangs.items() if key.namespace == fact.name)
+                    state.dirty.update((key, gang) for key, gang in state.gangs.items() if key.namespace == fact.name)
         case _:
             take_storage(state, fact, exists)
 
@@ -105,7 +105,7 @@ def _take_node(state: State, node: Node, exists: bool) -> None:
         # Nothing ties members to come to a node, so their room may have to move, or may now be found.
         for reservation in state.reservations:
             if reservation.purpose is Purpose.MEMBERS_TO_COME:
-                state.touch(state.gangs[reservation.owner])
+                state.mark_dirty(state.gangs[reservation.owner])
     if exists:
         ledger.put_node(node)
     else:
@@ -125,7 +125,7 @@ def _rebuild_queues(state: State) -> None:
     if names := {name for name, _, _ in before ^ admissions()}:
         for gang in state.gangs.values():
             if gang.spec.queue in names or (gang.group and gang.group.queue_hint in names):
-                state.touch(gang)
+                state.mark_dirty(gang)
 
 
 def _take_group(state: State, group: PodGroup, exists: bool) -> None:
@@ -145,13 +145,13 @@ def _take_group(state: State, group: PodGroup, exists: bool) -> None:
             spec.note_status(gang, group)
             state.unreported[gang.key] = None
         else:
-            state.touch(gang)
+            state.mark_dirty(gang)
 
 
-def _touch_controlled(state: State, controller: str) -> None:
+def _mark_controlled_dirty(state: State, controller: str) -> None:
     for uid in list(state.controlled.get(controller, ())):
         gang = state.gang_of[uid]
-        state.touch(gang)
+        state.mark_dirty(gang)
         put_pod(state, gang.pods.get(uid))  # It may belong to another gang now.
 
 

@@ -15,7 +15,7 @@ from gangsched.engine.claims import volume_binding
 from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import evict, suspension
 from gangsched.engine.gangs import age, losses, runs, successes
-from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import accounts
 from gangsched.engine.reservation import members, reserve
 from gangsched.engine.state.decisions import Placement, Start
@@ -24,9 +24,9 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
 from gangsched.engine.state.gang_records import Attempt, Loss
 from gangsched.engine.state.state import State
-from gangsched.model.commands import Ground
+from gangsched.model.commands import EvictionReason
 from gangsched.model.groups import GangKey
-from gangsched.model.pods import Pod, Stamp
+from gangsched.model.pods import BindingRecord, Pod
 from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.reasons import Purpose
 
@@ -59,7 +59,7 @@ class Recovery:
         if is_an_amount and gang.key not in self._put_off:
             self._put_off.add(gang.key)
             reserve.release(state, gang.key)
-            state.touch(gang)
+            state.mark_dirty(gang)
 
 
 def note_decision(gang: Gang) -> None:
@@ -75,16 +75,16 @@ def was_reserved_for(gang: Gang, purpose: Purpose) -> bool:
 
 def _recorded_queues(state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:
     """Where the records disagree the pod is charged to each, so that no edit frees quota. The first is the gang's."""
-    stamped = [pod.stamp.queue] if pod.stamp else []
+    recorded = [pod.binding_record.queue] if pod.binding_record else []
     saved = gang.group.saved.queue if gang.group else None
     # Pods that have outlived their PodGroup have lost their queue with it, and only the binding record tells.
-    lost = stamped and gang.spec.orphaned and gang.spec.queue == DEFAULT_QUEUE
-    named = stamped if lost or (saved and stamped) else [*stamped, gang.spec.queue]
+    lost = recorded and gang.spec.orphaned and gang.spec.queue == DEFAULT_QUEUE
+    named = recorded if lost or (saved and recorded) else [*recorded, gang.spec.queue]
     admitted = [name for name in named if accounts.admits(state, name, pod.namespace)]
     trusted = [saved] if saved else []  # Only we write the status.
     names = trusted + admitted or [DEFAULT_QUEUE]
     # A queue that is gone counts its pods again once it is back.
-    names += [name for name in stamped if name not in state.queues.by_name]
+    names += [name for name in recorded if name not in state.queues.by_name]
     if not _could_have_started(state, names[0], pod):
         selecting = (name for name, spec in state.queues.specs.items() if spec.namespace_selector)
         names += [name for name in selecting if accounts.admits(state, name, pod.namespace)]
@@ -103,15 +103,17 @@ def _could_have_started(state: State, name: str, pod: Pod) -> bool:
 
 
 def _restore_run(state: State, gang: Gang) -> None:
-    spec, stamps = gang.spec, [pod.stamp for pod in gang.placed.values() if pod.stamp]
-    met = (stamp.minimum for stamp in stamps if stamp.size > 1 or not spec.stage)  # A lone leader met no minimum.
+    spec, records = gang.spec, [pod.binding_record for pod in gang.placed.values() if pod.binding_record]
+    met = (
+        binding_record.minimum for binding_record in records if binding_record.size > 1 or not spec.stage
+    )  # A lone leader met no minimum.
     peak = spec.minimum if gang.group and gang.group.saved.degraded else max(met, default=0)
-    runs.adopt(state, gang, peak, (spec.runtime or 1) + spec.grace if any(s.backfilled for s in stamps) else None)
+    runs.adopt(state, gang, peak, (spec.runtime or 1) + spec.grace if any(s.backfilled for s in records) else None)
     if gang.successes:
         # Pods that succeeded in an earlier run may still be there, and count only for their own controller.
         pods = gang.pods.all()
-        last = max((pod.stamp.run for pod in pods if pod.stamp), default="")
-        current = (pod for pod in pods if not pod.finished or not pod.stamp or pod.stamp.run == last)
+        last = max((pod.binding_record.run for pod in pods if pod.binding_record), default="")
+        current = (pod for pod in pods if not pod.finished or not pod.binding_record or pod.binding_record.run == last)
         controllers = {pod.traits.controller.uid for pod in current if pod.traits.controller}
         successes.keep(gang, lambda each: each.run >= last or each.run == gang.run.id or each.controller in controllers)
 
@@ -125,27 +127,33 @@ def _restore_preemption(state: State, gang: Gang) -> None:
     job = suspension.whole_job(state, gang) if state.suspended and gang.placed else None
     if job and job.marked and job.suspended:
         preempted = gang.history.evicted.preempted
-        cause, ground = (
+        cause, reason = (
             preempted or "its Job was suspended before a restart",
-            Ground.PRIORITY if preempted else Ground.ROLLBACK,
+            EvictionReason.PRIORITY if preempted else EvictionReason.ROLLBACK,
         )
-        evict.evict(state, gang, list(gang.placed.values()), cause, ground)
+        evict.evict(state, gang, list(gang.placed.values()), cause, reason)
 
 
 def _restore_attempt(state: State, gang: Gang) -> None:
     """Find the attempt that the last process left unfinished, if the binding records prove that there is one."""
     if not gang.waiting:
         return
-    carriers: defaultdict[str, list[Stamp]] = defaultdict(list)
+    carriers: defaultdict[str, list[BindingRecord]] = defaultdict(list)
     for pod in gang.pods.all():
-        if pod.stamp:
-            carriers[pod.stamp.attempt].append(pod.stamp)
-    for name, stamps in sorted(carriers.items(), reverse=True):
-        owed: dict[str, str | None] = {stamp.next: None for stamp in stamps if stamp.next in gang.waiting}
-        if owed and 0 < stamps[0].size - len(stamps) <= len(gang.waiting):
-            bound = {uid for uid, pod in gang.placed.items() if pod.stamp and pod.stamp.attempt == name}
+        if pod.binding_record:
+            carriers[pod.binding_record.attempt].append(pod.binding_record)
+    for name, records in sorted(carriers.items(), reverse=True):
+        owed: dict[str, str | None] = {
+            binding_record.next: None for binding_record in records if binding_record.next in gang.waiting
+        }
+        if owed and 0 < records[0].size - len(records) <= len(gang.waiting):
+            bound = {
+                uid for uid, pod in gang.placed.items() if pod.binding_record and pod.binding_record.attempt == name
+            }
             deadline = state.now + gang.spec.timeout
-            attempts.take_over(gang, Attempt(name, stamps[0].size, deadline, stamps[0].minimum, bound=bound, owed=owed))
+            attempts.take_over(
+                gang, Attempt(name, records[0].size, deadline, records[0].minimum, bound=bound, owed=owed)
+            )
             return
 
 
@@ -173,6 +181,6 @@ def _restore_preparation(state: State, gang: Gang) -> None:
         return
     if was_reserved_for(gang, Purpose.VOLUMES):
         obstacles = obstacles_now(state, gang)
-        problem = Problem(state, demand.beside(obstacles.in_the_way))
-        if isinstance(found := free_now(state, gang, demand.resources, obstacles).place(problem), Placement):
+        placer = Placer(state, demand.beside(obstacles.in_the_way))
+        if isinstance(found := free_now(state, gang, demand.resources, obstacles).place(placer), Placement):
             volume_binding.begin(state, gang, demand, volume_binding.prepare(state, gang, demand, Start(found)))

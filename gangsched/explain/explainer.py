@@ -11,7 +11,7 @@ from gangsched.explain.line import ahead_of, positions
 from gangsched.explain.queue_tree import queue_entries
 from gangsched.explain.recorded_status import recorded_back_offs, recorded_entries, recorded_status
 from gangsched.explain.suggestions.search import suggest
-from gangsched.manifests.observing.observation import Gap, Observation, absence
+from gangsched.manifests.observing.observation import MissingKind, Observation, missing_from_file
 from gangsched.model.errors import UserError
 from gangsched.model.groups import GangKey
 from gangsched.model.policy import Policy
@@ -36,7 +36,7 @@ class Explainer:
         self.dry_run = DryRun.of([GangQueue(DEFAULT_QUEUE), *observation.facts], observation.at, policy)
         engine = self.dry_run.engine
         if self.vital_gaps:
-            queue_reports = observation.told_queues
+            queue_reports = observation.queue_status
         else:
             for event in recorded_back_offs(engine.view(), observation):
                 engine.handle(event)
@@ -130,8 +130,8 @@ class Explainer:
         return f"{recorded.reason} ({recorded.message})"
 
 
-def _is_vital(gap: Gap, observation: Observation) -> bool:
-    if gap == absence("pods"):
+def _is_vital(gap: MissingKind, observation: Observation) -> bool:
+    if gap == missing_from_file("pods"):
         # A file without pods shows an empty cluster, unless the status of its PodGroups says that they have members.
         return any(status.members for status in observation.told.values())
     return gap.plural in _VITAL_KINDS

@@ -7,7 +7,7 @@ it is the whole answer.
 from collections.abc import Iterator
 
 from gangsched.explain.answers import GangEntry
-from gangsched.manifests.observing.observation import Observation, Told
+from gangsched.manifests.observing.observation import Observation, RecordedStatus
 from gangsched.model.events import BackOffReported
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.pods import Pod
@@ -19,7 +19,7 @@ _REASONS = frozenset(Reason)
 _BACK_OFF_REASONS = (Reason.BIND_FAILED, Reason.WAITING_FOR_VOLUMES)
 
 
-def recorded_status(gang: GangView, observation: Observation) -> Told | None:
+def recorded_status(gang: GangView, observation: Observation) -> RecordedStatus | None:
     """It is read from our PodGroup's status, or else from the condition of the oldest member that waits."""
     if gang.group and gang.group.uid in observation.told:
         return observation.told[gang.group.uid]
@@ -29,7 +29,7 @@ def recorded_status(gang: GangView, observation: Observation) -> Told | None:
     if reason not in _REASONS:
         return None
     phase = Phase.PENDING if gang.missing else Phase.RUNNING
-    return Told(phase.value, reason, message, None, len(gang.members), len(gang.placed))
+    return RecordedStatus(phase.value, reason, message, None, len(gang.members), len(gang.placed))
 
 
 def recorded_back_offs(view: EngineView, observation: Observation) -> list[BackOffReported]:
@@ -109,11 +109,15 @@ def _entry(gang: GangView, observation: Observation) -> GangEntry:
     )
 
 
-def _status_from_pods(gang: GangView) -> Told:
+def _status_from_pods(gang: GangView) -> RecordedStatus:
     """What the pods alone show, for a gang about which nothing is recorded."""
     members, placed = len(gang.members), len(gang.placed)
     if placed and not gang.waiting:
-        return Told(Phase.RUNNING.value, "", f"{placed} of {members} members are bound", None, members, placed)
+        return RecordedStatus(
+            Phase.RUNNING.value, "", f"{placed} of {members} members are bound", None, members, placed
+        )
     if gang.pods and not members:
-        return Told((Phase.FINISHED if gang.succeeded >= gang.reported_settings.minimum else Phase.FAILED).value)
-    return Told(Phase.PENDING.value, "", "no scheduler has said anything about it", None, members, placed)
+        return RecordedStatus(
+            (Phase.FINISHED if gang.succeeded >= gang.reported_settings.minimum else Phase.FAILED).value
+        )
+    return RecordedStatus(Phase.PENDING.value, "", "no scheduler has said anything about it", None, members, placed)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gangsched.model.groups import MAX_MEMBERS, Settings
-from gangsched.model.pods import Stamp
+from gangsched.model.pods import BindingRecord
 from gangsched.model.times import parse_duration
 
 PREFIX = "gangsched.io/"
@@ -45,15 +45,19 @@ def read_settings(annotations: Mapping[str, str]) -> Settings:
     return Settings(**found) if found else _UNSET
 
 
-def write_binding_record(stamp: Stamp) -> dict[str, str]:
-    attempt = f"{stamp.attempt}/{stamp.size}/{stamp.next}/{stamp.run}/{stamp.minimum}"
-    return {_ATTEMPT: attempt, _QUEUE: stamp.queue, **({_BACKFILLED: "true"} if stamp.backfilled else {})}
+def write_binding_record(record: BindingRecord) -> dict[str, str]:
+    attempt = f"{record.attempt}/{record.size}/{record.next}/{record.run}/{record.minimum}"
+    return {
+        _ATTEMPT: attempt,
+        _QUEUE: record.queue,
+        **({_BACKFILLED: "true"} if record.backfilled else {}),
+    }
 
 
-def read_binding_record(annotations: Mapping[str, str]) -> Stamp | None:
+def read_binding_record(annotations: Mapping[str, str]) -> BindingRecord | None:
     try:
         attempt, size, following, run, minimum = annotations[_ATTEMPT][:256].split("/")
         queue = annotations.get(_QUEUE, "")[:254]
-        return Stamp(attempt, int(size), following, run, int(minimum), queue, _BACKFILLED in annotations)
+        return BindingRecord(attempt, int(size), following, run, int(minimum), queue, _BACKFILLED in annotations)
     except (KeyError, ValueError):
         return None

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from gangsched.manifests.annotations import PREFIX, read_settings
 from gangsched.manifests.meta import Meta, Quantities, Wire, instant, read_amounts
-from gangsched.manifests.podspec import PodCondition
+from gangsched.manifests.podspec import ConditionManifest
 from gangsched.model.groups import MAX_MEMBERS, Dialect, PodGroup, Saved, Settings, Success
 from gangsched.model.times import LONGEST
 
@@ -64,7 +64,7 @@ class _Status(Wire):
     successes: tuple[_Success, ...] = ()
     queue: str | None = None
     scheduled: int = 0
-    conditions: tuple[PodCondition, ...] = ()
+    conditions: tuple[ConditionManifest, ...] = ()
 
 
 def read_group(dialect: Dialect, body: Mapping[str, Any]) -> PodGroup:

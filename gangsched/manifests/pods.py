@@ -8,7 +8,7 @@ from gangsched.manifests.mounts import read_mounts
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.shapes import read_shape
 from gangsched.model.groups import Dialect
-from gangsched.model.pods import Controller, Pod, Stage, Traits, Verdict
+from gangsched.model.pods import Controller, Pod, PodCondition, Stage, Traits
 from gangsched.model.times import LONGEST
 
 RESERVED = "gangsched.io/Reserved"
@@ -31,11 +31,11 @@ def read_pod(manifest: PodManifest) -> Pod:
             if holds:
                 bound_at = condition.last_transition_time or bound_at
             else:
-                unscheduled = Verdict(condition.reason, condition.message)
+                unscheduled = PodCondition(condition.reason, condition.message)
         elif condition.type == "Ready" and holds:
             ready_at = condition.last_transition_time or meta.creation_timestamp
         elif condition.type == RESERVED and holds:
-            reserved = Verdict(condition.reason, condition.message)
+            reserved = PodCondition(condition.reason, condition.message)
     return Pod(
         uid=meta.uid,
         namespace=meta.namespace,
@@ -51,7 +51,7 @@ def read_pod(manifest: PodManifest) -> Pod:
         deleted=instant(meta.deletion_timestamp),
         bound_at=instant(bound_at),
         ready_at=instant(ready_at),
-        stamp=read_binding_record(meta.annotations) if spec.node_name else None,
+        binding_record=read_binding_record(meta.annotations) if spec.node_name else None,
         unscheduled=unscheduled,
         reserved=reserved,
         version=meta.resource_version,

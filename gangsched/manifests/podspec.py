@@ -112,7 +112,7 @@ class PodSpec(Wire):
     termination_grace_period_seconds: int = 30
 
 
-class PodCondition(Wire):
+class ConditionManifest(Wire):
     type: str = ""
     status: str = ""
     reason: str = ""
@@ -132,7 +132,7 @@ class PodStatus(Allocation):
     phase: str = "Pending"
     nominated_node_name: str | None = None
     start_time: datetime | None = None
-    conditions: tuple[PodCondition, ...] = ()
+    conditions: tuple[ConditionManifest, ...] = ()
     container_statuses: tuple[Allocation, ...] = ()
     init_container_statuses: tuple[Allocation, ...] = ()
     resize: str = ""

@@ -58,8 +58,10 @@ def _with_constraints(shape: Shape, pod: PodManifest) -> Shape:
         ),
         affinity=tuple(_pod_term(term, namespace) for term in affinity.pod_affinity.required),
         spread=tuple(_spread(each, pod) for each in spec.topology_spread_constraints),
-        liked_nodes=tuple((each.weight, read_node_term(each.preference)) for each in affinity.node_affinity.preferred),
-        liked_pods=weighted(affinity.pod_affinity, 1) + weighted(affinity.pod_anti_affinity, -1),
+        preferred_nodes=tuple(
+            (each.weight, read_node_term(each.preference)) for each in affinity.node_affinity.preferred
+        ),
+        preferred_pods=weighted(affinity.pod_affinity, 1) + weighted(affinity.pod_anti_affinity, -1),
     )
 
 

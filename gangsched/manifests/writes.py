@@ -8,8 +8,8 @@ from gangsched.manifests.status import Json
 from gangsched.model.commands import Binding
 from gangsched.model.context import Job
 from gangsched.model.groups import PodGroup
-from gangsched.model.pods import Pod, Verdict
-from gangsched.model.reports import Notice
+from gangsched.model.pods import Pod, PodCondition
+from gangsched.model.reports import GangEvent
 from gangsched.model.times import format_time
 
 _EVICTED = "gangsched.io/Evicted"
@@ -22,7 +22,11 @@ def pod_path(pod: Pod) -> str:
 
 def binding_body(binding: Binding) -> Json:
     """The UID is a precondition, so a pod that has taken the name is never bound in its place."""
-    meta = {"name": binding.pod.name, "uid": binding.pod.uid, "annotations": write_binding_record(binding.stamp)}
+    meta = {
+        "name": binding.pod.name,
+        "uid": binding.pod.uid,
+        "annotations": write_binding_record(binding.binding_record),
+    }
     return {"apiVersion": "v1", "kind": "Binding", "metadata": meta, "target": {"kind": "Node", "name": binding.node}}
 
 
@@ -45,7 +49,7 @@ def suspension_patch(job: Job, suspended: bool) -> Json:
     return {"metadata": meta, "spec": {"suspend": suspended}}
 
 
-def unscheduled_patch(pod: Pod, condition: Verdict, now: float) -> Json:
+def unscheduled_patch(pod: Pod, condition: PodCondition, now: float) -> Json:
     """The patch names the pod's version, or a late one could set PodScheduled to False on a bound pod."""
     written = {"type": "PodScheduled", "status": "False", "reason": condition.reason, "message": condition.message}
     if pod.unscheduled is None:
@@ -53,8 +57,8 @@ def unscheduled_patch(pod: Pod, condition: Verdict, now: float) -> Json:
     return {"metadata": {"resourceVersion": pod.version}, "status": {"conditions": [written]}}
 
 
-def reserved_patch(pod: Pod, condition: Verdict | None, now: float) -> Json:
-    said = condition or Verdict("NothingHeld", "No room is held.")
+def reserved_patch(pod: Pod, condition: PodCondition | None, now: float) -> Json:
+    said = condition or PodCondition("NothingHeld", "No room is held.")
     written = {"type": RESERVED, "status": str(condition is not None), "reason": said.reason, "message": said.message}
     if (pod.reserved is None) != (condition is None):
         written["lastTransitionTime"] = format_time(now)
@@ -66,7 +70,7 @@ def evicted_patch(pod: Pod, cause: str, now: float) -> Json:
     return {"metadata": {"uid": pod.uid}, "status": {"conditions": [{"type": _EVICTED, "status": "True", **fields}]}}
 
 
-def event_body(about: Pod | PodGroup, event: Notice, instance: str, now: float) -> Json:
+def event_body(about: Pod | PodGroup, event: GangEvent, instance: str, now: float) -> Json:
     if isinstance(about, Pod):
         kind, api_version = "Pod", "v1"
     else:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gangsched.model.context import Job
 from gangsched.model.groups import GangKey, PodGroup
-from gangsched.model.pods import Pod, Stamp
+from gangsched.model.pods import BindingRecord, Pod
 from gangsched.model.storage import Choice
 
 
@@ -15,7 +15,7 @@ class Binding(Struct, frozen=True, gc=False):
     """The id of its `Bind`."""
     pod: Pod
     node: str
-    stamp: Stamp
+    binding_record: BindingRecord
 
 
 class Bind(Struct, frozen=True):
@@ -31,7 +31,7 @@ class Bind(Struct, frozen=True):
     """Set if these binds start the gang."""
 
 
-class Ground(StrEnum):
+class EvictionReason(StrEnum):
     """Why pods are evicted."""
 
     OVERRUN = "overrun"
@@ -40,7 +40,7 @@ class Ground(StrEnum):
     ROLLBACK = "rollback"
 
 
-class Evict(Struct, frozen=True):
+class EvictPods(Struct, frozen=True):
     """Evict these pods. It is wanted until each has begun to terminate."""
 
     gang: GangKey
@@ -48,16 +48,16 @@ class Evict(Struct, frozen=True):
     cause: str
     job: Job | None = None
     """If given, suspend this Job instead: its controller then removes the pods without counting them as failed."""
-    ground: Ground = Ground.PRIORITY
+    reason: EvictionReason = EvictionReason.PRIORITY
 
 
-class Resume(Struct, frozen=True):
+class ResumeJob(Struct, frozen=True):
     """Resume a Job that we suspended, and remove our mark."""
 
     job: Job
 
 
-class Provide(Struct, frozen=True):
+class BindVolumes(Struct, frozen=True):
     """Write these choices on their claims or volumes. Answer each with `ChoiceWritten` or `ChoiceRefused`."""
 
     id: int
@@ -65,4 +65,4 @@ class Provide(Struct, frozen=True):
     choices: tuple[Choice, ...]
 
 
-Command = Bind | Evict | Resume | Provide
+Command = Bind | EvictPods | ResumeJob | BindVolumes

@@ -71,8 +71,8 @@ class BackOffReported(Struct, frozen=True):
     message: str
 
 
-class Overslept(Struct, frozen=True):
-    """Status has shown a gang that sleeps although it could act. That is a bug, for which the gang must not pay."""
+class RetryRequested(Struct, frozen=True):
+    """A sleeping gang is to be decided again now, though none of its requeue hints has happened."""
 
     gang: GangKey
 
@@ -88,5 +88,5 @@ Event = (
     | ChoiceRefused
     | OutageEnded
     | BackOffReported
-    | Overslept
+    | RetryRequested
 )

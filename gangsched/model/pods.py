@@ -48,7 +48,7 @@ class Traits(Struct, frozen=True, cache_hash=True):
     grace: float = 30
 
 
-class Stamp(Struct, frozen=True, gc=False):
+class BindingRecord(Struct, frozen=True, gc=False):
     """What a Binding leaves on its pod. Users can forge it."""
 
     attempt: str
@@ -65,7 +65,7 @@ class Stamp(Struct, frozen=True, gc=False):
     backfilled: bool = False
 
 
-class Verdict(Struct, frozen=True, gc=False):
+class PodCondition(Struct, frozen=True, gc=False):
     """A condition on a pod."""
 
     reason: str
@@ -88,10 +88,10 @@ class Pod(Struct, frozen=True, gc=False):
     """When its grace period ends."""
     bound_at: float | None = None
     ready_at: float | None = None
-    stamp: Stamp | None = None
-    unscheduled: Verdict | None = None
+    binding_record: BindingRecord | None = None
+    unscheduled: PodCondition | None = None
     """Its PodScheduled condition, while that is false."""
-    reserved: Verdict | None = None
+    reserved: PodCondition | None = None
     """Its gangsched.io/Reserved condition, while that is true."""
     version: str = ""
     mounts: Mounts | None = None

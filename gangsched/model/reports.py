@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gangsched.model.groups import GangKey, PodGroup, Success
-from gangsched.model.pods import Pod, Verdict
+from gangsched.model.pods import Pod, PodCondition
 from gangsched.model.queues import QueueReport
 from gangsched.model.reasons import Phase
 
@@ -17,7 +17,7 @@ class Condition(Struct, frozen=True):
     message: str
 
 
-class Notice(Struct, frozen=True):
+class GangEvent(Struct, frozen=True):
     """An event."""
 
     reason: str
@@ -37,7 +37,7 @@ class MarkUnscheduled(NamedTuple):
     """A member whose PodScheduled condition is out of date, with the right one."""
 
     pod: Pod
-    condition: Verdict
+    condition: PodCondition
 
 
 class Report(Struct, frozen=True):
@@ -53,12 +53,12 @@ class Report(Struct, frozen=True):
     successes: tuple[tuple[Success, int], ...]
     spokesman: Pod | None
     """The oldest member, which carries what no PodGroup can."""
-    waiting: Notice | None
+    waiting: GangEvent | None
     """Why members wait. Its event is renewed for as long as they do."""
-    notices: tuple[Notice, ...]
+    events: tuple[GangEvent, ...]
     """What has happened since the last report."""
-    verdicts: tuple[MarkUnscheduled, ...]
-    reserved: tuple[tuple[Pod, Verdict | None], ...]
+    unscheduled: tuple[MarkUnscheduled, ...]
+    reserved: tuple[tuple[Pod, PodCondition | None], ...]
     """The members whose gangsched.io/Reserved condition is out of date, each with the right one."""
     queue: str | None = None
     estimated_start: float | None = None

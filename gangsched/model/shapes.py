@@ -64,8 +64,8 @@ class Shape(Struct, frozen=True, cache_hash=True):
     affinity: tuple[PodTerm, ...] = ()
     anti_affinity: tuple[PodTerm, ...] = ()
     spread: tuple[Spread, ...] = ()
-    liked_nodes: tuple[tuple[int, Selector], ...] = ()
-    liked_pods: tuple[tuple[int, PodTerm], ...] = ()
+    preferred_nodes: tuple[tuple[int, Selector], ...] = ()
+    preferred_pods: tuple[tuple[int, PodTerm], ...] = ()
     """Preferred pod affinity with its weights; those of anti-affinity are negative."""
     unsupported: str | None = None
     """Names a hard constraint that we do not implement."""

@@ -100,7 +100,7 @@ class GangRequest(Struct, frozen=True, kw_only=True):
     """What the pods that the engine would choose first need. It includes `extra`."""
 
 
-class AssignedPod(Struct, frozen=True, gc=False):
+class AssignedPodView(Struct, frozen=True, gc=False):
     """A pod of any scheduler that uses room on a node. One of ours counts from the moment we decide to bind it."""
 
     pod: Pod
@@ -175,7 +175,7 @@ class EngineView(Protocol):
     def nodes(self) -> tuple[Node, ...]: ...
 
     @property
-    def assigned_pods(self) -> Mapping[str, AssignedPod]:
+    def assigned_pods(self) -> Mapping[str, AssignedPodView]:
         """By pod UID."""
 
     @property

@@ -13,7 +13,7 @@ from gangsched.model.events import (
     Deleted,
     Observed,
     OutageEnded,
-    Overslept,
+    RetryRequested,
     TimePassed,
 )
 from gangsched.model.facts import Fact
@@ -86,7 +86,7 @@ class EngineRunner:
                 return now
             if status.overslept:
                 log.error("a gang was not woken, which is a bug", gang=str(status.overslept))
-                self._engine.handle(Overslept(status.overslept))
+                self._engine.handle(RetryRequested(status.overslept))
                 return now
             deadlines = (now if busy else self._engine.next_deadline(), status.due)
             deadline = min((each for each in deadlines if each is not None), default=None)

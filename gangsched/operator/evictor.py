@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gangsched.client.api import TRANSPORT_ERRORS
 from gangsched.manifests.writes import evicted_patch, eviction_body, job_path, pod_path, suspension_patch
-from gangsched.model.commands import Evict, Resume
+from gangsched.model.commands import EvictPods, ResumeJob
 from gangsched.model.context import Job
 from gangsched.model.pods import Pod
 from gangsched.operator.cache import ClusterCache
@@ -29,7 +29,7 @@ class Evictor:
         self._writer, self._runner, self._cache = writer, runner, cache
         self._requests = asyncio.Semaphore(16)
 
-    async def evict(self, command: Evict) -> None:
+    async def evict(self, command: EvictPods) -> None:
         wanted = partial(self._is_wanted, command)
         log.info("evicting", gang=str(command.gang), pods=len(command.pods), cause=command.cause)
         oldest = min(command.pods, key=lambda pod: (pod.created, pod.name))
@@ -42,7 +42,7 @@ class Evictor:
         if evicted[command.pods.index(oldest)]:
             await self._write_cause(oldest, command.cause)
 
-    async def resume(self, command: Resume) -> None:
+    async def resume(self, command: ResumeJob) -> None:
         log.info("resuming", job=f"{command.job.namespace}/{command.job.name}")
         pause = 1
         while not await self._set_suspended(command.job, False):
@@ -65,10 +65,10 @@ class Evictor:
             await asyncio.sleep(1)
         return False
 
-    def _is_wanted(self, command: Evict) -> bool:
+    def _is_wanted(self, command: EvictPods) -> bool:
         return self._runner.engine.is_wanted(command)
 
-    async def _evict(self, command: Evict, pod: Pod) -> bool:
+    async def _evict(self, command: EvictPods, pod: Pod) -> bool:
         """Returns whether the eviction was granted. A disruption budget may refuse for a while, so it is retried."""
         pause = 0.5
         path, wanted = f"{pod_path(pod)}/eviction", partial(self._is_wanted, replace(command, pods=(pod,)))

@@ -7,7 +7,7 @@ import structlog
 
 from gangsched.client.api import Api
 from gangsched.engine.engine import Engine
-from gangsched.model.commands import Bind, Command, Evict, Provide, Resume
+from gangsched.model.commands import Bind, BindVolumes, Command, EvictPods, ResumeJob
 from gangsched.model.policy import Policy
 from gangsched.model.reports import StatusChanges
 from gangsched.operator import metrics
@@ -53,13 +53,13 @@ class Leadership:
                             pass
                         case Bind():
                             binder.submit(command)
-                        case Evict():
+                        case EvictPods():
                             metrics.count_eviction(command)
                             self._evictions.add(task := tasks.create_task(evictor.evict(command)))
                             task.add_done_callback(self._evictions.discard)
-                        case Resume():
+                        case ResumeJob():
                             tasks.create_task(evictor.resume(command))
-                        case Provide():
+                        case BindVolumes():
                             tasks.create_task(volume_binder.provide(command))
 
                 def report(changes: StatusChanges) -> None:

@@ -6,7 +6,7 @@ from prometheus_client import REGISTRY, Counter, Gauge, Histogram, disable_creat
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from gangsched.model.commands import Evict, Ground
+from gangsched.model.commands import EvictionReason, EvictPods
 from gangsched.model.reports import Summary
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -27,13 +27,13 @@ _BINDS = Counter("gangsched_binds", "Binds of single pods, by result.", ["result
 BOUND, REFUSED = _BINDS.labels("bound"), _BINDS.labels("refused")
 _ROLLBACKS = Counter("gangsched_rollbacks", "Bind attempts that were undone at their timeout.")
 _EVICTIONS = Counter("gangsched_evictions", "Pods that were ordered to leave, by cause.", ["cause"])
-for _ground in Ground:
-    _EVICTIONS.labels(_ground.value)
+for _reason in EvictionReason:
+    _EVICTIONS.labels(_reason.value)
 
 
-def count_eviction(command: Evict) -> None:
-    _EVICTIONS.labels(command.ground.value).inc(len(command.pods))
-    _ROLLBACKS.inc(command.ground is Ground.ROLLBACK)
+def count_eviction(command: EvictPods) -> None:
+    _EVICTIONS.labels(command.reason.value).inc(len(command.pods))
+    _ROLLBACKS.inc(command.reason is EvictionReason.ROLLBACK)
 
 
 class _Gangs(Collector):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gangsched.client.api import TRANSPORT_ERRORS
 from gangsched.manifests.storage import choice_patch
-from gangsched.model.commands import Provide
+from gangsched.model.commands import BindVolumes
 from gangsched.model.events import ChoiceRefused, ChoiceWritten
 from gangsched.model.storage import Choice
 from gangsched.operator.engine_runner import EngineRunner
@@ -22,17 +22,17 @@ class VolumeBinder:
         self._writer, self._runner = writer, runner
         self._requests = asyncio.Semaphore(16)
 
-    async def provide(self, command: Provide) -> None:
+    async def provide(self, command: BindVolumes) -> None:
         log.info("providing volumes", gang=str(command.gang), claims=len(command.choices))
         await asyncio.gather(*(self._answer(command, choice) for choice in command.choices))
 
-    async def _answer(self, command: Provide, choice: Choice) -> None:
+    async def _answer(self, command: BindVolumes, choice: Choice) -> None:
         key, refusal = choice.claim.key, await self._write(command, choice)
         self._runner.engine.handle(
             ChoiceRefused(command.id, key, refusal) if refusal else ChoiceWritten(command.id, key)
         )
 
-    async def _write(self, command: Provide, choice: Choice) -> str | None:
+    async def _write(self, command: BindVolumes, choice: Choice) -> str | None:
         """Returns why it was not written, if so. The patch names a version, so a retry after a lost reply is safe."""
         path, patch = choice_patch(choice)
         pause = 0.1

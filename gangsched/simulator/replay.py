@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster
-from gangsched.model.commands import Bind, Binding, Command, Evict
+from gangsched.model.commands import Bind, Binding, Command, EvictPods
 from gangsched.model.errors import UserError
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
@@ -139,7 +139,7 @@ class _Replay(FakeCluster):
         """The engine never restarts here, so the pod needs no binding record."""
         return replace(pod, node=binding.node, phase="Running")
 
-    def evict(self, command: Evict) -> None:
+    def evict(self, command: EvictPods) -> None:
         active = self._job_of[command.pods[0].uid]
         self._evictions_in_a_row += 1
         if self._evictions_in_a_row > _MOST_EVICTIONS_IN_A_ROW * (self._arrived - self._ended):

@@ -15,7 +15,7 @@ from gangsched.client import lister, observer, wire_format
 from gangsched.client.observer import follow, observe
 from gangsched.manifests.observing.dumps import observe_files
 from gangsched.manifests.observing.kinds import KINDS
-from gangsched.manifests.observing.observation import UPDATES, Told
+from gangsched.manifests.observing.observation import UPDATES, RecordedStatus
 from gangsched.model.errors import UserError
 from gangsched.model.groups import PodGroup
 from gangsched.model.nodes import Node
@@ -87,7 +87,7 @@ async def populate(cluster):
 def content(seen):
     admission = sorted((each.kind, each.body["metadata"]["name"]) for each in seen.admission)
     facts = {(type(fact), getattr(fact, "uid", None) or fact.name): fact for fact in seen.facts}
-    return facts, seen.told, seen.told_queues, admission, seen.gaps
+    return facts, seen.told, seen.queue_status, admission, seen.gaps
 
 
 def names(seen, kind):
@@ -141,8 +141,8 @@ async def test_snapshots_and_kubectl_show_what_the_cluster_shows(cluster, proxy,
         assert content(observe_files([str(file)])) == content(live), file.name
     assert len({type(fact) for fact in live.facts}) == len({kind.name for kind in KINDS if kind.read})
     assert (len(names(live, Pod)), names(live, PodGroup), live.gaps) == (7, ["foreign", "train"], [])
-    assert list(live.told.values()) == [Told(**TOLD)]
-    assert [(each.usable, each.used, each.waiting) for each in live.told_queues] == [(True, (("cpu", 2000),), 1)]
+    assert list(live.told.values()) == [RecordedStatus(**TOLD)]
+    assert [(each.usable, each.used, each.waiting) for each in live.queue_status] == [(True, (("cpu", 2000),), 1)]
     assert {each.kind for each in live.admission} == {"LimitRange", "RuntimeClass", "PriorityClass"}
     assert {exchange.method for exchange in proxy.exchanges} == {"GET"}
 
@@ -159,7 +159,11 @@ async def test_a_tenant_sees_its_own_groups_and_what_it_may_not_list(cluster, te
     await cluster.patch("PodGroup", "train/status", {"status": TOLD})
 
     seen = await observe(tenant, None, cluster.namespace)
-    assert (names(seen, Pod), names(seen, Node), list(seen.told.values())) == (["train-0"], [], [Told(**TOLD)])
+    assert (names(seen, Pod), names(seen, Node), list(seen.told.values())) == (
+        ["train-0"],
+        [],
+        [RecordedStatus(**TOLD)],
+    )
     gaps = dict(seen.gaps)
     assert gaps["nodes"] == "you may not list nodes"
     assert gaps["pods"] == "you may not list pods in all namespaces"
@@ -195,7 +199,7 @@ async def test_following_sees_changes_without_listing_again(cluster, proxy, monk
         await cluster.create(b.gang("train", 2))
         await until(observations, lambda seen: names(seen, Pod) == ["train-0", "train-1"])
         await cluster.patch("PodGroup", "train/status", {"status": TOLD})
-        await until(observations, lambda seen: list(seen.told.values()) == [Told(**TOLD)])
+        await until(observations, lambda seen: list(seen.told.values()) == [RecordedStatus(**TOLD)])
         monkeypatch.setattr(observer, "_REFRESH_EVERY", 0.2)
         await cluster.delete("Pod", "train-0", force=True)
         last = await until(observations, lambda seen: names(seen, Pod) == ["train-1"])

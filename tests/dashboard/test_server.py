@@ -8,7 +8,7 @@ import pytest
 from yarl import URL
 
 from gangsched.dashboard.server import serve
-from gangsched.manifests.observing.observation import Gap, Observation
+from gangsched.manifests.observing.observation import MissingKind, Observation
 from gangsched.model.errors import UserError
 from gangsched.model.nodes import CORDON
 from gangsched.model.policy import Policy
@@ -111,7 +111,7 @@ async def test_the_map_tells_who_runs_starts_and_has_reserved():
 
 
 async def test_without_nodes_there_is_a_note_and_no_map():
-    async with client_of(once(group("train", 2), gaps=[Gap("nodes", "you may not list nodes")])) as client:
+    async with client_of(once(group("train", 2), gaps=[MissingKind("nodes", "you may not list nodes")])) as client:
         view = (await get(client, "news"))["view"]
         assert view["map"] is None
         assert "you may not list nodes" in " ".join(view["status"]["notes"])

@@ -3,7 +3,7 @@
 import random
 import re
 
-from gangsched.model.commands import Bind, Evict
+from gangsched.model.commands import Bind, EvictPods
 from gangsched.model.pods import Pod
 from tests.engine.builders import node, pod, queue
 from tests.engine.judge import Judge, gang_of
@@ -52,7 +52,7 @@ class Contest(World):
 
     def come_to_rest(self):
         """A reservation whose start is known is not at rest: nothing ends on time here, so it will be planned anew."""
-        before, starving = None, self.engine.state.starving.values()
+        before, starving = None, self.state.starving.values()
         while before != (len(self.binds), len(self.evicted)) or any(each.start for each in starving):
             before = len(self.binds), len(self.evicted)
             self.run(150)
@@ -62,10 +62,10 @@ class Contest(World):
         return Judge(self, self.minimums, self.preemptors)
 
     def holders(self):
-        return {key.name.removeprefix("Pod/") for key in (each.owner for each in self.engine.state.reservations)}
+        return {key.name.removeprefix("Pod/") for key in (each.owner for each in self.state.reservations)}
 
     def on_step(self, commands):
-        evictions = [each for each in commands if isinstance(each, Evict) and "preempted by" in each.cause]
+        evictions = [each for each in commands if isinstance(each, EvictPods) and "preempted by" in each.cause]
         if evictions and not self.engine._recovery:
             self._check(evictions)
         super().on_step(commands)

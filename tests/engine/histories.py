@@ -7,7 +7,7 @@ import itertools
 import random
 import sys
 
-from gangsched.model.commands import Bind, Evict
+from gangsched.model.commands import Bind, EvictPods
 from gangsched.model.groups import Dialect
 from gangsched.model.pods import Pod, Stage
 from tests.engine import builders, storage
@@ -84,7 +84,7 @@ def history(kind, play, seed):
             if isinstance(command, Bind):
                 what = "bind " + " ".join(f"{each.pod.name}>{each.node}" for each in command.bindings)
                 lines.append(f"{self.now - START:.3f} {what}")
-            elif isinstance(command, Evict):
+            elif isinstance(command, EvictPods):
                 lines.append(f"{self.now - START:.3f} evict {' '.join(each.name for each in command.pods)}")
             super().carry_out(command)
 

@@ -10,19 +10,19 @@ from gangsched.model.pods import Pod
 
 
 def check(world):
-    state = world.engine.state
+    state = world.state
     pods = {pod.uid: pod for pod in world.all(Pod)}
     where = {uid: pod.node for uid, pod in pods.items() if pod.node and not pod.finished}
     for gang in state.gangs.values():
         if attempt := gang.attempt:
             where |= {uid: binding.node for uid, binding in attempt.in_flight.items()}
             assert attempt.in_flight or attempt.deadline > world.now, f"{gang.key}: an attempt outlived its timeout"
-    assert {uid: tenant.node for uid, tenant in state.assigned.items()} == where
+    assert {uid: assigned.node for uid, assigned in state.assigned.items()} == where
 
     used, ours = defaultdict(Counter), defaultdict(Counter)
     for uid, name in where.items():
         used[name].update(dict(pods[uid].shape.requests))
-        if pods[uid].stamp or not pods[uid].node:
+        if pods[uid].binding_record or not pods[uid].node:
             ours[name].update(dict(pods[uid].shape.requests))
     for node in world.all(Node):
         row, allocatable = state.ledger.nodes.index[node.name], Counter(dict(node.allocatable))

@@ -87,7 +87,7 @@ def _shape(dice):
     )
     liked = ((dice.choice([-50, 50]), _term(dice)),) if dice.random() < 0.15 else ()
     sizes = {"cpu": dice.randint(1, 5), "gpu": dice.choice([0, 0, 0, 1, 2])}
-    return {**sizes, "nodes": wanted, "ports": _ports(dice), "liked_pods": liked}
+    return {**sizes, "nodes": wanted, "ports": _ports(dice), "preferred_pods": liked}
 
 
 def _ports(dice):

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster, identity
-from gangsched.model.commands import Evict
+from gangsched.model.commands import EvictPods
 from gangsched.model.context import Budget, Job
 from gangsched.model.events import BindRefused, Observed, TimePassed
 from gangsched.model.groups import GangKey, PodGroup, Saved
@@ -27,7 +27,7 @@ class World(FakeCluster):
         self.binds = []
         """The name and node of each pod bound, in order."""
         self.evicted = []
-        self.notices = []
+        self.events = []
         self.reports = {}
         """The latest, by gang name."""
         self.writes = 0
@@ -47,6 +47,11 @@ class World(FakeCluster):
         self._version = self._steps = 0
         self._unreported, self._status_due, self._hurry = {}, None, False
         self.put(*facts)
+
+    @property
+    def state(self):
+        """The engine's inside, for the checks that its surface does not allow."""
+        return self.engine._state
 
     def restart(self):
         """As after kill -9: a new engine, told only what the API server holds."""
@@ -127,10 +132,10 @@ class World(FakeCluster):
         return next(each for each in self.report(gang).conditions if each.type == kind)
 
     def is_evicting(self, pod):
-        return self.engine.is_wanted(Evict(GangKey(pod.namespace, pod.name), (pod,), ""))
+        return self.engine.is_wanted(EvictPods(GangKey(pod.namespace, pod.name), (pod,), ""))
 
     def reservation(self, gang):
-        return self.engine.state.reservations.of(GangKey("default", gang))
+        return self.state.reservations.of(GangKey("default", gang))
 
     def is_quiet(self, seconds=600):
         before = len(self.binds), len(self.evicted), self.writes
@@ -224,12 +229,12 @@ class World(FakeCluster):
             if not isinstance(report, Report):
                 continue
             old, self.reports[key.name] = self.reports.get(key.name), report
-            self.notices += [(key.name, notice) for notice in report.notices]
-            self.writes += bool(old is None or _said(old) != _said(report) or report.verdicts or report.notices)
-            for each, verdict in report.verdicts:
-                self.change(each, unscheduled=verdict)
-            for each, verdict in report.reserved:
-                self.change(each, reserved=verdict)
+            self.events += [(key.name, event) for event in report.events]
+            self.writes += bool(old is None or _said(old) != _said(report) or report.unscheduled or report.events)
+            for each, condition in report.unscheduled:
+                self.change(each, unscheduled=condition)
+            for each, condition in report.reserved:
+                self.change(each, reserved=condition)
             if report.group and identity(report.group) in self.facts:
                 self.facts[identity(report.group)] = replace(self.facts[identity(report.group)], saved=_saved(report))
         return bool(keys)

@@ -2,7 +2,7 @@ import pytest
 
 from gangsched.explain.explainer import Explainer
 from gangsched.explain.plan import make_plan
-from gangsched.manifests.observing.observation import Gap
+from gangsched.manifests.observing.observation import MissingKind
 from gangsched.model.context import PriorityClass, StatefulSet
 from gangsched.model.errors import UserError
 from gangsched.model.groups import Dialect
@@ -329,7 +329,7 @@ def test_a_workload_is_found_by_kubectls_short_names_and_a_run_by_its_cronjob(na
 
 def test_a_name_that_is_not_found_may_be_hidden_by_a_missing_permission(named):
     seen = observe(named)
-    seen.gaps.append(Gap("pods", "you may not list pods"))
+    seen.gaps.append(MissingKind("pods", "you may not list pods"))
     with pytest.raises(UserError, match="as far as can be seen: you may not list pods"):
         Explainer(seen, named.policy).explain("default", "zzz")
 
@@ -364,7 +364,7 @@ def test_a_lone_pod_that_terminates_does_not_wait():
     assert explainer_of(world.change("alone", deleted=world.now + 30)).status().gangs == []
 
 
-@pytest.mark.parametrize("gaps", [[], [Gap("nodes", "you may not list nodes")]])
+@pytest.mark.parametrize("gaps", [[], [MissingKind("nodes", "you may not list nodes")]])
 @pytest.mark.parametrize(("last", "phase"), [("Succeeded", "Finished"), ("Failed", "Failed")])
 def test_a_gang_that_has_ended_keeps_the_settings_of_its_pods(gaps, last, phase):
     settings = {"controller": Controller("Job", "it", "u"), "min_member": 3, "queue": "lab", "priority": 7}

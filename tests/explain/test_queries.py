@@ -31,7 +31,7 @@ def test_a_view_has_the_settings_before_the_first_step_and_leaves_the_gang_as_it
     engine = observed(node("n0"), runtime=60).engine
     gang = engine.view().gangs[IT]
     assert (gang.ours, gang.group.name, gang.settings.runtime, gang.missing) == (True, "it", 60, 2)
-    assert engine.state.gangs[IT].group is None
+    assert engine._state.gangs[IT].group is None
 
 
 def test_a_value_from_a_view_stays_as_it_was():

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from gangsched.explain.explainer import Explainer
 from gangsched.manifests.meta import read_amounts
-from gangsched.manifests.observing.observation import Observation, Told
+from gangsched.manifests.observing.observation import Observation, RecordedStatus
 from gangsched.model.context import PriorityClass
 from gangsched.model.nodes import CORDON, Node
 from gangsched.model.pods import Pod
@@ -15,7 +15,7 @@ from tests.engine import builders
 
 def observe(world):
     told = {
-        each.group.uid: Told(
+        each.group.uid: RecordedStatus(
             each.phase, each.reason, each.message, each.queue, each.counts.members, each.counts.scheduled
         )
         for each in world.reports.values()

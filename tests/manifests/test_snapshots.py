@@ -16,7 +16,7 @@ from gangsched.cli.snapshot import snapshot
 from gangsched.cli.status import status
 from gangsched.manifests.files import objects
 from gangsched.manifests.observing.dumps import observe_files
-from gangsched.manifests.observing.observation import Gap, Told
+from gangsched.manifests.observing.observation import MissingKind, RecordedStatus
 from gangsched.model.errors import UserError
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
@@ -70,8 +70,8 @@ def test_format_1_opens_whole():
     several = {"Node": 3, "Namespace": 5, "PriorityClass": 3, "Pod": 7, "PodGroup": 2}
     assert Counter(type(fact).__name__ for fact in seen.facts) == dict.fromkeys(once.split(), 1) | several
     assert (seen.at, seen.gaps) == (instant(SNAPSHOT["takenAt"]), [])
-    assert list(seen.told.values()) == [Told("Pending", "InsufficientCapacity", "2 of 3 fit", members=3)]
-    assert [(each.queue.weight, each.used) for each in seen.told_queues] == [(2, (("cpu", 2000),))]
+    assert list(seen.told.values()) == [RecordedStatus("Pending", "InsufficientCapacity", "2 of 3 fit", members=3)]
+    assert [(each.queue.weight, each.used) for each in seen.queue_status] == [(2, (("cpu", 2000),))]
     assert {each.kind for each in seen.admission} == {"LimitRange", "RuntimeClass", "PriorityClass"}
     pods = by_name(seen, Pod)
     assert (pods["early"].node, dict(pods["early"].shape.requests)) == ("node-0", {"cpu": 1000, "pods": 1})
@@ -167,7 +167,7 @@ def test_manifests_go_on_top_of_a_cluster(observe):
 def test_a_clusters_workloads_make_no_pods_and_what_is_absent_is_a_gap(observe, write):
     dump = listed(stored(b.node("a")), stored(b.job("done", 2)), stored(b.deployment("web", 2)))
     seen = observe(dump)
-    assert (by_name(seen, Pod), seen.gaps) == ({}, [Gap("pods", "the file has no pods")])
+    assert (by_name(seen, Pod), seen.gaps) == ({}, [MissingKind("pods", "the file has no pods")])
     assert [gap.plural for gap in observe(listed()).gaps] == ["nodes", "pods"]
     with pytest.raises(UserError, match="no job to simulate"):
         run(simulate, "-f", write(dump))

@@ -17,7 +17,7 @@ from gangsched.engine.state.gang_pods import Standing
 from gangsched.engine.state.gang_records import Attempt
 from gangsched.engine.state.state import State
 from gangsched.model.commands import Bind, Binding
-from gangsched.model.pods import Pod, Stamp
+from gangsched.model.pods import BindingRecord, Pod
 
 
 def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
@@ -37,8 +37,10 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
     queues, level = (spec.queue,), Level(spec.queue, spec.priority)
     for (pod, node), (following, _) in zip(members, members[1:] + members[:1], strict=True):
         ring = following.uid if attempt.size > 1 else ""
-        stamp = Stamp(attempt.id, attempt.size, ring, run.id or "", spec.minimum, spec.queue, bool(run.backfills_for))
-        attempt.in_flight[pod.uid] = binding = Binding(command, pod, node, stamp)
+        binding_record = BindingRecord(
+            attempt.id, attempt.size, ring, run.id or "", spec.minimum, spec.queue, bool(run.backfills_for)
+        )
+        attempt.in_flight[pod.uid] = binding = Binding(command, pod, node, binding_record)
         bindings.append(binding)
         attempt.owed.pop(pod.uid, None)
         current = gang.waiting[pod.uid]
@@ -79,7 +81,7 @@ def note_bound(state: State, command: int, uid: str) -> None:
         attempt.bound.add(uid)
         attempt.deadline = state.now + gang.spec.timeout
         if not attempt.in_flight:
-            state.touch(gang)
+            state.mark_dirty(gang)
 
 
 def note_unbound(state: State, command: int, uid: str, refusal: str | None, stalled: float) -> None:
@@ -92,7 +94,7 @@ def note_unbound(state: State, command: int, uid: str, refusal: str | None, stal
     assigned = state.assigned[uid]
     state.ledger.release(assigned)
     put_pod(state, assigned.pod)
-    state.touch(gang)
+    state.mark_dirty(gang)
     # Binds stall side by side, so only the part of this stall that is not yet counted is added.
     attempt.deadline += max(0, stalled - attempt.stalled)
     attempt.stalled = max(attempt.stalled, stalled)
@@ -110,13 +112,13 @@ def note_pod(state: State, pod: Pod, exists: bool) -> None:
         attempt.deadline = state.now + gang.spec.timeout
     if not exists or pod.node or pod.finished or pod.deleted:
         del attempt.in_flight[pod.uid]
-        state.touch(gang)
+        state.mark_dirty(gang)
 
 
 def note_outage(state: State, gang: Gang, seconds: float) -> None:
     if gang.attempt and not gang.attempt.in_flight:
         gang.attempt.deadline += seconds
-        state.touch(gang)
+        state.mark_dirty(gang)
 
 
 def review(state: State, gang: Gang) -> None:

@@ -9,7 +9,7 @@ from gangsched.engine.capacity.access import Obstacles
 from gangsched.engine.capacity.free import Free, unreserved_room
 from gangsched.engine.placement.bounds import Shortfall
 from gangsched.engine.placement.eligibility import exclusion
-from gangsched.engine.placement.placer import Everyone, Problem
+from gangsched.engine.placement.placer import Everyone, Placer
 from gangsched.engine.quota import limits
 from gangsched.engine.state import causes
 from gangsched.engine.state.arrays import Room, slots
@@ -26,40 +26,40 @@ _SEARCH_PAUSE = 5.0
 
 
 def diagnose(
-    state: State, gang: Gang, problem: Problem, failure: Shortfall | limits.Cap, free: Free, obstacles: Obstacles
+    state: State, gang: Gang, placer: Placer, failure: Shortfall | limits.Cap, free: Free, obstacles: Obstacles
 ) -> Wait:
-    demand, reserved = problem.demand, obstacles.in_the_way
+    demand, reserved = placer.demand, obstacles.in_the_way
     others: list[Cause] = [causes.ReserverMayYield()] if reserved and state.queues.has_guarantees else []
     if isinstance(failure, limits.Cap):
         return _over_limit(failure, demand, others)
-    if hopeless := exceeds_cluster(state, problem):
+    if hopeless := exceeds_cluster(state, placer):
         return hopeless
     # With several shapes, it may be quota that rules out the choice of members that has room.
-    if demand.rest or (free.caps and len(demand.kinds) > 1):
+    if demand.rest or (free.caps and len(demand.pod_sets) > 1):
         others.append(causes.NeedsRoomAnywhere())
-    if failure.rule:
+    if failure.constraint:
         others.append(causes.OtherPodsForbid())
     if reserved and gang.spec.runtime:
         others.append(causes.TooLongToBackfill())
     if failure.gave_up:
         until = _pause(state, gang)
         return Wait(causes.SearchGaveUp(_need(demand, failure), until), tuple(others), until)
-    if reserved and (culprit := _culprit(state, gang, problem, reserved)):
+    if reserved and (culprit := _culprit(state, gang, placer, reserved)):
         until = culprit.deadline if culprit.is_firm else culprit.start
         window = backfill.longest_run_time(state, gang, culprit)
         return Wait(causes.RoomReserved(culprit.owner, culprit.purpose, until, window), tuple(others))
-    return Wait(causes.NoRoom(_need(demand, failure), _fit(problem, failure, free.room)), tuple(others))
+    return Wait(causes.NoRoom(_need(demand, failure), _fit(placer, failure, free.room)), tuple(others))
 
 
-def exceeds_cluster(state: State, problem: Problem) -> Wait | None:
+def exceeds_cluster(state: State, placer: Placer) -> Wait | None:
     """Why the demand would not fit even if no pod ran, if that is certain."""
-    ledger, demand = state.ledger, problem.demand
+    ledger, demand = state.ledger, placer.demand
 
     def judge() -> Wait | None:
         room = {name: ledger.allocatable(name) for name in demand.resources}
-        if len(demand.kinds) == 1 and not (demand.rest or problem.rules or problem.too_small(room)):
+        if len(demand.pod_sets) == 1 and not (demand.rest or placer.constraints or placer.too_small(room)):
             return None  # For such a demand, counting is exact.
-        shortfall = problem.solve(room, Everyone(), for_proof=True)
+        shortfall = placer.solve(room, Everyone(), for_proof=True)
         if isinstance(shortfall, Placement) or shortfall.gave_up:
             return None
         fit, nodes = None, None
@@ -68,12 +68,12 @@ def exceeds_cluster(state: State, problem: Problem) -> Wait | None:
         elif demand.required and not ledger.nodes.column(demand.required).values:
             nodes = f"no node has the label {demand.required}"
         else:
-            fit, nodes = _fit(problem, shortfall, room), _barred_nodes(state, problem, shortfall)
+            fit, nodes = _fit(placer, shortfall, room), _barred_nodes(state, placer, shortfall)
         main = causes.LargerThanCluster(_need(demand, shortfall), fit, nodes)
-        return Wait(main, (causes.VolumesForbid(),) if shortfall.rule else ())
+        return Wait(main, (causes.VolumesForbid(),) if shortfall.constraint else ())
 
     # Constraints depend on labels and claims, which the signature leaves out.
-    return judge() if problem.rules else ledger.nodes.derived(("exceeds", demand.signature), judge)
+    return judge() if placer.constraints else ledger.nodes.derived(("exceeds", demand.signature), judge)
 
 
 def _over_limit(cap: limits.Cap, demand: Demand, others: list[Cause]) -> Wait:
@@ -91,10 +91,10 @@ def _pause(state: State, gang: Gang) -> float | None:
     return last.paused_until if last.paused_until > state.now else None
 
 
-def _culprit(state: State, gang: Gang, problem: Problem, reserved: list[Reservation]) -> Reservation | None:
+def _culprit(state: State, gang: Gang, placer: Placer, reserved: list[Reservation]) -> Reservation | None:
     """The reservation that is most in the way, if the gang would fit without any."""
-    demand = problem.demand
-    unhindered = Problem(state, replace(demand, promised=())) if demand.promised else problem
+    demand = placer.demand
+    unhindered = Placer(state, replace(demand, promised=())) if demand.promised else placer
     otherwise = unhindered.solve(unreserved_room(state, gang, demand.resources))
     if not isinstance(otherwise, Placement):
         return None
@@ -103,29 +103,29 @@ def _culprit(state: State, gang: Gang, problem: Problem, reserved: list[Reservat
 
 
 def _need(demand: Demand, shortfall: Shortfall) -> causes.Need:
-    kind = shortfall.kind or (demand.kinds[0] if len(demand.kinds) == 1 else None)
+    pod_set = shortfall.pod_set or (demand.pod_sets[0] if len(demand.pod_sets) == 1 else None)
     rest = demand.partial, demand.rest, demand.required, bool(demand.anchors)
-    if kind is None:
-        return causes.Need(demand.total, freeze(demand.least), len(demand.kinds), "", *rest)
-    return causes.Need(shortfall.need, kind.shape.requests, 1, kind.role, *rest)
+    if pod_set is None:
+        return causes.Need(demand.total, freeze(demand.least), len(demand.pod_sets), "", *rest)
+    return causes.Need(shortfall.need, pod_set.shape.requests, 1, pod_set.role, *rest)
 
 
-def _fit(problem: Problem, shortfall: Shortfall, room: Room) -> causes.Fit:
-    kind, limited_by = shortfall.kind, shortfall.rule
-    if not limited_by and kind and (mask := problem.eligible(kind)).any():
-        requests = kind.shape.requests
+def _fit(placer: Placer, shortfall: Shortfall, room: Room) -> causes.Fit:
+    pod_set, limited_by = shortfall.pod_set, shortfall.constraint
+    if not limited_by and pod_set and (mask := placer.eligible(pod_set)).any():
+        requests = pod_set.shape.requests
         scarce = min(requests, key=lambda request: int(slots(room, (request,), mask).sum()))[0]
         if len(requests) > 2 or scarce == "pods":
             limited_by = "pod slots" if scarce == "pods" else scarce
-    return causes.Fit(shortfall.fit if kind else None, shortfall.domain, limited_by)
+    return causes.Fit(shortfall.fit if pod_set else None, shortfall.domain, limited_by)
 
 
-def _barred_nodes(state: State, problem: Problem, shortfall: Shortfall) -> str | None:
+def _barred_nodes(state: State, placer: Placer, shortfall: Shortfall) -> str | None:
     """Why the nodes that are large enough cannot be used."""
-    ledger, kind = state.ledger, shortfall.kind
-    if kind is None:
+    ledger, pod_set = state.ledger, shortfall.pod_set
+    if pod_set is None:
         return None
-    whole = {name: ledger.allocatable(name) for name, _ in kind.shape.requests}
-    barred = np.greater(slots(whole, kind.shape.requests, ledger.nodes.present() & ~problem.eligible(kind)), 0)
-    why = exclusion(ledger.nodes, kind.shape.nodes, barred)
+    whole = {name: ledger.allocatable(name) for name, _ in pod_set.shape.requests}
+    barred = np.greater(slots(whole, pod_set.shape.requests, ledger.nodes.present() & ~placer.eligible(pod_set)), 0)
+    why = exclusion(ledger.nodes, pod_set.shape.nodes, barred)
     return why and f"{'other nodes' if shortfall.fit else 'the nodes that are large enough'} {why}"

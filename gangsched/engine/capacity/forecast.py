@@ -8,7 +8,7 @@ import numpy as np
 from propcache.api import cached_property
 
 from gangsched.engine.capacity.free import Free, free_later
-from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import limits
 from gangsched.engine.state.arrays import Floats, Mask
 from gangsched.engine.state.assigned_pods import NEVER, SOME_TIME
@@ -29,11 +29,11 @@ def first_true(steps: Sequence[float], holds: Callable[[float], bool], guess: in
 
 class Forecast:
     def __init__(
-        self, state: State, gang: Gang, problem: Problem, obstacles: list[Reservation], closed: Mask | None = None
+        self, state: State, gang: Gang, placer: Placer, obstacles: list[Reservation], closed: Mask | None = None
     ) -> None:
         """All that the `obstacles` hold counts as taken for good, and `closed` nodes as having no room at all."""
-        self._state, self.problem, self._closed = state, problem, closed
-        self.now = free_later(state, gang, problem.demand.resources, obstacles)
+        self._state, self.placer, self._closed = state, placer, closed
+        self.now = free_later(state, gang, placer.demand.resources, obstacles)
         """What is free if nobody leaves."""
         self.overdue = state.now - gang.spec.timeout
         self._own = [state.assigned[uid].slot for uid in gang.placed]
@@ -63,18 +63,18 @@ class Forecast:
         return other
 
     def solve(self, gone: Mask, bias: Floats | None = None) -> Placement | None:
-        found = self.without(gone).place(self.problem, bias)
+        found = self.without(gone).place(self.placer, bias)
         return found if isinstance(found, Placement) else None
 
     def may_fit(self, gone: Mask) -> bool:
         """False only if it certainly does not. Far cheaper than `solve`."""
         room, caps, _ = self.without(gone)
-        return not limits.exceeded(caps, self.problem.demand) and self.problem.too_small(room) is None
+        return not limits.exceeded(caps, self.placer.demand) and self.placer.too_small(room) is None
 
     def covers(self, footprint: Footprint, gone: Mask) -> bool:
         """Whether these very amounts will be free, and the demand within quota."""
         room, caps, _ = self.without(gone)
-        return not limits.exceeded(caps, self.problem.demand) and all(
+        return not limits.exceeded(caps, self.placer.demand) and all(
             (np.maximum(room[name][footprint.rows], 0) >= footprint[name]).all() for name in room
         )
 
@@ -95,7 +95,7 @@ class Forecast:
         if at == len(steps) - 1 or not (best := self.solve(gone_by(steps[-1]), bias)):
             return None
         low, high = at + 1, len(steps) - 1
-        while low < high and not self.problem.is_worn_out:
+        while low < high and not self.placer.is_worn_out:
             middle = (low + high) // 2
             if placement := self.solve(gone_by(steps[middle]), bias):
                 best, high = placement, middle

@@ -7,7 +7,7 @@ import numpy as np
 
 from gangsched.engine.capacity.access import Obstacles
 from gangsched.engine.placement.bounds import Shortfall
-from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import limits
 from gangsched.engine.quota.limits import Cap
 from gangsched.engine.state.arrays import Floats, Mask, Room
@@ -24,11 +24,11 @@ class Free(NamedTuple):
     gone: Container[str] = ()
     """The UIDs of the pods that are supposed to have left."""
 
-    def place(self, problem: Problem, bias: Floats | None = None) -> Placement | Shortfall | Cap:
+    def place(self, placer: Placer, bias: Floats | None = None) -> Placement | Shortfall | Cap:
         """Starting, preparing, evicting, reserving and estimating all try a demand here, and nowhere else."""
-        if cap := limits.exceeded(self.caps, problem.demand):
+        if cap := limits.exceeded(self.caps, placer.demand):
             return cap
-        return problem.solve(self.room, self.gone, bias, limits.allowance(self.caps, problem.demand))
+        return placer.solve(self.room, self.gone, bias, limits.allowance(self.caps, placer.demand))
 
     def without(self, state: State, gone: Mask) -> "Free":
         """What will be free once these pods have left."""

@@ -26,21 +26,21 @@ def take_storage(state: State, fact: StorageFact, exists: bool) -> None:
             changed = storage.put_claim(fact.key, fact if exists else None)
             if storage.drop_kept_promises([fact.key]) or changed:
                 state.volume_users.recount([fact.key])
-                touch_members(state, [fact.key])
+                mark_members_dirty(state, [fact.key])
             if not (changed and fact.key in state.volume_users.by_claim):
                 return
         case Volume():
             concerned = sorted(storage.put_volume(fact.name, fact if exists else None))
             storage.drop_kept_promises(concerned)
             state.volume_users.recount(concerned, fact.name)
-            touch_members(state, concerned)
+            mark_members_dirty(state, concerned)
         case StorageClass():
             storage.classes.pop(fact.name, None)
             if exists:
                 storage.classes[fact.name] = fact
             concerned = [key for key, claim in storage.claims.items() if claim.want.storage_class == fact.name]
             state.volume_users.recount(concerned)
-            touch_members(state, concerned)
+            mark_members_dirty(state, concerned)
         case CsiDriver():
             storage.drivers.pop(fact.name, None)
             if exists:
@@ -58,8 +58,8 @@ def take_storage(state: State, fact: StorageFact, exists: bool) -> None:
     state.changes.add(Change.STORAGE)
 
 
-def touch_members(state: State, claims: Iterable[ClaimKey]) -> None:
+def mark_members_dirty(state: State, claims: Iterable[ClaimKey]) -> None:
     for key in claims:
         for uid in state.storage.members.get(key, ()):
             if uid in (gang := state.gang_of[uid]).waiting:
-                state.touch(gang)
+                state.mark_dirty(gang)

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from gangsched.engine.binding import back_off as bind_back_off
 from gangsched.engine.capacity.free import Free
-from gangsched.engine.claims.storage_intake import touch_members
+from gangsched.engine.claims.storage_intake import mark_members_dirty
 from gangsched.engine.placement.constraints.pinned import Pinned
 from gangsched.engine.placement.constraints.volumes import Volumes
-from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.placer import Placer
 from gangsched.engine.reservation import reserve
 from gangsched.engine.state.causes import VolumesPending, Wait
 from gangsched.engine.state.changes import Change
@@ -23,7 +23,7 @@ from gangsched.engine.state.gang_records import Preparation
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
 from gangsched.engine.state.storage import Promise
-from gangsched.model.commands import Provide
+from gangsched.model.commands import BindVolumes
 from gangsched.model.reasons import Purpose, Reason
 from gangsched.model.storage import Claim, ClaimKey
 from gangsched.model.times import format_duration
@@ -45,9 +45,9 @@ def prepare(state: State, gang: Gang, demand: Demand, start: Start) -> Prepare:
     return Prepare(start, tuple(volumes.choices()), deadline)
 
 
-def as_prepared(state: State, problem: Problem, free: Free, preparation: Preparation) -> Placement | None:
+def as_prepared(state: State, placer: Placer, free: Free, preparation: Preparation) -> Placement | None:
     """The search is not exact, and may miss the very placement for which the volumes were made."""
-    pinned = Problem(state, problem.demand, Pinned(state, problem.demand, preparation.start.placement.members))
+    pinned = Placer(state, placer.demand, Pinned(state, placer.demand, preparation.start.placement.members))
     found = free.place(pinned)
     return found if isinstance(found, Placement) and are_ready(state, found) else None
 
@@ -55,12 +55,12 @@ def as_prepared(state: State, problem: Problem, free: Free, preparation: Prepara
 def begin(state: State, gang: Gang, demand: Demand, decision: Prepare) -> None:
     storage, placement = state.storage, decision.start.placement
     if decision.choices:
-        command = Provide(state.command_id(), gang.key, decision.choices)
+        command = BindVolumes(state.command_id(), gang.key, decision.choices)
         for choice in command.choices:
             storage.promises[choice.claim.key] = Promise(choice, gang.key, command.id)
             storage.overdue.discard(choice.claim.key)
         state.commands.append(command)
-        touch_members(state, (choice.claim.key for choice in command.choices))
+        mark_members_dirty(state, (choice.claim.key for choice in command.choices))
     claims = {claim.key: claim.uid for pod, _ in placement.members for claim in storage.claims_of(pod)}
     gang.preparation = Preparation(decision.start, decision.deadline, claims, _asked(gang), {})
     reservation = Reservation(
@@ -68,13 +68,13 @@ def begin(state: State, gang: Gang, demand: Demand, decision: Prepare) -> None:
     )
     # Members that arrive early must not cost the gang the room for those that are still to come.
     reserve.reserve(state, reservation, beside=[Purpose.MEMBERS_TO_COME] if demand.partial else [])
-    state.touch(gang)
+    state.mark_dirty(gang)
 
 
 def end(state: State, gang: Gang) -> None:
     if gang.preparation:
         gang.preparation = None
-        state.touch(gang)
+        state.mark_dirty(gang)
 
 
 def wait_of(state: State, gang: Gang) -> Wait | None:
@@ -104,7 +104,7 @@ def review(state: State, gang: Gang) -> None:
             _give_up(state, gang, f"claim {pending[0].name} was not bound within {format_duration(gang.spec.timeout)}")
 
 
-def is_wanted(state: State, command: Provide) -> bool:
+def is_wanted(state: State, command: BindVolumes) -> bool:
     gang, keys = state.gangs.get(command.gang), [choice.claim.key for choice in command.choices]
     claims = gang.preparation.claims if gang and gang.preparation else {}
     return all(key in claims and _promise(state, command.id, key) for key in keys)
@@ -122,7 +122,7 @@ def note_answer(state: State, command: int, key: ClaimKey, refusal: str | None) 
         if not state.storage.drop_kept_promises([key]):
             return
     state.changes.add(Change.STORAGE)
-    touch_members(state, [key])
+    mark_members_dirty(state, [key])
 
 
 def note_outage(state: State, gang: Gang, seconds: float) -> None:
@@ -130,7 +130,7 @@ def note_outage(state: State, gang: Gang, seconds: float) -> None:
     if gang.preparation and (reservation := state.reservations.get(gang.key, Purpose.VOLUMES)):
         gang.preparation = gang.preparation._replace(deadline=gang.preparation.deadline + seconds)
         reserve.reserve(state, replace(reservation, deadline=gang.preparation.deadline), beside=list(Purpose))
-        state.touch(gang)
+        state.mark_dirty(gang)
 
 
 def _promise(state: State, command: int, key: ClaimKey) -> Promise | None:

@@ -16,7 +16,7 @@ def abandon(state: State, preemption: Reservation) -> None:
         if (victim := state.gangs.get(key)) and _are_untouched(state, uids):
             victim.unwanted += (UnwantedEviction(preemption.since + _TIME_TO_EVICT, uids),)
             review(state, victim)
-            state.touch(victim)
+            state.mark_dirty(victim)
 
 
 def review(state: State, victim: Gang) -> None:

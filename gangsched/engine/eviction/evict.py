@@ -2,14 +2,14 @@
 
 from gangsched.engine.eviction import suspension
 from gangsched.engine.gangs import age
-from gangsched.engine.gangs.lifetimes import time_tenant
+from gangsched.engine.gangs.lifetimes import time_pod
 from gangsched.engine.gangs.membership import put_pod, refile
 from gangsched.engine.state.decisions import Victim
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
 from gangsched.engine.state.gang_records import Evicted
 from gangsched.engine.state.state import State
-from gangsched.model.commands import Evict, Ground
+from gangsched.model.commands import EvictionReason, EvictPods
 from gangsched.model.pods import Pod
 
 _TIME_TO_RETURN = 660
@@ -17,7 +17,7 @@ _TIME_TO_RETURN = 660
 
 
 def evict(
-    state: State, gang: Gang, pods: list[Pod], cause: str, ground: Ground, going: frozenset[str] = frozenset()
+    state: State, gang: Gang, pods: list[Pod], cause: str, reason: EvictionReason, going: frozenset[str] = frozenset()
 ) -> str:
     """The pods stop being members at once, and stay charged until they are gone. Returns how they go, for an event.
 
@@ -27,11 +27,11 @@ def evict(
     job = suspension.whole_job(state, gang, going) if len(pods) == len(gang.placed) else None
     gang.history.evicted = gang.history.evicted._replace(spokesman=min(pods, key=lambda pod: (pod.created, pod.name)))
     for pod in pods:
-        time_tenant(state, state.assigned[pod.uid], evicting=True)
+        time_pod(state, state.assigned[pod.uid], evicting=True)
         refile(state, gang, pod, Standing.LEAVING)
     if not gang.placed:
         age.keep_until(gang, state.now + gang.spec.grace + _TIME_TO_RETURN)
-    state.commands.append(Evict(gang.key, tuple(pods), cause, job, ground))
+    state.commands.append(EvictPods(gang.key, tuple(pods), cause, job, reason))
     if job:
         return f"Job {job.name} is suspended until its pods are gone, and then waits again"
     return f"evicting {len(pods)} of its pods, which may fail their workload"
@@ -41,8 +41,8 @@ def preempt(state: State, victims: tuple[Victim, ...]) -> None:
     going = frozenset(pod.uid for victim in victims for pod in victim.pods)
     for victim in victims:
         gang = state.gangs[victim.gang]
-        preempted = f"{victim.cause}; {evict(state, gang, victim.pods, victim.cause, victim.ground, going)}"
-        overran = gang.history.evicted.overran or victim.ground is Ground.OVERRUN
+        preempted = f"{victim.cause}; {evict(state, gang, victim.pods, victim.cause, victim.reason, going)}"
+        overran = gang.history.evicted.overran or victim.reason is EvictionReason.OVERRUN
         gang.history.evicted = gang.history.evicted._replace(preempted=preempted, overran=overran)
         gang.events.add("Preempted", preempted, warning=True)
 
@@ -52,11 +52,11 @@ def undo(state: State, gang: Gang, uids: list[str]) -> None:
     gang.history.evicted = gang.history.evicted._replace(preempted=None)
     age.keep_until(gang, 0)
     for assigned in (state.assigned[uid] for uid in uids):
-        time_tenant(state, assigned, evicting=False)
+        time_pod(state, assigned, evicting=False)
         put_pod(state, assigned.pod)
 
 
-def is_wanted(state: State, command: Evict) -> bool:
+def is_wanted(state: State, command: EvictPods) -> bool:
     pods = (state.assigned.get(pod.uid) for pod in command.pods)
     return any(each and each.evicting and not each.pod.deleted for each in pods)
 

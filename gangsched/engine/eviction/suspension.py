@@ -6,7 +6,7 @@ The Job is resumed once its pods are gone. The mark on the Job is the only recor
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
 from gangsched.engine.state.state import State
-from gangsched.model.commands import Resume
+from gangsched.model.commands import ResumeJob
 from gangsched.model.context import Job
 
 
@@ -25,7 +25,7 @@ def resume_jobs(state: State) -> None:
     for job in list(state.suspended.values()):
         if (due := resumes_at(state, job)) is not None and due <= state.now:
             del state.suspended[job.uid]
-            state.commands.append(Resume(job))
+            state.commands.append(ResumeJob(job))
 
 
 def resumes_at(state: State, job: Job) -> float | None:

@@ -18,27 +18,27 @@ def time_members(state: State, gang: Gang) -> None:
     gang.timing = timing
     declared = gang.run.started + spec.declared if spec.declared else None
     for uid in gang.placed:
-        tenant = state.assigned[uid]
+        assigned = state.assigned[uid]
         if is_news:
-            state.changes.note_new_end(tenant.node, tenant.queues)
+            state.changes.note_new_end(assigned.node, assigned.queues)
         # Pods that outlive their PodGroup, such as a finished job's parameter servers, are left over for good.
-        if (ends := _ends(state, tenant, declared, may_end=not spec.orphaned)) != tenant.ends:
-            state.assigned.set_end(tenant, ends, tenant.evicting)
+        if (ends := _ends(state, assigned, declared, may_end=not spec.orphaned)) != assigned.ends:
+            state.assigned.set_end(assigned, ends, assigned.evicting)
 
 
-def time_tenant(state: State, tenant: AssignedPod, evicting: bool) -> None:
+def time_pod(state: State, assigned: AssignedPod, evicting: bool) -> None:
     """For a pod by itself: one that has no gang, or has begun to leave."""
-    pod, runtime = tenant.pod, tenant.pod.traits.settings.runtime
+    pod, runtime = assigned.pod, assigned.pod.traits.settings.runtime
     if pod.deleted or evicting:
         ends = pod.deleted or state.now + pod.traits.grace
     else:
-        ends = _ends(state, tenant, tenant.since + runtime if runtime else None, may_end=True)
-    state.assigned.set_end(tenant, ends, evicting)
-    state.changes.note_new_end(tenant.node, tenant.queues)
+        ends = _ends(state, assigned, assigned.since + runtime if runtime else None, may_end=True)
+    state.assigned.set_end(assigned, ends, evicting)
+    state.changes.note_new_end(assigned.node, assigned.queues)
 
 
-def _ends(state: State, tenant: AssignedPod, declared: float | None, may_end: bool) -> float:
-    traits = tenant.pod.traits
+def _ends(state: State, assigned: AssignedPod, declared: float | None, may_end: bool) -> float:
+    traits = assigned.pod.traits
     if deadline := deadline_of(state, traits):
-        return min(tenant.since + deadline, declared or SOME_TIME)
+        return min(assigned.since + deadline, declared or SOME_TIME)
     return declared or (SOME_TIME if traits.finite and may_end else NEVER)

@@ -38,12 +38,12 @@ def inherit(state: State, gang: Gang) -> list[Gang]:
         age.keep_until(gang, max(loss.at for loss in gang.lost.values()) + gang.spec.timeout)
     for other in state.lineages[lineage].values():
         if gang.lost and not gang.pods.traits and other.pods.traits:
-            state.touch(other)
+            state.mark_dirty(other)
         elif other.lost and not other.pods.traits and gang.pods.traits:
             gang.lost, other.lost = gang.lost | other.lost, {}
             age.set_queued_since(gang, other.queued_since or gang.queued_since)
             age.keep_until(other, 0)
-            state.touch(other)
+            state.mark_dirty(other)
             replaced.append(other)
     return replaced
 

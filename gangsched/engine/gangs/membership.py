@@ -3,7 +3,7 @@
 import re
 
 from gangsched.engine.gangs import losses, successes
-from gangsched.engine.gangs.lifetimes import time_tenant
+from gangsched.engine.gangs.lifetimes import time_pod
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.gang import Gang
@@ -17,12 +17,12 @@ _NAMED_BY_A_CRONJOB = re.compile(r".*-\d{8}")
 
 
 def put_pod(state: State, pod: Pod) -> None:
-    tenant = _account(state, pod)
+    assigned = _account(state, pod)
     gang = state.gang_of.get(pod.uid)
     in_flight = gang and gang.attempt and pod.uid in gang.attempt.in_flight
     # A pod that is relabelled in mid-bind stays with the attempt that awaits its answer.
     key = gang.key if gang and in_flight else gang_key(state, pod)
-    standing = _standing(state, pod, tenant)
+    standing = _standing(state, pod, assigned)
     if gang and gang.key == key:
         refile(state, gang, pod, standing)
         return
@@ -38,8 +38,8 @@ def remove_pod(state: State, uid: str) -> None:
         if gang.pods.standing[uid] is Standing.PLACED:
             losses.note(state, gang, uid)
         _leave(state, gang, uid)
-    if tenant := state.assigned.get(uid):
-        state.ledger.release(tenant)
+    if assigned := state.assigned.get(uid):
+        state.ledger.release(assigned)
     if state.ledger.nominees:
         state.ledger.nominate(uid, None)
 
@@ -66,7 +66,7 @@ def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
         _disown(state, old, keeps_level=standing is Standing.PLACED)
         gang.pods.unfile(pod.uid)
         _file(state, gang, pod, standing)
-    state.touch(gang)
+    state.mark_dirty(gang)
 
 
 def gang_key(state: State, pod: Pod) -> GangKey | None:
@@ -95,39 +95,39 @@ def _is_one_run(state: State, pod: Pod) -> bool:
 def _account(state: State, pod: Pod) -> AssignedPod | None:
     """Charge a pod that has a node. A bind of ours stays charged until the pod is bound, or can no longer be."""
     ledger = state.ledger
-    tenant = ledger.assigned.get(pod.uid)
-    node = None if pod.finished else pod.node or (tenant.node if tenant and not pod.deleted else None)
+    assigned = ledger.assigned.get(pod.uid)
+    node = None if pod.finished else pod.node or (assigned.node if assigned and not pod.deleted else None)
     if pod.nominated or ledger.nominees:
         waits = not (node or pod.finished or pod.deleted or state.is_ours(pod.traits.scheduler))
         ledger.nominate(pod.uid, pod if waits and pod.nominated else None)
-    if tenant is None:
+    if assigned is None:
         if node:
-            ledger.charge(tenant := AssignedPod(pod, node, pod.bound_at or state.now))
-            time_tenant(state, tenant, tenant.evicting)
+            ledger.charge(assigned := AssignedPod(pod, node, pod.bound_at or state.now))
+            time_pod(state, assigned, assigned.evicting)
     elif node is None:
         gang = state.gang_of.get(pod.uid)
         if gang and gang.pods.standing[pod.uid] is Standing.PLACED and pod.phase == "Failed":
             losses.note(state, gang, pod.uid)
-        ledger.release(tenant)
+        ledger.release(assigned)
         return None
     else:
-        old = tenant.pod
-        if node != tenant.node or old.shape != pod.shape or old.labels != pod.labels:
-            ledger.recharge(tenant, pod, node)
-        state.assigned.set_pod(tenant, pod)
+        old = assigned.pod
+        if node != assigned.node or old.shape != pod.shape or old.labels != pod.labels:
+            ledger.recharge(assigned, pod, node)
+        state.assigned.set_pod(assigned, pod)
         if pod.deleted != old.deleted:
             ledger.changes.add(Change.PEERS)  # Topology spread no longer counts it.
         if pod.deleted != old.deleted or (old.traits != pod.traits and pod.uid not in state.gang_of):
-            time_tenant(state, tenant, tenant.evicting)
-    return tenant
+            time_pod(state, assigned, assigned.evicting)
+    return assigned
 
 
-def _standing(state: State, pod: Pod, tenant: AssignedPod | None) -> Standing:
+def _standing(state: State, pod: Pod, assigned: AssignedPod | None) -> Standing:
     if pod.finished:
         return Standing.SUCCEEDED if pod.phase == "Succeeded" else Standing.FAILED
-    if pod.deleted or (tenant and tenant.evicting):
+    if pod.deleted or (assigned and assigned.evicting):
         return Standing.LEAVING
-    if tenant:
+    if assigned:
         return Standing.PLACED
     if not state.is_ours(pod.traits.scheduler):
         return Standing.STRAY
@@ -138,7 +138,7 @@ def _join(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
     if standing is Standing.SUCCEEDED:
         successes.note(gang, pod)
     _file(state, gang, pod, standing)
-    state.touch(gang)
+    state.mark_dirty(gang)
 
 
 def _file(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
@@ -162,4 +162,4 @@ def _leave(state: State, gang: Gang, uid: str) -> None:
     _disown(state, gang.pods.get(uid))
     gang.pods.unfile(uid)
     del state.gang_of[uid]
-    state.touch(gang)
+    state.mark_dirty(gang)

@@ -15,7 +15,7 @@ def begin(state: State, gang: Gang, attempt: str, backfills: bool) -> None:
 def adopt(state: State, gang: Gang, peak: int = 0, backfills_for: float | None = None) -> None:
     """Members that an earlier process or another scheduler placed are a run all the same."""
     if gang.placed and gang.run.id is None:
-        name = max((pod.stamp.run for pod in gang.placed.values() if pod.stamp), default="")
+        name = max((pod.binding_record.run for pod in gang.placed.values() if pod.binding_record), default="")
         _set(state, gang, Run(name, min(state.assigned[uid].since for uid in gang.placed), peak, backfills_for))
 
 

@@ -10,7 +10,9 @@ from gangsched.model.pods import Pod
 
 def note(gang: Gang, pod: Pod) -> None:
     controller = pod.traits.controller
-    success = Success(pod.stamp.run if pod.stamp else "", controller.uid if controller else "", pod.traits.role)
+    success = Success(
+        pod.binding_record.run if pod.binding_record else "", controller.uid if controller else "", pod.traits.role
+    )
     _merge(gang, success, lambda before: before + 1)
 
 

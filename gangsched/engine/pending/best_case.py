@@ -16,7 +16,7 @@ from gangsched.engine.capacity.access import Obstacles
 from gangsched.engine.capacity.free import free_later, quota_later, quota_now, room_now
 from gangsched.engine.gangs.order import pool_with, seniority
 from gangsched.engine.pending.prefilter import Prefilter, Supply
-from gangsched.engine.pending.priority_level import Band
+from gangsched.engine.pending.priority_level import PriorityLevel
 from gangsched.engine.preemption import candidates, preemption
 from gangsched.engine.quota import guarantees, limits
 from gangsched.engine.reservation import starvation
@@ -34,11 +34,11 @@ _FIRST_KEY = GangKey("", "")
 
 
 class BestCase:
-    def __init__(self, state: State, band: Band, rows: Ints, supplies: dict[Hashable, Supply]) -> None:
-        self._state, self._band, self._resources = state, band, list(band.key.resources)
-        self._table = band.table if len(rows) == len(band.cohorts) else band.table.take(rows)
-        self._prefilter = Prefilter(state.ledger.nodes, band, self._table, supplies)
-        self._gang = state.gangs[band.cohorts[rows[0]].turns[0].gang]
+    def __init__(self, state: State, level: PriorityLevel, rows: Ints, supplies: dict[Hashable, Supply]) -> None:
+        self._state, self._level, self._resources = state, level, list(level.key.resources)
+        self._table = level.table if len(rows) == len(level.classes) else level.table.take(rows)
+        self._prefilter = Prefilter(state.ledger.nodes, level, self._table, supplies)
+        self._gang = state.gangs[level.classes[rows[0]].turns[0].gang]
         self._obstacles = Obstacles(state, self._gang, as_borrower=True)
         self._firm = [each for each in self._obstacles.in_the_way if each.is_firm]
 
@@ -47,7 +47,7 @@ class BestCase:
         state, gang = self._state, self._gang
         found, gone = self._fit_now(), candidates.could_leave(state, gang, [])
         if preemption.may_keep_room(state, gang, state.assigned.leavers(), as_borrower=True):
-            whose = self._band.key[:2] if gone is not state.assigned.leaving else "leaving"
+            whose = self._level.key[:2] if gone is not state.assigned.leaving else "leaving"
             found |= self._fit_later(~found, whose, gone, self._obstacles.in_the_way)
 
         # Within a guarantee, at best every starving gang yields, and no gang of another queue is covered.
@@ -55,7 +55,7 @@ class BestCase:
         for queue in sides:
             guaranteed |= self._prefilter.within(limits.after(state, guarantees.as_caps(state, queue, gang), gone))
         if (among := guaranteed & ~found).any():
-            found |= self._fit_later(among, self._band.key, candidates.could_leave(state, gang, sides), self._firm)
+            found |= self._fit_later(among, self._level.key, candidates.could_leave(state, gang, sides), self._firm)
 
         if (among := ~found & (self._table["young_until"] <= state.now)).any():
             among &= guaranteed | self._in_turn(among)
@@ -106,17 +106,17 @@ class BestCase:
         def youngest(pool: int) -> float:
             def is_too_young(since: float) -> bool:
                 return not starvation.is_its_turn(
-                    state, self._band.key.queue, turn._replace(queued_since=since), pool, rivals
+                    state, self._level.key.queue, turn._replace(queued_since=since), pool, rivals
                 )
 
             if is_too_young(ages[0]):
                 return -SOME_TIME
             return float(ages[bisect_left(ages, True, key=is_too_young) - 1] if is_too_young(ages[-1]) else ages[-1])
 
-        by_place = [youngest(pool_with(state.ledger.nodes, place.filters)) for place in self._band.places.values]
+        by_place = [youngest(pool_with(state.ledger.nodes, place.filters)) for place in self._level.places.values]
         in_turn: Mask = table["queued_since"] <= np.array(by_place)[table["place"]]
         return in_turn
 
     def _name(self, whose: Hashable, reserved: list[Reservation]) -> Hashable:
         """Equal for the levels that see the same room."""
-        return whose, self._band.key.priority if self._state.ledger.nominees else 0, *map(id, reserved)
+        return whose, self._level.key.priority if self._state.ledger.nominees else 0, *map(id, reserved)

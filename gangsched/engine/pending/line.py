@@ -14,7 +14,7 @@ from sortedcontainers import SortedList
 from gangsched.engine.gangs.order import Turn, reserved_pools, seniority, turn_of
 from gangsched.engine.pending.best_case import BestCase
 from gangsched.engine.pending.prefilter import Supply
-from gangsched.engine.pending.priority_level import Band, BandKey, Cohort, band_key
+from gangsched.engine.pending.priority_level import EquivalenceClass, LevelKey, PriorityLevel, level_key
 from gangsched.engine.pending.requeue_hints import departures_concern, hints_of, may_have_ended
 from gangsched.engine.preemption.candidates import runs_below
 from gangsched.engine.quota.fair_share import next_queue
@@ -38,18 +38,18 @@ class Line:
         self._awake_as: dict[GangKey, tuple[str, Turn]] = {}
         self._reserved, self._reservers = reserved_pools(state), set(state.starving)
         """The pools and gangs with a reservation, as the awake were ordered."""
-        self._cohorts: dict[Hashable, Cohort] = {}
-        self._bands: dict[BandKey, Band] = {}
-        self._called: dict[Band, GangKey] = {}
+        self._classes: dict[Hashable, EquivalenceClass] = {}
+        self._levels: dict[LevelKey, PriorityLevel] = {}
+        self._called: dict[PriorityLevel, GangKey] = {}
         """The one gang that is awake for each band. By its turn, the room may be taken again."""
-        self._to_call: dict[Band, None] = {}
-        self._loners: dict[Hashable, Cohort] = {}
+        self._to_call: dict[PriorityLevel, None] = {}
+        self._loners: dict[Hashable, EquivalenceClass] = {}
         """The cohorts that are in no band."""
-        self._among_peers: dict[Hashable, Cohort] = {}
+        self._among_peers: dict[Hashable, EquivalenceClass] = {}
         """Those of them that a mere bind can help."""
-        self.sleeping: dict[GangKey, tuple[Cohort, Turn]] = {}
+        self.sleeping: dict[GangKey, tuple[EquivalenceClass, Turn]] = {}
         self.suspect: Gang | None = None
-        """Whom `pop` or `stir` is looking at. If either fails, it can be called again once that gang is dropped."""
+        """Whom `pop` or `requeue` is looking at. If either fails, it can be called again once that gang is dropped."""
 
     def wake(self, gang: Gang) -> None:
         self._release(gang.key)
@@ -60,20 +60,20 @@ class Line:
         supplies: dict[Hashable, Supply] = {}
         while self._awake_as or self._to_call:
             heads = {queue: turns[0] for queue, turns in self._awake.items()}
-            uncalled: dict[str, list[Band]] = {}
-            for band in self._to_call:
-                queue, best = band.key.queue, band.best_case()
+            uncalled: dict[str, list[PriorityLevel]] = {}
+            for level in self._to_call:
+                queue, best = level.key.queue, level.best_case()
                 if queue not in heads or best < heads[queue]:
-                    uncalled.setdefault(queue, []).append(band)
-            heads |= {queue: min(band.best_case() for band in bands) for queue, bands in uncalled.items()}
+                    uncalled.setdefault(queue, []).append(level)
+            heads |= {queue: min(level.best_case() for level in levels) for queue, levels in uncalled.items()}
             self.suspect = self._state.gangs[min(heads.values()).gang]
             queue = self._next_queue(heads)
             self.suspect = None
             if queue not in uncalled:
                 self._release(heads[queue].gang)
                 return self._state.gangs[heads[queue].gang]
-            for band in sorted(uncalled[queue], key=Band.best_case):
-                if self._call(band, supplies):
+            for level in sorted(uncalled[queue], key=PriorityLevel.best_case):
+                if self._call(level, supplies):
                     break
         return None
 
@@ -82,39 +82,39 @@ class Line:
             self.drop(gang)
             return
         signature, place = self._signature(gang, gang.demand, wait), seniority(gang)
-        cohort = self._cohorts.get(signature)
-        if self.sleeping.get(gang.key) != (cohort, place):
+        equivalence_class = self._classes.get(signature)
+        if self.sleeping.get(gang.key) != (equivalence_class, place):
             self.drop(gang)
-            cohort = self._cohorts.setdefault(signature, Cohort(signature, wait))
-            cohort.turns.add(place)
-            self.sleeping[gang.key] = cohort, place
-        if cohort and cohort.turns[0] == place:
-            cohort.wait = wait
-            self._file(cohort, gang, gang.demand)
+            equivalence_class = self._classes.setdefault(signature, EquivalenceClass(signature, wait))
+            equivalence_class.turns.add(place)
+            self.sleeping[gang.key] = equivalence_class, place
+        if equivalence_class and equivalence_class.turns[0] == place:
+            equivalence_class.wait = wait
+            self._file(equivalence_class, gang, gang.demand)
 
     def drop(self, gang: Gang) -> None:
         self._release(gang.key)
         if gang.key in self.sleeping:
-            cohort, place = self.sleeping.pop(gang.key)
-            was_first = cohort.turns[0] == place
-            cohort.turns.remove(place)
-            if not cohort.turns:
-                del self._cohorts[cohort.signature]
-                self._unfile(cohort)
+            equivalence_class, place = self.sleeping.pop(gang.key)
+            was_first = equivalence_class.turns[0] == place
+            equivalence_class.turns.remove(place)
+            if not equivalence_class.turns:
+                del self._classes[equivalence_class.signature]
+                self._unfile(equivalence_class)
             elif was_first:
-                self.wake(self._state.gangs[cohort.turns[0].gang])
+                self.wake(self._state.gangs[equivalence_class.turns[0].gang])
 
-    def stir(self) -> None:
+    def requeue(self) -> None:
         """Wake those whom the changes since the last call may help."""
         changes = self._state.changes.kinds
         if new_ground := not changes.isdisjoint(_NEW_GROUND):
             self._order_again()
-        for band in self._bands.values():
-            if band.stir(changes, self._may_relieve(band) or new_ground):
-                self._recall(band)
-        for cohort in (self._among_peers if changes <= _FROM_A_START else self._loners).values():
-            gang = self.suspect = self._state.gangs[cohort.turns[0].gang]
-            if gang.key not in self._awake_as and may_have_ended(self._state, gang, cohort.wait):
+        for level in self._levels.values():
+            if level.requeue(changes, self._may_relieve(level) or new_ground):
+                self._recall(level)
+        for equivalence_class in (self._among_peers if changes <= _FROM_A_START else self._loners).values():
+            gang = self.suspect = self._state.gangs[equivalence_class.turns[0].gang]
+            if gang.key not in self._awake_as and may_have_ended(self._state, gang, equivalence_class.wait):
                 self.wake(gang)
         self.suspect = None
         self._state.changes.clear()
@@ -126,13 +126,13 @@ class Line:
     def is_idle(self) -> bool:
         return not (self._awake_as or self._to_call)
 
-    def _may_relieve(self, band: Band) -> bool:
+    def _may_relieve(self, level: PriorityLevel) -> bool:
         """A start only takes room, but the first of a lower priority gives a claim to the room of pods that leave."""
-        state, ledger, key = self._state, self._state.ledger, band.key
-        had, band.has_lower_priorities = band.has_lower_priorities, runs_below(state, key.queue, key.priority)
-        if band.has_lower_priorities and not had and state.assigned.leaving.any():
+        state, ledger, key = self._state, self._state.ledger, level.key
+        had, level.has_lower_priorities = level.has_lower_priorities, runs_below(state, key.queue, key.priority)
+        if level.has_lower_priorities and not had and state.assigned.leaving.any():
             return True
-        return bool(state.changes.departed) and departures_concern(state, key.queue, band.pool(ledger.nodes))
+        return bool(state.changes.departed) and departures_concern(state, key.queue, level.pool(ledger.nodes))
 
     def _next_queue(self, heads: dict[str, Turn]) -> str:
         queue = min(heads, key=heads.__getitem__)
@@ -147,19 +147,19 @@ class Line:
         }
         return next_queue(self._state, {name: head.queued_since for name, head in (returning or rivals).items()})
 
-    def _call(self, band: Band, supplies: dict[Hashable, Supply]) -> bool:
-        self.suspect = self._state.gangs[band.best_case().gang]
-        if not band.is_judged:
-            state, band.is_judged = self._state, True
-            if len(rows := np.flatnonzero(band.table["hopeful"])):
-                may_act = BestCase(state, band, rows, supplies).may_act()
-                band.keep_hopeful(state.ledger.nodes, rows, may_act, self._reserved)
-        if hopeful := band.first_hopeful():
+    def _call(self, level: PriorityLevel, supplies: dict[Hashable, Supply]) -> bool:
+        self.suspect = self._state.gangs[level.best_case().gang]
+        if not level.is_judged:
+            state, level.is_judged = self._state, True
+            if len(rows := np.flatnonzero(level.table["hopeful"])):
+                may_act = BestCase(state, level, rows, supplies).may_act()
+                level.keep_hopeful(state.ledger.nodes, rows, may_act, self._reserved)
+        if hopeful := level.first_hopeful():
             self.suspect = self._state.gangs[hopeful.gang]
             self._enqueue(self.suspect)
-            self._called[band] = hopeful.gang
+            self._called[level] = hopeful.gang
         self.suspect = None
-        del self._to_call[band]
+        del self._to_call[level]
         return hopeful is not None
 
     def _enqueue(self, gang: Gang) -> None:
@@ -178,39 +178,39 @@ class Line:
     def _release(self, key: GangKey) -> None:
         """The gang is about to be decided, or is gone. So its band no longer speaks for it, and may call another."""
         self._dequeue(key)
-        if key in self.sleeping and (band := (cohort := self.sleeping[key][0]).band):
-            if cohort.turns[0].gang == key:
-                band.mute(cohort)
-            if self._called.get(band) == key:
-                del self._called[band]
-                self._to_call[band] = None
+        if key in self.sleeping and (level := (equivalence_class := self.sleeping[key][0]).level):
+            if equivalence_class.turns[0].gang == key:
+                level.mute(equivalence_class)
+            if self._called.get(level) == key:
+                del self._called[level]
+                self._to_call[level] = None
 
-    def _file(self, cohort: Cohort, first: Gang, demand: Demand) -> None:
-        key = band_key(self._state, first, demand, cohort.wait)
-        if cohort.band is None or cohort.band.key != key:
-            self._unfile(cohort)
+    def _file(self, equivalence_class: EquivalenceClass, first: Gang, demand: Demand) -> None:
+        key = level_key(self._state, first, demand, equivalence_class.wait)
+        if equivalence_class.level is None or equivalence_class.level.key != key:
+            self._unfile(equivalence_class)
         if key:
-            if key not in self._bands:
-                self._bands[key] = Band(key)
-            self._bands[key].put(cohort, first, demand)
+            if key not in self._levels:
+                self._levels[key] = PriorityLevel(key)
+            self._levels[key].put(equivalence_class, first, demand)
             return
-        self._loners[cohort.signature] = cohort
-        if not hints_of(cohort.wait).isdisjoint(_FROM_A_START):
-            self._among_peers[cohort.signature] = cohort
+        self._loners[equivalence_class.signature] = equivalence_class
+        if not hints_of(equivalence_class.wait).isdisjoint(_FROM_A_START):
+            self._among_peers[equivalence_class.signature] = equivalence_class
 
-    def _unfile(self, cohort: Cohort) -> None:
-        self._loners.pop(cohort.signature, None)
-        self._among_peers.pop(cohort.signature, None)
-        if band := cohort.band:
-            self._recall(band)
-            band.remove(cohort)
-            if not band.cohorts:
-                del self._bands[band.key], self._to_call[band]
+    def _unfile(self, equivalence_class: EquivalenceClass) -> None:
+        self._loners.pop(equivalence_class.signature, None)
+        self._among_peers.pop(equivalence_class.signature, None)
+        if level := equivalence_class.level:
+            self._recall(level)
+            level.remove(equivalence_class)
+            if not level.classes:
+                del self._levels[level.key], self._to_call[level]
 
-    def _recall(self, band: Band) -> None:
-        if band in self._called:
-            self._dequeue(self._called.pop(band))
-        self._to_call[band] = None
+    def _recall(self, level: PriorityLevel) -> None:
+        if level in self._called:
+            self._dequeue(self._called.pop(level))
+        self._to_call[level] = None
 
     def _order_again(self) -> None:
         state, reserved = self._state, reserved_pools(self._state)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gangsched.engine.pending.priority_level import Band
+from gangsched.engine.pending.priority_level import PriorityLevel
 from gangsched.engine.placement.eligibility import eligible
 from gangsched.engine.quota.limits import Cap
 from gangsched.engine.state.arrays import Floats, Ints, Mask, Room, Table
@@ -31,12 +31,12 @@ class Supply(NamedTuple):
 class Prefilter:
     """For some rows of one priority level. Several levels may share `supplies` while the cluster stays the same."""
 
-    def __init__(self, nodes: Nodes, band: Band, table: Table, supplies: dict[Hashable, Supply]) -> None:
-        self._nodes, self._band, self._table, self._supplies = nodes, band, table, supplies
+    def __init__(self, nodes: Nodes, level: PriorityLevel, table: Table, supplies: dict[Hashable, Supply]) -> None:
+        self._nodes, self._level, self._table, self._supplies = nodes, level, table, supplies
 
     def within(self, caps: list[Cap]) -> Mask:
         """The rows that this quota admits."""
-        resources, least = self._band.key.resources, self._table["least"]
+        resources, least = self._level.key.resources, self._table["least"]
         within = np.ones(len(least), np.bool_)
         for cap in caps:
             needs = least[:, resources.index(cap.resource)] if cap.resource in resources else 0.0
@@ -47,7 +47,7 @@ class Prefilter:
         """Those of these rows for whose main pod set some domain has enough places. Rooms of one `name` are equal."""
         if not among.any():
             return among
-        table, key, supply = self._table, self._band.key, self._supply(name, room)
+        table, key, supply = self._table, self._level.key, self._supply(name, room)
         among = among.copy()
         for least, total in zip(table["least"].T, supply.total, strict=True):
             among &= least <= total
@@ -64,7 +64,7 @@ class Prefilter:
         counts = np.floor(reduce(np.minimum, by_resource, np.full((len(requests), len(roomy)), inf)))
         fit = np.zeros(len(requests))
         for code in set(places[counts.any(axis=1)].tolist()):
-            place, shapes = self._band.places.values[code], places == code
+            place, shapes = self._level.places.values[code], places == code
             usable = eligible(self._nodes, place.main)[roomy]
             domains = self._nodes.column(place.required).codes[roomy] if place.required else None
             fit[shapes] = _most_in_one_domain(counts[shapes], usable, domains)
@@ -72,7 +72,7 @@ class Prefilter:
         return among
 
     def _supply(self, name: Hashable, room: Callable[[], Room]) -> Supply:
-        if (key := (name, self._band.key.resources)) not in self._supplies:
+        if (key := (name, self._level.key.resources)) not in self._supplies:
             amounts = np.maximum(np.array(list(room().values()), float), 0) * _LEEWAY
             self._supplies[key] = Supply(amounts, amounts.sum(axis=1))
         return self._supplies[key]

@@ -17,7 +17,7 @@ from gangsched.engine.state.arrays import Ints, Mask, Table
 from gangsched.engine.state.causes import TooYoungToReserve, Wait
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.codes import Codes
-from gangsched.engine.state.demand import TO_COME, Demand, Kind, Tier
+from gangsched.engine.state.demand import TO_COME, Demand, PodSet, Tier
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.nodes import Nodes
 from gangsched.engine.state.state import State
@@ -30,18 +30,18 @@ _ROOM = frozenset({Change.FIT, Change.ROOM, Change.ENDS})
 
 
 @dataclass(slots=True, eq=False)
-class Cohort:
+class EquivalenceClass:
     """Sleepers that ask for the same thing. If the first cannot start, no other can."""
 
     signature: Hashable
     wait: Wait
     """The first's."""
     turns: SortedList[Turn] = field(default_factory=SortedList)
-    band: "Band | None" = None
+    level: "PriorityLevel | None" = None
     row: int = -1
 
 
-class BandKey(NamedTuple):
+class LevelKey(NamedTuple):
     queue: str
     priority: int
     preempts: bool
@@ -56,20 +56,20 @@ class Place(NamedTuple):
     required: str | None
 
 
-def band_key(state: State, gang: Gang, demand: Demand, wait: Wait) -> BandKey | None:
+def level_key(state: State, gang: Gang, demand: Demand, wait: Wait) -> LevelKey | None:
     """None unless the gang waits for room for its minimum, and holds nothing that would give it a view of its own."""
     if wait.reason not in _WAITS_FOR_ROOM or wait.contends or demand.tier is not Tier.MINIMUM:
         return None
     if gang.placed or gang.key in state.reservations or demand.rest or TO_COME in demand.roles:
         return None
     requested = tuple(name for name, _ in _main(demand).shape.requests)
-    return BandKey(gang.spec.queue, gang.spec.priority, gang.spec.preempts, tuple(demand.resources), requested)
+    return LevelKey(gang.spec.queue, gang.spec.priority, gang.spec.preempts, tuple(demand.resources), requested)
 
 
-class Band:
-    def __init__(self, key: BandKey) -> None:
+class PriorityLevel:
+    def __init__(self, key: LevelKey) -> None:
         self.key = key
-        self.cohorts: list[Cohort] = []
+        self.classes: list[EquivalenceClass] = []
         """By row."""
         self.is_judged = True
         """Whether the hopeful have been counted against the room, or it is not yet worth counting them again."""
@@ -98,20 +98,20 @@ class Band:
 
     @property
     def table(self) -> Table:
-        return self._table[: len(self.cohorts)]
+        return self._table[: len(self.classes)]
 
-    def put(self, cohort: Cohort, first: Gang, demand: Demand) -> None:
+    def put(self, equivalence_class: EquivalenceClass, first: Gang, demand: Demand) -> None:
         """Its first has just been decided."""
-        if cohort.band is not self:
-            cohort.band, cohort.row = self, len(self.cohorts)
-            self.cohorts.append(cohort)
-            if len(self.cohorts) > len(self._table):
-                self._table = np.resize(self._table, 2 * cohort.row)
+        if equivalence_class.level is not self:
+            equivalence_class.level, equivalence_class.row = self, len(self.classes)
+            self.classes.append(equivalence_class)
+            if len(self.classes) > len(self._table):
+                self._table = np.resize(self._table, 2 * equivalence_class.row)
         self.is_judged, self._has_lost_room = self.is_judged and not self._has_lost_room, False
-        wait, main, since = cohort.wait, _main(demand).shape, first.queued_since or 0
+        wait, main, since = equivalence_class.wait, _main(demand).shape, first.queued_since or 0
         hints, too_young = hints_of(wait), wait.find(TooYoungToReserve)
         place = Place(demand.filters, main.nodes, demand.required)
-        self._table[cohort.row] = (
+        self._table[equivalence_class.row] = (
             _bits(hints if hints.isdisjoint(_ROOM) else hints | _ROOM),
             False,
             False,
@@ -128,19 +128,19 @@ class Band:
             [float(demand.least.get(name, 0)) for name in self.key.resources],
         )
 
-    def remove(self, cohort: Cohort) -> None:
-        last = self.cohorts.pop()
-        if last is not cohort:
-            self._table[cohort.row] = self._table[last.row]
-            self.cohorts[cohort.row], last.row = last, cohort.row
-        cohort.band = None
+    def remove(self, equivalence_class: EquivalenceClass) -> None:
+        last = self.classes.pop()
+        if last is not equivalence_class:
+            self._table[equivalence_class.row] = self._table[last.row]
+            self.classes[equivalence_class.row], last.row = last, equivalence_class.row
+        equivalence_class.level = None
 
-    def mute(self, cohort: Cohort) -> None:
+    def mute(self, equivalence_class: EquivalenceClass) -> None:
         """Its first is about to be decided."""
         for column in ("cures", "stirred", "hopeful"):
-            self._table[column][cohort.row] = 0
+            self._table[column][equivalence_class.row] = 0
 
-    def stir(self, changes: Iterable[Change], relieves: bool) -> bool:
+    def requeue(self, changes: Iterable[Change], relieves: bool) -> bool:
         """Returns whether any is hopeful. Unless the changes can relieve somebody, what was futile still is."""
         table = self.table
         stirred, hopeful, cured = table["stirred"], table["hopeful"], table["cures"] & _bits(changes) != 0
@@ -157,7 +157,7 @@ class Band:
 
     def best_case(self) -> Turn:
         """None of its gangs goes before this."""
-        return Turn(Tier.MINIMUM, -self.key.priority, -inf, -inf, self.cohorts[0].turns[0].gang)
+        return Turn(Tier.MINIMUM, -self.key.priority, -inf, -inf, self.classes[0].turns[0].gang)
 
     def keep_hopeful(self, nodes: Nodes, rows: Ints, hopeful: Mask, reserved: frozenset[int]) -> None:
         """`reserved` are the pools that have a reservation, behind which the shortest gang goes first."""
@@ -174,11 +174,11 @@ class Band:
             if len(rows) > 1:
                 values = table[column][rows]
                 rows = rows[values == values.min()]
-        return min((self.cohorts[row].turns[0] for row in rows.tolist()), default=None)
+        return min((self.classes[row].turns[0] for row in rows.tolist()), default=None)
 
 
-def _main(demand: Demand) -> Kind:
-    return demand.kinds[demand.musts.index(max(demand.musts))]
+def _main(demand: Demand) -> PodSet:
+    return demand.pod_sets[demand.musts.index(max(demand.musts))]
 
 
 def _bits(changes: Iterable[Change]) -> int:

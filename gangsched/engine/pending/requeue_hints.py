@@ -87,8 +87,8 @@ def _freed_room_fits(state: State, gang: Gang) -> bool:
     if len(freed) > _MOST_ROWS_CHECKED or not isinstance(demand, Demand) or may_have_victims(state, gang):
         return True
     return any(
-        all(ledger.spare[row].get(name, 0) >= amount for name, amount in kind.shape.requests)
-        and (kind.role == TO_COME or eligible(ledger.nodes, kind.shape.nodes)[row])
-        for kind in demand.kinds
+        all(ledger.spare[row].get(name, 0) >= amount for name, amount in pod_set.shape.requests)
+        and (pod_set.role == TO_COME or eligible(ledger.nodes, pod_set.shape.nodes)[row])
+        for pod_set in demand.pod_sets
         for row in freed
     )

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from propcache.api import cached_property
 
-from gangsched.engine.placement.constraints.constraint import Rule
+from gangsched.engine.placement.constraints.constraint import Constraint
 from gangsched.engine.state.arrays import Floats, Ints, Mask, Room, holds_one, per_domain, slots
-from gangsched.engine.state.demand import Demand, Kind
+from gangsched.engine.state.demand import Demand, PodSet
 from gangsched.engine.state.nodes import Column
 from gangsched.model.quantities import Amounts
 
-_MOST_KINDS_COMPARED = 16
+_MOST_POD_SETS_COMPARED = 16
 _MOST_DOMAINS_JUDGED = 256
 
 
@@ -21,12 +21,12 @@ class Shortfall:
     """Why no placement was found."""
 
     need: int
-    kind: Kind | None = None
+    pod_set: PodSet | None = None
     """The kind of which too few fit. None where each fits, but not all together."""
     fit: int = 0
     domain: str | None = None
     """The required domain in which the most fit."""
-    rule: str | None = None
+    constraint: str | None = None
     """Names the rules between pods, if there was room but for them."""
     gave_up: bool = False
 
@@ -41,18 +41,18 @@ class Crowd(NamedTuple):
 
 def crowds_of(demand: Demand, masks: list[Mask]) -> list[Crowd]:
     """Each kind with those that are larger. Where that is too many pairs, those that ask for the same resources."""
-    kinds = demand.kinds
-    if len(kinds) <= _MOST_KINDS_COMPARED:
-        groups = [[n for n, other in enumerate(kinds) if _covers(other, kind)] for kind in kinds]
+    pod_sets = demand.pod_sets
+    if len(pod_sets) <= _MOST_POD_SETS_COMPARED:
+        groups = [[n for n, other in enumerate(pod_sets) if _covers(other, pod_set)] for pod_set in pod_sets]
     else:
         by_names: dict[tuple[str, ...], list[int]] = {}
-        for number, kind in enumerate(kinds):
+        for number, pod_set in enumerate(pod_sets):
             if demand.musts[number]:
-                by_names.setdefault(tuple(name for name, _ in kind.shape.requests), []).append(number)
+                by_names.setdefault(tuple(name for name, _ in pod_set.shape.requests), []).append(number)
         groups = list(by_names.values())
     return [
         Crowd(
-            _least_of([kinds[n] for n in group]),
+            _least_of([pod_sets[n] for n in group]),
             np.any([masks[n] for n in group], axis=0),
             sum(demand.musts[n] for n in group),
         )
@@ -62,13 +62,15 @@ def crowds_of(demand: Demand, masks: list[Mask]) -> list[Crowd]:
 
 
 class Bounds:
-    def __init__(self, demand: Demand, room: Room, masks: list[Mask], crowds: list[Crowd], rules: list[Rule]) -> None:
-        self.demand, self._room, self._masks, self._crowds, self._rules = demand, room, masks, crowds, rules
+    def __init__(
+        self, demand: Demand, room: Room, masks: list[Mask], crowds: list[Crowd], constraints: list[Constraint]
+    ) -> None:
+        self.demand, self._room, self._masks, self._crowds, self._constraints = demand, room, masks, crowds, constraints
 
     def slots(self, number: int) -> Ints:
         if number == self.main:
             return self.main_slots
-        return usable_slots(self.demand.kinds[number], self._room, self._masks[number], self._rules)
+        return usable_slots(self.demand.pod_sets[number], self._room, self._masks[number], self._constraints)
 
     @cached_property
     def main(self) -> int:
@@ -78,27 +80,27 @@ class Bounds:
 
     @cached_property
     def main_slots(self) -> Ints:
-        return capped_slots(self.demand.kinds[self.main], self._room, self._masks[self.main], self._rules)
+        return capped_slots(self.demand.pod_sets[self.main], self._room, self._masks[self.main], self._constraints)
 
     def shortfall(self, domains: Column | None) -> Shortfall | None:
         """None unless it is certain that no domain holds the demand."""
         demand = self.demand
-        if len(demand.kinds) == 1 and not demand.rest and domains is None:
-            kind, need = demand.kinds[0], 1 if demand.partial else demand.total
+        if len(demand.pod_sets) == 1 and not demand.rest and domains is None:
+            pod_set, need = demand.pod_sets[0], 1 if demand.partial else demand.total
             fit = self._ceiling(self.main_slots)
-            return Shortfall(need, kind, fit) if fit < need else None
+            return Shortfall(need, pod_set, fit) if fit < need else None
 
         holds = self._may_hold_in_sum(domains)
         # A search for victims fails here hundreds of times, and must not count a thousand kinds to name one.
-        brief = len(demand.kinds) > _MOST_KINDS_COMPARED and not holds.any()
+        brief = len(demand.pod_sets) > _MOST_POD_SETS_COMPARED and not holds.any()
         if (holds := self._may_hold_each(domains, holds)).any():
-            return self._despite_room(domains, holds) if domains and self._rules else None
-        for number in [self.main] if brief else range(len(demand.kinds)):
+            return self._despite_room(domains, holds) if domains and self._constraints else None
+        for number in [self.main] if brief else range(len(demand.pod_sets)):
             must = 1 if demand.partial else demand.musts[number]
             fits = _summed(self.slots(number), domains)
             if (fit := int(fits.max(initial=0))) < must:
                 best = domains.values[int(fits.argmax())] if domains and fit else None
-                return Shortfall(must, demand.kinds[number], fit, best)
+                return Shortfall(must, demand.pod_sets[number], fit, best)
         return Shortfall(demand.total)
 
     def may_hold(self, domains: Column | None) -> Mask:
@@ -110,7 +112,7 @@ class Bounds:
         holds = np.ones(len(domains.values) if domains else 1, np.bool_)
         for crowd in self._crowds:
             holds &= _summed(slots(self._room, crowd.requests, crowd.mask), domains) >= crowd.size
-        if len(self.demand.kinds) > _MOST_KINDS_COMPARED:
+        if len(self.demand.pod_sets) > _MOST_POD_SETS_COMPARED:
             self._rule_out_by_amounts(holds, domains, True)
         return holds
 
@@ -118,19 +120,19 @@ class Bounds:
         demand = self.demand
         by_role: dict[str, Floats] = {}
         usable = np.zeros(len(self._masks[0]), np.bool_)
-        for number, (kind, must) in enumerate(zip(demand.kinds, demand.musts, strict=True)):
+        for number, (pod_set, must) in enumerate(zip(demand.pod_sets, demand.musts, strict=True)):
             if not np.count_nonzero(holds):
                 return holds
             count = self.slots(number)
             usable |= count > 0
-            fit = np.minimum(_summed(count, domains), len(kind.pods))
+            fit = np.minimum(_summed(count, domains), len(pod_set.pods))
             holds &= fit >= must
-            by_role[kind.role] = by_role.get(kind.role, 0) + fit
+            by_role[pod_set.role] = by_role.get(pod_set.role, 0) + fit
         holds &= sum(by_role.values()) >= (1 if demand.partial else demand.total)
         for role, need in demand.roles.items():
             holds &= by_role.get(role, 0) >= need
 
-        if holds.any() and (len(demand.kinds) > 1 or demand.rest):
+        if holds.any() and (len(demand.pod_sets) > 1 or demand.rest):
             self._rule_out_by_amounts(holds, domains, usable | bool(demand.rest))
         return holds
 
@@ -142,7 +144,7 @@ class Bounds:
     def _despite_room(self, domains: Column, holds: Mask) -> Shortfall | None:
         """None unless the rules keep too many pods of the only kind out of each domain that has room for them."""
         demand = self.demand
-        if len(demand.kinds) > 1 or demand.partial or np.count_nonzero(holds) > _MOST_DOMAINS_JUDGED:
+        if len(demand.pod_sets) > 1 or demand.partial or np.count_nonzero(holds) > _MOST_DOMAINS_JUDGED:
             return None
         most, best = 0, None
         for code in np.flatnonzero(holds).tolist():
@@ -150,29 +152,31 @@ class Bounds:
                 return None
             if fit > most:
                 most, best = fit, domains.values[code]
-        return Shortfall(demand.total, demand.kinds[0], most, best)
+        return Shortfall(demand.total, demand.pod_sets[0], most, best)
 
     def _ceiling(self, count: Ints) -> int:
         """At most how many pods of the only kind fit in these slots."""
         fit = int(np.add.reduce(count))
-        for rule in self._rules:
-            if (ceiling := rule.ceiling(self.demand.kinds[0].pods[0], count)) is not None:
+        for constraint in self._constraints:
+            if (ceiling := constraint.ceiling(self.demand.pod_sets[0].pods[0], count)) is not None:
                 fit = min(fit, ceiling)
         return fit
 
 
-def capped_slots(kind: Kind, room: Room, mask: Mask, rules: list[Rule]) -> Ints:
-    return within_caps(kind, slots(room, kind.shape.requests, mask), rules)
+def capped_slots(pod_set: PodSet, room: Room, mask: Mask, constraints: list[Constraint]) -> Ints:
+    return within_caps(pod_set, slots(room, pod_set.shape.requests, mask), constraints)
 
 
-def usable_slots(kind: Kind, room: Room, mask: Mask, rules: list[Rule]) -> Ints:
+def usable_slots(pod_set: PodSet, room: Room, mask: Mask, constraints: list[Constraint]) -> Ints:
     """It may leave out those for which the kind has no pod."""
-    return within_caps(kind, (slots if len(kind.pods) > 1 else holds_one)(room, kind.shape.requests, mask), rules)
+    return within_caps(
+        pod_set, (slots if len(pod_set.pods) > 1 else holds_one)(room, pod_set.shape.requests, mask), constraints
+    )
 
 
-def within_caps(kind: Kind, count: Ints, rules: list[Rule]) -> Ints:
-    for rule in rules:
-        if (cap := rule.cap(kind.pods[0])) is not None:
+def within_caps(pod_set: PodSet, count: Ints, constraints: list[Constraint]) -> Ints:
+    for constraint in constraints:
+        if (cap := constraint.cap(pod_set.pods[0])) is not None:
             np.minimum(count, cap, out=count)
     return count
 
@@ -183,13 +187,13 @@ def _summed(values: Ints, domains: Column | None) -> Floats:
     return np.add.reduce(values, dtype=np.float64, keepdims=True)
 
 
-def _least_of(kinds: list[Kind]) -> Amounts:
-    requests = [dict(kind.shape.requests) for kind in kinds]
+def _least_of(pod_sets: list[PodSet]) -> Amounts:
+    requests = [dict(pod_set.shape.requests) for pod_set in pod_sets]
     least = ((name, min(each.get(name, 0) for each in requests)) for name in requests[0])
     return tuple((name, amount) for name, amount in least if amount)
 
 
-def _covers(larger: Kind, smaller: Kind) -> bool:
+def _covers(larger: PodSet, smaller: PodSet) -> bool:
     """Whether each pod of one kind takes up a slot of the other."""
     requests = dict(larger.shape.requests)
     return all(requests.get(name, 0) >= amount for name, amount in smaller.shape.requests)

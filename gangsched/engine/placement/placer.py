@@ -7,16 +7,16 @@ import numpy as np
 from propcache.api import cached_property
 
 from gangsched.engine.placement.bounds import Bounds, Shortfall, crowds_of, within_caps
-from gangsched.engine.placement.constraints import RULES, VOLUME_RULES
-from gangsched.engine.placement.constraints.constraint import Rule
+from gangsched.engine.placement.constraints import CONSTRAINTS, VOLUME_CONSTRAINTS
+from gangsched.engine.placement.constraints.constraint import Constraint
 from gangsched.engine.placement.eligibility import eligible, open_nodes
-from gangsched.engine.placement.scoring import PER_LEVEL, dislike
+from gangsched.engine.placement.scoring import PER_LEVEL, node_costs
 from gangsched.engine.placement.search import BUDGET, Search
 from gangsched.engine.placement.topology import Area, Topology
 from gangsched.engine.placement.trial import Trial
 from gangsched.engine.state.arrays import Floats, Ints, Mask, Room, per_domain, slots
 from gangsched.engine.state.decisions import Placement
-from gangsched.engine.state.demand import TO_COME, Demand, Kind
+from gangsched.engine.state.demand import TO_COME, Demand, PodSet
 from gangsched.engine.state.nodes import Column
 from gangsched.engine.state.state import State
 from gangsched.model.groups import MAX_MEMBERS
@@ -33,17 +33,17 @@ class Everyone:
         return True
 
 
-class Problem:
-    def __init__(self, state: State, demand: Demand, *extra: Rule) -> None:
+class Placer:
+    def __init__(self, state: State, demand: Demand, *extra: Constraint) -> None:
         self._state, self.demand, self._extra = state, demand, list(extra)
         self._nodes = state.ledger.nodes
-        self.masks = [self.eligible(kind) for kind in demand.kinds]
+        self.masks = [self.eligible(pod_set) for pod_set in demand.pod_sets]
         self._required: Column | None = None
         if demand.required:
             topology = Topology(self._nodes, demand)
             self._required, reach = topology.levels[0], topology.reach()
             self.masks = [mask & reach for mask in self.masks]
-        self._crowds = crowds_of(demand, self.masks) if len(demand.kinds) > 1 else []
+        self._crowds = crowds_of(demand, self.masks) if len(demand.pod_sets) > 1 else []
         self._work = 0
 
     @property
@@ -52,12 +52,12 @@ class Problem:
         return self._work > _MOST_WORK
 
     @cached_property
-    def rules(self) -> list[Rule]:
-        if self.demand.is_plain and not self._state.census.carrying and not self._state.ledger.nominees:
+    def constraints(self) -> list[Constraint]:
+        if self.demand.is_plain and not self._state.pod_index.carrying and not self._state.ledger.nominees:
             return self._extra
-        known = RULES + VOLUME_RULES if self.demand.mounting else RULES
+        known = CONSTRAINTS + VOLUME_CONSTRAINTS if self.demand.mounting else CONSTRAINTS
         return [
-            rule(self._state, self.demand) for rule in known if rule.applies(self._state, self.demand)
+            constraint(self._state, self.demand) for constraint in known if constraint.applies(self._state, self.demand)
         ] + self._extra
 
     @cached_property
@@ -65,12 +65,12 @@ class Problem:
         """The nodes that some member may use."""
         return self.masks[0] if len(self.masks) == 1 else np.any(self.masks, axis=0)
 
-    def eligible(self, kind: Kind) -> Mask:
-        ledger, mask = self._state.ledger, eligible(self._nodes, kind.shape.nodes)
-        if kind.role == TO_COME:
+    def eligible(self, pod_set: PodSet) -> Mask:
+        ledger, mask = self._state.ledger, eligible(self._nodes, pod_set.shape.nodes)
+        if pod_set.role == TO_COME:
             # A stand-in borrows its leader's constraints, but workers that need other nodes must have others.
-            whole = {name: ledger.allocatable(name) for name, _ in kind.shape.requests}
-            if not slots(whole, kind.shape.requests, mask).any():
+            whole = {name: ledger.allocatable(name) for name, _ in pod_set.shape.requests}
+            if not slots(whole, pod_set.shape.requests, mask).any():
                 return mask | open_nodes(self._nodes)
         return mask
 
@@ -83,11 +83,15 @@ class Problem:
 
         No node takes more once some of the tenants in `gone` are back.
         """
-        for rule in self.rules:
-            rule.reset(gone)
-        demand = self._split if self.rules else self.demand
-        kind = demand.kinds[demand.musts.index(must := max(demand.musts))]
-        return kind.shape.requests, must, within_caps(kind, self.eligible(kind) * np.int64(MAX_MEMBERS), self.rules)
+        for constraint in self.constraints:
+            constraint.reset(gone)
+        demand = self._split if self.constraints else self.demand
+        pod_set = demand.pod_sets[demand.musts.index(must := max(demand.musts))]
+        return (
+            pod_set.shape.requests,
+            must,
+            within_caps(pod_set, self.eligible(pod_set) * np.int64(MAX_MEMBERS), self.constraints),
+        )
 
     def solve(
         self,
@@ -106,31 +110,37 @@ class Problem:
         if shortfall := bounds.shortfall(self._required):
             return shortfall
 
-        rules = [rule for rule in self.rules if rule.on_empty_cluster or not isinstance(gone, Everyone)]
-        for rule in rules:
-            rule.reset(gone)
-        topology = Topology(self._nodes, demand, tuple(key for rule in rules for key in rule.together()))
-        blame = " and ".join(rule.name for rule in rules if rule.name) or None
-        if rules:
+        constraints = [
+            constraint
+            for constraint in self.constraints
+            if constraint.on_empty_cluster or not isinstance(gone, Everyone)
+        ]
+        for constraint in constraints:
+            constraint.reset(gone)
+        topology = Topology(
+            self._nodes, demand, tuple(key for constraint in constraints for key in constraint.together())
+        )
+        blame = " and ".join(constraint.name for constraint in constraints if constraint.name) or None
+        if constraints:
             demand, reach = self._split, topology.reach()
-            masks = [self._possible(kind, rules, reach) for kind in demand.kinds]
-            bounds = Bounds(demand, room, masks, crowds_of(demand, masks), rules)
+            masks = [self._possible(pod_set, constraints, reach) for pod_set in demand.pod_sets]
+            bounds = Bounds(demand, room, masks, crowds_of(demand, masks), constraints)
             if shortfall := bounds.shortfall(topology.levels[0] if topology.hard else None):
-                return replace(shortfall, rule=blame, domain=shortfall.domain if demand.required else None)
+                return replace(shortfall, constraint=blame, domain=shortfall.domain if demand.required else None)
 
-        trial = Trial(self._state.ledger, demand, room, masks, rules, allowance or {})
+        trial = Trial(self._state.ledger, demand, room, masks, constraints, allowance or {})
         search = Search(trial, spread=self._state.policy.placement == "spread")
         if for_proof and not search.can_prove:
-            return Shortfall(demand.total, rule=blame, gave_up=True)
-        placement = self._search(search, topology, bounds, rules, bias)
+            return Shortfall(demand.total, constraint=blame, gave_up=True)
+        placement = self._search(search, topology, bounds, constraints, bias)
         self._work += BUDGET - search.budget
-        return placement or Shortfall(demand.total, rule=blame, gave_up=search.gave_up)
+        return placement or Shortfall(demand.total, constraint=blame, gave_up=search.gave_up)
 
     def _search(
-        self, search: Search, topology: Topology, bounds: Bounds, rules: list[Rule], bias: Floats | None
+        self, search: Search, topology: Topology, bounds: Bounds, constraints: list[Constraint], bias: Floats | None
     ) -> Placement | None:
-        main, need = bounds.demand.kinds[bounds.main], bounds.demand.first_choice[bounds.main]
-        disliked = dislike(self._state.ledger, main.shape)
+        main, need = bounds.demand.pod_sets[bounds.main], bounds.demand.first_choice[bounds.main]
+        disliked = node_costs(self._state.ledger, main.shape)
         last_resorts: list[Area] = []
         preferred_tries = _MOST_PREFERRED_TRIES
         for area in topology.areas(bounds.may_hold, bounds.main_slots, need, len(main.pods), disliked):
@@ -150,16 +160,16 @@ class Problem:
         if search.is_exact:
             return None
         for area in last_resorts:
-            for pull in self._pulls(rules, bounds, area.mask):
+            for pull in self._pulls(constraints, bounds, area.mask):
                 if search.budget <= 0:
                     break
                 if placement := search.greedy(area.mask, area.cost_with(pull)):
                     return placement
         return next(filter(None, (search.exhaustive(area.mask) for area in last_resorts)), None)
 
-    def _pulls(self, rules: list[Rule], bounds: Bounds, area: Mask) -> Iterator[Floats]:
+    def _pulls(self, constraints: list[Constraint], bounds: Bounds, area: Mask) -> Iterator[Floats]:
         """Costs that draw the gang to one domain after another, the roomiest first."""
-        for key in (key for rule in rules for key in rule.hints()):
+        for key in (key for constraint in constraints for key in constraint.hints()):
             codes, values = self._nodes.column(key)
             capacity = per_domain(codes, bounds.main_slots * area, len(values))
             for code in np.argsort(-capacity, kind="stable")[: np.count_nonzero(capacity)]:
@@ -167,11 +177,11 @@ class Problem:
 
     @cached_property
     def _split(self) -> Demand:
-        return self.demand.split(lambda pod: tuple(rule.classify(pod) for rule in self.rules))
+        return self.demand.split(lambda pod: tuple(constraint.classify(pod) for constraint in self.constraints))
 
-    def _possible(self, kind: Kind, rules: list[Rule], reach: Mask) -> Mask:
-        mask = self.eligible(kind) & reach
-        for rule in rules:
-            if (possible := rule.possible(kind.pods[0])) is not None:
+    def _possible(self, pod_set: PodSet, constraints: list[Constraint], reach: Mask) -> Mask:
+        mask = self.eligible(pod_set) & reach
+        for constraint in constraints:
+            if (possible := constraint.possible(pod_set.pods[0])) is not None:
                 mask &= possible
         return mask

@@ -22,14 +22,14 @@ _PER_DEVICE = 2.0
 _MOST_ROWS_MENDED = 8
 
 
-def dislike(ledger: Ledger, shape: Shape) -> Floats:
+def node_costs(ledger: Ledger, shape: Shape) -> Floats:
     """The part that depends on the nodes alone."""
     nodes = ledger.nodes
     devices = frozenset(name for name, _ in shape.requests if is_device(name))
 
     def build() -> Floats:
         cost = nodes.tie_break() + _PER_TAINT * count_taints(nodes, shape.nodes.tolerations, ("PreferNoSchedule",))
-        for weight, selector in shape.liked_nodes:
+        for weight, selector in shape.preferred_nodes:
             cost += PER_WEIGHT * weight * ~nodes.matching(selector)
         for name in ledger.resources():
             if is_device(name) and name not in devices:
@@ -39,7 +39,7 @@ def dislike(ledger: Ledger, shape: Shape) -> Floats:
             cost += 1e-4 * ledger.allocatable(name) / max(1, int(ledger.allocatable(name).max(initial=0)))
         return cost
 
-    return nodes.derived(("dislike", shape.nodes.tolerations, shape.liked_nodes, devices), build)
+    return nodes.derived(("dislike", shape.nodes.tolerations, shape.preferred_nodes, devices), build)
 
 
 class Emptiness:

@@ -26,8 +26,10 @@ _MOST_PODS_EXHAUSTED = 48
 class Search:
     def __init__(self, trial: Trial, spread: bool) -> None:
         self._trial, self._spread = trial, spread
-        self._kinds = trial.demand.kinds
-        self._serial = [any(rule.serial(kind.pods[0]) for rule in trial.rules) for kind in self._kinds]
+        self._pod_sets = trial.demand.pod_sets
+        self._serial = [
+            any(constraint.serial(pod_set.pods[0]) for constraint in trial.constraints) for pod_set in self._pod_sets
+        ]
         self._pass = 30 + len(trial.ledger.nodes.rows) // 100
         """The cost of one look at every node."""
         self.budget = BUDGET
@@ -37,9 +39,9 @@ class Search:
     def is_exact(self) -> bool:
         """Whether a failed greedy try proves that there is no placement.
 
-        A lone kind that settles a domain for itself is given one domain at a time, through `Rule.together`.
+        A lone kind that settles a domain for itself is given one domain at a time, through `Constraint.together`.
         """
-        return self._trial.demand.partial or (len(self._kinds) == 1 and not self._serial[0])
+        return self._trial.demand.partial or (len(self._pod_sets) == 1 and not self._serial[0])
 
     @property
     def can_prove(self) -> bool:
@@ -56,11 +58,11 @@ class Search:
                 # With rules between pods, one kind can open nodes for another that has had its turn.
                 while trial.left and trial.left != before:
                     before = trial.left
-                    for kind in order:
-                        count = min(trial.wanted(kind, only_for_role), limits[kind] - trial.used[kind])
+                    for pod_set in order:
+                        count = min(trial.wanted(pod_set, only_for_role), limits[pod_set] - trial.used[pod_set])
                         if count > 0:
-                            self._fill(kind, count, area, bias, spread)
-                    if not trial.rules:
+                            self._fill(pod_set, count, area, bias, spread)
+                    if not trial.constraints:
                         break
             enough = not trial.left or (settle and trial.demand.partial and trial.steps)
             if enough and (placement := trial.placement(area)):
@@ -77,9 +79,9 @@ class Search:
     def _ways(self) -> Iterator[tuple[list[int], list[int], bool]]:
         """An order of kinds, how many of each to use at most, and whether to spread them."""
         demand = self._trial.demand
-        everything = [len(kind.pods) for kind in self._kinds]
-        if demand.partial or len(self._kinds) == 1:
-            yield list(range(len(self._kinds))), everything, self._spread
+        everything = [len(pod_set.pods) for pod_set in self._pod_sets]
+        if demand.partial or len(self._pod_sets) == 1:
+            yield list(range(len(self._pod_sets))), everything, self._spread
             yield [0], everything, not self._spread
             return
         hardest = self._hardest_first()
@@ -92,115 +94,115 @@ class Search:
     def _hardest_first(self) -> list[int]:
         """Kinds with the fewest nodes to choose from, and among those the largest."""
         masks = self._trial.masks
-        return sorted(range(len(masks)), key=lambda kind: (np.count_nonzero(masks[kind]), -self._sizes[kind]))
+        return sorted(range(len(masks)), key=lambda pod_set: (np.count_nonzero(masks[pod_set]), -self._sizes[pod_set]))
 
     @cached_property
     def _sizes(self) -> list[float]:
         """By kind, in shares of the largest node."""
         ledger = self._trial.ledger
         largest = {name: int(ledger.allocatable(name).max(initial=1)) for name in self._trial.demand.resources}
-        return [sum(amount / largest[name] for name, amount in kind.shape.requests) for kind in self._kinds]
+        return [sum(amount / largest[name] for name, amount in pod_set.shape.requests) for pod_set in self._pod_sets]
 
-    def _fill(self, kind: int, count: int, area: Mask, bias: Floats | None, spread: bool) -> None:
+    def _fill(self, pod_set: int, count: int, area: Mask, bias: Floats | None, spread: bool) -> None:
         trial = self._trial
         self.budget -= 3 * self._pass + 3 * count
-        room = trial.slots(kind, area)
-        cost = trial.cost(kind, spread)
+        room = trial.slots(pod_set, area)
+        cost = trial.cost(pod_set, spread)
         if bias is not None:
             cost += bias
-        if count > 1 and (keys := self._settled_by(kind)):
-            if self._put_one(kind, room, cost + self._crowding(kind, room, keys, count)) is not None:
-                self._fill(kind, count - 1, area, bias, spread)
+        if count > 1 and (keys := self._settled_by(pod_set)):
+            if self._put_one(pod_set, room, cost + self._crowding(pod_set, room, keys, count)) is not None:
+                self._fill(pod_set, count - 1, area, bias, spread)
         elif count == 1:
-            self._put_one(kind, room, cost)
-        elif self._serial[kind]:
-            self._fill_one_by_one(kind, count, room, cost, spread)
+            self._put_one(pod_set, room, cost)
+        elif self._serial[pod_set]:
+            self._fill_one_by_one(pod_set, count, room, cost, spread)
         else:
-            self._fill_at_once(kind, count, room, cost, spread)
+            self._fill_at_once(pod_set, count, room, cost, spread)
 
-    def _settled_by(self, kind: int) -> tuple[str, ...]:
-        pod = self._kinds[kind].pods[0]
-        return tuple(key for rule in self._trial.rules for key in rule.settles(pod))
+    def _settled_by(self, pod_set: int) -> tuple[str, ...]:
+        pod = self._pod_sets[pod_set].pods[0]
+        return tuple(key for constraint in self._trial.constraints for key in constraint.settles(pod))
 
-    def _crowding(self, kind: int, room: Ints, keys: tuple[str, ...], count: int) -> Floats:
+    def _crowding(self, pod_set: int, room: Ints, keys: tuple[str, ...], count: int) -> Floats:
         """A cost for the share of these pods that would find no room in each node's domain."""
         codes, values = self._trial.ledger.nodes.domains(keys)
-        held = per_domain(codes, self._with_rules(kind, room, np.zeros(1))[0], len(values))
+        held = per_domain(codes, self._with_constraints(pod_set, room, np.zeros(1))[0], len(values))
         return np.append(8 * PER_LEVEL * np.maximum(1 - held / count, 0), 0).take(codes)
 
-    def _put_one(self, kind: int, room: Ints, cost: Floats) -> int | None:
+    def _put_one(self, pod_set: int, room: Ints, cost: Floats) -> int | None:
         """On the cheapest node that takes it, whose row is returned."""
-        room, cost = self._with_rules(kind, room, cost)
+        room, cost = self._with_constraints(pod_set, room, cost)
         row = int(np.where(room, cost, np.inf).argmin())
         if not room[row]:
             return None
-        self._trial.put(kind, row)
+        self._trial.put(pod_set, row)
         return row
 
-    def _fill_one_by_one(self, kind: int, count: int, room: Ints, cost: Floats, spread: bool) -> None:
-        step = self._trial.cost_step(kind, spread)
+    def _fill_one_by_one(self, pod_set: int, count: int, room: Ints, cost: Floats, spread: bool) -> None:
+        step = self._trial.cost_step(pod_set, spread)
         for _ in range(count):
             self.budget -= self._pass
-            if (row := self._put_one(kind, room, cost)) is None:
+            if (row := self._put_one(pod_set, room, cost)) is None:
                 return
             room[row] -= 1
             cost[row] += step[row]
 
-    def _fill_at_once(self, kind: int, count: int, room: Ints, cost: Floats, spread: bool) -> None:
+    def _fill_at_once(self, pod_set: int, count: int, room: Ints, cost: Floats, spread: bool) -> None:
         trial = self._trial
-        room, cost = self._with_rules(kind, room, cost)
+        room, cost = self._with_constraints(pod_set, room, cost)
         rows = room.nonzero()[0]
         if len(rows) > 4 * count + 200:
             rows = rows[np.argpartition(cost[rows], count)[:count]]
         rows = rows[cost[rows].argsort()[:count]]
         if spread:
-            for row, taken in _level(rows, room, cost, trial.cost_step(kind, spread), count):
-                trial.put(kind, row, taken)
+            for row, taken in _level(rows, room, cost, trial.cost_step(pod_set, spread), count):
+                trial.put(pod_set, row, taken)
             return
         # Each node takes all that it holds of what the cheaper ones have left.
         holds = room[rows]
         takes = np.minimum(holds, count - holds.cumsum() + holds)
         used = takes > 0
-        trial.put_each(kind, rows[used], takes[used])
+        trial.put_each(pod_set, rows[used], takes[used])
 
-    def _with_rules(self, kind: int, room: Ints, cost: Floats) -> tuple[Ints, Floats]:
+    def _with_constraints(self, pod_set: int, room: Ints, cost: Floats) -> tuple[Ints, Floats]:
         trial = self._trial
-        if not trial.rules:
+        if not trial.constraints:
             return room, cost
-        pod = self._kinds[kind].pods[trial.used[kind]]
-        for rule in trial.rules:
-            if (extra := rule.cost(pod)) is not None:
+        pod = self._pod_sets[pod_set].pods[trial.used[pod_set]]
+        for constraint in trial.constraints:
+            if (extra := constraint.cost(pod)) is not None:
                 cost = cost + extra
-        allowed = all_of(rule.allowed(pod) for rule in trial.rules)
+        allowed = all_of(constraint.allowed(pod) for constraint in trial.constraints)
         return room if allowed is None else room * allowed, cost
 
-    def _descend(self, area: Mask, kinds: list[int], first_row: int, seen: set[Hashable]) -> Placement | None:
+    def _descend(self, area: Mask, pod_sets: list[int], first_row: int, seen: set[Hashable]) -> Placement | None:
         """Without rules the order of pods is immaterial, so only one order is tried, and one of any equal nodes."""
         trial = self._trial
         if not trial.left:
             return trial.placement(area)
-        self.budget -= len(kinds) * self._pass
-        rooms = {kind: trial.slots(kind, area) for kind in kinds if trial.wanted(kind) > 0}
-        if sum(min(trial.wanted(kind), int(room.sum())) for kind, room in rooms.items()) < trial.left:
+        self.budget -= len(pod_sets) * self._pass
+        rooms = {pod_set: trial.slots(pod_set, area) for pod_set in pod_sets if trial.wanted(pod_set) > 0}
+        if sum(min(trial.wanted(pod_set), int(room.sum())) for pod_set, room in rooms.items()) < trial.left:
             return None
-        for kind, room in rooms.items():
-            start = first_row if kind == kinds[0] else 0
+        for pod_set, room in rooms.items():
+            start = first_row if pod_set == pod_sets[0] else 0
             alike: set[Hashable] = set()
-            for row in (start + np.flatnonzero(self._with_rules(kind, room, np.zeros(1))[0][start:])).tolist():
+            for row in (start + np.flatnonzero(self._with_constraints(pod_set, room, np.zeros(1))[0][start:])).tolist():
                 self.budget -= 5
                 if self.budget <= 0:
                     self.gave_up = True
                     return None
-                if trial.rules:
-                    key: Hashable = frozenset(Counter([*trial.steps, (kind, row, 1)]).items())
+                if trial.constraints:
+                    key: Hashable = frozenset(Counter([*trial.steps, (pod_set, row, 1)]).items())
                 else:
                     key = (*(array[row] for array in trial.room.values()), *(mask[row] for mask in trial.masks))
-                tried = seen if trial.rules else alike
+                tried = seen if trial.constraints else alike
                 if key in tried:
                     continue
                 tried.add(key)
-                trial.put(kind, row)
-                later = (kinds, 0) if trial.rules else (kinds[kinds.index(kind) :], row)
+                trial.put(pod_set, row)
+                later = (pod_sets, 0) if trial.constraints else (pod_sets[pod_sets.index(pod_set) :], row)
                 if placement := self._descend(area, *later, seen):
                     return placement
                 trial.undo()

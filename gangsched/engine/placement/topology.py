@@ -51,7 +51,7 @@ class Topology:
         return mask
 
     def areas(
-        self, may_hold: Callable[[Column], Mask], slots: Ints, need: int, have: int, dislike: Floats
+        self, may_hold: Callable[[Column], Mask], slots: Ints, need: int, have: int, node_costs: Floats
     ) -> Iterator[Area]:
         """`may_hold` judges domains for all shapes.
 
@@ -61,7 +61,7 @@ class Topology:
             yield Area(self._nodes.present(), None, True)
             return
         # Rounding drops the tie-breaks, and leaves the taints, preferences and idle devices.
-        liked = slots * (np.rint(dislike) <= np.rint(dislike[slots > 0].min(initial=np.inf)))
+        liked = slots * (np.rint(node_costs) <= np.rint(node_costs[slots > 0].min(initial=np.inf)))
         widest = per_domain(self.levels[0].codes, slots, len(self.levels[0].values))
         for depth in reversed(range(len(self.levels))):
             codes, values = level = self.levels[depth]

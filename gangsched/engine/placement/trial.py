@@ -4,9 +4,9 @@ from collections import defaultdict
 from itertools import repeat
 
 from gangsched.engine.placement.bounds import usable_slots
-from gangsched.engine.placement.constraints.constraint import Rule
+from gangsched.engine.placement.constraints.constraint import Constraint
 from gangsched.engine.placement.members_to_come import in_any_pieces, likely_nodes
-from gangsched.engine.placement.scoring import Emptiness, dislike, share_of_one
+from gangsched.engine.placement.scoring import Emptiness, node_costs, share_of_one
 from gangsched.engine.state.arrays import Floats, Ints, Mask, Room
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import TO_COME, Demand
@@ -19,62 +19,68 @@ _FEWEST_IN_BULK = 4
 
 class Trial:
     def __init__(
-        self, ledger: Ledger, demand: Demand, room: Room, masks: list[Mask], rules: list[Rule], allowance: Tally
+        self,
+        ledger: Ledger,
+        demand: Demand,
+        room: Room,
+        masks: list[Mask],
+        constraints: list[Constraint],
+        allowance: Tally,
     ) -> None:
-        self.ledger, self.demand, self.masks, self.rules = ledger, demand, masks, rules
+        self.ledger, self.demand, self.masks, self.constraints = ledger, demand, masks, constraints
         self.room = {name: array.copy() for name, array in room.items()}
         self._emptiness = Emptiness(ledger, self.room)
         self._allowance = dict(allowance)
         """What quota leaves, for the resources that it limits."""
         self.steps: list[tuple[int, int, int]] = []
         """Kind, row and how many."""
-        self.used = [0] * len(demand.kinds)
+        self.used = [0] * len(demand.pod_sets)
         self.left = demand.total
         self._roles_left = defaultdict(int, demand.roles)
 
     def wanted(self, number: int, only_for_role: bool = False) -> int:
         """How many more of a kind would help, without taking places that other roles must have."""
-        kind = self.demand.kinds[number]
-        count = max(0, self._roles_left[kind.role]) if kind.role else 0
-        if not only_for_role and kind.role != TO_COME:
+        pod_set = self.demand.pod_sets[number]
+        count = max(0, self._roles_left[pod_set.role]) if pod_set.role else 0
+        if not only_for_role and pod_set.role != TO_COME:
             count += self.left - sum(max(0, left) for left in self._roles_left.values())
         if self._allowance:
-            for name, amount in kind.shape.requests:
+            for name, amount in pod_set.shape.requests:
                 if name in self._allowance:
                     count = min(count, self._allowance[name] // amount)
-        return min(count, len(kind.pods) - self.used[number])
+        return min(count, len(pod_set.pods) - self.used[number])
 
     def slots(self, number: int, area: Mask) -> Ints:
-        """Leaves out what `Rule.allowed` says, since that may change with each pod."""
-        return usable_slots(self.demand.kinds[number], self.room, self.masks[number] & area, self.rules)
+        """Leaves out what `Constraint.allowed` says, since that may change with each pod."""
+        return usable_slots(self.demand.pod_sets[number], self.room, self.masks[number] & area, self.constraints)
 
     def cost(self, number: int, spread: bool) -> Floats:
         """What each node costs the next pod of a kind."""
-        shape = self.demand.kinds[number].shape
+        shape = self.demand.pod_sets[number].shape
         share = self._emptiness.of(shape)
-        return dislike(self.ledger, shape) - share if spread else dislike(self.ledger, shape) + share
+        return node_costs(self.ledger, shape) - share if spread else node_costs(self.ledger, shape) + share
 
     def cost_step(self, number: int, spread: bool) -> Floats:
         """How much that changes with each one placed there."""
-        share = share_of_one(self.ledger, self.demand.kinds[number].shape)
+        share = share_of_one(self.ledger, self.demand.pod_sets[number].shape)
         return share if spread else -share
 
     def put(self, number: int, row: int, count: int = 1) -> None:
         self.steps.append((number, row, count))
-        pods = self.demand.kinds[number].pods
-        for rule in self.rules:
+        pods = self.demand.pod_sets[number].pods
+        for constraint in self.constraints:
             for pod in pods[self.used[number] : self.used[number] + count]:
-                rule.add(pod, row, 1)
+                constraint.add(pod, row, 1)
         self._count(number, row, count)
 
     def put_each(self, number: int, rows: Ints, counts: Ints) -> None:
         """As `put`, on several different rows."""
-        if self.rules or len(rows) < _FEWEST_IN_BULK:
+        if self.constraints or len(rows) < _FEWEST_IN_BULK:
             for row, count in zip(rows.tolist(), counts.tolist(), strict=True):
                 self.put(number, row, count)
             return
         self.steps += zip(repeat(number), rows.tolist(), counts.tolist())
-        for name, amount in self.demand.kinds[number].shape.requests:
+        for name, amount in self.demand.pod_sets[number].shape.requests:
             self.room[name][rows] -= counts * amount
         self._emptiness.stale.update(rows.tolist())
         self._tally(number, int(counts.sum()))
@@ -82,10 +88,10 @@ class Trial:
     def undo(self) -> None:
         number, row, count = self.steps.pop()
         self._count(number, row, -count)
-        pods = self.demand.kinds[number].pods
-        for rule in self.rules:
+        pods = self.demand.pod_sets[number].pods
+        for constraint in self.constraints:
             for pod in reversed(pods[self.used[number] : self.used[number] + count]):
-                rule.add(pod, row, -1)
+                constraint.add(pod, row, -1)
 
     def clear(self) -> None:
         while self.steps:
@@ -101,31 +107,31 @@ class Trial:
             if unplaced:
                 return None
         names = nodes.names()
-        if len(demand.kinds) == 1 and demand.kinds[0].role != TO_COME:
+        if len(demand.pod_sets) == 1 and demand.pod_sets[0].role != TO_COME:
             chosen = [name for _, row, count in self.steps for name in (names[row],) * count]
-            return Placement(list(zip(demand.kinds[0].pods, chosen, strict=False)), to_come)
+            return Placement(list(zip(demand.pod_sets[0].pods, chosen, strict=False)), to_come)
         members = []
-        queues = [iter(kind.pods) for kind in demand.kinds]
+        queues = [iter(pod_set.pods) for pod_set in demand.pod_sets]
         for number, row, count in self.steps:
-            kind, node = demand.kinds[number], names[row]
-            if kind.role == TO_COME:
-                add(to_come.setdefault(node, {}), kind.shape.requests, count)
+            pod_set, node = demand.pod_sets[number], names[row]
+            if pod_set.role == TO_COME:
+                add(to_come.setdefault(node, {}), pod_set.shape.requests, count)
             else:
                 members += [(next(queues[number]), node) for _ in range(count)]
         return Placement(members, to_come)
 
     def _count(self, number: int, row: int, count: int) -> None:
-        for name, amount in self.demand.kinds[number].shape.requests:
+        for name, amount in self.demand.pod_sets[number].shape.requests:
             self.room[name][row] -= amount * count
         self._emptiness.stale.add(row)
         self._tally(number, count)
 
     def _tally(self, number: int, count: int) -> None:
-        kind = self.demand.kinds[number]
-        for name, amount in kind.shape.requests:
+        pod_set = self.demand.pod_sets[number]
+        for name, amount in pod_set.shape.requests:
             if name in self._allowance:
                 self._allowance[name] -= amount * count
         self.used[number] += count
         self.left -= count
-        if kind.role:
-            self._roles_left[kind.role] -= count
+        if pod_set.role:
+            self._roles_left[pod_set.role] -= count

@@ -9,7 +9,7 @@ from gangsched.engine.preemption.units import Unit, Units
 from gangsched.engine.state.arrays import Ints, Mask
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
-from gangsched.model.commands import Ground
+from gangsched.model.commands import EvictionReason
 
 
 class Worth(NamedTuple):
@@ -22,14 +22,14 @@ class Worth(NamedTuple):
 
 
 class Target(NamedTuple):
-    ground: Ground
+    reason: EvictionReason
     side: Queue | None = None
     """For a reclaim, the queue whose guarantee is taken back."""
 
 
 class Candidate(NamedTuple):
     unit: Unit
-    ground: Ground
+    reason: EvictionReason
     side: Queue | None
     worth: Worth
     number: int
@@ -65,15 +65,15 @@ class Offer:
         return len(self.numbers)
 
     def candidates(self, chosen: Mask) -> list[Candidate]:
-        survey, tenants, numbers = self._survey, self._state.assigned.by_slot, self.numbers[chosen]
+        survey, assigned_pods, numbers = self._survey, self._state.assigned.by_slot, self.numbers[chosen]
         columns = (numbers, *np.searchsorted(survey.units.of_pod, (numbers, numbers + 1)), survey.units.gang[numbers])
         rows = np.transpose([*columns, survey.target_of[numbers], *self.worths[:, chosen]]).tolist()
         found = []
         for number, start, stop, gang, target, *fields in rows:
-            pods, worth = [tenants[slot].pod for slot in survey.slots[start:stop].tolist()], Worth(*fields)
+            pods, worth = [assigned_pods[slot].pod for slot in survey.slots[start:stop].tolist()], Worth(*fields)
             unit = Unit(self._state.gangs[survey.units.gangs[gang]], pods, bool(worth.is_minimum))
-            ground, side = survey.targets[target]
-            found.append(Candidate(unit, ground, side, worth, number))
+            reason, side = survey.targets[target]
+            found.append(Candidate(unit, reason, side, worth, number))
         return found
 
     def with_any(self, pods: Mask) -> Mask:
@@ -83,8 +83,8 @@ class Offer:
     def in_gangs_of(self, some: Mask) -> Mask:
         return np.isin(self.gangs, self.gangs[some])
 
-    def on_ground(self, ground: Ground) -> Mask:
-        targets = np.array([each.ground is ground for each in self._survey.targets])
+    def with_reason(self, reason: EvictionReason) -> Mask:
+        targets = np.array([each.reason is reason for each in self._survey.targets])
         return targets.take(self._survey.target_of[self.numbers])
 
     def without(self, forbidden: Mask) -> "Offer":

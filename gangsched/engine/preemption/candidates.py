@@ -14,7 +14,7 @@ from gangsched.engine.state.assigned_pods import Account
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
-from gangsched.model.commands import Ground
+from gangsched.model.commands import EvictionReason
 
 _OVERRUN, _PRIORITY = 0, 1
 """The first two targets."""
@@ -56,14 +56,14 @@ def could_leave(state: State, gang: Gang, sides: list[Queue]) -> Mask:
 
 def reach(state: State, gang: Gang, sides: list[Queue]) -> Mask:
     """The tenants of all that `find` could offer, whoever is covered. Far cheaper than finding them."""
-    departures, spec, claimed = state.assigned, gang.spec, frozenset(_claimed(state, gang, sides))
+    assigned_pods, spec, claimed = state.assigned, gang.spec, frozenset(_claimed(state, gang, sides))
 
     def is_target(account: Account) -> bool:
         listed = account[1]
         return bool(listed and (listed[0] in claimed or (listed[0] == spec.queue and listed[1] < spec.priority)))
 
     key = ("reach", spec.queue, spec.priority, claimed)
-    found = departures.derived(key, lambda: departures.accounts_where(is_target) & ~departures.leaving)
+    found = assigned_pods.derived(key, lambda: assigned_pods.accounts_where(is_target) & ~assigned_pods.leaving)
     if overrunning := backfill.overrunning(state, gang):
         return found | state.assigned.mask_of(uid for other in overrunning for uid in other.placed)
     return found
@@ -76,7 +76,7 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> Offer:
     claimed, overrunning = list(_claimed(state, gang, sides)), backfill.overrunning(state, gang)
     depth = cover.depths([spec.queue, *claimed, *(each.spec.queue for each in overrunning)])[: len(units)]
 
-    targets, target_of = [Target(Ground.OVERRUN), Target(Ground.PRIORITY)], np.full(len(units), -1)
+    targets, target_of = [Target(EvictionReason.OVERRUN), Target(EvictionReason.PRIORITY)], np.full(len(units), -1)
     target_of[(units.queue == codes.get(spec.queue, -1)) & (units.priority < spec.priority)] = _PRIORITY
     stays = np.zeros(len(units), np.bool_)
     # A gang that nothing covers can go whole, whatever covers its surplus members.
@@ -84,7 +84,7 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> Offer:
     for (ours, theirs), names in _by_sides(state, gang, claimed).items():
         inside = np.isin(units.queue, [codes[name] for name in names])
         target_of[inside] = len(targets)
-        targets.append(Target(Ground.RECLAIM, ours))
+        targets.append(Target(EvictionReason.RECLAIM, ours))
         if theirs:
             stays |= inside & has_cover & cover.by(theirs)
     for other in overrunning:

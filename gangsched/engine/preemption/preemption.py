@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gangsched.engine.capacity.access import Obstacles
 from gangsched.engine.capacity.forecast import Forecast
-from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import candidates
 from gangsched.engine.preemption.candidate_table import Candidate
 from gangsched.engine.preemption.victim_search import VictimSearch
@@ -24,11 +24,11 @@ from gangsched.engine.state.decisions import Evict, Placement, Reserve, Victim
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
-from gangsched.model.commands import Ground
+from gangsched.model.commands import EvictionReason
 from gangsched.model.reasons import Purpose
 
 
-def evict_or_wait(state: State, gang: Gang, problem: Problem, wait: Wait) -> Evict | Wait:
+def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict | Wait:
     """Evictions that start the gang, or else its wait with why there are none."""
     if state.now < (back_off := gang.eviction_back_off).until:
         return wait.also(EvictionsPaused(back_off.why, back_off.until), retry_at=back_off.until)
@@ -37,7 +37,7 @@ def evict_or_wait(state: State, gang: Gang, problem: Problem, wait: Wait) -> Evi
         return wait
 
     obstacles = Obstacles(state, gang)
-    forecast = Forecast(state, gang, problem, obstacles.in_the_way)
+    forecast = Forecast(state, gang, placer, obstacles.in_the_way)
     leaving = _leaving(state, forecast)
     if leaving.any() and (placement := forecast.solve(leaving)):
         reservation = _reservation(state, gang, forecast, placement, [])
@@ -57,19 +57,19 @@ def evict_or_wait(state: State, gang: Gang, problem: Problem, wait: Wait) -> Evi
     victims = _by_gang(gang, found.victims)
     reservation = _reservation(state, gang, forecast, found.placement, found.victims)
     reservation.victims = {each.gang: [pod.uid for pod in each.pods] for each in victims}
-    cause = VictimsLeave(owners, len(found.pods), frozenset(each.ground for each in found.victims))
+    cause = VictimsLeave(owners, len(found.pods), frozenset(each.reason for each in found.victims))
     return Evict(victims, reservation, Wait(cause), obstacles.displaced(state))
 
 
-def follow_up(state: State, gang: Gang, problem: Problem, current: Reservation) -> Reserve | Wait | None:
+def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) -> Reserve | Wait | None:
     """For a gang whose victims are leaving: is the room still coming? None if the gang itself has changed."""
     if state.now >= current.deadline:
         return Wait(EvictedInVain(f"{state.owners_of(current.blockers)} did not leave in time"))
     wait = gang.wait if gang.wait and isinstance(gang.wait.main, VictimsLeave) else _waiting(state, current)
-    same = current.demand == problem.demand.signature
-    if same and _is_coming(state, Forecast(state, gang, problem, state.reservations.firm(but=gang.key)), current):
+    same = current.demand == placer.demand.signature
+    if same and _is_coming(state, Forecast(state, gang, placer, state.reservations.firm(but=gang.key)), current):
         return Reserve(current, wait)
-    forecast = Forecast(state, gang, problem, Obstacles(state, gang).in_the_way)
+    forecast = Forecast(state, gang, placer, Obstacles(state, gang).in_the_way)
     if placement := forecast.solve(_leaving(state, forecast)):
         moved = _reservation(state, gang, forecast, placement, [])
         return Reserve(replace(moved, since=current.since, victims=current.victims), wait)
@@ -95,12 +95,12 @@ def _what_became_of(state: State, reservation: Reservation) -> str:
 
 
 def _is_coming(state: State, forecast: Forecast, current: Reservation) -> bool:
-    problem, leaving = forecast.problem, _leaving(state, forecast)
+    placer, leaving = forecast.placer, _leaving(state, forecast)
     footprint = current.on(state.ledger.nodes)
     if len(footprint.rows) < len(current.amounts) or not forecast.covers(footprint, leaving):
         return False
-    usable = all(problem.pool[state.ledger.nodes.index[node]] for _, node in current.members)
-    return usable and (not problem.rules or forecast.solve(leaving) is not None)
+    usable = all(placer.pool[state.ledger.nodes.index[node]] for _, node in current.members)
+    return usable and (not placer.constraints or forecast.solve(leaving) is not None)
 
 
 def _leaving(state: State, forecast: Forecast) -> Mask:
@@ -112,13 +112,13 @@ def _leaving(state: State, forecast: Forecast) -> Mask:
 def _reservation(
     state: State, gang: Gang, forecast: Forecast, placement: Placement, chosen: list[Candidate]
 ) -> Reservation:
-    problem, held, pods = forecast.problem, placement.amounts(), [pod for each in chosen for pod in each.unit.pods]
-    tenants = [each for node in held for each in state.assigned.on_node.get(node, {}).values()]
+    placer, held, pods = forecast.placer, placement.amounts(), [pod for each in chosen for pod in each.unit.pods]
+    assigned_pods = [each for node in held for each in state.assigned.on_node.get(node, {}).values()]
     going = _leaving(state, forecast)
-    if going.any() and (short := [cap.queue for cap in forecast.now.caps if limits.exceeded([cap], problem.demand)]):
+    if going.any() and (short := [cap.queue for cap in forecast.now.caps if limits.exceeded([cap], placer.demand)]):
         freeing = going & limits.charged_to(state, short)
-        tenants += state.assigned.where(freeing)
-    leaving = [each for each in tenants if going[each.slot]]
+        assigned_pods += state.assigned.where(freeing)
+    leaving = [each for each in assigned_pods if going[each.slot]]
     gone_by = max([state.now, *(state.now + pod.traits.grace for pod in pods), *(each.ends for each in leaving)])
     return Reservation(
         gang.key,
@@ -126,7 +126,7 @@ def _reservation(
         held,
         deadline=gone_by + gang.spec.timeout,
         since=state.now,
-        demand=problem.demand.signature,
+        demand=placer.demand.signature,
         blockers=frozenset(pod.uid for pod in (*pods, *(each.pod for each in leaving))),
         members=placement.members,
     )
@@ -142,13 +142,13 @@ def _by_gang(gang: Gang, chosen: list[Candidate]) -> tuple[Victim, ...]:
         victim = each.unit.gang
         if victim not in found:
             cause = f"preempted by gang {gang.key}, {_why(gang, each)}"
-            found[victim] = Victim(victim.key, [], cause, each.ground)
+            found[victim] = Victim(victim.key, [], cause, each.reason)
         found[victim].pods.extend(each.unit.pods)
     return tuple(found.values())
 
 
 def _why(gang: Gang, victim: Candidate) -> str:
-    if victim.ground is Ground.PRIORITY:
+    if victim.reason is EvictionReason.PRIORITY:
         return f"which has priority {gang.spec.priority} against its {victim.worth.priority}"
     if victim.side:
         return f"which reclaims the guarantee of queue {victim.side.name}"

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from gangsched.engine.capacity.diagnosis import exceeds_cluster
-from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption.cover import Claim, Cover, preemptors
 from gangsched.engine.preemption.units import Unit, running_units, units_of
 from gangsched.engine.quota import limits
@@ -83,6 +83,6 @@ def _has_rivals(state: State, queue: Queue, occupied: set[str]) -> bool:
 
 def _could_run(state: State, gang: Gang) -> bool:
     demand = gang.demand
-    if not isinstance(demand, Demand) or exceeds_cluster(state, Problem(state, demand)):
+    if not isinstance(demand, Demand) or exceeds_cluster(state, Placer(state, demand)):
         return False
     return not any(limits.is_hopeless(cap, demand) for cap in limits.limits(state, gang, demand.resources, []))

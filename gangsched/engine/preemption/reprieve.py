@@ -34,7 +34,7 @@ class Plan(NamedTuple):
 
 class Reprieve:
     def __init__(self, state: State, forecast: Forecast, leaving: Mask, taken: list[Candidate], price: Floats) -> None:
-        self._state, self._problem, self._taken, self._price = state, forecast.problem, taken, price
+        self._state, self._placer, self._taken, self._price = state, forecast.placer, taken, price
         self._placement = Placement([])
         self._held: dict[int, Tally] = {}
         """By row, and in all: what the placement takes."""
@@ -73,8 +73,8 @@ class Reprieve:
         return victims[::-1]
 
     def _count_places(self) -> None:
-        required, nodes = self._problem.demand.required, self._state.ledger.nodes
-        self._requests, self._must, self._most = self._problem.main_need(Gone(self._state.assigned, self._gone))
+        required, nodes = self._placer.demand.required, self._state.ledger.nodes
+        self._requests, self._must, self._most = self._placer.main_need(Gone(self._state.assigned, self._gone))
         self._codes, domains = nodes.column(required) if required else nodes.domains(())
         places = np.minimum(slots(self._room, self._requests, self._most > 0), self._most)
         self._places = per_domain(self._codes, places, len(domains))
@@ -122,7 +122,7 @@ class Reprieve:
         if places.max(initial=0) < self._must:
             return False
         self._shift(pods, -1)
-        if self._still_fits(pods, back) or (not self._problem.is_worn_out and self._solve()):
+        if self._still_fits(pods, back) or (not self._placer.is_worn_out and self._solve()):
             self._places = places
             return True
         self._shift(pods, 1)
@@ -140,12 +140,12 @@ class Reprieve:
         )
 
     def _is_minded(self, pods: Iterable[Pod]) -> bool:
-        rules = self._problem.rules
-        return bool(rules) and any(rule.minds(pod) for pod in pods for rule in rules)
+        constraints = self._placer.constraints
+        return bool(constraints) and any(constraint.minds(pod) for pod in pods for constraint in constraints)
 
     def _solve(self) -> bool:
         ledger = self._state.ledger
-        found = Free(self._room, self._caps, Gone(ledger.assigned, self._gone)).place(self._problem, self._price)
+        found = Free(self._room, self._caps, Gone(ledger.assigned, self._gone)).place(self._placer, self._price)
         if not isinstance(found, Placement):
             return False
         self._placement = found
@@ -156,14 +156,14 @@ class Reprieve:
     def _shift(self, pods: list[Pod], sign: int) -> None:
         state = self._state
         for pod in pods:
-            tenant = state.assigned[pod.uid]
-            if (row := state.ledger.nodes.index.get(tenant.node)) is None:
+            assigned = state.assigned[pod.uid]
+            if (row := state.ledger.nodes.index.get(assigned.node)) is None:
                 continue
-            self._gone[tenant.slot] = sign > 0
+            self._gone[assigned.slot] = sign > 0
             asks = dict(pod.shape.requests)
             for name, array in self._room.items():
                 array[row] += sign * asks.get(name, 0)
-            charged = state.queues.charged(tenant.queues)
+            charged = state.queues.charged(assigned.queues)
             self._caps = [
                 cap.changed_by(sign * asks.get(cap.resource, 0)) if cap.queue in charged else cap for cap in self._caps
             ]

@@ -20,7 +20,7 @@ _PRICE = 3000.0
 
 def choose(state: State, forecast: Forecast, leaving: Mask, offer: Offer) -> Plan | None:
     """`leaving` are the tenants that go in any case. They do not suffice."""
-    owners, rows, nodes = offer.owners, state.assigned.rows[offer.slots], len(forecast.problem.pool)
+    owners, rows, nodes = offer.owners, state.assigned.rows[offer.slots], len(forecast.placer.pool)
     turn = np.where(leaving, -1, np.nan)
     turn[offer.slots] = np.where(rows >= 0, owners, np.nan)
     found = forecast.first(range(len(offer)), lambda last: turn <= last)
@@ -53,16 +53,16 @@ def choose(state: State, forecast: Forecast, leaving: Mask, offer: Offer) -> Pla
 
 def _with_quota(state: State, forecast: Forecast, leaving: Mask, offer: Offer, some: Mask, cap: limits.Cap) -> Mask:
     """These, and the first that free what this cap still lacks."""
-    departures = state.assigned
+    assigned_pods = state.assigned
 
     def admits(taken: Mask) -> bool:
         gone = leaving.copy()
         gone[offer.slots] = taken[offer.owners]
-        return not limits.exceeded(limits.after(state, [cap], gone & (departures.rows >= 0)), forecast.problem.demand)
+        return not limits.exceeded(limits.after(state, [cap], gone & (assigned_pods.rows >= 0)), forecast.placer.demand)
 
     if admits(some):
         return some
-    frees = limits.charged_to(state, [cap.queue]) & (departures.asks(cap.resource) > 0)
+    frees = limits.charged_to(state, [cap.queue]) & (assigned_pods.asks(cap.resource) > 0)
     helps = offer.with_any(frees[offer.slots])
     turn = np.where(helps, helps.cumsum(), np.inf)
     more: Mask = turn <= first_true(range(int(helps.sum())), lambda count: admits(some | (turn <= count)), 1)

@@ -25,7 +25,7 @@ from gangsched.engine.state.causes import (
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
-from gangsched.model.commands import Ground
+from gangsched.model.commands import EvictionReason
 from gangsched.model.context import Budget
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import total
@@ -37,7 +37,7 @@ _MOST_ROUNDS = 7
 class VictimSearch:
     def __init__(self, state: State, gang: Gang, forecast: Forecast, leaving: Mask) -> None:
         self._state, self._gang, self._forecast, self._leaving = state, gang, forecast, leaving
-        self._sides = guarantees.naming(state, gang, forecast.problem.demand.least)
+        self._sides = guarantees.naming(state, gang, forecast.placer.demand.least)
         self._budgets = Budgets(state)
         self._budget: Budget | None = None
         self._outranked = False
@@ -56,7 +56,7 @@ class VictimSearch:
                 break
             # Claiming more adds no victim inside the deepest of them.
             caps = limits.after(state, guarantees.as_caps(state, more[0], gang), self._leaving | reach)
-            if limits.exceeded(caps, forecast.problem.demand):
+            if limits.exceeded(caps, forecast.placer.demand):
                 continue
             bounded = forecast.within([cap for each in more for cap in guarantees.as_caps(state, each, gang)])
             found = self._claiming(bounded, within + more, candidates.reach(state, gang, within + more))
@@ -70,14 +70,14 @@ class VictimSearch:
     def _claiming(self, forecast: Forecast, sides: list[Queue], reach: Mask) -> Plan | None:
         if not forecast.may_fit(self._leaving | reach):
             return None
-        offer = candidates.find(self._state, self._gang, forecast.problem.pool, sides)
+        offer = candidates.find(self._state, self._gang, forecast.placer.pool, sides)
         if found := self._among(forecast, offer):
             return found
         untried = reach & ~self._leaving
         untried[offer.slots] = False
         if untried.any():
             self._causes[VictimsProtected()] = None
-        if forecast.problem.rules:
+        if forecast.placer.constraints:
             self._causes[OtherPodsForbid()] = None
         return None
 
@@ -101,8 +101,8 @@ class VictimSearch:
         If there is none, give each budget to the plan's first victims, and forbid all others that would draw on what
         is then spent.
         """
-        budgets, tenants = self._budgets, self._state.assigned.by_slot
-        guarded = offer.with_any(np.array([budgets.guards(tenants[slot].pod) for slot in offer.slots.tolist()]))
+        budgets, assigned_pods = self._budgets, self._state.assigned.by_slot
+        guarded = offer.with_any(np.array([budgets.guards(assigned_pods[slot].pod) for slot in offer.slots.tolist()]))
         drawing = offer.candidates(offer.in_gangs_of(guarded))
         forbidden = [each for each in drawing if budgets.broken_by(budgets.cost(_with_surplus(each.unit)))]
         if not forbidden:
@@ -119,7 +119,7 @@ class VictimSearch:
     def _outranking(self, found: Plan, offer: Offer) -> Mask:
         """A victim may outrank its preemptor only if nobody is owed afterwards."""
         _, _, depths, priorities = offer.worths
-        contests: Mask = offer.on_ground(Ground.PRIORITY) & offer.is_minimum & (depths > 0)
+        contests: Mask = offer.with_reason(EvictionReason.PRIORITY) & offer.is_minimum & (depths > 0)
         whole: Mask = np.isin(offer.numbers, [each.number for each in found.victims if each.unit.is_minimum])
         if not (contests & whole).any():
             return contests & whole

@@ -9,12 +9,12 @@ from gangsched.engine.capacity.access import obstacles_now
 from gangsched.engine.capacity.free import room_now, unreserved_room
 from gangsched.engine.gangs.demand import obstacle
 from gangsched.engine.placement.bounds import capped_slots
-from gangsched.engine.placement.constraints.constraint import Rule
+from gangsched.engine.placement.constraints.constraint import Constraint
 from gangsched.engine.placement.eligibility import selected
-from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.placer import Placer
 from gangsched.engine.placement.topology import Topology
 from gangsched.engine.state.arrays import Mask, Room, slots
-from gangsched.engine.state.demand import TO_COME, Demand, Kind, in_binding_order
+from gangsched.engine.state.demand import TO_COME, Demand, PodSet, in_binding_order
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.nodes import Nodes
 from gangsched.engine.state.state import State
@@ -44,37 +44,40 @@ def filter_counts(state: State, key: GangKey) -> tuple[FilterCounts, ...]:
     if not demand.pods:
         return ()
     obstacles = obstacles_now(state, gang)
-    problem = Problem(state, demand.beside(obstacles.in_the_way))
-    for rule in problem.rules:
-        rule.reset(())
+    placer = Placer(state, demand.beside(obstacles.in_the_way))
+    for constraint in placer.constraints:
+        constraint.reset(())
     room = room_now(state, gang, demand.resources, obstacles)
-    commonest = sorted(demand.kinds, key=lambda kind: -len(kind.pods))[:_MOST_SHAPES]
-    return tuple(_count(state, gang, problem, kind, room) for kind in commonest)
+    commonest = sorted(demand.pod_sets, key=lambda pod_set: -len(pod_set.pods))[:_MOST_SHAPES]
+    return tuple(_count(state, gang, placer, pod_set, room) for pod_set in commonest)
 
 
-def _count(state: State, gang: Gang, problem: Problem, kind: Kind, room: Room) -> FilterCounts:
+def _count(state: State, gang: Gang, placer: Placer, pod_set: PodSet, room: Room) -> FilterCounts:
     nodes = state.ledger.nodes
     left, steps = nodes.present(), []
-    for each in (*_node_filters(nodes, problem.demand, kind), *_room_filters(state, gang, problem.rules, kind, room)):
+    for each in (
+        *_node_filters(nodes, placer.demand, pod_set),
+        *_room_filters(state, gang, placer.constraints, pod_set, room),
+    ):
         left = left & each.passes
         steps.append(FilterStep(each.constraint, int(np.count_nonzero(left)), each.declared))
     return FilterCounts(
-        shape=kind.shape,
-        members=len(kind.pods),
-        example=TO_COME if kind.role == TO_COME else kind.pods[0].name,
+        shape=pod_set.shape,
+        members=len(pod_set.pods),
+        example=TO_COME if pod_set.role == TO_COME else pod_set.pods[0].name,
         nodes=len(nodes.index),
         steps=tuple(steps),
-        fit=int(capped_slots(kind, room, left, problem.rules).sum()),
+        fit=int(capped_slots(pod_set, room, left, placer.constraints).sum()),
     )
 
 
-def _node_filters(nodes: Nodes, demand: Demand, kind: Kind) -> Iterator[_Filter]:
+def _node_filters(nodes: Nodes, demand: Demand, pod_set: PodSet) -> Iterator[_Filter]:
     """The constraints that depend on a node's labels and taints."""
 
     def all_but(names: list[str]) -> Mask:
         return np.isin(np.arange(len(nodes.rows)), [nodes.index[name] for name in names], invert=True)
 
-    wanted = kind.shape.nodes
+    wanted = pod_set.shape.nodes
     for requirement in wanted.selector:
         yield _Filter(f"node selector {requirement}", nodes.matching((requirement,)), declared=True)
     if wanted.terms != NodeFilter().terms:
@@ -89,10 +92,12 @@ def _node_filters(nodes: Nodes, demand: Demand, kind: Kind) -> Iterator[_Filter]
         yield _Filter(f"required topology {demand.required}", Topology(nodes, demand).reach(), declared=True)
 
 
-def _room_filters(state: State, gang: Gang, rules: list[Rule], kind: Kind, room: Room) -> Iterator[_Filter]:
+def _room_filters(
+    state: State, gang: Gang, constraints: list[Constraint], pod_set: PodSet, room: Room
+) -> Iterator[_Filter]:
     """The constraints that depend on a node's size, on the pods that run, and on reservations."""
     ledger, present = state.ledger, state.ledger.nodes.present()
-    requests = sorted(kind.shape.requests, key=lambda request: not is_device(request[0]))
+    requests = sorted(pod_set.shape.requests, key=lambda request: not is_device(request[0]))
 
     def holds(amounts: Room, *asked: tuple[str, int]) -> Mask:
         return np.greater(slots(amounts, asked, present), 0)
@@ -102,9 +107,9 @@ def _room_filters(state: State, gang: Gang, rules: list[Rule], kind: Kind, room:
 
     for name, amount in requests:
         yield _Filter(f"too small for {named(name, amount)}", holds({name: ledger.allocatable(name)}, (name, amount)))
-    for rule in rules:
-        if (possible := rule.possible(kind.pods[0])) is not None:
-            yield _Filter(rule.name or "volumes", possible, declared=bool(rule.name))
+    for constraint in constraints:
+        if (possible := constraint.possible(pod_set.pods[0])) is not None:
+            yield _Filter(constraint.name or "volumes", possible, declared=bool(constraint.name))
     free = unreserved_room(state, gang, [name for name, _ in requests])
     for name, amount in requests:
         yield _Filter(f"too full for {named(name, amount)}", holds(free, (name, amount)))

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from gangsched.engine.capacity.access import obstacles_now
 from gangsched.engine.capacity.free import room_now
 from gangsched.engine.placement.eligibility import eligible
-from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.placer import Placer
 from gangsched.engine.placement.topology import Topology
 from gangsched.engine.state.arrays import Mask, Room, per_domain, slots
-from gangsched.engine.state.demand import Demand, Kind
+from gangsched.engine.state.demand import Demand, PodSet
 from gangsched.engine.state.nodes import Nodes
 from gangsched.engine.state.state import State
 from gangsched.model.groups import GangKey
@@ -32,17 +32,17 @@ def node_options(state: State, key: GangKey) -> NodeOptions:
         raise ValueError(f"gang {key} has no request")
     if demand.mounting:
         demand = demand.split(partial(_volumes, state))
-    problem, room = Problem(state, demand), room_now(state, gang, demand.resources, obstacles_now(state, gang))
-    for rule in problem.rules:
-        rule.reset(())
+    placer, room = Placer(state, demand), room_now(state, gang, demand.resources, obstacles_now(state, gang))
+    for constraint in placer.constraints:
+        constraint.reset(())
     pod_sets = tuple(
         PodSetOptions(
-            shape=kind.shape,
-            members=len(kind.pods),
-            volumes=_volumes(state, kind.pods[0]),
-            best_nodes=_best_nodes(state, problem, kind, room) if rank < _MOST_POD_SETS else (),
+            shape=pod_set.shape,
+            members=len(pod_set.pods),
+            volumes=_volumes(state, pod_set.pods[0]),
+            best_nodes=_best_nodes(state, placer, pod_set, room) if rank < _MOST_POD_SETS else (),
         )
-        for rank, kind in enumerate(sorted(demand.kinds, key=lambda kind: -len(kind.pods)))
+        for rank, pod_set in enumerate(sorted(demand.pod_sets, key=lambda pod_set: -len(pod_set.pods)))
     )
     domains = nodes.column(demand.required).values if demand.required else []
     domain = domains[Topology(nodes, demand).home() or 0] if domains else None
@@ -60,26 +60,26 @@ def _total(demand: Demand) -> Amounts:
 
 def _cordoned(nodes: Nodes, demand: Demand, room: Room) -> tuple[Node, ...]:
     gain = np.zeros(len(nodes.rows), np.int64)
-    for shape in {kind.shape for kind in demand.kinds}:
+    for shape in {pod_set.shape for pod_set in demand.pod_sets}:
         tolerant = replace(shape.nodes, tolerations=(*shape.nodes.tolerations, Toleration(CORDON.key, "Exists")))
         gain += slots(room, shape.requests, eligible(nodes, tolerant) & ~eligible(nodes, shape.nodes))
     useful = [node for row in np.flatnonzero(gain).tolist() if (node := nodes.rows[row])]
     return tuple(sorted(useful, key=lambda node: (-gain[nodes.index[node.name]], node.name)))
 
 
-def _best_nodes(state: State, problem: Problem, kind: Kind, room: Room) -> tuple[Node, ...]:
-    nodes, demand = state.ledger.nodes, problem.demand
-    requests = _total(demand) if demand.required == HOSTNAME else kind.shape.requests
+def _best_nodes(state: State, placer: Placer, pod_set: PodSet, room: Room) -> tuple[Node, ...]:
+    nodes, demand = state.ledger.nodes, placer.demand
+    requests = _total(demand) if demand.required == HOSTNAME else pod_set.shape.requests
     allocatable = {name: state.ledger.allocatable(name) for name, _ in requests}
-    holds = slots(allocatable, requests, problem.masks[demand.kinds.index(kind)])
+    holds = slots(allocatable, requests, placer.masks[demand.pod_sets.index(pod_set)])
     if not holds.any():
         return ()
-    apart = [each.term for each in kind.shape.spread if each.hard] + list(kind.shape.anti_affinity)
+    apart = [each.term for each in pod_set.shape.spread if each.hard] + list(pod_set.shape.anti_affinity)
     spread_keys = tuple(sorted({term.topology_key for term in apart} - {HOSTNAME}))
     candidates = holds > 0
     # Members that must spread may need a new node in any domain, even in one that their constraints bar for now.
     if demand.required or not spread_keys:
-        candidates = _narrowed(nodes, problem, kind, room, candidates)
+        candidates = _narrowed(nodes, placer, pod_set, room, candidates)
     codes = nodes.domains(spread_keys).codes
     best: dict[int, Node] = {}
     for row in np.argsort(nodes.tie_break() - holds)[: np.count_nonzero(holds)].tolist():
@@ -88,17 +88,17 @@ def _best_nodes(state: State, problem: Problem, kind: Kind, room: Room) -> tuple
     return tuple(best.values())[:_MOST_DOMAINS]
 
 
-def _narrowed(nodes: Nodes, problem: Problem, kind: Kind, room: Room, candidates: Mask) -> Mask:
+def _narrowed(nodes: Nodes, placer: Placer, pod_set: PodSet, room: Room, candidates: Mask) -> Mask:
     """Keep the candidates that the other constraints allow. A constraint that would leave none is skipped."""
-    demand = problem.demand
-    for rule in problem.rules:
-        if (possible := rule.possible(kind.pods[0])) is not None and (candidates & possible).any():
+    demand = placer.demand
+    for constraint in placer.constraints:
+        if (possible := constraint.possible(pod_set.pods[0])) is not None and (candidates & possible).any():
             candidates = candidates & possible
     if not demand.required:
         return candidates
     # All pod sets must agree on the required domain, so each takes the one in which most members fit now.
     codes, values = nodes.column(demand.required)
-    fit = sum(slots(room, each.shape.requests, mask) for each, mask in zip(demand.kinds, problem.masks, strict=True))
+    fit = sum(slots(room, each.shape.requests, mask) for each, mask in zip(demand.pod_sets, placer.masks, strict=True))
     merit = (per_domain(codes, np.asarray(fit), len(values)) + 1) * (per_domain(codes, candidates, len(values)) > 0)
     in_best_domain: Mask = codes == merit.argmax()
     return candidates & in_best_domain

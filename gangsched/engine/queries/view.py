@@ -35,7 +35,7 @@ from gangsched.model.queues import QueueReport
 from gangsched.model.reasons import Purpose
 from gangsched.model.reports import Report
 from gangsched.model.views import (
-    AssignedPod,
+    AssignedPodView,
     GangRequest,
     GangSettings,
     GangView,
@@ -52,7 +52,7 @@ V = TypeVar("V")
 class LazyView:
     def __init__(self, state: State) -> None:
         self._state = state
-        self.now, self.policy, self.has_changed_gangs = state.now, state.policy, bool(state.changed)
+        self.now, self.policy, self.has_changed_gangs = state.now, state.policy, bool(state.dirty)
 
     @cached_property
     def gangs(self) -> Mapping[GangKey, GangView]:
@@ -75,8 +75,8 @@ class LazyView:
         return tuple(filter(None, self._state.ledger.nodes.rows))
 
     @cached_property
-    def assigned_pods(self) -> Mapping[str, AssignedPod]:
-        return _Translated(self._state.assigned, lambda each: AssignedPod(each.pod, each.node, each.evicting))
+    def assigned_pods(self) -> Mapping[str, AssignedPodView]:
+        return _Translated(self._state.assigned, lambda each: AssignedPodView(each.pod, each.node, each.evicting))
 
     @cached_property
     def queues(self) -> Mapping[str, QueueView]:
@@ -167,7 +167,7 @@ class _Translated(Mapping[K, V], Generic[K, R, V]):
 
 
 def _gang(state: State, gang: Gang) -> GangView:
-    if gang.key in state.changed:
+    if gang.key in state.dirty:
         # The engine works these out in its next step. Doing it on a copy leaves the engine as it is.
         spec.update(state, gang := copy(gang))
     settings, as_it_ran, reported = _settings(gang.spec), _as_it_ran(state, gang), told_wait(gang)
@@ -217,11 +217,11 @@ def _settings(spec: Spec) -> GangSettings:
 
 
 def _request(demand: Demand) -> GangRequest:
-    chosen = zip(demand.kinds, [1] * len(demand.kinds) if demand.partial else demand.first_choice, strict=True)
-    needs = ([(name, amount * count) for name, amount in kind.shape.requests] for kind, count in chosen)
+    chosen = zip(demand.pod_sets, [1] * len(demand.pod_sets) if demand.partial else demand.first_choice, strict=True)
+    needs = ([(name, amount * count) for name, amount in pod_set.shape.requests] for pod_set, count in chosen)
     return GangRequest(
         pods=tuple(demand.pods),
-        shapes=tuple((kind.shape, len(kind.pods)) for kind in demand.kinds),
+        shapes=tuple((pod_set.shape, len(pod_set.pods)) for pod_set in demand.pod_sets),
         count=demand.total,
         roles=tuple(demand.roles.items()),
         partial=demand.partial,

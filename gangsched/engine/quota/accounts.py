@@ -43,7 +43,7 @@ def charge_members(state: State, gang: Gang, charged_to: ChargedTo) -> bool:
             assigned = state.assigned.get(uid)
             if assigned and not assigned.queues and state.is_ours(assigned.pod.traits.scheduler):
                 # Without limits, nothing but its binding record tells one member from another.
-                recorded = assigned.pod.stamp.queue if assigned.pod.stamp else None
+                recorded = assigned.pod.binding_record.queue if assigned.pod.binding_record else None
                 if state.queues.has_limits or recorded not in known:
                     known[recorded] = charged_to(state, gang, assigned.pod)
                 state.assigned.set_queues(assigned, known[recorded])
@@ -76,5 +76,5 @@ def admits(state: State, name: str, namespace: str) -> bool:
     queue = state.queues.by_name.get(name)
     if queue is None or not queue.spec.namespace_selector:
         return queue is not None
-    labels = state.census.namespaces.get(namespace)
+    labels = state.pod_index.namespaces.get(namespace)
     return labels is not None and matches(queue.spec.namespace_selector, labels)

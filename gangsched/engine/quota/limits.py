@@ -71,13 +71,13 @@ def charged_to(state: State, queues: list[Queue]) -> Mask:
 
 
 def _coming(state: State, queue: Queue, resource: str, after: float, until: float) -> int:
-    departures = state.assigned
+    assigned_pods = state.assigned
 
     def freed() -> Freed:
-        return departures.by_queues(departures.between(after, until), resource)
+        return assigned_pods.by_queues(assigned_pods.between(after, until), resource)
 
     key = ("coming", resource, after, until)
-    return departures.derived((*key, queue), lambda: _in(state, queue, departures.derived(key, freed)))
+    return assigned_pods.derived((*key, queue), lambda: _in(state, queue, assigned_pods.derived(key, freed)))
 
 
 def caps_of(

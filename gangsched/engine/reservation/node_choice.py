@@ -54,43 +54,46 @@ def choose_nodes(state: State, gang: Gang, forecast: Forecast, current: Reservat
 
 def _cannot_improve(state: State, forecast: Forecast, current: Reservation) -> bool:
     """Most ends and starts leave a known start as it is, and counting shows that without a search."""
-    problem, demand, start = forecast.problem, forecast.problem.demand, current.start
-    if start is None or current.demand != demand.signature or len(demand.kinds) > 1:
+    placer, demand, start = forecast.placer, forecast.placer.demand, current.start
+    if start is None or current.demand != demand.signature or len(demand.pod_sets) > 1:
         return False
-    if demand.required or demand.preferred or demand.rest or problem.rules:
+    if demand.required or demand.preferred or demand.rest or placer.constraints:
         return False
     footprint, gone = current.on(state.ledger.nodes), forecast.ends <= start
-    if len(footprint.rows) < len(current.amounts) or not problem.pool[footprint.rows].all():
+    if len(footprint.rows) < len(current.amounts) or not placer.pool[footprint.rows].all():
         return False
-    elsewhere = problem.pool.copy()
+    elsewhere = placer.pool.copy()
     elsewhere[footprint.rows] = False
     # Another node that is busy until the start would be a better choice than a reserved one that has room now.
     busy_elsewhere = elsewhere[state.assigned.rows[gone]].any()
-    if busy_elsewhere and slots(forecast.now.room, demand.kinds[0].shape.requests, problem.pool)[footprint.rows].any():
+    if (
+        busy_elsewhere
+        and slots(forecast.now.room, demand.pod_sets[0].shape.requests, placer.pool)[footprint.rows].any()
+    ):
         return False
     return forecast.covers(footprint, gone) and not forecast.may_fit(forecast.ends < start)
 
 
 def _still_serves(state: State, forecast: Forecast, current: Reservation) -> bool:
-    problem, footprint, ending = forecast.problem, current.on(state.ledger.nodes), forecast.ends <= SOME_TIME
-    if current.demand != problem.demand.signature or len(footprint.rows) < len(current.amounts):
+    placer, footprint, ending = forecast.placer, current.on(state.ledger.nodes), forecast.ends <= SOME_TIME
+    if current.demand != placer.demand.signature or len(footprint.rows) < len(current.amounts):
         return False
     if not forecast.covers(footprint, ending):
         return False
     # Its nodes may have been tainted since, or taken a pod that its rules do not allow.
-    elsewhere = np.full(len(problem.pool), 1e8)
+    elsewhere = np.full(len(placer.pool), 1e8)
     elsewhere[footprint.rows] = 0
     placement = forecast.solve(ending, elsewhere)
-    eligible = problem.pool[[state.ledger.nodes.index[node] for _, node in current.members]].all()
+    eligible = placer.pool[[state.ledger.nodes.index[node] for _, node in current.members]].all()
     return bool(
-        placement and eligible and (not problem.rules or {n for _, n in placement.members} <= set(current.amounts))
+        placement and eligible and (not placer.constraints or {n for _, n in placement.members} <= set(current.amounts))
     )
 
 
 def _busy_first(state: State, forecast: Forecast, current: Reservation | None) -> Floats:
     """Nodes that are busy until the start cost nobody anything. Among equals, stay."""
-    problem = forecast.problem
-    bias = np.where(slots(forecast.now.room, problem.demand.kinds[0].shape.requests, problem.pool) > 0, 4.0, 0.0)
+    placer = forecast.placer
+    bias = np.where(slots(forecast.now.room, placer.demand.pod_sets[0].shape.requests, placer.pool) > 0, 4.0, 0.0)
     if current:
         bias[current.on(state.ledger.nodes).rows] -= 1.5
     return bias
@@ -98,16 +101,16 @@ def _busy_first(state: State, forecast: Forecast, current: Reservation | None) -
 
 def _fewest_must_end(state: State, forecast: Forecast) -> Placement | None:
     """Suppose that the largest pod on every node ends, then the two largest, and so on until the demand fits."""
-    departures, problem = state.assigned, forecast.problem
+    assigned_pods, placer = state.assigned, forecast.placer
     ending = np.flatnonzero(forecast.ends <= SOME_TIME)
-    rows = departures.rows[ending]
+    rows = assigned_pods.rows[ending]
     order = np.lexsort((-_sizes(state, forecast, ending), rows))
     turn = np.full(len(forecast.ends), np.nan)
     turn[ending[order]] = np.arange(len(order)) - np.searchsorted(rows[order], rows[order]) + 1
     most = int(np.nanmax(turn, initial=0))
 
     # Nodes that hold a member already come first, then those on which few pods are left.
-    free = slots(forecast.now.room, problem.demand.kinds[0].shape.requests, problem.pool) > 0
+    free = slots(forecast.now.room, placer.demand.pod_sets[0].shape.requests, placer.pool) > 0
     bias = 3.0 * np.bincount(rows, minlength=len(free)) / (most + 1) + 5.0 * ~free
     found = forecast.first(range(1, most + 1), lambda count: turn <= count, bias)
     return found[1] if found else None
@@ -115,7 +118,7 @@ def _fewest_must_end(state: State, forecast: Forecast) -> Placement | None:
 
 def _sizes(state: State, forecast: Forecast, chosen: Ints) -> Floats:
     """How much of the demand each of these tenants stands in the way of."""
-    least = forecast.problem.demand.least
+    least = forecast.placer.demand.least
     shares = (state.assigned.asks(name)[chosen] / float(amount) for name, amount in least.items())
     return sum(shares, np.zeros(len(chosen)))
 
@@ -124,8 +127,8 @@ def _must_end(state: State, forecast: Forecast, held: AmountsByNode) -> int:
     """How many pods must end, if the largest end first."""
 
     def on(node: str, short: Tally) -> int:
-        tenants = state.assigned.on_node.get(node, {}).values()
-        asks = [dict(each.pod.shape.requests) for each in tenants if forecast.ends[each.slot] <= SOME_TIME]
+        assigned_pods = state.assigned.on_node.get(node, {}).values()
+        asks = [dict(each.pod.shape.requests) for each in assigned_pods if forecast.ends[each.slot] <= SOME_TIME]
         sums = (accumulate(sorted((ask.get(name, 0) for ask in asks), reverse=True)) for name in short)
         return 1 + max(bisect_left(list(freed), lack) for freed, lack in zip(sums, short.values(), strict=True))
 
@@ -162,14 +165,16 @@ def _reservation(
         deadline=(start or 0) + gang.spec.timeout,
         start=start,
         overdue=forecast.overdue,
-        demand=forecast.problem.demand.signature,
+        demand=forecast.placer.demand.signature,
         members=placement.members,
     )
     nodes = _shortages(state, forecast, held) or held
-    tenants = [each for node in nodes for each in state.assigned.on_node.get(node, {}).values()]
-    if cap := limits.exceeded(forecast.now.caps, forecast.problem.demand):
-        tenants += [each for each in state.assigned.values() if cap.queue in state.queues.charged(each.queues)]
-    made.blockers = frozenset(each.pod.uid for each in tenants if forecast.ends[each.slot] <= (start or SOME_TIME))
+    assigned_pods = [each for node in nodes for each in state.assigned.on_node.get(node, {}).values()]
+    if cap := limits.exceeded(forecast.now.caps, forecast.placer.demand):
+        assigned_pods += [each for each in state.assigned.values() if cap.queue in state.queues.charged(each.queues)]
+    made.blockers = frozenset(
+        each.pod.uid for each in assigned_pods if forecast.ends[each.slot] <= (start or SOME_TIME)
+    )
     if start is None:
         made.since, made.deadline = state.now, state.now + lapse.patience(gang)
         if current and current.start is None:

@@ -9,7 +9,7 @@ from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.access import Obstacles
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.gangs.order import Turn, goes_before, pool_of, seniority
-from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import guarantees
 from gangsched.engine.reservation.node_choice import choose_nodes
 from gangsched.engine.state.arrays import Mask
@@ -23,8 +23,8 @@ from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
 
 
-def reserve_or_wait(state: State, gang: Gang, problem: Problem, wait: Wait) -> Reserve | Wait:
-    demand, current = problem.demand, state.starving.get(gang.key)
+def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Reserve | Wait:
+    demand, current = placer.demand, state.starving.get(gang.key)
     if not current and state.now < (old_enough := _old_enough_at(state, gang, demand)):
         return wait.also(TooYoungToReserve(old_enough), retry_at=old_enough)
     obstacles, pool = Obstacles(state, gang), pool_of(state, gang)
@@ -33,12 +33,12 @@ def reserve_or_wait(state: State, gang: Gang, problem: Problem, wait: Wait) -> R
     if not current and not is_its_turn(state, gang.spec.queue, seniority(gang), pool, rivals):
         return wait.also(NotItsTurnToReserve())
 
-    is_local = not (problem.rules or demand.rest or TO_COME in demand.roles)
+    is_local = not (placer.constraints or demand.rest or TO_COME in demand.roles)
     closed = _closed_nodes(state, rivals)
-    if reservation := choose_nodes(state, gang, Forecast(state, gang, problem, reserved, closed), current):
+    if reservation := choose_nodes(state, gang, Forecast(state, gang, placer, reserved, closed), current):
         wait = wait.also(PodsMustEnd(is_local), retry_at=backfill.next_overrun(state, gang))
         return Reserve(reservation, wait, obstacles.displaced(state, reservation.amounts, pool))
-    if closed is not None and _would_fit_without_rivals(state, gang, problem):
+    if closed is not None and _would_fit_without_rivals(state, gang, placer):
         return wait.also(PodsMustEnd(is_local, contends=True) if rivals else NotItsTurnToReserve())
     # It would not fit even once all that is expected to end has ended, and a stuck gang must block nobody.
     return wait.also(PodsMustEnd(is_local))
@@ -99,6 +99,6 @@ def _closed_nodes(state: State, rivals: list[Reservation]) -> Mask | None:
     return closed
 
 
-def _would_fit_without_rivals(state: State, gang: Gang, problem: Problem) -> bool:
-    forecast = Forecast(state, gang, problem, state.reservations.firm(but=gang.key))
+def _would_fit_without_rivals(state: State, gang: Gang, placer: Placer) -> bool:
+    forecast = Forecast(state, gang, placer, state.reservations.firm(but=gang.key))
     return forecast.solve(forecast.ends <= SOME_TIME) is not None

@@ -4,7 +4,7 @@ from typing import ClassVar, TypeVar
 
 from msgspec import Struct
 
-from gangsched.model.commands import Ground
+from gangsched.model.commands import EvictionReason
 from gangsched.model.groups import GangKey
 from gangsched.model.quantities import Amounts
 from gangsched.model.reasons import Purpose, Reason
@@ -137,7 +137,7 @@ class VictimsLeave(Cause, frozen=True):
     owners: str
     evicted: int = 0
     """0 where the pods were leaving anyway."""
-    grounds: frozenset[Ground] = frozenset()
+    reasons: frozenset[EvictionReason] = frozenset()
 
 
 class EvictedInVain(Cause, frozen=True):

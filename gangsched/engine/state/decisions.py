@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gangsched.engine.state.causes import Wait
 from gangsched.engine.state.reservations import AmountsByNode, Reservation, sum_by_node
-from gangsched.model.commands import Ground
+from gangsched.model.commands import EvictionReason
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import add
@@ -51,7 +51,7 @@ class Victim(NamedTuple):
     gang: GangKey
     pods: list[Pod]
     cause: str
-    ground: Ground
+    reason: EvictionReason
 
 
 @dataclass(frozen=True, slots=True)

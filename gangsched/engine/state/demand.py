@@ -28,7 +28,7 @@ class Tier(IntEnum):
     SURPLUS = 3
 
 
-class Kind(NamedTuple):
+class PodSet(NamedTuple):
     """Pods that are interchangeable, those to bind first in front."""
 
     shape: Shape
@@ -66,20 +66,22 @@ class Demand:
 
         Otherwise a stream of small pods could starve a gang of a port, or by anti-affinity, as well as of room.
         """
-        cares = bool(self.mounting) or any(kind.shape.ports or kind.shape.anti_affinity for kind in self.kinds)
+        cares = bool(self.mounting) or any(
+            pod_set.shape.ports or pod_set.shape.anti_affinity for pod_set in self.pod_sets
+        )
         promised = tuple(member for each in reservations if cares or each.excludes for member in each.members)
         return replace(self, promised=promised) if promised else self
 
     @cached_property
-    def kinds(self) -> list[Kind]:
-        kinds: dict[Hashable, Kind] = {}
+    def pod_sets(self) -> list[PodSet]:
+        pod_sets: dict[Hashable, PodSet] = {}
         for pod in self.pods:
             role = pod.traits.role if pod.traits.role in self.roles else ""
             key = (pod.shape, role, self.tell_apart and self.tell_apart(pod))
-            if key not in kinds:
-                kinds[key] = Kind(pod.shape, role, [])
-            kinds[key].pods.append(pod)
-        return list(kinds.values())
+            if key not in pod_sets:
+                pod_sets[key] = PodSet(pod.shape, role, [])
+            pod_sets[key].pods.append(pod)
+        return list(pod_sets.values())
 
     @cached_property
     def mounting(self) -> list[Pod]:
@@ -89,61 +91,65 @@ class Demand:
     @cached_property
     def is_plain(self) -> bool:
         """Whether it asks only for room on eligible nodes, so that no rule applies but other pods' anti-affinity."""
-        shapes = (kind.shape for kind in self.kinds)
+        shapes = (pod_set.shape for pod_set in self.pod_sets)
         return not (self.promised or self.mounting) and all(each == Shape(each.requests, each.nodes) for each in shapes)
 
     @cached_property
     def resources(self) -> list[str]:
-        return sorted({name for amounts in (self.rest, *(k.shape.requests for k in self.kinds)) for name, _ in amounts})
+        return sorted(
+            {name for amounts in (self.rest, *(k.shape.requests for k in self.pod_sets)) for name, _ in amounts}
+        )
 
     @cached_property
     def filters(self) -> frozenset[NodeFilter]:
-        return frozenset(kind.shape.nodes for kind in self.kinds)
+        return frozenset(pod_set.shape.nodes for pod_set in self.pod_sets)
 
     @cached_property
     def signature(self) -> Hashable:
         """Equal for demands that fit the same room."""
-        kinds = tuple((kind.shape, kind.role, len(kind.pods)) for kind in self.kinds)
+        pod_sets = tuple((pod_set.shape, pod_set.role, len(pod_set.pods)) for pod_set in self.pod_sets)
         where = (self.required, self.preferred, self.anchors)
-        return kinds, self.total, self.tier, tuple(self.roles.items()), self.partial, self.rest, where
+        return pod_sets, self.total, self.tier, tuple(self.roles.items()), self.partial, self.rest, where
 
     @cached_property
     def first_choice(self) -> list[int]:
         """How many of each kind to place if all have room: the first pods of each role, then the first of the rest."""
-        if len(self.kinds) == 1:
+        if len(self.pod_sets) == 1:
             return [self.total]
-        kind_of = {pod.uid: number for number, kind in enumerate(self.kinds) for pod in kind.pods}
-        counts, roles, others = [0] * len(self.kinds), Counter(self.roles), self.total - sum(self.roles.values())
+        pod_set_of = {pod.uid: number for number, pod_set in enumerate(self.pod_sets) for pod in pod_set.pods}
+        counts, roles, others = [0] * len(self.pod_sets), Counter(self.roles), self.total - sum(self.roles.values())
         for pod in self.pods:
             if roles[pod.traits.role] > 0:
                 roles[pod.traits.role] -= 1
             elif (others := others - 1) < 0:
                 continue
-            counts[kind_of[pod.uid]] += 1
+            counts[pod_set_of[pod.uid]] += 1
         return counts
 
     @cached_property
     def musts(self) -> list[int]:
         """How many of each kind every choice includes."""
         if self.partial:
-            return [0] * len(self.kinds)
+            return [0] * len(self.pod_sets)
         in_role: Counter[str] = Counter()
-        for kind in self.kinds:
-            in_role[kind.role] += len(kind.pods)
+        for pod_set in self.pod_sets:
+            in_role[pod_set.role] += len(pod_set.pods)
         spare_overall = len(self.pods) - self.total
         return [
-            max(0, len(kind.pods) - min(spare_overall, in_role[kind.role] - self.roles.get(kind.role, 0)))
-            for kind in self.kinds
+            max(0, len(pod_set.pods) - min(spare_overall, in_role[pod_set.role] - self.roles.get(pod_set.role, 0)))
+            for pod_set in self.pod_sets
         ]
 
     @cached_property
     def least(self) -> Tally:
         """No choice of pods needs less of any resource. The rest is included."""
         least = dict(self.rest)
-        for kind, must in zip(self.kinds, self.musts, strict=True):
-            add(least, kind.shape.requests, must)
+        for pod_set, must in zip(self.pod_sets, self.musts, strict=True):
+            add(least, pod_set.shape.requests, must)
         if open_places := (1 if self.partial else self.total) - sum(self.musts):
-            optional = [(dict(k.shape.requests), len(k.pods) - n) for k, n in zip(self.kinds, self.musts, strict=True)]
+            optional = [
+                (dict(k.shape.requests), len(k.pods) - n) for k, n in zip(self.pod_sets, self.musts, strict=True)
+            ]
             for name in self.resources:
                 left = open_places
                 for amount, count in sorted((requests.get(name, 0), count) for requests, count in optional):

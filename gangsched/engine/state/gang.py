@@ -27,7 +27,7 @@ from gangsched.engine.state.gang_records import (
 from gangsched.model.groups import GangKey, PodGroup, Success
 from gangsched.model.pods import Pod
 from gangsched.model.reasons import Purpose
-from gangsched.model.reports import Notice
+from gangsched.model.reports import GangEvent
 
 _MOST_EVENTS = 8
 
@@ -38,10 +38,10 @@ class Events:
     __slots__ = ("unsent",)
 
     def __init__(self) -> None:
-        self.unsent: tuple[Notice, ...] = ()
+        self.unsent: tuple[GangEvent, ...] = ()
 
     def add(self, reason: str, message: str, warning: bool = False) -> None:
-        self.unsent = (*self.unsent[1 - _MOST_EVENTS :], Notice(reason, message, warning))
+        self.unsent = (*self.unsent[1 - _MOST_EVENTS :], GangEvent(reason, message, warning))
 
     def clear(self) -> None:
         self.unsent = ()

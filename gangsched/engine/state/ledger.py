@@ -16,8 +16,8 @@ from gangsched.model.quantities import Tally, add
 class Index(Protocol):
     """Follows the tenants. One is removed and added again when its node, shape or labels change."""
 
-    def add(self, tenant: AssignedPod) -> None: ...
-    def remove(self, tenant: AssignedPod) -> None: ...
+    def add(self, assigned: AssignedPod) -> None: ...
+    def remove(self, assigned: AssignedPod) -> None: ...
 
 
 class Ledger:
@@ -50,8 +50,8 @@ class Ledger:
         if is_new:
             self._find_row(node.name)
         self.spare[row] = dict(node.allocatable)
-        for tenant in self.assigned.on_node.get(node.name, {}).values():
-            add(self.spare[row], tenant.pod.shape.requests, -1)
+        for assigned in self.assigned.on_node.get(node.name, {}).values():
+            add(self.spare[row], assigned.pod.shape.requests, -1)
         self._write_row(row, dict(node.allocatable), self.spare[row])
 
     def remove_node(self, name: str) -> None:
@@ -62,19 +62,19 @@ class Ledger:
             self._write_row(row, {}, {})
             self._find_row(name)
 
-    def charge(self, tenant: AssignedPod) -> None:
-        self.assigned.add(tenant)
-        self._count(tenant)
+    def charge(self, assigned: AssignedPod) -> None:
+        self.assigned.add(assigned)
+        self._count(assigned)
 
-    def release(self, tenant: AssignedPod) -> None:
-        self._discount(tenant)
-        self.assigned.remove(tenant)
+    def release(self, assigned: AssignedPod) -> None:
+        self._discount(assigned)
+        self.assigned.remove(assigned)
 
-    def recharge(self, tenant: AssignedPod, pod: Pod, node: str) -> None:
+    def recharge(self, assigned: AssignedPod, pod: Pod, node: str) -> None:
         """Its node, shape or labels have changed."""
-        self._discount(tenant)
-        self.assigned.move(tenant, pod, node)
-        self._count(tenant)
+        self._discount(assigned)
+        self.assigned.move(assigned, pod, node)
+        self._count(assigned)
 
     def nominate(self, uid: str, pod: Pod | None) -> None:
         old = self.nominees.pop(uid, None)
@@ -84,29 +84,29 @@ class Ledger:
             self.changes.note_freed(old.nominated)
             self.changes.add(Change.PEERS)
 
-    def _count(self, tenant: AssignedPod) -> None:
-        self._adjust(tenant, -1)
+    def _count(self, assigned: AssignedPod) -> None:
+        self._adjust(assigned, -1)
         for index in self.indexes:
-            index.add(tenant)
+            index.add(assigned)
 
-    def _discount(self, tenant: AssignedPod) -> None:
-        self._adjust(tenant, 1)
-        self.changes.note_freed(tenant.node, tenant.queues)
+    def _discount(self, assigned: AssignedPod) -> None:
+        self._adjust(assigned, 1)
+        self.changes.note_freed(assigned.node, assigned.queues)
         for index in self.indexes:
-            index.remove(tenant)
+            index.remove(assigned)
 
     def _find_row(self, node: str) -> None:
         """The node of these pods has come or gone."""
-        for tenant in list(self.assigned.on_node.get(node, {}).values()):
-            self.assigned.move(tenant, tenant.pod, node)
+        for assigned in list(self.assigned.on_node.get(node, {}).values()):
+            self.assigned.move(assigned, assigned.pod, node)
 
-    def _adjust(self, tenant: AssignedPod, sign: int) -> None:
+    def _adjust(self, assigned: AssignedPod, sign: int) -> None:
         self.changes.add(Change.PEERS)
-        row = self.nodes.index.get(tenant.node)
+        row = self.nodes.index.get(assigned.node)
         if row is None:
             return
         spare = self.spare[row]
-        for name, amount in tenant.pod.shape.requests:
+        for name, amount in assigned.pod.shape.requests:
             left = spare[name] = spare.get(name, 0) + sign * amount
             if name in self._free:
                 self._free[name][row] = left if -LARGEST < left < LARGEST else _cut(left)

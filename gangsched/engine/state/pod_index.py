@@ -9,21 +9,21 @@ from gangsched.model.pods import Pod
 from gangsched.model.selectors import matches
 from gangsched.model.shapes import PodTerm
 
-Tenants = dict[str, AssignedPod]
+PodsByUid = dict[str, AssignedPod]
 _Anchor = tuple[str, ...]
 """A label's key and value, its key alone, or nothing."""
 _TermIndex = dict[_Anchor, dict[PodTerm, None]]
 
 
-class Census:
+class PodIndex:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self.namespaces: dict[str, Mapping[str, str]] = {}
-        self.by_port: dict[int, Tenants] = {}
-        self.carrying: dict[PodTerm, Tenants] = {}
+        self.by_port: dict[int, PodsByUid] = {}
+        self.carrying: dict[PodTerm, PodsByUid] = {}
         """By required anti-affinity term, which also bars newcomers that have no term of their own."""
         self._terms_by_anchor: _TermIndex = {}
-        self._by_label: dict[str, dict[str, Tenants]] = {}
+        self._by_label: dict[str, dict[str, PodsByUid]] = {}
         """Only for the label keys that selectors have asked about."""
 
     def selects(self, term: PodTerm, pod: Pod) -> bool:
@@ -35,7 +35,7 @@ class Census:
         return matches(term.selector, pod.labels)
 
     def selected_by(self, term: PodTerm) -> Iterator[AssignedPod]:
-        candidates: Iterable[Tenants] = [self._ledger.assigned]
+        candidates: Iterable[PodsByUid] = [self._ledger.assigned]
         fewest = len(self._ledger.assigned)
         for requirement in term.selector:
             if requirement.operator in ("In", "Exists"):
@@ -44,7 +44,7 @@ class Census:
                 found = [by_value[value] for value in values if value in by_value]
                 if (count := sum(map(len, found))) < fewest:
                     candidates, fewest = found, count
-        return (tenant for some in candidates for tenant in some.values() if self.selects(term, tenant.pod))
+        return (assigned for some in candidates for assigned in some.values() if self.selects(term, assigned.pod))
 
     def selecting(self, terms: Collection[PodTerm], pods: Iterable[Pod]) -> dict[str, frozenset[PodTerm]]:
         """By UID, those of the terms that select each pod. Pods that no term can tell apart are judged once."""
@@ -68,19 +68,19 @@ class Census:
             return set()
         return _anchored(self._terms_by_anchor, {label for pod in pods for label in pod.labels.items()})
 
-    def add(self, tenant: AssignedPod) -> None:
-        pod = tenant.pod
+    def add(self, assigned: AssignedPod) -> None:
+        pod = assigned.pod
         for port in pod.shape.ports:
-            self.by_port.setdefault(port.number, {})[pod.uid] = tenant
+            self.by_port.setdefault(port.number, {})[pod.uid] = assigned
         for term in pod.shape.anti_affinity:
-            self.carrying.setdefault(term, {})[pod.uid] = tenant
+            self.carrying.setdefault(term, {})[pod.uid] = assigned
             _file(self._terms_by_anchor, term)
         for key, by_value in self._by_label.items():
             if key in pod.labels:
-                by_value.setdefault(pod.labels[key], {})[pod.uid] = tenant
+                by_value.setdefault(pod.labels[key], {})[pod.uid] = assigned
 
-    def remove(self, tenant: AssignedPod) -> None:
-        pod = tenant.pod
+    def remove(self, assigned: AssignedPod) -> None:
+        pod = assigned.pod
         for port in pod.shape.ports:
             discard(self.by_port, port.number, pod.uid)
         for term in pod.shape.anti_affinity:
@@ -93,14 +93,14 @@ class Census:
             if not self._by_label[key]:
                 del self._by_label[key]
 
-    def _label_index(self, key: str) -> dict[str, Tenants]:
+    def _label_index(self, key: str) -> dict[str, PodsByUid]:
         if key not in self._by_label:
-            by_value: dict[str, Tenants] = {}
-            for uid, tenant in self._ledger.assigned.items():
-                if (value := tenant.pod.labels.get(key)) in by_value:
-                    by_value[value][uid] = tenant
+            by_value: dict[str, PodsByUid] = {}
+            for uid, assigned in self._ledger.assigned.items():
+                if (value := assigned.pod.labels.get(key)) in by_value:
+                    by_value[value][uid] = assigned
                 elif value is not None:
-                    by_value[value] = {uid: tenant}
+                    by_value[value] = {uid: assigned}
             if not by_value and len(self._by_label) > 64:
                 return by_value  # Keys that no pod has must not pile up.
             self._by_label[key] = by_value

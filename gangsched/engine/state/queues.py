@@ -62,17 +62,17 @@ class Queues:
             self._charged[names] = list(dict.fromkeys(queue for name in names for queue in self.path(name)))
         return self._charged[names]
 
-    def add(self, tenant: AssignedPod, sign: int = 1) -> None:
-        if names := tenant.queues:
-            add(self._accounts.setdefault(names, {}), tenant.pod.shape.requests, sign)
+    def add(self, assigned: AssignedPod, sign: int = 1) -> None:
+        if names := assigned.queues:
+            add(self._accounts.setdefault(names, {}), assigned.pod.shape.requests, sign)
             if not self._accounts[names]:
                 del self._accounts[names]
             # With no GangQueue nobody asks what is used, and the first one brings a rebuild.
             for queue in self.charged(names) if self.specs else ():
-                add(queue.used, tenant.pod.shape.requests, sign)
+                add(queue.used, assigned.pod.shape.requests, sign)
 
-    def remove(self, tenant: AssignedPod) -> None:
-        self.add(tenant, -1)
+    def remove(self, assigned: AssignedPod) -> None:
+        self.add(assigned, -1)
 
     def _link(self, queue: Queue) -> None:
         path = [queue]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.indexes import discard
 from gangsched.engine.state.ledger import Ledger
-from gangsched.engine.state.pod_index import Census
+from gangsched.engine.state.pod_index import PodIndex
 from gangsched.engine.state.queues import Queues
 from gangsched.engine.state.reservations import Reservations
 from gangsched.engine.state.storage import Storage
@@ -30,9 +30,9 @@ class State:
         self.policy = policy
         self.now = 0.0
         self.ledger = Ledger()
-        self.census = Census(self.ledger)
+        self.pod_index = PodIndex(self.ledger)
         self.assigned = self.ledger.assigned
-        self.ledger.indexes.append(self.census)
+        self.ledger.indexes.append(self.pod_index)
         self.queues = Queues()
         self.ledger.indexes.append(self.queues)
         self.backfilled: dict[GangKey, Gang] = {}
@@ -64,7 +64,7 @@ class State:
         self.lineages: dict[str, dict[GangKey, Gang]] = {}
         """The groups with one index in a LeaderWorkerSet: one that has gone, and the one that replaces it."""
 
-        self.changed: dict[GangKey, Gang] = {}
+        self.dirty: dict[GangKey, Gang] = {}
         """Gangs to review before the next decision."""
         self.unreported: dict[GangKey, None] = {}
         self.commands: list[Command] = []
@@ -91,8 +91,8 @@ class State:
         names = {str(self.gang_of[uid].key if uid in self.gang_of else self.assigned[uid].pod) for uid in present}
         return listed(sorted(names)) or "other pods"
 
-    def touch(self, gang: Gang) -> None:
-        self.changed[gang.key] = gang
+    def mark_dirty(self, gang: Gang) -> None:
+        self.dirty[gang.key] = gang
 
     def is_ours(self, scheduler: str) -> bool:
         return scheduler in self.policy.scheduler_names

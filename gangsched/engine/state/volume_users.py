@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable
 
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.indexes import discard
-from gangsched.engine.state.pod_index import Tenants
+from gangsched.engine.state.pod_index import PodsByUid
 from gangsched.engine.state.storage import Storage, claim_keys
 from gangsched.model.storage import Attachment, ClaimKey, Handle
 
@@ -14,8 +14,8 @@ _NOBODY = "no pod has this UID"
 class VolumeUsers:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self.by_claim: dict[ClaimKey, Tenants] = {}
-        self.by_disk: dict[str, Tenants] = {}
+        self.by_claim: dict[ClaimKey, PodsByUid] = {}
+        self.by_disk: dict[str, PodsByUid] = {}
         self.attached: dict[Handle, dict[str, dict[str, bool]]] = {}
         """By node: who keeps the volume there, and whether that is a pod and not a VolumeAttachment."""
         self._counts: dict[str, dict[str, int]] = {}
@@ -24,17 +24,17 @@ class VolumeUsers:
         self._attachments: dict[str, dict[str, Attachment]] = {}
         """By volume."""
 
-    def add(self, tenant: AssignedPod) -> None:
-        pod = tenant.pod
+    def add(self, assigned: AssignedPod) -> None:
+        pod = assigned.pod
         if pod.mounts:
             for key in claim_keys(pod):
-                self.by_claim.setdefault(key, {})[pod.uid] = tenant
+                self.by_claim.setdefault(key, {})[pod.uid] = assigned
             for disk in pod.mounts.disks:
-                self.by_disk.setdefault(disk.id, {})[pod.uid] = tenant
-            self._keep(pod.uid, tenant.node, self._storage.handles(pod), is_pod=True)
+                self.by_disk.setdefault(disk.id, {})[pod.uid] = assigned
+            self._keep(pod.uid, assigned.node, self._storage.handles(pod), is_pod=True)
 
-    def remove(self, tenant: AssignedPod) -> None:
-        pod = tenant.pod
+    def remove(self, assigned: AssignedPod) -> None:
+        pod = assigned.pod
         if pod.mounts:
             for key in claim_keys(pod):
                 discard(self.by_claim, key, pod.uid)
@@ -53,9 +53,9 @@ class VolumeUsers:
 
     def recount(self, claims: Iterable[ClaimKey], volume: str | None = None) -> None:
         """What these claims or this volume stand for may have changed."""
-        for tenant in [tenant for key in claims for tenant in self.by_claim.get(key, {}).values()]:
-            self._let_go(tenant.pod.uid)
-            self._keep(tenant.pod.uid, tenant.node, self._storage.handles(tenant.pod), is_pod=True)
+        for assigned in [assigned for key in claims for assigned in self.by_claim.get(key, {}).values()]:
+            self._let_go(assigned.pod.uid)
+            self._keep(assigned.pod.uid, assigned.node, self._storage.handles(assigned.pod), is_pod=True)
         for attachment in list(self._attachments.get(volume or "", {}).values()):
             self.put_attachment(attachment, exists=True)
 

@@ -73,7 +73,7 @@ class StatusFeed:
         return told
 
     def _is_settled(self, gang: Gang) -> bool:
-        if gang.key in self._state.changed:
+        if gang.key in self._state.dirty:
             return False
         if gang.shown and gang.shown.reason in CURED_BY_NODES and self._state.queues.has_limits:
             return (

@@ -9,9 +9,9 @@ from gangsched.engine.state.state import State
 from gangsched.engine.status.messages import message_of
 from gangsched.engine.status.reservation_messages import describe_attempt, describe_reservation
 from gangsched.model.groups import Dialect, PodGroup
-from gangsched.model.pods import Pod, Verdict
+from gangsched.model.pods import Pod, PodCondition
 from gangsched.model.reasons import CURED_BY_NODES, Phase, Purpose, Reason
-from gangsched.model.reports import Condition, Counts, MarkUnscheduled, Notice, Report
+from gangsched.model.reports import Condition, Counts, GangEvent, MarkUnscheduled, Report
 from gangsched.model.text import counted
 from gangsched.model.times import format_time
 
@@ -58,9 +58,9 @@ def report(state: State, gang: Gang) -> Report:
     # Surplus members and replacements in flight change nothing about a gang that has met its minimum.
     whole = phase is Phase.FINISHED or (gang.run.peak >= gang.spec.minimum and not gang.missing()[0])
     cause = wait.reason.value if wait else "Binding" if phase is Phase.SCHEDULING else phase.value
-    held = Verdict(reservation.purpose.value, describe_reservation(state, reservation)) if reservation else None
+    held = PodCondition(reservation.purpose.value, describe_reservation(state, reservation)) if reservation else None
     if in_flight and not whole and not held:
-        held = Verdict(Purpose.BINDING.value, describe_attempt(gang))
+        held = PodCondition(Purpose.BINDING.value, describe_attempt(gang))
     conditions = (
         Condition("Scheduled", True, "Scheduled", "the minimum of members is bound")
         if whole
@@ -90,11 +90,11 @@ def report(state: State, gang: Gang) -> Report:
         spokesman=spokesman or gang.history.evicted.spokesman,
         # A restart believes this, so it never names a queue that has turned the gang away.
         queue=gang.queue or (None if gang.spec.obstacle else gang.spec.queue),
-        waiting=Notice(wait.reason.value, message, warning=True) if wait and members else None,
-        notices=gang.events.unsent,
+        waiting=GangEvent(wait.reason.value, message, warning=True) if wait and members else None,
+        events=gang.events.unsent,
         estimated_start=estimate,
-        verdicts=_verdicts(state, gang, wait, spokesman) if wait else (),
-        reserved=tuple((pod, verdict) for pod, verdict in carried if pod.reserved != verdict),
+        unscheduled=_pod_conditions(state, gang, wait, spokesman) if wait else (),
+        reserved=tuple((pod, condition) for pod, condition in carried if pod.reserved != condition),
     )
 
 
@@ -142,7 +142,7 @@ def _group_spoken_for(state: State, gang: Gang) -> PodGroup | None:
     return gang.group if len(namesakes) == 1 or max(namesakes.values(), key=recency) is gang else None
 
 
-def _verdicts(state: State, gang: Gang, wait: Wait, spokesman: Pod | None) -> tuple[MarkUnscheduled, ...]:
+def _pod_conditions(state: State, gang: Gang, wait: Wait, spokesman: Pod | None) -> tuple[MarkUnscheduled, ...]:
     group = gang.group
     if group is None:
         where = (
@@ -152,17 +152,17 @@ def _verdicts(state: State, gang: Gang, wait: Wait, spokesman: Pod | None) -> tu
         kind = "gang" if group.dialect is Dialect.OURS else f"podgroups.{group.dialect}"
         where = f"see kubectl describe {kind} {group.name}"
 
-    def verdict(told: Wait, exact: bool) -> Verdict:
+    def condition(told: Wait, exact: bool) -> PodCondition:
         # A gang flips between these two as room comes and goes, which must not rewrite every member.
         reason = Reason.INSUFFICIENT_CAPACITY if told.reason is Reason.BEHIND_RESERVATION and not exact else told.reason
         text = f"gang {gang.key.name} {_SENTENCES[reason]}; {where}" if reason in _SENTENCES else message_of(told)
-        return Verdict("Unschedulable" if reason in CURED_BY_NODES else reason.value, f"{reason}: {text}"[:1024])
+        return PodCondition("Unschedulable" if reason in CURED_BY_NODES else reason.value, f"{reason}: {text}"[:1024])
 
-    common = verdict(wait, exact=False)
+    common = condition(wait, exact=False)
     found = []
     for pod in gang.waiting.values():
         own = obstacle(state, pod) if gang.run.peak else None
-        wanted = verdict(own or wait, exact=True) if own or (pod is spokesman and group is None) else common
+        wanted = condition(own or wait, exact=True) if own or (pod is spokesman and group is None) else common
         if pod.unscheduled != wanted:
             found.append(MarkUnscheduled(pod, wanted))
     return tuple(found)

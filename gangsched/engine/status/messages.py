@@ -4,16 +4,16 @@ from gangsched.engine.state import causes
 from gangsched.engine.state.causes import Cause, Wait
 from gangsched.engine.state.demand import TO_COME
 from gangsched.engine.status.reservation_messages import RESERVED_FOR
-from gangsched.model.commands import Ground
+from gangsched.model.commands import EvictionReason
 from gangsched.model.quantities import describe, format_quantity
 from gangsched.model.reasons import Purpose
 from gangsched.model.text import counted
 from gangsched.model.times import format_duration, format_time
 
 _EVICTED_FOR = {
-    Ground.PRIORITY: "for their lower priority",
-    Ground.RECLAIM: "to reclaim its queue's guarantee",
-    Ground.OVERRUN: "for overrunning inside its reservation",
+    EvictionReason.PRIORITY: "for their lower priority",
+    EvictionReason.RECLAIM: "to reclaim its queue's guarantee",
+    EvictionReason.OVERRUN: "for overrunning inside its reservation",
 }
 
 
@@ -53,7 +53,7 @@ def _main(cause: causes.Main) -> str:
         case causes.VictimsLeave(owners, 0):
             return f"starts once the terminating pods of {owners} have left"
         case causes.VictimsLeave():
-            why = " and ".join(sorted(_EVICTED_FOR[each] for each in cause.grounds))
+            why = " and ".join(sorted(_EVICTED_FOR[each] for each in cause.reasons))
             return f"evicts {counted(cause.evicted, 'pod')} of {cause.owners} {why}, and starts once they have left"
         case causes.EvictedInVain(why):
             return why

@@ -12,7 +12,7 @@ from gangsched.engine.capacity.access import Obstacles
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.capacity.free import Free
 from gangsched.engine.gangs.order import pool_of, pool_with
-from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.placer import Placer
 from gangsched.engine.state.assigned_pods import SOME_TIME
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import Demand
@@ -27,7 +27,7 @@ _BUDGET = 1_000_000
 _BASE_PRICE = 2000
 
 
-class _Booking(NamedTuple):
+class _PlannedStart(NamedTuple):
     gang: Gang
     start: float
     end: float
@@ -64,7 +64,7 @@ class Estimator:
         """`waiting` is by seniority."""
         self._state = state
         self.starts: dict[Gang, float] = {}
-        self._bookings: list[_Booking] = []
+        self._plans: list[_PlannedStart] = []
         self._tries = max(30, _BUDGET // (_BASE_PRICE + len(state.ledger.nodes.rows) + len(state.assigned)))
         waiting = list(filter(is_waiting, waiting)) if (state.assigned.ends < SOME_TIME).any() else []
         others = [gang for gang in waiting if gang.key not in state.starving]
@@ -83,7 +83,7 @@ class Estimator:
             start: float | None = SOME_TIME
             if reservation := state.starving.get(gang.key):
                 start = reservation.start or SOME_TIME
-                self._book(gang, start, reservation.on(state.ledger.nodes))
+                self._plan(gang, start, reservation.on(state.ledger.nodes))
             elif not pool & self._unknown:
                 start = self._place(gang, gang.demand)
             if start == SOME_TIME:
@@ -92,32 +92,32 @@ class Estimator:
                 self.starts[gang] = start
         return bool(self._left) and self._tries > 0
 
-    def _book(self, gang: Gang, start: float, footprint: Footprint) -> None:
+    def _plan(self, gang: Gang, start: float, footprint: Footprint) -> None:
         queues = self._state.queues.path(gang.spec.queue)
-        self._bookings.append(_Booking(gang, start, start + (gang.spec.runtime or inf), footprint, queues))
+        self._plans.append(_PlannedStart(gang, start, start + (gang.spec.runtime or inf), footprint, queues))
 
     def _place(self, gang: Gang, demand: Demand) -> float | None:
         """Returns its start, which may be `SOME_TIME`. None if it will never fit, and so is in nobody's way."""
-        state, problem = self._state, Problem(self._state, demand)
-        forecast = Forecast(state, gang, problem, state.reservations.firm(but=gang.key))
+        state, placer = self._state, Placer(self._state, demand)
+        forecast = Forecast(state, gang, placer, state.reservations.firm(but=gang.key))
         ends = forecast.ends
         self._tries -= 2
         if not forecast.may_fit(ends <= SOME_TIME):
             return None
         yielding = Obstacles(state, gang).displaced(state)
-        bookings = [b for b in self._bookings if b.gang.key not in yielding]
-        booked = (time for each in bookings for time in (each.start, each.end) if time < inf)
+        plans = [b for b in self._plans if b.gang.key not in yielding]
+        booked = (time for each in plans for time in (each.start, each.end) if time < inf)
         times = sorted({*forecast.known_times(), *booked})
         for time in times[bisect_left(times, True, key=lambda time: forecast.may_fit(ends <= time)) :]:
             if (tries := self._tries) <= 0:
                 break
             self._tries = tries - 1
             free, until = forecast.without(ends <= time), time + (gang.spec.runtime or inf)
-            for booking in bookings:
-                if booking.start < until and time < booking.end:
-                    free = booking.taken_from(free)
-            found = free.place(problem)
+            for planned in plans:
+                if planned.start < until and time < planned.end:
+                    free = planned.taken_from(free)
+            found = free.place(placer)
             if isinstance(found, Placement):
-                self._book(gang, time, Footprint(state.ledger.nodes, found.amounts()))
+                self._plan(gang, time, Footprint(state.ledger.nodes, found.amounts()))
                 return time
         return SOME_TIME

@@ -13,7 +13,7 @@ from gangsched.engine.engine import Engine
 from gangsched.explain.answers import Change
 from gangsched.explain.dry_run import DryRun
 from gangsched.model.checkpoints import Checkpoint
-from gangsched.model.events import Deleted, Observed, Overslept
+from gangsched.model.events import Deleted, Observed, RetryRequested
 from gangsched.model.facts import Fact
 from gangsched.model.node_options import NodeOptions
 from gangsched.model.nodes import Node
@@ -131,4 +131,4 @@ def _end_search_pauses(engine: Engine) -> None:
     """A gang whose search gave up ignores new room for a few seconds. No time passes in a trial, so wake it."""
     view = engine.view()
     for key in [key for key in view.requests if view.gangs[key].reason is Reason.NO_PLACEMENT_FOUND]:
-        engine.handle(Overslept(key))
+        engine.handle(RetryRequested(key))

@@ -15,7 +15,7 @@ from gangsched.manifests.files.objects import FORMAT_VERSION, SNAPSHOT, Manifest
 from gangsched.manifests.files.sources import Content, Source
 from gangsched.manifests.meta import Wire
 from gangsched.manifests.observing.kinds import BY_NAME, Kind
-from gangsched.manifests.observing.observation import Gap, Observation, absence
+from gangsched.manifests.observing.observation import MissingKind, Observation, missing_from_file
 from gangsched.manifests.observing.observed_objects import ADMISSION_KINDS, Capture, assemble, read_object
 from gangsched.manifests.observing.snapshots import END_OF_TIME, AwareDatetime, Header, strip
 from gangsched.manifests.podspec import PodManifest
@@ -188,10 +188,10 @@ def capture_files(paths: Sequence[str]) -> Capture[dict[str, Any]]:
     return capture
 
 
-def _with_absences(gaps: list[Gap], kinds: set[str], has_snapshot: bool) -> list[Gap]:
+def _with_absences(gaps: list[MissingKind], kinds: set[str], has_snapshot: bool) -> list[MissingKind]:
     """Add a gap if there are no nodes or no pods. A snapshot lists its own gaps, so there the cluster has none."""
     for kind, plural in (("Node", "nodes"), ("Pod", "pods")):
-        lack = absence(plural)
+        lack = missing_from_file(plural)
         if kind in kinds:
             gaps = [gap for gap in gaps if gap != lack]
         elif not has_snapshot:
@@ -199,15 +199,15 @@ def _with_absences(gaps: list[Gap], kinds: set[str], has_snapshot: bool) -> list
     return gaps
 
 
-def _named_but_absent(facts: list[Fact]) -> Iterator[Gap]:
+def _named_but_absent(facts: list[Fact]) -> Iterator[MissingKind]:
     """Yield a gap for each kind that objects refer to but the files lack, as after `kubectl get nodes,pods`."""
     traits = {fact.traits for fact in facts if isinstance(fact, Pod)}
     groups = [fact for fact in facts if isinstance(fact, PodGroup)]
     if not groups and any(each.group and not each.settings.min_member for each in traits):
-        yield absence("podgroups")
+        yield missing_from_file("podgroups")
     queues = {each.settings.queue for each in traits} | {each.settings.queue for each in groups}
     if queues - {None, DEFAULT_QUEUE} and not any(isinstance(fact, GangQueue) for fact in facts):
-        yield absence("gangqueues")
+        yield missing_from_file("gangqueues")
 
 
 def _with_written(reader: Reader[Any], seen: Observation) -> Observation:

@@ -10,10 +10,10 @@ from gangsched.model.facts import Fact
 from gangsched.model.queues import QueueReport
 
 UPDATES = "updates"
-"""A `Gap` with this in place of a plural says that the whole observation may be out of date."""
+"""A `MissingKind` with this in place of a plural says that the whole observation may be out of date."""
 
 
-class Told(Struct, frozen=True):
+class RecordedStatus(Struct, frozen=True):
     """What a running scheduler last wrote in the status of one of our PodGroups."""
 
     phase: str = ""
@@ -25,7 +25,7 @@ class Told(Struct, frozen=True):
     estimated_start: float | None = None
 
 
-class Gap(NamedTuple):
+class MissingKind(NamedTuple):
     """A kind of object that could not be seen in full."""
 
     plural: str
@@ -34,9 +34,9 @@ class Gap(NamedTuple):
     """It tells the user what to fix: "you may not list nodes", or "the file has no nodes"."""
 
 
-def absence(plural: str) -> Gap:
+def missing_from_file(plural: str) -> MissingKind:
     """The gap for a kind that a file lacks. It may have been left out, or the cluster may have none."""
-    return Gap(plural, f"the file has no {plural}")
+    return MissingKind(plural, f"the file has no {plural}")
 
 
 @dataclass
@@ -45,10 +45,10 @@ class Observation:
     facts: list[Fact]
     namespace: str = "default"
     """The namespace to show if the user names none."""
-    told: dict[str, Told] = field(default_factory=dict)
+    told: dict[str, RecordedStatus] = field(default_factory=dict)
     """The recorded status of each of our PodGroups, by its UID."""
-    told_queues: list[QueueReport] = field(default_factory=list)
+    queue_status: list[QueueReport] = field(default_factory=list)
     """The recorded status of each GangQueue that has one."""
     admission: list[Manifest] = field(default_factory=list)
     """The LimitRanges, RuntimeClasses and PriorityClasses with which the API server completes a new pod."""
-    gaps: list[Gap] = field(default_factory=list)
+    gaps: list[MissingKind] = field(default_factory=list)

@@ -12,8 +12,8 @@ from gangsched.manifests.files.sources import Source
 from gangsched.manifests.files.syntax import Parsed
 from gangsched.manifests.meta import Quantities, Wire, instant, read_amounts
 from gangsched.manifests.observing.kinds import Kind
-from gangsched.manifests.observing.observation import Gap, Observation, Told
-from gangsched.manifests.podspec import PodCondition
+from gangsched.manifests.observing.observation import MissingKind, Observation, RecordedStatus
+from gangsched.manifests.podspec import ConditionManifest
 from gangsched.model.facts import Fact
 from gangsched.model.groups import Dialect, PodGroup
 from gangsched.model.queues import GangQueue, QueueReport
@@ -29,14 +29,14 @@ class Capture(Generic[T]):
     at: float
     items: list[T]
     namespace: str = "default"
-    gaps: list[Gap] = field(default_factory=list)
+    gaps: list[MissingKind] = field(default_factory=list)
 
 
 class ObservedObject(msgspec.Struct, gc=False):
     fact: Fact | None = None
-    status: Told | QueueReport | None = None
+    status: RecordedStatus | QueueReport | None = None
     admission: Manifest | None = None
-    gap: Gap | None = None
+    gap: MissingKind | None = None
 
 
 class _Estimate(Wire):
@@ -50,7 +50,7 @@ class _QueueStatus(Wire):
     borrowed: Quantities = {}
     running: int = 0
     waiting: int = 0
-    conditions: tuple[PodCondition, ...] = ()
+    conditions: tuple[ConditionManifest, ...] = ()
 
 
 def read_object(kind: Kind, manifest: Any) -> ObservedObject:
@@ -58,7 +58,7 @@ def read_object(kind: Kind, manifest: Any) -> ObservedObject:
         observed = ObservedObject(kind.read(manifest) if kind.read else None)
     except (ValueError, OverflowError) as error:  # The scheduler does without such an object too.
         name = f"{kind.resource}/{manifest.metadata.name}"
-        return ObservedObject(gap=Gap(name, f"{name} cannot be read and is left out: {error}"))
+        return ObservedObject(gap=MissingKind(name, f"{name} cannot be read and is left out: {error}"))
     if kind.custom and manifest.status:
         observed.status = _recorded_status(observed.fact, manifest.status)
     elif kind.name in ADMISSION_KINDS:
@@ -79,7 +79,7 @@ def _add_objects(seen: Observation, objects: Iterable[ObservedObject]) -> None:
         if each.fact is not None:
             seen.facts.append(each.fact)
         if isinstance(each.status, QueueReport):
-            seen.told_queues.append(each.status)
+            seen.queue_status.append(each.status)
         elif each.status and isinstance(each.fact, PodGroup):
             seen.told[each.fact.uid] = each.status
         if each.admission:
@@ -88,13 +88,13 @@ def _add_objects(seen: Observation, objects: Iterable[ObservedObject]) -> None:
             seen.gaps.append(each.gap)
 
 
-def _recorded_status(fact: Fact | None, status: Any) -> Told | QueueReport | None:
+def _recorded_status(fact: Fact | None, status: Any) -> RecordedStatus | QueueReport | None:
     try:
         if isinstance(fact, GangQueue):
             return _queue_report(fact, msgspec.convert(status, _QueueStatus))
         if isinstance(fact, PodGroup) and fact.dialect is Dialect.OURS:
             start = instant(msgspec.convert(status, _Estimate).estimated_start_time)
-            return msgspec.structs.replace(msgspec.convert(status, Told), estimated_start=start)
+            return msgspec.structs.replace(msgspec.convert(status, RecordedStatus), estimated_start=start)
     except (ValueError, msgspec.ValidationError):
         pass  # No scheduler wrote that.
     return None

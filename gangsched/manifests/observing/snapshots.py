@@ -13,7 +13,7 @@ import yaml
 from gangsched.manifests.files.objects import FORMAT_VERSION
 from gangsched.manifests.meta import Wire
 from gangsched.manifests.observing.kinds import Kind
-from gangsched.manifests.observing.observation import Gap
+from gangsched.manifests.observing.observation import MissingKind
 from gangsched.manifests.observing.observed_objects import Capture
 from gangsched.manifests.pods import POD_ANNOTATIONS, RESERVED
 from gangsched.manifests.storage import STORAGE_ANNOTATIONS
@@ -46,8 +46,8 @@ class Header(Wire):
         if not 0 <= self.taken_at.timestamp() < END_OF_TIME:
             raise ValueError(f"takenAt lies in the year {self.taken_at.year}")
 
-    def read_gaps(self) -> list[Gap]:
-        return [Gap(each.resource, each.cause) for each in self.gaps]
+    def read_gaps(self) -> list[MissingKind]:
+        return [MissingKind(each.resource, each.cause) for each in self.gaps]
 
 
 def strip(kind: Kind, manifest: Any) -> dict[str, Any]:

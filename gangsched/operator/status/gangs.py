@@ -16,7 +16,7 @@ from gangsched.manifests.writes import event_body, pod_path, reserved_patch, uns
 from gangsched.model.groups import Dialect, GangKey, PodGroup
 from gangsched.model.pods import Pod
 from gangsched.model.reasons import Reason
-from gangsched.model.reports import MarkUnscheduled, Notice, Report, Unsettled
+from gangsched.model.reports import GangEvent, MarkUnscheduled, Report, Unsettled
 from gangsched.operator.custom_resources import CustomResourceCache
 from gangsched.operator.engine_runner import EngineRunner
 from gangsched.operator.status.work_queue import BinderActivity, WorkQueue
@@ -39,10 +39,10 @@ _STILL_ARRIVING = (Reason.WAITING_FOR_MEMBERS, Reason.POD_GROUP_NOT_FOUND)
 class _Written:
     """What has been written about one gang. Forgetting it costs one repeated event."""
 
-    event: tuple[str, Notice] | None = None
+    event: tuple[str, GangEvent] | None = None
     """The last event that said why the gang waits, with the UID of the object that it is about."""
     event_at: float = 0
-    unsent: list[Notice] = field(default_factory=list)
+    unsent: list[GangEvent] = field(default_factory=list)
     members: int = 0
     patched: dict[str, str] = field(default_factory=dict)
     """The version of each member that we have patched, while the watch has not shown the result."""
@@ -83,7 +83,7 @@ class GangStatusWriter:
             self._written.pop(key, None)
             return None
         written = self._written.setdefault(key, _Written())
-        written.unsent += report.notices
+        written.unsent += report.events
         written_at = written.status_at
         pauses = [await self._write_status(report, report.group, written) if report.group else None]
         # In a long queue, every gang's status goes before events and pod conditions. Those are postponed only once.
@@ -124,7 +124,7 @@ class GangStatusWriter:
             return None
         path = f"/apis/events.k8s.io/v1/namespaces/{about.namespace}/events"
 
-        async def send(event: Notice) -> bool:
+        async def send(event: GangEvent) -> bool:
             reply, _ = await self._writer.send("POST", path, event_body(about, event, self._instance, time.time()))
             return reply.status < 500
 
@@ -157,13 +157,13 @@ class GangStatusWriter:
         patches: list[tuple[Pod, Json, MarkUnscheduled | None]] = [
             (pod, reserved_patch(pod, condition, now), None) for pod, condition in report.reserved
         ]
-        marks = report.verdicts
+        marks = report.unscheduled
         # A gang whose pods are still being created will soon be complete. Patching each pod would only delay that.
         if report.reason in _STILL_ARRIVING and report.counts.members > written.members:
             marks, again = tuple(each for each in marks if each[0].created < now - 10), 0.75
         written.members = report.counts.members
 
-        outdated = [pod for pod, _ in (*report.reserved, *report.verdicts)]
+        outdated = [pod for pod, _ in (*report.reserved, *report.unscheduled)]
         written.patched = {pod.uid: pod.version for pod in outdated if written.patched.get(pod.uid) == pod.version}
         unpatched = (each for each in marks if each[0].uid not in written.patched)
         patches = [each for each in patches if each[0].uid not in written.patched]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gangsched.model.commands import Bind, Evict
+from gangsched.model.commands import Bind, EvictPods
 from gangsched.model.facts import Fact
 from gangsched.model.groups import PodGroup, Settings
 from gangsched.model.pods import Pod
@@ -90,7 +90,7 @@ class BusyCluster:
         self.settle()
         pod, began = self._next_to_end(), Lap.start()
         self.shell.put(replace(pod, phase="Succeeded"))
-        self.shell.until(Bind | Evict)
+        self.shell.until(Bind | EvictPods)
         acted = began.stop()
         self.shell.until(Bind)
         bound = began.stop()

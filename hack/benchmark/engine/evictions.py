@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from gangsched.engine.decide import decide
 from gangsched.engine.engine import Engine
-from gangsched.model.commands import Command, Evict
+from gangsched.model.commands import Command, EvictPods
 from gangsched.model.events import Deleted, Observed, TimePassed
 from gangsched.model.groups import Dialect, PodGroup, Settings
 from gangsched.model.nodes import Node
@@ -52,7 +52,7 @@ def _until_eviction(engine: Engine, needed: int, slack: int) -> list[Lap]:
     while commands == []:
         with timed(steps):
             commands = engine.step()
-    evicted = sum(len(each.pods) for each in commands or () if isinstance(each, Evict))
+    evicted = sum(len(each.pods) for each in commands or () if isinstance(each, EvictPods))
     if not needed <= evicted < needed + slack:
         raise SystemExit(f"{evicted} pods were evicted, where {needed} were needed.")
     return steps
@@ -69,7 +69,7 @@ def hopeless(options: Options) -> bool:
         engine.handle(Observed(Node("web", freeze({"cpu": 8000, "pods": 110}), {HOST: "web"})))
         _submit_urgent(engine, options, "a")
         _settle(engine)
-        engine.handle(TimePassed(engine.state.now + age))
+        engine.handle(TimePassed(engine._state.now + age))
         _settle(engine)
         began = Lap.start()
         with patch("gangsched.engine.engine.decide", wraps=decide) as counted:
@@ -78,13 +78,13 @@ def hopeless(options: Options) -> bool:
                 # To a gang that has reserved, the pods on its nodes do matter.
                 low = _pod(f"pod-{8 * number + 1}", 1, traits(None, 1), f"node-{number}")
                 for pod in (web,) if finite else (web, low):
-                    for fact in (pod, replace(pod, deleted=engine.state.now + 30)):
+                    for fact in (pod, replace(pod, deleted=engine._state.now + 30)):
                         engine.handle(Observed(fact))
                         _settle(engine)
                     engine.handle(Deleted(pod))
                     _settle(engine)
         count = sum(call.args[1].key.name == "urgent" for call in counted.call_args_list)
-        label = f"{age} s old, {'with' if engine.state.starving else 'without'} a reservation"
+        label = f"{age} s old, {'with' if engine._state.starving else 'without'} a reservation"
         show(label, began.stop(), f"{count} decisions")
     return True
 

@@ -118,6 +118,6 @@ class Shell(FakeCluster):
             if not isinstance(report := self.engine.take_report(key), Unsettled):
                 del self._unreported[key]
             if isinstance(report, Report):
-                self.put(*(replace(pod, unscheduled=condition) for pod, condition in report.verdicts))
-                patched = patched or bool(report.verdicts)
+                self.put(*(replace(pod, unscheduled=condition) for pod, condition in report.unscheduled))
+                patched = patched or bool(report.unscheduled)
         return patched

@@ -6,7 +6,7 @@ from gangsched.engine.capacity.access import obstacles_now
 from gangsched.engine.capacity.free import room_now
 from gangsched.engine.decide import decide
 from gangsched.engine.engine import Engine
-from gangsched.engine.placement.placer import Problem
+from gangsched.engine.placement.placer import Placer
 from gangsched.engine.state.decisions import Placement, Prepare, Start
 from gangsched.manifests.resources import PODS, RESOURCES
 from gangsched.model.events import Observed
@@ -27,16 +27,16 @@ class Judge:
     def feasible(self, pod):
         """Places the pod again and again, each time without a pod slot on the nodes that it has had."""
         fact, state = self._put(PODS, pod), self._engine.state
-        while state.changed:  # While gangs await a review, a step decides none.
+        while state.dirty:  # While gangs await a review, a step decides none.
             self._engine.step()
         gang, nodes = state.gang_of[fact.uid], set()
         if not isinstance(decide(state, gang, gang.demand), Start | Prepare):
             return nodes
-        problem, room = (
-            Problem(state, gang.demand),
+        placer, room = (
+            Placer(state, gang.demand),
             room_now(state, gang, gang.demand.resources, obstacles_now(state, gang)),
         )
-        while isinstance(found := problem.solve(room), Placement):
+        while isinstance(found := placer.solve(room), Placement):
             [(_, node)] = found.members
             assert node not in nodes
             nodes.add(node)
@@ -47,9 +47,9 @@ class Judge:
         """Whether a bound pod's anti-affinity keeps it from some domain."""
         state, fact = self._engine.state, self._put(PODS, pod)
         hosts = (
-            (term.topology_key, state.ledger.nodes.get(tenant.node))
-            for term in state.census.selecting(state.census.carrying, [fact])[fact.uid]
-            for tenant in state.census.carrying[term].values()
+            (term.topology_key, state.ledger.nodes.get(assigned.node))
+            for term in state.pod_index.selecting(state.pod_index.carrying, [fact])[fact.uid]
+            for assigned in state.pod_index.carrying[term].values()
         )
         return any(key in node.labels for key, node in hosts)
 

@@ -92,7 +92,7 @@ def test_no_node_is_overfilled_and_no_gang_is_left_half_started(seed):
     assert world.binds or world.refuse
     evicted = Counter(name.partition("-")[0] for name in world.evicted)
     for name, minimum in storm.minimum.items():
-        gang = world.engine.state.gangs[("default", name, "")]
+        gang = world.state.gangs[("default", name, "")]
         if name not in storm.disturbed and not gang.attempt:
             assert world.bound(name) == 0 or world.bound(name) >= minimum, name
             assert not (evicted[name] and world.bound(name) and evicted[name] >= minimum), name

@@ -6,10 +6,10 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from gangsched.engine.placement.placer import Everyone, Problem
+from gangsched.engine.placement.placer import Everyone, Placer
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import Demand
-from gangsched.model.commands import Provide
+from gangsched.model.commands import BindVolumes
 from gangsched.model.events import ChoiceWritten, OutageEnded
 from gangsched.model.pods import Pod
 from gangsched.model.reasons import Purpose
@@ -38,10 +38,10 @@ def zoned(cpu=8):
 
 
 def fits(world, name, gone=()):
-    state = world.engine.state
+    state = world.state
     demand = Demand([world.pod(name)], 1)
     room = {each: state.ledger.allocatable(each) for each in demand.resources}
-    return isinstance(Problem(state, demand).solve(room, gone), Placement)
+    return isinstance(Placer(state, demand).solve(room, gone), Placement)
 
 
 # Claims that are bound, or cannot be used
@@ -168,7 +168,7 @@ def test_two_gangs_in_flight_never_take_one_volume():
     world = StorageWorld(node("n"), *(volume(name) for name in "uvw"), *stateful("g", 2, "by-hand"))
     world.manual = True
     world.put(*stateful("h", 2, "by-hand")).run()
-    assert [(type(each), len(each.choices)) for each in world.pending] == [(Provide, 2)]
+    assert [(type(each), len(each.choices)) for each in world.pending] == [(BindVolumes, 2)]
 
     world.denial, world.manual = "denied by policy", False
     world.carry_out(world.pending.pop())
@@ -304,8 +304,8 @@ def test_a_large_stateful_set_is_one_kind_and_gets_a_local_volume_each():
     volumes = [volume(f"{each.name}-{disk}", on_host(each.name)) for each in nodes for disk in "ab"]
     world = StorageWorld(*nodes, *volumes, *stateful("g", 500, "by-hand"))
     demand = Demand(world.all(Pod), 500)
-    rules = Problem(world.engine.state, demand).rules
-    assert len({tuple(rule.classify(each) for rule in rules) for each in demand.pods}) == 1
+    constraints = Placer(world.state, demand).constraints
+    assert len({tuple(constraint.classify(each) for constraint in constraints) for each in demand.pods}) == 1
     assert set(Counter(world.run().complete().nodes_of("g")).values()) == {2}
     assert all(world.given()[f"data-{name}"].startswith(f"{at}-") for name, at in world.binds)
 
@@ -380,7 +380,7 @@ def test_tenants_that_are_taken_to_be_gone_do_not_count(theirs, ours):
 def test_nothing_is_kept_once_the_objects_are_gone():
     world = StorageWorld(node("n"), limit("n", 9), volume("v"), *stateful("g", 2), *stateful("h", 1, "by-hand"))
     assert len(world.run().provision().binds) == 3
-    state = world.remove(*world.facts.values()).run(100).engine.state
+    state = world.remove(*world.facts.values()).run(100).state
     kept = {**vars(state.storage), **vars(state.volume_users)}
     assert [name for name, value in kept.items() if isinstance(value, dict | set) and value] == []
 

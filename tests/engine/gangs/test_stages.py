@@ -104,7 +104,7 @@ def test_executors_are_not_surplus_though_min_resources_understates_their_memory
 
 def test_executors_with_a_resource_that_min_resources_omits_are_warned_of():
     world = World(*machines(1), *spark("job", 5)).run().put(*executors("job", 2, gpu=1)).run()
-    assert [GPU in each.message for _, each in world.notices if each.reason == "MinResourcesIncomplete"] == [True]
+    assert [GPU in each.message for _, each in world.events if each.reason == "MinResourcesIncomplete"] == [True]
 
 
 def test_rewriting_min_resources_neither_prolongs_the_hold_nor_keeps_changing_it():
@@ -226,7 +226,7 @@ def test_case_43_a_group_that_is_made_again_keeps_its_room_and_age(successor, mi
 
     assert (world.bound(successor), world.bound("backlog")) == (4, 0)
     assert world.report(successor).queued_since == age
-    assert list(world.engine.state.reservations) == []
+    assert list(world.state.reservations) == []
 
 
 @pytest.mark.parametrize("timeout", [None, 10])
@@ -238,7 +238,7 @@ def test_room_kept_for_a_group_that_never_returns_lapses(timeout):
 
     assert world.run((timeout or 60) - 1).bound("backlog") == 0
     assert world.run(2).bound("backlog") == 4
-    assert {key.name for key in world.engine.state.gangs} == {"backlog"}
+    assert {key.name for key in world.state.gangs} == {"backlog"}
 
 
 def test_a_successor_that_starts_elsewhere_frees_the_room_of_the_old_group():

@@ -40,14 +40,14 @@ class Crowd(World):
         self.put(*[pod(f"{name}-launcher", name, **traits)] * launcher)
 
     def end_one(self):
-        if running := sorted({gang.key.name for gang in self.engine.state.gangs.values() if gang.placed}):
+        if running := sorted({gang.key.name for gang in self.state.gangs.values() if gang.placed}):
             self.remove(*self.pods(name := self.rng.choice(running)), self.group(name))
 
 
 @pytest.mark.parametrize("seed", [*range(8), 27, 129, 265])
 def test_nobody_sleeps_through_a_chance_to_start_evict_or_reserve(seed):
     world = Crowd(seed)
-    state = world.engine.state
+    state = world.state
     for turn in range(50):
         world.arrive() if turn < 20 or world.rng.random() < 0.5 else world.end_one()
         world.run(world.rng.choice([0.01, 5]))

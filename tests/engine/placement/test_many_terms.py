@@ -3,7 +3,7 @@
 import pytest
 
 from gangsched.engine.placement.constraints.constraint import Headcount
-from gangsched.engine.state.pod_index import Census
+from gangsched.engine.state.pod_index import PodIndex
 from gangsched.model.selectors import Requirement
 from gangsched.model.shapes import PodTerm, Port, Spread
 from tests.engine.builders import HOST, group, node, pod, term
@@ -16,7 +16,7 @@ SIZE = 100
 def work(monkeypatch):
     """An entry for each pod judged against a term, each count made or changed, and each two ports compared."""
     calls = []
-    for kind, name in ((Census, "selects"), (Headcount, "__init__"), (Headcount, "add"), (Port, "clashes")):
+    for kind, name in ((PodIndex, "selects"), (Headcount, "__init__"), (Headcount, "add"), (Port, "clashes")):
         real = getattr(kind, name)
         monkeypatch.setattr(kind, name, lambda *args, real=real: calls.append(real) or real(*args))
     return calls
@@ -37,7 +37,7 @@ def exclusive(job):
     [
         lambda n: {"labels": {"pair": str(n // 2)}, "anti_affinity": (term(pair=str(n // 2)),)},
         lambda n: {"labels": {"pair": str(n // 2)}, "affinity": (term(pair=str(n // 2)),)},
-        lambda n: {"labels": {"pair": str(n // 2)}, "liked_pods": ((50, term(pair=str(n // 2))),)},
+        lambda n: {"labels": {"pair": str(n // 2)}, "preferred_pods": ((50, term(pair=str(n // 2))),)},
         lambda n: {"labels": {"app": "g"}, "spread": (Spread(term("zone", app="g")),), "cpu": 1 + n / 1000},
         lambda n: {"ports": (Port(2000 + n),)},
     ],

@@ -65,13 +65,13 @@ def test_the_choice_does_not_depend_on_the_order_in_which_nodes_arrived(placemen
 def test_preferred_node_affinity_goes_by_weight_and_outweighs_packing():
     world = World(*zoned("a1", "b1", "c1", cpu=2), pod("x", node="a1"))
     liked = ((1, selector(zone="b")), (2, selector(zone="c")))
-    assert world.submit("g", 3, liked_nodes=liked).run().nodes_of("g") == ["b1", "c1", "c1"]
+    assert world.submit("g", 3, preferred_nodes=liked).run().nodes_of("g") == ["b1", "c1", "c1"]
 
 
 def test_a_prefer_no_schedule_taint_outweighs_a_preference_but_never_blocks():
     world = World(*zoned("a1", taints=[SOFT_TAINT]), *zoned("b1", cpu=2))
     liked = ((100, selector(zone="a")),)
-    assert world.submit("g", 3, liked_nodes=liked).run().nodes_of("g") == ["a1", "b1", "b1"]
+    assert world.submit("g", 3, preferred_nodes=liked).run().nodes_of("g") == ["a1", "b1", "b1"]
 
 
 def test_a_tolerated_prefer_no_schedule_taint_costs_nothing():
@@ -81,11 +81,11 @@ def test_a_tolerated_prefer_no_schedule_taint_costs_nothing():
 
 def test_preferred_pod_affinity_draws_a_pod_to_the_domain_of_its_peer():
     world = World(*zoned("a1", "b1", "b2"), pod("x", node="a1"), pod("web", cpu=8, node="b1", labels=WEB))
-    assert where(world, liked_pods=((1, term("zone", **WEB)),)) == "b2"
+    assert where(world, preferred_pods=((1, term("zone", **WEB)),)) == "b2"
 
 
 def test_preferred_pod_anti_affinity_counts_planned_members_and_never_blocks():
-    world = World(node("a"), node("b")).submit("g", 4, labels=WEB, liked_pods=((-1, term(**WEB)),))
+    world = World(node("a"), node("b")).submit("g", 4, labels=WEB, preferred_pods=((-1, term(**WEB)),))
     assert world.run().nodes_of("g") == ["a", "a", "b", "b"]
 
 
@@ -98,7 +98,7 @@ def test_soft_spread_evens_out_domains_and_never_blocks():
 
 def test_preferred_topology_outweighs_the_preferences_of_pods():
     world = World(*zoned("a1", cpu=1), *zoned("b1", taints=[SOFT_TAINT]))
-    world.submit("g", 2, group={"preferred": ("zone",)}, liked_nodes=((100, selector(zone="a")),))
+    world.submit("g", 2, group={"preferred": ("zone",)}, preferred_nodes=((100, selector(zone="a")),))
     assert world.run().nodes_of("g") == ["b1", "b1"]
 
 

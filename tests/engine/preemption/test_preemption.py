@@ -7,7 +7,7 @@ import pytest
 
 from gangsched.engine.decide import decide
 from gangsched.fake_cluster import identity
-from gangsched.model.commands import Resume
+from gangsched.model.commands import ResumeJob
 from gangsched.model.context import Job, PriorityClass
 from gangsched.model.events import TimePassed
 from gangsched.model.nodes import CORDON
@@ -107,7 +107,7 @@ def test_a_pod_stuck_terminating_does_not_keep_its_job_suspended():
     for seconds, resumed in ((60, False), (66, True)):
         world.engine.handle(TimePassed(world.now + seconds))
         commands = [command for some in iter(world.engine.step, None) for command in some]
-        assert any(isinstance(command, Resume) for command in commands) == resumed
+        assert any(isinstance(command, ResumeJob) for command in commands) == resumed
 
 
 def test_case_33_evictions_back_off_when_another_scheduler_takes_the_room():

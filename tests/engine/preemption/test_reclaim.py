@@ -14,7 +14,7 @@ def test_case_18_one_borrower_goes():
     world = returning(node("n", 8), queue("a", guaranteed=3), queue("b", guaranteed=5), *singles("a", 4))
     world.put(*singles("b", 1)).run().submit("more", 4, queue="b").run()
     assert (len(world.evicted), world.bound("more")) == (1, 4)
-    assert any("guarantee of queue b" in notice.message for _, notice in world.notices)
+    assert any("guarantee of queue b" in notice.message for _, notice in world.events)
     assert is_at_rest(world)
 
 
@@ -125,5 +125,5 @@ def test_a_reservation_does_not_go_round_between_priority_and_guarantees():
     world.put(pod("theirs", cpu=4, node="n", scheduler="other"))
     for name in "ab":
         world.submit(f"{name}-plain", 2, queue=name).submit(f"{name}-urgent", 3, queue=name, priority=9)
-    assert len(world.run(5).engine.state.starving) == 1
+    assert len(world.run(5).state.starving) == 1
     assert is_at_rest(world)

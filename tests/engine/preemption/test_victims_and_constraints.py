@@ -28,8 +28,8 @@ def judge(seed):
     low = [replace(each, deleted=None, traits=pod("", priority=-1).traits) for each in low]
     world = World(*case.nodes, *low, placement=case.placement).run()
     world.put(group("g", case.minimum, roles=case.roles, required=case.required), *case.members)
-    state = world.engine.state
-    while state.changed:
+    state = world.state
+    while state.dirty:
         world.engine.step()
     gang = state.gangs[GangKey("default", "g")]
     decision = decide(state, gang, gang.demand)
@@ -62,13 +62,13 @@ def crowded():
 
 
 @pytest.mark.parametrize(
-    "rule",
+    "constraint",
     [{"anti_affinity": (term(**APP),)}, {"ports": (Port(80),)}, {"spread": (Spread(term(**APP), hard=False),)}],
 )
-def test_a_rule_does_not_cost_a_search_for_each_candidate(rule, monkeypatch):
-    searches, search = [], placer.Problem._search
-    monkeypatch.setattr(placer.Problem, "_search", lambda *given: searches.append(1) or search(*given))
-    world = crowded().submit("g", 20, cpu=3, priority=9, labels=APP, **rule).run()
+def test_a_rule_does_not_cost_a_search_for_each_candidate(constraint, monkeypatch):
+    searches, search = [], placer.Placer._search
+    monkeypatch.setattr(placer.Placer, "_search", lambda *given: searches.append(1) or search(*given))
+    world = crowded().submit("g", 20, cpu=3, priority=9, labels=APP, **constraint).run()
     assert (world.bound("g"), len(world.evicted)) == (20, 60)
     assert len(searches) < 40
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from gangsched.manifests.queues import read_queue
 from gangsched.model.context import Namespace
 from gangsched.model.groups import Dialect, PodGroup, Settings
-from gangsched.model.pods import Pod, Stamp
+from gangsched.model.pods import BindingRecord, Pod
 from gangsched.model.queues import GangQueue
 from tests.engine.builders import amounts, group, node, on_nodes, pod, queue, selector
 from tests.engine.sharing import is_at_rest
@@ -133,11 +133,11 @@ def edit_group(world, to):
 
 
 def forge_stamp(world, to):
-    world.change("old-0", stamp=replace(world.pod("old-0").stamp, queue=to))
+    world.change("old-0", binding_record=replace(world.pod("old-0").binding_record, queue=to))
 
 
 def strip_stamp(world, to):
-    world.change("old-0", stamp=None)
+    world.change("old-0", binding_record=None)
 
 
 def relabel(world, to):
@@ -184,9 +184,13 @@ def test_no_edit_frees_a_limit(edits, to, restart, grouped):
 @pytest.mark.parametrize("restart", [False, True])
 @pytest.mark.parametrize("where", ["n", None])
 def test_a_forged_stamp_gets_no_member_past_a_selector(where, restart):
-    forged = Stamp("ffff", 2, "", "ffff", 2, "blue")
+    forged = BindingRecord("ffff", 2, "", "ffff", 2, "blue")
     world = World(node("n", 8), RED, queue("blue", guaranteed=8, namespace_selector=selector(team="blue"))).run()
-    world.put(group("g", 2, queue="blue"), pod("g-0", "g", node=where, stamp=forged), pod("g-1", "g", stamp=forged))
+    world.put(
+        group("g", 2, queue="blue"),
+        pod("g-0", "g", node=where, binding_record=forged),
+        pod("g-1", "g", binding_record=forged),
+    )
     if restart:
         world.restart()
     assert world.run(2).queues["blue"].used == ()
@@ -196,5 +200,7 @@ def test_relabelling_a_pod_into_a_refused_gang_charges_no_closed_queue():
     world = World(node("n", 4), queue("closed", namespace_selector=selector(team="none")), pod("mine"))
     assert world.submit("g", 1, queue="closed").run().report("g").queue is None
     mine = world.pod("mine")
-    world.change(mine, traits=world.pod("g-0").traits, stamp=replace(mine.stamp, queue="closed")).restart()
+    world.change(
+        mine, traits=world.pod("g-0").traits, binding_record=replace(mine.binding_record, queue="closed")
+    ).restart()
     assert (world.run(2).queues["closed"].used, world.report("g").queue) == ((), "default")

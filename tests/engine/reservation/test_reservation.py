@@ -59,7 +59,7 @@ def test_behind_a_reservation_the_shortest_go_first_but_the_oldest_reserves_next
         "older", gated=False
     )
     assert world.run().bound("big") == 3
-    assert [key.name for key in world.engine.state.starving] == ["Pod/older"]
+    assert [key.name for key in world.state.starving] == ["Pod/older"]
 
 
 def test_busy_nodes_are_reserved_before_free_ones():
@@ -86,7 +86,7 @@ def test_a_reservation_in_which_nothing_ends_lapses_and_returns_twice_as_long():
     world = cluster(2).put(pod("stuck")).run().submit("big", 2).run().put(pod("small")).run(3599)
     assert world.bound("small") == 0
     assert world.run(2).bound("small") == 1
-    assert world.finish("small").submit("rival", 2).run(3590).engine.state.starving == {}
+    assert world.finish("small").submit("rival", 2).run(3590).state.starving == {}
     assert world.run(20).reservation("big").deadline == pytest.approx(START + 7200 + 7200, abs=1)
 
 
@@ -105,7 +105,7 @@ def test_a_reservation_yields_to_higher_priority_in_its_queue():
     world = cluster(2).put(pod("a")).run().submit("big", 2).run().put(pod("urgent", priority=1)).run()
     assert world.bound("urgent") == 1
     world.submit("urgent-big", 2, priority=1).run()
-    assert [key.name for key in world.engine.state.starving] == ["urgent-big"]
+    assert [key.name for key in world.state.starving] == ["urgent-big"]
 
 
 def test_an_unknown_start_moves_only_to_where_fewer_pods_must_end():
@@ -113,7 +113,7 @@ def test_an_unknown_start_moves_only_to_where_fewer_pods_must_end():
     world = World(node("a", 4), node("b", 4), *small, pod("big", cpu=4), reserve_after=0).run()
 
     def reserved():
-        return list(next(iter(world.run().engine.state.starving.values())).amounts)
+        return list(next(iter(world.run().state.starving.values())).amounts)
 
     world.finish("a0").run().finish("b0")
     assert reserved() == ["a"]
@@ -126,17 +126,25 @@ def test_pools_reserve_side_by_side_and_cannot_starve_a_gang_that_needs_both():
     for number in range(3):
         world.put(*(pod(f"{pool}{number}", nodes=on_nodes(pool=pool)) for pool in "ab")).run()
         if number == 1:
-            assert len(world.engine.state.starving) == 2
+            assert len(world.state.starving) == 2
             world.submit("both", 2).run()
     for name in ("a0", "b0", "a1", "b1"):
         world.finish(name).run()
     assert world.bound("both") == 2
 
 
-@pytest.mark.parametrize("rule", [{"ports": (Port(80),)}, {"anti_affinity": (term(app="x"),), "labels": {"app": "x"}}])
-def test_ports_and_anti_affinity_are_reserved_too(rule):
-    world = World(node("a"), node("b"), reserve_after=0).put(pod("first", **rule)).run().submit("big", 2, **rule).run()
-    assert world.put(pod("next", **rule), pod("plain")).run().reason("next") == "BehindReservation"
+@pytest.mark.parametrize(
+    "constraint", [{"ports": (Port(80),)}, {"anti_affinity": (term(app="x"),), "labels": {"app": "x"}}]
+)
+def test_ports_and_anti_affinity_are_reserved_too(constraint):
+    world = (
+        World(node("a"), node("b"), reserve_after=0)
+        .put(pod("first", **constraint))
+        .run()
+        .submit("big", 2, **constraint)
+        .run()
+    )
+    assert world.put(pod("next", **constraint), pod("plain")).run().reason("next") == "BehindReservation"
     assert (world.bound("plain"), world.finish("first").run().bound("big")) == (1, 2)
 
 

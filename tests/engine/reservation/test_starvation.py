@@ -49,7 +49,7 @@ def test_with_true_run_times_a_reserved_gang_starts_no_later_than_first_promised
         if number % 8 == 3:
             world.offer(f"big{number}", *world.largest_gang(), runs=world.rng.randint(5, 30), declares=True)
         keep_busy(world, 1)
-        for key, reservation in world.engine.state.starving.items():
+        for key, reservation in world.state.starving.items():
             promised.setdefault(key.name, reservation.start)
     world.pass_time(1000)
     assert promised

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator
 
 from propcache.api import cached_property
 
-from gangsched.engine.placement.constraints.constraint import Headcount, Peers, Rule, all_of
+from gangsched.engine.placement.constraints.constraint import Constraint, Headcount, Peers, all_of
 from gangsched.engine.state.arrays import Mask
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.demand import Demand
@@ -15,21 +15,21 @@ from gangsched.model.shapes import PodTerm
 _Terms = tuple[PodTerm, ...]
 
 
-class Affinity(Rule):
+class Affinity(Constraint):
     name = "pod affinity"
     on_empty_cluster = False
 
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
-        self._wanted = {kind.shape.affinity for kind in demand.kinds} - {()}
-        each_term = state.census.selecting({term for terms in self._wanted for term in terms}, demand.pods)
+        self._wanted = {pod_set.shape.affinity for pod_set in demand.pod_sets} - {()}
+        each_term = state.pod_index.selecting({term for terms in self._wanted for term in terms}, demand.pods)
         met = {some: frozenset(filter(some.issuperset, self._wanted)) for some in set(each_term.values())}
         self._selecting = {uid: met[some] for uid, some in each_term.items()}
         self._met_by_members = frozenset().union(*met.values())
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:
-        return any(kind.shape.affinity for kind in demand.kinds)
+        return any(pod_set.shape.affinity for pod_set in demand.pod_sets)
 
     def classify(self, pod: Pod) -> frozenset[_Terms]:
         return self._selecting[pod.uid]
@@ -41,7 +41,7 @@ class Affinity(Rule):
             self._counts[terms] = [Headcount(self.nodes, term.topology_key, rows) for term in terms]
 
     def minds(self, placed: Pod) -> bool:
-        return any(self.state.census.selects(terms[0], placed) for terms in self._wanted)
+        return any(self.state.pod_index.selects(terms[0], placed) for terms in self._wanted)
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
         for terms in self._selecting[pod.uid]:
@@ -60,7 +60,7 @@ class Affinity(Rule):
         return tuple(term.topology_key for term in pod.shape.affinity) if self._is_first(pod) else ()
 
     def together(self) -> tuple[str, ...]:
-        pods = [kind.pods[0] for kind in self.demand.kinds]
+        pods = [pod_set.pods[0] for pod_set in self.demand.pod_sets]
         if len(self._wanted) == 1 and all(map(self._is_first, pods)):
             return self.settles(pods[0])
         return ()
@@ -81,5 +81,7 @@ class Affinity(Rule):
         return all_of(count.codes >= 0 for count in self._counts[pod.shape.affinity])
 
     def _selected_by_all(self, terms: _Terms) -> Iterator[AssignedPod]:
-        census = self.state.census
-        return (each for each in census.selected_by(terms[0]) if all(census.selects(t, each.pod) for t in terms[1:]))
+        pod_index = self.state.pod_index
+        return (
+            each for each in pod_index.selected_by(terms[0]) if all(pod_index.selects(t, each.pod) for t in terms[1:])
+        )

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Set
 import numpy as np
 from propcache.api import cached_property
 
-from gangsched.engine.placement.constraints.constraint import Headcount, Peers, Rule, all_of
+from gangsched.engine.placement.constraints.constraint import Constraint, Headcount, Peers, all_of
 from gangsched.engine.state.arrays import Ints, Mask
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.demand import Demand
@@ -14,27 +14,27 @@ from gangsched.model.pods import Pod
 from gangsched.model.shapes import PodTerm
 
 
-class AntiAffinity(Rule):
+class AntiAffinity(Constraint):
     name = "pod anti-affinity"
 
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
-        census = state.census
-        self._own = {term for kind in demand.kinds for term in kind.shape.anti_affinity}
+        pod_index = state.pod_index
+        self._own = {term for pod_set in demand.pod_sets for term in pod_set.shape.anti_affinity}
         unplaced = self._own | {term for each in self.nominees(()) for term in each.pod.shape.anti_affinity}
-        self._selecting = census.selecting(unplaced | census.may_bar(demand.pods), demand.pods)
+        self._selecting = pod_index.selecting(unplaced | pod_index.may_bar(demand.pods), demand.pods)
         self._caps: dict[tuple[str, ...], Ints] = {}
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:
         if (
-            any(kind.shape.anti_affinity for kind in demand.kinds)
+            any(pod_set.shape.anti_affinity for pod_set in demand.pod_sets)
             or any(pod.shape.anti_affinity for pod, _ in demand.promised)
             or any(pod.shape.anti_affinity for pod in state.ledger.nominees.values())
         ):
             return True
-        terms = state.census.may_bar(demand.pods)
-        return bool(terms) and any(state.census.selecting(terms, demand.pods).values())
+        terms = state.pod_index.may_bar(demand.pods)
+        return bool(terms) and any(state.pod_index.selecting(terms, demand.pods).values())
 
     def classify(self, pod: Pod) -> frozenset[PodTerm]:
         return self._selecting[pod.uid]
@@ -44,7 +44,7 @@ class AntiAffinity(Rule):
         self._selected = {t: Headcount(self.nodes, t.topology_key, each.rows(gone)) for t, each in self._peers.items()}
         for nominee in nominees:
             for term, count in self._selected.items():
-                if self.state.census.selects(term, nominee.pod):
+                if self.state.pod_index.selects(term, nominee.pod):
                     count.promise(self.nodes.index.get(nominee.node))
         self._carriers = {term: self._count_carriers(term.topology_key, {term}, gone, nominees) for term in self._own}
         self._left_by_others = {
@@ -53,7 +53,7 @@ class AntiAffinity(Rule):
 
     def minds(self, placed: Pod) -> bool:
         bars = any(not terms.isdisjoint(placed.shape.anti_affinity) for terms in self._left_by_others)
-        return bars or any(self.state.census.selects(term, placed) for term in self._own)
+        return bars or any(self.state.pod_index.selects(term, placed) for term in self._own)
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
         for term in pod.shape.anti_affinity:
@@ -84,7 +84,7 @@ class AntiAffinity(Rule):
 
     @cached_property
     def _peers(self) -> dict[PodTerm, Peers]:
-        return {term: Peers(self.nodes, self.state.census.selected_by(term)) for term in self._own}
+        return {term: Peers(self.nodes, self.state.pod_index.selected_by(term)) for term in self._own}
 
     def _clear_of(self, terms: Set[PodTerm], gone: Container[str], nominees: list[AssignedPod]) -> Iterator[Mask]:
         """No member carries these terms, so they need no count each. Every running job may have one of its own."""
@@ -94,7 +94,7 @@ class AntiAffinity(Rule):
     def _count_carriers(
         self, key: str, terms: set[PodTerm], gone: Container[str], nominees: list[AssignedPod]
     ) -> Headcount:
-        carriers = (each for term in terms for each in self.state.census.carrying.get(term, {}).values())
+        carriers = (each for term in terms for each in self.state.pod_index.carrying.get(term, {}).values())
         count = Headcount(self.nodes, key, Peers(self.nodes, carriers).rows(gone))
         for nominee in nominees:
             if not terms.isdisjoint(nominee.pod.shape.anti_affinity):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gangsched.engine.placement.constraints.constraint import Rule, all_of
+from gangsched.engine.placement.constraints.constraint import Constraint, all_of
 from gangsched.engine.state.arrays import Ints, Mask
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.state import State
@@ -27,7 +27,7 @@ class _Needs(NamedTuple):
 _NONE = _Needs()
 
 
-class AttachLimits(Rule):
+class AttachLimits(Constraint):
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
         storage = state.storage
@@ -59,11 +59,11 @@ class AttachLimits(Rule):
         for needs in set(self._needs.values()):
             for handle in needs.shared:
                 self._keepers(handle, gone)
-        for tenant in self.nominees(gone):
-            for handle in self.state.storage.handles(tenant.pod):
-                if handle.driver in self._free and tenant.node in index:
+        for assigned in self.nominees(gone):
+            for handle in self.state.storage.handles(assigned.pod):
+                if handle.driver in self._free and assigned.node in index:
                     self._keepers(handle, gone)
-                    self._share(handle, index[tenant.node], 1)
+                    self._share(handle, index[assigned.node], 1)
         tight = sorted(driver for driver, free in self._free.items() if (free < self._wanted[driver]).any())
         self.name = f"the nodes' limit on volumes of {' and '.join(tight)}" if tight else ""
 

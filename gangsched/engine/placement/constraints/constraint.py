@@ -12,7 +12,7 @@ from gangsched.engine.state.state import State
 from gangsched.model.pods import Pod
 
 
-class Rule:
+class Constraint:
     """One constraint, for the pods of one demand. It counts on copies, so a search leaves no trace."""
 
     name = ""
@@ -87,8 +87,8 @@ class Rule:
 class Peers:
     """Placed pods. One decision may search many times, each with other tenants gone, and finds them only once."""
 
-    def __init__(self, nodes: Nodes, tenants: Iterable[AssignedPod]) -> None:
-        placed = [each for each in tenants if each.node in nodes.index]
+    def __init__(self, nodes: Nodes, assigned_pods: Iterable[AssignedPod]) -> None:
+        placed = [each for each in assigned_pods if each.node in nodes.index]
         self._uids = [each.pod.uid for each in placed]
         self._rows = np.array([nodes.index[each.node] for each in placed], np.int64)
 

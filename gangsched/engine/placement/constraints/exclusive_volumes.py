@@ -5,7 +5,7 @@ from collections.abc import Container
 
 import numpy as np
 
-from gangsched.engine.placement.constraints.constraint import Rule, all_of
+from gangsched.engine.placement.constraints.constraint import Constraint, all_of
 from gangsched.engine.state.arrays import Ints, Mask
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.state import State
@@ -14,7 +14,7 @@ from gangsched.model.pods import Pod
 from gangsched.model.storage import ClaimKey, Disk
 
 
-class SoleClaims(Rule):
+class SoleClaims(Constraint):
     """Only claims that some other pod has too are looked at, so that pods with one each stay interchangeable."""
 
     def __init__(self, state: State, demand: Demand) -> None:
@@ -37,10 +37,10 @@ class SoleClaims(Rule):
         self._users = {key: sum(uid not in gone for uid in placed.get(key, ())) for key in keys}
         # A nominee has no more than a claim on its node's room, and kube-scheduler counts it only there.
         self._promised = {key: self.nodes.present().copy() for key in keys}
-        for tenant in self.nominees(gone):
-            for key in self._promised.keys() & claim_keys(tenant.pod):
-                if tenant.node in self.nodes.index:
-                    self._promised[key][self.nodes.index[tenant.node]] = False
+        for assigned in self.nominees(gone):
+            for key in self._promised.keys() & claim_keys(assigned.pod):
+                if assigned.node in self.nodes.index:
+                    self._promised[key][self.nodes.index[assigned.node]] = False
         worst = max(keys, key=self._users.__getitem__, default=None)
         self.name = f"other pods' use of the ReadWriteOncePod claim {worst[1]}" if worst else ""
 
@@ -68,7 +68,7 @@ def _sole_claims(state: State, pod: Pod) -> list[ClaimKey]:
     return [claim.key for claim in state.storage.claims_of(pod) if "ReadWriteOncePod" in claim.want.modes]
 
 
-class InlineDisks(Rule):
+class InlineDisks(Constraint):
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
         pods = [*demand.mounting, *(each.pod for each in self.nominees(()))]
@@ -92,10 +92,10 @@ class InlineDisks(Rule):
         for disk in {disk for disks in self._contested.values() for disk in disks}:
             self._clashes.setdefault(disk.id, {})[disk] = np.zeros(len(self.nodes.rows), np.int64)
         placed = self.state.volume_users.by_disk
-        users = {uid: tenant for each in self._clashes for uid, tenant in placed.get(each, {}).items()}
-        for tenant in (*users.values(), *self.nominees(gone)):
-            if tenant.node in self.nodes.index and tenant.pod.uid not in gone:
-                self._count(_disks(tenant.pod), self.nodes.index[tenant.node], 1)
+        users = {uid: assigned for each in self._clashes for uid, assigned in placed.get(each, {}).items()}
+        for assigned in (*users.values(), *self.nominees(gone)):
+            if assigned.node in self.nodes.index and assigned.pod.uid not in gone:
+                self._count(_disks(assigned.pod), self.nodes.index[assigned.node], 1)
 
     def minds(self, placed: Pod) -> bool:
         return placed.mounts is not None

@@ -1,13 +1,13 @@
 """Keeps each member to the node that was planned for it. No pod asks for this, so it is not in the table."""
 
-from gangsched.engine.placement.constraints.constraint import Rule
+from gangsched.engine.placement.constraints.constraint import Constraint
 from gangsched.engine.state.arrays import Mask
 from gangsched.engine.state.demand import TO_COME, Demand
 from gangsched.engine.state.state import State
 from gangsched.model.pods import Pod
 
 
-class Pinned(Rule):
+class Pinned(Constraint):
     def __init__(self, state: State, demand: Demand, members: list[tuple[Pod, str]]) -> None:
         super().__init__(state, demand)
         self._node_of = {pod.uid: node for pod, node in members}

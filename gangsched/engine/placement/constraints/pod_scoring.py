@@ -5,7 +5,7 @@ from collections.abc import Container
 import numpy as np
 from propcache.api import cached_property
 
-from gangsched.engine.placement.constraints.constraint import Headcount, Peers, Rule
+from gangsched.engine.placement.constraints.constraint import Constraint, Headcount, Peers
 from gangsched.engine.placement.scoring import PER_WEIGHT
 from gangsched.engine.state.arrays import Floats
 from gangsched.engine.state.demand import Demand
@@ -17,20 +17,20 @@ _SPREAD_WEIGHT = 50
 
 
 def _weighted_terms(shape: Shape) -> list[tuple[int, PodTerm]]:
-    return [*shape.liked_pods, *((-_SPREAD_WEIGHT, each.term) for each in shape.spread if not each.hard)]
+    return [*shape.preferred_pods, *((-_SPREAD_WEIGHT, each.term) for each in shape.spread if not each.hard)]
 
 
-class Liking(Rule):
+class PodScoring(Constraint):
     on_empty_cluster = False
 
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
-        self._terms = {term for kind in demand.kinds for _, term in _weighted_terms(kind.shape)}
-        self._selecting = state.census.selecting(self._terms, demand.pods)
+        self._terms = {term for pod_set in demand.pod_sets for _, term in _weighted_terms(pod_set.shape)}
+        self._selecting = state.pod_index.selecting(self._terms, demand.pods)
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:
-        return any(_weighted_terms(kind.shape) for kind in demand.kinds)
+        return any(_weighted_terms(pod_set.shape) for pod_set in demand.pod_sets)
 
     def classify(self, pod: Pod) -> frozenset[PodTerm]:
         return self._selecting[pod.uid]
@@ -60,4 +60,4 @@ class Liking(Rule):
 
     @cached_property
     def _peers(self) -> dict[PodTerm, Peers]:
-        return {term: Peers(self.nodes, self.state.census.selected_by(term)) for term in self._terms}
+        return {term: Peers(self.nodes, self.state.pod_index.selected_by(term)) for term in self._terms}

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 import numpy as np
 
-from gangsched.engine.placement.constraints.constraint import Rule, all_of
+from gangsched.engine.placement.constraints.constraint import Constraint, all_of
 from gangsched.engine.state.arrays import Ints, Mask
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.state import State
@@ -12,24 +12,24 @@ from gangsched.model.pods import Pod
 from gangsched.model.shapes import Port
 
 
-class HostPorts(Rule):
+class HostPorts(Constraint):
     name = "host ports"
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:
-        return any(kind.shape.ports for kind in demand.kinds)
+        return any(pod_set.shape.ports for pod_set in demand.pod_sets)
 
     def reset(self, gone: Container[str]) -> None:
-        wanted = {port for kind in self.demand.kinds for port in kind.shape.ports}
+        wanted = {port for pod_set in self.demand.pod_sets for port in pod_set.shape.ports}
         self._clashes: dict[int, dict[Port, Ints]] = {}
         """By number."""
         for port in wanted:
             self._clashes.setdefault(port.number, {})[port] = np.zeros(len(self.nodes.rows), np.int64)
-        by_port = self.state.census.by_port
-        users = {uid: tenant for number in self._clashes for uid, tenant in by_port.get(number, {}).items()}
-        for tenant in (*users.values(), *self.nominees(gone)):
-            if tenant.node in self.nodes.index and tenant.pod.uid not in gone:
-                self.add(tenant.pod, self.nodes.index[tenant.node], 1)
+        by_port = self.state.pod_index.by_port
+        users = {uid: assigned for number in self._clashes for uid, assigned in by_port.get(number, {}).items()}
+        for assigned in (*users.values(), *self.nominees(gone)):
+            if assigned.node in self.nodes.index and assigned.pod.uid not in gone:
+                self.add(assigned.pod, self.nodes.index[assigned.node], 1)
 
     def minds(self, placed: Pod) -> bool:
         return any(port.number in self._clashes for port in placed.shape.ports)

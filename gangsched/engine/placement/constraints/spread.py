@@ -5,7 +5,7 @@ from collections.abc import Container, Hashable, Iterator
 import numpy as np
 from propcache.api import cached_property
 
-from gangsched.engine.placement.constraints.constraint import Headcount, Peers, Rule, all_of
+from gangsched.engine.placement.constraints.constraint import Constraint, Headcount, Peers, all_of
 from gangsched.engine.placement.eligibility import selected, tolerated_but_for_cordons
 from gangsched.engine.state.arrays import LARGEST, Ints, Mask, per_domain
 from gangsched.engine.state.assigned_pods import AssignedPod
@@ -34,7 +34,7 @@ class _Skew:
         self.domains = np.flatnonzero(np.bincount(self.count.codes[self.counted]))
         for each in nominees:
             row = nodes.index.get(each.node)
-            if row is not None and self.counted[row] and state.census.selects(spread.term, each.pod):
+            if row is not None and self.counted[row] and state.pod_index.selects(spread.term, each.pod):
                 self.count.promise(row)
 
     def within(self, itself: bool) -> Mask:
@@ -54,19 +54,19 @@ class _Skew:
         return int(counts[self.domains].min()) if len(self.domains) >= max(1, self.spread.min_domains) else 0
 
 
-class TopologySpread(Rule):
+class TopologySpread(Constraint):
     name = "topology spread"
     on_empty_cluster = False
 
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
-        self._terms = {each.term for kind in demand.kinds for each in kind.shape.spread if each.hard}
+        self._terms = {each.term for pod_set in demand.pod_sets for each in pod_set.shape.spread if each.hard}
         # An empty selector counts no pod at all.
-        self._selecting = state.census.selecting([term for term in self._terms if term.selector], demand.pods)
+        self._selecting = state.pod_index.selecting([term for term in self._terms if term.selector], demand.pods)
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:
-        return any(spread.hard for kind in demand.kinds for spread in kind.shape.spread)
+        return any(spread.hard for pod_set in demand.pod_sets for spread in pod_set.shape.spread)
 
     def classify(self, pod: Pod) -> frozenset[PodTerm]:
         return self._selecting[pod.uid]
@@ -77,7 +77,7 @@ class TopologySpread(Rule):
         self._skews: dict[Shape, list[_Skew]] = {}
         self._by_term: dict[PodTerm, list[_Skew]] = {term: [] for term in self._terms}
         shared: dict[Hashable, _Skew] = {}
-        for shape in {kind.shape for kind in self.demand.kinds}:
+        for shape in {pod_set.shape for pod_set in self.demand.pod_sets}:
             self._skews[shape] = []
             for spread in (each for each in shape.spread if each.hard):
                 if (key := (spread, shape.spread, shape.nodes)) not in shared:
@@ -86,7 +86,7 @@ class TopologySpread(Rule):
                 self._skews[shape].append(shared[key])
 
     def minds(self, placed: Pod) -> bool:
-        return any(self.state.census.selects(term, placed) for term in self._terms)
+        return any(self.state.pod_index.selects(term, placed) for term in self._terms)
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
         for term in self._selecting[pod.uid]:
@@ -120,4 +120,6 @@ class TopologySpread(Rule):
         return {term: Peers(self.nodes, self._counted_by(term)) for term in self._terms}
 
     def _counted_by(self, term: PodTerm) -> Iterator[AssignedPod]:
-        return (each for each in (self.state.census.selected_by(term) if term.selector else ()) if not each.pod.deleted)
+        return (
+            each for each in (self.state.pod_index.selected_by(term) if term.selector else ()) if not each.pod.deleted
+        )

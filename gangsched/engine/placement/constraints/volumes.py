@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gangsched.engine.placement.constraints.constraint import Rule, all_of
+from gangsched.engine.placement.constraints.constraint import Constraint, all_of
 from gangsched.engine.placement.constraints.volume_supply import Provisioner, Stock, Wants
 from gangsched.engine.placement.scoring import PER_WEIGHT
 from gangsched.engine.placement.volume_reach import ZONE, mask_of, rows_of
@@ -32,7 +32,7 @@ class _Needs(NamedTuple):
 _NONE = _Needs()
 
 
-class Volumes(Rule):
+class Volumes(Constraint):
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
         storage = state.storage
