@@ -16,7 +16,7 @@ from gangsched.engine.gangs import demand
 from gangsched.engine.intake import take_in
 from gangsched.engine.pending.alarms import Alarms
 from gangsched.engine.pending.line import Line
-from gangsched.engine.preemption.candidates import prepare_a_slice
+from gangsched.engine.preemption.candidates import prepare_victim_table
 from gangsched.engine.queries.checkpoint import PickledCheckpoint
 from gangsched.engine.queries.filter_counts import filter_counts
 from gangsched.engine.queries.node_options import node_options
@@ -151,7 +151,7 @@ class Engine:
 
     def _schedule(self, gang: Gang) -> None:
         state, demand = self._state, gang.demand
-        if prepare_a_slice(state, gang):
+        if prepare_victim_table(state, gang):
             self._line.wake(gang)
         elif isinstance(demand, Demand):
             self.decisions += 1

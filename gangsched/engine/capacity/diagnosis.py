@@ -9,7 +9,7 @@ from gangsched.engine.capacity.access import Obstacles
 from gangsched.engine.capacity.free import Free, unreserved_room
 from gangsched.engine.placement.bounds import Shortfall
 from gangsched.engine.placement.eligibility import exclusion
-from gangsched.engine.placement.placer import Everyone, Placer
+from gangsched.engine.placement.placer import AllPods, Placer
 from gangsched.engine.quota import limits
 from gangsched.engine.state import causes
 from gangsched.engine.state.arrays import Room, slots
@@ -59,7 +59,7 @@ def exceeds_cluster(state: State, placer: Placer) -> Wait | None:
         room = {name: ledger.allocatable(name) for name in demand.resources}
         if len(demand.pod_sets) == 1 and not (demand.rest or placer.constraints or placer.too_small(room)):
             return None  # For such a demand, counting is exact.
-        shortfall = placer.solve(room, Everyone(), for_proof=True)
+        shortfall = placer.solve(room, AllPods(), for_proof=True)
         if isinstance(shortfall, Placement) or shortfall.gave_up:
             return None
         fit, nodes = None, None

@@ -95,7 +95,7 @@ class Forecast:
         if at == len(steps) - 1 or not (best := self.solve(gone_by(steps[-1]), bias)):
             return None
         low, high = at + 1, len(steps) - 1
-        while low < high and not self.placer.is_worn_out:
+        while low < high and not self.placer.is_over_budget:
             middle = (low + high) // 2
             if placement := self.solve(gone_by(steps[middle]), bias):
                 best, high = placement, middle

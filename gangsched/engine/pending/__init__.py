@@ -1,1 +1,1 @@
-"""The line of gangs that wait: who sleeps, what wakes them, and who is next."""
+"""The line of waiting gangs: which of them sleep, what wakes them, and which is next. Start reading at `line.py`."""

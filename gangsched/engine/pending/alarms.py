@@ -6,6 +6,8 @@ from gangsched.model.groups import GangKey
 
 
 class Alarms:
+    """At most one wake-up time for each gang. Setting it to None cancels it."""
+
     def __init__(self) -> None:
         self._in_order: SortedList[tuple[float, GangKey]] = SortedList()
         self._by_gang: dict[GangKey, float] = {}

@@ -1,7 +1,7 @@
-"""What could be free, at best, for the sleeping gangs of one priority level. Those that do not fit even that sleep on.
+"""Finds the sleeping gangs of one priority level that could act in the best case. The others need no decision.
 
-A decision looks at the room that is free now, that victims could free, or that will be free once pods have ended. No
-rule about these is written here. Each room comes from the function that `decide` itself calls, asked about one gang
+A decision looks at the room that is free now, that victims could free, or that will be free once pods have ended. This
+module repeats none of that policy. It gets each room from the function that `decide` itself calls, asked about one gang
 that stands for the whole level, in the most favourable circumstances.
 """
 
@@ -27,13 +27,15 @@ from gangsched.engine.state.state import State
 from gangsched.model.groups import GangKey
 
 _ROUNDING = 1e-3
-"""Of an end, in seconds."""
+"""The allowance for rounding in a gang's expected end, in seconds."""
 _MOST_COUNTS_TO_RESERVE = 10_000
-"""Where so many nodes will have room, the first gang is all but sure to reserve."""
+"""The prefilter's limit for future room. If so many nodes will have room, the first gang almost surely reserves."""
 _FIRST_KEY = GangKey("", "")
 
 
 class BestCase:
+    """Checks some rows of a priority level against the most room and quota that any of them could get."""
+
     def __init__(self, state: State, level: PriorityLevel, rows: Ints, supplies: dict[Hashable, Supply]) -> None:
         self._state, self._level, self._resources = state, level, list(level.key.resources)
         self._table = level.table if len(rows) == len(level.classes) else level.table.take(rows)
@@ -47,8 +49,8 @@ class BestCase:
         state, gang = self._state, self._gang
         found, gone = self._fit_now(), candidates.could_leave(state, gang, [])
         if preemption.may_keep_room(state, gang, state.assigned.leavers(), as_borrower=True):
-            whose = self._level.key[:2] if gone is not state.assigned.leaving else "leaving"
-            found |= self._fit_later(~found, whose, gone, self._obstacles.in_the_way)
+            room_name = self._level.key[:2] if gone is not state.assigned.leaving else "leaving"
+            found |= self._fit_later(~found, room_name, gone, self._obstacles.in_the_way)
 
         # Within a guarantee, at best every starving gang yields, and no gang of another queue is covered.
         sides, guaranteed = guarantees.naming(state, gang, self._resources), np.zeros(len(found), np.bool_)
@@ -63,39 +65,47 @@ class BestCase:
         return found
 
     def _fit_now(self) -> Mask:
-        """The rows fall into a few classes, by how many reservations they end in time for."""
+        """The rows that may fit in what is free now.
+
+        A gang may backfill the reservations that it ends in time for, so the rows are bucketed by how many those are.
+        """
         state, table = self._state, self._table
         gone_by = state.now + table["duration"] - _ROUNDING
         moments = sorted(map(backfill.last_moment, self._obstacles.spare))
-        classes = np.searchsorted(moments, gone_by)
+        buckets = np.searchsorted(moments, gone_by)
         found, within = np.zeros((2, len(table)), np.bool_)
-        for each in np.flatnonzero(np.bincount(classes)).tolist():
-            some = classes == each
+        for each in np.flatnonzero(np.bincount(buckets)).tolist():
+            some = buckets == each
             obstacles = Obstacles(state, self._gang, gone_by[some.argmax()], as_borrower=True)
             some &= self._prefilter.within(quota_now(state, self._gang, self._resources, obstacles))
             within |= some
             room = partial(room_now, state, self._gang, self._resources, obstacles)
-            found |= self._prefilter.fitting(some, self._name("now", obstacles.in_the_way), room)
-        # No node is bought for a gang that says that it waits for quota, so the oldest learns at once if it does not.
+            found |= self._prefilter.fitting(some, self._room_key("now", obstacles.in_the_way), room)
+        # An autoscaler adds no node for a gang that is reported to wait for quota. So once quota admits such gangs, the
+        # oldest is decided at once to correct its status.
         if len(rows := np.flatnonzero(within & table["over_quota"])):
             found[rows[table["queued_since"][rows].argmin()]] = True
         return found
 
-    def _fit_later(self, among: Mask, whose: Hashable, gone: Mask, reserved: list[Reservation]) -> Mask:
+    def _fit_later(self, among: Mask, room_name: Hashable, gone: Mask, reserved: list[Reservation]) -> Mask:
+        """The rows in `among` that may fit once the pods in `gone` have left, beside the `reserved` room."""
         state, gang, resources = self._state, self._gang, self._resources
         if not among.any():
             return among
         among = among & self._prefilter.within(limits.after(state, quota_later(state, gang, resources, reserved), gone))
-        most = {"most": _MOST_COUNTS_TO_RESERVE} if whose == "ending" else {}
+        most = {"most": _MOST_COUNTS_TO_RESERVE} if room_name == "ending" else {}
         return self._prefilter.fitting(
             among,
-            self._name(whose, reserved),
+            self._room_key(room_name, reserved),
             lambda: free_later(state, gang, resources, reserved).without(state, gone).room,
             **most,
         )
 
     def _in_turn(self, among: Mask) -> Mask:
-        """An older gang never has less of a turn to reserve, so a bisection finds the youngest that has one."""
+        """The rows whose turn it may be to reserve.
+
+        If it is a gang's turn, it is also that of any older gang, so a bisection finds the youngest that qualifies.
+        """
         state, table, turn = self._state, self._table, seniority(self._gang)._replace(gang=_FIRST_KEY)
         rivals, ages = (
             [each for each in self._obstacles.spare if not each.is_firm],
@@ -113,10 +123,10 @@ class BestCase:
                 return -SOME_TIME
             return float(ages[bisect_left(ages, True, key=is_too_young) - 1] if is_too_young(ages[-1]) else ages[-1])
 
-        by_place = [youngest(pool_with(state.ledger.nodes, place.filters)) for place in self._level.places.values]
-        in_turn: Mask = table["queued_since"] <= np.array(by_place)[table["place"]]
+        by_scope = [youngest(pool_with(state.ledger.nodes, scope.filters)) for scope in self._level.scopes.values]
+        in_turn: Mask = table["queued_since"] <= np.array(by_scope)[table["scope"]]
         return in_turn
 
-    def _name(self, whose: Hashable, reserved: list[Reservation]) -> Hashable:
-        """Equal for the levels that see the same room."""
-        return whose, self._level.key.priority if self._state.ledger.nominees else 0, *map(id, reserved)
+    def _room_key(self, room_name: Hashable, reserved: list[Reservation]) -> Hashable:
+        """A cache key that is equal for the levels that see the same room."""
+        return room_name, self._level.key.priority if self._state.ledger.nominees else 0, *map(id, reserved)

@@ -1,9 +1,12 @@
-"""The gangs that wait. A gang sleeps until something happens that could cure its wait.
+"""The line of waiting gangs. An awake gang is due for a decision, and a sleeping one waits for a change that may help.
 
-Gangs that ask for the same thing share a cohort, and only its first is woken: if that one cannot start, no other can.
-Where the demands all differ, cohorts that wait for room alone lie in bands. A band rules out by counting those whose
-decision would be futile, and wakes the others one by one. So a pod that ends costs a few decisions, however long the
-backlog is.
+Three things keep the cost of an event to a few decisions, however long the backlog is:
+
+1. Requeue hints (`requeue_hints.py`) say which changes could end a wait. Other changes do not wake the gang.
+2. Gangs that ask for the same thing share an equivalence class, and only its first gang is woken. If that one cannot
+   start, no other can.
+3. Classes that wait only for room are grouped by queue and priority into levels (`priority_level.py`). A prefilter
+   rules out, by counting, those that would only wait again (`best_case.py`). The level wakes the rest one by one.
 """
 
 from collections.abc import Hashable
@@ -27,92 +30,102 @@ from gangsched.model.groups import GangKey
 from gangsched.model.reasons import Purpose, Reason
 
 _FROM_A_START = frozenset({Change.PEERS, Change.COVER, Change.TAKEN})
-_NEW_GROUND = frozenset({Change.NODES, Change.QUEUES, Change.RESERVATIONS})
+_STRUCTURAL = frozenset({Change.NODES, Change.QUEUES, Change.RESERVATIONS})
 
 
 class Line:
+    """Orders the awake gangs for `pop`, and wakes sleeping gangs in `requeue`."""
+
     def __init__(self, state: State) -> None:
         self._state = state
         self._awake: dict[str, SortedList[Turn]] = {}
-        """By queue."""
+        """The turns of the awake gangs, in order, for each queue."""
         self._awake_as: dict[GangKey, tuple[str, Turn]] = {}
         self._reserved, self._reservers = reserved_pools(state), set(state.starving)
-        """The pools and gangs with a reservation, as the awake were ordered."""
+        """The node pools and the gangs that had a reservation when the awake gangs were last ordered."""
         self._classes: dict[Hashable, EquivalenceClass] = {}
         self._levels: dict[LevelKey, PriorityLevel] = {}
-        self._called: dict[PriorityLevel, GangKey] = {}
-        """The one gang that is awake for each band. By its turn, the room may be taken again."""
-        self._to_call: dict[PriorityLevel, None] = {}
-        self._loners: dict[Hashable, EquivalenceClass] = {}
-        """The cohorts that are in no band."""
-        self._among_peers: dict[Hashable, EquivalenceClass] = {}
-        """Those of them that a mere bind can help."""
+        self._woken_for: dict[PriorityLevel, GangKey] = {}
+        """The gang that each level has woken. It wakes only one, since that gang may take the room."""
+        self._to_check: dict[PriorityLevel, None] = {}
+        """The levels that may have a gang to wake, as an ordered set."""
+        self._outside_levels: dict[Hashable, EquivalenceClass] = {}
+        """The equivalence classes that are in no priority level. Their hints are checked one by one."""
+        self._helped_by_starts: dict[Hashable, EquivalenceClass] = {}
+        """The classes outside levels that another gang's start can help."""
         self.sleeping: dict[GangKey, tuple[EquivalenceClass, Turn]] = {}
         self.suspect: Gang | None = None
-        """Whom `pop` or `requeue` is looking at. If either fails, it can be called again once that gang is dropped."""
+        """The gang that `pop` or `requeue` is looking at. If either fails, drop this gang and call it again."""
 
     def wake(self, gang: Gang) -> None:
         self._release(gang.key)
         self._enqueue(gang)
 
     def pop(self) -> Gang | None:
-        """A band is judged only once one of its gangs could be next, since each decision may change the room."""
+        """Take the next gang to decide, or None if no gang is awake.
+
+        A level is prefiltered only once one of its gangs could be next, since each decision may change the room.
+        """
         supplies: dict[Hashable, Supply] = {}
-        while self._awake_as or self._to_call:
+        while self._awake_as or self._to_check:
             heads = {queue: turns[0] for queue, turns in self._awake.items()}
-            uncalled: dict[str, list[PriorityLevel]] = {}
-            for level in self._to_call:
-                queue, best = level.key.queue, level.best_case()
+            unchecked: dict[str, list[PriorityLevel]] = {}
+            for level in self._to_check:
+                queue, best = level.key.queue, level.earliest_turn()
                 if queue not in heads or best < heads[queue]:
-                    uncalled.setdefault(queue, []).append(level)
-            heads |= {queue: min(level.best_case() for level in levels) for queue, levels in uncalled.items()}
+                    unchecked.setdefault(queue, []).append(level)
+            heads |= {queue: min(level.earliest_turn() for level in levels) for queue, levels in unchecked.items()}
             self.suspect = self._state.gangs[min(heads.values()).gang]
             queue = self._next_queue(heads)
             self.suspect = None
-            if queue not in uncalled:
+            if queue not in unchecked:
                 self._release(heads[queue].gang)
                 return self._state.gangs[heads[queue].gang]
-            for level in sorted(uncalled[queue], key=PriorityLevel.best_case):
-                if self._call(level, supplies):
+            for level in sorted(unchecked[queue], key=PriorityLevel.earliest_turn):
+                if self._wake_next_of(level, supplies):
                     break
         return None
 
     def sleep(self, gang: Gang) -> None:
+        """Put a decided gang in its equivalence class, or drop it if no requeue hint could end its wait."""
         if not (wait := gang.wait) or not hints_of(wait) or not isinstance(gang.demand, Demand):
             self.drop(gang)
             return
-        signature, place = self._signature(gang, gang.demand, wait), seniority(gang)
+        signature, turn = self._signature(gang, gang.demand, wait), seniority(gang)
         equivalence_class = self._classes.get(signature)
-        if self.sleeping.get(gang.key) != (equivalence_class, place):
+        if self.sleeping.get(gang.key) != (equivalence_class, turn):
             self.drop(gang)
             equivalence_class = self._classes.setdefault(signature, EquivalenceClass(signature, wait))
-            equivalence_class.turns.add(place)
-            self.sleeping[gang.key] = equivalence_class, place
-        if equivalence_class and equivalence_class.turns[0] == place:
+            equivalence_class.turns.add(turn)
+            self.sleeping[gang.key] = equivalence_class, turn
+        if equivalence_class and equivalence_class.turns[0] == turn:
             equivalence_class.wait = wait
-            self._file(equivalence_class, gang, gang.demand)
+            self._register(equivalence_class, gang, gang.demand)
 
     def drop(self, gang: Gang) -> None:
+        """Take the gang out of the line. If it was the first of its equivalence class, wake the next."""
         self._release(gang.key)
         if gang.key in self.sleeping:
-            equivalence_class, place = self.sleeping.pop(gang.key)
-            was_first = equivalence_class.turns[0] == place
-            equivalence_class.turns.remove(place)
+            equivalence_class, turn = self.sleeping.pop(gang.key)
+            was_first = equivalence_class.turns[0] == turn
+            equivalence_class.turns.remove(turn)
             if not equivalence_class.turns:
                 del self._classes[equivalence_class.signature]
-                self._unfile(equivalence_class)
+                self._unregister(equivalence_class)
             elif was_first:
                 self.wake(self._state.gangs[equivalence_class.turns[0].gang])
 
     def requeue(self) -> None:
-        """Wake those whom the changes since the last call may help."""
+        """Wake the gangs that the changes since the last call may help."""
         changes = self._state.changes.kinds
-        if new_ground := not changes.isdisjoint(_NEW_GROUND):
+        if is_structural := not changes.isdisjoint(_STRUCTURAL):
             self._order_again()
         for level in self._levels.values():
-            if level.requeue(changes, self._may_relieve(level) or new_ground):
-                self._recall(level)
-        for equivalence_class in (self._among_peers if changes <= _FROM_A_START else self._loners).values():
+            if level.requeue(changes, self._may_gain_room(level) or is_structural):
+                self._check_again(level)
+        for equivalence_class in (
+            self._helped_by_starts if changes <= _FROM_A_START else self._outside_levels
+        ).values():
             gang = self.suspect = self._state.gangs[equivalence_class.turns[0].gang]
             if gang.key not in self._awake_as and may_have_ended(self._state, gang, equivalence_class.wait):
                 self.wake(gang)
@@ -120,14 +133,18 @@ class Line:
         self._state.changes.clear()
 
     def turns(self) -> list[Turn]:
-        return [place for _, place in self.sleeping.values()]
+        return [turn for _, turn in self.sleeping.values()]
 
     @property
     def is_idle(self) -> bool:
-        return not (self._awake_as or self._to_call)
+        return not (self._awake_as or self._to_check)
 
-    def _may_relieve(self, level: PriorityLevel) -> bool:
-        """A start only takes room, but the first of a lower priority gives a claim to the room of pods that leave."""
+    def _may_gain_room(self, level: PriorityLevel) -> bool:
+        """Whether the latest changes may give the level's gangs more room.
+
+        Departures can. A start only takes room, with one exception: once a lower priority runs in the queue, the
+        level's gangs may reserve the room of pods that are leaving.
+        """
         state, ledger, key = self._state, self._state.ledger, level.key
         had, level.has_lower_priorities = level.has_lower_priorities, runs_below(state, key.queue, key.priority)
         if level.has_lower_priorities and not had and state.assigned.leaving.any():
@@ -139,7 +156,7 @@ class Line:
         if len(heads) == 1 or heads[queue].tier < Tier.MINIMUM:
             return queue
         rivals = {name: head for name, head in heads.items() if head.tier == heads[queue].tier}
-        # After a restart, a reserver takes its room again before another queue's share can come first.
+        # After a restart, a gang that had a reservation takes it again before fair share can put another queue first.
         returning = {
             name: head
             for name, head in rivals.items()
@@ -147,72 +164,75 @@ class Line:
         }
         return next_queue(self._state, {name: head.queued_since for name, head in (returning or rivals).items()})
 
-    def _call(self, level: PriorityLevel, supplies: dict[Hashable, Supply]) -> bool:
-        self.suspect = self._state.gangs[level.best_case().gang]
-        if not level.is_judged:
-            state, level.is_judged = self._state, True
-            if len(rows := np.flatnonzero(level.table["hopeful"])):
+    def _wake_next_of(self, level: PriorityLevel, supplies: dict[Hashable, Supply]) -> bool:
+        """Prefilter the level if that is due, and wake its first active gang. Returns whether there was one."""
+        self.suspect = self._state.gangs[level.earliest_turn().gang]
+        if not level.is_prefiltered:
+            state, level.is_prefiltered = self._state, True
+            if len(rows := np.flatnonzero(level.table["active"])):
                 may_act = BestCase(state, level, rows, supplies).may_act()
-                level.keep_hopeful(state.ledger.nodes, rows, may_act, self._reserved)
-        if hopeful := level.first_hopeful():
-            self.suspect = self._state.gangs[hopeful.gang]
+                level.apply_prefilter(state.ledger.nodes, rows, may_act, self._reserved)
+        if first := level.first_active():
+            self.suspect = self._state.gangs[first.gang]
             self._enqueue(self.suspect)
-            self._called[level] = hopeful.gang
+            self._woken_for[level] = first.gang
         self.suspect = None
-        del self._to_call[level]
-        return hopeful is not None
+        del self._to_check[level]
+        return first is not None
 
     def _enqueue(self, gang: Gang) -> None:
-        queue, place = self._awake_as[gang.key] = gang.spec.queue, turn_of(self._state, gang, self._reserved)
+        queue, turn = self._awake_as[gang.key] = gang.spec.queue, turn_of(self._state, gang, self._reserved)
         if queue not in self._awake:
             self._awake[queue] = SortedList()
-        self._awake[queue].add(place)
+        self._awake[queue].add(turn)
 
     def _dequeue(self, key: GangKey) -> None:
         if key in self._awake_as:
-            queue, place = self._awake_as.pop(key)
-            self._awake[queue].remove(place)
+            queue, turn = self._awake_as.pop(key)
+            self._awake[queue].remove(turn)
             if not self._awake[queue]:
                 del self._awake[queue]
 
     def _release(self, key: GangKey) -> None:
-        """The gang is about to be decided, or is gone. So its band no longer speaks for it, and may call another."""
+        """Dequeue a gang that is about to be decided or is gone, so that its level may wake another."""
         self._dequeue(key)
         if key in self.sleeping and (level := (equivalence_class := self.sleeping[key][0]).level):
             if equivalence_class.turns[0].gang == key:
-                level.mute(equivalence_class)
-            if self._called.get(level) == key:
-                del self._called[level]
-                self._to_call[level] = None
+                level.clear_hints(equivalence_class)
+            if self._woken_for.get(level) == key:
+                del self._woken_for[level]
+                self._to_check[level] = None
 
-    def _file(self, equivalence_class: EquivalenceClass, first: Gang, demand: Demand) -> None:
+    def _register(self, equivalence_class: EquivalenceClass, first: Gang, demand: Demand) -> None:
         key = level_key(self._state, first, demand, equivalence_class.wait)
         if equivalence_class.level is None or equivalence_class.level.key != key:
-            self._unfile(equivalence_class)
+            self._unregister(equivalence_class)
         if key:
             if key not in self._levels:
                 self._levels[key] = PriorityLevel(key)
             self._levels[key].put(equivalence_class, first, demand)
             return
-        self._loners[equivalence_class.signature] = equivalence_class
+        self._outside_levels[equivalence_class.signature] = equivalence_class
         if not hints_of(equivalence_class.wait).isdisjoint(_FROM_A_START):
-            self._among_peers[equivalence_class.signature] = equivalence_class
+            self._helped_by_starts[equivalence_class.signature] = equivalence_class
 
-    def _unfile(self, equivalence_class: EquivalenceClass) -> None:
-        self._loners.pop(equivalence_class.signature, None)
-        self._among_peers.pop(equivalence_class.signature, None)
+    def _unregister(self, equivalence_class: EquivalenceClass) -> None:
+        self._outside_levels.pop(equivalence_class.signature, None)
+        self._helped_by_starts.pop(equivalence_class.signature, None)
         if level := equivalence_class.level:
-            self._recall(level)
+            self._check_again(level)
             level.remove(equivalence_class)
             if not level.classes:
-                del self._levels[level.key], self._to_call[level]
+                del self._levels[level.key], self._to_check[level]
 
-    def _recall(self, level: PriorityLevel) -> None:
-        if level in self._called:
-            self._dequeue(self._called.pop(level))
-        self._to_call[level] = None
+    def _check_again(self, level: PriorityLevel) -> None:
+        """Put the gang that the level woke back to sleep, and have the level choose again."""
+        if level in self._woken_for:
+            self._dequeue(self._woken_for.pop(level))
+        self._to_check[level] = None
 
     def _order_again(self) -> None:
+        """Sort the awake gangs again, since their turns depend on which pools and gangs have a reservation."""
         state, reserved = self._state, reserved_pools(self._state)
         moved = self._awake_as if reserved != self._reserved else self._reservers ^ state.starving.keys()
         moves = {}
@@ -227,14 +247,15 @@ class Line:
             self._awake[queue] = SortedList(self._awake_as[each.gang][1] for each in self._awake[queue])
 
     def _signature(self, gang: Gang, demand: Demand, wait: Wait) -> Hashable:
-        particular = not hints_of(wait).isdisjoint((Change.PEERS, Change.STORAGE))
-        particular = (
-            particular
+        """The key of the gang's equivalence class. A gang whose decision depends on its own state gets its own key."""
+        is_unique = not hints_of(wait).isdisjoint((Change.PEERS, Change.STORAGE))
+        is_unique = (
+            is_unique
             or gang.history.evicted.overran
             or gang.eviction_back_off.failures > 0
             or gang.key in self._state.resting
         )
-        if gang.placed or particular or gang.key in self._state.reservations:
+        if gang.placed or is_unique or gang.key in self._state.reservations:
             return gang.key
         spec, hopeless = gang.spec, wait.reason is Reason.EXCEEDS_CLUSTER
         return demand.signature, hopeless, spec.queue, spec.priority, spec.preempts, spec.runtime, spec.grace

@@ -1,6 +1,7 @@
 """Counts thousands of sleeping gangs against one room at once, to find those that certainly do not fit in it.
 
-It knows no policy: `best_case.py` says which rooms to count against. Every count errs on the side of a fit.
+A gang passes if the room has enough of each resource in total, and one domain has enough slots for its main pod set.
+Every count errs on the side of a fit. No policy is here: `best_case.py` says which rooms to count against.
 """
 
 from collections.abc import Callable, Hashable
@@ -17,19 +18,21 @@ from gangsched.engine.state.arrays import Floats, Ints, Mask, Room, Table
 from gangsched.engine.state.nodes import Nodes
 
 _LEEWAY = 1 + 1e-9
-"""Amounts are floats here."""
+"""Amounts are floats here, so the room is scaled up slightly to keep rounding from ruling out a fit."""
 _MOST_COUNTS = 200_000
-"""Of shapes times nodes. Where so many nodes have room, counting costs more than the decision that it might spare."""
+"""The limit on shapes times nodes with room. Above it, counting costs more than the decision that it might save."""
 
 
 class Supply(NamedTuple):
+    """A room in the form that the prefilter counts against."""
+
     amounts: Floats
-    """By resource, then node."""
+    """A matrix with a row for each resource and a column for each node."""
     total: Floats
 
 
 class Prefilter:
-    """For some rows of one priority level. Several levels may share `supplies` while the cluster stays the same."""
+    """Filters some rows of one priority level. Levels may share the `supplies` cache while the cluster is unchanged."""
 
     def __init__(self, nodes: Nodes, level: PriorityLevel, table: Table, supplies: dict[Hashable, Supply]) -> None:
         self._nodes, self._level, self._table, self._supplies = nodes, level, table, supplies
@@ -44,7 +47,7 @@ class Prefilter:
         return within
 
     def fitting(self, among: Mask, name: Hashable, room: Callable[[], Room], most: int = _MOST_COUNTS) -> Mask:
-        """Those of these rows for whose main pod set some domain has enough places. Rooms of one `name` are equal."""
+        """The rows in `among` that may fit in the room. `name` is its cache key, so one name must mean one room."""
         if not among.any():
             return among
         table, key, supply = self._table, self._level.key, self._supply(name, room)
@@ -54,7 +57,7 @@ class Prefilter:
         if not len(rows := np.flatnonzero(among)):
             return among
         _, firsts, shape_of = np.unique(table["shape"][rows], return_index=True, return_inverse=True)
-        requests, places = table["requests"][rows[firsts]], table["place"][rows[firsts]]
+        requests, scopes = table["requests"][rows[firsts]], table["scope"][rows[firsts]]
         amounts = supply.amounts[[key.resources.index(name) for name in key.requested]]
         roomy = np.flatnonzero((amounts >= requests.min(axis=0)[:, None]).all(axis=0))
         if len(roomy) * len(requests) > most:
@@ -63,10 +66,10 @@ class Prefilter:
         by_resource = (have[roomy] / asked[:, None] for have, asked in zip(amounts, requests.T, strict=True))
         counts = np.floor(reduce(np.minimum, by_resource, np.full((len(requests), len(roomy)), inf)))
         fit = np.zeros(len(requests))
-        for code in set(places[counts.any(axis=1)].tolist()):
-            place, shapes = self._level.places.values[code], places == code
-            usable = eligible(self._nodes, place.main)[roomy]
-            domains = self._nodes.column(place.required).codes[roomy] if place.required else None
+        for code in set(scopes[counts.any(axis=1)].tolist()):
+            scope, shapes = self._level.scopes.values[code], scopes == code
+            usable = eligible(self._nodes, scope.main)[roomy]
+            domains = self._nodes.column(scope.required).codes[roomy] if scope.required else None
             fit[shapes] = _most_in_one_domain(counts[shapes], usable, domains)
         among[rows] = fit[shape_of] >= table["must"][rows]
         return among
@@ -79,7 +82,7 @@ class Prefilter:
 
 
 def _most_in_one_domain(counts: Floats, usable: Mask, domains: Ints | None) -> Floats:
-    """`counts` is by shape, then node."""
+    """For each shape, the most slots in any one domain. `counts` has a row per shape and a column per node."""
     if domains is None:
         return np.asarray(counts[:, usable].sum(axis=1))
     order = np.flatnonzero(usable & (domains >= 0))

@@ -1,4 +1,9 @@
-"""A band is the cohorts of one queue and priority that wait for room alone, as a table that is judged all at once."""
+"""A priority level is a table of the equivalence classes of one queue and priority that wait only for room.
+
+Each class is a row, so that requeue hints and the prefilter work on all of them at once. A row becomes *hinted* when a
+change matches its requeue hints, and stays so until its first gang is decided. A hinted row is *active*, and may be
+woken, unless the prefilter has ruled it out since room was last gained.
+"""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
@@ -26,38 +31,46 @@ from gangsched.model.shapes import NodeFilter
 
 _WAITS_FOR_ROOM = (Reason.INSUFFICIENT_CAPACITY, Reason.BEHIND_RESERVATION, Reason.QUOTA_EXCEEDED)
 _ROOM = frozenset({Change.FIT, Change.ROOM, Change.ENDS})
-"""Counting is cheap, so a band looks at all room that is freed or about to be."""
+"""Counting is cheap, so a row that has one of these hints gets them all."""
 
 
 @dataclass(slots=True, eq=False)
 class EquivalenceClass:
-    """Sleepers that ask for the same thing. If the first cannot start, no other can."""
+    """Sleeping gangs that ask for the same thing. If the first cannot start, no other can."""
 
     signature: Hashable
     wait: Wait
-    """The first's."""
+    """Why the first gang of the class waits."""
     turns: SortedList[Turn] = field(default_factory=SortedList)
     level: "PriorityLevel | None" = None
     row: int = -1
 
 
 class LevelKey(NamedTuple):
+    """What the classes of one level have in common. The resource names fix the columns of its table."""
+
     queue: str
     priority: int
     preempts: bool
     resources: tuple[str, ...]
     requested: tuple[str, ...]
-    """By the main kind, of which the most must be placed."""
+    """The resources that the main pod set requests. That is the one of which the most pods must be placed."""
 
 
-class Place(NamedTuple):
+class NodeScope(NamedTuple):
+    """Where a demand may go: all its node filters, that of its main pod set, and its required topology key."""
+
     filters: frozenset[NodeFilter]
     main: NodeFilter
     required: str | None
 
 
 def level_key(state: State, gang: Gang, demand: Demand, wait: Wait) -> LevelKey | None:
-    """None unless the gang waits for room for its minimum, and holds nothing that would give it a view of its own."""
+    """The key of the gang's level, or None if it needs a check of its own.
+
+    A gang is in a level only if it waits for room for its minimum and has no placed members or reservation, which would
+    make the room look different to it than to the others.
+    """
     if wait.reason not in _WAITS_FOR_ROOM or wait.contends or demand.tier is not Tier.MINIMUM:
         return None
     if gang.placed or gang.key in state.reservations or demand.rest or TO_COME in demand.roles:
@@ -70,26 +83,26 @@ class PriorityLevel:
     def __init__(self, key: LevelKey) -> None:
         self.key = key
         self.classes: list[EquivalenceClass] = []
-        """By row."""
-        self.is_judged = True
-        """Whether the hopeful have been counted against the room, or it is not yet worth counting them again."""
+        """The class in each row of the table."""
+        self.is_prefiltered = True
+        """Whether the active rows have been prefiltered, or it is not yet worth doing that again."""
         self._has_lost_room = False
         self.has_lower_priorities = False
-        """In its queue, when it was last stirred."""
-        self.places: Codes[Place] = Codes()
+        """Whether a lower priority ran in the level's queue at the last requeue."""
+        self.scopes: Codes[NodeScope] = Codes()
         self._shapes: Codes[Hashable] = Codes()
         columns = [
-            ("cures", np.int64),
-            ("stirred", np.bool_),  # A cure has happened since its last decision.
-            ("hopeful", np.bool_),  # It is stirred, and not known to be futile.
-            ("length", float),  # As in `Turn`, while it is hopeful.
+            ("hints", np.int64),  # The requeue hints, with one bit for each `Change`.
+            ("hinted", np.bool_),  # A change has matched the hints since the last decision.
+            ("active", np.bool_),  # The row is hinted, and the prefilter has not ruled it out.
+            ("length", float),  # This is `Turn.length`, and is valid only while the row is active.
             ("queued_since", float),
-            ("young_until", float),  # An alarm will wake it by then, and it cannot reserve before.
+            ("young_until", float),  # The gang cannot reserve before this time, and an alarm wakes it by then.
             ("runtime", float),
-            ("duration", float),  # For how long it would use room, as far as backfill may rely on that.
+            ("duration", float),  # This is how long backfill may assume that the gang uses its room.
             ("over_quota", np.bool_),
-            ("place", np.int64),
-            ("shape", np.int64),  # Equal codes have the same place and requests.
+            ("scope", np.int64),
+            ("shape", np.int64),  # Rows with the same code have the same scope and requests.
             ("must", float),
             ("requests", float, (len(key.requested),)),
             ("least", float, (len(key.resources),)),
@@ -101,16 +114,16 @@ class PriorityLevel:
         return self._table[: len(self.classes)]
 
     def put(self, equivalence_class: EquivalenceClass, first: Gang, demand: Demand) -> None:
-        """Its first has just been decided."""
+        """Add or rewrite the row of a class whose first gang has just been decided."""
         if equivalence_class.level is not self:
             equivalence_class.level, equivalence_class.row = self, len(self.classes)
             self.classes.append(equivalence_class)
             if len(self.classes) > len(self._table):
                 self._table = np.resize(self._table, 2 * equivalence_class.row)
-        self.is_judged, self._has_lost_room = self.is_judged and not self._has_lost_room, False
+        self.is_prefiltered, self._has_lost_room = self.is_prefiltered and not self._has_lost_room, False
         wait, main, since = equivalence_class.wait, _main(demand).shape, first.queued_since or 0
         hints, too_young = hints_of(wait), wait.find(TooYoungToReserve)
-        place = Place(demand.filters, main.nodes, demand.required)
+        scope = NodeScope(demand.filters, main.nodes, demand.required)
         self._table[equivalence_class.row] = (
             _bits(hints if hints.isdisjoint(_ROOM) else hints | _ROOM),
             False,
@@ -121,8 +134,8 @@ class PriorityLevel:
             first.spec.runtime or inf,
             backfill.duration(first),
             wait.reason is Reason.QUOTA_EXCEEDED,
-            self.places.of(place, self._table["place"]),
-            self._shapes.of((place, main.requests), self._table["shape"]),
+            self.scopes.of(scope, self._table["scope"]),
+            self._shapes.of((scope, main.requests), self._table["shape"]),
             max(demand.musts),
             [float(amount) for _, amount in main.requests],
             [float(demand.least.get(name, 0)) for name in self.key.resources],
@@ -135,41 +148,47 @@ class PriorityLevel:
             self.classes[equivalence_class.row], last.row = last, equivalence_class.row
         equivalence_class.level = None
 
-    def mute(self, equivalence_class: EquivalenceClass) -> None:
-        """Its first is about to be decided."""
-        for column in ("cures", "stirred", "hopeful"):
+    def clear_hints(self, equivalence_class: EquivalenceClass) -> None:
+        """Deactivate the row of a class whose first gang is about to be decided. `put` gives it hints again."""
+        for column in ("hints", "hinted", "active"):
             self._table[column][equivalence_class.row] = 0
 
-    def requeue(self, changes: Iterable[Change], relieves: bool) -> bool:
-        """Returns whether any is hopeful. Unless the changes can relieve somebody, what was futile still is."""
+    def requeue(self, changes: Iterable[Change], may_gain_room: bool) -> bool:
+        """Activate the rows whose hints match these changes, and return whether any row is active.
+
+        A row that the prefilter has ruled out becomes active again only with `may_gain_room`.
+        """
         table = self.table
-        stirred, hopeful, cured = table["stirred"], table["hopeful"], table["cures"] & _bits(changes) != 0
-        gains = stirred | cured if relieves else cured & ~stirred
-        hopeful |= gains
-        stirred |= cured
-        # While gangs only take room, counting again can wait until a decision has been in vain.
-        self.is_judged, self._has_lost_room = self.is_judged and not gains.any(), True
-        return bool(hopeful.any())
+        hinted, active, matched = table["hinted"], table["active"], table["hints"] & _bits(changes) != 0
+        gains = hinted | matched if may_gain_room else matched & ~hinted
+        active |= gains
+        hinted |= matched
+        # While gangs only take room, the next prefilter can be put off until a decision ends in another wait.
+        self.is_prefiltered, self._has_lost_room = self.is_prefiltered and not gains.any(), True
+        return bool(active.any())
 
     def pool(self, nodes: Nodes) -> int:
-        """It includes the nodes that any of its gangs is eligible for."""
-        return reduce(or_, (pool_with(nodes, filters) for filters in {each.filters for each in self.places.values}))
+        """A bit set of nodes that includes every node that any gang of the level is eligible for."""
+        return reduce(or_, (pool_with(nodes, filters) for filters in {each.filters for each in self.scopes.values}))
 
-    def best_case(self) -> Turn:
-        """None of its gangs goes before this."""
+    def earliest_turn(self) -> Turn:
+        """A lower bound on the turns of the level's gangs."""
         return Turn(Tier.MINIMUM, -self.key.priority, -inf, -inf, self.classes[0].turns[0].gang)
 
-    def keep_hopeful(self, nodes: Nodes, rows: Ints, hopeful: Mask, reserved: frozenset[int]) -> None:
-        """`reserved` are the pools that have a reservation, behind which the shortest gang goes first."""
-        table = self.table
-        table["hopeful"][rows] = hopeful
-        if len(rows := rows[hopeful]):
-            behind = np.array([pool_with(nodes, each.filters) in reserved for each in self.places.values])
-            table["length"][rows] = np.where(behind[table["place"][rows]], table["runtime"][rows], 0)
+    def apply_prefilter(self, nodes: Nodes, rows: Ints, active: Mask, reserved: frozenset[int]) -> None:
+        """Record which of these rows stay active.
 
-    def first_hopeful(self) -> Turn | None:
+        `reserved` are the pools that have a reservation, behind which the shortest gang goes first.
+        """
         table = self.table
-        rows = np.flatnonzero(table["hopeful"])
+        table["active"][rows] = active
+        if len(rows := rows[active]):
+            behind = np.array([pool_with(nodes, each.filters) in reserved for each in self.scopes.values])
+            table["length"][rows] = np.where(behind[table["scope"][rows]], table["runtime"][rows], 0)
+
+    def first_active(self) -> Turn | None:
+        table = self.table
+        rows = np.flatnonzero(table["active"])
         for column in ("length", "queued_since"):
             if len(rows) > 1:
                 values = table[column][rows]

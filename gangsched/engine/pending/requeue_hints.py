@@ -1,4 +1,7 @@
-"""Requeue hints: which changes could end each cause of a wait. Only these, time and its own changes wake a gang."""
+"""Says which changes could end each cause of a wait, as kube-scheduler's queueing hints do.
+
+A sleeping gang is woken only by these changes, by an alarm, or by a change to the gang itself.
+"""
 
 from functools import cache
 
@@ -49,11 +52,12 @@ _MOST_ROWS_CHECKED, _MOST_DEPARTURES_CHECKED = 8, 64
 
 
 def hints_of(wait: Wait) -> frozenset[Change]:
+    """The changes that could end any cause of this wait."""
     return _union(type(wait.main), *map(type, wait.others))
 
 
 def may_have_ended(state: State, gang: Gang, wait: Wait) -> bool:
-    """Whether the latest changes could help the gang."""
+    """Whether the latest changes could have ended the gang's wait."""
     changes, hints = state.changes.kinds, hints_of(wait)
     if wait.is_paused(state.now):
         return False
@@ -64,7 +68,7 @@ def may_have_ended(state: State, gang: Gang, wait: Wait) -> bool:
 
 
 def departures_concern(state: State, queue: str, pool: int) -> bool:
-    """Whether any pod has left these nodes or this queue's quota, or is now expected to at another time."""
+    """Whether a pod that uses this pool's nodes or this queue's quota has left, or has a new expected end."""
     if len(state.changes.departed) > _MOST_DEPARTURES_CHECKED:
         return True
     queues, index = state.queues, state.ledger.nodes.index
@@ -76,8 +80,8 @@ def departures_concern(state: State, queue: str, pool: int) -> bool:
 
 
 @cache
-def _union(*kinds: type[Cause]) -> frozenset[Change]:
-    return frozenset(change for kind in kinds for change in HINTS[kind])
+def _union(*cause_types: type[Cause]) -> frozenset[Change]:
+    return frozenset(change for each in cause_types for change in HINTS[each])
 
 
 def _freed_room_fits(state: State, gang: Gang) -> bool:

@@ -1,1 +1,1 @@
-"""Finds nodes for a demand in a given room."""
+"""Finds nodes for a demand, given the room that is free on each. Start reading at `placer.py`."""

@@ -17,6 +17,7 @@ def eligible(nodes: Nodes, wanted: NodeFilter) -> Mask:
 
 
 def selected(nodes: Nodes, wanted: NodeFilter) -> Mask:
+    """The nodes that match the node selector and the required node affinity."""
     any_term = np.zeros(len(nodes.rows), np.bool_)
     for term in wanted.terms:
         any_term |= nodes.matching(term)
@@ -24,12 +25,13 @@ def selected(nodes: Nodes, wanted: NodeFilter) -> Mask:
 
 
 def tolerated(nodes: Nodes, wanted: NodeFilter) -> Mask:
+    """The nodes whose NoSchedule and NoExecute taints are all tolerated. A cordon counts as a taint."""
     tolerations = wanted.tolerations
     return nodes.derived(("tolerated", tolerations), lambda: np.equal(count_taints(nodes, tolerations, _HARD), 0))
 
 
 def tolerated_but_for_cordons(nodes: Nodes, wanted: NodeFilter) -> Mask:
-    """As topology spread sees it, to which a cordon is nothing until the node has its taint."""
+    """Like `tolerated`, but as topology spread sees it: a cordon counts only once the node has the matching taint."""
     bare = nodes.derived("bare cordons", lambda: np.array([bool(n and n.bare_cordon) for n in nodes.rows], np.bool_))
     lenient = NodeFilter(tolerations=(*wanted.tolerations, Toleration(CORDON.key, "Exists", effect=CORDON.effect)))
     return np.where(bare, tolerated(nodes, lenient), tolerated(nodes, wanted))
@@ -42,7 +44,7 @@ def count_taints(nodes: Nodes, tolerations: tuple[Toleration, ...], effects: tup
 
 
 def open_nodes(nodes: Nodes) -> Mask:
-    """Where some pod could go: all but the nodes that Kubernetes itself has marked as cordoned or unwell."""
+    """The nodes that Kubernetes itself has not tainted as cordoned or unhealthy."""
 
     def is_open(taints: tuple[Taint, ...]) -> bool:
         return not any(taint.key.startswith("node.kubernetes.io/") for taint in taints)
@@ -51,7 +53,7 @@ def open_nodes(nodes: Nodes) -> Mask:
 
 
 def exclusion(nodes: Nodes, wanted: NodeFilter, among: Mask) -> str | None:
-    """Why some of these nodes are not eligible, as the end of "other nodes ..."."""
+    """Say why some of these nodes are not eligible, in words that complete the sentence "other nodes ..."."""
     tainted = np.flatnonzero(among & selected(nodes, wanted) & ~tolerated(nodes, wanted))
     if len(tainted) and (node := nodes.rows[tainted[nodes.tie_break()[tainted].argmin()]]):
         taint = next(_untolerated(node.taints, wanted.tolerations, _HARD))

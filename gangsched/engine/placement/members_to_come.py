@@ -1,4 +1,4 @@
-"""Finds room for members that have no pod yet, and so no shape that could be filtered exactly."""
+"""Finds room to reserve for members that have no pod yet, and whose exact shape is therefore unknown."""
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from gangsched.model.shapes import NodeFilter
 
 
 def likely_nodes(ledger: Ledger, like: NodeFilter, amounts: Amounts, one_piece: bool = False) -> Mask:
-    """Where the first member may go, unless those nodes cannot be meant: a driver often has its own pool.
+    """Guess the nodes of the members to come from `like`, the node filter of the gang's first member.
 
-    They cannot if they lack a resource altogether or, where the amounts are one pod's, if none is large enough.
+    A driver often has a pool of its own, so all open nodes are added if the filter's nodes cannot be the right ones.
+    That is so if they lack a resource altogether or, with `one_piece`, if none is large enough for one such pod.
     """
     mask = eligible(ledger.nodes, like)
     whole = {name: ledger.allocatable(name) for name, _ in amounts}
@@ -23,13 +24,17 @@ def likely_nodes(ledger: Ledger, like: NodeFilter, amounts: Amounts, one_piece: 
 
 
 def in_any_pieces(nodes: Nodes, room: Room, mask: Mask, amounts: Amounts) -> tuple[AmountsByNode, Tally]:
-    """Spread an amount over few nodes, in its own proportions as far as possible. Also returns what found no room."""
+    """Divide the amounts among few nodes, keeping the ratio between resources as far as possible.
+
+    Returns the amounts by node, and what found no room.
+    """
     have = {name: np.maximum(room[name], 0) * mask for name, _ in amounts}
     share = np.min([have[name] / float(amount) for name, amount in amounts], axis=0)
     useful = np.flatnonzero(np.any(list(have.values()), axis=0))
-    # The tightest node that takes it all, which leaves whole nodes to others; failing that, the roomiest first.
+    # Prefer the tightest node that fits everything, which leaves whole nodes to others. If there is none, take the
+    # roomiest nodes first.
     order = useful[np.lexsort((nodes.tie_break()[useful], share[useful], -np.minimum(share[useful], 1)))].tolist()
-    held: AmountsByNode = {}
+    reserved: AmountsByNode = {}
     left = dict(amounts)
     for proportional in (True, False):
         for row in order:
@@ -42,17 +47,17 @@ def in_any_pieces(nodes: Nodes, room: Room, mask: Mask, amounts: Amounts) -> tup
                 if taken := min(most, left.get(name, 0)):
                     have[name][row] -= taken
                     add(left, [(name, -taken)])
-                    add(held.setdefault(nodes.name(row), {}), [(name, taken)])
-    return held, left
+                    add(reserved.setdefault(nodes.name(row), {}), [(name, taken)])
+    return reserved, left
 
 
 def in_equal_pieces(nodes: Nodes, room: Room, mask: Mask, piece: Amounts, count: int) -> AmountsByNode:
-    """As many of the pieces as have room, on the fullest nodes."""
+    """Find room for up to `count` copies of `piece`, on the fullest nodes first."""
     fit = slots(room, piece, mask)
     useful = np.flatnonzero(fit)
-    held: AmountsByNode = {}
+    reserved: AmountsByNode = {}
     for row in useful[np.argsort(fit[useful] + nodes.tie_break()[useful])][:count].tolist():
         if taken := min(count, int(fit[row])):
-            add(held.setdefault(nodes.name(row), {}), piece, taken)
+            add(reserved.setdefault(nodes.name(row), {}), piece, taken)
             count -= taken
-    return held
+    return reserved

@@ -1,4 +1,11 @@
-"""Finds nodes for a demand in a given room. Starting, reserving and preempting all use this one function."""
+"""Finds nodes for a demand in a given room. Starting, reserving and preempting all use `Placer.solve`.
+
+1. Count slots by resources alone, and stop if there are too few (`bounds.py`).
+2. Set up the constraints that depend on other pods (`constraints/`), and count again with them.
+3. Try a greedy search (`search.py`) in each area of nodes that `topology.py` proposes, the best first.
+4. If that fails without proving anything, try again with the gang drawn to one domain after another.
+5. Last, search exhaustively if the gang is small.
+"""
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
@@ -6,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 from propcache.api import cached_property
 
-from gangsched.engine.placement.bounds import Bounds, Shortfall, crowds_of, within_caps
+from gangsched.engine.placement.bounds import Bounds, Shortfall, merge_pod_sets, within_caps
 from gangsched.engine.placement.constraints import CONSTRAINTS, VOLUME_CONSTRAINTS
 from gangsched.engine.placement.constraints.constraint import Constraint
 from gangsched.engine.placement.eligibility import eligible, open_nodes
@@ -26,14 +33,16 @@ _MOST_PREFERRED_TRIES = 32
 _MOST_WORK = 8 * BUDGET
 
 
-class Everyone:
-    """As `gone`: the cluster is empty."""
+class AllPods:
+    """Contains every UID. Pass it as `gone` to place a demand on an empty cluster."""
 
     def __contains__(self, uid: object) -> bool:
         return True
 
 
 class Placer:
+    """Places one demand. One decision may call `solve` many times, each time with a different room."""
+
     def __init__(self, state: State, demand: Demand, *extra: Constraint) -> None:
         self._state, self.demand, self._extra = state, demand, list(extra)
         self._nodes = state.ledger.nodes
@@ -43,12 +52,12 @@ class Placer:
             topology = Topology(self._nodes, demand)
             self._required, reach = topology.levels[0], topology.reach()
             self.masks = [mask & reach for mask in self.masks]
-        self._crowds = crowds_of(demand, self.masks) if len(demand.pod_sets) > 1 else []
+        self._merged = merge_pod_sets(demand, self.masks) if len(demand.pod_sets) > 1 else []
         self._work = 0
 
     @property
-    def is_worn_out(self) -> bool:
-        """Whether its searches have cost so much that a placement at hand should not be improved on."""
+    def is_over_budget(self) -> bool:
+        """Whether the searches so far have cost so much that callers should settle for a placement that they have."""
         return self._work > _MOST_WORK
 
     @cached_property
@@ -68,20 +77,20 @@ class Placer:
     def eligible(self, pod_set: PodSet) -> Mask:
         ledger, mask = self._state.ledger, eligible(self._nodes, pod_set.shape.nodes)
         if pod_set.role == TO_COME:
-            # A stand-in borrows its leader's constraints, but workers that need other nodes must have others.
+            # A stand-in borrows its leader's node filter. If it fits none of those nodes, that guess must be wrong.
             whole = {name: ledger.allocatable(name) for name, _ in pod_set.shape.requests}
             if not slots(whole, pod_set.shape.requests, mask).any():
                 return mask | open_nodes(self._nodes)
         return mask
 
     def too_small(self, room: Room) -> Shortfall | None:
-        """A proof by resources alone, which spares counting other pods for the rules."""
-        return Bounds(self.demand, room, self.masks, self._crowds, []).shortfall(self._required)
+        """Return a shortfall if the resources alone are too few. This avoids counting other pods for constraints."""
+        return Bounds(self.demand, room, self.masks, self._merged, []).shortfall(self._required)
 
     def main_need(self, gone: Container[str]) -> tuple[Amounts, int, Ints]:
-        """Of the kind of which the most must be placed: its requests, how many, and how many each node takes at most.
+        """Describe the pod set of which the most pods must be placed: its requests, that count, and a cap per node.
 
-        No node takes more once some of the tenants in `gone` are back.
+        The caps remain upper bounds when some of the pods in `gone` are put back.
         """
         for constraint in self.constraints:
             constraint.reset(gone)
@@ -101,54 +110,55 @@ class Placer:
         allowance: Tally | None = None,
         for_proof: bool = False,
     ) -> Placement | Shortfall:
-        """`room` is as if the tenants in `gone` had left. `bias` is added to each node's cost.
+        """Return a placement in `room`, or why none was found.
 
-        With `for_proof`, it gives up at once on a search that could not prove that there is no placement.
+        `room` must already include what the pods in `gone` would free. `bias` is added to each node's cost, and
+        `allowance` is what quota leaves. With `for_proof`, give up at once if a failed search would prove nothing.
         """
         demand, masks = self.demand, self.masks
-        bounds = Bounds(demand, room, masks, self._crowds, [])
+        bounds = Bounds(demand, room, masks, self._merged, [])
         if shortfall := bounds.shortfall(self._required):
             return shortfall
 
         constraints = [
             constraint
             for constraint in self.constraints
-            if constraint.on_empty_cluster or not isinstance(gone, Everyone)
+            if constraint.on_empty_cluster or not isinstance(gone, AllPods)
         ]
         for constraint in constraints:
             constraint.reset(gone)
         topology = Topology(
-            self._nodes, demand, tuple(key for constraint in constraints for key in constraint.together())
+            self._nodes, demand, tuple(key for constraint in constraints for key in constraint.common_keys())
         )
-        blame = " and ".join(constraint.name for constraint in constraints if constraint.name) or None
+        limited_by = " and ".join(constraint.name for constraint in constraints if constraint.name) or None
         if constraints:
             demand, reach = self._split, topology.reach()
             masks = [self._possible(pod_set, constraints, reach) for pod_set in demand.pod_sets]
-            bounds = Bounds(demand, room, masks, crowds_of(demand, masks), constraints)
+            bounds = Bounds(demand, room, masks, merge_pod_sets(demand, masks), constraints)
             if shortfall := bounds.shortfall(topology.levels[0] if topology.hard else None):
-                return replace(shortfall, constraint=blame, domain=shortfall.domain if demand.required else None)
+                return replace(shortfall, constraint=limited_by, domain=shortfall.domain if demand.required else None)
 
         trial = Trial(self._state.ledger, demand, room, masks, constraints, allowance or {})
         search = Search(trial, spread=self._state.policy.placement == "spread")
         if for_proof and not search.can_prove:
-            return Shortfall(demand.total, constraint=blame, gave_up=True)
+            return Shortfall(demand.total, constraint=limited_by, gave_up=True)
         placement = self._search(search, topology, bounds, constraints, bias)
         self._work += BUDGET - search.budget
-        return placement or Shortfall(demand.total, constraint=blame, gave_up=search.gave_up)
+        return placement or Shortfall(demand.total, constraint=limited_by, gave_up=search.gave_up)
 
     def _search(
         self, search: Search, topology: Topology, bounds: Bounds, constraints: list[Constraint], bias: Floats | None
     ) -> Placement | None:
         main, need = bounds.demand.pod_sets[bounds.main], bounds.demand.first_choice[bounds.main]
-        disliked = node_costs(self._state.ledger, main.shape)
+        costs = node_costs(self._state.ledger, main.shape)
         last_resorts: list[Area] = []
         preferred_tries = _MOST_PREFERRED_TRIES
-        for area in topology.areas(bounds.may_hold, bounds.main_slots, need, len(main.pods), disliked):
+        for area in topology.areas(bounds.may_fit, bounds.main_slots, need, len(main.pods), costs):
             area = area._replace(cost=area.cost_with(bias))
             if area.last_resort:
                 if last_resorts and search.budget <= 0:
-                    # The tightest come first, so the budget may be gone before the likeliest has had a try.
-                    search.gave_up, last = True, topology.roomiest(bounds.may_hold, bounds.main_slots, need)
+                    # The tightest domains come first, so the budget may run out before the roomiest is tried.
+                    search.gave_up, last = True, topology.roomiest(bounds.may_fit, bounds.main_slots, need)
                     if any(np.array_equal(last.mask, tried.mask) for tried in last_resorts):
                         return None
                     return search.greedy(last.mask, last.cost_with(bias))
@@ -160,16 +170,16 @@ class Placer:
         if search.is_exact:
             return None
         for area in last_resorts:
-            for pull in self._pulls(constraints, bounds, area.mask):
+            for domain_bias in self._domain_biases(constraints, bounds, area.mask):
                 if search.budget <= 0:
                     break
-                if placement := search.greedy(area.mask, area.cost_with(pull)):
+                if placement := search.greedy(area.mask, area.cost_with(domain_bias)):
                     return placement
         return next(filter(None, (search.exhaustive(area.mask) for area in last_resorts)), None)
 
-    def _pulls(self, constraints: list[Constraint], bounds: Bounds, area: Mask) -> Iterator[Floats]:
-        """Costs that draw the gang to one domain after another, the roomiest first."""
-        for key in (key for constraint in constraints for key in constraint.hints()):
+    def _domain_biases(self, constraints: list[Constraint], bounds: Bounds, area: Mask) -> Iterator[Floats]:
+        """Yield node costs that draw the gang to one domain after another, the roomiest first."""
+        for key in (key for constraint in constraints for key in constraint.keys_to_try()):
             codes, values = self._nodes.column(key)
             capacity = per_domain(codes, bounds.main_slots * area, len(values))
             for code in np.argsort(-capacity, kind="stable")[: np.count_nonzero(capacity)]:

@@ -1,4 +1,4 @@
-"""What a node costs a shape. The cheapest is taken first, and these costs add up:
+"""Scores nodes for a pod's shape. The node with the lowest cost is taken first, and these costs add up:
 
 1,000,000  for each preferred topology level by which the node lies outside the chosen domains
     2,000  for each PreferNoSchedule taint that is not tolerated
@@ -19,11 +19,11 @@ PER_LEVEL = 1e6
 PER_WEIGHT = 10.0
 _PER_TAINT = 2000.0
 _PER_DEVICE = 2.0
-_MOST_ROWS_MENDED = 8
+_MOST_ROWS_UPDATED = 8
 
 
 def node_costs(ledger: Ledger, shape: Shape) -> Floats:
-    """The part that depends on the nodes alone."""
+    """The part of each node's cost that does not depend on what runs there, and so can be cached."""
     nodes = ledger.nodes
     devices = frozenset(name for name, _ in shape.requests if is_device(name))
 
@@ -39,23 +39,26 @@ def node_costs(ledger: Ledger, shape: Shape) -> Floats:
             cost += 1e-4 * ledger.allocatable(name) / max(1, int(ledger.allocatable(name).max(initial=0)))
         return cost
 
-    return nodes.derived(("dislike", shape.nodes.tolerations, shape.preferred_nodes, devices), build)
+    return nodes.derived(("node costs", shape.nodes.tolerations, shape.preferred_nodes, devices), build)
 
 
-class Emptiness:
-    """The free share of each node in what a shape asks for. Each of a gang's many shapes changes only a few rows."""
+class FreeShare:
+    """The share of each node that is free, in the resources that a shape requests.
+
+    A gang may have many shapes, and placing one changes only a few nodes, so only those rows are computed again.
+    """
 
     def __init__(self, ledger: Ledger, room: Room) -> None:
         self._ledger, self._room = ledger, room
         self._names: tuple[str, ...] | None = None
         self._share = np.zeros(0)
         self.stale: set[int] = set()
-        """Whoever changes the room adds the rows."""
+        """The rows that are out of date. Code that changes the room must add them here."""
 
     def of(self, shape: Shape) -> Floats:
         """Callers must not alter the result."""
         scales = _scales(self._ledger, shape)
-        if tuple(scales) != self._names or len(self.stale) > _MOST_ROWS_MENDED:
+        if tuple(scales) != self._names or len(self.stale) > _MOST_ROWS_UPDATED:
             self._names, self._share = tuple(scales), np.zeros(len(self._ledger.nodes.rows))
             for name, scale in scales.items():
                 self._share += self._room[name] * scale
@@ -67,7 +70,7 @@ class Emptiness:
 
 
 def share_of_one(ledger: Ledger, shape: Shape) -> Floats:
-    """By how much one more pod lowers each node's emptiness."""
+    """By how much one more pod lowers each node's free share."""
     scales = _scales(ledger, shape)
     return sum((scales[name] * float(amount) for name, amount in shape.requests), np.zeros(len(ledger.nodes.rows)))
 

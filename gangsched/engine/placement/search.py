@@ -1,7 +1,10 @@
 """Puts a demand's pods on the nodes of one area: greedily in a few ways and then, for small gangs, exhaustively.
 
-For one shape without rules between pods the first greedy try is exact. Everything after it draws on a budget, which
-is counted in work and not in time, so that the same cluster always gives the same answer.
+A greedy try takes the pod sets in some order and puts each on its cheapest nodes. The tries differ in that order, and
+in whether they pack or spread. The exhaustive search backtracks pod by pod.
+
+For one pod set without constraints between pods, the first greedy try is exact. Everything after it draws on a budget,
+which is counted in work and not in time, so that the same cluster always gives the same answer.
 """
 
 import heapq
@@ -18,20 +21,22 @@ from gangsched.engine.state.arrays import Floats, Ints, Mask, per_domain
 from gangsched.engine.state.decisions import Placement
 
 BUDGET = 120_000
-"""About as many microseconds."""
+"""The work that one search may do. A unit takes about a microsecond."""
 
-_MOST_PODS_EXHAUSTED = 48
+_MOST_PODS_BACKTRACKED = 48
 
 
 class Search:
+    """The tries for one `Trial`, which share a budget. `number` is always an index into the demand's pod sets."""
+
     def __init__(self, trial: Trial, spread: bool) -> None:
         self._trial, self._spread = trial, spread
         self._pod_sets = trial.demand.pod_sets
         self._serial = [
             any(constraint.serial(pod_set.pods[0]) for constraint in trial.constraints) for pod_set in self._pod_sets
         ]
-        self._pass = 30 + len(trial.ledger.nodes.rows) // 100
-        """The cost of one look at every node."""
+        self._scan_cost = 30 + len(trial.ledger.nodes.rows) // 100
+        """What one pass over all nodes takes from the budget."""
         self.budget = BUDGET
         self.gave_up = False
 
@@ -39,29 +44,30 @@ class Search:
     def is_exact(self) -> bool:
         """Whether a failed greedy try proves that there is no placement.
 
-        A lone kind that settles a domain for itself is given one domain at a time, through `Constraint.together`.
+        This is so even if the first pod of the only pod set decides the domain for the others, because
+        `Constraint.common_keys` then has the domains tried one at a time.
         """
         return self._trial.demand.partial or (len(self._pod_sets) == 1 and not self._serial[0])
 
     @property
     def can_prove(self) -> bool:
-        return self.is_exact or self._trial.demand.total <= _MOST_PODS_EXHAUSTED
+        return self.is_exact or self._trial.demand.total <= _MOST_PODS_BACKTRACKED
 
     def greedy(self, area: Mask, bias: Floats | None, settle: bool = True) -> Placement | None:
-        """With `settle`, a partial demand takes what it can get."""
+        """Try each greedy strategy on the nodes in `area`. With `settle`, a partial demand takes what it can get."""
         trial = self._trial
-        for number, (order, limits, spread) in enumerate(self._ways()):
-            if number and (self.budget <= 0 or self.is_exact):
+        for tries, (order, limits, spread) in enumerate(self._strategies()):
+            if tries and (self.budget <= 0 or self.is_exact):
                 break
             for only_for_role in (True, False) if trial.demand.roles else (False,):
                 before = -1
-                # With rules between pods, one kind can open nodes for another that has had its turn.
+                # With constraints between pods, placing one pod set can open nodes for an earlier one.
                 while trial.left and trial.left != before:
                     before = trial.left
-                    for pod_set in order:
-                        count = min(trial.wanted(pod_set, only_for_role), limits[pod_set] - trial.used[pod_set])
+                    for number in order:
+                        count = min(trial.wanted(number, only_for_role), limits[number] - trial.used[number])
                         if count > 0:
-                            self._fill(pod_set, count, area, bias, spread)
+                            self._fill(number, count, area, bias, spread)
                     if not trial.constraints:
                         break
             enough = not trial.left or (settle and trial.demand.partial and trial.steps)
@@ -71,13 +77,13 @@ class Search:
         return None
 
     def exhaustive(self, area: Mask) -> Placement | None:
-        if self._trial.demand.total > _MOST_PODS_EXHAUSTED:
+        if self._trial.demand.total > _MOST_PODS_BACKTRACKED:
             self.gave_up = True
             return None
-        return self._descend(area, self._hardest_first(), 0, set())
+        return self._backtrack(area, self._hardest_first(), 0, set())
 
-    def _ways(self) -> Iterator[tuple[list[int], list[int], bool]]:
-        """An order of kinds, how many of each to use at most, and whether to spread them."""
+    def _strategies(self) -> Iterator[tuple[list[int], list[int], bool]]:
+        """Yield an order of pod sets, the most pods to use of each, and whether to spread them."""
         demand = self._trial.demand
         everything = [len(pod_set.pods) for pod_set in self._pod_sets]
         if demand.partial or len(self._pod_sets) == 1:
@@ -92,124 +98,128 @@ class Search:
                 yield list(order), limits, not self._spread
 
     def _hardest_first(self) -> list[int]:
-        """Kinds with the fewest nodes to choose from, and among those the largest."""
+        """Order the pod sets by how few nodes they may use, and then from the largest to the smallest."""
         masks = self._trial.masks
-        return sorted(range(len(masks)), key=lambda pod_set: (np.count_nonzero(masks[pod_set]), -self._sizes[pod_set]))
+        return sorted(range(len(masks)), key=lambda number: (np.count_nonzero(masks[number]), -self._sizes[number]))
 
     @cached_property
     def _sizes(self) -> list[float]:
-        """By kind, in shares of the largest node."""
+        """The size of one pod of each pod set: the sum of its requests, each as a share of the largest node's."""
         ledger = self._trial.ledger
         largest = {name: int(ledger.allocatable(name).max(initial=1)) for name in self._trial.demand.resources}
         return [sum(amount / largest[name] for name, amount in pod_set.shape.requests) for pod_set in self._pod_sets]
 
-    def _fill(self, pod_set: int, count: int, area: Mask, bias: Floats | None, spread: bool) -> None:
+    def _fill(self, number: int, count: int, area: Mask, bias: Floats | None, spread: bool) -> None:
         trial = self._trial
-        self.budget -= 3 * self._pass + 3 * count
-        room = trial.slots(pod_set, area)
-        cost = trial.cost(pod_set, spread)
+        self.budget -= 3 * self._scan_cost + 3 * count
+        slots = trial.slots(number, area)
+        cost = trial.cost(number, spread)
         if bias is not None:
             cost += bias
-        if count > 1 and (keys := self._settled_by(pod_set)):
-            if self._put_one(pod_set, room, cost + self._crowding(pod_set, room, keys, count)) is not None:
-                self._fill(pod_set, count - 1, area, bias, spread)
+        if count > 1 and (keys := self._settled_by(number)):
+            if self._put_one(number, slots, cost + self._overflow_cost(number, slots, keys, count)) is not None:
+                self._fill(number, count - 1, area, bias, spread)
         elif count == 1:
-            self._put_one(pod_set, room, cost)
-        elif self._serial[pod_set]:
-            self._fill_one_by_one(pod_set, count, room, cost, spread)
+            self._put_one(number, slots, cost)
+        elif self._serial[number]:
+            self._fill_one_by_one(number, count, slots, cost, spread)
         else:
-            self._fill_at_once(pod_set, count, room, cost, spread)
+            self._fill_at_once(number, count, slots, cost, spread)
 
-    def _settled_by(self, pod_set: int) -> tuple[str, ...]:
-        pod = self._pod_sets[pod_set].pods[0]
+    def _settled_by(self, number: int) -> tuple[str, ...]:
+        pod = self._pod_sets[number].pods[0]
         return tuple(key for constraint in self._trial.constraints for key in constraint.settles(pod))
 
-    def _crowding(self, pod_set: int, room: Ints, keys: tuple[str, ...], count: int) -> Floats:
+    def _overflow_cost(self, number: int, slots: Ints, keys: tuple[str, ...], count: int) -> Floats:
         """A cost for the share of these pods that would find no room in each node's domain."""
         codes, values = self._trial.ledger.nodes.domains(keys)
-        held = per_domain(codes, self._with_constraints(pod_set, room, np.zeros(1))[0], len(values))
-        return np.append(8 * PER_LEVEL * np.maximum(1 - held / count, 0), 0).take(codes)
+        capacity = per_domain(codes, self._with_constraints(number, slots, np.zeros(1))[0], len(values))
+        return np.append(8 * PER_LEVEL * np.maximum(1 - capacity / count, 0), 0).take(codes)
 
-    def _put_one(self, pod_set: int, room: Ints, cost: Floats) -> int | None:
-        """On the cheapest node that takes it, whose row is returned."""
-        room, cost = self._with_constraints(pod_set, room, cost)
-        row = int(np.where(room, cost, np.inf).argmin())
-        if not room[row]:
+    def _put_one(self, number: int, slots: Ints, cost: Floats) -> int | None:
+        """Put one pod on the cheapest node that allows it. Returns that node's row, or None if there is none."""
+        slots, cost = self._with_constraints(number, slots, cost)
+        row = int(np.where(slots, cost, np.inf).argmin())
+        if not slots[row]:
             return None
-        self._trial.put(pod_set, row)
+        self._trial.put(number, row)
         return row
 
-    def _fill_one_by_one(self, pod_set: int, count: int, room: Ints, cost: Floats, spread: bool) -> None:
-        step = self._trial.cost_step(pod_set, spread)
+    def _fill_one_by_one(self, number: int, count: int, slots: Ints, cost: Floats, spread: bool) -> None:
+        step = self._trial.cost_step(number, spread)
         for _ in range(count):
-            self.budget -= self._pass
-            if (row := self._put_one(pod_set, room, cost)) is None:
+            self.budget -= self._scan_cost
+            if (row := self._put_one(number, slots, cost)) is None:
                 return
-            room[row] -= 1
+            slots[row] -= 1
             cost[row] += step[row]
 
-    def _fill_at_once(self, pod_set: int, count: int, room: Ints, cost: Floats, spread: bool) -> None:
+    def _fill_at_once(self, number: int, count: int, slots: Ints, cost: Floats, spread: bool) -> None:
         trial = self._trial
-        room, cost = self._with_constraints(pod_set, room, cost)
-        rows = room.nonzero()[0]
+        slots, cost = self._with_constraints(number, slots, cost)
+        rows = slots.nonzero()[0]
         if len(rows) > 4 * count + 200:
             rows = rows[np.argpartition(cost[rows], count)[:count]]
         rows = rows[cost[rows].argsort()[:count]]
         if spread:
-            for row, taken in _level(rows, room, cost, trial.cost_step(pod_set, spread), count):
-                trial.put(pod_set, row, taken)
+            for row, taken in _spread_evenly(rows, slots, cost, trial.cost_step(number, spread), count):
+                trial.put(number, row, taken)
             return
-        # Each node takes all that it holds of what the cheaper ones have left.
-        holds = room[rows]
-        takes = np.minimum(holds, count - holds.cumsum() + holds)
+        # From the cheapest node on, each takes as many of the remaining pods as fit.
+        fits = slots[rows]
+        takes = np.minimum(fits, count - fits.cumsum() + fits)
         used = takes > 0
-        trial.put_each(pod_set, rows[used], takes[used])
+        trial.put_each(number, rows[used], takes[used])
 
-    def _with_constraints(self, pod_set: int, room: Ints, cost: Floats) -> tuple[Ints, Floats]:
+    def _with_constraints(self, number: int, slots: Ints, cost: Floats) -> tuple[Ints, Floats]:
         trial = self._trial
         if not trial.constraints:
-            return room, cost
-        pod = self._pod_sets[pod_set].pods[trial.used[pod_set]]
+            return slots, cost
+        pod = self._pod_sets[number].pods[trial.used[number]]
         for constraint in trial.constraints:
             if (extra := constraint.cost(pod)) is not None:
                 cost = cost + extra
         allowed = all_of(constraint.allowed(pod) for constraint in trial.constraints)
-        return room if allowed is None else room * allowed, cost
+        return slots if allowed is None else slots * allowed, cost
 
-    def _descend(self, area: Mask, pod_sets: list[int], first_row: int, seen: set[Hashable]) -> Placement | None:
-        """Without rules the order of pods is immaterial, so only one order is tried, and one of any equal nodes."""
+    def _backtrack(self, area: Mask, order: list[int], first_row: int, seen: set[Hashable]) -> Placement | None:
+        """Place one more pod in every possible way, and recurse.
+
+        Without constraints the order of pods does not matter, so only one order is tried, and only one of several equal
+        nodes. With constraints every order is tried, and `seen` skips partial placements that were reached before.
+        """
         trial = self._trial
         if not trial.left:
             return trial.placement(area)
-        self.budget -= len(pod_sets) * self._pass
-        rooms = {pod_set: trial.slots(pod_set, area) for pod_set in pod_sets if trial.wanted(pod_set) > 0}
-        if sum(min(trial.wanted(pod_set), int(room.sum())) for pod_set, room in rooms.items()) < trial.left:
+        self.budget -= len(order) * self._scan_cost
+        slots_of = {number: trial.slots(number, area) for number in order if trial.wanted(number) > 0}
+        if sum(min(trial.wanted(number), int(slots.sum())) for number, slots in slots_of.items()) < trial.left:
             return None
-        for pod_set, room in rooms.items():
-            start = first_row if pod_set == pod_sets[0] else 0
+        for number, slots in slots_of.items():
+            start = first_row if number == order[0] else 0
             alike: set[Hashable] = set()
-            for row in (start + np.flatnonzero(self._with_constraints(pod_set, room, np.zeros(1))[0][start:])).tolist():
+            for row in (start + np.flatnonzero(self._with_constraints(number, slots, np.zeros(1))[0][start:])).tolist():
                 self.budget -= 5
                 if self.budget <= 0:
                     self.gave_up = True
                     return None
                 if trial.constraints:
-                    key: Hashable = frozenset(Counter([*trial.steps, (pod_set, row, 1)]).items())
+                    key: Hashable = frozenset(Counter([*trial.steps, (number, row, 1)]).items())
                 else:
                     key = (*(array[row] for array in trial.room.values()), *(mask[row] for mask in trial.masks))
                 tried = seen if trial.constraints else alike
                 if key in tried:
                     continue
                 tried.add(key)
-                trial.put(pod_set, row)
-                later = (pod_sets, 0) if trial.constraints else (pod_sets[pod_sets.index(pod_set) :], row)
-                if placement := self._descend(area, *later, seen):
+                trial.put(number, row)
+                later = (order, 0) if trial.constraints else (order[order.index(number) :], row)
+                if placement := self._backtrack(area, *later, seen):
                     return placement
                 trial.undo()
         return None
 
 
-def _level(rows: Ints, room: Ints, cost: Floats, step: Floats, count: int) -> Iterator[tuple[int, int]]:
+def _spread_evenly(rows: Ints, slots: Ints, cost: Floats, step: Floats, count: int) -> Iterator[tuple[int, int]]:
     """Hand out pods one by one to the node that is cheapest at the time."""
     heap = sorted(zip(cost[rows].tolist(), rows.tolist(), strict=True))
     taken: Counter[int] = Counter()
@@ -218,6 +228,6 @@ def _level(rows: Ints, room: Ints, cost: Floats, step: Floats, count: int) -> It
             break
         price, row = heapq.heappop(heap)
         taken[row] += 1
-        if taken[row] < room[row]:
+        if taken[row] < slots[row]:
             heapq.heappush(heap, (price + float(step[row]), row))
     return iter(taken.items())

@@ -6,7 +6,7 @@ from itertools import repeat
 from gangsched.engine.placement.bounds import usable_slots
 from gangsched.engine.placement.constraints.constraint import Constraint
 from gangsched.engine.placement.members_to_come import in_any_pieces, likely_nodes
-from gangsched.engine.placement.scoring import Emptiness, node_costs, share_of_one
+from gangsched.engine.placement.scoring import FreeShare, node_costs, share_of_one
 from gangsched.engine.state.arrays import Floats, Ints, Mask, Room
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import TO_COME, Demand
@@ -18,6 +18,8 @@ _FEWEST_IN_BULK = 4
 
 
 class Trial:
+    """The pods placed so far in one search. `number` is always an index into the demand's pod sets."""
+
     def __init__(
         self,
         ledger: Ledger,
@@ -29,17 +31,17 @@ class Trial:
     ) -> None:
         self.ledger, self.demand, self.masks, self.constraints = ledger, demand, masks, constraints
         self.room = {name: array.copy() for name, array in room.items()}
-        self._emptiness = Emptiness(ledger, self.room)
+        self._free_share = FreeShare(ledger, self.room)
         self._allowance = dict(allowance)
         """What quota leaves, for the resources that it limits."""
         self.steps: list[tuple[int, int, int]] = []
-        """Kind, row and how many."""
+        """The undo log. Each step has a pod set's index, a node's row and a count of pods."""
         self.used = [0] * len(demand.pod_sets)
         self.left = demand.total
         self._roles_left = defaultdict(int, demand.roles)
 
     def wanted(self, number: int, only_for_role: bool = False) -> int:
-        """How many more of a kind would help, without taking places that other roles must have."""
+        """How many more pods of a pod set would help, within quota and without taking places that other roles need."""
         pod_set = self.demand.pod_sets[number]
         count = max(0, self._roles_left[pod_set.role]) if pod_set.role else 0
         if not only_for_role and pod_set.role != TO_COME:
@@ -51,17 +53,17 @@ class Trial:
         return min(count, len(pod_set.pods) - self.used[number])
 
     def slots(self, number: int, area: Mask) -> Ints:
-        """Leaves out what `Constraint.allowed` says, since that may change with each pod."""
+        """The pod set's slots on each node. This ignores `Constraint.allowed`, which may change with each pod."""
         return usable_slots(self.demand.pod_sets[number], self.room, self.masks[number] & area, self.constraints)
 
     def cost(self, number: int, spread: bool) -> Floats:
-        """What each node costs the next pod of a kind."""
+        """What each node costs the next pod of a pod set."""
         shape = self.demand.pod_sets[number].shape
-        share = self._emptiness.of(shape)
+        share = self._free_share.of(shape)
         return node_costs(self.ledger, shape) - share if spread else node_costs(self.ledger, shape) + share
 
     def cost_step(self, number: int, spread: bool) -> Floats:
-        """How much that changes with each one placed there."""
+        """How much a node's cost changes with each pod of the pod set that is placed on it."""
         share = share_of_one(self.ledger, self.demand.pod_sets[number].shape)
         return share if spread else -share
 
@@ -74,7 +76,7 @@ class Trial:
         self._count(number, row, count)
 
     def put_each(self, number: int, rows: Ints, counts: Ints) -> None:
-        """As `put`, on several different rows."""
+        """Like `put`, for several rows at once. The rows must all differ."""
         if self.constraints or len(rows) < _FEWEST_IN_BULK:
             for row, count in zip(rows.tolist(), counts.tolist(), strict=True):
                 self.put(number, row, count)
@@ -82,7 +84,7 @@ class Trial:
         self.steps += zip(repeat(number), rows.tolist(), counts.tolist())
         for name, amount in self.demand.pod_sets[number].shape.requests:
             self.room[name][rows] -= counts * amount
-        self._emptiness.stale.update(rows.tolist())
+        self._free_share.stale.update(rows.tolist())
         self._tally(number, int(counts.sum()))
 
     def undo(self) -> None:
@@ -98,7 +100,7 @@ class Trial:
             self.undo()
 
     def placement(self, area: Mask) -> Placement | None:
-        """What has been put, if the demand's rest fits beside it."""
+        """Turn the steps into a placement. Returns None if the amounts in `Demand.rest` do not fit beside the pods."""
         nodes, demand = self.ledger.nodes, self.demand
         to_come: AmountsByNode = {}
         if demand.rest:
@@ -123,7 +125,7 @@ class Trial:
     def _count(self, number: int, row: int, count: int) -> None:
         for name, amount in self.demand.pod_sets[number].shape.requests:
             self.room[name][row] -= amount * count
-        self._emptiness.stale.add(row)
+        self._free_share.stale.add(row)
         self._tally(number, count)
 
     def _tally(self, number: int, count: int) -> None:

@@ -1,4 +1,7 @@
-"""Which nodes reach a volume. There may be a local volume on every node, so the answer must not cost a pass each."""
+"""Finds the nodes from which a volume can be used.
+
+Every node may have a local volume, so nodes are looked up by label value instead of being scanned for each volume.
+"""
 
 from collections import defaultdict
 
@@ -20,7 +23,7 @@ _MOST_ROWS_KEPT = 2_000_000
 
 
 def rows_of(nodes: Nodes, reach: Reach) -> Ints:
-    """Sorted. Callers must not alter the result."""
+    """The sorted rows of the nodes within reach. The result is cached, so callers must not alter it."""
     known: LRUCache[Reach, Ints] = nodes.derived("reaches", lambda: LRUCache(_MOST_ROWS_KEPT, lambda x: len(x) + 40))
     try:
         return known[reach]

@@ -1,1 +1,1 @@
-"""Chooses victims, and proves that their leaving starts the gang."""
+"""Chooses victims, and proves that evicting them lets the gang start. Start reading at `preemption.py`."""

@@ -1,4 +1,7 @@
-"""Candidates in the order in which to take them. They are arrays, and only those that are asked for become objects."""
+"""The candidates for eviction, in the order in which to take them.
+
+There may be thousands, so they are kept as arrays, and only those that are asked for become objects.
+"""
 
 from typing import NamedTuple
 
@@ -12,8 +15,8 @@ from gangsched.engine.state.state import State
 from gangsched.model.commands import EvictionReason
 
 
-class Worth(NamedTuple):
-    """The lowest goes first: overruns, then surplus members, then whole gangs, each by rank."""
+class VictimOrder(NamedTuple):
+    """The sort key of a candidate, lowest first: overruns, then surplus members, then whole gangs, each by rank."""
 
     on_time: int
     is_minimum: int
@@ -21,7 +24,9 @@ class Worth(NamedTuple):
     priority: int
 
 
-class Target(NamedTuple):
+class Justification(NamedTuple):
+    """Why the preemptor may evict a unit."""
+
     reason: EvictionReason
     side: Queue | None = None
     """For a reclaim, the queue whose guarantee is taken back."""
@@ -31,49 +36,60 @@ class Candidate(NamedTuple):
     unit: Unit
     reason: EvictionReason
     side: Queue | None
-    worth: Worth
+    victim_order: VictimOrder
     number: int
-    """Among all running units."""
+    """The unit's index in `Units`."""
 
 
-class Survey(NamedTuple):
-    """What a search knows of all running units, whether they are on offer or not."""
+class UnitData(NamedTuple):
+    """What one search knows about all running units, whether or not they are candidates."""
 
     units: Units
     slots: Ints
-    """Of their pods, unit by unit."""
-    worths: Ints
-    """By the fields of `Worth`, then by unit."""
-    target_of: Ints
-    targets: list[Target]
+    """The slots of the units' pods in the table of assigned pods, unit by unit."""
+    victim_orders: Ints
+    """A matrix with a row for each field of `VictimOrder` and a column for each unit."""
+    justification_of: Ints
+    """For each unit, an index into `justifications`, or -1 if there is no reason to evict it."""
+    justifications: list[Justification]
 
 
-class Offer:
-    def __init__(self, state: State, survey: Survey, numbers: Ints) -> None:
-        self._state, self._survey, self.numbers = state, survey, numbers
-        self.worths: Ints = survey.worths.take(numbers, axis=1)
-        self.gangs: Ints = survey.units.gang.take(numbers)
-        self.is_minimum: Mask = survey.units.table["is_minimum"][numbers]
-        place = np.full(len(survey.units), -1)
-        place[numbers] = np.arange(len(numbers))
-        owners = place.take(survey.units.of_pod)
-        self.slots: Ints = survey.slots[owners >= 0]
+class CandidateTable:
+    """The units that one gang may evict. `numbers` has their indexes in `Units`, the first to be taken in front."""
+
+    def __init__(self, state: State, unit_data: UnitData, numbers: Ints) -> None:
+        self._state, self._unit_data, self.numbers = state, unit_data, numbers
+        self.victim_orders: Ints = unit_data.victim_orders.take(numbers, axis=1)
+        self.gangs: Ints = unit_data.units.gang.take(numbers)
+        self.is_minimum: Mask = unit_data.units.table["is_minimum"][numbers]
+        position = np.full(len(unit_data.units), -1)
+        position[numbers] = np.arange(len(numbers))
+        owners = position.take(unit_data.units.of_pod)
+        self.slots: Ints = unit_data.slots[owners >= 0]
         self.owners: Ints = owners[owners >= 0]
-        """The candidate that each of those slots belongs to."""
+        """For each entry of `slots`, the position of the candidate that the pod belongs to."""
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def candidates(self, chosen: Mask) -> list[Candidate]:
-        survey, assigned_pods, numbers = self._survey, self._state.assigned.by_slot, self.numbers[chosen]
-        columns = (numbers, *np.searchsorted(survey.units.of_pod, (numbers, numbers + 1)), survey.units.gang[numbers])
-        rows = np.transpose([*columns, survey.target_of[numbers], *self.worths[:, chosen]]).tolist()
+        """Build the objects for the candidates that the mask selects."""
+        unit_data, assigned_pods, numbers = self._unit_data, self._state.assigned.by_slot, self.numbers[chosen]
+        columns = (
+            numbers,
+            *np.searchsorted(unit_data.units.of_pod, (numbers, numbers + 1)),
+            unit_data.units.gang[numbers],
+        )
+        rows = np.transpose([*columns, unit_data.justification_of[numbers], *self.victim_orders[:, chosen]]).tolist()
         found = []
-        for number, start, stop, gang, target, *fields in rows:
-            pods, worth = [assigned_pods[slot].pod for slot in survey.slots[start:stop].tolist()], Worth(*fields)
-            unit = Unit(self._state.gangs[survey.units.gangs[gang]], pods, bool(worth.is_minimum))
-            reason, side = survey.targets[target]
-            found.append(Candidate(unit, reason, side, worth, number))
+        for number, start, stop, gang, justification, *fields in rows:
+            pods, victim_order = (
+                [assigned_pods[slot].pod for slot in unit_data.slots[start:stop].tolist()],
+                VictimOrder(*fields),
+            )
+            unit = Unit(self._state.gangs[unit_data.units.gangs[gang]], pods, bool(victim_order.is_minimum))
+            reason, side = unit_data.justifications[justification]
+            found.append(Candidate(unit, reason, side, victim_order, number))
         return found
 
     def with_any(self, pods: Mask) -> Mask:
@@ -84,15 +100,15 @@ class Offer:
         return np.isin(self.gangs, self.gangs[some])
 
     def with_reason(self, reason: EvictionReason) -> Mask:
-        targets = np.array([each.reason is reason for each in self._survey.targets])
-        return targets.take(self._survey.target_of[self.numbers])
+        justifications = np.array([each.reason is reason for each in self._unit_data.justifications])
+        return justifications.take(self._unit_data.justification_of[self.numbers])
 
-    def without(self, forbidden: Mask) -> "Offer":
-        """A gang goes whole or keeps its minimum, so that is spared with any of its members."""
+    def without(self, forbidden: Mask) -> "CandidateTable":
+        """Drop these candidates and their gangs' minimums, since a minimum cannot be evicted while a member stays."""
         spared = forbidden | (self.is_minimum & self.in_gangs_of(forbidden))
-        return Offer(self._state, self._survey, self.numbers[~spared])
+        return CandidateTable(self._state, self._unit_data, self.numbers[~spared])
 
     @cached_property
     def grades(self) -> Ints:
-        """It rises by one with each new worth."""
-        return np.diff(self.worths, prepend=self.worths[:, :1]).any(axis=0).cumsum()
+        """For each candidate, how many distinct victim orders come before its own."""
+        return np.diff(self.victim_orders, prepend=self.victim_orders[:, :1]).any(axis=0).cumsum()

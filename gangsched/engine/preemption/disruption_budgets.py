@@ -1,4 +1,7 @@
-"""Disruption budgets, for a whole plan at once: any number of dry-run evictions would each pass a budget of one."""
+"""Checks a whole plan against PodDisruptionBudgets.
+
+The API server's dry run cannot do that, since any number of dry-run evictions would each pass a budget of one.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -19,9 +22,10 @@ class Budgets:
             else ()
         )
         self._spent = self.cost(pod for pod in evicting if not pod.deleted)
-        """By evictions that we have ordered and that the budgets' status does not show yet."""
+        """The cost of the evictions that we have ordered and that the budgets' status does not show yet."""
 
     def cost(self, pods: Iterable[Pod]) -> Counter[Budget]:
+        """How many disruptions the eviction of these pods would take from each budget."""
         cost: Counter[Budget] = Counter()
         for pod in (self._state.assigned[each.uid].pod for each in pods):
             if pod.namespace in self._state.budgets and pod.phase != "Pending":
@@ -34,9 +38,11 @@ class Budgets:
         return cost
 
     def guards(self, pod: Pod) -> bool:
+        """Whether any budget selects the pod."""
         return pod.namespace in self._state.budgets and bool(self._of(pod))
 
     def broken_by(self, cost: Counter[Budget]) -> Budget | None:
+        """The first budget that this cost would exceed, if any."""
         return next((budget for budget, count in cost.items() if count + self._spent[budget] > budget.allowed), None)
 
     def _of(self, pod: Pod) -> list[Budget]:

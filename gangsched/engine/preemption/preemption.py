@@ -1,4 +1,9 @@
-"""No eviction without a full plan: on real nodes, with every constraint, within quota and within budgets."""
+"""Decides whether a gang evicts. Nobody is evicted without a full plan that meets constraints, quota and budgets.
+
+If the pods that are leaving anyway free enough, the gang waits for them. Otherwise `victim_search.py` looks for
+victims. The decision to evict also reserves the planned nodes, so that no other gang takes them while the victims
+leave. Until the gang starts, `follow_up` checks that this room is still coming.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -29,7 +34,7 @@ from gangsched.model.reasons import Purpose
 
 
 def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict | Wait:
-    """Evictions that start the gang, or else its wait with why there are none."""
+    """Return the evictions that let the gang start, or else `wait` with the reasons why there are none."""
     if state.now < (back_off := gang.eviction_back_off).until:
         return wait.also(EvictionsPaused(back_off.why, back_off.until), retry_at=back_off.until)
     has_victims = candidates.may_have_victims(state, gang)
@@ -62,7 +67,10 @@ def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict
 
 
 def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) -> Reserve | Wait | None:
-    """For a gang whose victims are leaving: is the room still coming? None if the gang itself has changed."""
+    """Keep or move the reservation of a gang whose victims are leaving, or report that it evicted in vain.
+
+    Returns None if the gang's demand has changed and no longer fits, so that it must plan again.
+    """
     if state.now >= current.deadline:
         return Wait(EvictedInVain(f"{state.owners_of(current.blockers)} did not leave in time"))
     wait = gang.wait if gang.wait and isinstance(gang.wait.main, VictimsLeave) else _waiting(state, current)
@@ -77,7 +85,7 @@ def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) ->
 
 
 def may_keep_room(state: State, gang: Gang, leaving: Iterable[AssignedPod], as_borrower: bool = False) -> bool:
-    """Whether the gang may reserve the room of pods that leave. Gangs that it could evict must not slip into that."""
+    """Whether the gang may reserve the room of leaving pods, to keep out gangs that it would then have to evict."""
     return candidates.may_preempt(state, gang) and (
         Purpose.VICTIMS in gang.reserved_before
         or candidates.has_lower_priorities(state, gang)
@@ -89,8 +97,8 @@ def may_keep_room(state: State, gang: Gang, leaving: Iterable[AssignedPod], as_b
 def _what_became_of(state: State, reservation: Reservation) -> str:
     there = (each for node in reservation.amounts for each in state.assigned.on_node.get(node, {}).values())
     newcomers = [each for each in there if each.since >= reservation.since - 1 and not each.queues]
-    if thief := max(newcomers, key=lambda each: (each.since, each.pod.name), default=None):
-        return f"pod {thief.pod} of {thief.pod.traits.scheduler} took the room that was freed on {thief.node}"
+    if intruder := max(newcomers, key=lambda each: (each.since, each.pod.name), default=None):
+        return f"pod {intruder.pod} of {intruder.pod.traits.scheduler} took the room that was freed on {intruder.node}"
     return "the nodes or the quota that were freed for it have changed"
 
 
@@ -104,7 +112,7 @@ def _is_coming(state: State, forecast: Forecast, current: Reservation) -> bool:
 
 
 def _leaving(state: State, forecast: Forecast) -> Mask:
-    """Pods that are stuck terminating are not counted on."""
+    """The leaving pods that can be counted on, which excludes those that are stuck terminating."""
     leaving = state.assigned.leaving
     return leaving & (forecast.ends < SOME_TIME) if leaving.any() else leaving
 
@@ -112,8 +120,8 @@ def _leaving(state: State, forecast: Forecast) -> Mask:
 def _reservation(
     state: State, gang: Gang, forecast: Forecast, placement: Placement, chosen: list[Candidate]
 ) -> Reservation:
-    placer, held, pods = forecast.placer, placement.amounts(), [pod for each in chosen for pod in each.unit.pods]
-    assigned_pods = [each for node in held for each in state.assigned.on_node.get(node, {}).values()]
+    placer, amounts, pods = forecast.placer, placement.amounts(), [pod for each in chosen for pod in each.unit.pods]
+    assigned_pods = [each for node in amounts for each in state.assigned.on_node.get(node, {}).values()]
     going = _leaving(state, forecast)
     if going.any() and (short := [cap.queue for cap in forecast.now.caps if limits.exceeded([cap], placer.demand)]):
         freeing = going & limits.charged_to(state, short)
@@ -123,7 +131,7 @@ def _reservation(
     return Reservation(
         gang.key,
         Purpose.VICTIMS,
-        held,
+        amounts,
         deadline=gone_by + gang.spec.timeout,
         since=state.now,
         demand=placer.demand.signature,
@@ -149,7 +157,7 @@ def _by_gang(gang: Gang, chosen: list[Candidate]) -> tuple[Victim, ...]:
 
 def _why(gang: Gang, victim: Candidate) -> str:
     if victim.reason is EvictionReason.PRIORITY:
-        return f"which has priority {gang.spec.priority} against its {victim.worth.priority}"
+        return f"which has priority {gang.spec.priority} against its {victim.victim_order.priority}"
     if victim.side:
         return f"which reclaims the guarantee of queue {victim.side.name}"
     return "in whose reservation it has overrun its declared run time"

@@ -1,7 +1,8 @@
-"""One rank for priority and guarantees alike. Both following it is why evictions end.
+"""Ranks gangs by guarantee and priority together. Evictions end because preemption and reclaim follow the same rank.
 
-A gang's rank is the depth of the deepest queue that covers it, and then its priority. A victim may outrank its
-preemptor only if nobody is owed afterwards. docs/preemption.md has the argument.
+A gang's rank is the depth of the deepest queue that covers it, and then its priority. A waiting gang is *owed* if a
+guarantee should let it run. A victim may outrank its preemptor only if nobody is owed afterwards.
+docs/how-it-works/why-evictions-end.md has the argument.
 """
 
 from collections import Counter
@@ -11,7 +12,7 @@ import numpy as np
 
 from gangsched.engine.capacity.diagnosis import exceeds_cluster
 from gangsched.engine.placement.placer import Placer
-from gangsched.engine.preemption.cover import Claim, Cover, preemptors
+from gangsched.engine.preemption.guarantee_cover import Cover, Preemptor, preemptors
 from gangsched.engine.preemption.units import Unit, running_units, units_of
 from gangsched.engine.quota import limits
 from gangsched.engine.state.demand import Demand
@@ -23,8 +24,8 @@ from gangsched.model.quantities import Tally, freeze, total
 Rank = tuple[int, int]
 
 
-class Aftermath:
-    """What runs once a gang has started with these amounts, in place of these victims."""
+class AfterPreemption:
+    """The cover as it would be once a gang has started with these amounts, in place of these victims."""
 
     def __init__(self, state: State, gang: Gang, amounts: Tally, victims: list[Unit]) -> None:
         self._state, self._gang = state, gang
@@ -36,16 +37,16 @@ class Aftermath:
             # Any of a gang's members may be its surplus, so only their number counts.
             gone[own.start if each in whole else own.stop - count : own.stop] = True
         newcomer = freeze(total([amounts.items(), *(pod.shape.requests for pod in gang.placed.values())]))
-        claims = [*(each for each in preemptors(state) if each.gang not in whole), Claim(gang, newcomer)]
-        self._cover = Cover(state, units, claims, gone)
+        incoming = [*(each for each in preemptors(state) if each.gang not in whole), Preemptor(gang, newcomer)]
+        self._cover = Cover(state, units, incoming, gone)
 
     def rank(self) -> Rank:
-        """The gang's."""
+        """The rank that the preemptor would have."""
         spec = self._gang.spec
         return int(self._cover.depths([spec.queue])[-1]), spec.priority
 
     def somebody_is_owed(self) -> bool:
-        """Whether a guarantee would hold some waiting gang beside the gangs of no lower priority that run under it."""
+        """Whether a waiting or evicted gang would fit in a guarantee, beside its running gangs of no lower priority."""
         state = self._state
         served = {self._gang, *(each.gang for each in preemptors(state))}
         waiting = [
@@ -56,8 +57,8 @@ class Aftermath:
         occupied = self._cover.occupied() | {gang.spec.queue for gang, _ in (*waiting, *self._evicted)}
 
         @cache
-        def offers(name: str, priority: int) -> list[Tally]:
-            """What is left of each guarantee above it that has rivals."""
+        def guarantees_left(name: str, priority: int) -> list[Tally]:
+            """What is left for this priority of each guarantee at or above the named queue, if it has rivals."""
             return [
                 {each: most - self._cover.taken(queue, priority, each) for each, most in queue.guaranteed.items()}
                 for queue in state.queues.path(name)
@@ -67,7 +68,7 @@ class Aftermath:
         def is_owed(gang: Gang, amounts: Tally) -> bool:
             return any(
                 not left.keys().isdisjoint(amounts) and all(amounts.get(name, 0) <= left[name] for name in left)
-                for left in offers(gang.spec.queue, gang.spec.priority)
+                for left in guarantees_left(gang.spec.queue, gang.spec.priority)
             )
 
         return any(is_owed(*each) for each in self._evicted) or any(
@@ -76,7 +77,7 @@ class Aftermath:
 
 
 def _has_rivals(state: State, queue: Queue, occupied: set[str]) -> bool:
-    """Whether there are gangs elsewhere under its parent."""
+    """Whether any gang is under the queue's parent but outside the queue."""
     above = queue.path[:-1]
     return any((path := state.queues.path(name))[: len(above)] == above and queue not in path for name in occupied)
 

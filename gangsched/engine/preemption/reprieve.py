@@ -1,7 +1,7 @@
-"""Puts victims back, the most valuable first, for as long as the gang still fits. So none is needless.
+"""Puts victims back, the most valuable first, for as long as the gang still fits, so that none is evicted needlessly.
 
-There may be thousands. The room is kept up to date pod by pod, and most answers need no search: either the placement
-at hand still fits, or too few places would be left on all nodes together.
+There may be thousands of victims. The room is kept up to date pod by pod, and most answers need no search: either the
+current placement still fits, or no domain would have enough slots left.
 """
 
 from collections.abc import Iterable
@@ -24,6 +24,8 @@ from gangsched.model.quantities import Tally, add, total
 
 
 class Plan(NamedTuple):
+    """Victims, and the placement that their eviction makes possible."""
+
     victims: list[Candidate]
     placement: Placement
 
@@ -33,27 +35,30 @@ class Plan(NamedTuple):
 
 
 class Reprieve:
+    """Starts with all `taken` candidates and `leaving` pods gone. `price` is added to each node's cost."""
+
     def __init__(self, state: State, forecast: Forecast, leaving: Mask, taken: list[Candidate], price: Floats) -> None:
         self._state, self._placer, self._taken, self._price = state, forecast.placer, taken, price
         self._placement = Placement([])
-        self._held: dict[int, Tally] = {}
-        """By row, and in all: what the placement takes."""
+        self._amounts_by_row: dict[int, Tally] = {}
+        """What the current placement takes on each node. `_total` is the sum over all nodes."""
         self._total: Tally = {}
         self._gone = gone = leaving | state.assigned.mask_of(pod.uid for each in taken for pod in each.unit.pods)
         self._room, self._caps, _ = forecast.without(gone)
 
     def plan(self) -> Plan | None:
+        """Return the victims that must go, or None if the gang does not fit even with all the candidates gone."""
         if not self._solve():
             return None
-        self._count_places()
+        self._count_slots()
         before, victims = self._taken, self._put_back(self._taken)
         # Under affinity and spread, one pod's staying can open nodes, and so let another stay.
-        while victims != before and self._is_minded(pod for each in before for pod in each.unit.pods):
+        while victims != before and self._affect_constraints(pod for each in before for pod in each.unit.pods):
             before, victims = victims, self._put_back(victims)
         return Plan(victims, self._placement)
 
     def _put_back(self, taken: list[Candidate]) -> list[Candidate]:
-        """Returns those that must go."""
+        """Try to spare each candidate, the last first, and return those that must still go."""
         victims: list[Candidate] = []
         whole: set[Gang] = set()
         queue = list(taken)
@@ -63,7 +68,7 @@ class Reprieve:
             if each.gang not in whole:
                 if self._spare(each.pods):
                     continue
-                if each.is_minimum and (surplus := self._thin(each)):
+                if each.is_minimum and (surplus := self._keep_other_minimum(each)):
                     queue = [other for other in queue if other.unit.gang is not each.gang]
                     queue += [candidate._replace(unit=Unit(each.gang, [pod], False)) for pod in surplus]
                     continue
@@ -72,23 +77,23 @@ class Reprieve:
             victims.append(candidate)
         return victims[::-1]
 
-    def _count_places(self) -> None:
+    def _count_slots(self) -> None:
         required, nodes = self._placer.demand.required, self._state.ledger.nodes
-        self._requests, self._must, self._most = self._placer.main_need(Gone(self._state.assigned, self._gone))
+        self._requests, self._need, self._node_caps = self._placer.main_need(Gone(self._state.assigned, self._gone))
         self._codes, domains = nodes.column(required) if required else nodes.domains(())
-        places = np.minimum(slots(self._room, self._requests, self._most > 0), self._most)
-        self._places = per_domain(self._codes, places, len(domains))
-        """In each domain, for the kind of which the most must be placed."""
+        domain_slots = np.minimum(slots(self._room, self._requests, self._node_caps > 0), self._node_caps)
+        self._domain_slots = per_domain(self._codes, domain_slots, len(domains))
+        """The slots in each domain for the pod set of which the most pods must be placed."""
 
     def _is_in_the_way(self, pod: Pod) -> bool:
         ledger = self._state.ledger
-        return ledger.nodes.index.get(ledger.assigned[pod.uid].node) in self._held
+        return ledger.nodes.index.get(ledger.assigned[pod.uid].node) in self._amounts_by_row
 
-    def _allow(self, caps: list[limits.Cap]) -> bool:
+    def _within_quota(self, caps: list[limits.Cap]) -> bool:
         return all(cap.left >= self._total.get(cap.resource, 0) for cap in caps)
 
-    def _thin(self, minimum: Unit) -> list[Pod]:
-        """If the gang can keep its minimum with other members, spare those, and return the rest."""
+    def _keep_other_minimum(self, minimum: Unit) -> list[Pod]:
+        """If the victim can keep its minimum with another choice of members, spare those and return the rest."""
         gang, is_in_the_way = minimum.gang, self._is_in_the_way
         if len(minimum.pods) == len(gang.placed) or gang.spec.min_resources:
             return []
@@ -98,10 +103,10 @@ class Reprieve:
 
         pods = in_keeping_order(gang)
         for order in (sorted(pods, key=is_in_the_way), sorted(pods, key=lambda pod: (is_in_the_way(pod), size(pod)))):
-            before = self._places, self._placement, self._held, self._total
+            before = self._domain_slots, self._placement, self._amounts_by_row, self._total
             spared = [pod for pod in order if self._spare([pod])]
             self._shift(spared, 1)
-            self._places, self._placement, self._held, self._total = before
+            self._domain_slots, self._placement, self._amounts_by_row, self._total = before
             needed, _ = split(gang, spared)
             if len(needed) == len(minimum.pods) and self._spare(needed):
                 kept = {pod.uid for pod in needed}
@@ -109,39 +114,43 @@ class Reprieve:
         return []
 
     def _spare(self, pods: list[Pod]) -> bool:
-        """Put these back for good if the gang still fits."""
+        """Put these pods back if the gang still fits with them, and return whether it does."""
         ledger = self._state.ledger
         back: dict[int, Tally] = {}
         for pod in pods:
             if (row := ledger.nodes.index.get(ledger.assigned[pod.uid].node)) is not None:
                 add(back.setdefault(row, {}), pod.shape.requests)
-        places = self._places.copy()
+        domain_slots = self._domain_slots.copy()
         for row, amounts in back.items():
             if self._codes[row] >= 0:
-                places[self._codes[row]] -= self._count(row, {}) - self._count(row, amounts)
-        if places.max(initial=0) < self._must:
+                domain_slots[self._codes[row]] -= self._slots_on(row, {}) - self._slots_on(row, amounts)
+        if domain_slots.max(initial=0) < self._need:
             return False
         self._shift(pods, -1)
-        if self._still_fits(pods, back) or (not self._placer.is_worn_out and self._solve()):
-            self._places = places
+        if self._still_fits(pods, back) or (not self._placer.is_over_budget and self._solve()):
+            self._domain_slots = domain_slots
             return True
         self._shift(pods, 1)
         return False
 
-    def _count(self, row: int, less: Tally) -> int:
+    def _slots_on(self, row: int, less: Tally) -> int:
         fit = min((int(self._room[name][row]) - less.get(name, 0)) // amount for name, amount in self._requests)
-        return min(max(fit, 0), int(self._most[row]))
+        return min(max(fit, 0), int(self._node_caps[row]))
 
     def _still_fits(self, pods: list[Pod], rows: dict[int, Tally]) -> bool:
         return (
-            self._allow(self._caps)
-            and all(self._room[name][row] >= need for row in rows for name, need in self._held.get(row, {}).items())
-            and not self._is_minded(pods)
+            self._within_quota(self._caps)
+            and all(
+                self._room[name][row] >= need
+                for row in rows
+                for name, need in self._amounts_by_row.get(row, {}).items()
+            )
+            and not self._affect_constraints(pods)
         )
 
-    def _is_minded(self, pods: Iterable[Pod]) -> bool:
+    def _affect_constraints(self, pods: Iterable[Pod]) -> bool:
         constraints = self._placer.constraints
-        return bool(constraints) and any(constraint.minds(pod) for pod in pods for constraint in constraints)
+        return bool(constraints) and any(constraint.is_affected_by(pod) for pod in pods for constraint in constraints)
 
     def _solve(self) -> bool:
         ledger = self._state.ledger
@@ -149,11 +158,12 @@ class Reprieve:
         if not isinstance(found, Placement):
             return False
         self._placement = found
-        self._held = {ledger.nodes.index[node]: amounts for node, amounts in found.amounts().items()}
-        self._total = total(amounts.items() for amounts in self._held.values())
+        self._amounts_by_row = {ledger.nodes.index[node]: amounts for node, amounts in found.amounts().items()}
+        self._total = total(amounts.items() for amounts in self._amounts_by_row.values())
         return True
 
     def _shift(self, pods: list[Pod], sign: int) -> None:
+        """Count these pods as gone if `sign` is 1, or as back if it is -1, in both room and quota."""
         state = self._state
         for pod in pods:
             assigned = state.assigned[pod.uid]

@@ -1,4 +1,4 @@
-"""What can be evicted: a surplus member by itself, or a gang's minimum as a whole."""
+"""The units of eviction: a surplus member can go by itself, but a gang's minimum goes only as a whole."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Unit:
 
 
 class Units:
-    """All that run, as arrays. A unit is known by its number: by its gang's key, and the minimum first."""
+    """All running units, as arrays. A unit's number is its index: they are sorted by gang key, the minimum first."""
 
     def __init__(self, state: State) -> None:
         self._assigned = assigned = state.assigned
@@ -40,9 +40,9 @@ class Units:
         self.table = self.pods.take(self._starts)
         """The row of each unit's first pod."""
         self.gang: Ints = (self.table["rank"] == 0).cumsum() - 1
-        """Its place in `gangs`."""
+        """For each unit, the index of its gang in `gangs`."""
         self.firsts = np.flatnonzero(self.table["rank"] == 0)
-        """Each gang's first unit."""
+        """For each gang, the number of its first unit."""
         self.queue_codes = codes = {name: code for code, name in enumerate(assigned.levels, 1)}
         self.queue = assigned.by_level(lambda level: codes.get(level.queue, 0), self.slots.take(self._starts))
         self.priority = assigned.by_level(lambda level: level.priority, self.slots.take(self._starts))
@@ -54,22 +54,26 @@ class Units:
         return np.add.reduceat(summable(self._assigned.asks(resource).take(self.slots)), self._starts)
 
     def with_any(self, pods: Mask) -> Mask:
+        """The units that have any of these pods."""
         return np.logical_or.reduceat(pods, self._starts)
 
     def with_gang(self, units: Mask) -> Mask:
-        """These, and the other units of their gangs."""
+        """These units, and all other units of their gangs."""
         return np.logical_or.reduceat(units, self.firsts).take(self.gang)
 
 
 def running_units(state: State) -> Units:
-    """Valid until a running gang changes."""
+    """The table of running units. It is valid until a running gang changes."""
     for key in list(state.assigned.undescribed):
         _describe(state, state.gangs[key])
     return state.assigned.derived_from_gangs(Units, lambda: Units(state))
 
 
-def describe_a_slice(state: State) -> bool:
-    """Do part of the work of `running_units`, if there is so much that it would hold up a decision."""
+def describe_some_gangs(state: State) -> bool:
+    """Do part of the work of `running_units`, if there is so much that it would delay a decision.
+
+    Returns whether there was that much.
+    """
     missing, left = state.assigned.undescribed, _PODS_PER_SLICE
     if len(missing) <= _MOST_MISSING:
         return False
@@ -81,6 +85,7 @@ def describe_a_slice(state: State) -> bool:
 
 
 def units_of(state: State, units: Units, gang: Gang) -> range:
+    """The numbers of a gang's units."""
     if not state.assigned.level_of(gang.key):
         return range(0)
     at = state.assigned.place_of(gang.key)
@@ -88,7 +93,7 @@ def units_of(state: State, units: Units, gang: Gang) -> range:
 
 
 def split(gang: Gang, pods: list[Pod]) -> tuple[list[Pod], list[Pod]]:
-    """The first of these that the minimum needs, and the others."""
+    """Split the pods into the first ones that make up the gang's minimum, roles included, and the surplus."""
     credited = gang.credited()
     roles = Counter(dict(gang.spec.roles))
     for success, count in credited.items():
@@ -106,12 +111,16 @@ def split(gang: Gang, pods: list[Pod]) -> tuple[list[Pod], list[Pod]]:
 
 
 def in_keeping_order(gang: Gang) -> list[Pod]:
-    """The first member of a staged gang is its driver, whatever its name."""
+    """The gang's placed members, those to keep longest in front.
+
+    With a minimum of one, the oldest comes first, since a staged gang's first member is its driver whatever its name.
+    """
     pods = in_binding_order(gang.placed.values())
     return sorted(pods, key=lambda pod: pod.created) if gang.spec.minimum == 1 else pods
 
 
 def _describe(state: State, gang: Gang) -> None:
+    """Write the columns that `Units` reads for each placed member of the gang."""
     spec = gang.spec
     minimum, surplus = _divide(gang)
     pods = minimum + surplus
@@ -127,7 +136,7 @@ def _describe(state: State, gang: Gang) -> None:
 
 
 def _divide(gang: Gang) -> tuple[list[Pod], list[Pod]]:
-    """Its minimum and its surplus members."""
+    """Return the members of the gang's minimum, and its surplus members."""
     if len(gang.placed) <= gang.spec.minimum and not gang.successes and not gang.spec.roles:
         return list(gang.placed.values()), []
     needed, surplus = split(gang, in_keeping_order(gang))

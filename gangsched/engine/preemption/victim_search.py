@@ -1,4 +1,10 @@
-"""Finds victims that a gang may take: which guarantees it can claim, and whom budgets and ranks forbid."""
+"""Searches for victims that a gang is allowed to take, given guarantees, disruption budgets and ranks.
+
+1. Pick the guarantees that the gang may reclaim, and list the candidates (`candidates.py`).
+2. Choose victims among them (`victim_choice.py`).
+3. If the plan breaks a disruption budget or the rule on ranks (`ranks.py`), drop the offending candidates and choose
+   again, for a bounded number of rounds.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -7,9 +13,9 @@ import numpy as np
 
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.preemption import candidates, victim_choice
-from gangsched.engine.preemption.candidate_table import Offer
+from gangsched.engine.preemption.candidate_table import CandidateTable
 from gangsched.engine.preemption.disruption_budgets import Budgets
-from gangsched.engine.preemption.ranks import Aftermath
+from gangsched.engine.preemption.ranks import AfterPreemption
 from gangsched.engine.preemption.reprieve import Plan
 from gangsched.engine.preemption.units import Unit
 from gangsched.engine.quota import guarantees, limits
@@ -31,7 +37,7 @@ from gangsched.model.pods import Pod
 from gangsched.model.quantities import total
 
 _MOST_ROUNDS = 7
-"""Of planning again without victims that a budget or a rank forbids."""
+"""The most plans to make, each without the victims that a budget or a rank forbade in the one before."""
 
 
 class VictimSearch:
@@ -44,22 +50,25 @@ class VictimSearch:
         self._causes: dict[Cause, None] = {TooFewVictims(): None}
 
     def run(self) -> Plan | None:
-        """Claim the guarantees that hold the gang now, then those that would once victims inside them are gone."""
+        """Reclaim the guarantees that the gang is within now, then those that it would be within after evictions."""
         state, gang, forecast = self._state, self._gang, self._forecast
         within = [queue for queue in self._sides if guarantees.is_within(state, gang, queue)]
-        reach = candidates.reach(state, gang, within)
-        if not reach.any():
+        evictable = candidates.evictable_pods(state, gang, within)
+        if not evictable.any():
             return None
-        found = self._claiming(forecast, within, reach)
+        found = self._search_reclaiming(forecast, within, evictable)
         for more in _combinations([queue for queue in reversed(self._sides) if queue not in within]):
             if found:
                 break
-            # Claiming more adds no victim inside the deepest of them.
-            caps = limits.after(state, guarantees.as_caps(state, more[0], gang), self._leaving | reach)
+            # Reclaiming more guarantees adds no victim inside the deepest of them, so the gang must fit in that one
+            # with the victims that it has already.
+            caps = limits.after(state, guarantees.as_caps(state, more[0], gang), self._leaving | evictable)
             if limits.exceeded(caps, forecast.placer.demand):
                 continue
             bounded = forecast.within([cap for each in more for cap in guarantees.as_caps(state, each, gang)])
-            found = self._claiming(bounded, within + more, candidates.reach(state, gang, within + more))
+            found = self._search_reclaiming(
+                bounded, within + more, candidates.evictable_pods(state, gang, within + more)
+            )
         return found
 
     def causes(self) -> list[Cause]:
@@ -67,43 +76,43 @@ class VictimSearch:
         budget: list[Cause] = [BudgetForbids(self._budget.name)] if self._budget else []
         return [*self._causes, *budget, *([VictimsOutrank()] if self._outranked else [])]
 
-    def _claiming(self, forecast: Forecast, sides: list[Queue], reach: Mask) -> Plan | None:
-        if not forecast.may_fit(self._leaving | reach):
+    def _search_reclaiming(self, forecast: Forecast, sides: list[Queue], evictable: Mask) -> Plan | None:
+        if not forecast.may_fit(self._leaving | evictable):
             return None
-        offer = candidates.find(self._state, self._gang, forecast.placer.pool, sides)
-        if found := self._among(forecast, offer):
+        table = candidates.find(self._state, self._gang, forecast.placer.pool, sides)
+        if found := self._search_among(forecast, table):
             return found
-        untried = reach & ~self._leaving
-        untried[offer.slots] = False
+        untried = evictable & ~self._leaving
+        untried[table.slots] = False
         if untried.any():
             self._causes[VictimsProtected()] = None
         if forecast.placer.constraints:
             self._causes[OtherPodsForbid()] = None
         return None
 
-    def _among(self, forecast: Forecast, offer: Offer) -> Plan | None:
+    def _search_among(self, forecast: Forecast, table: CandidateTable) -> Plan | None:
         for _ in range(_MOST_ROUNDS):
-            found = victim_choice.choose(self._state, forecast, self._leaving, offer) if len(offer) else None
+            found = victim_choice.choose(self._state, forecast, self._leaving, table) if len(table) else None
             if found is None:
                 return None
             if budget := self._budgets.broken_by(self._budgets.cost(found.pods)):
                 self._budget = budget
-                offer = offer.without(self._over_budget(found, offer, budget))
-            elif (outranking := self._outranking(found, offer)).any():
-                offer = offer.without(outranking)
+                table = table.without(self._over_budget(found, table, budget))
+            elif (outranking := self._outranking(found, table)).any():
+                table = table.without(outranking)
             else:
                 return found
         return None
 
-    def _over_budget(self, found: Plan, offer: Offer, broken: Budget) -> Mask:
-        """Those that break a budget by themselves.
+    def _over_budget(self, found: Plan, table: CandidateTable, broken: Budget) -> Mask:
+        """The candidates to drop because of disruption budgets.
 
-        If there is none, give each budget to the plan's first victims, and forbid all others that would draw on what
-        is then spent.
+        These are the ones that break a budget by themselves. If there is none, spend each budget on the plan's first
+        victims, and drop all others that would then exceed it.
         """
         budgets, assigned_pods = self._budgets, self._state.assigned.by_slot
-        guarded = offer.with_any(np.array([budgets.guards(assigned_pods[slot].pod) for slot in offer.slots.tolist()]))
-        drawing = offer.candidates(offer.in_gangs_of(guarded))
+        guarded = table.with_any(np.array([budgets.guards(assigned_pods[slot].pod) for slot in table.slots.tolist()]))
+        drawing = table.candidates(table.in_gangs_of(guarded))
         forbidden = [each for each in drawing if budgets.broken_by(budgets.cost(_with_surplus(each.unit)))]
         if not forbidden:
             spent: Counter[Budget] = Counter()
@@ -114,27 +123,27 @@ class VictimSearch:
                 else:
                     spent += cost
         forbidden = forbidden or [each for each in drawing if broken in budgets.cost(each.unit.pods)]
-        return np.isin(offer.numbers, [each.number for each in forbidden])
+        return np.isin(table.numbers, [each.number for each in forbidden])
 
-    def _outranking(self, found: Plan, offer: Offer) -> Mask:
-        """A victim may outrank its preemptor only if nobody is owed afterwards."""
-        _, _, depths, priorities = offer.worths
-        contests: Mask = offer.with_reason(EvictionReason.PRIORITY) & offer.is_minimum & (depths > 0)
-        whole: Mask = np.isin(offer.numbers, [each.number for each in found.victims if each.unit.is_minimum])
-        if not (contests & whole).any():
-            return contests & whole
+    def _outranking(self, found: Plan, table: CandidateTable) -> Mask:
+        """The candidates to drop because they outrank the gang, which is allowed only if nobody is owed afterwards."""
+        _, _, depths, priorities = table.victim_orders
+        outranking: Mask = table.with_reason(EvictionReason.PRIORITY) & table.is_minimum & (depths > 0)
+        whole: Mask = np.isin(table.numbers, [each.number for each in found.victims if each.unit.is_minimum])
+        if not (outranking & whole).any():
+            return outranking & whole
         amounts = total(each.items() for each in found.placement.amounts().values())
-        aftermath = Aftermath(self._state, self._gang, amounts, [each.unit for each in found.victims])
-        depth, priority = aftermath.rank()
-        contests &= (depths > depth) | ((depths == depth) & (priorities >= priority))
-        if not (contests & whole).any() or not aftermath.somebody_is_owed():
-            return contests & False
+        after = AfterPreemption(self._state, self._gang, amounts, [each.unit for each in found.victims])
+        depth, priority = after.rank()
+        outranking &= (depths > depth) | ((depths == depth) & (priorities >= priority))
+        if not (outranking & whole).any() or not after.somebody_is_owed():
+            return outranking & False
         self._outranked = True
-        return contests
+        return outranking
 
 
 def _combinations(queues: list[Queue]) -> Iterator[list[Queue]]:
-    """Each by itself, then the first two, the first three and so on."""
+    """Yield each queue by itself, then the first two, the first three and so on."""
     yield from ([queue] for queue in queues)
     yield from (queues[:count] for count in range(2, len(queues) + 1))
 

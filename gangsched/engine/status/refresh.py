@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Collection
 
 from gangsched.engine.decide import decide
-from gangsched.engine.preemption.candidates import prepare_a_slice
+from gangsched.engine.preemption.candidates import prepare_victim_table
 from gangsched.engine.state.causes import EvictedInVain, Wait
 from gangsched.engine.state.decisions import Reserve
 from gangsched.engine.state.demand import Demand
@@ -61,7 +61,7 @@ class Refresher:
     def refresh(self, gang: Gang) -> Wait | None:
         """Why it waits now. None if it need not, which means that the engine has failed to wake it."""
         state = self._state
-        if prepare_a_slice(state, gang):
+        if prepare_victim_table(state, gang):
             self._round.appendleft(gang.key)
             return gang.shown
         self._current.add(gang.key)

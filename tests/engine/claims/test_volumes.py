@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from gangsched.engine.placement.placer import Everyone, Placer
+from gangsched.engine.placement.placer import AllPods, Placer
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import Demand
 from gangsched.model.commands import BindVolumes
@@ -374,7 +374,7 @@ def test_tenants_that_are_taken_to_be_gone_do_not_count(theirs, ours):
     world = StorageWorld(node("n"), limit("n", 1), *claims, pod("old", mounts=theirs, node="n"), pod("p", mounts=ours))
     if "x" in theirs.claims:
         world.put(Attachment("of-old", "n", "x-pv"))
-    assert [fits(world, "p", gone) for gone in ((), {world.pod("old").uid}, Everyone())] == [False, True, True]
+    assert [fits(world, "p", gone) for gone in ((), {world.pod("old").uid}, AllPods())] == [False, True, True]
 
 
 def test_nothing_is_kept_once_the_objects_are_gone():

@@ -1,4 +1,4 @@
-"""A bug that is met while the line is put in order hurts one gang, and scheduling goes on."""
+"""A bug that is hit while the line is being ordered sets one gang aside, and scheduling goes on."""
 
 import pytest
 
@@ -28,13 +28,13 @@ def test_a_fault_in_choosing_among_queues_sets_one_gang_aside(monkeypatch):
     assert world.run(61).bound("one") == 1
 
 
-def test_a_fault_in_judging_a_band_leaves_its_other_gangs_to_their_decisions(monkeypatch):
+def test_a_fault_in_prefiltering_a_priority_level_leaves_its_other_gangs_to_their_decisions(monkeypatch):
     world = World(node("n", 3), pod("p", cpu=3)).run().submit("one", 1, cpu=1).submit("two", 1, cpu=2).run()
     monkeypatch.setattr(best_case, "room_now", broken)
     assert (fails_once(world.remove("p")), world.bound("two")) == ("one", 1)
 
 
-def test_a_fault_in_waking_one_gang_loses_no_other_its_cure(monkeypatch):
+def test_a_fault_in_waking_one_gang_does_not_keep_others_asleep(monkeypatch):
     world = World(node("n", 4), pod("p", cpu=2)).run().submit("one", 2, minimum=1).submit("two", 2, minimum=1).run()
     may_have_victims = requeue_hints.may_have_victims
     monkeypatch.setattr(

@@ -1,4 +1,4 @@
-"""No change, no write, no work; and memory bounded by live objects."""
+"""The engine neither decides nor writes while nothing changes, and its memory is bounded by the live objects."""
 
 from collections.abc import Sized
 

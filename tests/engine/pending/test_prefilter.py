@@ -1,4 +1,4 @@
-"""A decision that is spared could only have been a wait, and a long line costs no more decisions than a short one."""
+"""The prefilter skips only decisions that would be waits, and a long line costs no more decisions than a short one."""
 
 import random
 
@@ -14,7 +14,7 @@ ZONE = "zone"
 
 
 class Crowd(World):
-    """Unlike gangs in a tree of queues, several for each that fits."""
+    """A cluster with several times more gangs than fit, all different, and a tree of queues for odd seeds."""
 
     def __init__(self, seed):
         self.rng, self.serial = random.Random(seed), 0
@@ -56,7 +56,7 @@ def test_nobody_sleeps_through_a_chance_to_start_evict_or_reserve(seed):
                 assert isinstance(decide(state, gang, gang.demand), Wait), (turn, gang.key, gang.wait)
 
 
-def unlike_gangs(world, count, **traits):
+def distinct_gangs(world, count, **traits):
     for number in range(count):
         world.submit(f"g{number:03}", 2, cpu=2 + number / 1000, runtime=5000 + number, **traits)
     return world
@@ -68,33 +68,33 @@ def decisions_when(world, change):
     return world.engine.decisions - before
 
 
-def test_room_for_one_member_costs_a_line_of_unlike_gangs_no_decision():
+def test_room_for_one_member_costs_a_line_of_distinct_gangs_no_decision():
     world = (
         World(node("a", 3), node("b", 3), node("c", 1.9), reserve_after=1e6).put(pod("p", cpu=3), pod("q", cpu=3)).run()
     )
-    unlike_gangs(world, 100).run(1)
+    distinct_gangs(world, 100).run(1)
     assert decisions_when(world, lambda: world.remove("p")) == 0
-    # One gang starts, and one more is decided in vain before the band is counted again.
+    # One gang starts, and one more is decided in vain before the level is prefiltered again.
     assert decisions_when(world, lambda: world.remove("q")) == 2
     assert world.bound("g000") == 2
 
 
 def test_when_a_reserver_starts_only_its_successor_is_decided():
     world = World(node("a", 3), node("b", 3), reserve_after=0).submit("first", 2, cpu=3, runtime=100).run()
-    unlike_gangs(world, 100).run(1)
+    distinct_gangs(world, 100).run(1)
     assert decisions_when(world, lambda: world.finish("first")) == 2
     assert (world.bound("g000"), bool(world.reservation("g001"))) == (2, True)
 
 
-def test_gangs_that_cannot_reserve_are_not_asked_again_while_that_holds():
+def test_gangs_that_cannot_reserve_are_not_asked_again_until_that_changes():
     services = [pod(name, cpu=cpu, finite=False) for name, cpu in (("p", 3), ("q", 1.5), ("r", 1.5))]
-    world = unlike_gangs(World(node("a", 3), node("b", 3), *services, reserve_after=0).run(), 100).run(1)
+    world = distinct_gangs(World(node("a", 3), node("b", 3), *services, reserve_after=0).run(), 100).run(1)
     assert decisions_when(world, lambda: world.remove("q")) == 0
     assert world.remove("p", "r").run().bound("g000") == 2
 
 
 def test_a_node_or_a_weight_that_helps_nobody_costs_a_long_line_no_decision():
     world = World(node("a", 6), queue("default"), pod("p", cpu=6), reserve_after=1e6).run()
-    unlike_gangs(world, 100).run(1)
+    distinct_gangs(world, 100).run(1)
     assert decisions_when(world, lambda: world.put(node("small", 1), queue("default", weight=2))) == 0
     assert world.put(node("large", 5)).run(0).bound("g000") == 2

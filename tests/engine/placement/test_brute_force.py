@@ -1,4 +1,7 @@
-"""The engine against a search through every placement. BRUTE_FORCE_CASES sets how many cases; -s shows the figures."""
+"""Compares the engine with a search through every placement.
+
+BRUTE_FORCE_CASES sets the number of cases, and pytest's -s shows the figures.
+"""
 
 import os
 from collections import Counter
@@ -26,7 +29,7 @@ def bind_all(case):
     return steps
 
 
-def judge(seed):
+def check(seed):
     case = small_case(seed)
     by_name = {each.name: each for each in case.nodes}
     layout = [(each, by_name[each.node]) for each in case.residents]
@@ -45,10 +48,12 @@ def judge(seed):
 
 
 def test_placements_are_valid_and_found_where_they_exist():
-    outcomes = [judge(seed) for seed in range(CASES)]
+    outcomes = [check(seed) for seed in range(CASES)]
     missed = [seed for seed, (_, outcome) in enumerate(outcomes) if outcome == "missed"]
-    plain, others = (Counter(outcome for kind, outcome in outcomes if kind is wanted) for wanted in (True, False))
-    print(f"\none shape, no rules: {dict(plain)}\nothers: {dict(others)}\nmissed seeds: {missed}")
+    plain, others = (
+        Counter(outcome for is_plain, outcome in outcomes if is_plain is wanted) for wanted in (True, False)
+    )
+    print(f"\none shape, no constraints: {dict(plain)}\nothers: {dict(others)}\nmissed seeds: {missed}")
     assert plain["missed"] == 0
     assert others["missed"] <= 0.01 * (others["placed"] + others["missed"])
     assert all(each["placed"] > CASES / 50 and each["impossible"] > CASES / 50 for each in (plain, others))

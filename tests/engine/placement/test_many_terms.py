@@ -1,8 +1,8 @@
-"""The work for rules between pods follows the members and the terms, and not their product."""
+"""The work for constraints between pods grows with the members plus the terms, and not with their product."""
 
 import pytest
 
-from gangsched.engine.placement.constraints.constraint import Headcount
+from gangsched.engine.placement.constraints.constraint import DomainCounts
 from gangsched.engine.state.pod_index import PodIndex
 from gangsched.model.selectors import Requirement
 from gangsched.model.shapes import PodTerm, Port, Spread
@@ -14,11 +14,11 @@ SIZE = 100
 
 @pytest.fixture
 def work(monkeypatch):
-    """An entry for each pod judged against a term, each count made or changed, and each two ports compared."""
+    """Records each match of a pod against a term, each count made or changed, and each comparison of two ports."""
     calls = []
-    for kind, name in ((PodIndex, "selects"), (Headcount, "__init__"), (Headcount, "add"), (Port, "clashes")):
-        real = getattr(kind, name)
-        monkeypatch.setattr(kind, name, lambda *args, real=real: calls.append(real) or real(*args))
+    for cls, name in ((PodIndex, "selects"), (DomainCounts, "__init__"), (DomainCounts, "add"), (Port, "clashes")):
+        real = getattr(cls, name)
+        monkeypatch.setattr(cls, name, lambda *args, real=real: calls.append(real) or real(*args))
     return calls
 
 
@@ -27,7 +27,7 @@ def cluster():
 
 
 def exclusive(job):
-    """As JobSet and LeaderWorkerSet keep other jobs out of a domain."""
+    """The labels and anti-affinity with which JobSet and LeaderWorkerSet keep other jobs out of a domain."""
     others = (Requirement("job", "Exists"), Requirement("job", "NotIn", (job,)))
     return {"labels": {"job": job}, "anti_affinity": (PodTerm(others, HOST, frozenset(["default"])),)}
 

@@ -1,4 +1,4 @@
-"""Which of the nodes that would do are taken, and other schedulers' nominated pods."""
+"""Which of the feasible nodes are chosen, and how other schedulers' nominated pods are respected."""
 
 import itertools
 
@@ -28,7 +28,7 @@ def test_pack_keeps_whole_nodes_free_for_a_large_gang():
     assert world.submit("large", 3, gpu=8).run().bound("large") == 3
 
 
-def test_pack_judges_fullness_by_the_device_first():
+def test_pack_measures_fullness_by_the_device_first():
     world = World(node("a", gpu=8), node("b", gpu=8), pod("x", cpu=6, node="a"), pod("y", gpu=4, node="b"))
     assert where(world, gpu=1) == "b"
 
@@ -64,14 +64,14 @@ def test_the_choice_does_not_depend_on_the_order_in_which_nodes_arrived(placemen
 
 def test_preferred_node_affinity_goes_by_weight_and_outweighs_packing():
     world = World(*zoned("a1", "b1", "c1", cpu=2), pod("x", node="a1"))
-    liked = ((1, selector(zone="b")), (2, selector(zone="c")))
-    assert world.submit("g", 3, preferred_nodes=liked).run().nodes_of("g") == ["b1", "c1", "c1"]
+    preferred = ((1, selector(zone="b")), (2, selector(zone="c")))
+    assert world.submit("g", 3, preferred_nodes=preferred).run().nodes_of("g") == ["b1", "c1", "c1"]
 
 
 def test_a_prefer_no_schedule_taint_outweighs_a_preference_but_never_blocks():
     world = World(*zoned("a1", taints=[SOFT_TAINT]), *zoned("b1", cpu=2))
-    liked = ((100, selector(zone="a")),)
-    assert world.submit("g", 3, preferred_nodes=liked).run().nodes_of("g") == ["a1", "b1", "b1"]
+    preferred = ((100, selector(zone="a")),)
+    assert world.submit("g", 3, preferred_nodes=preferred).run().nodes_of("g") == ["a1", "b1", "b1"]
 
 
 def test_a_tolerated_prefer_no_schedule_taint_costs_nothing():
@@ -112,7 +112,7 @@ def test_preferred_topology_outweighs_the_preferences_of_pods():
         ({"labels": WEB}, {"labels": WEB, "spread": (Spread(term(**WEB), min_domains=2),)}),
     ],
 )
-def test_a_nominated_pod_of_another_scheduler_holds_its_node_against_all_but_higher_priorities(theirs, ours):
+def test_a_nominated_pod_of_another_scheduler_keeps_its_node_against_all_but_higher_priorities(theirs, ours):
     nominee = pod("nominee", scheduler="default-scheduler", nominated="n", priority=5, **theirs)
     assert where(World(node("n"), nominee), priority=6, **ours) == "n"
     world = World(node("n"), nominee)

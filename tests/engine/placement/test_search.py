@@ -45,7 +45,7 @@ def test_each_of_several_groups_that_attract_their_own_begins_where_it_has_room(
 
 
 def test_tight_domains_that_use_up_the_budget_do_not_hide_a_roomy_one():
-    # No node holds a 6 and a 5, which counting does not show.
+    # No node fits both a 6 and a 5, which counting does not show.
     tight = (node(f"n{n}", 10, labels={"rack": str(n // 2)}) for n in range(600))
     _, *members = mixed(6, 6, 5)
     world = World(*tight, node("roomy", 32, labels={"rack": "roomy"}), group("g", 3, required="rack"), *members)
@@ -64,14 +64,14 @@ def test_a_packing_that_no_greedy_order_finds():
 
 @pytest.mark.parametrize("nodes", [20, 40])
 def test_a_gang_beyond_the_budget_says_so_and_delays_no_other(nodes, searches):
-    # No node holds a 6 and a 5, which counting does not show, and no two nodes are alike.
+    # No node fits both a 6 and a 5, which counting does not show, and no two nodes are alike.
     world = World(*(node(f"n{n}", 10 + n / 100) for n in range(nodes)), *mixed(*[6] * nodes, *[5] * (nodes // 2)))
     world.run().put(pod("other")).run()
     assert (world.bound("g"), world.reason("g"), world.bound("other")) == (0, "NoPlacementFound", 1)
     assert world.pod("g-0").unscheduled.reason == "Unschedulable"
     assert max(BUDGET - each.budget for each in searches) < 1.1 * BUDGET
 
-    # A cluster that keeps changing does not have it searched for each time.
+    # The search is not repeated for each change while the cluster keeps changing.
     searches.clear()
     for number in range(10):
         world.put(pod(f"brief-{number}")).run().finish(f"brief-{number}").run()

@@ -22,7 +22,7 @@ def domains(world, gang, depth):
 
 @pytest.mark.parametrize("placement", ["pack", "spread"])
 @pytest.mark.parametrize(("size", "zone"), [(3, "b"), (4, "c"), (6, "c"), (7, "a")])
-def test_required_takes_the_tightest_domain_that_holds_the_gang(size, zone, placement):
+def test_required_takes_the_tightest_domain_that_fits_the_gang(size, zone, placement):
     world = World(*fleet(a1=4, a2=4, b1=3, c1=2, c2=4), node("unlabelled", 64), placement=placement)
     world.submit("g", size, group={"required": "zone"}).run()
     assert (world.bound("g"), domains(world, "g", 1)) == (size, {zone})
@@ -37,13 +37,13 @@ def test_required_waits_rather_than_span_two_domains():
     assert world.remove("other").run().nodes_of("g") == ["a1"] * 4
 
 
-def test_required_goes_on_to_a_wider_domain_where_a_rule_spoils_the_tightest():
+def test_required_goes_on_to_a_wider_domain_where_a_constraint_excludes_the_tightest():
     world = World(*fleet(a11=1, a12=1, b11=4, b21=4))
     apart = {"labels": {"app": "g"}, "anti_affinity": (term("block", app="g"),)}
     assert world.submit("g", 2, group={"required": "zone"}, **apart).run().nodes_of("g") == ["b11", "b21"]
 
 
-def test_a_large_gang_that_a_rule_keeps_out_of_every_domain_is_told_how_many_fit():
+def test_a_large_gang_that_a_constraint_keeps_out_of_every_domain_is_told_how_many_fit():
     racks = (
         node(f"{zone}{n}", labels={"zone": zone, "rack": f"{zone}{n // 2}"})
         for zone, count in (("a", 80), ("b", 100))

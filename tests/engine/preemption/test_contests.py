@@ -1,4 +1,4 @@
-"""Seeded properties of queues, preemption and reclaim. `Contest` has each plan and each bind judged as it happens."""
+"""Seeded properties of queues, preemption and reclaim. `Contest` checks each plan and each bind as it happens."""
 
 import os
 
@@ -17,7 +17,8 @@ def check(seed):
     assert not world.preemptors, "evictions were not followed by their preemptor's start"
     judge.check_minimums()
     if world.sound and "budgets" not in world.features:
-        # A starving gang's reservation does not yield to its own side, where it could never be served if it did.
+        # A starving gang's reservation does not yield to gangs under the same top-level queue, or it might never be
+        # served. So those gangs are exempt from this check.
         sides = {judge.path(world.pods(gang)[0])[0] for gang in world.holders()}
         judge.check_guarantees(
             {name for name in world.minimums for pod in world.pods(name) if judge.path(pod)[0] in sides}

@@ -192,15 +192,15 @@ def test_a_gang_whose_policy_is_never_only_goes_first(given):
 
 
 @pytest.mark.parametrize("mode", ["dry-run", "disabled"])
-@pytest.mark.parametrize("claim", [{"priority": 9}, {"queue": "owed"}])
-def test_a_dry_run_only_says_whom_it_would_evict(mode, claim):
+@pytest.mark.parametrize("entitlement", [{"priority": 9}, {"queue": "owed"}])
+def test_a_dry_run_only_says_whom_it_would_evict(mode, entitlement):
     world = World(node("n", 1), queue("owed", guaranteed=1), pod("low", finite=False), preemption=mode).run()
-    world.submit("high", 1, **claim).run()
+    world.submit("high", 1, **entitlement).run()
     assert ("would evict 1 pod of default/Pod/low" in world.report("high").message) == (mode == "dry-run")
     assert (world.evicted, world.reservation("high"), world.is_quiet()) == ([], None, True)
 
 
-def test_a_budget_holds_for_the_whole_plan_and_its_change_wakes_the_gang():
+def test_a_budget_applies_to_the_whole_plan_and_its_change_wakes_the_gang():
     world = World(node("n", 3), *(pod(f"web{n}", labels={"app": "web"}) for n in range(3))).run()
     world.protect("web", 2, app="web").submit("high", 2, priority=9).run()
     assert (world.evicted, "disruption budget web" in world.report("high").message) == ([], True)
@@ -259,8 +259,8 @@ def test_a_preemptor_does_not_wait_for_anothers_slower_victim():
 
 def test_a_preemptor_whose_node_is_cordoned_gives_the_room_up():
     world = World(node("a", 1), node("b", 1), pod("x", grace=30), pod("y", grace=30)).run()
-    (held,) = world.submit("high", 1, priority=9).run().reservation("high").amounts
-    assert world.change(world.node(held), taints=(CORDON,)).run().reservation("high") is None
+    (reserved,) = world.submit("high", 1, priority=9).run().reservation("high").amounts
+    assert world.change(world.node(reserved), taints=(CORDON,)).run().reservation("high") is None
     assert world.run(41).bound("high") == 1
 
 
@@ -271,14 +271,14 @@ def test_a_replacement_preempts_at_once():
     assert (world.evicted, world.pod("high-1").node) == (["low"], "c")
 
 
-@pytest.mark.parametrize("claim", [{"priority": 9, "queue": "a"}, {"queue": "owed"}])
+@pytest.mark.parametrize("entitlement", [{"priority": 9, "queue": "a"}, {"queue": "owed"}])
 @pytest.mark.parametrize("recreates", ["at once", "when gone"])
 @pytest.mark.parametrize("after", [0, 5, 15, 29.9, "the last has gone"])
-def test_a_restart_at_any_point_of_a_preemption_evicts_nobody_more(after, recreates, claim):
+def test_a_restart_at_any_point_of_a_preemption_evicts_nobody_more(after, recreates, entitlement):
     world = World(*(node(f"n{n}", 1) for n in range(4)), queue("a"), queue("b"), queue("owed", guaranteed=2))
     world.recreates = recreates
     world.put(*(pod(f"low{n}", queue="a", priority=n, grace=(10, 30)[n % 2]) for n in range(4))).run()
-    world.submit("rival", 1, queue="b").run(5).submit("high", 2, **claim).run(0)
+    world.submit("rival", 1, queue="b").run(5).submit("high", 2, **entitlement).run(0)
     if after == "the last has gone":
         for each in world.run(29).pods("low1")[:1]:
             world.on_gone(each)
@@ -290,7 +290,7 @@ def test_a_restart_at_any_point_of_a_preemption_evicts_nobody_more(after, recrea
 
 
 def overrun(blocker_ends=True, **policy):
-    """A gang that promised to take 10 s stays inside the reservation of one that is to start at 100 s."""
+    """A gang that declared 10 s is still running inside the reservation of a gang that is to start at 100 s."""
     world = World(node("a", 1), node("b", 1), reserve_after=1, **policy).submit("blocker", 1, runtime=100).run()
     world.submit("big", 2).run(5).submit("liar", 1, runtime=10).run(94)
     assert (world.bound("liar"), world.evicted) == (1, [])

@@ -14,7 +14,7 @@ def test_case_18_one_borrower_goes():
     world = returning(node("n", 8), queue("a", guaranteed=3), queue("b", guaranteed=5), *singles("a", 4))
     world.put(*singles("b", 1)).run().submit("more", 4, queue="b").run()
     assert (len(world.evicted), world.bound("more")) == (1, 4)
-    assert any("guarantee of queue b" in notice.message for _, notice in world.events)
+    assert any("guarantee of queue b" in event.message for _, event in world.events)
     assert is_at_rest(world)
 
 

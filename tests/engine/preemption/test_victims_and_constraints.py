@@ -1,4 +1,4 @@
-"""Evictors with rules between pods: their plans are valid and minimal, and cost few searches."""
+"""Preemptors with constraints between pods get plans that are valid and minimal, and that cost few searches."""
 
 import os
 import random
@@ -22,7 +22,7 @@ CASES = int(os.environ.get("BRUTE_FORCE_CASES", "300"))
 APP = {"app": "g"}
 
 
-def judge(seed):
+def check(seed):
     case, dice = small_case(seed), random.Random(-seed)
     low = [resident(dice, f"low{n}", dice.choice(case.nodes)) for n in range(dice.randint(4, 12))]
     low = [replace(each, deleted=None, traits=pod("", priority=-1).traits) for each in low]
@@ -40,7 +40,7 @@ def judge(seed):
         return [(each, world.node(each.node)) for each in low if each.uid not in without]
 
     def fits(without):
-        """By the engine's own search, which misses a few of the placements that exist."""
+        """Ask the engine's own search, which misses a few of the placements that exist."""
         others = [replace(each, traits=pod("", scheduler="other").traits) for each, _ in layout(without)]
         return bind_all(case._replace(residents=others, preferred=()))
 
@@ -52,7 +52,7 @@ def judge(seed):
 
 
 def test_plans_are_valid_and_take_no_needless_victim():
-    assert Counter(map(judge, range(CASES)))["evicts"] > CASES / 10
+    assert Counter(map(check, range(CASES)))["evicts"] > CASES / 10
 
 
 def crowded():
@@ -65,7 +65,7 @@ def crowded():
     "constraint",
     [{"anti_affinity": (term(**APP),)}, {"ports": (Port(80),)}, {"spread": (Spread(term(**APP), hard=False),)}],
 )
-def test_a_rule_does_not_cost_a_search_for_each_candidate(constraint, monkeypatch):
+def test_a_constraint_does_not_cost_a_search_for_each_candidate(constraint, monkeypatch):
     searches, search = [], placer.Placer._search
     monkeypatch.setattr(placer.Placer, "_search", lambda *given: searches.append(1) or search(*given))
     world = crowded().submit("g", 20, cpu=3, priority=9, labels=APP, **constraint).run()
@@ -73,7 +73,7 @@ def test_a_rule_does_not_cost_a_search_for_each_candidate(constraint, monkeypatc
     assert len(searches) < 40
 
 
-def test_once_its_searches_have_cost_too_much_a_gang_preempts_with_the_placement_at_hand(monkeypatch):
+def test_once_its_searches_have_cost_too_much_a_gang_preempts_with_the_placement_it_has(monkeypatch):
     monkeypatch.setattr(placer, "_MOST_WORK", 0)
     world = crowded().submit("g", 20, cpu=3, priority=9, labels=APP, anti_affinity=(term(**APP),)).run()
     assert (world.bound("g"), len(world.evicted)) == (20, 60)

@@ -4,12 +4,12 @@ from gangsched.engine.placement.constraints.affinity import Affinity
 from gangsched.engine.placement.constraints.anti_affinity import AntiAffinity
 from gangsched.engine.placement.constraints.attach_limits import AttachLimits
 from gangsched.engine.placement.constraints.constraint import Constraint
-from gangsched.engine.placement.constraints.exclusive_volumes import InlineDisks, SoleClaims
+from gangsched.engine.placement.constraints.exclusive_volumes import ExclusiveClaims, InlineDisks
 from gangsched.engine.placement.constraints.pod_scoring import PodScoring
 from gangsched.engine.placement.constraints.ports import HostPorts
 from gangsched.engine.placement.constraints.spread import TopologySpread
 from gangsched.engine.placement.constraints.volumes import Volumes
 
 CONSTRAINTS: tuple[type[Constraint], ...] = (HostPorts, AntiAffinity, Affinity, TopologySpread, PodScoring)
-VOLUME_CONSTRAINTS: tuple[type[Constraint], ...] = (Volumes, AttachLimits, SoleClaims, InlineDisks)
-"""Only a demand with volumes is asked about these."""
+VOLUME_CONSTRAINTS: tuple[type[Constraint], ...] = (Volumes, AttachLimits, ExclusiveClaims, InlineDisks)
+"""These are checked only for a demand whose pods mount volumes."""

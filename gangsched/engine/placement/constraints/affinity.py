@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator
 
 from propcache.api import cached_property
 
-from gangsched.engine.placement.constraints.constraint import Constraint, Headcount, Peers, all_of
+from gangsched.engine.placement.constraints.constraint import Constraint, DomainCounts, Peers, all_of
 from gangsched.engine.state.arrays import Mask
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.demand import Demand
@@ -35,12 +35,12 @@ class Affinity(Constraint):
         return self._selecting[pod.uid]
 
     def reset(self, gone: Container[str]) -> None:
-        self._counts: dict[_Terms, list[Headcount]] = {}
+        self._counts: dict[_Terms, list[DomainCounts]] = {}
         for terms, peers in self._peers.items():
             rows = peers.rows(gone)
-            self._counts[terms] = [Headcount(self.nodes, term.topology_key, rows) for term in terms]
+            self._counts[terms] = [DomainCounts(self.nodes, term.topology_key, rows) for term in terms]
 
-    def minds(self, placed: Pod) -> bool:
+    def is_affected_by(self, placed: Pod) -> bool:
         return any(self.state.pod_index.selects(terms[0], placed) for terms in self._wanted)
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
@@ -59,13 +59,13 @@ class Affinity(Constraint):
     def settles(self, pod: Pod) -> tuple[str, ...]:
         return tuple(term.topology_key for term in pod.shape.affinity) if self._is_first(pod) else ()
 
-    def together(self) -> tuple[str, ...]:
+    def common_keys(self) -> tuple[str, ...]:
         pods = [pod_set.pods[0] for pod_set in self.demand.pod_sets]
         if len(self._wanted) == 1 and all(map(self._is_first, pods)):
             return self.settles(pods[0])
         return ()
 
-    def hints(self) -> tuple[str, ...]:
+    def keys_to_try(self) -> tuple[str, ...]:
         return tuple(sorted({term.topology_key for terms in self._met_by_members for term in terms}))
 
     @cached_property

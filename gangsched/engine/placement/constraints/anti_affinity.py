@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Set
 import numpy as np
 from propcache.api import cached_property
 
-from gangsched.engine.placement.constraints.constraint import Constraint, Headcount, Peers, all_of
+from gangsched.engine.placement.constraints.constraint import Constraint, DomainCounts, Peers, all_of
 from gangsched.engine.state.arrays import Ints, Mask
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.demand import Demand
@@ -41,17 +41,19 @@ class AntiAffinity(Constraint):
 
     def reset(self, gone: Container[str]) -> None:
         nominees = self.nominees(gone)
-        self._selected = {t: Headcount(self.nodes, t.topology_key, each.rows(gone)) for t, each in self._peers.items()}
+        self._selected = {
+            t: DomainCounts(self.nodes, t.topology_key, each.rows(gone)) for t, each in self._peers.items()
+        }
         for nominee in nominees:
             for term, count in self._selected.items():
                 if self.state.pod_index.selects(term, nominee.pod):
-                    count.promise(self.nodes.index.get(nominee.node))
+                    count.add_nominated(self.nodes.index.get(nominee.node))
         self._carriers = {term: self._count_carriers(term.topology_key, {term}, gone, nominees) for term in self._own}
         self._left_by_others = {
             terms: all_of(self._clear_of(terms - self._own, gone, nominees)) for terms in set(self._selecting.values())
         }
 
-    def minds(self, placed: Pod) -> bool:
+    def is_affected_by(self, placed: Pod) -> bool:
         bars = any(not terms.isdisjoint(placed.shape.anti_affinity) for terms in self._left_by_others)
         return bars or any(self.state.pod_index.selects(term, placed) for term in self._own)
 
@@ -87,19 +89,24 @@ class AntiAffinity(Constraint):
         return {term: Peers(self.nodes, self.state.pod_index.selected_by(term)) for term in self._own}
 
     def _clear_of(self, terms: Set[PodTerm], gone: Container[str], nominees: list[AssignedPod]) -> Iterator[Mask]:
-        """No member carries these terms, so they need no count each. Every running job may have one of its own."""
+        """Yield, for each topology key, the nodes that the pods carrying these terms leave open.
+
+        No member carries these terms, so one count per key is enough. That matters because every running job may have a
+        term of its own.
+        """
         for key in {term.topology_key for term in terms}:
             yield self._count_carriers(key, {t for t in terms if t.topology_key == key}, gone, nominees).vacant()
 
     def _count_carriers(
         self, key: str, terms: set[PodTerm], gone: Container[str], nominees: list[AssignedPod]
-    ) -> Headcount:
+    ) -> DomainCounts:
         carriers = (each for term in terms for each in self.state.pod_index.carrying.get(term, {}).values())
-        count = Headcount(self.nodes, key, Peers(self.nodes, carriers).rows(gone))
+        count = DomainCounts(self.nodes, key, Peers(self.nodes, carriers).rows(gone))
         for nominee in nominees:
             if not terms.isdisjoint(nominee.pod.shape.anti_affinity):
-                count.promise(self.nodes.index.get(nominee.node))
+                count.add_nominated(self.nodes.index.get(nominee.node))
         return count
 
     def _keys_against_itself(self, pod: Pod) -> tuple[str, ...]:
+        """The topology keys of the pod's terms that select the pod itself, and so keep its replicas apart."""
         return tuple(term.topology_key for term in pod.shape.anti_affinity if term in self._selecting[pod.uid])

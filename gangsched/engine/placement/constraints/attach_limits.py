@@ -1,4 +1,4 @@
-"""A node attaches only so many distinct volumes of each CSI driver."""
+"""Volume attach limits: a node can attach only a limited number of distinct volumes of each CSI driver."""
 
 from collections import Counter
 from collections.abc import Container
@@ -19,9 +19,9 @@ _UNLIMITED = 2**40
 
 class _Needs(NamedTuple):
     own: tuple[tuple[str, int], ...] = ()
-    """By driver, how many volumes the pod alone has."""
+    """For each driver, the number of volumes that only this pod uses."""
     shared: frozenset[Handle] = frozenset()
-    """Those that another pod has too, or that are attached somewhere. A node counts each once."""
+    """The volumes that another pod uses too, or that are attached somewhere. A node counts each once."""
 
 
 _NONE = _Needs()
@@ -55,19 +55,19 @@ class AttachLimits(Constraint):
         users, index = self.state.volume_users, self.nodes.index
         self._free = {each: self._limits(each) - self._by_row(users.counts(each, gone), 0) for each in self._wanted}
         self._present: dict[Handle, Counter[int]] = {}
-        """How many keep a shared volume on each row."""
+        """For each shared volume, how many users keep it attached on each node row."""
         for needs in set(self._needs.values()):
             for handle in needs.shared:
-                self._keepers(handle, gone)
+                self._load_users(handle, gone)
         for assigned in self.nominees(gone):
             for handle in self.state.storage.handles(assigned.pod):
                 if handle.driver in self._free and assigned.node in index:
-                    self._keepers(handle, gone)
+                    self._load_users(handle, gone)
                     self._share(handle, index[assigned.node], 1)
         tight = sorted(driver for driver, free in self._free.items() if (free < self._wanted[driver]).any())
         self.name = f"the nodes' limit on volumes of {' and '.join(tight)}" if tight else ""
 
-    def minds(self, placed: Pod) -> bool:
+    def is_affected_by(self, placed: Pod) -> bool:
         return placed.mounts is not None
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
@@ -96,13 +96,13 @@ class AttachLimits(Constraint):
         return reduce(np.minimum, caps) if caps else None
 
     def _not_yet_attached(self, handles: list[Handle]) -> Ints:
-        """How many of these each node lacks."""
+        """How many of these volumes are not yet attached to each node."""
         new = np.full(len(self.nodes.rows), len(handles))
         for handle in handles:
             new[list(self._present[handle])] -= 1
         return new
 
-    def _keepers(self, handle: Handle, gone: Container[str]) -> None:
+    def _load_users(self, handle: Handle, gone: Container[str]) -> None:
         if handle not in self._present:
             nodes, index = self.state.volume_users.nodes_with(handle, gone), self.nodes.index
             self._present[handle] = Counter(index[node] for node in nodes if node in index)

@@ -1,4 +1,4 @@
-"""What the search asks of a constraint."""
+"""The interface between the search and a constraint, and the pod counts that several constraints use."""
 
 from collections.abc import Container, Hashable, Iterable
 
@@ -13,12 +13,16 @@ from gangsched.model.pods import Pod
 
 
 class Constraint:
-    """One constraint, for the pods of one demand. It counts on copies, so a search leaves no trace."""
+    """One constraint, for the pods of one demand. It counts on copies, so a search leaves no trace.
+
+    The placer creates it if it `applies`, and calls `reset` before each search. The search then asks where a pod is
+    `allowed`, and reports each pod that it places or takes back with `add`.
+    """
 
     name = ""
-    """Ends "... limited by"."""
+    """The words that follow "limited by" in a message."""
     on_empty_cluster = True
-    """False if it can only be met with the help of pods that run."""
+    """Whether to check it on an empty cluster. False if meeting it may need the help of running pods."""
 
     def __init__(self, state: State, demand: Demand) -> None:
         self.state, self.demand, self.nodes = state, demand, state.ledger.nodes
@@ -28,52 +32,53 @@ class Constraint:
         raise NotImplementedError
 
     def classify(self, pod: Pod) -> Hashable:
-        """Pods of one shape are interchangeable for this rule if they get the same value."""
+        """Pods of one shape are interchangeable for this constraint if they get the same value."""
         return None
 
     def reset(self, gone: Container[str]) -> None:
-        """Count the cluster anew, without the tenants that have these UIDs."""
+        """Count the cluster anew, leaving out the assigned pods whose UIDs are in `gone`."""
 
-    def minds(self, placed: Pod) -> bool:
-        """False if no placement becomes invalid by this pod's staying. That spares a search for each victim."""
+    def is_affected_by(self, placed: Pod) -> bool:
+        """False if putting this pod back cannot make a placement invalid, which saves a search for each victim."""
         return True
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
-        """Count a planned member, or with -1 take the last one back."""
+        """Count a planned member if `sign` is 1, or take the last one back if it is -1."""
 
     def allowed(self, pod: Pod) -> Mask | None:
-        """Where the pod may go now, given the members planned so far. None is anywhere."""
+        """The nodes where the pod may go now, given the members planned so far. None means all nodes."""
         return None
 
     def possible(self, pod: Pod) -> Mask | None:
-        """Where it may go after some choice of other members. Asked before any is planned."""
+        """The nodes where the pod could go after some choice of other members. It is called before any is planned."""
         return self.allowed(pod)
 
     def cap(self, pod: Pod) -> Ints | int | None:
-        """How many more like it one node takes at most."""
+        """The most pods like this one that each node can still take, or None for no limit."""
         return None
 
     def serial(self, pod: Pod) -> bool:
-        """Whether placing one changes where the next like it may or should go, in a way that `cap` does not say."""
+        """Whether such pods must be placed one at a time, since each affects the next in a way that `cap` omits."""
         return False
 
     def settles(self, pod: Pod) -> tuple[str, ...]:
-        """Node labels whose values it would settle, if placed now, for the others like it."""
+        """The node labels whose values this pod, if placed now, would decide for the other pods like it."""
         return ()
 
     def ceiling(self, pod: Pod, slots: Ints) -> int | None:
-        """At most how many like it can be placed in these slots, if the demand has no other kind."""
+        """An upper bound on how many such pods can be placed in these slots, if the demand has no other pod set."""
         return None
 
     def cost(self, pod: Pod) -> Floats | None:
+        """An extra cost of each node for this pod, on the scale of `scoring.py`."""
         return None
 
-    def together(self) -> tuple[str, ...]:
-        """Node labels on which all members must agree."""
+    def common_keys(self) -> tuple[str, ...]:
+        """The node labels that must have the same value on the nodes of all members."""
         return ()
 
-    def hints(self) -> tuple[str, ...]:
-        """Node labels whose domains are worth trying one by one, since the first member's decides for others."""
+    def keys_to_try(self) -> tuple[str, ...]:
+        """The node labels whose domains are worth trying one by one, since the first member's domain limits others."""
         return ()
 
     def nominees(self, gone: Container[str]) -> list[AssignedPod]:
@@ -85,7 +90,7 @@ class Constraint:
 
 
 class Peers:
-    """Placed pods. One decision may search many times, each with other tenants gone, and finds them only once."""
+    """The nodes of some assigned pods, looked up once for the many searches that one decision may run."""
 
     def __init__(self, nodes: Nodes, assigned_pods: Iterable[AssignedPod]) -> None:
         placed = [each for each in assigned_pods if each.node in nodes.index]
@@ -93,45 +98,46 @@ class Peers:
         self._rows = np.array([nodes.index[each.node] for each in placed], np.int64)
 
     def rows(self, gone: Container[str]) -> Ints:
-        """One for each pod that stays."""
+        """The node row of each pod that is not in `gone`."""
         return self._rows[[uid not in gone for uid in self._uids]] if gone else self._rows
 
 
-class Headcount:
-    """Pods per domain of one node label."""
+class DomainCounts:
+    """The number of pods in each domain of one node label."""
 
     def __init__(self, nodes: Nodes, key: str, rows: Ints) -> None:
         self.codes, values = nodes.column(key)
         codes = self.codes[rows]
         # The last entry stays 0. Nodes that lack the label have the code -1, and so read it.
         self.counts = np.bincount(codes[codes >= 0], minlength=len(values) + 1)
-        self._promised: Ints | None = None
+        self._nominated: Ints | None = None
 
-    def promise(self, row: int | None) -> None:
+    def add_nominated(self, row: int | None) -> None:
         """Count a nominated pod. As in kube-scheduler, it is seen only from its own node."""
         if row is not None and self.codes[row] >= 0:
-            if self._promised is None:
-                self._promised = np.zeros(len(self.codes), np.int64)
-            self._promised[row] += 1
+            if self._nominated is None:
+                self._nominated = np.zeros(len(self.codes), np.int64)
+            self._nominated[row] += 1
 
     def add(self, row: int, sign: int) -> None:
         if (code := self.codes[row]) >= 0:
             self.counts[code] += sign
 
     @property
-    def has_promises(self) -> bool:
-        return self._promised is not None
+    def has_nominated(self) -> bool:
+        return self._nominated is not None
 
     def by_node(self) -> Ints:
-        return self.counts[self.codes] if self._promised is None else self.counts[self.codes] + self._promised
+        return self.counts[self.codes] if self._nominated is None else self.counts[self.codes] + self._nominated
 
     def vacant(self) -> Mask:
-        """The nodes from which no pod is seen."""
+        """The nodes that have no counted pod in their domain, and no nominated pod of their own."""
         vacant: Mask = (self.counts == 0).take(self.codes)
-        return vacant if self._promised is None else vacant & (self._promised == 0)
+        return vacant if self._nominated is None else vacant & (self._nominated == 0)
 
 
 def all_of(masks: Iterable[Mask | None]) -> Mask | None:
+    """Intersect the masks. None stands for all nodes, in the arguments and in the result."""
     result = None
     for mask in masks:
         if mask is not None:

@@ -14,20 +14,25 @@ from gangsched.model.pods import Pod
 from gangsched.model.storage import ClaimKey, Disk
 
 
-class SoleClaims(Constraint):
-    """Only claims that some other pod has too are looked at, so that pods with one each stay interchangeable."""
+class ExclusiveClaims(Constraint):
+    """Only one pod in the cluster may use a ReadWriteOncePod claim.
+
+    Only claims that another pod has too are tracked, so that pods with a claim of their own stay interchangeable.
+    """
 
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
-        sole = {pod.uid: _sole_claims(state, pod) for pod in demand.mounting}
-        users = Counter(key for keys in sole.values() for key in keys)
+        exclusive = {pod.uid: _exclusive_claims(state, pod) for pod in demand.mounting}
+        users = Counter(key for keys in exclusive.values() for key in keys)
         users.update(key for each in self.nominees(()) for key in claim_keys(each.pod))
         placed = state.volume_users.by_claim
-        self._contested = {uid: tuple(k for k in keys if users[k] > 1 or k in placed) for uid, keys in sole.items()}
+        self._contested = {
+            uid: tuple(k for k in keys if users[k] > 1 or k in placed) for uid, keys in exclusive.items()
+        }
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:
-        return any(_sole_claims(state, pod) for pod in demand.mounting)
+        return any(_exclusive_claims(state, pod) for pod in demand.mounting)
 
     def classify(self, pod: Pod) -> tuple[ClaimKey, ...]:
         return self._contested.get(pod.uid, ())
@@ -35,16 +40,16 @@ class SoleClaims(Constraint):
     def reset(self, gone: Container[str]) -> None:
         placed, keys = self.state.volume_users.by_claim, sorted({k for ks in self._contested.values() for k in ks})
         self._users = {key: sum(uid not in gone for uid in placed.get(key, ())) for key in keys}
-        # A nominee has no more than a claim on its node's room, and kube-scheduler counts it only there.
-        self._promised = {key: self.nodes.present().copy() for key in keys}
+        # As in kube-scheduler, a nominated pod's use of a claim counts only on the node that it is nominated for.
+        self._not_nominated = {key: self.nodes.present().copy() for key in keys}
         for assigned in self.nominees(gone):
-            for key in self._promised.keys() & claim_keys(assigned.pod):
+            for key in self._not_nominated.keys() & claim_keys(assigned.pod):
                 if assigned.node in self.nodes.index:
-                    self._promised[key][self.nodes.index[assigned.node]] = False
+                    self._not_nominated[key][self.nodes.index[assigned.node]] = False
         worst = max(keys, key=self._users.__getitem__, default=None)
         self.name = f"other pods' use of the ReadWriteOncePod claim {worst[1]}" if worst else ""
 
-    def minds(self, placed: Pod) -> bool:
+    def is_affected_by(self, placed: Pod) -> bool:
         return placed.mounts is not None
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
@@ -52,7 +57,7 @@ class SoleClaims(Constraint):
             self._users[key] += sign
 
     def allowed(self, pod: Pod) -> Mask | None:
-        return all_of(self._promised[key] & (not self._users[key]) for key in self.classify(pod))
+        return all_of(self._not_nominated[key] & (not self._users[key]) for key in self.classify(pod))
 
     def cap(self, pod: Pod) -> int | None:
         return 1 if self.classify(pod) else None
@@ -64,11 +69,13 @@ class SoleClaims(Constraint):
         return self.cap(pod)
 
 
-def _sole_claims(state: State, pod: Pod) -> list[ClaimKey]:
+def _exclusive_claims(state: State, pod: Pod) -> list[ClaimKey]:
     return [claim.key for claim in state.storage.claims_of(pod) if "ReadWriteOncePod" in claim.want.modes]
 
 
 class InlineDisks(Constraint):
+    """Pods whose inline disks clash cannot share a node."""
+
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
         pods = [*demand.mounting, *(each.pod for each in self.nominees(()))]
@@ -97,7 +104,7 @@ class InlineDisks(Constraint):
             if assigned.node in self.nodes.index and assigned.pod.uid not in gone:
                 self._count(_disks(assigned.pod), self.nodes.index[assigned.node], 1)
 
-    def minds(self, placed: Pod) -> bool:
+    def is_affected_by(self, placed: Pod) -> bool:
         return placed.mounts is not None
 
     def add(self, pod: Pod, row: int, sign: int) -> None:

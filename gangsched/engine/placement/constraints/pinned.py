@@ -1,4 +1,4 @@
-"""Keeps each member to the node that was planned for it. No pod asks for this, so it is not in the table."""
+"""Keeps each member on the node that was planned for it. No pod spec asks for this, so it is not in `CONSTRAINTS`."""
 
 from gangsched.engine.placement.constraints.constraint import Constraint
 from gangsched.engine.state.arrays import Mask

@@ -5,7 +5,7 @@ from collections.abc import Container
 import numpy as np
 from propcache.api import cached_property
 
-from gangsched.engine.placement.constraints.constraint import Constraint, Headcount, Peers
+from gangsched.engine.placement.constraints.constraint import Constraint, DomainCounts, Peers
 from gangsched.engine.placement.scoring import PER_WEIGHT
 from gangsched.engine.state.arrays import Floats
 from gangsched.engine.state.demand import Demand
@@ -36,9 +36,9 @@ class PodScoring(Constraint):
         return self._selecting[pod.uid]
 
     def reset(self, gone: Container[str]) -> None:
-        self._counts = {t: Headcount(self.nodes, t.topology_key, each.rows(gone)) for t, each in self._peers.items()}
+        self._counts = {t: DomainCounts(self.nodes, t.topology_key, each.rows(gone)) for t, each in self._peers.items()}
 
-    def minds(self, placed: Pod) -> bool:
+    def is_affected_by(self, placed: Pod) -> bool:
         return False
 
     def add(self, pod: Pod, row: int, sign: int) -> None:

@@ -22,7 +22,7 @@ class HostPorts(Constraint):
     def reset(self, gone: Container[str]) -> None:
         wanted = {port for pod_set in self.demand.pod_sets for port in pod_set.shape.ports}
         self._clashes: dict[int, dict[Port, Ints]] = {}
-        """By number."""
+        """By port number and then by wanted port, the count of clashing ports on each node."""
         for port in wanted:
             self._clashes.setdefault(port.number, {})[port] = np.zeros(len(self.nodes.rows), np.int64)
         by_port = self.state.pod_index.by_port
@@ -31,7 +31,7 @@ class HostPorts(Constraint):
             if assigned.node in self.nodes.index and assigned.pod.uid not in gone:
                 self.add(assigned.pod, self.nodes.index[assigned.node], 1)
 
-    def minds(self, placed: Pod) -> bool:
+    def is_affected_by(self, placed: Pod) -> bool:
         return any(port.number in self._clashes for port in placed.shape.ports)
 
     def add(self, pod: Pod, row: int, sign: int) -> None:

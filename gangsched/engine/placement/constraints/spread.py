@@ -5,7 +5,7 @@ from collections.abc import Container, Hashable, Iterator
 import numpy as np
 from propcache.api import cached_property
 
-from gangsched.engine.placement.constraints.constraint import Constraint, Headcount, Peers, all_of
+from gangsched.engine.placement.constraints.constraint import Constraint, DomainCounts, Peers, all_of
 from gangsched.engine.placement.eligibility import selected, tolerated_but_for_cordons
 from gangsched.engine.state.arrays import LARGEST, Ints, Mask, per_domain
 from gangsched.engine.state.assigned_pods import AssignedPod
@@ -16,7 +16,7 @@ from gangsched.model.shapes import PodTerm, Shape, Spread
 
 
 class _Skew:
-    """One constraint, with the nodes that count for it. Shapes that differ only in other ways share it."""
+    """The pod counts of one spread constraint. Shapes with the same spread constraints and node filter share them."""
 
     def __init__(self, state: State, shape: Shape, spread: Spread, peers: Ints, nominees: list[AssignedPod]) -> None:
         nodes = state.ledger.nodes
@@ -30,19 +30,19 @@ class _Skew:
             self.counted = self.counted & selected(nodes, shape.nodes)
         if spread.honor_taints:
             self.counted = self.counted & tolerated_but_for_cordons(nodes, shape.nodes)
-        self.count = Headcount(nodes, spread.term.topology_key, peers[self.counted[peers]])
+        self.count = DomainCounts(nodes, spread.term.topology_key, peers[self.counted[peers]])
         self.domains = np.flatnonzero(np.bincount(self.count.codes[self.counted]))
         for each in nominees:
             row = nodes.index.get(each.node)
             if row is not None and self.counted[row] and state.pod_index.selects(spread.term, each.pod):
-                self.count.promise(row)
+                self.count.add_nominated(row)
 
     def within(self, itself: bool) -> Mask:
-        """The nodes that may take one more pod, which counts if the constraint selects the pod `itself`."""
+        """The nodes that may take one more pod. `itself` says whether the constraint selects that pod."""
         # An empty selector counts no bound pod, yet kube-scheduler has it select the newcomer and nominated pods.
         count, leeway = self.count, self.spread.max_skew - (itself or not self.spread.term.selector)
         floor = self.floor(count.counts)
-        if not count.has_promises:
+        if not count.has_nominated:
             return self.labelled & (count.counts <= floor + leeway).take(count.codes)
         # Nominated pods raise the floor if they are in the one domain that is lowest.
         raised = count.counts.copy()
@@ -51,6 +51,7 @@ class _Skew:
         return self.labelled & (count.by_node() <= np.where(count.codes == lowest, self.floor(raised), floor) + leeway)
 
     def floor(self, counts: Ints) -> int:
+        """The count that skew is measured from: the lowest domain's, or 0 if there are fewer than `minDomains`."""
         return int(counts[self.domains].min()) if len(self.domains) >= max(1, self.spread.min_domains) else 0
 
 
@@ -85,7 +86,7 @@ class TopologySpread(Constraint):
                     self._by_term[spread.term].append(shared[key])
                 self._skews[shape].append(shared[key])
 
-    def minds(self, placed: Pod) -> bool:
+    def is_affected_by(self, placed: Pod) -> bool:
         return any(self.state.pod_index.selects(term, placed) for term in self._terms)
 
     def add(self, pod: Pod, row: int, sign: int) -> None:

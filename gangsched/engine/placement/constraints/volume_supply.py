@@ -1,4 +1,4 @@
-"""Where unbound claims can get a volume, for one search: from those that exist, or else from a provisioner."""
+"""Tracks, for one search, where unbound claims can get a volume: an existing one, or else one from a provisioner."""
 
 import bisect
 from collections import defaultdict
@@ -14,13 +14,16 @@ from gangsched.model.groups import MAX_MEMBERS
 from gangsched.model.storage import Reach, Want
 
 Wants = tuple[Want, ...]
-"""Of one pod, the smallest first, which is the order in which they choose."""
+"""What one pod's unbound claims ask for. The smallest comes first, and they choose volumes in that order."""
 
 _HUGE = 2**62
 
 
-class Stock:
-    """The volumes that no claim has. Nodes that reach the same ones form a cell, which is judged once for them all."""
+class AvailableVolumes:
+    """The existing volumes that no claim has taken.
+
+    Nodes that reach the same volumes form a cell, and the counts are computed once for each cell.
+    """
 
     def __init__(self, storage: Storage, nodes: Nodes, wants: Iterable[Want]) -> None:
         promised = {each.choice.volume.name for each in storage.promises.values() if each.choice.volume}
@@ -29,20 +32,20 @@ class Stock:
             by_class[want.storage_class].append(want)
         unclaimed = (each for name in by_class for each in storage.unclaimed.get(name, {}).values())
         self.volumes = sorted((v for v in unclaimed if v.name not in promised), key=lambda v: (v.size, v.name))
-        """A volume is known by its place here, so the lowest number is the smallest fit."""
+        """A volume's number is its index here, so the lowest suitable number is the smallest volume that fits."""
         self._free: dict[Want, dict[int, list[int]]] = {want: {} for some in by_class.values() for want in some}
-        self._homes: list[tuple[int, list[Want]]] = []
+        self._reach_and_wants: list[tuple[int, list[Want]]] = []
         self.reaches: dict[Reach, int] = {}
         for number, volume in enumerate(self.volumes):
             suited = [want for want in by_class[volume.storage_class] if volume.suits(want)]
             reach = self.reaches.setdefault(volume.reach, len(self.reaches)) if suited else -1
-            self._homes.append((reach, suited))
+            self._reach_and_wants.append((reach, suited))
             for want in suited:
                 self._free[want].setdefault(reach, []).append(number)
 
         reached: defaultdict[int, list[int]] = defaultdict(list)
         self.spans_nodes = False
-        """Whether a pod can take a volume away from another node."""
+        """Whether some volume is within reach of several nodes, so that a pod on one can take it from the others."""
         for each, reach in self.reaches.items():
             rows = rows_of(nodes, each).tolist()
             self.spans_nodes |= len(rows) > 1
@@ -57,13 +60,14 @@ class Stock:
             for reach in some:
                 self._cells_of[reach].append(cell)
         self._served: dict[Wants, tuple[Ints, set[int]]] = {}
-        """By cell and claim, with the cells whose numbers are out of date."""
+        """A cache for `served`: the counts by cell and claim, and the cells whose counts are out of date."""
 
     def left(self, want: Want) -> int:
+        """How many suitable volumes are still free and within reach of some node."""
         return sum(len(free) for reach, free in self._free[want].items() if reach in self._cells_of)
 
     def served(self, wants: Wants) -> Ints:
-        """By node and claim: for how many such pods in a row that claim finds a volume."""
+        """For each node and claim, how many successive pods with these claims would find a volume for that claim."""
         if wants not in self._served:
             self._served[wants] = np.zeros((len(self._cells), len(wants)), np.int64), set(range(1, len(self._cells)))
         counts, stale = self._served[wants]
@@ -77,7 +81,8 @@ class Stock:
         return min((free[reach][0] for reach in self._cells[self._cell_of[row]] if free.get(reach)), default=None)
 
     def take(self, number: int, sign: int) -> None:
-        reach, suited = self._homes[number]
+        """Mark a volume as taken if `sign` is 1, or as free again if it is -1."""
+        reach, suited = self._reach_and_wants[number]
         for want in suited:
             free = self._free[want][reach]
             if sign > 0:
@@ -103,7 +108,7 @@ class Stock:
 
 
 class Provisioner:
-    """Where one class can make volumes, with the capacity that planned members have used."""
+    """Where one storage class can provision volumes, and how much of its capacity the planned members have used."""
 
     def __init__(self, storage: Storage, nodes: Nodes, name: str) -> None:
         self._nodes = nodes
@@ -128,9 +133,9 @@ class Provisioner:
         return self.allowed & (self._pool(size) >= 0) if self._limited else self.allowed
 
     def served(self, size: int, per_pod: int) -> Ints:
-        """For how many more pods each node gets a volume of this size, where each takes `per_pod` of the class.
+        """For how many more pods each node can get a volume of this size, if each pod uses `per_pod` of capacity.
 
-        The first always gets it, since a driver's largest volume overrides its total.
+        An unused pool always serves one pod, since a driver's maximum volume size overrides its total capacity.
         """
         if not self._limited:
             return self.allowed * np.int64(MAX_MEMBERS)
@@ -138,7 +143,7 @@ class Provisioner:
         return np.asarray(by_pool[self._pool(size)] * self.possible(size), np.int64)
 
     def most(self, size: int, per_pod: int, among: Mask) -> int:
-        """The same for these nodes together."""
+        """Like `served`, but for the nodes in `among` together, counting each pool once."""
         served = self.served(size, per_pod) * among
         if not self._limited:
             return int(served.max(initial=0))
