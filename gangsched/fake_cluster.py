@@ -148,7 +148,7 @@ class FakeCluster:
         self.engine.handle(BindsWithdrawn(command.id, tuple(each.pod.uid for each in command.bindings)))
 
     def land(self, binding: Binding, tell: bool = True) -> None:
-        """Bind one pod and answer the engine. Without `tell`, the watch has yet to show the bound pod."""
+        """Bind one pod and answer the engine. If `echo` is false, the watch does not show the bound pod yet."""
         key = (Pod, binding.pod.uid)
         stored = self.facts.get(key)
         self.facts[key] = bound = self.as_bound(stored if isinstance(stored, Pod) else binding.pod, binding)
@@ -170,7 +170,7 @@ class FakeCluster:
                 self.evict_pod(stored)
 
     def evict_pod(self, pod: Pod) -> None:
-        """The Eviction API's answer to one request."""
+        """Handle one request to the Eviction API."""
         self.terminate(pod, self.now + pod.traits.grace)
 
     def resume(self, command: ResumeJob) -> None:
@@ -179,6 +179,7 @@ class FakeCluster:
             self.recreate(pod)
 
     def provide(self, command: BindVolumes) -> None:
+        """Write each choice of a volume or node, or refuse it, and answer the engine."""
         for choice in command.choices:
             refusal = self.refusal_of(choice)
             if refusal or not self.is_wanted(replace(command, choices=(choice,))):

@@ -1,1 +1,1 @@
-"""The engine: changes in, commands out. No I/O, clock, randomness or asyncio."""
+"""The scheduling engine, which turns events into commands. It uses no I/O, clock, randomness or asyncio."""

@@ -62,6 +62,6 @@ def set_wait(state: State, gang: Gang, wait: Wait | None) -> None:
 
 
 def _displace(state: State, reservers: tuple[GangKey, ...]) -> None:
-    """Their reservations have yielded, so they plan anew."""
+    """Make the gangs whose reservations have yielded plan again."""
     for key in reservers:
         state.mark_dirty(state.gangs[key])

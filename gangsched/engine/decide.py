@@ -1,11 +1,4 @@
-"""Decides what should happen to one gang now. It changes nothing, so anybody may ask. `commit.py` acts on the answer.
-
-In this order, the gang
-1. starts, if its demand fits in the room and quota that are free for it, or first prepares the volumes for that start;
-2. evicts, if it may take victims whose leaving would start it;
-3. reserves, if it has waited long enough and will fit once running pods have ended;
-4. or else waits. Each step that fails adds its cause to the wait.
-"""
+"""Decides what should happen to one gang now. This changes no state; `commit.py` acts on the answer."""
 
 from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.access import Obstacles, obstacles_now
@@ -25,6 +18,16 @@ from gangsched.model.reasons import Purpose
 
 
 def decide(state: State, gang: Gang, demand: Demand) -> Decision:
+    """Choose the first of these that is possible for the gang.
+
+    1. Start, if its demand fits in the room and quota that are free for it. If it has unbound claims, prepare them.
+    2. Go on with an earlier preemption, if it has already reserved the room of its victims.
+    3. Evict, if it may take victims whose leaving would start it.
+    4. Reserve nodes, if it has waited long enough and will fit once running pods have ended.
+    5. Wait, with the causes for which the steps above failed.
+
+    A gang that is backing off after failed binds or volumes tries none of them.
+    """
     back_off = gang.history.bind_back_off
     if back_off and state.now < (back_off.wait.retry_at or 0):
         return back_off.wait
@@ -45,6 +48,7 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
 
 
 def start_or_wait(state: State, gang: Gang, placer: Placer, obstacles: Obstacles) -> Start | Prepare | Wait:
+    """Try to place the demand now. `obstacles` are the other gangs' reservations, and what it may do with each."""
     free = free_now(state, gang, placer.demand.resources, obstacles)
     found = free.place(placer, backfill.bias(state, obstacles.backfillable))
     if gang.preparation and not (isinstance(found, Placement) and volume_binding.are_ready(state, found)):
@@ -52,7 +56,8 @@ def start_or_wait(state: State, gang: Gang, placer: Placer, obstacles: Obstacles
     if not isinstance(found, Placement):
         return diagnose(state, gang, placer, found, free, obstacles)
 
-    # Where its queue has limits, it may also have taken quota that a starving gang on other nodes was counting on.
+    # The gang displaces the reservations that yield to it on the nodes that it takes. Under a queue limit it displaces
+    # them on all nodes, since it may take quota that their owners were counting on.
     displaces = obstacles.displaced(state, None if free.caps else {node for _, node in found.members})
     start = Start(found, _backfills(state, gang, placer.demand, found, obstacles), displaces)
     return (
@@ -61,7 +66,7 @@ def start_or_wait(state: State, gang: Gang, placer: Placer, obstacles: Obstacles
 
 
 def _backfills(state: State, gang: Gang, demand: Demand, placement: Placement, obstacles: Obstacles) -> bool:
-    """Whether the placement takes nodes or quota that the gang may use only because it will be gone in time."""
+    """Whether the placement takes reserved nodes or quota that the gang may use only by backfilling."""
     if gang.preparation and gang.preparation.start.backfills:
         return True
     if not obstacles.backfillable:

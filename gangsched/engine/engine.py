@@ -1,7 +1,7 @@
-"""The engine: events in, commands out.
+"""The engine, which turns events into commands.
 
-It is synchronous and deterministic. Room is reserved with no `await` in between, which is all that "atomic" needs.
-The shell hands over what happens with `handle`, and calls `step` until that has nothing to do.
+It is synchronous and deterministic. A gang's room is taken with no `await` in between, so that is atomic. The shell
+passes in what happens with `handle`, and calls `step` until that has nothing to do.
 """
 
 from itertools import islice
@@ -102,13 +102,16 @@ class Engine:
                 return True
 
     def pull_status(self, at_once: bool = False) -> StatusChanges:
-        """Do a slice of the work on messages and estimates. `at_once` skips the pauses that spare a busy scheduler."""
+        """Do a slice of the work on messages and estimates, and return what has changed.
+
+        `at_once` skips the pauses that keep this work from slowing a busy scheduler.
+        """
         state = self._state
         is_busy = state.dirty or state.changes or not self._line.is_idle or self._alarms.is_due(state.now)
         return self._status.pull(not is_busy, at_once)
 
     def take_report(self, key: GangKey) -> Report | Unsettled | None:
-        """None for a gang that is gone or not ours. Its events are handed out once."""
+        """The gang's status, or None if it is gone or not ours. Each of its events is returned only once."""
         return self._status.take_report(key)
 
     def summary(self) -> Summary:
@@ -123,7 +126,7 @@ class Engine:
         return PickledCheckpoint(self)
 
     def what_if(self, gang: GangKey, alternative: Alternative) -> Prospect:
-        """What a gang that has a request would be told now if it asked for something else."""
+        """What would be decided now for a gang that has a request, if it asked for something else."""
         return what_if(self._state, gang, alternative)
 
     def filter_counts(self, gang: GangKey) -> tuple[FilterCounts, ...]:
@@ -169,13 +172,13 @@ class Engine:
             self._line.requeue()
 
     def _file(self, gang: Gang) -> None:
-        """The gang sleeps until its wait may have ended, or leaves the line if it has none."""
+        """Put the gang to sleep until its wait may have ended, or take it out of the line if it has no wait."""
         self._line.sleep(gang)
         self._alarms.set(gang.key, reconcile.next_deadline(self._state, gang))
         self._status.note_decision(gang)
 
     def _set_aside(self, gang: Gang | None, error: Exception) -> Exception:
-        """A bug hurts only the gang that met it, which says so and is tried again later."""
+        """Confine a bug to the gang that met it: report it in that gang's status, and try the gang again later."""
         state, culprit, self._line.suspect = self._state, self._line.suspect or gang, None
         if culprit is None:
             return RuntimeError("the engine failed, and no gang is to blame")

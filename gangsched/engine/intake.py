@@ -1,4 +1,4 @@
-"""Takes in events, and marks the gangs that they concern."""
+"""Applies events to the state, and marks the gangs that they affect as dirty."""
 
 from typing import TypeVar
 
@@ -113,7 +113,10 @@ def _take_node(state: State, node: Node, exists: bool) -> None:
 
 
 def _rebuild_queues(state: State) -> None:
-    """Amounts and weights bear on decisions alone. A review asks only whether a queue takes the gang."""
+    """Rebuild the queue tree, and mark the gangs dirty whose admission to a queue may have changed.
+
+    A change of amounts or weights needs no reconcile, because only decisions read those.
+    """
 
     def admissions() -> set[tuple[str, object, object]]:
         return {(name, queue.flaw, queue.spec.namespace_selector) for name, queue in state.queues.by_name.items()}
@@ -129,7 +132,11 @@ def _rebuild_queues(state: State) -> None:
 
 
 def _take_group(state: State, group: PodGroup, exists: bool) -> None:
-    """Reads before a bind overtake the watch, and a successor's arrival may overtake a deletion."""
+    """Apply a change to a PodGroup, unless it is stale.
+
+    Changes can arrive out of order: the read before a bind overtakes the watch, and a new PodGroup may be seen before
+    the deletion of the old one of its name.
+    """
     name = (group.namespace, group.name)
     known = state.groups.get(name, {}).get(group.dialect)
     if exists and (known is None or known.version <= group.version):

@@ -21,7 +21,7 @@ def reconcile(state: State, gang: Gang) -> None:
 
 
 def read_settings(state: State, gang: Gang, charged_to: accounts.ChargedTo) -> bool:
-    """Returns whether the gang is ours."""
+    """Resolve the gang's settings and queue, and return whether the gang is ours."""
     call_off.review(state, gang)
     known, last_uid = gang.group, gang.last_group_uid
     spec.update(state, gang)
@@ -36,6 +36,7 @@ def read_settings(state: State, gang: Gang, charged_to: accounts.ChargedTo) -> b
 
 
 def follow_members(state: State, gang: Gang) -> None:
+    """Update everything that depends on the gang's members. Later steps read what the earlier ones write."""
     attempts.review(state, gang)
     runs.follow(state, gang)
     for replaced in losses.inherit(state, gang):
@@ -65,6 +66,7 @@ def next_deadline(state: State, gang: Gang) -> float | None:
 
 
 def forget_if_over(state: State, gang: Gang) -> bool:
+    """Delete the gang if nothing about it needs to be remembered, and return whether it was deleted."""
     keeps_its_age = gang.history.age.kept_until > state.now and gang.queued_since
     if gang.pods.standing or gang.key in state.reservations or keeps_its_age or (gang.group and not gang.key.part):
         return False
@@ -74,6 +76,7 @@ def forget_if_over(state: State, gang: Gang) -> bool:
 
 
 def _disown(state: State, gang: Gang) -> None:
+    """Drop the demand and the reservations of a gang that is not ours."""
     demand.withdraw(gang)
     losses.replace_all(gang)
     volume_binding.end(state, gang)

@@ -1,6 +1,7 @@
-"""Takes over from the last process, from what it left behind: binding records on pods, status, and marks on Jobs.
+"""Rebuilds the state after a restart, from binding records on pods, from status, and from marks on Jobs.
 
-That is believed only in the first lists. Users can write most of it, so later it would let them forge a past.
+These are trusted only in the first lists after the start. Users can write most of them, and trusting them later would
+let users forge a gang's past at any time.
 """
 
 from collections import defaultdict
@@ -32,7 +33,7 @@ from gangsched.model.reasons import Purpose
 
 
 class Recovery:
-    """It stands in for `reconcile` until the gangs of the first lists have all been seen."""
+    """Takes the place of `reconcile` until every gang in the first lists has been reconciled."""
 
     def __init__(self) -> None:
         self._put_off: set[GangKey] = set()
@@ -54,7 +55,7 @@ class Recovery:
         _restore_preparation(state, gang)
 
     def _reserve_amounts_last(self, state: State, gang: Gang) -> None:
-        """What minResources leaves fits in any gap. So it finds its room after those that need whole pods' room."""
+        """Put off a reservation that may be split in any way until those that need room for whole pods have been made."""
         is_an_amount = state.reservations.get(gang.key, Purpose.MEMBERS_TO_COME) and not gang.spec.stage
         if is_an_amount and gang.key not in self._put_off:
             self._put_off.add(gang.key)
@@ -67,14 +68,17 @@ def note_decision(gang: Gang) -> None:
 
 
 def was_reserved_for(gang: Gang, purpose: Purpose) -> bool:
-    """Whether the last process said so, on the PodGroup or on a member."""
+    """Whether the status of the PodGroup or of a member shows a reservation with this purpose."""
     if gang.group and gang.group.saved.reserved_for == purpose:
         return True
     return any(pod.reserved and pod.reserved.reason == purpose for pod in gang.pods.members())
 
 
 def _recorded_queues(state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:
-    """Where the records disagree the pod is charged to each, so that no edit frees quota. The first is the gang's."""
+    """The queues to charge a pod to that was bound before the restart. The first is the gang's own.
+
+    If the records disagree, the pod is charged to each of them, so that no edit frees quota.
+    """
     recorded = [pod.binding_record.queue] if pod.binding_record else []
     saved = gang.group.saved.queue if gang.group else None
     # Pods that have outlived their PodGroup have lost their queue with it, and only the binding record tells.
@@ -92,7 +96,10 @@ def _recorded_queues(state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:
 
 
 def _could_have_started(state: State, name: str, pod: Pod) -> bool:
-    """If not, every record may have been edited, and the pod may be from any queue that selects its namespace."""
+    """Whether the queue admits the pod and has quota for it.
+
+    If not, every record may have been edited, and the pod may be from any queue that selects its namespace.
+    """
     asks = dict(pod.shape.requests)
     return accounts.admits(state, name, pod.namespace) and all(
         queue.used.get(resource, 0) + asks[resource] <= most
@@ -119,7 +126,10 @@ def _restore_run(state: State, gang: Gang) -> None:
 
 
 def _restore_preemption(state: State, gang: Gang) -> None:
-    """On either side of it. A gang that had reserved for its start is decided before others can take that room."""
+    """Restore the gang's part in a preemption, as preemptor or as victim.
+
+    A gang that had reserved room for its start is marked, so that it is decided before others can take that room.
+    """
     if gang.waiting:
         gang.reserved_before = frozenset(each for each in reserve.PLANS if was_reserved_for(gang, each))
     if Purpose.VICTIMS in gang.reserved_before:
@@ -158,9 +168,9 @@ def _restore_attempt(state: State, gang: Gang) -> None:
 
 
 def _restore_losses(state: State, gang: Gang) -> None:
-    """The members that the last process kept room for, or that were lost while no process ran.
+    """Restore the lost members for which room was reserved, or which were lost while no scheduler ran.
 
-    The nodes of those that are gone are forgotten, so as much is reserved where there is room.
+    The node of a pod that is gone is unknown, so the same amount is reserved wherever there is room.
     """
     if gang.lost or not gang.degraded:
         return
@@ -175,7 +185,7 @@ def _restore_losses(state: State, gang: Gang) -> None:
 
 
 def _restore_preparation(state: State, gang: Gang) -> None:
-    """The last process had reserved room while volumes were made, so reserve it again before any gang is decided."""
+    """If room was reserved while the gang's volumes were made, reserve it again before any gang is decided."""
     demand = gang.demand
     if gang.preparation or not isinstance(demand, Demand) or not demand.mounting:
         return

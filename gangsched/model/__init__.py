@@ -1,1 +1,1 @@
-"""Frozen values that every other layer speaks in."""
+"""The frozen values that all other layers exchange."""

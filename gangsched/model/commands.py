@@ -11,6 +11,8 @@ from gangsched.model.storage import Choice
 
 
 class Binding(Struct, frozen=True, gc=False):
+    """The bind of one pod to one node."""
+
     command: int
     """The id of its `Bind`."""
     pod: Pod
@@ -25,10 +27,10 @@ class Bind(Struct, frozen=True):
     gang: GangKey
     bindings: tuple[Binding, ...]
     group: PodGroup | None
-    """Read it afresh first, and withdraw if it no longer asks the same."""
+    """The shell reads this PodGroup again first, and withdraws the binds if its spec has changed."""
     dry_run_first: bool
     queued_since: float | None = None
-    """Set if these binds start the gang."""
+    """Since when the gang has waited. It is set only if these binds start the gang."""
 
 
 class EvictionReason(StrEnum):
@@ -41,7 +43,7 @@ class EvictionReason(StrEnum):
 
 
 class EvictPods(Struct, frozen=True):
-    """Evict these pods. It is wanted until each has begun to terminate."""
+    """Evict these pods. The command stays wanted until each of them has begun to terminate."""
 
     gang: GangKey
     pods: tuple[Pod, ...]

@@ -1,4 +1,4 @@
-"""Other objects that bear on a decision."""
+"""The objects other than pods, nodes, groups, queues and storage that affect a decision."""
 
 from collections.abc import Mapping
 

@@ -2,10 +2,10 @@
 
 
 class UserError(Exception):
-    """Its message names the cause and the cure, and is all that the user sees."""
+    """An error whose message is all that the user sees, so it says what went wrong and how to fix it."""
 
     status = 1
-    """With which the command exits."""
+    """The exit status of the command."""
 
 
 class GangFault(Exception):

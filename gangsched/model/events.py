@@ -1,4 +1,4 @@
-"""All that can happen to the engine. Given the same events between the same steps, it returns the same commands."""
+"""Everything that can happen to the engine. The same events between the same steps give the same commands."""
 
 from msgspec import Struct
 
@@ -23,13 +23,15 @@ class Deleted(Struct, frozen=True, gc=False):
 
 
 class PodBound(Struct, frozen=True, gc=False):
+    """A bind has succeeded."""
+
     command: int
     pod: str
-    """Its UID."""
+    """The pod's UID."""
 
 
 class BindRefused(Struct, frozen=True):
-    """The pod is known to be unbound."""
+    """A bind has failed, and the pod is known to be unbound."""
 
     command: int
     pod: str
@@ -39,7 +41,7 @@ class BindRefused(Struct, frozen=True):
 
 
 class BindsWithdrawn(Struct, frozen=True):
-    """The binds of these pods were never sent, unless they have been answered already."""
+    """The binds of these pods were never sent. A pod whose bind has been answered already is ignored."""
 
     command: int
     pods: tuple[str, ...]
@@ -47,6 +49,8 @@ class BindsWithdrawn(Struct, frozen=True):
 
 
 class ChoiceWritten(Struct, frozen=True):
+    """The volume or node that was chosen for a claim has been written to the API server."""
+
     command: int
     claim: ClaimKey
 
@@ -58,13 +62,13 @@ class ChoiceRefused(Struct, frozen=True):
 
 
 class OutageEnded(Struct, frozen=True):
-    """Nothing could be written for so long, which no timeout of a bind or a volume counts."""
+    """Nothing could be written for this many seconds. The timeouts of binds and volumes do not count that time."""
 
     seconds: float
 
 
 class BackOffReported(Struct, frozen=True):
-    """A running scheduler says that this gang backs off. A dry run would otherwise take it to be about to start."""
+    """The running scheduler reports that this gang is backing off. Without this, a dry run would start the gang."""
 
     gang: GangKey
     reason: Reason

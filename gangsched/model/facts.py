@@ -1,4 +1,4 @@
-"""Everything that the engine can be told about a cluster."""
+"""A fact is one cluster object, reduced to what the engine reads."""
 
 from gangsched.model.context import Budget, Job, Namespace, PriorityClass, StatefulSet
 from gangsched.model.groups import PodGroup

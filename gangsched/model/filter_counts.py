@@ -17,7 +17,7 @@ class FilterStep(Struct, frozen=True):
 
 
 class FilterCounts(Struct, frozen=True, kw_only=True):
-    """For one set of interchangeable members."""
+    """The nodes that are left after each constraint, for one set of interchangeable members."""
 
     shape: Shape
     members: int

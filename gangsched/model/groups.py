@@ -24,14 +24,14 @@ class GangKey(NamedTuple):
     name: str
     """The group's name, or "Kind/name" for a gang that a controller or a single pod makes."""
     part: str = ""
-    """Tells apart gangs of one name: the UID of a CronJob's Job, or of a single pod."""
+    """Distinguishes gangs of one name. It is the UID of their controller or single pod, or else empty."""
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
 
 
 class Settings(Struct, frozen=True, cache_hash=True):
-    """What a spec or annotations may set. None is unset."""
+    """What a PodGroup's spec or annotations may set. None means that a field is not set."""
 
     min_member: int | None = None
     timeout: float | None = None
@@ -44,7 +44,7 @@ class Settings(Struct, frozen=True, cache_hash=True):
 
 
 class Success(NamedTuple):
-    """What decides whether a member's success counts toward the minimum."""
+    """The key under which succeeded members are counted. It decides whether they count toward the minimum."""
 
     run: str
     controller: str
@@ -52,7 +52,7 @@ class Success(NamedTuple):
 
 
 class Saved(Struct, frozen=True):
-    """What our own PodGroup's status keeps for the next process."""
+    """What we keep in our own PodGroup's status, to read it back after a restart."""
 
     queued_since: float | None = None
     successes: tuple[tuple[Success, int], ...] = ()
@@ -60,7 +60,7 @@ class Saved(Struct, frozen=True):
     reserved_for: str | None = None
     preempted: str | None = None
     whole: bool = False
-    """Whether its minimum was bound."""
+    """Whether the gang's minimum was bound."""
     degraded: bool = False
 
 
@@ -74,7 +74,7 @@ class PodGroup(Struct, frozen=True):
     min_resources: Amounts = ()
     priority_class: str | None = None
     queue_hint: str | None = None
-    """A queue of another scheduler, which we use if we have one of that name."""
+    """The queue that the group names for another scheduler. We use it if a GangQueue has that name."""
     unsupported: str | None = None
     """Names a hard constraint that we do not implement."""
     annotated: bool = False
@@ -84,6 +84,9 @@ class PodGroup(Struct, frozen=True):
     saved: Saved = Saved()
 
     def asks_the_same(self, other: "PodGroup") -> bool:
-        """Whether a placement made for one holds for the other. Operators rewrite minResources at will."""
+        """Whether a placement made for one version is valid for the other.
+
+        minResources is left out, because operators rewrite it all the time.
+        """
         read = ("uid", "settings", "roles", "priority_class", "queue_hint", "unsupported")
         return all(getattr(self, field) == getattr(other, field) for field in read)

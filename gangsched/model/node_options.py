@@ -11,22 +11,22 @@ HOSTNAME = "kubernetes.io/hostname"
 
 
 class PodSetOptions(Struct, frozen=True, kw_only=True):
-    """For members that have one shape, and whose volumes are in the same places."""
+    """The options for members that have one shape, and whose volumes are in the same places."""
 
     shape: Shape
     members: int
     volumes: tuple[Reach, ...]
     """Which nodes can reach each volume that they have already."""
     best_nodes: tuple[Node, ...]
-    """The node that would hold most of them if it were empty, in each domain over which they must spread."""
+    """The node on which most of them would fit if it were empty, in each domain over which they must spread."""
 
 
 class NodeOptions(Struct, frozen=True, kw_only=True):
     cordoned: tuple[Node, ...]
     """The nodes on which members would fit but for a cordon. The one with the most room is first."""
     pod_sets: tuple[PodSetOptions, ...]
-    """The largest is first. Only the first few have `best_nodes`."""
+    """The largest pod set is first. Only the first few have `best_nodes`."""
     total: Amounts
-    """What one node must offer to hold the whole request."""
+    """What one node must offer for the whole request to fit on it."""
     domain: str | None
     """A value of the required topology label: the one where most placed members are, or else the first that exists."""

@@ -1,4 +1,4 @@
-"""Nodes, reduced to what placement reads. Two equal values need no new decision."""
+"""Nodes, reduced to what placement reads. An update that leaves the value equal causes no new decision."""
 
 from collections.abc import Mapping
 

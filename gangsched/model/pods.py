@@ -23,7 +23,7 @@ class Stage(Struct, frozen=True):
     size: int
     leader: bool
     lineage: str
-    """The same for every group that replaces this one."""
+    """An id that the group shares with every group that replaces it."""
     topology: str | None = None
     """The workers will be pinned to the leader's domain of this label."""
 
@@ -49,17 +49,17 @@ class Traits(Struct, frozen=True, cache_hash=True):
 
 
 class BindingRecord(Struct, frozen=True, gc=False):
-    """What a Binding leaves on its pod. Users can forge it."""
+    """What we record on a pod when we bind it, to recover from a restart. Users can forge it."""
 
     attempt: str
     size: int
     next: str
-    """The UID of the next pod in a ring of all that the attempt meant to bind.
+    """The UID of the next pod in a ring of all the pods that the attempt meant to bind.
 
-    If that pod still waits, the attempt provably never finished. A replacement or a surplus pod is in no ring.
+    If that pod still waits, the attempt never finished. A pod that is bound by itself is in no ring.
     """
     run: str
-    """The attempt that started the gang."""
+    """The id of the attempt that started the gang."""
     minimum: int
     queue: str
     backfilled: bool = False
@@ -85,7 +85,7 @@ class Pod(Struct, frozen=True, gc=False):
     gated: bool = False
     nominated: str | None = None
     deleted: float | None = None
-    """When its grace period ends."""
+    """If the pod is terminating, the time at which its grace period ends."""
     bound_at: float | None = None
     ready_at: float | None = None
     binding_record: BindingRecord | None = None

@@ -9,4 +9,5 @@ class Policy(Struct, frozen=True):
     scheduler_names: tuple[str, ...] = ("gangsched",)
     placement: Literal["pack", "spread"] = "pack"
     reserve_after: float = 300
+    """How many seconds a gang waits before it counts as starving and may reserve nodes."""
     preemption: Literal["enabled", "dry-run", "disabled"] = "enabled"

@@ -15,7 +15,7 @@ _QUANTITY = re.compile(
     r"([+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40}))(?:[eE]([+-]?\d{1,3})|([KMGTPE]i|[numkMGTPE])?)", re.A
 )
 _MOST_UNITS = 10**30
-"""Far beyond any node. A quantity may be written 1e400, which would overflow the floats that shares are compared in."""
+"""Amounts are clamped to this, far beyond any node. A quantity such as 1e400 would overflow a fair share's float."""
 _BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
 _DECIMAL = {letter: Fraction(1000) ** power for power, letter in enumerate("num kMGTPE", -3)}
 
@@ -30,7 +30,7 @@ def parse_quantity(written: str | float) -> Fraction:
 
 
 def to_units(resource: str, quantity: Fraction) -> int:
-    """Round up as kube-scheduler does. Round a pod's sum, never its parts."""
+    """Convert to integer units, rounding up as kube-scheduler does. Apply it to a pod's sum, not to each container."""
     return min(math.ceil(quantity * 1000 if resource == "cpu" else quantity), _MOST_UNITS)
 
 
@@ -70,6 +70,6 @@ def format_quantity(resource: str, amount: int) -> str:
 
 
 def describe(amounts: Iterable[tuple[str, int]]) -> str:
-    """For people: "8 nvidia.com/gpu, 4 cpu". Devices come first, since they are what usually runs out."""
+    """Format amounts as "8 nvidia.com/gpu, 4 cpu". Devices come first, since they are what usually runs out."""
     named = sorted((pair for pair in amounts if pair[0] != "pods"), key=lambda pair: (not is_device(pair[0]), pair))
     return ", ".join(f"{format_quantity(name, amount)} {name}" for name, amount in named) or "a pod slot"

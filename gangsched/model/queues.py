@@ -1,4 +1,4 @@
-"""Queues, and what there is to tell about one."""
+"""Queues and their status."""
 
 from msgspec import Struct
 
@@ -24,7 +24,7 @@ class GangQueue(Struct, frozen=True):
 
 
 class QueueReport(Struct, frozen=True):
-    """Amounts and counts include the queues below."""
+    """A queue's status. Its amounts and counts include the queues below it."""
 
     queue: GangQueue
     usable: bool

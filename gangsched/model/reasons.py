@@ -25,7 +25,7 @@ class Reason(StrEnum):
 CURED_BY_NODES = frozenset(
     {Reason.INSUFFICIENT_CAPACITY, Reason.EXCEEDS_CLUSTER, Reason.NO_PLACEMENT_FOUND, Reason.BEHIND_RESERVATION}
 )
-"""Only for these do pods say `Unschedulable`, the word on which autoscalers buy nodes."""
+"""The reasons that more nodes could end. Only for these are pods marked `Unschedulable`, which autoscalers act on."""
 
 
 class Phase(StrEnum):
@@ -37,7 +37,7 @@ class Phase(StrEnum):
 
 
 class Purpose(StrEnum):
-    """What room is held for: the reason of a true `Reserved` condition."""
+    """What room is reserved for. It is the reason of a `Reserved` condition that is true."""
 
     BINDING = "Binding"
     VOLUMES = "Volumes"

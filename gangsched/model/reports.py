@@ -1,4 +1,4 @@
-"""What there is to tell about a gang."""
+"""The status that the engine reports about gangs."""
 
 from typing import NamedTuple
 
@@ -11,14 +11,17 @@ from gangsched.model.reasons import Phase
 
 
 class Condition(Struct, frozen=True):
+    """A condition in a PodGroup's status."""
+
     type: str
     holds: bool
+    """Whether the condition's status is True."""
     reason: str
     message: str
 
 
 class GangEvent(Struct, frozen=True):
-    """An event."""
+    """A Kubernetes event about a gang."""
 
     reason: str
     message: str
@@ -41,9 +44,11 @@ class MarkUnscheduled(NamedTuple):
 
 
 class Report(Struct, frozen=True):
+    """Everything to write about one gang: its PodGroup's status, its events and its pods' conditions."""
+
     gang: GangKey
     group: PodGroup | None
-    """None also where the group's status is told by a newer gang of the same name."""
+    """The PodGroup whose status to write. It is None if there is none, or if a newer gang of that name supplies it."""
     phase: Phase
     reason: str
     message: str
@@ -52,9 +57,9 @@ class Report(Struct, frozen=True):
     queued_since: float | None
     successes: tuple[tuple[Success, int], ...]
     spokesman: Pod | None
-    """The oldest member, which carries what no PodGroup can."""
+    """The oldest member. It gets the events and conditions that cannot be written on a PodGroup."""
     waiting: GangEvent | None
-    """Why members wait. Its event is renewed for as long as they do."""
+    """The event that says why members wait. It is renewed for as long as they do."""
     events: tuple[GangEvent, ...]
     """What has happened since the last report."""
     unscheduled: tuple[MarkUnscheduled, ...]
@@ -65,29 +70,29 @@ class Report(Struct, frozen=True):
 
 
 class Unsettled(Struct, frozen=True):
-    """In place of a report that would be out of date at once, as the gang is about to be decided. Ask again soon."""
+    """Returned instead of a report while the gang is about to be decided. The caller should ask again soon."""
 
 
 class StatusChanges(Struct, frozen=True):
-    """Since status was last pulled."""
+    """What has changed since status was last pulled."""
 
     gangs: list[GangKey]
-    """Those whose report may have changed."""
+    """The gangs whose report may have changed."""
     queues: list[QueueReport]
     due: float | None
-    """When to pull again if nothing else happens. It may have passed."""
+    """When to pull again if nothing else happens. The time may be in the past."""
     overslept: GangKey | None = None
-    """A gang that sleeps although it could act. That is a bug in what wakes gangs."""
+    """A gang that sleeps although it could act, which means that its requeue hints have a bug."""
 
 
 class Summary(Struct, frozen=True):
     """Totals over all gangs."""
 
     waiting: dict[tuple[str, ...], float] = {}
-    """By queue and reason."""
+    """How many gangs wait, by queue and reason."""
     running: dict[tuple[str, ...], float] = {}
-    """By queue."""
+    """How many gangs run, by queue."""
     reservations: dict[tuple[str, ...], float] = {}
-    """By purpose."""
+    """How many reservations there are, by purpose."""
     reserved: dict[tuple[str, ...], float] = {}
-    """By purpose and resource, in cores or whole units."""
+    """How much is reserved, by purpose and resource, in cores or whole units."""

@@ -13,7 +13,7 @@ Operator = Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
 
 
 def as_int64(text: str) -> int | None:
-    """Go's reading of an integer, which is stricter than `int`."""
+    """Parse an integer as Go does, which is stricter than `int`. Returns None if that fails."""
     return int(text) if re.fullmatch(r"[+-]?[0-9]{1,63}", text) and -(2**63) <= int(text) < 2**63 else None
 
 
@@ -23,7 +23,7 @@ class Requirement(Struct, frozen=True, order=True, cache_hash=True):
     values: tuple[str, ...] = ()
 
     def accepts(self, value: str | None) -> bool:
-        """Judge a label's value; None where the label is absent."""
+        """Whether a label's value meets the requirement. Pass None for a label that is absent."""
         match self.operator:
             case "In":
                 return value in self.values
@@ -44,7 +44,7 @@ class Requirement(Struct, frozen=True, order=True, cache_hash=True):
 
 
 Selector = tuple[Requirement, ...]
-"""All must hold, so an empty selector matches everything."""
+"""Every requirement must be met, so an empty selector matches everything."""
 
 NOTHING: Selector = (Requirement("", "In"),)
 

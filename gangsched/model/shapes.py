@@ -24,7 +24,7 @@ class NodeFilter(Struct, frozen=True, cache_hash=True):
 
     selector: Selector = ()
     terms: tuple[Selector, ...] = ((),)
-    """Required node affinity: one term must match."""
+    """The terms of the required node affinity, of which one must match."""
     tolerations: tuple[Toleration, ...] = ()
 
 
@@ -39,7 +39,7 @@ class Port(Struct, frozen=True):
 
 
 class PodTerm(Struct, frozen=True, cache_hash=True):
-    """A set of pods, and the node label whose values are their domains."""
+    """A pod affinity term: which pods it selects, and the node label that defines its topology domains."""
 
     selector: Selector
     topology_key: str
@@ -48,6 +48,8 @@ class PodTerm(Struct, frozen=True, cache_hash=True):
 
 
 class Spread(Struct, frozen=True):
+    """A topology spread constraint."""
+
     term: PodTerm
     max_skew: int = 1
     hard: bool = True

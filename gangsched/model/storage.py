@@ -8,7 +8,7 @@ from msgspec import Struct
 from gangsched.model.selectors import Selector, matches
 
 ClaimKey = tuple[str, str]
-"""Namespace and name."""
+"""A claim's namespace and name."""
 
 
 class Handle(NamedTuple):
@@ -25,7 +25,7 @@ class Disk(Struct, frozen=True):
     shareable: bool = False
     """Whether it is mounted read-only, and of a kind that several readers on one node may share."""
     monitors: frozenset[str] = frozenset()
-    """Of its Ceph cluster. Images of one name are one disk only if they have a monitor in common."""
+    """The monitors of its Ceph cluster. Images of one name are the same disk only if they share a monitor."""
 
     def clashes(self, other: "Disk") -> bool:
         same = self.id == other.id and (self.monitors == other.monitors or bool(self.monitors & other.monitors))
@@ -37,26 +37,26 @@ class Mounts(Struct, frozen=True, gc=False):
 
     claims: tuple[str, ...] = ()
     ephemeral: tuple[str, ...] = ()
-    """Those of the claims that the pod must own."""
+    """The claims of generic ephemeral volumes, which the pod must own."""
     disks: tuple[Disk, ...] = ()
     handles: tuple[Handle, ...] = ()
-    """Of the volumes that it names itself and that a CSI driver attaches."""
+    """The handles of the inline volumes that a CSI driver attaches."""
 
 
 class Reach(Struct, frozen=True, cache_hash=True):
     """The nodes from which a volume can be used."""
 
     terms: tuple[Selector, ...] = ((),)
-    """One must match."""
+    """The terms of the volume's node affinity, of which one must match."""
     zones: tuple[tuple[str, frozenset[str]], ...] = ()
-    """Zone and region labels with their values. They do not bind a node that has no such label at all."""
+    """The allowed values of zone and region labels. They do not restrict a node that has no such label at all."""
 
 
 ANYWHERE = Reach()
 
 
 class Want(Struct, frozen=True, cache_hash=True):
-    """What a claim asks of a volume. The claims of one template have the same."""
+    """What a claim asks of a volume. Claims that are made from one template ask the same."""
 
     storage_class: str = ""
     size: int = 0
@@ -111,15 +111,16 @@ class Volume(Struct, frozen=True):
     deleting: bool = False
     claim: ClaimKey | None = None
     claim_uid: str = ""
-    """Empty where the volume is set aside for whichever claim has that name."""
+    """This is empty if the volume is set aside for whichever claim has that name."""
     version: str = ""
 
     def holds(self, want: Want) -> bool:
-        """All that is asked of a volume that is set aside for the claim."""
+        """Whether the volume has the size and type wanted. Nothing more is checked if it is set aside for the claim."""
         same_type = self.block == want.block and self.attributes == want.attributes
         return same_type and self.size >= want.size and not self.deleting
 
     def suits(self, want: Want) -> bool:
+        """Whether the volume, if it is unclaimed, may be chosen for such a claim."""
         same_class = self.storage_class == want.storage_class
         return same_class and self.holds(want) and want.modes <= self.modes and matches(want.selector, self.labels)
 
@@ -127,7 +128,7 @@ class Volume(Struct, frozen=True):
 class StorageClass(Struct, frozen=True):
     name: str
     provisioner: str | None = None
-    """None where volumes are made by hand."""
+    """This is None if the class's volumes are made by hand."""
     driver: str | None = None
     """The CSI driver that attaches what the provisioner makes."""
     delayed: bool = True
@@ -143,7 +144,7 @@ class CsiDriver(Struct, frozen=True):
 class CsiNode(Struct, frozen=True):
     name: str
     limits: tuple[tuple[str, int], ...] = ()
-    """How many volumes of each driver the node attaches."""
+    """How many volumes of each driver the node can attach."""
 
 
 class Capacity(Struct, frozen=True):

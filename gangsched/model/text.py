@@ -1,4 +1,4 @@
-"""Words for people to read."""
+"""Helpers that format text for people."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ _MOST_NAMED = 3
 
 
 def printable(text: str) -> str:
-    """Users' text may hold a terminal's control codes."""
+    """Escape unprintable characters, since text from users may contain a terminal's control codes."""
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
@@ -17,6 +17,6 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    """The first few, and how many more there are."""
+    """Join the first few names, and say how many more there are."""
     more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
     return ", ".join(names[:_MOST_NAMED]) + more

@@ -25,7 +25,7 @@ def parse_duration(written: str) -> float:
 
 
 def format_duration(seconds: float) -> str:
-    """The two largest units, rounded down: "1h30m"."""
+    """Format the two largest units, rounded down, as in "1h30m"."""
     rest = int(seconds)
     parts: list[str] = []
     for unit in "dhms":
@@ -36,11 +36,11 @@ def format_duration(seconds: float) -> str:
 
 
 def round_down(seconds: float) -> int:
-    """To ten minutes, a minute or a second, whichever reads well at that length."""
+    """Round down to ten minutes, a minute or a second, whichever reads well at that length."""
     step = 600 if seconds >= 3600 else 60 if seconds >= 120 else 1
     return int(seconds // step * step)
 
 
 def format_time(instant: float, timespec: str = "seconds") -> str:
-    """An object may carry any date, so a deadline counted from it may lie beyond the last one."""
+    """Format as RFC 3339. Later times are clamped to the year 9999, since an object may carry any date."""
     return datetime.fromtimestamp(min(instant, _LAST_INSTANT), UTC).isoformat(timespec=timespec).replace("+00:00", "Z")

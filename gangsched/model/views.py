@@ -93,7 +93,7 @@ class GangRequest(Struct, frozen=True, kw_only=True):
     is_minimum: bool
     """False for surplus members, for replacements, and for what is left of an unfinished bind."""
     extra: Amounts
-    """What must be held beside the pods, for members that do not exist yet."""
+    """What must be reserved beside the pods, for members that do not exist yet."""
     least: Amounts
     """No choice of pods needs less than this. It includes `extra`."""
     first_choice: Amounts
@@ -114,7 +114,7 @@ class ReservationView(Struct, frozen=True, kw_only=True):
     """By node name."""
     deadline: float
     start: float | None
-    """When the room will be free, if declared run times tell."""
+    """When the room will be free, if that follows from declared run times."""
     victims: Mapping[GangKey, tuple[str, ...]]
     """The UIDs of the pods that are evicted to free the room, by their gang."""
 
@@ -124,7 +124,7 @@ class QueueView(Struct, frozen=True, kw_only=True):
     path: tuple[str, ...]
     """The names of the queues from the top of the tree down to this one."""
     used: Amounts
-    """It includes the queues below."""
+    """What this queue and the queues below it use."""
     running_priorities: tuple[int, ...]
     """The priorities at which gangs run in this queue."""
 
@@ -158,15 +158,15 @@ class EngineView(Protocol):
 
     @property
     def gangs(self) -> Mapping[GangKey, GangView]:
-        """A gang's group, settings and pods are right even before the engine has taken a step."""
+        """All gangs. Their group, settings and pods are right even before the engine has taken a step."""
 
     @property
     def gang_of(self) -> Mapping[str, GangKey]:
-        """By pod UID."""
+        """The gang of each pod, by the pod's UID."""
 
     @property
     def requests(self) -> Mapping[GangKey, GangRequest]:
-        """Only for the gangs that can be tried: one that lacks members, for example, has no request."""
+        """The requests of the gangs that can be tried. A gang that lacks members, for example, has none."""
 
     @property
     def reservations(self) -> Mapping[GangKey, ReservationView]: ...
@@ -176,21 +176,21 @@ class EngineView(Protocol):
 
     @property
     def assigned_pods(self) -> Mapping[str, AssignedPodView]:
-        """By pod UID."""
+        """The pods that use room on a node, by UID."""
 
     @property
     def queues(self) -> Mapping[str, QueueView]:
-        """In the order of their names."""
+        """The queues by name, in alphabetical order."""
 
     @property
     def priority_classes(self) -> Mapping[str, PriorityClass]: ...
 
     @property
     def stateful_sets(self) -> Mapping[str, StatefulSet]:
-        """By UID."""
+        """The StatefulSets by UID."""
 
     def gangs_named(self, namespace: str, name: str) -> tuple[GangKey, ...]:
-        """There are several only where a CronJob's runs overlap."""
+        """The gangs with this name. There are several only where a CronJob's runs overlap."""
 
     def pods_on(self, node: str) -> tuple[Pod, ...]: ...
 

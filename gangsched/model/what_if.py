@@ -20,6 +20,8 @@ class Alternative(Struct, frozen=True, kw_only=True):
 
 
 class Prospect(Enum):
+    """What would be decided for the gang if it asked for the alternative."""
+
     STARTS = auto()
     PREEMPTS = auto()
     WAITS = auto()

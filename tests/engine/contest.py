@@ -51,7 +51,11 @@ class Contest(World):
         return self.come_to_rest()
 
     def come_to_rest(self):
-        """A reservation whose start is known is not at rest: nothing ends on time here, so it will be planned anew."""
+        """Run until nothing is bound or evicted any more.
+
+        No pod ends on time here, so a reservation with a known start will be planned again, and the run waits for that
+        too.
+        """
         before, starving = None, self.state.starving.values()
         while before != (len(self.binds), len(self.evicted)) or any(each.start for each in starving):
             before = len(self.binds), len(self.evicted)

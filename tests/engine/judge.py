@@ -78,7 +78,7 @@ class Judge:
             assert count >= self.minimums[gang], f"{gang} is left below its minimum"
 
     def check_plan(self, gang, victims, overrunners, alone):
-        """`alone`: no other gang holds room, which could make more victims necessary than can be seen from here."""
+        """Check one preemption. `alone` means that no other gang has a reservation, which could call for more victims."""
         choices, going = self.choices(gang), {pod.uid for pod in victims}
         staying, claimant = [pod for pod in self.running if pod.uid not in going], choices[0][0]
         assert any(self.fits(pods, staying) for pods in choices), f"{gang} does not fit without its victims"

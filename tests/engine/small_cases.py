@@ -26,7 +26,7 @@ class Case(NamedTuple):
 
     @property
     def is_plain(self):
-        """One shape, and no rule between its pods."""
+        """Whether the gang has one shape, and no constraint between its pods."""
         shape, *others = {each.shape for each in self.members}
         return not (others or shape.affinity or shape.anti_affinity or any(each.hard for each in shape.spread))
 

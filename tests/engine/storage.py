@@ -52,7 +52,7 @@ def stateful(name, size, storage_class="dynamic", cpu=1, **spec):
 class StorageWorld(World):
     def __init__(self, *facts, **policy):
         self.choices = []
-        """Those that were written."""
+        """The choices that were written."""
         self.denial = None
         """If set, why every choice is refused."""
         super().__init__(BY_HAND, DYNAMIC, *facts, **policy)

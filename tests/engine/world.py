@@ -29,7 +29,7 @@ class World(FakeCluster):
         self.evicted = []
         self.events = []
         self.reports = {}
-        """The latest, by gang name."""
+        """The latest report of each gang, by name."""
         self.writes = 0
         """How many reports said something new."""
         self.refuse = set()
@@ -41,7 +41,7 @@ class World(FakeCluster):
         self.recreates = None
         """When an evicted pod is replaced: "at once", as by a ReplicaSet, or "when gone", as by a StatefulSet."""
         self.queues = {}
-        """The latest report of each."""
+        """The latest report of each queue, by name."""
         self._least_healthy = {}
         self._to_replace = set()
         self._version = self._steps = 0
@@ -50,11 +50,11 @@ class World(FakeCluster):
 
     @property
     def state(self):
-        """The engine's inside, for the checks that its surface does not allow."""
+        """The engine's private state, for the checks that its public methods do not allow."""
         return self.engine._state
 
     def restart(self):
-        """As after kill -9: a new engine, told only what the API server holds."""
+        """Restart as after kill -9, with a new engine that knows only what the API server stores."""
         self.engine, self.pending = Engine(self.policy), []
         self._unreported, self._status_due, self._hurry = {}, None, False
         self.engine.handle(TimePassed(self.now))
@@ -72,13 +72,13 @@ class World(FakeCluster):
         return self
 
     def remove(self, *facts):
-        """Facts, or the names of pods."""
+        """Delete these objects. A pod may be given by its name."""
         for fact in facts:
             super().remove(self.pod(fact) if isinstance(fact, str) else self.facts[identity(fact)])
         return self
 
     def change(self, fact, **fields):
-        """A fact, or the name of a pod."""
+        """Change fields of an object. A pod may be given by its name."""
         return super().change(self.pod(fact) if isinstance(fact, str) else fact, **fields)
 
     def submit(self, name, size, minimum=None, group=None, **pod):
@@ -177,7 +177,7 @@ class World(FakeCluster):
             super().bind(command)
 
     def land(self, binding, tell=True):
-        """A bind that was held back may find its pod gone, or already bound."""
+        """Bind one pod, unless it was deleted or bound while the bind was delayed."""
         current = self.get(binding.pod)
         if current and not current.deleted and not current.node:
             self.binds.append((current.name, binding.node))

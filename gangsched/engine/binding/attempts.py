@@ -1,4 +1,8 @@
-"""Kubernetes binds one pod at a time. So a start is an attempt, which is finished or else rolled back."""
+"""Tracks the binds of a gang that starts.
+
+Kubernetes binds one pod at a time, so a start can fail half-way. Each start is therefore an attempt, which is either
+finished or rolled back.
+"""
 
 import zlib
 
@@ -55,11 +59,12 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
 
 
 def take_over(gang: Gang, attempt: Attempt) -> None:
+    """Continue an attempt that was left unfinished before a restart."""
     gang.attempt = attempt
 
 
 def is_wanted(state: State, bind: Bind) -> bool:
-    """Whether every pod is still wanted and every node still takes it. Binds may have queued for a while."""
+    """Whether every pod is still to be bound and its node still takes it. Binds may have queued for a while."""
     ledger, gang = state.ledger, None
     for binding in bind.bindings:
         gang, row = _awaiting(state, binding.pod.uid, bind.id), ledger.nodes.index.get(binding.node)
@@ -85,7 +90,10 @@ def note_bound(state: State, command: int, uid: str) -> None:
 
 
 def note_unbound(state: State, command: int, uid: str, refusal: str | None, stalled: float) -> None:
-    """`stalled` is for how long the API server throttled the bind or was away."""
+    """Release a pod whose bind was refused or withdrawn.
+
+    `stalled` is the number of seconds for which the API server throttled the bind or was away.
+    """
     if not (gang := _awaiting(state, uid, command)) or not (attempt := gang.attempt):
         return
     binding = attempt.in_flight.pop(uid)
@@ -95,7 +103,7 @@ def note_unbound(state: State, command: int, uid: str, refusal: str | None, stal
     state.ledger.release(assigned)
     put_pod(state, assigned.pod)
     state.mark_dirty(gang)
-    # Binds stall side by side, so only the part of this stall that is not yet counted is added.
+    # Concurrent binds stall at the same time, so only the part of this stall that is not yet counted is added.
     attempt.deadline += max(0, stalled - attempt.stalled)
     attempt.stalled = max(attempt.stalled, stalled)
     if refusal and uid in gang.waiting:
@@ -103,7 +111,7 @@ def note_unbound(state: State, command: int, uid: str, refusal: str | None, stal
 
 
 def note_pod(state: State, pod: Pod, exists: bool) -> None:
-    """The watch can settle a bind before its answer comes."""
+    """Settle a bind from the watch, which may show the outcome before the bind's own answer arrives."""
     gang = state.gang_of.get(pod.uid)
     if not gang or not (attempt := gang.attempt) or pod.uid not in attempt.in_flight:
         return
@@ -116,6 +124,7 @@ def note_pod(state: State, pod: Pod, exists: bool) -> None:
 
 
 def note_outage(state: State, gang: Gang, seconds: float) -> None:
+    """Extend the attempt's deadline by the time for which the API server was away."""
     if gang.attempt and not gang.attempt.in_flight:
         gang.attempt.deadline += seconds
         state.mark_dirty(gang)
@@ -134,7 +143,7 @@ def review(state: State, gang: Gang) -> None:
     if not attempt.owed or not members or not gang.missing()[0]:
         gang.attempt = None
         if members and gang.missing()[0]:
-            runs.note_minimum_met(gang, attempt.minimum)  # It has started, and lost a member while it did.
+            runs.note_minimum_met(gang, attempt.minimum)  # The gang started, but lost a member meanwhile.
         if refusal:
             bind_back_off.note_failure(state, gang, refusal)
         elif attempt.bound:
@@ -149,7 +158,10 @@ def review(state: State, gang: Gang) -> None:
 
 
 def _falls_short(gang: Gang, bind: Bind) -> bool:
-    """Whether these are all of an attempt's binds, and members that they were to join have been lost since."""
+    """Whether the gang would be below its minimum even after these binds, because it has lost members since.
+
+    This applies only if the command has all of the attempt's binds, so that withdrawing it leaves nothing half bound.
+    """
     attempt = gang.attempt
     if not attempt or attempt.bound or attempt.owed or len(bind.bindings) < len(attempt.in_flight):
         return False

@@ -1,4 +1,4 @@
-"""A gang whose binds or volumes have failed waits before it tries again, and ever longer."""
+"""A gang whose binds or volumes have failed backs off before it tries again, for longer after each failure."""
 
 from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.state.causes import BackedOff, BindsRetried, Blocked, Wait
@@ -12,6 +12,7 @@ _LONGEST_WITHIN_AN_ATTEMPT = 8
 
 
 def note_failure(state: State, gang: Gang, why: str, reason: Reason = Reason.BIND_FAILED) -> None:
+    """Start a back-off after an attempt or a wait for volumes has failed for good."""
     if gang.eviction_back_off.has_evicted:
         eviction_back_off.note_failure(state, gang, why)
     failures = _failures(gang) + 1
@@ -20,7 +21,7 @@ def note_failure(state: State, gang: Gang, why: str, reason: Reason = Reason.BIN
 
 
 def note_refusal(state: State, gang: Gang, attempt: Attempt, why: str) -> None:
-    """The attempt goes on, so the pause is short."""
+    """Pause after a refused bind. The pause is short, because the attempt goes on."""
     until = state.now + min(0.25 * 2**attempt.refusals, _LONGEST_WITHIN_AN_ATTEMPT)
     wait = Wait(BindsRetried(why, attempt.deadline), retry_at=until)
     gang.history.bind_back_off = BindBackOff(wait, why, _failures(gang))
@@ -32,13 +33,13 @@ def note_success(gang: Gang) -> None:
 
 
 def take_over(state: State, gang: Gang, reason: Reason, message: str) -> None:
-    """From what a running scheduler has said. Its message ends with when it will try again."""
+    """Adopt a back-off that the running scheduler has reported. The message ends with the time of its next try."""
     wait = Wait(Blocked(reason, message), retry_at=state.now + gang.spec.timeout)
     gang.history.bind_back_off = BindBackOff(wait, message.rpartition("; ")[0])
 
 
 def review(state: State, gang: Gang) -> None:
-    """The back-off ends with the pods that could not be bound."""
+    """End the back-off once the gang has no pods left to bind."""
     is_gone = not gang.pods.traits and state.now >= gang.history.age.kept_until
     if is_gone or (gang.demand is None and not gang.attempt):
         gang.history.bind_back_off = None

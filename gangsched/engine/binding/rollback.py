@@ -1,7 +1,7 @@
 """Undoes a bind attempt that has timed out, by evicting the members that it bound.
 
-Eviction can harm a workload, so nothing else is ever rolled back: not a gang that another scheduler started, nor one
-whose minimum was raised.
+Eviction can harm a workload, so nothing else is ever rolled back. In particular, a gang that another scheduler started,
+or whose minimum was raised, is left running.
 """
 
 from gangsched.engine.binding import back_off as bind_back_off

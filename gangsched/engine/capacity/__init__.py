@@ -1,1 +1,1 @@
-"""What is free for one gang, now and later, and why that does not suffice."""
+"""Works out what is free for one gang, now and later, and why that is not enough."""

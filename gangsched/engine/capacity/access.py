@@ -1,4 +1,4 @@
-"""Who may use reserved room. `access` is the one rule, and everything else here lists its answers."""
+"""Decides whether a gang may use room that is reserved. The whole rule is in `access`."""
 
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -16,18 +16,23 @@ from gangsched.model.reasons import Purpose
 
 
 class Access(Enum):
+    """What a gang may do with one reservation."""
+
     OWN = auto()
     OUTRANKS = auto()
     """The reservation yields to the gang, which may take all of it."""
     BACKFILL = auto()
-    """The gang may use all of it, since it will be gone in time."""
+    """The gang may use all of it, since it will be gone before the owner starts."""
     SPARE = auto()
     """The gang may use what the owner will not need. What is reserved for the gang itself stays its own."""
     NONE = auto()
 
 
 def access(state: State, gang: Gang, reservation: Reservation, gone_by: float, as_borrower: bool = False) -> Access:
-    """With `as_borrower`, the gang is taken to be beyond every guarantee."""
+    """What the gang may do with the reservation, if it will have ended by the time `gone_by`.
+
+    With `as_borrower`, the gang is treated as if no guarantee covered it.
+    """
     if reservation.owner == gang.key:
         return Access.OWN
     if reservation.is_firm:
@@ -38,16 +43,16 @@ def access(state: State, gang: Gang, reservation: Reservation, gone_by: float, a
 
 
 class Obstacles:
-    """The other gangs' reservations, sorted by what one gang may do with them."""
+    """The other gangs' reservations, grouped by the `Access` that one gang has to them."""
 
     def __init__(self, state: State, gang: Gang, gone_by: float = inf, as_borrower: bool = False) -> None:
-        """By default the gang does not backfill. That suits a plan for a start at some later time."""
+        """Without `gone_by` the gang may backfill nothing, which is right when planning a later start."""
         self.closed: list[Reservation] = []
         self.spare: list[Reservation] = []
         self.backfillable: list[Reservation] = []
         self.yielding: list[Reservation] = []
         self.in_the_way: list[Reservation] = []
-        """The closed and the spare."""
+        """The reservations that take room from the gang, which are those in `closed` and in `spare`."""
         for reservation in state.reservations:
             match access(state, gang, reservation, gone_by, as_borrower):
                 case Access.NONE:
@@ -64,7 +69,10 @@ class Obstacles:
     def displaced(
         self, state: State, nodes: Iterable[str] | None = None, pool: int | None = None
     ) -> tuple[GangKey, ...]:
-        """The owners of yielding reservations that have some of these nodes, or this pool. By default, all."""
+        """The owners of the yielding reservations that include one of these nodes, or whose owner has this pool.
+
+        Without `nodes`, it returns the owners of all yielding reservations.
+        """
         return tuple(
             each.owner
             for each in self.yielding
@@ -75,17 +83,25 @@ class Obstacles:
 
 
 def obstacles_now(state: State, gang: Gang) -> Obstacles:
+    """The obstacles to a start right now, when the gang's run time may allow it to backfill."""
     return Obstacles(state, gang, backfill.gone_by(state, gang) if state.starving else inf)
 
 
 def _is_served_later(state: State, gang: Gang, reservation: Reservation) -> bool:
-    """Of two preemptors, neither waits for the other's slower victims."""
+    """Whether both gangs wait for victims, and the reservation's deadline is later than the gang's own.
+
+    The earlier preemptor then does not have to wait for the other's slower victims.
+    """
     own = state.reservations.get(gang.key, Purpose.VICTIMS) if reservation.purpose is Purpose.VICTIMS else None
     return own is not None and (own.deadline, own.owner) < (reservation.deadline, reservation.owner)
 
 
 def _outranks(state: State, gang: Gang, reserver: Gang, as_borrower: bool) -> bool:
-    """By tier, then by priority within one queue, and across queues by a guarantee that the reserver borrows from."""
+    """Whether a starving gang's reservation yields to this gang.
+
+    The tier decides first. Within one queue, the higher priority wins. Across queues, the gang wins if it is within a
+    guarantee and the reserver is borrowing.
+    """
     ours, theirs = gang.demand, reserver.demand
     if not isinstance(theirs, Demand) or not isinstance(ours, Demand) or ours.tier is Tier.SURPLUS:
         return False

@@ -22,12 +22,13 @@ from gangsched.engine.state.state import State
 from gangsched.model.quantities import freeze
 
 _SEARCH_PAUSE = 5.0
-"""After a search that used its whole budget, how long no change brings another."""
+"""For this many seconds after a search has used up its budget, no change requeues the gang."""
 
 
 def diagnose(
     state: State, gang: Gang, placer: Placer, failure: Shortfall | limits.Cap, free: Free, obstacles: Obstacles
 ) -> Wait:
+    """Turn a failed placement into a wait with its causes."""
     demand, reserved = placer.demand, obstacles.in_the_way
     others: list[Cause] = [causes.ReserverMayYield()] if reserved and state.queues.has_guarantees else []
     if isinstance(failure, limits.Cap):
@@ -58,7 +59,7 @@ def exceeds_cluster(state: State, placer: Placer) -> Wait | None:
     def judge() -> Wait | None:
         room = {name: ledger.allocatable(name) for name in demand.resources}
         if len(demand.pod_sets) == 1 and not (demand.rest or placer.constraints or placer.too_small(room)):
-            return None  # For such a demand, counting is exact.
+            return None  # Counting is exact for such a demand, so it is known to fit.
         shortfall = placer.solve(room, Everyone(), for_proof=True)
         if isinstance(shortfall, Placement) or shortfall.gave_up:
             return None
@@ -84,7 +85,11 @@ def _over_limit(cap: limits.Cap, demand: Demand, others: list[Cause]) -> Wait:
 
 
 def _pause(state: State, gang: Gang) -> float | None:
-    """Changes go unheard in a pause, so a search ends it. If that one began another, the gang would be polled."""
+    """Until when changes do not requeue a gang whose search gave up, or None if they do.
+
+    Changes are ignored during a pause, so the gang is searched again when it ends. That search must not begin another
+    pause, or the gang would be polled for ever.
+    """
     last = gang.wait.find(causes.SearchGaveUp) if gang.wait else None
     if last is None or last.paused_until is None:
         return state.now + _SEARCH_PAUSE

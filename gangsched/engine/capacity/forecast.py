@@ -1,4 +1,4 @@
-"""Tries a demand on the cluster as it will be once some tenants have left."""
+"""Tries a demand on the cluster as it will be once some assigned pods have left."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ from gangsched.engine.state.state import State
 
 
 def first_true(steps: Sequence[float], holds: Callable[[float], bool], guess: int | None = None) -> int:
-    """The index from which on a test holds. A right guess costs two tests."""
+    """The index of the first step that passes a test which all later steps pass too. A right guess costs two tests."""
     low, high = 0, len(steps)
     for at in () if guess is None else (guess, guess - 1):
         if low <= at < high:
@@ -28,10 +28,12 @@ def first_true(steps: Sequence[float], holds: Callable[[float], bool], guess: in
 
 
 class Forecast:
+    """The room and quota that one gang would have if various pods left. Each `gone` is a mask over their slots."""
+
     def __init__(
         self, state: State, gang: Gang, placer: Placer, obstacles: list[Reservation], closed: Mask | None = None
     ) -> None:
-        """All that the `obstacles` hold counts as taken for good, and `closed` nodes as having no room at all."""
+        """All that the `obstacles` reserve counts as taken for good, and `closed` nodes have no room at all."""
         self._state, self.placer, self._closed = state, placer, closed
         self.now = free_later(state, gang, placer.demand.resources, obstacles)
         """What is free if nobody leaves."""
@@ -40,13 +42,14 @@ class Forecast:
 
     @cached_property
     def ends(self) -> Floats:
-        """By slot. A pod that has outstayed its time by the gang's timeout may end at any time."""
+        """When the pod in each slot is expected to end. It is unknown for a pod that is overdue by the gang's timeout."""
         ends = self._state.assigned.ends.copy()
         ends[ends <= self.overdue] = SOME_TIME
         ends[self._own] = NEVER
         return ends
 
     def known_times(self) -> list[float]:
+        """The distinct times at which pods are expected to end, in ascending order."""
         times: list[float] = np.unique(self.ends[self.ends < SOME_TIME]).tolist()
         return times
 
@@ -57,7 +60,7 @@ class Forecast:
         return free
 
     def within(self, caps: list[limits.Cap]) -> "Forecast":
-        """The same, under these caps as well."""
+        """A copy that is also subject to these caps."""
         other = copy(self)
         other.now = self.now._replace(caps=self.now.caps + caps)
         return other
@@ -67,12 +70,12 @@ class Forecast:
         return found if isinstance(found, Placement) else None
 
     def may_fit(self, gone: Mask) -> bool:
-        """False only if it certainly does not. Far cheaper than `solve`."""
+        """A far cheaper test than `solve`. It returns False only if the demand certainly does not fit."""
         room, caps, _ = self.without(gone)
         return not limits.exceeded(caps, self.placer.demand) and self.placer.too_small(room) is None
 
     def covers(self, footprint: Footprint, gone: Mask) -> bool:
-        """Whether these very amounts will be free, and the demand within quota."""
+        """Whether these amounts will be free on these very nodes, and the demand will be within quota."""
         room, caps, _ = self.without(gone)
         return not limits.exceeded(caps, self.placer.demand) and all(
             (np.maximum(room[name][footprint.rows], 0) >= footprint[name]).all() for name in room
@@ -85,13 +88,14 @@ class Forecast:
         bias: Floats | None = None,
         guess: int | None = None,
     ) -> tuple[float, Placement] | None:
-        """The first step at which the demand fits, where more tenants are gone at each step."""
+        """The first step at which the demand fits, with its placement. More pods must be gone at each later step."""
         at = first_true(steps, lambda step: self.may_fit(gone_by(step)), guess)
         if at == len(steps):
             return None
         if placement := self.solve(gone_by(steps[at]), bias):
             return steps[at], placement
-        # Counting was not enough, so rules or mixed shapes are in the way. The last step settles whether to go on.
+        # The count passed but the search failed, so constraints or mixed shapes are in the way. Bisect the later steps,
+        # unless even the last one fails.
         if at == len(steps) - 1 or not (best := self.solve(gone_by(steps[-1]), bias)):
             return None
         low, high = at + 1, len(steps) - 1

@@ -1,4 +1,4 @@
-"""Answers one question: what room and quota are free for this gang?"""
+"""Works out what room and quota are free for one gang, given the other gangs' reservations."""
 
 from collections.abc import Container
 from typing import NamedTuple
@@ -19,13 +19,18 @@ from gangsched.engine.state.state import State
 
 
 class Free(NamedTuple):
+    """The room on each node, and the quota under each queue limit, that one gang may use."""
+
     room: Room
     caps: list[Cap]
     gone: Container[str] = ()
-    """The UIDs of the pods that are supposed to have left."""
+    """The UIDs of the pods that are assumed to have left."""
 
     def place(self, placer: Placer, bias: Floats | None = None) -> Placement | Shortfall | Cap:
-        """Starting, preparing, evicting, reserving and estimating all try a demand here, and nowhere else."""
+        """Place the demand, or return what stops it: a `Shortfall` of room, or the `Cap` on quota that it exceeds.
+
+        Starting, preparing, evicting, reserving and estimating all try a demand through this method.
+        """
         if cap := limits.exceeded(self.caps, placer.demand):
             return cap
         return placer.solve(self.room, self.gone, bias, limits.allowance(self.caps, placer.demand))
@@ -39,13 +44,14 @@ class Free(NamedTuple):
 
 
 def free_now(state: State, gang: Gang, resources: list[str], obstacles: Obstacles) -> Free:
+    """What is free for a start right now."""
     return Free(room_now(state, gang, resources, obstacles), quota_now(state, gang, resources, obstacles))
 
 
 def free_later(state: State, gang: Gang, resources: list[str], reserved: list[Reservation]) -> Free:
-    """For a start at some later time, when the owners of these reservations have taken all of them.
+    """What is free for a later start, by when the owners of these reservations have taken all that they reserved.
 
-    The room is negative where they wait for pods to end.
+    The room is negative on nodes where those reservations wait for pods to end.
     """
     room = unreserved_room(state, gang, resources)
     for reservation in reserved:
@@ -79,7 +85,7 @@ def quota_later(state: State, gang: Gang, resources: list[str], reserved: list[R
 
 
 def unreserved_room(state: State, gang: Gang, resources: list[str]) -> Room:
-    """What would be free for it if we had reserved nothing. Other schedulers' nominations are not ours to ignore."""
+    """The room that the gang would have if we had reserved nothing. Other schedulers' nominations still count."""
     ledger = state.ledger
     room = {name: ledger.free(name).copy() for name in resources}
     if ledger.nominees:
@@ -101,7 +107,10 @@ def _subtract(room: Room, footprint: Footprint) -> None:
 
 
 def _leave_the_spare(state: State, room: Room, reservation: Reservation) -> None:
-    """With a known start, the owner needs only what the pods that end by then will not give it."""
+    """Subtract what the reservation needs of the room that is free now.
+
+    If its start is known, that is only what the pods which end by then will not free.
+    """
     footprint = reservation.on(state.ledger.nodes)
     if reservation.start is None:
         _subtract(room, footprint)

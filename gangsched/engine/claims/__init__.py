@@ -1,1 +1,1 @@
-"""What must be prepared before a bind."""
+"""Gets the members' persistent volume claims bound before the members are bound."""

@@ -1,4 +1,4 @@
-"""Takes in what changed about storage, and marks the gangs that it concerns."""
+"""Applies changes to storage objects, and marks the gangs that they affect as dirty."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,7 @@ from gangsched.model.storage import (
 
 
 def take_storage(state: State, fact: StorageFact, exists: bool) -> None:
-    """A claim concerns only its own pods. Anything else may help any gang that a rule holds back."""
+    """Apply one change. A claim affects only its own pods, but other objects may help any gang that uses volumes."""
     storage = state.storage
     match fact:
         case Claim():

@@ -37,7 +37,10 @@ def are_ready(state: State, placement: Placement) -> bool:
 
 
 def prepare(state: State, gang: Gang, demand: Demand, start: Start) -> Prepare:
-    """The search has left no trace of its choices, but the same members in the same order make the same ones."""
+    """Choose a volume or a node for each unbound claim of the placement.
+
+    The search does not keep its choices, but adding the same members in the same order repeats them.
+    """
     volumes = Volumes(state, demand)
     for pod, node in start.placement.members:
         volumes.add(pod, state.ledger.nodes.index[node], 1)
@@ -46,13 +49,14 @@ def prepare(state: State, gang: Gang, demand: Demand, start: Start) -> Prepare:
 
 
 def as_prepared(state: State, placer: Placer, free: Free, preparation: Preparation) -> Placement | None:
-    """The search is not exact, and may miss the very placement for which the volumes were made."""
+    """The placement for which the volumes were made, if it still fits. A new search is not exact and may miss it."""
     pinned = Placer(state, placer.demand, Pinned(state, placer.demand, preparation.start.placement.members))
     found = free.place(pinned)
     return found if isinstance(found, Placement) and are_ready(state, found) else None
 
 
 def begin(state: State, gang: Gang, demand: Demand, decision: Prepare) -> None:
+    """Ask for the choices to be written, and reserve the gang's room until its claims are bound."""
     storage, placement = state.storage, decision.start.placement
     if decision.choices:
         command = BindVolumes(state.command_id(), gang.key, decision.choices)
@@ -78,6 +82,7 @@ def end(state: State, gang: Gang) -> None:
 
 
 def wait_of(state: State, gang: Gang) -> Wait | None:
+    """The wait for the gang's claims, or None if none is pending."""
     if not gang.preparation or not (pending := _pending(state, gang.preparation)):
         return None
     claim, volume = pending[0], state.storage.volume_for(pending[0])
@@ -111,6 +116,7 @@ def is_wanted(state: State, command: BindVolumes) -> bool:
 
 
 def note_answer(state: State, command: int, key: ClaimKey, refusal: str | None) -> None:
+    """Handle the outcome of writing one choice. `refusal` is None if the write succeeded."""
     if not (promise := _promise(state, command, key)):
         return
     if refusal:
@@ -126,7 +132,7 @@ def note_answer(state: State, command: int, key: ClaimKey, refusal: str | None) 
 
 
 def note_outage(state: State, gang: Gang, seconds: float) -> None:
-    """Nothing could be provisioned while the API server was away."""
+    """Extend the deadline, since nothing could be provisioned while the API server was away."""
     if gang.preparation and (reservation := state.reservations.get(gang.key, Purpose.VOLUMES)):
         gang.preparation = gang.preparation._replace(deadline=gang.preparation.deadline + seconds)
         reserve.reserve(state, replace(reservation, deadline=gang.preparation.deadline), beside=list(Purpose))

@@ -1,1 +1,1 @@
-"""How pods go, whatever the cause."""
+"""Carries out evictions, whatever their reason. Victims are chosen in `preemption/`."""

@@ -1,4 +1,4 @@
-"""A gang whose evictions did not start it waits ever longer before it evicts again."""
+"""A gang whose evictions did not start it backs off before it evicts again, for longer after each failure."""
 
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import EvictionBackOff

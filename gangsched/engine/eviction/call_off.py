@@ -1,4 +1,7 @@
-"""Calls off evictions that their preemptor no longer wants, as long as a disruption budget has refused them all."""
+"""Cancels evictions that their preemptor no longer needs, if none of the victim's pods has begun to terminate.
+
+That happens when a disruption budget has refused them all.
+"""
 
 from gangsched.engine.eviction import evict
 from gangsched.engine.state.gang import Gang
@@ -8,10 +11,11 @@ from gangsched.engine.state.state import State
 from gangsched.model.reasons import Purpose
 
 _TIME_TO_EVICT = 5
-"""Until then some evictions may be on their way, and stopping the others would break the gang."""
+"""For this many seconds evictions may still be in flight, and cancelling only the others would break the gang."""
 
 
 def abandon(state: State, preemption: Reservation) -> None:
+    """Arrange to cancel the evictions that were ordered for a reservation which has been released."""
     for key, uids in preemption.victims.items():
         if (victim := state.gangs.get(key)) and _are_untouched(state, uids):
             victim.unwanted += (UnwantedEviction(preemption.since + _TIME_TO_EVICT, uids),)
@@ -20,7 +24,7 @@ def abandon(state: State, preemption: Reservation) -> None:
 
 
 def review(state: State, victim: Gang) -> None:
-    """The pods stay, unless one has been evicted after all or another preemptor now waits for them."""
+    """Cancel the evictions that are due for it, unless one has happened or another preemptor waits for the pods."""
     if not victim.unwanted or not (due := [each.uids for each in victim.unwanted if each.call_off_at <= state.now]):
         return
     victim.unwanted = tuple(each for each in victim.unwanted if each.call_off_at > state.now)

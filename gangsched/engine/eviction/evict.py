@@ -13,15 +13,16 @@ from gangsched.model.commands import EvictionReason, EvictPods
 from gangsched.model.pods import Pod
 
 _TIME_TO_RETURN = 660
-"""How long a gang keeps its age for members that we evicted: a Job's longest back-off, and a minute."""
+"""How long a gang keeps its age after we evict its members: a Job's longest back-off, plus a minute."""
 
 
 def evict(
     state: State, gang: Gang, pods: list[Pod], cause: str, reason: EvictionReason, going: frozenset[str] = frozenset()
 ) -> str:
-    """The pods stop being members at once, and stay charged until they are gone. Returns how they go, for an event.
+    """Order the eviction of these pods, and return a description of it for an event.
 
-    `going` has the UIDs of all pods in the same plan, which may make up one Job though they are several gangs.
+    The pods stop being members at once, but stay charged until they are gone. `going` has the UIDs of all pods that are
+    evicted together, since several gangs may make up one Job.
     """
     pods = [gang.placed[pod.uid] for pod in pods]
     job = suspension.whole_job(state, gang, going) if len(pods) == len(gang.placed) else None
@@ -48,7 +49,7 @@ def preempt(state: State, victims: tuple[Victim, ...]) -> None:
 
 
 def undo(state: State, gang: Gang, uids: list[str]) -> None:
-    """These pods, none of which has begun to terminate, are members again."""
+    """Make these pods members again. None of them may have begun to terminate."""
     gang.history.evicted = gang.history.evicted._replace(preempted=None)
     age.keep_until(gang, 0)
     for assigned in (state.assigned[uid] for uid in uids):
@@ -62,6 +63,7 @@ def is_wanted(state: State, command: EvictPods) -> bool:
 
 
 def restore_preemption(state: State, gang: Gang, preempted: str) -> None:
+    """Restore the record of a preemption from the PodGroup's status."""
     gang.history.evicted = gang.history.evicted._replace(preempted=preempted)
     age.keep_until(gang, state.now + _TIME_TO_RETURN)
 

@@ -6,6 +6,7 @@ from gangsched.engine.state.state import State
 
 
 def follow(state: State, gang: Gang) -> None:
+    """Set the gang's age once it can be tried or runs, and clear it once its members are gone for good."""
     age = gang.history.age
     if not gang.pods.traits:
         if state.now >= age.kept_until:
@@ -17,7 +18,7 @@ def follow(state: State, gang: Gang) -> None:
 
 
 def completed_at(gang: Gang) -> float:
-    """When the member was created that completed its minimum."""
+    """The creation time of the member with which the gang reached its minimum."""
     return sorted([pod.created for pod in gang.pods.members()])[: gang.spec.minimum][-1]
 
 
@@ -26,6 +27,6 @@ def set_queued_since(gang: Gang, since: float | None) -> None:
 
 
 def keep_until(gang: Gang, until: float) -> None:
-    """Until then the gang keeps its age even with no member. 0 means that no member is expected back."""
+    """Let the gang keep its age until this time even with no member. 0 means that no member is expected back."""
     if until != gang.history.age.kept_until:
         gang.history.age = gang.history.age._replace(kept_until=until)

@@ -17,7 +17,7 @@ _MOST_REFUSALS = 4
 
 
 def update(state: State, gang: Gang, preparing: Wait | None) -> None:
-    """A gang asks for nothing while its binds are in flight, or while its claims are being prepared."""
+    """Set `gang.demand`. A gang asks for nothing while its binds are in flight or its claims are being prepared."""
     waited = isinstance(gang.demand, Demand)
     gang.demand = None if gang.attempt and gang.attempt.in_flight else preparing or _demand_of(state, gang)
     if waited and not isinstance(gang.demand, Demand):
@@ -56,7 +56,8 @@ def _demand_of(state: State, gang: Gang) -> Demand | Wait | None:
         inside = staging.inside_min_resources(gang, pods)
         pods, tier = (inside, Tier.MINIMUM) if inside else (pods, Tier.SURPLUS)
     if total and gang.attempt:
-        # Those that it meant to bind go first, until after several refusals a surplus member is the better hope.
+        # The attempt's own pods go first. After several refusals they go last, since a surplus member is then more
+        # likely to be bound.
         owed, insists = gang.attempt.owed, gang.attempt.refusals < _MOST_REFUSALS
         pods, tier = sorted(pods, key=lambda pod: (pod.uid in owed) != insists), Tier.UNFINISHED
     elif gang.degraded:
@@ -78,7 +79,7 @@ def _demand_of(state: State, gang: Gang) -> Demand | Wait | None:
 
 
 def obstacle(state: State, pod: Pod) -> Wait | None:
-    """What keeps this one pod from being placed anywhere."""
+    """Why this one pod cannot be placed on any node, or None if nothing about the pod itself prevents it."""
     if pod.shape.invalid:
         return blocked(Reason.INVALID_SPEC, f"pod {pod.name}: {pod.shape.invalid}")
     if pod.shape.unsupported:
@@ -95,6 +96,7 @@ def _suffice(pods: dict[str, Pod], total: int, roles: dict[str, int]) -> bool:
 
 
 def _incomplete(state: State, gang: Gang, total: int, roles: dict[str, int]) -> Wait:
+    """The wait of a gang that has too few members that we can place."""
     if strays := gang.pods[Standing.STRAY]:
         stray = min(strays.values(), key=lambda pod: pod.name)
         cure = f"set schedulerName: {state.policy.scheduler_names[0]} on every member"
@@ -114,7 +116,7 @@ def _incomplete(state: State, gang: Gang, total: int, roles: dict[str, int]) -> 
 
 
 def _hints(state: State, gang: Gang, short: int) -> list[str]:
-    """Set-ups in which the missing members will never be created."""
+    """Advice for set-ups in which the missing members will never be created."""
     controllers = {traits.controller for traits in gang.pods.traits if traits.controller}
     for controller in sorted(controllers, key=lambda each: each.uid):
         stateful_set = state.stateful_sets.get(controller.uid)

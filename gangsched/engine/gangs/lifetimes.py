@@ -1,4 +1,4 @@
-"""When pods are expected to end: from what was declared, never from a guess."""
+"""Works out when assigned pods are expected to end. It uses only declared run times and deadlines, never a guess."""
 
 from gangsched.engine.gangs.spec import deadline_of
 from gangsched.engine.state.assigned_pods import NEVER, SOME_TIME, AssignedPod
@@ -8,12 +8,12 @@ from gangsched.engine.state.state import State
 
 
 def time_members(state: State, gang: Gang) -> None:
-    """Tell the departures about a gang's placed members, if they or their run time have changed."""
+    """Update the expected ends of a gang's placed members, if the members or their run time have changed."""
     spec = gang.spec
     timing = Timing(gang.pods.placings, spec.runtime, spec.declared, spec.orphaned, gang.run.started)
     if timing == gang.timing:
         return
-    # That our own start adds pods which will end is news to nobody who waits.
+    # The ends of pods that we have just started cannot help a waiting gang, so they requeue none.
     is_news = gang.timing.placings == timing.placings or not gang.attempt
     gang.timing = timing
     declared = gang.run.started + spec.declared if spec.declared else None
@@ -21,13 +21,13 @@ def time_members(state: State, gang: Gang) -> None:
         assigned = state.assigned[uid]
         if is_news:
             state.changes.note_new_end(assigned.node, assigned.queues)
-        # Pods that outlive their PodGroup, such as a finished job's parameter servers, are left over for good.
+        # Pods that outlive their PodGroup, such as a finished job's parameter servers, are not expected to end.
         if (ends := _ends(state, assigned, declared, may_end=not spec.orphaned)) != assigned.ends:
             state.assigned.set_end(assigned, ends, assigned.evicting)
 
 
 def time_pod(state: State, assigned: AssignedPod, evicting: bool) -> None:
-    """For a pod by itself: one that has no gang, or has begun to leave."""
+    """Update the expected end of one pod, without regard to a gang's run time."""
     pod, runtime = assigned.pod, assigned.pod.traits.settings.runtime
     if pod.deleted or evicting:
         ends = pod.deleted or state.now + pod.traits.grace

@@ -1,4 +1,4 @@
-"""Remembers the members that a running gang has lost, so that their room can be kept for their replacements."""
+"""Remembers the members that a running gang has lost, so that their room can be reserved for their replacements."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from gangsched.engine.state.state import State
 
 
 def note(state: State, gang: Gang, uid: str) -> None:
-    """A member that we evict is not lost."""
+    """Record the loss of a member, unless we evicted it ourselves."""
     assigned = state.assigned.get(uid)
     if assigned and not assigned.evicting:
         gang.lost[uid] = Loss(assigned.pod, assigned.node, state.now)

@@ -1,4 +1,4 @@
-"""Files each pod: which gang it belongs to, its standing there, and whether the ledger charges it."""
+"""Tracks each pod: which gang it belongs to, its standing there, and whether the ledger charges it."""
 
 import re
 
@@ -17,6 +17,7 @@ _NAMED_BY_A_CRONJOB = re.compile(r".*-\d{8}")
 
 
 def put_pod(state: State, pod: Pod) -> None:
+    """Apply a new or changed pod to the ledger and to its gang."""
     assigned = _account(state, pod)
     gang = state.gang_of.get(pod.uid)
     in_flight = gang and gang.attempt and pod.uid in gang.attempt.in_flight
@@ -45,6 +46,7 @@ def remove_pod(state: State, uid: str) -> None:
 
 
 def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
+    """Update a pod that stays in its gang. The gang is marked dirty only if the change can affect a decision."""
     was = gang.pods.standing[pod.uid]
     old = gang.pods[was][pod.uid]
     if was is standing and old.traits == pod.traits:
@@ -70,6 +72,7 @@ def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
 
 
 def gang_key(state: State, pod: Pod) -> GangKey | None:
+    """The gang to which the pod belongs, or None for another scheduler's pod that is in no gang."""
     traits, controller = pod.traits, pod.traits.controller
     if traits.group:
         return GangKey(pod.namespace, traits.group, controller.uid if controller and _is_one_run(state, pod) else "")

@@ -16,29 +16,35 @@ from gangsched.model.shapes import NodeFilter
 
 
 class Turn(NamedTuple):
-    """The lowest goes first."""
+    """A gang's sort key in the line. The lowest goes first."""
 
     tier: Tier
     lowness: int
     length: float
-    """Its run time while it is behind a reservation, where the shortest go first."""
+    """The gang's run time if a gang with the same eligible nodes has reserved, so that the shortest backfill first. It
+    is negative for a gang that goes ahead of its peers, and otherwise 0.
+    """
     queued_since: float
     gang: GangKey
 
 
 def seniority(gang: Gang) -> Turn:
+    """The gang's turn by tier, priority and age alone, regardless of reservations."""
     tier = gang.demand.tier if isinstance(gang.demand, Demand) else Tier.SURPLUS
     return Turn(tier, -gang.spec.priority, 0, gang.queued_since or 0, gang.key)
 
 
 def reserved_pools(state: State) -> frozenset[int]:
+    """The pools of the starving gangs that have reserved. See `pool_of`."""
     return frozenset(pool_of(state, state.gangs[key]) for key in state.starving)
 
 
 def turn_of(state: State, gang: Gang, reserved: frozenset[int]) -> Turn:
+    """The gang's turn in the line. `reserved` is the result of `reserved_pools`."""
     tier, lowness, length, queued_since, key = seniority(gang)
     if Purpose.VICTIMS in gang.reserved_before:
-        # First, or others would take the room that it has freed. The largest pods first, as they have least choice.
+        # The gang evicted before a restart, and goes first so that others do not take the room that it freed. Among
+        # such gangs those with the largest pods go first, since they fit on the fewest nodes.
         largest = max((sum(dict(pod.shape.requests).values()) for pod in gang.waiting.values()), default=0)
         return Turn(Tier.UNFINISHED, 0, -largest, queued_since, key)
     if Purpose.STARVING in gang.reserved_before or gang.key in state.starving:
@@ -49,14 +55,14 @@ def turn_of(state: State, gang: Gang, reserved: frozenset[int]) -> Turn:
 
 
 def goes_before(gang: Gang, queue: str, turn: Turn) -> bool:
-    """Whether it is senior to one with this queue and seniority. Priorities mean nothing across queues."""
+    """Whether the gang is senior to one with this queue and turn. Priorities are compared only within a queue."""
     if gang.spec.queue == queue:
         return seniority(gang) < turn
     return seniority(gang)._replace(lowness=0) < turn._replace(lowness=0)
 
 
 def pool_of(state: State, gang: Gang) -> int:
-    """The nodes that some waiting member is eligible for, one bit for each."""
+    """The gang's pool: the nodes that some waiting member is eligible for, as one bit for each row."""
     return pool_with(state.ledger.nodes, gang.demand.filters if isinstance(gang.demand, Demand) else frozenset())
 
 

@@ -1,4 +1,4 @@
-"""Follows a gang's run: when it began, and the largest minimum that it has met."""
+"""Tracks a gang's run: when it began, and the largest minimum that it has met."""
 
 from gangsched.engine.gangs import age, successes
 from gangsched.engine.state.gang import Gang
@@ -13,13 +13,14 @@ def begin(state: State, gang: Gang, attempt: str, backfills: bool) -> None:
 
 
 def adopt(state: State, gang: Gang, peak: int = 0, backfills_for: float | None = None) -> None:
-    """Members that an earlier process or another scheduler placed are a run all the same."""
+    """Start a run for members that were placed before a restart or by another scheduler."""
     if gang.placed and gang.run.id is None:
         name = max((pod.binding_record.run for pod in gang.placed.values() if pod.binding_record), default="")
         _set(state, gang, Run(name, min(state.assigned[uid].since for uid in gang.placed), peak, backfills_for))
 
 
 def follow(state: State, gang: Gang) -> None:
+    """End the run if no member is placed, and record an event when the gang first meets its minimum."""
     if not gang.placed:
         end(state, gang)
     elif gang.attempt:
@@ -45,6 +46,7 @@ def note_minimum_met(gang: Gang, minimum: int) -> None:
 
 
 def note_staged(gang: Gang) -> None:
+    """Record that the gang no longer reserves room for members to come."""
     gang.run = gang.run._replace(is_staged=True)
 
 

@@ -39,12 +39,12 @@ def update(state: State, gang: Gang) -> None:
 
 
 def note_status(gang: Gang, group: PodGroup) -> None:
-    """A newer version of its PodGroup that asks for the same."""
+    """Store a newer version of the gang's PodGroup, in which nothing that affects scheduling has changed."""
     gang.group = group
 
 
 def choose_group(state: State, gang: Gang) -> PodGroup | None:
-    """Ours wins a name clash. Of the others, members join the dialect that they speak."""
+    """The gang's PodGroup. If several dialects have one of that name, ours wins, and then the one that the pods use."""
     if groups := state.groups.get(gang.key[:2]):
         spoken = {pod.traits.dialect for pod in gang.pods.all()} if len(groups) > 1 else None
         spoken = spoken or {traits.dialect for traits in gang.pods.traits}
@@ -65,6 +65,7 @@ def is_ours(state: State, gang: Gang) -> bool:
 
 
 def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
+    """Merge the settings of the gang's PodGroup and of these members, and validate them."""
     group = gang.group
     settings = _merge(group.settings if group else _UNSET, {traits.settings for traits in members})
     invalid = settings.invalid
@@ -107,7 +108,7 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
         )
         obstacle = blocked(Reason.POD_GROUP_NOT_FOUND, message)
 
-    # Room that is kept for members may outlast the objects that set its timeout.
+    # A reservation for members may outlast the objects that set its timeout.
     outlives_its_source = gang.lost or (gang.placed and not group)
     return Spec(
         ours=is_ours(state, gang),

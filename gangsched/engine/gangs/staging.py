@@ -16,9 +16,10 @@ _LONGEST_START_UP = 3600
 
 
 def min_resources(gang: Gang, written: Amounts) -> Amounts:
-    """Once a member is placed it can only shrink.
+    """The minResources to use, which can only shrink once a member is placed.
 
-    Operators rewrite it whenever a pod changes, and we note each change of the hold on a pod, which would loop.
+    Operators rewrite it whenever a pod changes, and we write each change of the reservation on a pod. If it could also
+    grow, the two would trigger each other for ever.
     """
     if not gang.placed or not gang.spec.min_resources:
         return written
@@ -36,16 +37,16 @@ def lone_leader(gang: Gang, missing: int) -> Pod | None:
 def with_stand_ins(state: State, gang: Gang, leader: Pod) -> tuple[list[Pod], dict[str, int]]:
     """The leader, and a stand-in for each worker, so that room is found for them in pieces of their size."""
     workers = gang.spec.minimum - 1
-    # Without labels, since a rule that keeps leaders apart must not mistake the stand-ins for leaders.
+    # Stand-ins have no labels, so that a constraint which keeps leaders apart does not take them for leaders.
     model = replace(leader, shape=worker_shape(state, gang, leader), traits=Traits(role=TO_COME), labels={})
     stand_ins = [replace(model, uid=f"{leader.uid}+{number}") for number in range(workers)]
     return [leader, *stand_ins], {TO_COME: workers}
 
 
 def worker_shape(state: State, gang: Gang, leader: Pod) -> Shape:
-    """That of a worker that exists, or else an equal share of what minResources leaves.
+    """The shape of an existing worker, or else an equal share of what minResources leaves after the leader.
 
-    Where minResources is silent, workers are taken to be like the leader.
+    For a resource that minResources omits, workers are assumed to request as much as the leader.
     """
     if worker := min((pod for pod in gang.pods.members() if not _leads(pod)), key=lambda pod: pod.name, default=None):
         return Shape(worker.shape.requests, worker.shape.nodes, ports=worker.shape.ports)
@@ -55,13 +56,16 @@ def worker_shape(state: State, gang: Gang, leader: Pod) -> Shape:
 
 
 def first_member(gang: Gang, pods: list[Pod], roles: dict[str, int]) -> tuple[list[Pod], Amounts]:
-    """The pod that starts a gang whose minimum is 1, and what must be held beside it."""
+    """The pod that starts a gang whose minimum is 1, and what must be reserved beside it."""
     first = min((pod for pod in pods if not roles or pod.traits.role in roles), key=lambda pod: pod.created)
     return [first], _left(gang, [first])
 
 
 def rest(state: State, gang: Gang) -> tuple[Amounts, int]:
-    """What is still to be held for a gang whose first members are placed: so many pieces of this size, or 0 for any."""
+    """What must still be reserved for a gang whose first members are placed.
+
+    Returns the size of one piece and the number of pieces. With 0 pieces, it is a total that may be split in any way.
+    """
     if not gang.spec.stage:
         return _left(gang, gang.placed.values()), 0
     missing = gang.missing()[0]
@@ -88,7 +92,10 @@ def inside_min_resources(gang: Gang, pods: list[Pod], beside: Iterable[Pod] | No
 
 
 def deadline(gang: Gang) -> float:
-    """The timeout does not run while a placed member is still starting, for at most an hour."""
+    """When the reservation for members to come ends.
+
+    The timeout starts once all placed members are ready, or an hour after the gang's start if that is sooner.
+    """
     ready = max(pod.ready_at or inf for pod in gang.placed.values())
     return min(max(ready, gang.run.started), gang.run.started + _LONGEST_START_UP) + gang.spec.timeout
 

@@ -17,7 +17,7 @@ def note(gang: Gang, pod: Pod) -> None:
 
 
 def restore(gang: Gang, saved: tuple[tuple[Success, int], ...]) -> None:
-    """From a PodGroup's status, which also counts succeeded pods that have been deleted."""
+    """Restore the counts from a PodGroup's status, which also includes succeeded pods that have been deleted."""
     if not gang.pods.standing:
         gang.successes = {}
     for success, count in saved:
@@ -25,6 +25,7 @@ def restore(gang: Gang, saved: tuple[tuple[Success, int], ...]) -> None:
 
 
 def keep_credited(gang: Gang) -> None:
+    """Forget the successes that no longer count toward the minimum."""
     gang.successes = gang.credited()
 
 

@@ -1,1 +1,1 @@
-"""All that outsiders may ask of the engine. A query changes nothing, and answers with values from `model`."""
+"""The questions that other layers may ask the engine. A query changes nothing, and returns values from `model`."""

@@ -1,4 +1,4 @@
-"""What a gang would be told now if it asked for something else. No other gang gets a turn first."""
+"""What would be decided for a gang now if it asked for something else. No other gang gets a turn first."""
 
 import dataclasses
 

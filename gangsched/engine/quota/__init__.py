@@ -1,1 +1,1 @@
-"""Queues: where a gang is charged, its limits and guarantees, and whose turn it is."""
+"""Quota: the queue that a gang is charged to, that queue's limits and guarantees, and fair sharing among queues."""

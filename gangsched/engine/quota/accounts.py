@@ -21,6 +21,7 @@ ChargedTo = Callable[[State, Gang, Pod], tuple[str, ...]]
 
 
 def unavailable(state: State, name: str, namespace: str) -> Wait | None:
+    """Why a gang of this namespace cannot use the queue, or None if it can."""
     queue = state.queues.by_name.get(name)
     if queue is None:
         why = f"the GangQueue {name} does not exist"
@@ -42,7 +43,7 @@ def charge_members(state: State, gang: Gang, charged_to: ChargedTo) -> bool:
         for uid in (*gang.placed, *gang.pods[Standing.LEAVING]):
             assigned = state.assigned.get(uid)
             if assigned and not assigned.queues and state.is_ours(assigned.pod.traits.scheduler):
-                # Without limits, nothing but its binding record tells one member from another.
+                # Without limits the result depends only on the recorded queue, so members can share it.
                 recorded = assigned.pod.binding_record.queue if assigned.pod.binding_record else None
                 if state.queues.has_limits or recorded not in known:
                     known[recorded] = charged_to(state, gang, assigned.pod)
@@ -53,6 +54,7 @@ def charge_members(state: State, gang: Gang, charged_to: ChargedTo) -> bool:
 
 
 def queue_named(state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:
+    """The queue that the gang names, or the default queue if that one does not admit the pod's namespace."""
     return (gang.spec.queue if admits(state, gang.spec.queue, pod.namespace) else DEFAULT_QUEUE,)
 
 
@@ -62,7 +64,7 @@ def note_start(state: State, gang: Gang) -> None:
 
 
 def list_as_running(state: State, gang: Gang) -> None:
-    """Tell the table of assigned pods at which queue and priority the gang runs, if it does."""
+    """Record in the table of assigned pods at which queue and priority the gang runs, if it does."""
     old = state.assigned.level_of(gang.key)
     level = Level(gang.queue, gang.spec.priority) if gang.queue and gang.placed else None
     if level or old:
@@ -73,6 +75,7 @@ def list_as_running(state: State, gang: Gang) -> None:
 
 
 def admits(state: State, name: str, namespace: str) -> bool:
+    """Whether the queue exists and its namespace selector matches this namespace."""
     queue = state.queues.by_name.get(name)
     if queue is None or not queue.spec.namespace_selector:
         return queue is not None

@@ -1,4 +1,4 @@
-"""Whose turn it is among queues: weighted dominant-resource shares, from the top of the tree down."""
+"""Chooses the queue whose gang is tried next, by weighted dominant resource share from the top of the tree down."""
 
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
@@ -6,7 +6,10 @@ from gangsched.model.quantities import Tally, add
 
 
 def next_queue(state: State, heads: dict[str, float]) -> str:
-    """`heads` says since when the first gang of each competing queue has waited. Equal shares go to the older."""
+    """The queue to serve next. Of two with equal shares, the one whose first gang is older wins.
+
+    `heads` says since when the first gang of each competing queue has waited.
+    """
 
     def age(name: str) -> tuple[float, str]:
         return heads[name], name
@@ -24,7 +27,7 @@ def next_queue(state: State, heads: dict[str, float]) -> str:
 
 
 def _standing(state: State, queue: Queue) -> tuple[bool, float]:
-    """Queues below their guarantee go first, the furthest below in front."""
+    """A queue's sort key. Queues below their guarantee go first, starting with the one that is furthest below."""
     filled = max((queue.used.get(name, 0) / amount for name, amount in queue.guaranteed.items()), default=1)
     if filled < 1:
         return False, filled
@@ -33,6 +36,7 @@ def _standing(state: State, queue: Queue) -> tuple[bool, float]:
 
 
 def _own(state: State, name: str) -> tuple[bool, float]:
+    """The sort key of the gangs that sit directly in an inner queue."""
     queue = state.queues.by_name.get(name)
     used = dict(queue.used) if queue else {}
     for child in queue.children if queue else ():

@@ -10,7 +10,7 @@ from gangsched.engine.state.state import State
 
 
 def as_caps(state: State, queue: Queue, gang: Gang) -> list[limits.Cap]:
-    """The gang is within the queue's guarantee if these admit it. Firm reservations count as used."""
+    """The queue's guarantee as caps: a gang that fits under them is within it. Firm reservations count as used."""
     return limits.caps_of(state, queue, queue.guaranteed.items(), state.reservations.firm(but=gang.key))
 
 
@@ -29,12 +29,15 @@ def is_within(state: State, gang: Gang, queue: Queue) -> bool:
 
 
 def depth_within(state: State, gang: Gang) -> int:
-    """The depth of the deepest queue, at or above its own, within whose guarantee the gang is. 0 for a borrower."""
+    """The depth of the deepest queue, at or above the gang's own, whose guarantee it is within. 0 if it borrows."""
     return next((len(q.path) for q in reversed(state.queues.path(gang.spec.queue)) if is_within(state, gang, q)), 0)
 
 
 def sides(state: State, one: str, other: str) -> tuple[Queue | None, Queue | None]:
-    """The children of two queues' lowest common ancestor that lead to them. None for a queue that is that ancestor."""
+    """The two branches in which these queues compete: the children of their lowest common ancestor that lead to them.
+
+    A queue that is itself that ancestor gets None.
+    """
     paths = state.queues.path(one), state.queues.path(other)
     shared = sum(a is b for a, b in zip(*paths, strict=False))
     first, second = (path[shared] if shared < len(path) else None for path in paths)

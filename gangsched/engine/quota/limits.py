@@ -14,11 +14,13 @@ from gangsched.model.quantities import Tally
 
 
 class Cap(NamedTuple):
+    """One queue's limit or guarantee for one resource, and how much of it is left."""
+
     queue: Queue
     resource: str
     most: int
     left: int
-    """After what is used, and what other gangs hold."""
+    """`most`, minus what is used and what other gangs have reserved."""
 
     def changed_by(self, amount: int) -> "Cap":
         return Cap(self.queue, self.resource, self.most, self.left + amount)
@@ -27,7 +29,11 @@ class Cap(NamedTuple):
 def limits(
     state: State, gang: Gang, resources: list[str], reserved: list[Reservation], spare: bool = False
 ) -> list[Cap]:
-    """With `spare`, for a start now: a reservation counts only for what the pods that end in time will not give it."""
+    """The caps on these resources from the gang's queue and those above it.
+
+    Pass `spare` for a start right now. A reservation then counts only for the part that will not be freed by the pods
+    which end before its start.
+    """
     if not state.queues.has_limits:
         return []
     return [
@@ -38,12 +44,13 @@ def limits(
 
 
 def after(state: State, caps: list[Cap], gone: Mask) -> list[Cap]:
+    """The caps as they will be once the pods in `gone` have left."""
     freed = {name: state.assigned.by_queues(gone, name) for name in {cap.resource for cap in caps}}
     return [cap.changed_by(_in(state, cap.queue, freed[cap.resource])) for cap in caps]
 
 
 def exceeded(caps: list[Cap], demand: Demand) -> Cap | None:
-    """The cap that the demand breaks; if one can never admit it, that one."""
+    """A cap that the demand exceeds, or None. One that it would exceed even if nothing ran is preferred."""
     broken = [cap for cap in caps if demand.least.get(cap.resource, 0) > cap.left]
     return max(broken, key=lambda cap: is_hopeless(cap, demand), default=None)
 
@@ -53,7 +60,7 @@ def is_hopeless(cap: Cap, demand: Demand) -> bool:
 
 
 def allowance(caps: list[Cap], demand: Demand) -> Tally:
-    """What the demand's pods may take in all."""
+    """The most that the demand's pods may request in total, for each resource that has a cap."""
     rest = dict(demand.rest)
     least: Tally = {}
     for cap in caps:
@@ -67,10 +74,12 @@ def _in(state: State, queue: Queue, freed: Freed) -> int:
 
 
 def charged_to(state: State, queues: list[Queue]) -> Mask:
+    """A mask of the assigned pods that count toward any of these queues."""
     return state.assigned.accounts_where(lambda account: not set(queues).isdisjoint(state.queues.charged(account[0])))
 
 
 def _coming(state: State, queue: Queue, resource: str, after: float, until: float) -> int:
+    """How much quota the queue gets back from the pods that end between these two times."""
     assigned_pods = state.assigned
 
     def freed() -> Freed:
@@ -83,6 +92,7 @@ def _coming(state: State, queue: Queue, resource: str, after: float, until: floa
 def caps_of(
     state: State, queue: Queue, amounts: Iterable[tuple[str, int]], reserved: list[Reservation], spare: bool = False
 ) -> list[Cap]:
+    """A cap for each of these amounts, counting the reservations in the queue and below it. See `limits` for `spare`."""
     inside = [each for each in reserved if queue in state.queues.path(state.gangs[each.owner].spec.queue)]
     inside.sort(key=lambda each: each.start or 0)
     caps = []

@@ -1,6 +1,6 @@
 """A reservation with an unknown start lapses if no pod in its way ends, so that its nodes do not idle for ever.
 
-The gang then rests for as long as the reservation had lasted, and its next one is twice as patient.
+The gang may then not reserve for as long as the reservation had lasted, and its next one may last twice as long.
 """
 
 from gangsched.engine.reservation import reserve
@@ -14,11 +14,12 @@ _MOST_DOUBLINGS = 20
 
 
 def patience(gang: Gang) -> float:
+    """How many seconds the gang's reservation lasts if no pod in its way ends."""
     return float(_FIRST_PATIENCE * 2**gang.history.lapses)
 
 
 def review(state: State, gang: Gang) -> None:
-    """Also releases the plan of a gang that no longer wants to start."""
+    """Let the gang's reservation lapse if that is due, and release its plan if it no longer needs to start."""
     key, wants = gang.key, gang.wants_its_minimum
     if key in state.resting and (not wants or state.resting[key].until <= state.now):
         del state.resting[key]

@@ -1,4 +1,4 @@
-"""Room that is reserved because of a gang's own members: binds being retried, lost members, and members to come."""
+"""Reserves room for a gang's own members: for binds being retried, for lost members, and for members to come."""
 
 from gangsched.engine.capacity.access import obstacles_now
 from gangsched.engine.capacity.free import room_now
@@ -18,6 +18,7 @@ _JOB_BACK_OFF, _LONGEST_JOB_BACK_OFF = 10, 600
 
 
 def review(state: State, gang: Gang) -> None:
+    """Make, update or release the reservation that the gang's members call for."""
     if gang.preparation:
         to_come = state.reservations.get(gang.key, Purpose.MEMBERS_TO_COME)
         if to_come and to_come.deadline <= state.now:
@@ -32,7 +33,10 @@ def review(state: State, gang: Gang) -> None:
 
 
 def note_start(state: State, gang: Gang, demand: Demand, placement: Placement) -> None:
-    """The members now use the room that was reserved for them. Surplus members leave the reservations as they are."""
+    """Release the room that the starting members now use, and reserve any that is needed for members to come.
+
+    Surplus members leave the reservations as they are.
+    """
     if placement.to_come:
         deadline = state.now + gang.spec.timeout
         reserve.reserve(state, Reservation(gang.key, Purpose.MEMBERS_TO_COME, placement.to_come, deadline))
@@ -41,7 +45,10 @@ def note_start(state: State, gang: Gang, demand: Demand, placement: Placement) -
 
 
 def find_room(state: State, gang: Gang, amounts: Amounts, pieces: int) -> AmountsByNode:
-    """For so many pods of this size or, with 0, for this amount in any pieces. As much as is free in its domain."""
+    """Find free room in the gang's topology domain for `pieces` pods of this size, or for as many as fit.
+
+    If `pieces` is 0, `amounts` is a total that may be split over nodes in any way.
+    """
     ledger, members = state.ledger, sorted(gang.placed.values(), key=lambda pod: (pod.created, pod.name))
     anchors = tuple(state.assigned[pod.uid].node for pod in members)
     reach = Topology(ledger.nodes, Demand([], 0, required=gang.spec.required, anchors=anchors)).reach()

@@ -27,7 +27,10 @@ from gangsched.model.reasons import Purpose
 
 
 def choose_nodes(state: State, gang: Gang, forecast: Forecast, current: Reservation | None) -> Reservation | None:
-    """A reservation moves only if the start is no later or, where that is unknown, if fewer pods must still end."""
+    """The reservation that the gang should have, or None if it would not fit even once pods have ended.
+
+    The `current` one moves only if the start is then no later or, where the start is unknown, if fewer pods must end.
+    """
     if current and _cannot_improve(state, forecast, current):
         return _reservation(state, gang, forecast, Placement(current.members), current.start, current, current.amounts)
     times, ends = forecast.known_times(), forecast.ends
@@ -53,7 +56,7 @@ def choose_nodes(state: State, gang: Gang, forecast: Forecast, current: Reservat
 
 
 def _cannot_improve(state: State, forecast: Forecast, current: Reservation) -> bool:
-    """Most ends and starts leave a known start as it is, and counting shows that without a search."""
+    """Whether counting shows that a search would find nothing better. Most changes leave a known start as it is."""
     placer, demand, start = forecast.placer, forecast.placer.demand, current.start
     if start is None or current.demand != demand.signature or len(demand.pod_sets) > 1:
         return False
@@ -75,12 +78,13 @@ def _cannot_improve(state: State, forecast: Forecast, current: Reservation) -> b
 
 
 def _still_serves(state: State, forecast: Forecast, current: Reservation) -> bool:
+    """Whether the demand will still fit on the reserved nodes once the pods that are expected to end have ended."""
     placer, footprint, ending = forecast.placer, current.on(state.ledger.nodes), forecast.ends <= SOME_TIME
     if current.demand != placer.demand.signature or len(footprint.rows) < len(current.amounts):
         return False
     if not forecast.covers(footprint, ending):
         return False
-    # Its nodes may have been tainted since, or taken a pod that its rules do not allow.
+    # The nodes may since have been tainted, or have taken a pod that the gang's constraints do not allow.
     elsewhere = np.full(len(placer.pool), 1e8)
     elsewhere[footprint.rows] = 0
     placement = forecast.solve(ending, elsewhere)
@@ -91,7 +95,7 @@ def _still_serves(state: State, forecast: Forecast, current: Reservation) -> boo
 
 
 def _busy_first(state: State, forecast: Forecast, current: Reservation | None) -> Floats:
-    """Nodes that are busy until the start cost nobody anything. Among equals, stay."""
+    """Node costs that prefer busy nodes, since reserving those idles nothing, and then the nodes already reserved."""
     placer = forecast.placer
     bias = np.where(slots(forecast.now.room, placer.demand.pod_sets[0].shape.requests, placer.pool) > 0, 4.0, 0.0)
     if current:
@@ -109,7 +113,7 @@ def _fewest_must_end(state: State, forecast: Forecast) -> Placement | None:
     turn[ending[order]] = np.arange(len(order)) - np.searchsorted(rows[order], rows[order]) + 1
     most = int(np.nanmax(turn, initial=0))
 
-    # Nodes that hold a member already come first, then those on which few pods are left.
+    # Nodes with room for a member come first, then those on which few pods are left.
     free = slots(forecast.now.room, placer.demand.pod_sets[0].shape.requests, placer.pool) > 0
     bias = 3.0 * np.bincount(rows, minlength=len(free)) / (most + 1) + 5.0 * ~free
     found = forecast.first(range(1, most + 1), lambda count: turn <= count, bias)
@@ -117,7 +121,7 @@ def _fewest_must_end(state: State, forecast: Forecast) -> Placement | None:
 
 
 def _sizes(state: State, forecast: Forecast, chosen: Ints) -> Floats:
-    """How much of the demand each of these tenants stands in the way of."""
+    """The size of each of these assigned pods, as a share of what the demand needs."""
     least = forecast.placer.demand.least
     shares = (state.assigned.asks(name)[chosen] / float(amount) for name, amount in least.items())
     return sum(shares, np.zeros(len(chosen)))
@@ -136,6 +140,7 @@ def _must_end(state: State, forecast: Forecast, held: AmountsByNode) -> int:
 
 
 def _shortages(state: State, forecast: Forecast, held: AmountsByNode) -> AmountsByNode:
+    """How much of these amounts is not yet free, for each node that lacks some."""
     index = state.ledger.nodes.index
     short = {
         node: {

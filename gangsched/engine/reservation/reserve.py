@@ -1,7 +1,6 @@
-"""Makes and releases reservations. Nothing else writes them.
+"""Makes and releases reservations. No other module writes them.
 
-A gang's reservations are for the members that it needs next, so a new one takes the place of the others unless it is
-told to stand beside them.
+All of a gang's reservations are for the members that it needs next, so a new one normally replaces the others.
 """
 
 from collections.abc import Collection
@@ -14,10 +13,13 @@ from gangsched.model.groups import GangKey
 from gangsched.model.reasons import Purpose
 
 PLANS = (Purpose.STARVING, Purpose.VICTIMS)
-"""These come from decisions, and last while the gang wants its minimum. The others follow from its members."""
+"""A gang's plan is a reservation with one of these purposes. A decision makes it, and it lasts while the gang needs its
+minimum. Reservations with other purposes follow from the state of the gang's members.
+"""
 
 
 def reserve(state: State, reservation: Reservation, beside: Collection[Purpose] = ()) -> None:
+    """Store the reservation. It replaces the owner's others, except those whose purpose is in `beside`."""
     owner, reservations = reservation.owner, state.reservations
     superseded = reservations.purposes(owner) - {reservation.purpose, *beside}
     if superseded or reservation != reservations.get(owner, reservation.purpose):
@@ -35,7 +37,7 @@ def has_plan(state: State, gang: Gang) -> bool:
 
 
 def release_plan(state: State, gang: Gang) -> bool:
-    """Returns whether there was one. Evictions that were ordered for it are called off where they can be."""
+    """Release the gang's plan, and return whether it had one. Its evictions are cancelled where that is possible."""
     if not has_plan(state, gang):
         return False
     preemption = state.reservations.get(gang.key, Purpose.VICTIMS)

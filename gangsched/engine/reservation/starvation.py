@@ -1,6 +1,6 @@
-"""No starvation: a gang that has waited long enough reserves nodes, since reordering the line would free nothing.
+"""Prevents starvation: a gang that has waited long enough reserves nodes, so that smaller gangs stop taking them.
 
-This says whose turn it is. `reserved_nodes.py` chooses the nodes.
+This module decides whose turn it is to reserve. `node_choice.py` chooses the nodes.
 """
 
 import numpy as np
@@ -24,6 +24,7 @@ from gangsched.engine.state.state import State
 
 
 def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Reserve | Wait:
+    """Reserve nodes for a gang that can neither start nor evict, or add to its wait why it does not."""
     demand, current = placer.demand, state.starving.get(gang.key)
     if not current and state.now < (old_enough := _old_enough_at(state, gang, demand)):
         return wait.also(TooYoungToReserve(old_enough), retry_at=old_enough)
@@ -40,15 +41,16 @@ def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Res
         return Reserve(reservation, wait, obstacles.displaced(state, reservation.amounts, pool))
     if closed is not None and _would_fit_without_rivals(state, gang, placer):
         return wait.also(PodsMustEnd(is_local, contends=True) if rivals else NotItsTurnToReserve())
-    # It would not fit even once all that is expected to end has ended, and a stuck gang must block nobody.
+    # The gang would not fit even after every expected end. It reserves nothing, so that it blocks nobody.
     return wait.also(PodsMustEnd(is_local))
 
 
 def is_its_turn(state: State, queue: str, turn: Turn, pool: int, rivals: list[Reservation]) -> bool:
-    """One gang at a time reserves among those with the same eligible nodes, and the older go first."""
+    """Whether a gang may reserve now. Among gangs with the same eligible nodes only one does, and the older go first."""
     if any(pool_of(state, state.gangs[each.owner]) == pool for each in rivals):
         return False
-    # Otherwise two streams of gangs, each on half of the nodes, could take turns for ever before one that needs all.
+    # A senior gang that waits to reserve some of these nodes goes first. Without that, two streams of gangs, each on
+    # half of the nodes, could take turns for ever ahead of a gang that needs them all.
     contenders = (state.gangs[key] for key in state.contenders if key != turn.gang)
     return not any(goes_before(other, queue, turn) and pool_of(state, other) & pool for other in contenders)
 
@@ -73,9 +75,10 @@ def _old_enough_at(state: State, gang: Gang, demand: Demand) -> float:
 
 
 def _better_entitled(state: State, gang: Gang, demand: Demand, obstacles: Obstacles) -> list[Reservation]:
-    """Reservations that it may start in, by its priority, but not take over, since a guarantee would take them back.
+    """The reservations that yield to the gang's start, but whose owners are deeper within a guarantee.
 
-    Otherwise one would go round for ever between the urgent borrowers and the plain gangs of two queues.
+    The gang may not take these over, because the guarantee would take them back. A reservation would then pass for ever
+    between the high-priority borrowers and the ordinary gangs of two queues.
     """
     return [
         reservation
@@ -87,7 +90,7 @@ def _better_entitled(state: State, gang: Gang, demand: Demand, obstacles: Obstac
 
 
 def _closed_nodes(state: State, rivals: list[Reservation]) -> Mask | None:
-    """No node is reserved for two starving gangs, and none while it rests after a lapse."""
+    """The nodes that the gang may not reserve: those of other starving gangs, and those of a recent lapse."""
     if not rivals and not state.resting:
         return None
     nodes = state.ledger.nodes

@@ -1,4 +1,4 @@
-"""Arrays with one entry per row of the node table, and the fit count on which all placement rests."""
+"""Arrays with one entry per row of the node table, and the count of how many pods fit on each node."""
 
 from typing import Any
 
@@ -12,19 +12,19 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Table = NDArray[Any]
-"""With named columns."""
+"""A structured array, whose columns have names."""
 
 Room = dict[str, Ints]
-"""Per resource, how much each node has to give. Negative where another scheduler has overfilled it."""
+"""How much of each resource each node has free. It is negative where another scheduler has overfilled the node."""
 
 LARGEST = 2**63 - 1
-"""Sums are exact Python integers. Only their copies in arrays are cut to this, which no node can exceed."""
+"""The engine's sums are exact Python integers. Their copies in arrays are clamped to this, which no node exceeds."""
 
 _FEWEST_SIFTED = 500
 
 
 def slots(room: Room, requests: Amounts, mask: Mask) -> Ints:
-    """How many pods with these requests each node in the mask holds."""
+    """How many pods with these requests fit on each node in the mask."""
     count = mask * np.int64(MAX_MEMBERS)
     for name, amount in requests:
         if amount > LARGEST:
@@ -34,14 +34,14 @@ def slots(room: Room, requests: Amounts, mask: Mask) -> Ints:
 
 
 def holds_one(room: Room, requests: Amounts, mask: Mask) -> Ints:
-    """As `slots`, but at most 1, which needs no division."""
+    """1 for each node in the mask on which such a pod fits, and 0 elsewhere. Unlike `slots`, it needs no division."""
     for name, amount in requests:
         mask = mask & (room[name] >= amount)
     return mask.astype(np.int64)
 
 
 def per_domain(codes: Ints, values: Ints | Floats | Mask, domains: int) -> Floats:
-    """Sum the nodes' values by domain. Nodes with the code -1 belong to none."""
+    """Sum the nodes' values by topology domain. A node with the code -1 belongs to no domain."""
     if domains == 1:
         return np.array([np.add.reduce(values * (codes == 0), dtype=float)])
     if len(values) > _FEWEST_SIFTED and np.count_nonzero(values) < len(values) // 4:
@@ -51,5 +51,5 @@ def per_domain(codes: Ints, values: Ints | Floats | Mask, domains: int) -> Float
 
 
 def summable(amounts: Ints) -> Ints:
-    """As Python's integers, if a sum of them could exceed 64 bits."""
+    """The same amounts, converted to Python integers if their sum could overflow 64 bits."""
     return amounts if amounts.max(initial=0) < LARGEST // (len(amounts) + 1) else amounts.astype(object)

@@ -1,7 +1,7 @@
-"""The one table of pods that use room.
+"""The table of all pods that use room on a node. Only this module writes it.
 
-Each pod has a slot, and most of what is known about it is kept in arrays by slot. So "suppose that these pods are
-gone" is a mask over the slots, and the room that this frees is one sum. Only this module writes the table.
+Each pod has a slot, which is its index in the table's arrays. "Suppose that these pods are gone" is therefore a mask
+over the slots, and the room that they would free is one sum.
 """
 
 from collections.abc import Callable, Iterable
@@ -22,18 +22,18 @@ from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 
 SOME_TIME = inf
-"""The end of a pod that is expected to end, but has not said when."""
+"""The end time of a pod that is expected to end, but has not declared when."""
 NEVER = nan
-"""The end of a pod that is not expected to end. No comparison selects it."""
+"""The end time of a pod that is not expected to end. It is NaN, so that every comparison with it is false."""
 
 VICTIM_COLUMNS = np.dtype(
     [
-        ("rank", np.int64),  # Its place in its gang, whose minimum comes before the surplus members.
+        ("rank", np.int64),  # The pod's position in its gang. The minimum comes before the surplus members.
         ("started", float),
         ("queued_since", float),
         ("is_minimum", np.bool_),
-        ("stays", np.bool_),  # It is never a victim.
-        ("is_alike", np.bool_),  # Any member of its gang could be the surplus.
+        ("stays", np.bool_),  # The pod may never be evicted.
+        ("is_alike", np.bool_),  # The gang's members are interchangeable, so any of them can be the surplus.
     ],
     align=True,
 )
@@ -54,28 +54,33 @@ Freed = list[tuple[tuple[str, ...], int]]
 
 @dataclass(slots=True, eq=False)
 class AssignedPod:
-    """A pod that uses room: any scheduler's, terminating or not, and ours from the moment we decide to bind it."""
+    """A pod that uses room on a node, whichever scheduler bound it, and even while it terminates.
+
+    A pod of ours counts from the moment we decide to bind it, like kube-scheduler's assumed pods.
+    """
 
     pod: Pod
     node: str
     since: float
     queues: tuple[str, ...] = ()
-    """Where it is charged: one queue, none for another scheduler's pod, and several where the records disagree."""
+    """The queues that it is charged to: usually one, none for another scheduler's pod, and several if the records that
+    were found at a restart disagree.
+    """
     level: Level | None = None
-    """Set while it is a placed member of a gang of ours."""
+    """This is set only while the pod is a placed member of one of our gangs."""
     evicting: bool = False
     ends: float = NEVER
     slot: int = -1
 
 
 class AssignedPods(dict[str, AssignedPod]):
-    """By UID."""
+    """The assigned pods by UID, with their columns as arrays that are indexed by slot."""
 
     def __init__(self, nodes: Nodes) -> None:
         super().__init__()
         self._nodes = nodes
         self.on_node: dict[str, dict[str, AssignedPod]] = {}
-        """By node name, since pods can outlive their node or be seen before it."""
+        """The key is the node's name and not its row, since a pod can outlive its node or be seen before it."""
         self.by_slot: dict[int, AssignedPod] = {}
         self._vacant: list[int] = []
 
@@ -83,25 +88,25 @@ class AssignedPods(dict[str, AssignedPod]):
         """Each pod's row in the node table, or -1."""
         self.ends: Floats = np.zeros(0)
         self.leaving: Mask = np.zeros(0, np.bool_)
-        """Those that terminate, or that we are evicting."""
+        """Which pods are terminating, or are being evicted by us."""
         self._accounts: Ints = np.zeros(0, np.int64)
         self._account_codes: Codes[Account] = Codes()
         self._asks: dict[str, Ints] = {}
         self.derived = Memo(256)
-        """What depends on these columns alone."""
+        """Caches results that depend only on the columns above."""
 
         self.levels: dict[str, dict[int, int]] = {}
         """How many of our gangs run, by queue and priority."""
         self._level_of: dict[GangKey, Level] = {}
         self.undescribed: dict[GangKey, None] = {}
-        """Running gangs whose `VICTIM_COLUMNS` are out of date. They are filled in when somebody looks for victims."""
+        """The running gangs whose `VICTIM_COLUMNS` are out of date. A search for victims fills them in first."""
         self._victim_columns: Table = np.zeros(0, VICTIM_COLUMNS)
         self._first: Ints = np.zeros(0, np.int64)
         """The slot of the first pod of each pod's gang, or -1."""
         self._gangs: SortedList[tuple[GangKey, int]] = SortedList()
-        """The gangs that are described, each with the slot of its first pod."""
+        """The gangs whose `VICTIM_COLUMNS` are up to date, each with the slot of its first pod."""
         self.derived_from_gangs = Memo(8)
-        """What depends on the running gangs and the queues alone."""
+        """Caches results that depend only on the running gangs and the queues."""
 
     def add(self, assigned: AssignedPod) -> None:
         if not self._vacant:
@@ -118,13 +123,13 @@ class AssignedPods(dict[str, AssignedPod]):
         self._vacant.append(assigned.slot)
 
     def move(self, assigned: AssignedPod, pod: Pod, node: str) -> None:
-        """Its requests, its node or that node's row have changed."""
+        """Rewrite a pod's columns after its requests, its node or that node's row have changed."""
         self._erase(assigned)
         assigned.pod, assigned.node = pod, node
         self._write(assigned)
 
     def set_pod(self, assigned: AssignedPod, pod: Pod) -> None:
-        """A newer version that asks for the same."""
+        """Store a newer version of the pod. It must have the same requests."""
         assigned.pod = pod
 
     def set_end(self, assigned: AssignedPod, ends: float, evicting: bool) -> None:
@@ -147,7 +152,7 @@ class AssignedPods(dict[str, AssignedPod]):
         return self._level_of.get(gang)
 
     def set_gang(self, gang: GangKey, level: Level | None, placed: Iterable[str]) -> None:
-        """A gang that runs, or ran until now, has changed."""
+        """Record a change to a running gang. `level` is None if the gang has stopped running."""
         if old := self._level_of.pop(gang, None):
             self.levels[old.queue][old.priority] -= 1
             if not self.levels[old.queue][old.priority]:
@@ -172,7 +177,7 @@ class AssignedPods(dict[str, AssignedPod]):
             self._first[slot], self._victim_columns[slot] = slots[0], row
 
     def by_gang(self) -> tuple[list[GangKey], Ints, Table]:
-        """The running gangs in the order of their keys, and the slots and `VICTIM_COLUMNS` of their pods in turn."""
+        """The running gangs in the order of their keys, then their pods' slots and `VICTIM_COLUMNS`, gang by gang."""
         place = np.zeros(len(self.rows), np.int64)
         place[np.fromiter(map(itemgetter(1), self._gangs), np.int64)] = np.arange(len(self._gangs))
         members = np.flatnonzero(self._first >= 0)
@@ -183,11 +188,11 @@ class AssignedPods(dict[str, AssignedPod]):
         return list(map(itemgetter(0), self._gangs)), slots, self._victim_columns.take(slots)
 
     def place_of(self, gang: GangKey) -> int:
-        """Where among the gangs of `by_gang` it is, or would be."""
+        """The index that the gang has, or would have, in the list that `by_gang` returns."""
         return self._gangs.bisect_left((gang, -1))
 
     def by_level(self, value: Callable[[Level], int], slots: Ints) -> Ints:
-        """A number for each of these pods that depends on its level alone."""
+        """Apply `value` to the level of the pod in each of these slots. A pod without a level gets 0."""
         values = [value(level) if level else 0 for _, level in self._account_codes.values]
         return np.array(values, np.int64).take(self._accounts.take(slots))
 
@@ -196,6 +201,7 @@ class AssignedPods(dict[str, AssignedPod]):
         return self.derived("some leave", lambda: bool(self.leaving.any()))
 
     def asks(self, resource: str) -> Ints:
+        """How much of the resource the pod in each slot requests."""
         return self._asks[resource] if resource in self._asks else np.zeros(len(self.rows), np.int64)
 
     def where(self, chosen: Mask) -> list[AssignedPod]:
@@ -205,18 +211,19 @@ class AssignedPods(dict[str, AssignedPod]):
         return self.derived("leavers", lambda: self.where(self.leaving))
 
     def mask_of(self, uids: Iterable[str]) -> Mask:
-        """Those of these pods whose nodes exist."""
+        """A mask of these pods, leaving out those whose node does not exist."""
         found = np.zeros(len(self.rows), np.bool_)
         found[[self[uid].slot for uid in uids]] = True
         return found & (self.rows >= 0)
 
     def accounts_where(self, holds: Callable[[Account], bool]) -> Mask:
-        """The pods on nodes that exist whose accounts pass a test."""
+        """A mask of the pods whose account passes the test, leaving out those whose node does not exist."""
         passing = np.array([*map(holds, self._account_codes.values), False], np.bool_)
         found: Mask = passing.take(self._accounts) & (self.rows >= 0)
         return found
 
     def by_queues(self, gone: Mask, resource: str) -> Freed:
+        """How much of the resource the pods in `gone` request, summed by the queues that they are charged to."""
         if not len(slots := gone.nonzero()[0]):
             return []
         asks, accounts = summable(self.asks(resource).take(slots)), self._account_codes.values
@@ -225,6 +232,7 @@ class AssignedPods(dict[str, AssignedPod]):
         return [(account[0], amount) for account, amount in zip(accounts, sums.tolist(), strict=True) if amount]
 
     def freed(self, gone: Mask, resources: list[str]) -> Room:
+        """The room that each node gains if the pods in `gone` leave."""
         slots = gone.nonzero()[0]
         rows = self.rows.take(slots)
         room = {name: np.zeros(len(self._nodes.rows), np.int64) for name in resources}
@@ -233,6 +241,7 @@ class AssignedPods(dict[str, AssignedPod]):
         return room
 
     def between(self, after: float, until: float) -> Mask:
+        """A mask of the pods that are expected to end after `after` and no later than `until`."""
         return self.derived(("between", after, until), lambda: (self.ends > after) & (self.ends <= until))
 
     def freed_between(self, after: float, until: float, resource: str) -> Ints:
@@ -261,7 +270,7 @@ class AssignedPods(dict[str, AssignedPod]):
         self.derived.clear()
 
     def _add_column(self, resource: str) -> None:
-        """The columns of resources that nobody asks for any more are dropped at the same time."""
+        """Add a column for a resource, and drop those of resources that no pod requests any more."""
         self._asks = {name: asks for name, asks in self._asks.items() if asks.any()}
         self._asks[resource] = np.zeros(len(self.rows), np.int64)
 
@@ -276,7 +285,7 @@ class AssignedPods(dict[str, AssignedPod]):
 
 
 class Gone:
-    """A mask over the slots, as the set of UIDs that constraints ask about."""
+    """Presents a mask over the slots as a set of pod UIDs, which is the form that constraints take."""
 
     def __init__(self, table: AssignedPods, mask: Mask) -> None:
         self._table, self._mask = table, mask

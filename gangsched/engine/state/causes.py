@@ -1,4 +1,7 @@
-"""Why a gang waits, as data. `pending/hints.py` says what could end each cause, and `status/messages.py` words it."""
+"""The causes for which a gang waits, as data.
+
+`pending/requeue_hints.py` says which changes could end each cause, and `status/messages.py` puts it into words.
+"""
 
 from typing import ClassVar, TypeVar
 
@@ -11,35 +14,37 @@ from gangsched.model.reasons import Purpose, Reason
 
 
 class Cause(Struct, frozen=True):
-    pass
+    """One reason why a gang cannot start, evict or reserve."""
 
 
 C = TypeVar("C", bound=Cause)
 
 
 class Need(Struct, frozen=True):
-    """What the gang asks for or, where one of its pod sets is at fault, what that asks for."""
+    """What the gang asks for. If one pod set is the reason why it does not fit, this describes only that pod set."""
 
     count: int
     requests: Amounts
-    """Of each pod or, with several shapes, the least of all together."""
+    """The requests of one pod. With several shapes, it is the least that the pods need in total."""
     shapes: int
     role: str
     is_surplus: bool
     rest: Amounts
     topology: str | None
     has_domain: bool
-    """Whether placed members have settled its domain of that topology."""
+    """Whether members that are already placed have fixed which domain of `topology` the gang must use."""
 
 
 class Fit(Struct, frozen=True):
+    """How many of the needed pods do fit, in which topology domain, and what limits that number."""
+
     count: int | None
-    """None where each pod set fits, but not all together."""
+    """This is None if each pod set fits by itself, but they do not fit together."""
     domain: str | None
     limited_by: str | None
 
 
-# The first cause of a wait is one of these. It gives the reason.
+# The main cause of a wait is one of the following. It determines the reason in the gang's status.
 
 
 class Blocked(Cause, frozen=True):
@@ -50,13 +55,15 @@ class Blocked(Cause, frozen=True):
 
 
 class BindsRetried(Cause, frozen=True):
+    """A bind was refused, and is retried until the attempt times out."""
+
     reason: ClassVar[Reason] = Reason.BIND_FAILED
     why: str
     until: float
 
 
 class BackedOff(Cause, frozen=True):
-    """Its last binds or volumes failed."""
+    """The gang is backing off, because its last binds or volumes failed."""
 
     reason: Reason
     why: str
@@ -64,6 +71,8 @@ class BackedOff(Cause, frozen=True):
 
 
 class VolumesPending(Cause, frozen=True):
+    """The gang has a placement, and waits for this claim and for `others` more to be bound."""
+
     reason: ClassVar[Reason] = Reason.WAITING_FOR_VOLUMES
     claim: str
     volume: str | None
@@ -73,6 +82,8 @@ class VolumesPending(Cause, frozen=True):
 
 
 class OverLimit(Cause, frozen=True):
+    """The gang needs more than is left of a queue's limit."""
+
     reason: ClassVar[Reason] = Reason.QUOTA_EXCEEDED
     queue: str
     resource: str
@@ -82,6 +93,8 @@ class OverLimit(Cause, frozen=True):
 
 
 class LargerThanLimit(Cause, frozen=True):
+    """The gang needs more than a queue's whole limit."""
+
     reason: ClassVar[Reason] = Reason.QUOTA_EXCEEDED
     queue: str
     resource: str
@@ -90,7 +103,7 @@ class LargerThanLimit(Cause, frozen=True):
 
 
 class LimitUsedUpAhead(Cause, frozen=True):
-    """It waits for room, but the gangs before it will use up its queue's limit. Only status says this."""
+    """The gang waits for room, but the gangs ahead of it will use up its queue's limit. Only status uses this cause."""
 
     reason: ClassVar[Reason] = Reason.QUOTA_EXCEEDED
     queue: str
@@ -108,40 +121,44 @@ class LargerThanCluster(Cause, frozen=True):
     reason: ClassVar[Reason] = Reason.EXCEEDS_CLUSTER
     need: Need
     fit: Fit | None
-    """None where no node could count at all."""
+    """This is None if the cluster has no nodes, or none with the required topology label."""
     nodes: str | None
-    """What is the matter with the nodes that do not count."""
+    """Says why the other nodes cannot be used."""
 
 
 class SearchGaveUp(Cause, frozen=True):
+    """The placement search used up its budget, so a placement may exist all the same."""
+
     reason: ClassVar[Reason] = Reason.NO_PLACEMENT_FOUND
     need: Need
     paused_until: float | None
-    """Until then nothing wakes the gang, since its search is costly."""
+    """Nothing requeues the gang before this time, because its search is costly."""
 
 
 class RoomReserved(Cause, frozen=True):
-    """It would fit but for this reservation."""
+    """The gang would fit if other gangs had reserved nothing. This names the reservation that is most in its way."""
 
     reason: ClassVar[Reason] = Reason.BEHIND_RESERVATION
     owner: GangKey
     purpose: Purpose
     until: float | None
-    """The reservation's deadline or, for a starving gang, its start if that is known."""
+    """The reservation's deadline. For a starving gang's reservation it is the expected start, if that is known."""
     backfill: tuple[int, float] | None
     """The longest run time with which the gang could backfill, and until when that is so."""
 
 
 class VictimsLeave(Cause, frozen=True):
+    """The gang starts once its victims, or pods that were terminating already, have left."""
+
     reason: ClassVar[Reason] = Reason.PREEMPTING
     owners: str
     evicted: int = 0
-    """0 where the pods were leaving anyway."""
+    """How many pods were evicted for the gang. It is 0 if they were leaving anyway."""
     reasons: frozenset[EvictionReason] = frozenset()
 
 
 class EvictedInVain(Cause, frozen=True):
-    """The room that it freed is not coming after all."""
+    """The gang has evicted pods, but will not get the room that it counted on."""
 
     reason: ClassVar[Reason] = Reason.PREEMPTING
     why: str
@@ -163,11 +180,11 @@ Main = (
     | EvictedInVain
 )
 
-# Why it cannot start, in more detail.
+# These further causes say in more detail why the gang cannot start.
 
 
 class NeedsRoomAnywhere(Cause, frozen=True):
-    """Room on any node could help, since it needs an amount in any pieces, or quota limits its choice of members."""
+    """Room on any node could help: the gang needs an amount in any pieces, or quota limits its choice of members."""
 
 
 class OtherPodsForbid(Cause, frozen=True):
@@ -175,73 +192,86 @@ class OtherPodsForbid(Cause, frozen=True):
 
 
 class VolumesForbid(Cause, frozen=True):
-    """Such a constraint would rule it out even on an empty cluster."""
+    """A constraint between pods or on volumes would rule the gang out even on an empty cluster."""
 
 
 class TooLongToBackfill(Cause, frozen=True):
-    pass
+    """The gang has a run time, but may not backfill the reservations in its way."""
 
 
 class ReserverMayYield(Cause, frozen=True):
-    """A starving gang in its way would yield to it, were that gang to become a borrower."""
+    """A reservation in the gang's way may yield to it, if its owner's queue comes to exceed its guarantee."""
 
 
-# Why it evicts nobody.
+# These say why the gang evicts nobody.
 
 
 class EvictionsPaused(Cause, frozen=True):
+    """The gang is backing off, because its last evictions did not start it."""
+
     why: str
     until: float
 
 
 class PodsLeaveAnyway(Cause, frozen=True):
-    """It will fit once they have left, but has no right to keep their room."""
+    """The gang will fit once terminating pods have left, but has no right to reserve their room."""
 
 
 class DryRunOnly(Cause, frozen=True):
+    """The gang would evict these pods, but preemption is set to `dry-run`."""
+
     evicted: int
     owners: str
 
 
 class TooFewVictims(Cause, frozen=True):
-    pass
+    """Evicting every pod that the gang may evict would not start it."""
 
 
 class VictimsProtected(Cause, frozen=True):
-    """Some are covered by a guarantee, or are still being bound."""
+    """Some possible victims are covered by a guarantee, or are still being bound."""
 
 
 class BudgetForbids(Cause, frozen=True):
+    """A PodDisruptionBudget forbids evictions that might start the gang."""
+
     budget: str
 
 
 class VictimsOutrank(Cause, frozen=True):
-    pass
+    """The gang may not displace victims that a guarantee covers while another gang is owed its guarantee."""
 
 
-# Why it reserves nothing, or what its reservation waits for.
+# These say why the gang reserves nothing, or what its reservation waits for.
 
 
 class TooYoungToReserve(Cause, frozen=True):
+    """The gang may not reserve yet: it has not waited long enough, or its last reservation has just lapsed."""
+
     until: float
 
 
 class NotItsTurnToReserve(Cause, frozen=True):
-    pass
+    """Another gang has reserved among the same nodes or is next to, or the nodes are open to all after a lapse."""
 
 
 class PodsMustEnd(Cause, frozen=True):
+    """The gang cannot start until running pods end."""
+
     is_local: bool
-    """Whether only the pods on its own nodes or in its own quota matter."""
+    """Whether only the pods on the gang's eligible nodes or in its quota matter."""
     contends: bool = False
-    """Whether it is its turn to reserve, but gangs with other eligible nodes have reserved some that it needs."""
+    """Whether it is the gang's turn to reserve, but gangs with other eligible nodes have reserved some that it needs.
+    """
 
 
 class Wait(Struct, frozen=True):
+    """The decision that a gang waits, with all the causes."""
+
     main: Main
     others: tuple[Cause, ...] = ()
     retry_at: float | None = None
-    """When time alone may change the decision. Any change to the gang itself also brings a new one."""
+    """When to decide again even if nothing happens. Any change to the gang itself also brings a new decision."""
 
     @property
     def reason(self) -> Reason:
@@ -249,7 +279,7 @@ class Wait(Struct, frozen=True):
 
     @property
     def is_hopeless(self) -> bool:
-        """Whether no pod's leaving could end it."""
+        """Whether the gang could not start even if every running pod left."""
         return isinstance(self.main, LargerThanCluster | LargerThanLimit)
 
     @property
@@ -261,6 +291,7 @@ class Wait(Struct, frozen=True):
         return isinstance(self.main, SearchGaveUp) and now < (self.main.paused_until or 0)
 
     def also(self, *causes: Cause, retry_at: float | None = None) -> "Wait":
+        """A copy with these further causes, and with the earlier of the two retry times."""
         return Wait(self.main, self.others + causes, min(filter(None, (self.retry_at, retry_at)), default=None))
 
     def find(self, kind: type[C]) -> C | None:

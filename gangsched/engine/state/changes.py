@@ -1,4 +1,4 @@
-"""What has happened since the sleeping gangs were last looked at. A gang sleeps until a change that could help it."""
+"""What has changed since the sleeping gangs were last checked. A gang sleeps until a change that could help it."""
 
 from enum import IntEnum, auto
 
@@ -6,8 +6,10 @@ from gangsched.engine.state.nodes import Nodes
 
 
 class Change(IntEnum):
+    """A kind of change, like kube-scheduler's cluster events. Requeue hints are stated in these terms."""
+
     FIT = auto()
-    """Room was freed on a node that now holds one of the gang's members."""
+    """Room was freed on a node on which one of the gang's members now fits."""
     ROOM = auto()
     """Room was freed anywhere."""
     NODES = auto()
@@ -20,12 +22,12 @@ class Change(IntEnum):
     QUEUES = auto()
     """The queues have changed, or a running gang's priority."""
     COVER = auto()
-    """Gangs have started, stopped or stopped waiting, which can change whom a guarantee covers and who is owed."""
+    """A gang has started, stopped or stopped waiting. That can change which gangs a guarantee covers or is owed to."""
     BUDGETS = auto()
     STORAGE = auto()
     """A volume, a class, a capacity or an attach limit changed."""
     TAKEN = auto()
-    """Room or a turn to reserve was taken. This helps nobody, but can spare a decision."""
+    """Room or a turn to reserve was taken. This helps no gang, but can make a decision unnecessary."""
 
 
 class Changes:
@@ -35,7 +37,9 @@ class Changes:
         self.freed: set[int] = set()
         """The rows of the nodes that have gained room."""
         self.departed: set[tuple[str, tuple[str, ...] | None]] = set()
-        """The node and queues of each pod that has left or has a new expected end. Released room has no queues."""
+        """The node and queues of each pod that has left or has a new expected end. A released reservation has no
+        queues.
+        """
 
     def __bool__(self) -> bool:
         return bool(self.kinds)
@@ -44,7 +48,7 @@ class Changes:
         self.kinds.add(kind)
 
     def note_freed(self, node: str, queues: tuple[str, ...] | None = None) -> None:
-        self.kinds.add(Change.ROOM)  # Even if the node is gone, since quota is freed too.
+        self.kinds.add(Change.ROOM)  # This counts even if the node is gone, since quota is freed too.
         self.departed.add((node, queues))
         if (row := self._nodes.index.get(node)) is not None:
             self.freed.add(row)

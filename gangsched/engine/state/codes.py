@@ -1,4 +1,4 @@
-"""Small numbers for values, so that an array can hold them."""
+"""Gives each distinct value a small integer code, so that a numeric array can stand for the values."""
 
 from collections.abc import Hashable
 from typing import Generic, TypeVar
@@ -11,13 +11,13 @@ K = TypeVar("K", bound=Hashable)
 class Codes(Generic[K]):
     def __init__(self) -> None:
         self.values: list[K] = []
-        """By code. A code that is no longer in use keeps its last value until it is given out again."""
+        """The value of each code. A code that is no longer in use keeps its last value until it is given out again."""
         self._codes: dict[K, int] = {}
         self._vacant: list[int] = []
         self._sweep_at = 16
 
     def of(self, value: K, in_use: Ints) -> int:
-        """`in_use` is the array that holds these codes. Those that it lacks are taken back now and then."""
+        """The value's code. `in_use` is the array that stores the codes; those missing from it are eventually reused."""
         if (code := self._codes.get(value)) is not None:
             return code
         if len(self._codes) >= self._sweep_at:

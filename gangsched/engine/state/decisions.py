@@ -1,4 +1,4 @@
-"""What `decide` can answer. A decision is data, and only `commit` acts on it."""
+"""The answers that `decide` can give. A decision is only data, and `commit` acts on it."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,10 +14,12 @@ from gangsched.model.storage import Choice
 
 @dataclass(frozen=True, slots=True)
 class Placement:
+    """A node for each pod that is to start."""
+
     members: list[tuple[Pod, str]]
-    """Pods with their nodes."""
+    """Each pod with the name of its node."""
     to_come: AmountsByNode = field(default_factory=dict)
-    """Room for members that do not exist yet."""
+    """The room to reserve for members that do not exist yet."""
 
     def amounts(self) -> AmountsByNode:
         amounts = sum_by_node((node, pod.shape.requests) for pod, node in self.members)
@@ -32,22 +34,24 @@ class Start:
 
     placement: Placement
     backfills: bool = False
-    """Whether it runs inside a reservation, on the strength of its declared run time."""
+    """Whether the gang uses reserved room, which it may because its declared run time ends early enough."""
     displaces: tuple[GangKey, ...] = ()
-    """Starving gangs whose reservations have yielded to it."""
+    """The starving gangs whose reservations yield to this gang, and which must therefore plan again."""
 
 
 @dataclass(frozen=True, slots=True)
 class Prepare:
-    """It could start, but its claims must be made ready first. Its room is reserved meanwhile."""
+    """The gang fits, but its volume claims must be bound before it starts. Its room is reserved meanwhile."""
 
     start: Start
     choices: tuple[Choice, ...]
-    """For the claims that have neither a volume nor a node yet."""
+    """A choice for each claim that has neither a volume nor a selected node yet."""
     deadline: float
 
 
 class Victim(NamedTuple):
+    """The pods to evict from one gang, and why."""
+
     gang: GangKey
     pods: list[Pod]
     cause: str
@@ -56,7 +60,7 @@ class Victim(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Evict:
-    """Evict these victims and reserve their room. Without victims, it keeps the room of pods that leave anyway."""
+    """Evict these victims and reserve their room. With no victims, reserve the room of pods that are leaving anyway."""
 
     victims: tuple[Victim, ...]
     reservation: Reservation
@@ -66,7 +70,7 @@ class Evict:
 
 @dataclass(frozen=True, slots=True)
 class Reserve:
-    """Make, move or keep a reservation for its start."""
+    """Make, move or keep the reservation of a starving gang."""
 
     reservation: Reservation
     wait: Wait

@@ -1,4 +1,4 @@
-"""A demand is what one decision tries to place: so many pods out of these, in one step."""
+"""A demand is what one decision tries to place: a number of pods, chosen from a gang's waiting members."""
 
 import re
 from collections import Counter
@@ -20,7 +20,11 @@ TO_COME = "members to come"
 
 
 class Tier(IntEnum):
-    """The first key of the order in which gangs are tried."""
+    """The first key of the order in which gangs are tried.
+
+    The rest of an unfinished bind attempt goes first, then replacements for lost members, then gangs that need their
+    minimum, and last the members beyond a minimum.
+    """
 
     UNFINISHED = 0
     REPLACEMENT = 1
@@ -29,7 +33,7 @@ class Tier(IntEnum):
 
 
 class PodSet(NamedTuple):
-    """Pods that are interchangeable, those to bind first in front."""
+    """Pods that are interchangeable for placement, in the order in which to bind them."""
 
     shape: Shape
     role: str
@@ -38,33 +42,36 @@ class PodSet(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Demand:
+    """A request to place `total` of these `pods` in one step."""
+
     pods: list[Pod]
-    """Those to bind first in front."""
+    """The pods to choose from, in the order in which to bind them."""
     total: int
     tier: Tier = Tier.MINIMUM
     roles: dict[str, int] = field(default_factory=dict)
     """How many of the total must have each role."""
     partial: bool = False
-    """Whether fewer than the total will do."""
+    """Whether fewer than the total will do. That is so for surplus members, which need not start together."""
     rest: Amounts = ()
-    """An amount to hold beside the pods, in any pieces."""
+    """The part of minResources to reserve beside the pods. It may be split over nodes in any way."""
     required: str | None = None
     preferred: tuple[str, ...] = ()
     anchors: tuple[str, ...] = ()
-    """The node of each placed member, where topology makes that matter."""
+    """The node of each member that is already placed. It is empty if the gang asks for no topology."""
     priority: int = 0
     promised: tuple[tuple[Pod, str], ...] = ()
-    """Other gangs' members with the nodes that are reserved for them, where rules between pods make that matter."""
+    """Other gangs' members with the nodes reserved for them. Constraints between pods treat them as placed."""
     tell_apart: Callable[[Pod], Hashable] | None = None
 
     def split(self, tell_apart: Callable[[Pod], Hashable]) -> "Demand":
-        """The same, where pods are interchangeable only if this function gives them one value."""
+        """A copy in which pods are interchangeable only if this function returns the same value for them."""
         return replace(self, tell_apart=tell_apart)
 
     def beside(self, reservations: list[Reservation]) -> "Demand":
-        """The same, with these reservations' planned members counted as placed, where its constraints care.
+        """A copy whose constraints treat the planned members of these reservations as already placed.
 
-        Otherwise a stream of small pods could starve a gang of a port, or by anti-affinity, as well as of room.
+        Without this, a stream of small pods could starve a gang by taking its host port or through anti-affinity, even
+        though its room is reserved.
         """
         cares = bool(self.mounting) or any(
             pod_set.shape.ports or pod_set.shape.anti_affinity for pod_set in self.pod_sets
@@ -85,12 +92,12 @@ class Demand:
 
     @cached_property
     def mounting(self) -> list[Pod]:
-        """The pods whose volumes bear on placement. A stand-in does not have its leader's."""
+        """The pods whose volumes affect placement. A stand-in is a copy of its leader, but does not use those volumes."""
         return [pod for pod in self.pods if pod.mounts and pod.traits.role != TO_COME]
 
     @cached_property
     def is_plain(self) -> bool:
-        """Whether it asks only for room on eligible nodes, so that no rule applies but other pods' anti-affinity."""
+        """Whether it asks only for room on eligible nodes. Then only other pods' anti-affinity can constrain it."""
         shapes = (pod_set.shape for pod_set in self.pod_sets)
         return not (self.promised or self.mounting) and all(each == Shape(each.requests, each.nodes) for each in shapes)
 
@@ -106,14 +113,14 @@ class Demand:
 
     @cached_property
     def signature(self) -> Hashable:
-        """Equal for demands that fit the same room."""
+        """A key that is equal for two demands only if they fit in the same room."""
         pod_sets = tuple((pod_set.shape, pod_set.role, len(pod_set.pods)) for pod_set in self.pod_sets)
         where = (self.required, self.preferred, self.anchors)
         return pod_sets, self.total, self.tier, tuple(self.roles.items()), self.partial, self.rest, where
 
     @cached_property
     def first_choice(self) -> list[int]:
-        """How many of each kind to place if all have room: the first pods of each role, then the first of the rest."""
+        """How many pods of each pod set to place if all fit: the first pods of each role, then the first others."""
         if len(self.pod_sets) == 1:
             return [self.total]
         pod_set_of = {pod.uid: number for number, pod_set in enumerate(self.pod_sets) for pod in pod_set.pods}
@@ -128,7 +135,7 @@ class Demand:
 
     @cached_property
     def musts(self) -> list[int]:
-        """How many of each kind every choice includes."""
+        """How many pods of each pod set every valid choice of pods includes."""
         if self.partial:
             return [0] * len(self.pod_sets)
         in_role: Counter[str] = Counter()
@@ -142,7 +149,7 @@ class Demand:
 
     @cached_property
     def least(self) -> Tally:
-        """No choice of pods needs less of any resource. The rest is included."""
+        """A lower bound on what any choice of pods needs of each resource. It includes `rest`."""
         least = dict(self.rest)
         for pod_set, must in zip(self.pod_sets, self.musts, strict=True):
             add(least, pod_set.shape.requests, must)
@@ -162,7 +169,7 @@ _DIGITS = re.compile(r"\d+")
 
 
 def in_binding_order(pods: Iterable[Pod]) -> list[Pod]:
-    """Rank 0 before rank 10, whatever the order of arrival, since an elastic job cannot run without its first ranks."""
+    """Sort by priority, then by name with rank 2 before rank 10. An elastic job cannot run without its first ranks."""
     return sorted(pods, key=lambda pod: (-pod.traits.priority, _padded(pod.name), pod.uid))
 
 

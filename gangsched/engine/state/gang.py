@@ -1,6 +1,6 @@
 """A gang: its pods, and one record for each subject on which the engine remembers something about it.
 
-Each field is assigned by the one module that is named beside it, and a test holds them to that.
+Only the module that is named beside a field may assign it. `tests/engine/test_writers.py` checks that.
 """
 
 from collections import Counter
@@ -33,7 +33,7 @@ _MOST_EVENTS = 8
 
 
 class Events:
-    """What has happened to a gang since it was last reported."""
+    """The Kubernetes events of a gang that have not been reported yet."""
 
     __slots__ = ("unsent",)
 
@@ -49,7 +49,7 @@ class Events:
 
 @dataclass(slots=True)
 class History:
-    """What belongs to one piece of work. It is replaced when a new PodGroup takes over the gang's name."""
+    """The records that start afresh when a new PodGroup takes over the gang's name."""
 
     age: Age = Age()  # gangs/age.py
     bind_back_off: BindBackOff | None = None  # binding/back_off.py
@@ -70,15 +70,15 @@ class Gang:
     last_group_uid: str | None = None  # gangs/spec.py
     spec: Spec = Spec()  # gangs/spec.py
     queue: str | None = None  # quota/accounts.py
-    """Where its placed members are charged."""
+    """The queue to which its placed members are charged."""
     run: Run = Run()  # gangs/runs.py
     timing: Timing = Timing()  # gangs/lifetimes.py
     history: History = field(default_factory=History)  # reconcile.py
     reserved_before: frozenset[Purpose] = frozenset()  # recovery.py
-    """What the last process had reserved for its start, until this one has decided it."""
+    """What the gang had reserved for before a restart. The first decision after the restart clears it."""
 
     demand: Demand | Wait | None = None  # gangs/demand.py
-    """What it would have placed now, or why that cannot be said. None if it wants nothing."""
+    """What the gang needs placed next, or a `Wait` that says why it cannot be tried. It is None if it needs nothing."""
     wait: Wait | None = None  # commit.py
     """The last decision, if that was to wait."""
     attempt: Attempt | None = None  # binding/attempts.py
@@ -87,13 +87,13 @@ class Gang:
     unwanted: tuple[UnwantedEviction, ...] = ()  # eviction/call_off.py
 
     shown: Wait | None = None  # status/feed.py
-    """The same as `wait`, but with its numbers brought up to date."""
+    """A version of `wait` whose numbers are kept up to date for status. No decision reads it."""
     outlook: Outlook = Outlook()  # status/outlook.py
     events: Events = field(default_factory=Events)
 
     waiting: dict[str, Pod] = field(init=False)
     placed: dict[str, Pod] = field(init=False)
-    """Short names for two standings of `pods`."""
+    """`waiting` and `placed` are the very dicts that `pods` keeps for those two standings."""
 
     def __post_init__(self) -> None:
         self.waiting, self.placed = self.pods[Standing.WAITING], self.pods[Standing.PLACED]
@@ -109,10 +109,11 @@ class Gang:
 
     @property
     def degraded(self) -> bool:
+        """Whether the gang met its minimum, and now runs with fewer members than that."""
         return bool(self.placed) and self.run.peak >= self.spec.minimum and self.missing()[0] > 0
 
     def credited(self) -> dict[Success, int]:
-        """The successes that count: this run's while a member is placed, and those of the members' controllers."""
+        """The successes that count toward the minimum: those of the current run, and of its members' controllers."""
         if not self.successes:
             return {}
         controllers = {traits.controller.uid for traits in self.pods.traits if traits.controller}

@@ -1,4 +1,4 @@
-"""A gang's pods, sorted by their standing in it."""
+"""A gang's pods, grouped by their standing: waiting, placed, leaving and so on."""
 
 from enum import IntEnum
 
@@ -6,14 +6,14 @@ from gangsched.model.pods import Pod, Traits
 
 
 class Standing(IntEnum):
-    """The first four are members."""
+    """Where a pod is in its life. Only pods with one of the first four standings count as members."""
 
     WAITING = 0
     GATED = 1
     STRAY = 2
-    """Unbound, and it names another scheduler."""
+    """The pod is unbound, and names another scheduler."""
     PLACED = 3
-    """Bound by anyone, or being bound by us."""
+    """The pod was bound by any scheduler, or is being bound by us."""
     LEAVING = 4
     SUCCEEDED = 5
     FAILED = 6
@@ -25,11 +25,11 @@ class GangPods:
     def __init__(self) -> None:
         self._by_standing: tuple[dict[str, Pod], ...] = ({}, {}, {}, {}, {}, {}, {})
         self.standing: dict[str, Standing] = {}
-        """By UID."""
+        """The standing of each pod, by UID."""
         self.traits: dict[Traits, int] = {}
-        """Of the members, with how many share each. It is empty if the gang has no member."""
+        """How many members have each set of traits. It is empty if the gang has no member."""
         self.placings = 0
-        """How often a pod has become a placed member. It tells whether what was worked out for them is still whole."""
+        """How many times a pod has become a placed member. Results about placed members are stale once it changes."""
 
     def __getitem__(self, standing: Standing) -> dict[str, Pod]:
         return self._by_standing[standing]
@@ -41,7 +41,7 @@ class GangPods:
         return [pod for some in self._by_standing[: Standing.LEAVING] for pod in some.values()]
 
     def all(self) -> list[Pod]:
-        """Also those that terminate or have ended."""
+        """The members, and also the pods that are terminating or have ended."""
         return [pod for some in self._by_standing for pod in some.values()]
 
     def file(self, pod: Pod, standing: Standing) -> None:

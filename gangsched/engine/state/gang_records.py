@@ -1,6 +1,6 @@
 """What the engine remembers about a gang, by subject. `Gang` names the one module that writes each record.
 
-A record's default is what it starts as, so resetting one is replacing it.
+The defaults are the initial values, so a record is reset by replacing it with a new one.
 """
 
 from dataclasses import dataclass, field
@@ -18,10 +18,10 @@ DEFAULT_TIMEOUT = 60.0
 
 
 class Spec(NamedTuple):
-    """The gang's settings, from all their sources."""
+    """The gang's settings, merged from its PodGroup and its members."""
 
     ours: bool = False
-    """Whether we schedule it, and may write about it."""
+    """Whether we schedule the gang and may write its status."""
     minimum: int = 1
     roles: tuple[tuple[str, int], ...] = ()
     timeout: float = DEFAULT_TIMEOUT
@@ -29,43 +29,46 @@ class Spec(NamedTuple):
     priority: int = 0
     preempts: bool = True
     runtime: float | None = None
-    """The declared one, or else the longest of the members' deadlines."""
+    """The declared run time or, if there is none, the longest of the members' deadlines."""
     declared: float | None = None
+    """The run time that the user declared."""
     orphaned: bool = False
     """Whether its pods name a PodGroup that does not exist."""
     grace: float = 0
     required: str | None = None
     preferred: tuple[str, ...] = ()
     min_resources: Amounts = ()
-    """Empty unless the gang arrives in stages."""
+    """The PodGroup's minResources. It is empty unless the gang arrives in stages."""
     stage: Stage | None = None
-    """Set where a leader starts before its workers exist."""
+    """This is set only if a leader starts before its workers exist."""
     obstacle: Wait | None = None
-    """What makes the settings unusable."""
+    """Why the gang cannot be tried with these settings, or None if it can."""
 
 
 class Run(NamedTuple):
     """A run lasts from the gang's start for as long as a member is placed."""
 
     id: str | None = None
-    """That of the attempt that began it. Empty if another scheduler did, and None while the gang does not run."""
+    """The id of the attempt that began the run. It is empty if another scheduler did, and None if there is no run."""
     started: float = 0
     peak: int = 0
-    """The largest minimum that it has met. Above that, missing members are not replacements."""
+    """The largest minimum that the gang has met. Members that are missing beyond that are not replacements."""
     backfills_for: float | None = None
-    """If it started inside a reservation, the seconds within which it promised to be gone."""
+    """If the gang was backfilled, the number of seconds after its start by which it must be gone."""
     is_staged: bool = False
-    """Whether its wait for members to come is over."""
+    """Whether the gang has stopped reserving room for members that do not exist yet."""
 
 
 class Loss(NamedTuple):
+    """A member that a running gang has lost, with its node and the time of the loss."""
+
     pod: Pod
     node: str
     at: float
 
 
 class Timing(NamedTuple):
-    """What the placed members' expected ends were worked out from."""
+    """The inputs from which the placed members' expected ends were last computed."""
 
     placings: int = 0
     runtime: float | None = None
@@ -75,9 +78,11 @@ class Timing(NamedTuple):
 
 
 class Age(NamedTuple):
+    """Since when the gang has waited, which gives it its place in line."""
+
     queued_since: float | None = None
     kept_until: float = 0
-    """Until then it keeps its age without members, which are expected back."""
+    """The gang keeps its age until this time even if it has no members, because they are expected back."""
 
 
 @dataclass(slots=True)
@@ -88,14 +93,14 @@ class Attempt:
     size: int
     deadline: float
     minimum: int = 0
-    """The minimum that the gang meets with these binds. 0 for a leader that starts alone."""
+    """The minimum that the gang meets with these binds. It is 0 for a leader that starts alone."""
     in_flight: dict[str, Binding] = field(default_factory=dict)
-    """Binds that have no answer yet. Their pods are placed and charged."""
+    """The binds that have no answer yet, by pod UID. Their pods count as placed and are charged."""
     bound: set[str] = field(default_factory=set)
     owed: dict[str, str | None] = field(default_factory=dict)
-    """Pods that it meant to bind and that wait again, with the node that was planned, if known."""
+    """The pods of this attempt that are waiting again, each with its planned node if that is known."""
     stalled: float = 0
-    """How much of the current binds' time has been added to the deadline, since the API server did not serve them."""
+    """How many seconds were added to the deadline because the API server throttled the current binds or was away."""
     refusal: str | None = None
     """Why one of the current binds failed."""
     last_refusal: str | None = None
@@ -103,7 +108,7 @@ class Attempt:
 
 
 class BindBackOff(NamedTuple):
-    """After failed binds or volumes. It outlasts its `retry_at`, so that the next binds are dry-run first."""
+    """The pause after failed binds or volumes. The record outlasts the pause, so that the next binds are dry-run."""
 
     wait: Wait
     why: str
@@ -111,30 +116,30 @@ class BindBackOff(NamedTuple):
 
 
 class Preparation(NamedTuple):
-    """A start that waits for its members' claims."""
+    """A planned start that waits for its members' volume claims to be bound."""
 
     start: Start
     deadline: float
     claims: dict[ClaimKey, str]
-    """With their UIDs."""
+    """The UID of each of those claims."""
     asked: object
-    """The settings for which it was planned."""
+    """The gang's settings when the start was planned. The plan is dropped if they change."""
     refusals: dict[ClaimKey, str]
 
 
 class Evicted(NamedTuple):
-    """What the gang has suffered as a victim."""
+    """What is remembered about the gang's evictions as a victim."""
 
     preempted: str | None = None
-    """By whom and how, until it starts again."""
+    """Says who preempted the gang and how. It is cleared when the gang starts again."""
     spokesman: Pod | None = None
-    """The evicted member that carries the event, if no other can."""
+    """The evicted pod to which events are attached if the gang has no PodGroup and no member left."""
     overran: bool = False
-    """Whether it was evicted for outstaying its declared run time, which is then no longer believed."""
+    """Whether the gang was evicted for exceeding its declared run time. It may then no longer backfill."""
 
 
 class UnwantedEviction(NamedTuple):
-    """Members whose preemptor has given up."""
+    """Evictions that their preemptor no longer needs, and the time at which to cancel them."""
 
     call_off_at: float
     uids: list[str]
@@ -152,9 +157,10 @@ class EvictionBackOff(NamedTuple):
 
 
 class Outlook(NamedTuple):
-    """What a look at the whole line has said about the gang."""
+    """What the last scan of all waiting gangs found for this one. It affects status only."""
 
     is_labelled: bool = False
+    """Whether a scan has worked out `beyond_limit` since the gang began to wait for room."""
     beyond_limit: Wait | None = None
-    """Told in place of a wait for room, while the gangs before it would use up its queue's limit."""
+    """This is reported instead of a wait for room while the gangs ahead would use up the queue's limit."""
     estimated_start: float | None = None

@@ -1,4 +1,4 @@
-"""The one record of capacity: what each node has, and which pods use it."""
+"""The one record of node capacity: what each node has, and which pods use it. Quota is in `queues.py`."""
 
 from typing import Protocol
 
@@ -14,21 +14,23 @@ from gangsched.model.quantities import Tally, add
 
 
 class Index(Protocol):
-    """Follows the tenants. One is removed and added again when its node, shape or labels change."""
+    """An index of the assigned pods. A pod is removed and added again when its node, shape or labels change."""
 
     def add(self, assigned: AssignedPod) -> None: ...
     def remove(self, assigned: AssignedPod) -> None: ...
 
 
 class Ledger:
+    """The nodes, the pods assigned to them, and the room that is left. Reservations are not subtracted here."""
+
     def __init__(self) -> None:
         self.nodes = Nodes()
         self.assigned = AssignedPods(self.nodes)
         self.nominees: dict[str, Pod] = {}
-        """Other schedulers' pods that have been promised a node."""
+        """The pods that other schedulers have nominated for a node, by UID."""
         self.indexes: list[Index] = []
         self.spare: dict[int, Tally] = {}
-        """By row: allocatable less the tenants' requests, exactly."""
+        """Each node's allocatable minus its assigned pods' requests, by row, as exact integers."""
         self._free: Room = {}
         self._allocatable: Room = {}
         self.changes = Changes(self.nodes)
@@ -71,12 +73,13 @@ class Ledger:
         self.assigned.remove(assigned)
 
     def recharge(self, assigned: AssignedPod, pod: Pod, node: str) -> None:
-        """Its node, shape or labels have changed."""
+        """Charge a pod anew after its node, shape or labels have changed."""
         self._discount(assigned)
         self.assigned.move(assigned, pod, node)
         self._count(assigned)
 
     def nominate(self, uid: str, pod: Pod | None) -> None:
+        """Record another scheduler's nomination of a pod or, with None, remove it."""
         old = self.nominees.pop(uid, None)
         if pod:
             self.nominees[uid] = pod
@@ -96,7 +99,7 @@ class Ledger:
             index.remove(assigned)
 
     def _find_row(self, node: str) -> None:
-        """The node of these pods has come or gone."""
+        """Update the row of each pod on a node that has just been added or removed."""
         for assigned in list(self.assigned.on_node.get(node, {}).values()):
             self.assigned.move(assigned, assigned.pod, node)
 

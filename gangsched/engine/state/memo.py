@@ -1,4 +1,4 @@
-"""Results that hold until their owner changes."""
+"""A cache of results that stay valid until its owner clears it."""
 
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
@@ -7,14 +7,14 @@ T = TypeVar("T")
 
 
 class Memo:
-    """It forgets everything when full: that keeps `clear`, which runs at every change, as cheap as a dict's."""
+    """A cache that drops everything when it is full. That keeps `clear`, which runs at every change, cheap."""
 
     def __init__(self, most: int) -> None:
         self._most = most
         self._results: dict[Hashable, Any] = {}
 
     def __call__(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Callers must not alter the result."""
+        """The cached result for the key, computed if it is missing. Callers must not alter it."""
         if key not in self._results:
             if len(self._results) >= self._most:
                 self.clear()

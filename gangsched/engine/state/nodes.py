@@ -1,4 +1,4 @@
-"""The node table: a row for each node, and its labels as columns so that a selector is judged once per value."""
+"""The node table. Each node has a row and each label a column, so that a selector is tested once per value."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable
@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 
 class Column(NamedTuple):
+    """The values that one label has across the nodes."""
+
     codes: Ints
     """Each node's index into `values`, or -1 where it lacks the label."""
     values: list[str]
@@ -27,7 +29,7 @@ class Nodes:
         self.index: dict[str, int] = {}
         self._vacant: list[int] = []
         self._labels: dict[str, dict[int, str]] = {}
-        """By key, then row. Any change to a node drops every column, and this makes them cheap to build again."""
+        """Label values by key, then by row. Any change to a node drops all columns, and these rebuild them cheaply."""
         self._derived: FIFOCache[Hashable, Any] = FIFOCache(4096)
 
     def put(self, node: Node) -> int:
@@ -54,11 +56,11 @@ class Nodes:
         return cast(Node, self.rows[row]).name
 
     def names(self) -> list[str]:
-        """By row."""
+        """The name of the node in each row. It is empty for a vacant row."""
         return self.derived("names", lambda: [node.name if node else "" for node in self.rows])
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Remember what depends on the nodes alone, until one changes. Callers must not alter the result."""
+        """Cache a result that depends only on the nodes, until a node changes. Callers must not alter the result."""
         try:
             value: T = self._derived[key]
         except KeyError:
@@ -66,6 +68,7 @@ class Nodes:
         return value
 
     def present(self) -> Mask:
+        """A mask of the rows that have a node."""
         return self.derived("present", lambda: np.array([node is not None for node in self.rows], np.bool_))
 
     def tie_break(self) -> Floats:
@@ -84,7 +87,7 @@ class Nodes:
         return self.derived(("column", key), build)
 
     def domains(self, keys: tuple[str, ...]) -> Column:
-        """Nodes that agree on all these labels. Racks of one name in two blocks are two domains."""
+        """Group the nodes that agree on all these labels. Racks of one name in two blocks are two domains."""
 
         def build() -> Column:
             if not keys:
@@ -122,7 +125,10 @@ class Nodes:
 
 
 def _accepted(requirement: Requirement, values: list[str]) -> Mask:
-    """For each of these sorted values, and last for a missing label. There may be a value for every node."""
+    """Whether the requirement accepts each of these sorted values. One more entry at the end is for a missing label.
+
+    There may be as many values as nodes, so they are not tested one by one where that can be avoided.
+    """
     if requirement.operator in ("Gt", "Lt"):
         return np.array([*map(requirement.accepts, values), False])
     named = np.zeros(len(values) + 1, np.bool_)

@@ -1,4 +1,4 @@
-"""Finds placed pods by their labels, ports and anti-affinity, without a scan of them all."""
+"""Finds assigned pods by their labels, host ports and anti-affinity, without scanning them all."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
@@ -11,7 +11,7 @@ from gangsched.model.shapes import PodTerm
 
 PodsByUid = dict[str, AssignedPod]
 _Anchor = tuple[str, ...]
-"""A label's key and value, its key alone, or nothing."""
+"""What a pod must have for a term to select it: a label's key and value, only the key, or nothing."""
 _TermIndex = dict[_Anchor, dict[PodTerm, None]]
 
 
@@ -21,10 +21,10 @@ class PodIndex:
         self.namespaces: dict[str, Mapping[str, str]] = {}
         self.by_port: dict[int, PodsByUid] = {}
         self.carrying: dict[PodTerm, PodsByUid] = {}
-        """By required anti-affinity term, which also bars newcomers that have no term of their own."""
+        """The pods that have each required anti-affinity term. A term also bars new pods that have none themselves."""
         self._terms_by_anchor: _TermIndex = {}
         self._by_label: dict[str, dict[str, PodsByUid]] = {}
-        """Only for the label keys that selectors have asked about."""
+        """Pods by label key, then by value. A key is indexed only once a selector has asked about it."""
 
     def selects(self, term: PodTerm, pod: Pod) -> bool:
         if pod.namespace not in term.namespaces and (
@@ -47,7 +47,7 @@ class PodIndex:
         return (assigned for some in candidates for assigned in some.values() if self.selects(term, assigned.pod))
 
     def selecting(self, terms: Collection[PodTerm], pods: Iterable[Pod]) -> dict[str, frozenset[PodTerm]]:
-        """By UID, those of the terms that select each pod. Pods that no term can tell apart are judged once."""
+        """The terms that select each pod, by UID. Pods that no term can distinguish are tested only once."""
         index: _TermIndex = {}
         for term in terms:
             _file(index, term)
@@ -63,7 +63,7 @@ class PodIndex:
         return selecting
 
     def may_bar(self, pods: Iterable[Pod]) -> set[PodTerm]:
-        """Anti-affinity terms of placed pods, among which are all that select one of these."""
+        """A superset of the assigned pods' anti-affinity terms that select any of these pods."""
         if not self.carrying:
             return set()
         return _anchored(self._terms_by_anchor, {label for pod in pods for label in pod.labels.items()})
@@ -108,7 +108,7 @@ class PodIndex:
 
 
 def _anchors(term: PodTerm) -> list[_Anchor]:
-    """Labels of which a pod must have one for the term to select it."""
+    """The term can select a pod only if the pod has one of these labels."""
     for requirement in term.selector:
         if requirement.operator == "In":
             return [(requirement.key, value) for value in requirement.values]

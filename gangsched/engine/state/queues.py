@@ -1,4 +1,4 @@
-"""The tree of queues, with what each uses. A flaw makes a queue and those below it unusable, and no other."""
+"""The tree of queues, with what each uses. An error makes a queue and those below it unusable, but no others."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,22 +9,27 @@ from gangsched.model.queues import DEFAULT_QUEUE, MAX_LEVELS, GangQueue
 
 
 class Flaw(NamedTuple):
+    """The reason and message of a queue's status."""
+
     reason: str
     message: str
 
 
 @dataclass(slots=True, eq=False)
 class Queue:
+    """A GangQueue with its place in the tree and its usage."""
+
     spec: GangQueue
     guaranteed: Tally
     path: tuple["Queue", ...] = ()
-    """From the top down to itself."""
+    """The queues from the top of the tree down to this one."""
     children: list["Queue"] = field(default_factory=list)
     flaw: Flaw | None = None
+    """Why the queue is unusable, or None if it is usable."""
     remark: Flaw | None = None
-    """A flaw of its children, which leaves the queue itself usable."""
+    """An error in its children that is reported here too, but leaves this queue usable."""
     used: Tally = field(default_factory=dict)
-    """By the tenants of this queue and those below, terminating ones included."""
+    """What the assigned pods of this queue and of those below it request, including terminating pods."""
 
     @property
     def name(self) -> str:
@@ -35,10 +40,11 @@ class Queues:
     def __init__(self) -> None:
         self.specs: dict[str, GangQueue] = {}
         self._accounts: dict[tuple[str, ...], Tally] = {}
-        """Use by `AssignedPod.queues`. It is kept by name, and so outlasts any change to the tree."""
+        """Usage by `AssignedPod.queues`. The keys are names, so it survives any change to the tree."""
         self.rebuild()
 
     def rebuild(self) -> None:
+        """Build and validate the tree from `specs`, and add up each queue's usage again."""
         specs = {DEFAULT_QUEUE: GangQueue(DEFAULT_QUEUE), **self.specs}
         self.by_name = {name: Queue(spec, dict(spec.guaranteed)) for name, spec in sorted(specs.items())}
         self.top: list[Queue] = []
@@ -57,7 +63,7 @@ class Queues:
         return self.by_name[name].path if name in self.by_name else ()
 
     def charged(self, names: tuple[str, ...]) -> list[Queue]:
-        """The queues whose use counts a tenant of these."""
+        """The queues whose usage includes a pod that is charged to these: the named queues and all above them."""
         if names not in self._charged:
             self._charged[names] = list(dict.fromkeys(queue for name in names for queue in self.path(name)))
         return self._charged[names]
@@ -67,7 +73,7 @@ class Queues:
             add(self._accounts.setdefault(names, {}), assigned.pod.shape.requests, sign)
             if not self._accounts[names]:
                 del self._accounts[names]
-            # With no GangQueue nobody asks what is used, and the first one brings a rebuild.
+            # Without a GangQueue nothing reads the usage, and the first GangQueue causes a rebuild.
             for queue in self.charged(names) if self.specs else ():
                 add(queue.used, assigned.pod.shape.requests, sign)
 
@@ -91,7 +97,7 @@ class Queues:
 
 
 def _judge(queue: Queue) -> None:
-    """Its parent has been judged already."""
+    """Set the errors of a queue and its children. Its parent must have been validated first."""
     if queue.spec.invalid:
         queue.flaw = Flaw("InvalidSpec", queue.spec.invalid)
     elif not queue.flaw and len(queue.path) > 1 and (flaw := queue.path[-2].flaw):

@@ -1,4 +1,4 @@
-"""All reserved room is one kind of value. Purposes differ only in the deadline and in who may use the room."""
+"""Reservations of room and quota. All have one type: their purposes differ in deadline and in who may use the room."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Set
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ from gangsched.model.quantities import Amounts, Tally, add, total
 from gangsched.model.reasons import Purpose
 
 AmountsByNode = dict[str, Tally]
-"""By node name. A node may be away for a while, and its room is still reserved when it returns."""
+"""Amounts by node name. The key is not a row, so that a node which goes away and returns is still reserved."""
 
 
 class Footprint:
@@ -34,7 +34,10 @@ class Footprint:
 
 @dataclass(slots=True)
 class Reservation:
-    """Never changed once made, but for its caches. It reserves quota in its owner's queue as well as room."""
+    """Room on nodes, and as much quota in its owner's queue, set aside for one gang.
+
+    Once it is stored, only its caches change.
+    """
 
     owner: GangKey
     purpose: Purpose
@@ -44,13 +47,13 @@ class Reservation:
     start: float | None = None
     """For a starving gang, when the room will be free, if that follows from declared run times."""
     overdue: float = field(default=0, compare=False)
-    """Pods that should have ended by this time are not counted on to end by the start."""
+    """A pod that should have ended by this time is overdue, and is not counted on to end by `start`."""
     demand: Hashable = None
-    """The signature of what it was planned for."""
+    """The signature of the demand for which it was planned."""
     blockers: frozenset[str] = frozenset()
     """The UIDs of the pods whose end it waits for."""
     victims: dict[GangKey, list[str]] = field(default_factory=dict, compare=False)
-    """The UIDs of those that were evicted for it, by gang."""
+    """The UIDs of the pods that were evicted for it, by gang."""
     members: list[tuple[Pod, str]] = field(default_factory=list, compare=False)
     """The planned members, whose ports and anti-affinity are reserved with their room."""
     excludes: bool = field(default=False, init=False, compare=False)
@@ -63,10 +66,11 @@ class Reservation:
 
     @property
     def is_firm(self) -> bool:
-        """Whether the room is its owner's already. A starving gang's is only promised, and others may still use it."""
+        """Whether the room already belongs to the owner. A starving gang's does not, so others may still backfill it."""
         return self.purpose is not Purpose.STARVING
 
     def on(self, nodes: Nodes) -> Footprint:
+        """The reserved amounts as arrays over these nodes. They are cached until a node changes."""
         if self._footprint is None or self._footprint.present is not nodes.present():
             self._footprint = Footprint(nodes, self.amounts)
         return self._footprint
@@ -79,10 +83,10 @@ class Reservation:
 
 
 class Reservations:
-    """By owner and purpose. Only `reservation/reserve.py` writes them.
+    """All reservations, by owner and purpose. Only `reservation/reserve.py` writes them.
 
-    The reservations of one owner overlap, since they are for the same members. So everybody else sees them as one,
-    with the newest's purpose and, on each node, the largest amount.
+    The reservations of one owner overlap, since they are for the same members. Other gangs therefore see them as one,
+    which has the purpose of the newest and, on each node, the largest amount.
     """
 
     def __init__(self, changes: Changes) -> None:
@@ -114,7 +118,10 @@ class Reservations:
         return min(each.deadline for each in self._by_owner[owner].values()) if owner in self._by_owner else None
 
     def write(self, owner: GangKey, new: Reservation | None, keeping: Collection[Purpose]) -> None:
-        """In one step, so that room which passes from one purpose to another is never seen to be free."""
+        """Replace the owner's reservations with `new`, except those whose purpose is in `keeping`.
+
+        This is one step, so that room which passes from one purpose to another is never seen to be free.
+        """
         kept = {purpose: each for purpose, each in self._by_owner.pop(owner, {}).items() if purpose in keeping}
         if new:
             kept.pop(new.purpose, None)

@@ -19,7 +19,7 @@ from gangsched.model.text import listed
 
 
 class Rest(NamedTuple):
-    """After a reservation has lapsed, its nodes are open to all for a while."""
+    """After a reservation has lapsed, no starving gang may reserve its nodes until this time."""
 
     until: float
     nodes: frozenset[str]
@@ -38,13 +38,13 @@ class State:
         self.backfilled: dict[GangKey, Gang] = {}
         self.budgets: dict[str, dict[str, Budget]] = {}
         self.suspended: dict[str, Job] = {}
-        """The Jobs that carry our mark and that we have yet to resume."""
+        """The Jobs that we have suspended and have yet to resume, by UID."""
         self.changes = self.ledger.changes
         self.reservations = Reservations(self.changes)
         self.starving = self.reservations.starving
         self.resting: dict[GangKey, Rest] = {}
         self.contenders: set[GangKey] = set()
-        """Gangs whose turn it is to reserve, and that need nodes which others have reserved."""
+        """The gangs whose turn it is to reserve, but which need nodes that others have reserved."""
         self.storage = Storage()
         self.volume_users = VolumeUsers(self.storage)
         self.ledger.indexes.append(self.volume_users)
@@ -56,16 +56,16 @@ class State:
 
         self.gangs: dict[GangKey, Gang] = {}
         self.named: dict[tuple[str, str], dict[GangKey, Gang]] = {}
-        """The gangs of one namespace and name: several only where a CronJob's runs overlap."""
+        """The gangs with each namespace and name. There are several only where a CronJob's runs overlap."""
         self.gang_of: dict[str, Gang] = {}
-        """By pod UID."""
+        """The gang of each pod, by the pod's UID."""
         self.controlled: dict[str, dict[str, None]] = {}
         """The UIDs of the gang pods of each controller."""
         self.lineages: dict[str, dict[GangKey, Gang]] = {}
         """The groups with one index in a LeaderWorkerSet: one that has gone, and the one that replaces it."""
 
         self.dirty: dict[GangKey, Gang] = {}
-        """Gangs to review before the next decision."""
+        """The gangs to reconcile before the next decision."""
         self.unreported: dict[GangKey, None] = {}
         self.commands: list[Command] = []
         self._last_command = 0
@@ -75,6 +75,7 @@ class State:
         return self._last_command
 
     def gang(self, key: GangKey) -> Gang:
+        """The gang with this key, which is created if it does not exist."""
         if key not in self.gangs:
             self.gangs[key] = self.named.setdefault(key[:2], {})[key] = Gang(key)
         return self.gangs[key]
@@ -83,10 +84,10 @@ class State:
         del self.gangs[gang.key]
         discard(self.named, gang.key[:2], gang.key)
         for other in self.named.get(gang.key[:2], {}).values():
-            self.unreported[other.key] = None  # One of them now speaks for the PodGroup.
+            self.unreported[other.key] = None  # One of them now supplies the PodGroup's status.
 
     def owners_of(self, uids: Iterable[str]) -> str:
-        """Names the gangs of these assigned pods, or the pods themselves."""
+        """For messages: the names of these assigned pods' gangs, or of the pods that have no gang."""
         present = (uid for uid in uids if uid in self.assigned)
         names = {str(self.gang_of[uid].key if uid in self.gang_of else self.assigned[uid].pod) for uid in present}
         return listed(sorted(names)) or "other pods"

@@ -1,4 +1,4 @@
-"""What is known about storage, with the choices that we have made and the watch has yet to show."""
+"""The storage objects that the engine knows, and the choices of volumes that the watch has yet to show."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,7 +23,10 @@ from gangsched.model.storage import (
 
 @dataclass(slots=True)
 class Promise:
-    """A choice that counts as made until its write is refused, or has succeeded and the watch has caught up."""
+    """A choice that counts as made while it is being written, as in kube-scheduler's assume cache.
+
+    It is forgotten when the write is refused, or when the write has succeeded and the watch shows it.
+    """
 
     choice: Choice
     gang: GangKey
@@ -42,17 +45,17 @@ class Storage:
         self.classes: dict[str, StorageClass] = {}
         self.drivers: dict[str, CsiDriver] = {}
         self.capacities: dict[str, dict[str, Capacity]] = {}
-        """By class, then UID."""
+        """The published capacities, by storage class and then by UID."""
         self.limits: dict[str, dict[str, int]] = {}
-        """By driver, then node."""
+        """The attach limits, by driver and then by node."""
         self.limits_version = 0
         self.unclaimed: dict[str, dict[str, Volume]] = {}
-        """By class, then name."""
+        """The available volumes that no claim has, by storage class and then by name."""
         self.members: dict[ClaimKey, dict[str, None]] = {}
         """The UIDs of the gang pods that name each claim."""
         self.promises: dict[ClaimKey, Promise] = {}
         self.overdue: set[ClaimKey] = set()
-        """Claims that outlasted a reservation. No room is held for them again while their binding drags on."""
+        """The claims that were not bound in time. No room is reserved for them again while their binding drags on."""
         self._set_aside: dict[ClaimKey, dict[str, Volume]] = {}
         self._claims_of: dict[str, dict[ClaimKey, None]] = {}
 
@@ -78,7 +81,7 @@ class Storage:
         return choice.volume if choice else None
 
     def node_for(self, claim: Claim) -> str | None:
-        """The node for which its volume is being provisioned."""
+        """The node for which the claim's volume is being provisioned."""
         choice = self._promised(claim)
         return choice.node if choice and not choice.volume and claim.selected_node is None else claim.selected_node
 
@@ -90,7 +93,7 @@ class Storage:
         return claim.completed and claim.volume in self.volumes
 
     def handle(self, claim: Claim) -> Handle | None:
-        """A claim without a volume stands for the one that its class will provide."""
+        """The volume that the claim attaches. A claim without a volume gets a placeholder for the one to come."""
         if claim.volume and (volume := self.volumes.get(claim.volume)):
             return volume.handle
         storage_class = self.classes.get(claim.want.storage_class)
@@ -101,13 +104,14 @@ class Storage:
         return frozenset((*own, *filter(None, map(self.handle, self.claims_of(pod)))))
 
     def blocker(self, pod: Pod) -> str | None:
-        """Which of its claims keeps the pod off every node, and why."""
+        """Says which of the pod's claims keeps it off every node and why, or None if none does."""
         for key in claim_keys(pod):
             if flaw := self.flaw(pod, key):
                 return f"claim {key[1]} of pod {pod.name} {flaw}"
         return None
 
     def flaw(self, pod: Pod, key: ClaimKey) -> str | None:
+        """Why the pod cannot use this claim, as the end of a sentence, or None if it can."""
         claim = self.claims.get(key)
         ephemeral = pod.mounts is not None and key[1] in pod.mounts.ephemeral
         if claim is None:
@@ -134,7 +138,7 @@ class Storage:
         return None
 
     def put_claim(self, key: ClaimKey, claim: Claim | None) -> bool:
-        """Set or delete it, and say whether more than its version changed."""
+        """Store a claim or, with None, delete it. Returns whether more than its version changed."""
         old = self.claims.pop(key, None)
         if old and old.volume:
             discard(self._claims_of, old.volume, key)
@@ -147,7 +151,7 @@ class Storage:
         return not (old and claim) or replace(old, version=claim.version) != claim
 
     def put_volume(self, name: str, volume: Volume | None) -> set[ClaimKey]:
-        """Set or delete it. Returns the claims that this concerns."""
+        """Store a volume or, with None, delete it. Returns the claims that this affects."""
         concerned = set(self._claims_of.get(name, ()))
         if old := self.volumes.pop(name, None):
             discard(self.unclaimed, old.storage_class, name)
@@ -172,7 +176,10 @@ class Storage:
         self.limits_version += 1
 
     def drop_kept_promises(self, keys: Iterable[ClaimKey]) -> list[ClaimKey]:
-        """A write is conditional on a version, so after its success any other version includes it."""
+        """Forget the assumed choices that the watch now shows, and return their claims.
+
+        A write is conditional on the object's version, so once it has succeeded, any other version includes it.
+        """
         dropped = []
         for key in keys:
             if (promise := self.promises.get(key)) and promise.written:

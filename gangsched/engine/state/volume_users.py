@@ -1,4 +1,4 @@
-"""Finds placed pods by their claims and disks, and counts the volumes attached to each node."""
+"""Finds assigned pods by their claims and disks, and counts the volumes attached to each node."""
 
 from collections.abc import Container, Iterable
 
@@ -17,12 +17,12 @@ class VolumeUsers:
         self.by_claim: dict[ClaimKey, PodsByUid] = {}
         self.by_disk: dict[str, PodsByUid] = {}
         self.attached: dict[Handle, dict[str, dict[str, bool]]] = {}
-        """By node: who keeps the volume there, and whether that is a pod and not a VolumeAttachment."""
+        """For each volume and node, what keeps it attached: True for a pod, and False for a VolumeAttachment."""
         self._counts: dict[str, dict[str, int]] = {}
-        """By driver, then node."""
+        """How many volumes are attached, by driver and then by node."""
         self._kept_by: dict[str, tuple[str, Iterable[Handle]]] = {}
         self._attachments: dict[str, dict[str, Attachment]] = {}
-        """By volume."""
+        """The VolumeAttachments, by volume and then by name."""
 
     def add(self, assigned: AssignedPod) -> None:
         pod = assigned.pod
@@ -52,7 +52,7 @@ class VolumeUsers:
                     self._keep(attachment.name, attachment.node, [volume.handle], is_pod=False)
 
     def recount(self, claims: Iterable[ClaimKey], volume: str | None = None) -> None:
-        """What these claims or this volume stand for may have changed."""
+        """Count attachments again after these claims or this volume have changed."""
         for assigned in [assigned for key in claims for assigned in self.by_claim.get(key, {}).values()]:
             self._let_go(assigned.pod.uid)
             self._keep(assigned.pod.uid, assigned.node, self._storage.handles(assigned.pod), is_pod=True)
@@ -60,11 +60,14 @@ class VolumeUsers:
             self.put_attachment(attachment, exists=True)
 
     def nodes_with(self, handle: Handle, gone: Container[str]) -> list[str]:
-        """Where the volume stays attached. An attachment is taken to end with the last pod that uses it."""
+        """The nodes to which the volume stays attached once the pods in `gone` have left.
+
+        An attachment is assumed to end with the last pod that uses it.
+        """
         return [node for node, keepers in self.attached.get(handle, {}).items() if _stays(keepers, gone)]
 
     def counts(self, driver: str, gone: Container[str]) -> dict[str, int]:
-        """How many of its volumes stay attached, by node."""
+        """How many of the driver's volumes stay attached to each node once the pods in `gone` have left."""
         if _NOBODY in gone:
             return {}
         counts = dict(self._counts.get(driver, {}))

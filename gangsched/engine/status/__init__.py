@@ -1,1 +1,1 @@
-"""What there is to tell about gangs and queues. Nothing here decides anything."""
+"""Works out the status of gangs and queues. Nothing here affects a decision."""

@@ -1,4 +1,7 @@
-"""Which waiting gangs lie beyond their queue's limit, so that autoscalers buy no nodes for them. This only labels."""
+"""Finds the waiting gangs whose queue's limit will be used up by the gangs ahead of them.
+
+Their status then says so, and autoscalers add no nodes for them. Limits are enforced in `quota/limits.py`.
+"""
 
 from gangsched.engine.quota import limits
 from gangsched.engine.state.causes import LimitUsedUpAhead, Wait
@@ -9,12 +12,12 @@ from gangsched.model.reasons import CURED_BY_NODES
 
 
 class Labeller:
-    """Ask about each gang once, by seniority."""
+    """Adds up what waiting gangs need, so it must be asked about each gang once, in the order of seniority."""
 
     def __init__(self, state: State) -> None:
         self._state = state
         self._ahead: dict[tuple[str, str], int] = {}
-        """By queue and resource."""
+        """What the gangs that were checked so far need, by queue and resource."""
 
     def beyond_limit(self, gang: Gang) -> Wait | None:
         state, demand, ahead = self._state, gang.demand, self._ahead

@@ -1,4 +1,4 @@
-"""Status is pulled, never pushed. Whether and when anybody pulls it has no effect on any decision."""
+"""Hands out status when the shell pulls it. Whether and when that happens has no effect on any decision."""
 
 from collections.abc import Callable, Collection
 
@@ -42,7 +42,7 @@ class StatusFeed:
         self._show(gang, gang.wait)
 
     def pull(self, is_idle: bool, at_once: bool) -> StatusChanges:
-        """Decisions go first, so messages and estimates are worked on only while the engine is idle."""
+        """Return what has changed. Messages and estimates are updated only while the engine has nothing to decide."""
         state, missed = self._state, None
         if at_once:
             self._refresher.hurry()

@@ -1,4 +1,4 @@
-"""What there is to tell about a gang: a pure function of the gang and its last decision."""
+"""Builds a gang's status. It is a pure function of the gang and its last decision."""
 
 from gangsched.engine.gangs.demand import obstacle
 from gangsched.engine.state.causes import Wait, blocked
@@ -26,7 +26,7 @@ _SENTENCES = {
     Reason.WAITING_FOR_VOLUMES: "waits for volumes",
     Reason.BIND_FAILED: "could not be bound, and will try again",
 }
-"""For reasons whose message has numbers that change. Members carry these instead, and so need no rewrite."""
+"""Pods get these fixed sentences in place of messages whose numbers change, so that they are rarely rewritten."""
 
 
 def report(state: State, gang: Gang) -> Report:
@@ -88,7 +88,7 @@ def report(state: State, gang: Gang) -> Report:
         queued_since=gang.queued_since,
         successes=tuple(sorted(gang.successes.items())),
         spokesman=spokesman or gang.history.evicted.spokesman,
-        # A restart believes this, so it never names a queue that has turned the gang away.
+        # Recovery trusts this field, so it never names a queue that has turned the gang away.
         queue=gang.queue or (None if gang.spec.obstacle else gang.spec.queue),
         waiting=GangEvent(wait.reason.value, message, warning=True) if wait and members else None,
         events=gang.events.unsent,
@@ -112,7 +112,7 @@ def _phase(gang: Gang, counts: Counts, reservation: Reservation | None) -> Phase
 
 
 def told_wait(gang: Gang) -> Wait | None:
-    """The wait that users are told of."""
+    """The wait to show in status. It differs from the last decision where another cause matters more to the user."""
     wait, back_off = gang.shown, gang.history.bind_back_off
     if wait and wait.reason in CURED_BY_NODES and gang.outlook.beyond_limit:
         return gang.outlook.beyond_limit
@@ -133,7 +133,7 @@ def _progress(gang: Gang, phase: Phase, counts: Counts) -> str:
 
 
 def _group_spoken_for(state: State, gang: Gang) -> PodGroup | None:
-    """Where a CronJob's runs share one PodGroup, its status tells of the newest."""
+    """The PodGroup whose status the gang supplies. Where a CronJob's runs share one, only the newest run does."""
 
     def recency(each: Gang) -> tuple[float, str]:
         return max((pod.created for pod in each.pods.all()), default=0), each.key.part

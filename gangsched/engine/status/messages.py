@@ -60,7 +60,7 @@ def _main(cause: causes.Main) -> str:
 
 
 def _remark(cause: Cause) -> str | None:
-    """Most further causes only say when to wake the gang, and are of no use to its user."""
+    """The text for a further cause. Most have none, since they only say when to requeue the gang."""
     match cause:
         case causes.EvictionsPaused(why, until):
             return f"{why}, so it evicts nobody until {format_time(until)}"

@@ -1,7 +1,7 @@
-"""Upkeep that looks at the whole line. It runs when there is nothing to decide, and the rarer the longer the line.
+"""Scans all waiting gangs to update their limit checks and start estimates, and the queues' status.
 
-A round is done in slices, between which the engine decides and the cluster changes. What a change spoils is put right
-by the next round, which that change has asked for.
+A round of the scan runs only when there is nothing to decide, and less often the more gangs wait. It is done in slices,
+between which the cluster may change. Such a change may make results stale, but it also asks for a new round.
 """
 
 from collections.abc import Callable
@@ -22,11 +22,12 @@ _LEAST_PAUSE = 1.0
 _GANGS_PER_SECOND = 1000
 _GANGS_PER_SLICE = 200
 _SLACK, _SLACK_SHARE = 2.0, 0.02
-"""An estimate stands until it is off by so many seconds, and by this share of the time that is left."""
+"""An estimate is replaced only if it is off by more than these seconds, and by more than this share of the time left.
+"""
 
 
 def note_new_wait(gang: Gang, wait: Wait | None) -> None:
-    """A label holds only from one wait for room to the next."""
+    """Invalidate the gang's limit check, unless the gang was already waiting for room."""
     if wait is None:
         gang.outlook = Outlook()
     elif not (gang.shown and gang.shown.reason in CURED_BY_NODES):
@@ -41,13 +42,15 @@ def forget_estimate(gang: Gang) -> None:
 @dataclass(slots=True)
 class _Round:
     waiting: list[Gang]
-    """By seniority."""
+    """The waiting gangs, in the order of seniority."""
     labeller: Labeller
     labelled: int = 0
     estimator: Estimator | None = None
 
 
 class Rounds:
+    """Decides when a round of the scan is due, and runs it one slice at a time."""
+
     def __init__(self, state: State) -> None:
         self._state = state
         self._outdated = False
@@ -62,6 +65,7 @@ class Rounds:
         self._outdated = True
 
     def hurry(self) -> None:
+        """Let the next round begin without the usual pause."""
         self._not_before = 0
 
     def due(self) -> float | None:

@@ -1,4 +1,4 @@
-"""What there is to tell about each queue."""
+"""Builds the status of each queue."""
 
 from collections import Counter
 
@@ -9,7 +9,7 @@ from gangsched.model.queues import QueueReport
 
 
 def report_queues(state: State) -> dict[str, QueueReport]:
-    """For the queues that have a GangQueue."""
+    """A report for each queue that has a GangQueue object, by name."""
     counts = Counter(
         (gang.spec.queue, bool(gang.placed))
         for gang in state.gangs.values()

@@ -19,7 +19,7 @@ from gangsched.model.groups import GangKey
 _LEAST_PAUSE = 2.0
 _GANGS_PER_SECOND = 20
 MOST_AT_ONCE = 200
-"""Up to so many sleepers, a change that may give them another reason is not left for the next round."""
+"""With at most this many sleeping gangs, a change that may alter their reason refreshes them without a pause."""
 
 
 class Refresher:
@@ -48,7 +48,7 @@ class Refresher:
         return self._not_before if len(self._current) < len(self._sleepers) else None
 
     def next_gang(self) -> Gang | None:
-        """The longer the line, the rarer the rounds."""
+        """The next gang to refresh, if any is due. The more gangs wait, the longer the pause between rounds."""
         now = self._state.now
         if not self._round and (due := self.due()) is not None and due <= now:
             self._round.extend(key for key in self._sleepers if key not in self._current)
@@ -59,7 +59,7 @@ class Refresher:
         return None
 
     def refresh(self, gang: Gang) -> Wait | None:
-        """Why it waits now. None if it need not, which means that the engine has failed to wake it."""
+        """Why the gang waits now. None means that it could act, so the engine has failed to requeue it."""
         state = self._state
         if prepare_a_slice(state, gang):
             self._round.appendleft(gang.key)

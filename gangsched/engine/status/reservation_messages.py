@@ -1,4 +1,4 @@
-"""Reservations in words: what is held, for whom it waits and until when."""
+"""Puts reservations into words: what is reserved, for whom it waits and until when."""
 
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import Reservation

@@ -23,7 +23,8 @@ from gangsched.engine.state.state import State
 from gangsched.model.reasons import Reason
 
 _BUDGET = 1_000_000
-"""Each try of a gang at one time costs as much as there are nodes and placed pods, and a base price."""
+"""Bounds the work of one round. Trying a gang at one time costs `_BASE_PRICE`, plus 1 for each node and assigned pod.
+"""
 _BASE_PRICE = 2000
 
 
@@ -35,7 +36,7 @@ class _PlannedStart(NamedTuple):
     queues: tuple[Queue, ...]
 
     def taken_from(self, free: Free) -> Free:
-        """The room is changed in place."""
+        """Subtract this start from what is free. The arrays of `free.room` are changed in place."""
         for name, array in free.room.items():
             array[self.footprint.rows] -= self.footprint[name]
         taken = [sum(self.footprint[cap.resource].tolist()) if cap.queue in self.queues else 0 for cap in free.caps]
@@ -49,7 +50,7 @@ def is_waiting(gang: Gang) -> bool:
 
 
 def _contested(state: State, gangs: list[Gang]) -> int:
-    """The nodes that gangs of several queues wait for. Their order depends on shares that have yet to form."""
+    """The nodes that gangs of several queues wait for. Their order depends on future fair shares, so it is unknown."""
     pools: dict[str, int] = {}
     for queue, filters in {(gang.spec.queue, gang.demand.filters) for gang in gangs if isinstance(gang.demand, Demand)}:
         pools[queue] = pools.get(queue, 0) | pool_with(state.ledger.nodes, filters)
@@ -60,8 +61,10 @@ def _contested(state: State, gangs: list[Gang]) -> int:
 
 
 class Estimator:
+    """Fills in `starts`, one gang at a time, so that the engine can decide in between."""
+
     def __init__(self, state: State, waiting: list[Gang]) -> None:
-        """`waiting` is by seniority."""
+        """`waiting` must be in the order of seniority."""
         self._state = state
         self.starts: dict[Gang, float] = {}
         self._plans: list[_PlannedStart] = []
@@ -70,7 +73,7 @@ class Estimator:
         others = [gang for gang in waiting if gang.key not in state.starving]
         self._left = [*(gang for gang in waiting if gang.key in state.starving), *others][::-1]
         self._unknown = _contested(state, others)
-        """The nodes on which no start can be told."""
+        """The nodes on which no start can be estimated, as one bit for each row."""
 
     def go_on(self) -> bool:
         """Place one more gang. Returns whether others may follow."""
@@ -97,7 +100,7 @@ class Estimator:
         self._plans.append(_PlannedStart(gang, start, start + (gang.spec.runtime or inf), footprint, queues))
 
     def _place(self, gang: Gang, demand: Demand) -> float | None:
-        """Returns its start, which may be `SOME_TIME`. None if it will never fit, and so is in nobody's way."""
+        """The gang's start, which may be `SOME_TIME`. It is None if the gang will never fit, and so delays nobody."""
         state, placer = self._state, Placer(self._state, demand)
         forecast = Forecast(state, gang, placer, state.reservations.firm(but=gang.key))
         ends = forecast.ends

@@ -1,4 +1,4 @@
-"""Reserving for a starving gang, backfill, and what each gang is told."""
+"""Reserving for a starving gang, backfill, and the status of each gang."""
 
 import pytest
 
