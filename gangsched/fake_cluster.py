@@ -147,13 +147,13 @@ class FakeCluster:
     def withdraw(self, command: Bind) -> None:
         self.engine.handle(BindsWithdrawn(command.id, tuple(each.pod.uid for each in command.bindings)))
 
-    def land(self, binding: Binding, tell: bool = True) -> None:
+    def land(self, binding: Binding, echo: bool = True) -> None:
         """Bind one pod and answer the engine. If `echo` is false, the watch does not show the bound pod yet."""
         key = (Pod, binding.pod.uid)
         stored = self.facts.get(key)
         self.facts[key] = bound = self.as_bound(stored if isinstance(stored, Pod) else binding.pod, binding)
         self.engine.handle(PodBound(binding.command, binding.pod.uid))
-        if tell and self.echoes_binds:
+        if echo and self.echoes_binds:
             self.put(bound)
 
     def as_bound(self, pod: Pod, binding: Binding) -> Pod:

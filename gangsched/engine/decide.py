@@ -1,9 +1,9 @@
 """Decides what should happen to one gang now. This changes no state; `commit.py` acts on the answer."""
 
 from gangsched.engine.capacity import backfill
-from gangsched.engine.capacity.access import Obstacles, obstacles_now
 from gangsched.engine.capacity.diagnosis import diagnose
 from gangsched.engine.capacity.free import free_now, quota_now
+from gangsched.engine.capacity.reservation_access import Obstacles, obstacles_now
 from gangsched.engine.claims import volume_binding
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import preemption
@@ -33,15 +33,15 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
         return back_off.wait
 
     obstacles = obstacles_now(state, gang)
-    placer = Placer(state, demand.beside(obstacles.in_the_way))
-    wait = start_or_wait(state, gang, placer, obstacles)
-    if not isinstance(wait, Wait) or demand.partial or wait.is_hopeless:
-        return wait
+    placer = Placer(state, demand.with_reserved_members(obstacles.in_the_way))
+    outcome = start_or_wait(state, gang, placer, obstacles)
+    if not isinstance(outcome, Wait) or demand.partial or outcome.is_hopeless:
+        return outcome
 
-    earlier = state.reservations.get(gang.key, Purpose.VICTIMS)
-    if earlier and (follow_up := preemption.follow_up(state, gang, placer, earlier)):
+    for_victims = state.reservations.get(gang.key, Purpose.VICTIMS)
+    if for_victims and (follow_up := preemption.follow_up(state, gang, placer, for_victims)):
         return follow_up
-    decision = preemption.evict_or_wait(state, gang, placer, wait)
+    decision = preemption.evict_or_wait(state, gang, placer, outcome)
     if not isinstance(decision, Wait):
         return decision
     return starvation.reserve_or_wait(state, gang, placer, decision)

@@ -12,7 +12,7 @@ from gangsched.engine.claims import volume_binding
 from gangsched.engine.commit import commit, set_wait
 from gangsched.engine.decide import decide
 from gangsched.engine.eviction import evict, suspension
-from gangsched.engine.gangs import demand
+from gangsched.engine.gangs import next_demand
 from gangsched.engine.intake import take_in
 from gangsched.engine.pending.alarms import Alarms
 from gangsched.engine.pending.line import Line
@@ -28,7 +28,7 @@ from gangsched.engine.state.decisions import Evict, Reserve
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
-from gangsched.engine.status.feed import StatusFeed
+from gangsched.engine.status.reporter import StatusReporter
 from gangsched.engine.status.summary import summarize
 from gangsched.model.checkpoints import Checkpoint
 from gangsched.model.commands import Bind, BindVolumes, Command, EvictPods, ResumeJob
@@ -53,7 +53,7 @@ class Engine:
         self.decisions = 0
         self._recovery: Recovery | None = Recovery()
         self._line, self._alarms = Line(self._state), Alarms()
-        self._status = StatusFeed(self._state, self._line.sleeping, self._line.turns)
+        self._status = StatusReporter(self._state, self._line.sleeping, self._line.turns)
 
     def handle(self, event: Event) -> None:
         """Take note of what has happened. Nothing is decided before the next step."""
@@ -185,7 +185,7 @@ class Engine:
         if gang and gang is not culprit:
             state.mark_dirty(gang)
         detail = f"gangsched failed on this gang, which is a bug: {type(error).__name__}: {error}"
-        demand.withdraw(culprit)
+        next_demand.withdraw(culprit)
         set_wait(state, culprit, Wait(Blocked(Reason.INVALID_SPEC, detail), retry_at=state.now + _FAULT_PAUSE))
         self._file(culprit)
         return GangFault(culprit.key)

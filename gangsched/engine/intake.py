@@ -119,7 +119,7 @@ def _rebuild_queues(state: State) -> None:
     """
 
     def admissions() -> set[tuple[str, object, object]]:
-        return {(name, queue.flaw, queue.spec.namespace_selector) for name, queue in state.queues.by_name.items()}
+        return {(name, queue.error, queue.spec.namespace_selector) for name, queue in state.queues.by_name.items()}
 
     before = admissions()
     state.queues.rebuild()

@@ -3,9 +3,9 @@
 from gangsched.engine.binding import attempts
 from gangsched.engine.binding import back_off as bind_back_off
 from gangsched.engine.claims import volume_binding
-from gangsched.engine.eviction import call_off, evict
-from gangsched.engine.gangs import age, demand, losses, runs, spec, successes
-from gangsched.engine.gangs.lifetimes import time_members
+from gangsched.engine.eviction import cancel, evict
+from gangsched.engine.gangs import age, lost_members, next_demand, runs, spec, succeeded_members
+from gangsched.engine.gangs.expected_ends import update_member_ends
 from gangsched.engine.gangs.warnings import warn
 from gangsched.engine.quota import accounts
 from gangsched.engine.reservation import lapse, members, reserve
@@ -17,12 +17,12 @@ from gangsched.model.groups import PodGroup
 def reconcile(state: State, gang: Gang) -> None:
     if read_settings(state, gang, accounts.queue_named):
         runs.adopt(state, gang)
-        follow_members(state, gang)
+        reconcile_members(state, gang)
 
 
 def read_settings(state: State, gang: Gang, charged_to: accounts.ChargedTo) -> bool:
     """Resolve the gang's settings and queue, and return whether the gang is ours."""
-    call_off.review(state, gang)
+    cancel.reconcile(state, gang)
     known, last_uid = gang.group, gang.last_group_uid
     spec.update(state, gang)
     if not gang.spec.ours:
@@ -35,20 +35,20 @@ def read_settings(state: State, gang: Gang, charged_to: accounts.ChargedTo) -> b
     return True
 
 
-def follow_members(state: State, gang: Gang) -> None:
+def reconcile_members(state: State, gang: Gang) -> None:
     """Update everything that depends on the gang's members. Later steps read what the earlier ones write."""
-    attempts.review(state, gang)
-    runs.follow(state, gang)
-    for replaced in losses.inherit(state, gang):
+    attempts.reconcile(state, gang)
+    runs.reconcile(state, gang)
+    for replaced in lost_members.inherit(state, gang):
         reserve.release(state, replaced.key)
-    volume_binding.review(state, gang)
-    time_members(state, gang)
+    volume_binding.reconcile(state, gang)
+    update_member_ends(state, gang)
     accounts.list_as_running(state, gang)
-    demand.update(state, gang, volume_binding.wait_of(state, gang))
-    lapse.review(state, gang)
-    members.review(state, gang)
-    age.follow(state, gang)
-    bind_back_off.review(state, gang)
+    next_demand.update(state, gang, volume_binding.wait_of(state, gang))
+    lapse.reconcile(state, gang)
+    members.reconcile(state, gang)
+    age.reconcile(state, gang)
+    bind_back_off.reconcile(state, gang)
     warn(state, gang)
 
 
@@ -60,7 +60,7 @@ def next_deadline(state: State, gang: Gang) -> float | None:
         gang.wait and gang.wait.retry_at,
         gang.key in state.resting and state.resting[gang.key].until,
         not gang.pods.traits and gang.history.age.kept_until,
-        min(gang.unwanted).call_off_at if gang.unwanted else None,
+        min(gang.unwanted).cancel_at if gang.unwanted else None,
     )
     return min((deadline for deadline in deadlines if deadline and deadline > state.now), default=None)
 
@@ -70,17 +70,17 @@ def forget_if_over(state: State, gang: Gang) -> bool:
     keeps_its_age = gang.history.age.kept_until > state.now and gang.queued_since
     if gang.pods.standing or gang.key in state.reservations or keeps_its_age or (gang.group and not gang.key.part):
         return False
-    losses.leave_lineage(state, gang)
+    lost_members.leave_lineage(state, gang)
     state.forget(gang)
     return True
 
 
 def _disown(state: State, gang: Gang) -> None:
     """Drop the demand and the reservations of a gang that is not ours."""
-    demand.withdraw(gang)
-    losses.replace_all(gang)
+    next_demand.withdraw(gang)
+    lost_members.replace_all(gang)
     volume_binding.end(state, gang)
-    lapse.review(state, gang)
+    lapse.reconcile(state, gang)
     accounts.list_as_running(state, gang)
     if not gang.placed:
         runs.end(state, gang)
@@ -89,7 +89,7 @@ def _disown(state: State, gang: Gang) -> None:
 
 def _take_up_group(state: State, gang: Gang, group: PodGroup, is_successor: bool) -> None:
     """Read what we once wrote in the status of a PodGroup that is new to this gang."""
-    evicted = gang.history.evicted.spokesman
+    evicted = gang.history.evicted.representative
     # A new PodGroup of the same name is new work, unless a LeaderWorkerSet has re-created its group.
     if is_successor and not (gang.placed or gang.lineage or (evicted and evicted.traits.stage)):
         gang.history = History()
@@ -100,4 +100,4 @@ def _take_up_group(state: State, gang: Gang, group: PodGroup, is_successor: bool
             age.keep_until(gang, state.now + gang.spec.timeout)
     if saved.preempted:
         evict.restore_preemption(state, gang, saved.preempted)
-    successes.restore(gang, saved.successes)
+    succeeded_members.restore(gang, saved.successes)

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from gangsched.engine import reconcile
 from gangsched.engine.binding import attempts
-from gangsched.engine.capacity.access import obstacles_now
 from gangsched.engine.capacity.free import free_now
+from gangsched.engine.capacity.reservation_access import obstacles_now
 from gangsched.engine.claims import volume_binding
 from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import evict, suspension
-from gangsched.engine.gangs import age, losses, runs, successes
+from gangsched.engine.gangs import age, lost_members, runs, succeeded_members
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import accounts
 from gangsched.engine.reservation import members, reserve
@@ -48,14 +48,14 @@ class Recovery:
         if gang.placed and not gang.missing()[0]:
             runs.note_minimum_met(gang, gang.spec.minimum)  # Its start has been announced already.
         has_an_age = gang.queued_since is not None
-        reconcile.follow_members(state, gang)
+        reconcile.reconcile_members(state, gang)
         if gang.queued_since is not None and not has_an_age:
             age.set_queued_since(gang, age.completed_at(gang))
         self._reserve_amounts_last(state, gang)
         _restore_preparation(state, gang)
 
     def _reserve_amounts_last(self, state: State, gang: Gang) -> None:
-        """Put off a reservation that may be split in any way until those that need room for whole pods have been made."""
+        """Put off a reservation that may be split in any way until those for whole pods have been made."""
         is_an_amount = state.reservations.get(gang.key, Purpose.MEMBERS_TO_COME) and not gang.spec.stage
         if is_an_amount and gang.key not in self._put_off:
             self._put_off.add(gang.key)
@@ -111,9 +111,8 @@ def _could_have_started(state: State, name: str, pod: Pod) -> bool:
 
 def _restore_run(state: State, gang: Gang) -> None:
     spec, records = gang.spec, [pod.binding_record for pod in gang.placed.values() if pod.binding_record]
-    met = (
-        binding_record.minimum for binding_record in records if binding_record.size > 1 or not spec.stage
-    )  # A lone leader met no minimum.
+    # A leader that was bound alone met no minimum.
+    met = (record.minimum for record in records if record.size > 1 or not spec.stage)
     peak = spec.minimum if gang.group and gang.group.saved.degraded else max(met, default=0)
     runs.adopt(state, gang, peak, (spec.runtime or 1) + spec.grace if any(s.backfilled for s in records) else None)
     if gang.successes:
@@ -122,7 +121,9 @@ def _restore_run(state: State, gang: Gang) -> None:
         last = max((pod.binding_record.run for pod in pods if pod.binding_record), default="")
         current = (pod for pod in pods if not pod.finished or not pod.binding_record or pod.binding_record.run == last)
         controllers = {pod.traits.controller.uid for pod in current if pod.traits.controller}
-        successes.keep(gang, lambda each: each.run >= last or each.run == gang.run.id or each.controller in controllers)
+        succeeded_members.keep(
+            gang, lambda each: each.run >= last or each.run == gang.run.id or each.controller in controllers
+        )
 
 
 def _restore_preemption(state: State, gang: Gang) -> None:
@@ -153,9 +154,7 @@ def _restore_attempt(state: State, gang: Gang) -> None:
         if pod.binding_record:
             carriers[pod.binding_record.attempt].append(pod.binding_record)
     for name, records in sorted(carriers.items(), reverse=True):
-        owed: dict[str, str | None] = {
-            binding_record.next: None for binding_record in records if binding_record.next in gang.waiting
-        }
+        owed: dict[str, str | None] = {record.next: None for record in records if record.next in gang.waiting}
         if owed and 0 < records[0].size - len(records) <= len(gang.waiting):
             bound = {
                 uid for uid, pod in gang.placed.items() if pod.binding_record and pod.binding_record.attempt == name
@@ -181,7 +180,7 @@ def _restore_losses(state: State, gang: Gang) -> None:
     if (gone := gang.missing()[0] - len(lost)) > 0:
         for node, amounts in members.find_room(state, gang, largest.shape.requests, gone).items():
             lost += [(replace(largest, uid=f"{node}+{number}"), node) for number in range(amounts["pods"])]
-    losses.replace_all(gang, (Loss(pod, node, state.now) for pod, node in lost))
+    lost_members.replace_all(gang, (Loss(pod, node, state.now) for pod, node in lost))
 
 
 def _restore_preparation(state: State, gang: Gang) -> None:
@@ -191,6 +190,6 @@ def _restore_preparation(state: State, gang: Gang) -> None:
         return
     if was_reserved_for(gang, Purpose.VOLUMES):
         obstacles = obstacles_now(state, gang)
-        placer = Placer(state, demand.beside(obstacles.in_the_way))
+        placer = Placer(state, demand.with_reserved_members(obstacles.in_the_way))
         if isinstance(found := free_now(state, gang, demand.resources, obstacles).place(placer), Placement):
             volume_binding.begin(state, gang, demand, volume_binding.prepare(state, gang, demand, Start(found)))

@@ -16,7 +16,7 @@ from gangsched.model.errors import UserError
 from gangsched.model.groups import GangKey
 from gangsched.model.policy import Policy
 from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
-from gangsched.model.reasons import CURED_BY_NODES, Phase, Reason
+from gangsched.model.reasons import UNSCHEDULABLE_REASONS, Phase, Reason
 from gangsched.model.text import counted
 from gangsched.model.times import format_time
 from gangsched.model.views import GangView
@@ -79,7 +79,7 @@ class Explainer:
             return Explanation(at=self.at, gang=entry, notes=notes + last_notes)
         ahead = ahead_of(self.view, gang, self._line)
         suggestions = suggest(self.dry_run, gang, ahead)
-        if not suggestions and entry.reason in CURED_BY_NODES | {Reason.QUOTA_EXCEEDED}:
+        if not suggestions and entry.reason in UNSCHEDULABLE_REASONS | {Reason.QUOTA_EXCEEDED}:
             notes.append("None of the changes that were tried would start it.")
         return Explanation(
             at=self.at,
@@ -125,7 +125,11 @@ class Explainer:
         if not recorded or not recorded.reason or recorded.reason == entry.reason or not _waits(entry):
             return None
         # A status without a queue was read from a pod, and pods say InsufficientCapacity for other waits for room too.
-        if recorded.reason == Reason.INSUFFICIENT_CAPACITY and entry.reason in CURED_BY_NODES and not recorded.queue:
+        if (
+            recorded.reason == Reason.INSUFFICIENT_CAPACITY
+            and entry.reason in UNSCHEDULABLE_REASONS
+            and not recorded.queue
+        ):
             return None
         return f"{recorded.reason} ({recorded.message})"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from gangsched.explain.answers import GangEntry, ReservationEntry, quantities
 from gangsched.explain.dry_run import DryRun
 from gangsched.model.quantities import total
-from gangsched.model.reasons import CURED_BY_NODES, Phase, Reason
+from gangsched.model.reasons import UNSCHEDULABLE_REASONS, Phase, Reason
 from gangsched.model.reports import Report
 from gangsched.model.text import counted, listed
 from gangsched.model.times import format_time
@@ -65,7 +65,7 @@ def _may_reserve_at(view: EngineView, gang: GangView) -> str | None:
     request = view.requests.get(gang.key)
     if not request or not request.is_minimum or request.partial:
         return None
-    if gang.reason not in CURED_BY_NODES - {Reason.EXCEEDS_CLUSTER}:
+    if gang.reason not in UNSCHEDULABLE_REASONS - {Reason.EXCEEDS_CLUSTER}:
         return None
     at = (gang.queued_since or view.now) + view.policy.reserve_after
     return format_time(at) if at > view.now else None

@@ -22,7 +22,7 @@ class Reason(StrEnum):
     INVALID_SPEC = "InvalidSpec"
 
 
-CURED_BY_NODES = frozenset(
+UNSCHEDULABLE_REASONS = frozenset(
     {Reason.INSUFFICIENT_CAPACITY, Reason.EXCEEDS_CLUSTER, Reason.NO_PLACEMENT_FOUND, Reason.BEHIND_RESERVATION}
 )
 """The reasons that more nodes could end. Only for these are pods marked `Unschedulable`, which autoscalers act on."""

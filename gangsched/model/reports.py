@@ -56,7 +56,7 @@ class Report(Struct, frozen=True):
     conditions: tuple[Condition, ...]
     queued_since: float | None
     successes: tuple[tuple[Success, int], ...]
-    spokesman: Pod | None
+    representative: Pod | None
     """The oldest member. It gets the events and conditions that cannot be written on a PodGroup."""
     waiting: GangEvent | None
     """The event that says why members wait. It is renewed for as long as they do."""

@@ -114,7 +114,7 @@ class Volume(Struct, frozen=True):
     """This is empty if the volume is set aside for whichever claim has that name."""
     version: str = ""
 
-    def holds(self, want: Want) -> bool:
+    def satisfies(self, want: Want) -> bool:
         """Whether the volume has the size and type wanted. Nothing more is checked if it is set aside for the claim."""
         same_type = self.block == want.block and self.attributes == want.attributes
         return same_type and self.size >= want.size and not self.deleting
@@ -122,7 +122,7 @@ class Volume(Struct, frozen=True):
     def suits(self, want: Want) -> bool:
         """Whether the volume, if it is unclaimed, may be chosen for such a claim."""
         same_class = self.storage_class == want.storage_class
-        return same_class and self.holds(want) and want.modes <= self.modes and matches(want.selector, self.labels)
+        return same_class and self.satisfies(want) and want.modes <= self.modes and matches(want.selector, self.labels)
 
 
 class StorageClass(Struct, frozen=True):

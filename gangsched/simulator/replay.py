@@ -253,6 +253,6 @@ class _Replay(FakeCluster):
         for key in self.engine.pull_status().gangs:
             while isinstance(report := self.engine.take_report(key), Unsettled):
                 self.engine.pull_status(at_once=True)
-            active = report and report.spokesman and self._job_of.get(report.spokesman.uid)
+            active = report and report.representative and self._job_of.get(report.representative.uid)
             if report and active and active.history.start is None:
                 active.history.reason = report.reason

@@ -44,7 +44,7 @@ class Contest(World):
                 self.run(rng.choice([0.01, 0.01, 2, 12, 50]))
                 if "restarts" in self.features and rng.random() < 0.4:
                     # Which nodes were whose is not stored, so several preemptors may share them out otherwise.
-                    self.preemptors = self.preemptors if len(self.holders()) == 1 else set()
+                    self.preemptors = self.preemptors if len(self.reservers()) == 1 else set()
                     self.restart()
                 if "endings" in self.features and rng.random() < 0.3:
                     self._end_one()
@@ -65,7 +65,7 @@ class Contest(World):
     def judge(self):
         return Judge(self, self.minimums, self.preemptors)
 
-    def holders(self):
+    def reservers(self):
         return {key.name.removeprefix("Pod/") for key in (each.owner for each in self.state.reservations)}
 
     def on_step(self, commands):
@@ -85,8 +85,8 @@ class Contest(World):
         assert gang not in self.preemptors, f"{gang} evicts a second time for one start"
         victims = [each for eviction in evictions for each in eviction.pods]
         overrunners = {gang_of(each.pods[0]) for each in evictions if "overrun" in each.cause}
-        holders = self.holders() - {gang}
-        Judge(self, self.minimums, holders).check_plan(gang, victims, overrunners, alone=not holders)
+        reservers = self.reservers() - {gang}
+        Judge(self, self.minimums, reservers).check_plan(gang, victims, overrunners, alone=not reservers)
         if "budgets" in self.features:
             allowed = next(each.allowed for each in self.facts.values() if hasattr(each, "allowed"))
             assert sum("guarded" in each.labels for each in victims) <= allowed, "the plan breaks a budget"
@@ -98,9 +98,9 @@ class Contest(World):
             **({"gpu": self.rng.randint(2, 4)} if "gpus" in self.features else {}),
         }
 
-    def _grow(self, parent, promised, levels):
-        """Children take no more than `promised`, but may name a resource that their parent does not."""
-        rng, left, tree = self.rng, dict(promised), []
+    def _grow(self, parent, available, levels):
+        """Children take no more than `available`, but may name a resource that their parent does not."""
+        rng, left, tree = self.rng, dict(available), []
         for letter in "abc"[: rng.choice([2, 2, 3] if parent is None else [1, 2, 2])]:
             name = (parent or "") + letter
             guaranteed = {resource: rng.randint(most // 3, (2 * most + 2) // 3) for resource, most in left.items()}
@@ -123,13 +123,13 @@ class Contest(World):
     def _arrive(self):
         rng, name, has = self.rng, f"g{len(self.minimums)}", self.features
         home = rng.choice(self.homes)
-        promised = dict(home.guaranteed).get("cpu", 0) // 1000
+        its_share = dict(home.guaranteed).get("cpu", 0) // 1000
         size = rng.choice([1, 1, 1, 2, 2, 3])
         self.minimums[name] = minimum = rng.randint(1, size) if "elastic" in has else size
         fields = {
             "queue": home.name,
             "priority": rng.randint(0, 1 + len(self.minimums) // 2),
-            "cpu": max(1, rng.randint(1, rng.choice([self.largest, min(self.largest, promised or 2)])) // size),
+            "cpu": max(1, rng.randint(1, rng.choice([self.largest, min(self.largest, its_share or 2)])) // size),
             "gpu": rng.choice([0, 1, 1, 2 // size]) if "gpus" in has else 0,
             "grace": rng.choice([0, 3, 30, 100]) if "grace" in has else 0,
             "labels": {"guarded": "yes"} if rng.random() < 0.5 else {},

@@ -78,7 +78,7 @@ class Judge:
             assert count >= self.minimums[gang], f"{gang} is left below its minimum"
 
     def check_plan(self, gang, victims, overrunners, alone):
-        """Check one preemption. `alone` means that no other gang has a reservation, which could call for more victims."""
+        """Check one preemption. `alone` means that no other gang has reserved room, which could add victims."""
         choices, going = self.choices(gang), {pod.uid for pod in victims}
         staying, claimant = [pod for pod in self.running if pod.uid not in going], choices[0][0]
         assert any(self.fits(pods, staying) for pods in choices), f"{gang} does not fit without its victims"
@@ -98,7 +98,7 @@ class Judge:
             left = sum(gang_of(pod) == name for pod in staying)
             assert left == 0 or left >= self.minimums[name], f"{name} is cut below its minimum"
             if name not in overrunners:
-                self._check_ground(claimant, own)
+                self._check_reason(claimant, own)
             for spared in combinations(own, 1 if left else self.minimums[name]) if alone else ():
                 taken = [pod for pod in victims if pod not in spared]
                 needless = all(may_start(pods, [*staying, *spared], taken) for pods in choices)
@@ -120,7 +120,7 @@ class Judge:
     def _is_reclaimed(self, victim, claimant, overrunners):
         return gang_of(victim) not in overrunners and self.path(victim) != self.path(claimant)
 
-    def _check_ground(self, claimant, victims):
+    def _check_reason(self, claimant, victims):
         if self.path(claimant) == self.path(victims[0]):
             assert victims[0].traits.priority < claimant.traits.priority
         elif theirs := self.sides(claimant, victims[0])[1]:

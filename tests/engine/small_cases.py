@@ -36,11 +36,11 @@ def small_case(seed):
     nodes = [_node(dice, f"n{number}") for number in range(dice.randint(2, 6))]
     residents = [resident(dice, f"r{number}", dice.choice(nodes)) for number in range(dice.randint(0, 4))]
     templates = dice.choice([1, 1, 2, 2, 3])
-    with_rules = dice.random() < 0.6
+    with_constraints = dice.random() < 0.6
     members = []
     for _ in range(templates):
         app = dice.choice(_APPS)
-        shape = _shape(dice) | (_rules(dice, app) if with_rules else {})
+        shape = _shape(dice) | (_constraints(dice, app) if with_constraints else {})
         for _ in range(dice.randint(1, 6 // templates)):
             labels = {"app": app if dice.random() < 0.9 else dice.choice(_APPS)}
             role = dice.choice([app, app, app, "x"])
@@ -85,9 +85,9 @@ def _shape(dice):
         (selector(zone="y"), (Requirement("rack", "NotIn", ("1",)),)) if dice.random() < 0.15 else ((),),
         (Toleration("t", "Exists"),) if dice.random() < 0.4 else (),
     )
-    liked = ((dice.choice([-50, 50]), _term(dice)),) if dice.random() < 0.15 else ()
+    preferred = ((dice.choice([-50, 50]), _term(dice)),) if dice.random() < 0.15 else ()
     sizes = {"cpu": dice.randint(1, 5), "gpu": dice.choice([0, 0, 0, 1, 2])}
-    return {**sizes, "nodes": wanted, "ports": _ports(dice), "preferred_pods": liked}
+    return {**sizes, "nodes": wanted, "ports": _ports(dice), "preferred_pods": preferred}
 
 
 def _ports(dice):
@@ -96,7 +96,7 @@ def _ports(dice):
     return (Port(80, dice.choice(["TCP", "TCP", "UDP"]), dice.choice(["0.0.0.0", "10.0.0.1", "10.0.0.2"])),)
 
 
-def _rules(dice, app):
+def _constraints(dice, app):
     def some(chance):
         return [_term(dice, app) for _ in range(dice.choice([1, 1, 1, 2]) if dice.random() < chance else 0)]
 

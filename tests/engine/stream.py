@@ -26,9 +26,9 @@ class Stream(World):
         cpu = self.rng.choice([cpu for cpu in (1, 2, 3, 4, 8) if cpu <= max(self.sizes)])
         return max(1, sum(size // cpu for size in self.sizes) - self.rng.randint(0, 1)), cpu
 
-    def land(self, binding, tell=True):
+    def land(self, binding, echo=True):
         self.starts.setdefault(binding.pod.traits.group, self.now)
-        super().land(binding, tell)
+        super().land(binding, echo)
 
     def pass_time(self, seconds):
         end = self.now + seconds

@@ -176,12 +176,12 @@ class World(FakeCluster):
         else:
             super().bind(command)
 
-    def land(self, binding, tell=True):
+    def land(self, binding, echo=True):
         """Bind one pod, unless it was deleted or bound while the bind was delayed."""
         current = self.get(binding.pod)
         if current and not current.deleted and not current.node:
             self.binds.append((current.name, binding.node))
-            super().land(binding, tell)
+            super().land(binding, echo)
 
     def as_bound(self, pod, binding):
         """The API server keeps times in whole seconds."""

@@ -9,7 +9,7 @@ import zlib
 from gangsched.engine.binding import back_off as bind_back_off
 from gangsched.engine.binding.rollback import roll_back
 from gangsched.engine.gangs import runs
-from gangsched.engine.gangs.lifetimes import time_members
+from gangsched.engine.gangs.expected_ends import update_member_ends
 from gangsched.engine.gangs.membership import put_pod, refile
 from gangsched.engine.placement.eligibility import eligible
 from gangsched.engine.quota import accounts
@@ -51,7 +51,7 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
         state.ledger.charge(AssignedPod(current, node, state.now, queues, level))
         refile(state, gang, current, Standing.PLACED)
     attempt.minimum = 0 if spec.stage and gang.missing()[0] else spec.minimum
-    time_members(state, gang)
+    update_member_ends(state, gang)
     accounts.note_start(state, gang)
     dry_run_first = gang.history.bind_back_off is not None and len(bindings) > 1 and not demand.partial
     queued_since = gang.queued_since if run.id == attempt.id else None
@@ -130,7 +130,7 @@ def note_outage(state: State, gang: Gang, seconds: float) -> None:
         state.mark_dirty(gang)
 
 
-def review(state: State, gang: Gang) -> None:
+def reconcile(state: State, gang: Gang) -> None:
     """Once every bind has its answer, finish the attempt, retry it or roll it back."""
     attempt = gang.attempt
     if attempt is None:

@@ -38,7 +38,7 @@ def take_over(state: State, gang: Gang, reason: Reason, message: str) -> None:
     gang.history.bind_back_off = BindBackOff(wait, message.rpartition("; ")[0])
 
 
-def review(state: State, gang: Gang) -> None:
+def reconcile(state: State, gang: Gang) -> None:
     """End the back-off once the gang has no pods left to bind."""
     is_gone = not gang.pods.traits and state.now >= gang.history.age.kept_until
     if is_gone or (gang.demand is None and not gang.attempt):

@@ -58,7 +58,7 @@ def bias(state: State, backfillable: list[Reservation]) -> Floats | None:
 
 
 def overrunning(state: State, reserver: Gang) -> list[Gang]:
-    """The backfilled gangs that have exceeded their run time. It is empty unless `reserver` has reserved as starving."""
+    """The backfilled gangs that have exceeded their run time, if `reserver` has a starving gang's reservation."""
     backfilled = state.backfilled.values() if reserver.key in state.starving else ()
     return [each for each in backfilled if _overruns_at(each) <= state.now]
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from gangsched.engine.capacity import backfill
-from gangsched.engine.capacity.access import Obstacles
 from gangsched.engine.capacity.free import Free, unreserved_room
+from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.placement.bounds import Shortfall
 from gangsched.engine.placement.eligibility import exclusion
 from gangsched.engine.placement.placer import Everyone, Placer
@@ -56,7 +56,7 @@ def exceeds_cluster(state: State, placer: Placer) -> Wait | None:
     """Why the demand would not fit even if no pod ran, if that is certain."""
     ledger, demand = state.ledger, placer.demand
 
-    def judge() -> Wait | None:
+    def check() -> Wait | None:
         room = {name: ledger.allocatable(name) for name in demand.resources}
         if len(demand.pod_sets) == 1 and not (demand.rest or placer.constraints or placer.too_small(room)):
             return None  # Counting is exact for such a demand, so it is known to fit.
@@ -74,7 +74,7 @@ def exceeds_cluster(state: State, placer: Placer) -> Wait | None:
         return Wait(main, (causes.VolumesForbid(),) if shortfall.constraint else ())
 
     # Constraints depend on labels and claims, which the signature leaves out.
-    return judge() if placer.constraints else ledger.nodes.derived(("exceeds", demand.signature), judge)
+    return check() if placer.constraints else ledger.nodes.derived(("exceeds", demand.signature), check)
 
 
 def _over_limit(cap: limits.Cap, demand: Demand, others: list[Cause]) -> Wait:
@@ -99,7 +99,7 @@ def _pause(state: State, gang: Gang) -> float | None:
 def _culprit(state: State, gang: Gang, placer: Placer, reserved: list[Reservation]) -> Reservation | None:
     """The reservation that is most in the way, if the gang would fit without any."""
     demand = placer.demand
-    unhindered = Placer(state, replace(demand, promised=())) if demand.promised else placer
+    unhindered = Placer(state, replace(demand, reserved_members=())) if demand.reserved_members else placer
     otherwise = unhindered.solve(unreserved_room(state, gang, demand.resources))
     if not isinstance(otherwise, Placement):
         return None

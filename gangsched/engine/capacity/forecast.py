@@ -18,13 +18,13 @@ from gangsched.engine.state.reservations import Footprint, Reservation
 from gangsched.engine.state.state import State
 
 
-def first_true(steps: Sequence[float], holds: Callable[[float], bool], guess: int | None = None) -> int:
+def first_true(steps: Sequence[float], test: Callable[[float], bool], guess: int | None = None) -> int:
     """The index of the first step that passes a test which all later steps pass too. A right guess costs two tests."""
     low, high = 0, len(steps)
     for at in () if guess is None else (guess, guess - 1):
         if low <= at < high:
-            low, high = (low, at) if holds(steps[at]) else (at + 1, high)
-    return bisect_left(steps, True, low, high, key=holds)
+            low, high = (low, at) if test(steps[at]) else (at + 1, high)
+    return bisect_left(steps, True, low, high, key=test)
 
 
 class Forecast:
@@ -42,7 +42,7 @@ class Forecast:
 
     @cached_property
     def ends(self) -> Floats:
-        """When the pod in each slot is expected to end. It is unknown for a pod that is overdue by the gang's timeout."""
+        """When the pod in each slot is expected to end. That is unknown once it is overdue by the gang's timeout."""
         ends = self._state.assigned.ends.copy()
         ends[ends <= self.overdue] = SOME_TIME
         ends[self._own] = NEVER

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gangsched.engine.capacity.access import Obstacles
+from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.placement.bounds import Shortfall
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import limits

@@ -24,14 +24,14 @@ def take_storage(state: State, fact: StorageFact, exists: bool) -> None:
     match fact:
         case Claim():
             changed = storage.put_claim(fact.key, fact if exists else None)
-            if storage.drop_kept_promises([fact.key]) or changed:
+            if storage.forget_confirmed([fact.key]) or changed:
                 state.volume_users.recount([fact.key])
                 mark_members_dirty(state, [fact.key])
             if not (changed and fact.key in state.volume_users.by_claim):
                 return
         case Volume():
             concerned = sorted(storage.put_volume(fact.name, fact if exists else None))
-            storage.drop_kept_promises(concerned)
+            storage.forget_confirmed(concerned)
             state.volume_users.recount(concerned, fact.name)
             mark_members_dirty(state, concerned)
         case StorageClass():

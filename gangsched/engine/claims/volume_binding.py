@@ -22,7 +22,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Preparation
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
-from gangsched.engine.state.storage import Promise
+from gangsched.engine.state.storage import AssumedChoice
 from gangsched.model.commands import BindVolumes
 from gangsched.model.reasons import Purpose, Reason
 from gangsched.model.storage import Claim, ClaimKey
@@ -61,7 +61,7 @@ def begin(state: State, gang: Gang, demand: Demand, decision: Prepare) -> None:
     if decision.choices:
         command = BindVolumes(state.command_id(), gang.key, decision.choices)
         for choice in command.choices:
-            storage.promises[choice.claim.key] = Promise(choice, gang.key, command.id)
+            storage.assumed[choice.claim.key] = AssumedChoice(choice, gang.key, command.id)
             storage.overdue.discard(choice.claim.key)
         state.commands.append(command)
         mark_members_dirty(state, (choice.claim.key for choice in command.choices))
@@ -90,7 +90,7 @@ def wait_of(state: State, gang: Gang) -> Wait | None:
     return Wait(VolumesPending(claim.name, volume.name if volume else None, node, len(pending) - 1, until))
 
 
-def review(state: State, gang: Gang) -> None:
+def reconcile(state: State, gang: Gang) -> None:
     """End the wait if it can no longer succeed."""
     preparation, storage = gang.preparation, state.storage
     if preparation is None:
@@ -112,20 +112,20 @@ def review(state: State, gang: Gang) -> None:
 def is_wanted(state: State, command: BindVolumes) -> bool:
     gang, keys = state.gangs.get(command.gang), [choice.claim.key for choice in command.choices]
     claims = gang.preparation.claims if gang and gang.preparation else {}
-    return all(key in claims and _promise(state, command.id, key) for key in keys)
+    return all(key in claims and _assumed(state, command.id, key) for key in keys)
 
 
 def note_answer(state: State, command: int, key: ClaimKey, refusal: str | None) -> None:
     """Handle the outcome of writing one choice. `refusal` is None if the write succeeded."""
-    if not (promise := _promise(state, command, key)):
+    if not (assumed := _assumed(state, command, key)):
         return
     if refusal:
-        del state.storage.promises[key]
-        if (gang := state.gangs.get(promise.gang)) and gang.preparation:
+        del state.storage.assumed[key]
+        if (gang := state.gangs.get(assumed.gang)) and gang.preparation:
             gang.preparation.refusals[key] = refusal
     else:
-        promise.written = True
-        if not state.storage.drop_kept_promises([key]):
+        assumed.written = True
+        if not state.storage.forget_confirmed([key]):
             return
     state.changes.add(Change.STORAGE)
     mark_members_dirty(state, [key])
@@ -139,9 +139,9 @@ def note_outage(state: State, gang: Gang, seconds: float) -> None:
         state.mark_dirty(gang)
 
 
-def _promise(state: State, command: int, key: ClaimKey) -> Promise | None:
-    promise = state.storage.promises.get(key)
-    return promise if promise and promise.command == command else None
+def _assumed(state: State, command: int, key: ClaimKey) -> AssumedChoice | None:
+    assumed = state.storage.assumed.get(key)
+    return assumed if assumed and assumed.command == command else None
 
 
 def _pending(state: State, preparation: Preparation) -> list[Claim]:
@@ -151,7 +151,7 @@ def _pending(state: State, preparation: Preparation) -> list[Claim]:
 
 def _asked(gang: Gang) -> object:
     spec = gang.spec
-    return spec.minimum, spec.roles, spec.required, spec.queue, spec.obstacle
+    return spec.minimum, spec.roles, spec.required, spec.queue, spec.why_blocked
 
 
 def _is_obsolete(state: State, gang: Gang, preparation: Preparation) -> bool:

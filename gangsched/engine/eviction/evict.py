@@ -2,7 +2,7 @@
 
 from gangsched.engine.eviction import suspension
 from gangsched.engine.gangs import age
-from gangsched.engine.gangs.lifetimes import time_pod
+from gangsched.engine.gangs.expected_ends import update_pod_end
 from gangsched.engine.gangs.membership import put_pod, refile
 from gangsched.engine.state.decisions import Victim
 from gangsched.engine.state.gang import Gang
@@ -26,9 +26,11 @@ def evict(
     """
     pods = [gang.placed[pod.uid] for pod in pods]
     job = suspension.whole_job(state, gang, going) if len(pods) == len(gang.placed) else None
-    gang.history.evicted = gang.history.evicted._replace(spokesman=min(pods, key=lambda pod: (pod.created, pod.name)))
+    gang.history.evicted = gang.history.evicted._replace(
+        representative=min(pods, key=lambda pod: (pod.created, pod.name))
+    )
     for pod in pods:
-        time_pod(state, state.assigned[pod.uid], evicting=True)
+        update_pod_end(state, state.assigned[pod.uid], evicting=True)
         refile(state, gang, pod, Standing.LEAVING)
     if not gang.placed:
         age.keep_until(gang, state.now + gang.spec.grace + _TIME_TO_RETURN)
@@ -53,7 +55,7 @@ def undo(state: State, gang: Gang, uids: list[str]) -> None:
     gang.history.evicted = gang.history.evicted._replace(preempted=None)
     age.keep_until(gang, 0)
     for assigned in (state.assigned[uid] for uid in uids):
-        time_pod(state, assigned, evicting=False)
+        update_pod_end(state, assigned, evicting=False)
         put_pod(state, assigned.pod)
 
 

@@ -5,7 +5,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
 
 
-def follow(state: State, gang: Gang) -> None:
+def reconcile(state: State, gang: Gang) -> None:
     """Set the gang's age once it can be tried or runs, and clear it once its members are gone for good."""
     age = gang.history.age
     if not gang.pods.traits:

@@ -2,8 +2,8 @@
 
 import re
 
-from gangsched.engine.gangs import losses, successes
-from gangsched.engine.gangs.lifetimes import time_pod
+from gangsched.engine.gangs import lost_members, succeeded_members
+from gangsched.engine.gangs.expected_ends import update_pod_end
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.gang import Gang
@@ -37,7 +37,7 @@ def put_pod(state: State, pod: Pod) -> None:
 def remove_pod(state: State, uid: str) -> None:
     if gang := state.gang_of.get(uid):
         if gang.pods.standing[uid] is Standing.PLACED:
-            losses.note(state, gang, uid)
+            lost_members.note(state, gang, uid)
         _leave(state, gang, uid)
     if assigned := state.assigned.get(uid):
         state.ledger.release(assigned)
@@ -61,10 +61,10 @@ def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
             return
     else:
         if was is Standing.PLACED and standing in (Standing.LEAVING, Standing.FAILED):
-            losses.note(state, gang, pod.uid)
+            lost_members.note(state, gang, pod.uid)
         # A pod that exits cleanly because it is being deleted has not done its work.
         if standing is Standing.SUCCEEDED and was < Standing.LEAVING:
-            successes.note(gang, pod)
+            succeeded_members.note(gang, pod)
         _disown(state, old, keeps_level=standing is Standing.PLACED)
         gang.pods.unfile(pod.uid)
         _file(state, gang, pod, standing)
@@ -106,11 +106,11 @@ def _account(state: State, pod: Pod) -> AssignedPod | None:
     if assigned is None:
         if node:
             ledger.charge(assigned := AssignedPod(pod, node, pod.bound_at or state.now))
-            time_pod(state, assigned, assigned.evicting)
+            update_pod_end(state, assigned, assigned.evicting)
     elif node is None:
         gang = state.gang_of.get(pod.uid)
         if gang and gang.pods.standing[pod.uid] is Standing.PLACED and pod.phase == "Failed":
-            losses.note(state, gang, pod.uid)
+            lost_members.note(state, gang, pod.uid)
         ledger.release(assigned)
         return None
     else:
@@ -121,7 +121,7 @@ def _account(state: State, pod: Pod) -> AssignedPod | None:
         if pod.deleted != old.deleted:
             ledger.changes.add(Change.PEERS)  # Topology spread no longer counts it.
         if pod.deleted != old.deleted or (old.traits != pod.traits and pod.uid not in state.gang_of):
-            time_pod(state, assigned, assigned.evicting)
+            update_pod_end(state, assigned, assigned.evicting)
     return assigned
 
 
@@ -133,13 +133,13 @@ def _standing(state: State, pod: Pod, assigned: AssignedPod | None) -> Standing:
     if assigned:
         return Standing.PLACED
     if not state.is_ours(pod.traits.scheduler):
-        return Standing.STRAY
+        return Standing.WRONG_SCHEDULER
     return Standing.GATED if pod.gated else Standing.WAITING
 
 
 def _join(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
     if standing is Standing.SUCCEEDED:
-        successes.note(gang, pod)
+        succeeded_members.note(gang, pod)
     _file(state, gang, pod, standing)
     state.mark_dirty(gang)
 
@@ -147,7 +147,7 @@ def _join(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
 def _file(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
     gang.pods.file(pod, standing)
     if pod.mounts:
-        state.storage.follow(pod)
+        state.storage.add_member(pod)
     if pod.traits.controller:
         state.controlled.setdefault(pod.traits.controller.uid, {})[pod.uid] = None
 
@@ -156,7 +156,7 @@ def _disown(state: State, pod: Pod, keeps_level: bool = False) -> None:
     if not keeps_level and pod.uid in state.assigned:
         state.assigned.set_level(state.assigned[pod.uid], None)
     if pod.mounts:
-        state.storage.unfollow(pod)
+        state.storage.remove_member(pod)
     if pod.traits.controller:
         discard(state.controlled, pod.traits.controller.uid, pod.uid)
 

@@ -19,7 +19,7 @@ class Turn(NamedTuple):
     """A gang's sort key in the line. The lowest goes first."""
 
     tier: Tier
-    lowness: int
+    negated_priority: int
     length: float
     """The gang's run time if a gang with the same eligible nodes has reserved, so that the shortest backfill first. It
     is negative for a gang that goes ahead of its peers, and otherwise 0.
@@ -41,7 +41,7 @@ def reserved_pools(state: State) -> frozenset[int]:
 
 def turn_of(state: State, gang: Gang, reserved: frozenset[int]) -> Turn:
     """The gang's turn in the line. `reserved` is the result of `reserved_pools`."""
-    tier, lowness, length, queued_since, key = seniority(gang)
+    tier, negated_priority, length, queued_since, key = seniority(gang)
     if Purpose.VICTIMS in gang.reserved_before:
         # The gang evicted before a restart, and goes first so that others do not take the room that it freed. Among
         # such gangs those with the largest pods go first, since they fit on the fewest nodes.
@@ -51,14 +51,14 @@ def turn_of(state: State, gang: Gang, reserved: frozenset[int]) -> Turn:
         length = -1
     elif pool_of(state, gang) in reserved:
         length = gang.spec.runtime or inf
-    return Turn(tier, lowness, length, queued_since, key)
+    return Turn(tier, negated_priority, length, queued_since, key)
 
 
 def goes_before(gang: Gang, queue: str, turn: Turn) -> bool:
     """Whether the gang is senior to one with this queue and turn. Priorities are compared only within a queue."""
     if gang.spec.queue == queue:
         return seniority(gang) < turn
-    return seniority(gang)._replace(lowness=0) < turn._replace(lowness=0)
+    return seniority(gang)._replace(negated_priority=0) < turn._replace(negated_priority=0)
 
 
 def pool_of(state: State, gang: Gang) -> int:

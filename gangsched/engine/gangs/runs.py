@@ -1,15 +1,15 @@
 """Tracks a gang's run: when it began, and the largest minimum that it has met."""
 
-from gangsched.engine.gangs import age, successes
+from gangsched.engine.gangs import age, succeeded_members
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Run
 from gangsched.engine.state.state import State
 
 
 def begin(state: State, gang: Gang, attempt: str, backfills: bool) -> None:
-    successes.keep_credited(gang)
-    promised = (gang.spec.runtime or 0) + gang.spec.grace if backfills else None
-    _set(state, gang, Run(attempt, state.now, backfills_for=promised))
+    succeeded_members.keep_credited(gang)
+    limit = (gang.spec.runtime or 0) + gang.spec.grace if backfills else None
+    _set(state, gang, Run(attempt, state.now, backfills_for=limit))
 
 
 def adopt(state: State, gang: Gang, peak: int = 0, backfills_for: float | None = None) -> None:
@@ -19,7 +19,7 @@ def adopt(state: State, gang: Gang, peak: int = 0, backfills_for: float | None =
         _set(state, gang, Run(name, min(state.assigned[uid].since for uid in gang.placed), peak, backfills_for))
 
 
-def follow(state: State, gang: Gang) -> None:
+def reconcile(state: State, gang: Gang) -> None:
     """End the run if no member is placed, and record an event when the gang first meets its minimum."""
     if not gang.placed:
         end(state, gang)

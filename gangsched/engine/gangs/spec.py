@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gangsched.engine.gangs import staging
+from gangsched.engine.gangs import staged_gangs
 from gangsched.engine.quota.accounts import unavailable
 from gangsched.engine.state.causes import blocked
 from gangsched.engine.state.gang import Gang
@@ -95,18 +95,18 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
     orphaned = not group and not settings.min_member and any(traits.group for traits in members)
     hint = group.queue_hint if group and group.queue_hint in state.queues.by_name else None
     queue = (gang.queue if gang.placed else None) or hint or settings.queue or DEFAULT_QUEUE
-    obstacle = None
+    why_blocked = None
     if invalid:
-        obstacle = blocked(Reason.INVALID_SPEC, invalid)
+        why_blocked = blocked(Reason.INVALID_SPEC, invalid)
     elif group and group.unsupported:
-        obstacle = blocked(
+        why_blocked = blocked(
             Reason.UNSUPPORTED, f"the PodGroup has {group.unsupported}, which gangsched does not implement"
         )
     elif orphaned:
         message = (
             f"the PodGroup {gang.key.name} does not exist; create it, or annotate the pods with gangsched.io/min-member"
         )
-        obstacle = blocked(Reason.POD_GROUP_NOT_FOUND, message)
+        why_blocked = blocked(Reason.POD_GROUP_NOT_FOUND, message)
 
     # A reservation for members may outlast the objects that set its timeout.
     outlives_its_source = gang.lost or (gang.placed and not group)
@@ -124,9 +124,11 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
         grace=max((traits.grace for traits in members), default=0),
         required=settings.required or (stage.topology if stage else None),
         preferred=settings.preferred or (),
-        min_resources=staging.min_resources(gang, group.min_resources) if group and (minimum == 1 or stage) else (),
+        min_resources=staged_gangs.min_resources(gang, group.min_resources)
+        if group and (minimum == 1 or stage)
+        else (),
         stage=stage,
-        obstacle=obstacle or unavailable(state, queue, gang.key.namespace),
+        why_blocked=why_blocked or unavailable(state, queue, gang.key.namespace),
     )
 
 

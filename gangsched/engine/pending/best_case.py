@@ -12,8 +12,8 @@ from functools import cache, partial
 import numpy as np
 
 from gangsched.engine.capacity import backfill
-from gangsched.engine.capacity.access import Obstacles
 from gangsched.engine.capacity.free import free_later, quota_later, quota_now, room_now
+from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.gangs.order import pool_with, seniority
 from gangsched.engine.pending.prefilter import Prefilter, Supply
 from gangsched.engine.pending.priority_level import PriorityLevel

@@ -113,7 +113,7 @@ def _claimed(state: State, gang: Gang, sides: list[Queue]) -> Iterator[str]:
     """The gangs of a queue that is broken or gone stay, since its guarantee cannot be known."""
     for name in state.assigned.levels if sides else ():
         queue = state.queues.by_name.get(name)
-        if queue and not queue.flaw and guarantees.sides(state, gang.spec.queue, name)[0] in sides:
+        if queue and not queue.error and guarantees.sides(state, gang.spec.queue, name)[0] in sides:
             yield name
 
 

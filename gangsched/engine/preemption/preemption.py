@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from gangsched.engine.capacity.access import Obstacles
 from gangsched.engine.capacity.forecast import Forecast
+from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import candidates
 from gangsched.engine.preemption.candidate_table import Candidate

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from gangsched.engine.gangs import staging
+from gangsched.engine.gangs import staged_gangs
 from gangsched.engine.state.arrays import Ints, Mask, summable
 from gangsched.engine.state.demand import in_binding_order
 from gangsched.engine.state.gang import Gang
@@ -131,6 +131,6 @@ def _divide(gang: Gang) -> tuple[list[Pod], list[Pod]]:
     if len(gang.placed) <= gang.spec.minimum and not gang.successes and not gang.spec.roles:
         return list(gang.placed.values()), []
     needed, surplus = split(gang, in_keeping_order(gang))
-    inside = staging.inside_min_resources(gang, surplus, beside=needed)
+    inside = staged_gangs.inside_min_resources(gang, surplus, beside=needed)
     uids = {pod.uid for pod in inside}
     return needed + inside, [pod for pod in surplus if pod.uid not in uids]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gangsched.engine.capacity.access import obstacles_now
 from gangsched.engine.capacity.free import room_now, unreserved_room
-from gangsched.engine.gangs.demand import obstacle
+from gangsched.engine.capacity.reservation_access import obstacles_now
+from gangsched.engine.gangs.next_demand import why_pod_is_blocked
 from gangsched.engine.placement.bounds import capped_slots
 from gangsched.engine.placement.constraints.constraint import Constraint
 from gangsched.engine.placement.eligibility import selected
@@ -39,12 +39,12 @@ def filter_counts(state: State, key: GangKey) -> tuple[FilterCounts, ...]:
     demand = gang.demand
     if not isinstance(demand, Demand):
         # The gang cannot be tried yet, so the counts are for the members that it has so far.
-        pods = in_binding_order(pod for pod in gang.waiting.values() if not obstacle(state, pod))
+        pods = in_binding_order(pod for pod in gang.waiting.values() if not why_pod_is_blocked(state, pod))
         demand = Demand(pods, len(pods), required=gang.spec.required, priority=gang.spec.priority)
     if not demand.pods:
         return ()
     obstacles = obstacles_now(state, gang)
-    placer = Placer(state, demand.beside(obstacles.in_the_way))
+    placer = Placer(state, demand.with_reserved_members(obstacles.in_the_way))
     for constraint in placer.constraints:
         constraint.reset(())
     room = room_now(state, gang, demand.resources, obstacles)
@@ -99,18 +99,18 @@ def _room_filters(
     ledger, present = state.ledger, state.ledger.nodes.present()
     requests = sorted(pod_set.shape.requests, key=lambda request: not is_device(request[0]))
 
-    def holds(amounts: Room, *asked: tuple[str, int]) -> Mask:
+    def fits(amounts: Room, *asked: tuple[str, int]) -> Mask:
         return np.greater(slots(amounts, asked, present), 0)
 
     def named(name: str, amount: int) -> str:
         return "a pod slot" if name == "pods" else f"{format_quantity(name, amount)} {name}"
 
     for name, amount in requests:
-        yield _Filter(f"too small for {named(name, amount)}", holds({name: ledger.allocatable(name)}, (name, amount)))
+        yield _Filter(f"too small for {named(name, amount)}", fits({name: ledger.allocatable(name)}, (name, amount)))
     for constraint in constraints:
         if (possible := constraint.possible(pod_set.pods[0])) is not None:
             yield _Filter(constraint.name or "volumes", possible, declared=bool(constraint.name))
     free = unreserved_room(state, gang, [name for name, _ in requests])
     for name, amount in requests:
-        yield _Filter(f"too full for {named(name, amount)}", holds(free, (name, amount)))
-    yield _Filter("reserved for other gangs", holds(room, *requests))
+        yield _Filter(f"too full for {named(name, amount)}", fits(free, (name, amount)))
+    yield _Filter("reserved for other gangs", fits(room, *requests))

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from gangsched.engine.capacity.access import obstacles_now
 from gangsched.engine.capacity.free import room_now
+from gangsched.engine.capacity.reservation_access import obstacles_now
 from gangsched.engine.placement.eligibility import eligible
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.placement.topology import Topology
@@ -71,18 +71,18 @@ def _best_nodes(state: State, placer: Placer, pod_set: PodSet, room: Room) -> tu
     nodes, demand = state.ledger.nodes, placer.demand
     requests = _total(demand) if demand.required == HOSTNAME else pod_set.shape.requests
     allocatable = {name: state.ledger.allocatable(name) for name, _ in requests}
-    holds = slots(allocatable, requests, placer.masks[demand.pod_sets.index(pod_set)])
-    if not holds.any():
+    capacity = slots(allocatable, requests, placer.masks[demand.pod_sets.index(pod_set)])
+    if not capacity.any():
         return ()
     apart = [each.term for each in pod_set.shape.spread if each.hard] + list(pod_set.shape.anti_affinity)
     spread_keys = tuple(sorted({term.topology_key for term in apart} - {HOSTNAME}))
-    candidates = holds > 0
+    candidates = capacity > 0
     # Members that must spread may need a new node in any domain, even in one that their constraints bar for now.
     if demand.required or not spread_keys:
         candidates = _narrowed(nodes, placer, pod_set, room, candidates)
     codes = nodes.domains(spread_keys).codes
     best: dict[int, Node] = {}
-    for row in np.argsort(nodes.tie_break() - holds)[: np.count_nonzero(holds)].tolist():
+    for row in np.argsort(nodes.tie_break() - capacity)[: np.count_nonzero(capacity)].tolist():
         if candidates[row] and (node := nodes.rows[row]):
             best.setdefault(int(codes[row]), node)
     return tuple(best.values())[:_MOST_DOMAINS]

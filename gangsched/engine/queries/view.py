@@ -10,8 +10,8 @@ from typing import Generic, TypeVar
 
 from propcache.api import cached_property
 
-from gangsched.engine.capacity.access import obstacles_now
 from gangsched.engine.capacity.free import quota_now
+from gangsched.engine.capacity.reservation_access import obstacles_now
 from gangsched.engine.gangs import spec
 from gangsched.engine.gangs.order import pool_of
 from gangsched.engine.gangs.spec import deadline_of, resolve
@@ -24,7 +24,7 @@ from gangsched.engine.state.gang_records import Spec
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
-from gangsched.engine.status.gang_report import report, told_wait
+from gangsched.engine.status.gang_report import report, reported_wait
 from gangsched.engine.status.queue_reports import report_queues
 from gangsched.model.context import PriorityClass, StatefulSet
 from gangsched.model.groups import GangKey
@@ -170,7 +170,7 @@ def _gang(state: State, gang: Gang) -> GangView:
     if gang.key in state.dirty:
         # The engine works these out in its next step. Doing it on a copy leaves the engine as it is.
         spec.update(state, gang := copy(gang))
-    settings, as_it_ran, reported = _settings(gang.spec), _as_it_ran(state, gang), told_wait(gang)
+    settings, as_it_ran, reported = _settings(gang.spec), _as_it_ran(state, gang), reported_wait(gang)
     missing, missing_roles = gang.missing()
     return GangView(
         key=gang.key,
@@ -180,7 +180,7 @@ def _gang(state: State, gang: Gang) -> GangView:
         reported_settings=settings if as_it_ran is gang else _settings(as_it_ran.spec),
         waiting=tuple(gang.waiting.values()),
         gated=tuple(gang.pods[Standing.GATED].values()),
-        wrong_scheduler=tuple(gang.pods[Standing.STRAY].values()),
+        wrong_scheduler=tuple(gang.pods[Standing.WRONG_SCHEDULER].values()),
         placed=tuple(gang.placed.values()),
         terminating=tuple(gang.pods[Standing.LEAVING].values()),
         ended=(*gang.pods[Standing.SUCCEEDED].values(), *gang.pods[Standing.FAILED].values()),
@@ -190,7 +190,7 @@ def _gang(state: State, gang: Gang) -> GangView:
         missing_roles=tuple(missing_roles.items()),
         queued_since=gang.queued_since,
         preempted=gang.history.evicted.preempted,
-        reason=gang.shown.reason if gang.shown else None,
+        reason=gang.refreshed_wait.reason if gang.refreshed_wait else None,
         reported_reason=reported.reason if reported else None,
     )
 

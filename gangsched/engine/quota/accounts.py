@@ -25,8 +25,8 @@ def unavailable(state: State, name: str, namespace: str) -> Wait | None:
     queue = state.queues.by_name.get(name)
     if queue is None:
         why = f"the GangQueue {name} does not exist"
-    elif queue.flaw:
-        why = f"queue {name} is unusable: {queue.flaw.message}"
+    elif queue.error:
+        why = f"queue {name} is unusable: {queue.error.message}"
     elif not admits(state, name, namespace):
         wanted = ", ".join(map(str, queue.spec.namespace_selector))
         why = f"namespace {namespace} may not submit to queue {name}, which takes namespaces with {wanted}"

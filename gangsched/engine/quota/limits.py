@@ -92,17 +92,17 @@ def _coming(state: State, queue: Queue, resource: str, after: float, until: floa
 def caps_of(
     state: State, queue: Queue, amounts: Iterable[tuple[str, int]], reserved: list[Reservation], spare: bool = False
 ) -> list[Cap]:
-    """A cap for each of these amounts, counting the reservations in the queue and below it. See `limits` for `spare`."""
+    """A cap for each of these amounts, counting reservations in the queue and below it. `limits` explains `spare`."""
     inside = [each for each in reserved if queue in state.queues.path(state.gangs[each.owner].spec.queue)]
     inside.sort(key=lambda each: each.start or 0)
     caps = []
     for name, most in amounts:
-        held = needed = 0
+        set_aside = needed = 0
         for reservation in inside:
-            held += reservation.total.get(name, 0)
+            set_aside += reservation.total.get(name, 0)
             coming = 0
-            if spare and held and reservation.start is not None:
+            if spare and set_aside and reservation.start is not None:
                 coming = _coming(state, queue, name, reservation.overdue, reservation.start)
-            needed = max(needed, held - coming)
+            needed = max(needed, set_aside - coming)
         caps.append(Cap(queue, name, most, most - queue.used.get(name, 0) - needed))
     return caps

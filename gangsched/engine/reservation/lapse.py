@@ -18,7 +18,7 @@ def patience(gang: Gang) -> float:
     return float(_FIRST_PATIENCE * 2**gang.history.lapses)
 
 
-def review(state: State, gang: Gang) -> None:
+def reconcile(state: State, gang: Gang) -> None:
     """Let the gang's reservation lapse if that is due, and release its plan if it no longer needs to start."""
     key, wants = gang.key, gang.wants_its_minimum
     if key in state.resting and (not wants or state.resting[key].until <= state.now):

@@ -1,8 +1,8 @@
 """Reserves room for a gang's own members: for binds being retried, for lost members, and for members to come."""
 
-from gangsched.engine.capacity.access import obstacles_now
 from gangsched.engine.capacity.free import room_now
-from gangsched.engine.gangs import losses, runs, staging
+from gangsched.engine.capacity.reservation_access import obstacles_now
+from gangsched.engine.gangs import lost_members, runs, staged_gangs
 from gangsched.engine.placement.members_to_come import in_any_pieces, in_equal_pieces, likely_nodes
 from gangsched.engine.placement.topology import Topology
 from gangsched.engine.reservation import reserve
@@ -17,7 +17,7 @@ from gangsched.model.reasons import Purpose
 _JOB_BACK_OFF, _LONGEST_JOB_BACK_OFF = 10, 600
 
 
-def review(state: State, gang: Gang) -> None:
+def reconcile(state: State, gang: Gang) -> None:
     """Make, update or release the reservation that the gang's members call for."""
     if gang.preparation:
         to_come = state.reservations.get(gang.key, Purpose.MEMBERS_TO_COME)
@@ -52,7 +52,7 @@ def find_room(state: State, gang: Gang, amounts: Amounts, pieces: int) -> Amount
     ledger, members = state.ledger, sorted(gang.placed.values(), key=lambda pod: (pod.created, pod.name))
     anchors = tuple(state.assigned[pod.uid].node for pod in members)
     reach = Topology(ledger.nodes, Demand([], 0, required=gang.spec.required, anchors=anchors)).reach()
-    mask = reach & likely_nodes(ledger, staging.likely_filter(gang), amounts, one_piece=pieces > 0)
+    mask = reach & likely_nodes(ledger, staged_gangs.likely_filter(gang), amounts, one_piece=pieces > 0)
     room = room_now(state, gang, [name for name, _ in amounts], obstacles_now(state, gang))
     if pieces:
         return in_equal_pieces(ledger.nodes, room, mask, amounts, pieces)
@@ -82,7 +82,7 @@ def _for_lost_members(state: State, gang: Gang) -> Reservation | None:
     if missing <= 0 or state.now >= deadline:
         # Replacements in flight may yet be refused, and then the room is needed again.
         if not gang.attempt:
-            losses.replace_all(gang)
+            lost_members.replace_all(gang)
         return None
     # A member that is still terminating keeps its room by using it.
     gone = [loss for loss in lost[-missing:] if loss.pod.uid not in state.assigned]
@@ -103,7 +103,7 @@ def _job_back_off(state: State, gang: Gang) -> float:
 def _for_members_to_come(state: State, gang: Gang) -> Reservation | None:
     if gang.run.is_staged or not gang.placed or not (gang.spec.min_resources or gang.spec.stage):
         return None
-    (amounts, pieces), deadline = staging.rest(state, gang), staging.deadline(gang)
+    (amounts, pieces), deadline = staged_gangs.rest(state, gang), staged_gangs.deadline(gang)
     if not amounts or state.now >= deadline:
         if not gang.attempt:
             runs.note_staged(gang)

@@ -127,7 +127,7 @@ def _sizes(state: State, forecast: Forecast, chosen: Ints) -> Floats:
     return sum(shares, np.zeros(len(chosen)))
 
 
-def _must_end(state: State, forecast: Forecast, held: AmountsByNode) -> int:
+def _must_end(state: State, forecast: Forecast, reserved: AmountsByNode) -> int:
     """How many pods must end, if the largest end first."""
 
     def on(node: str, short: Tally) -> int:
@@ -136,10 +136,10 @@ def _must_end(state: State, forecast: Forecast, held: AmountsByNode) -> int:
         sums = (accumulate(sorted((ask.get(name, 0) for ask in asks), reverse=True)) for name in short)
         return 1 + max(bisect_left(list(freed), lack) for freed, lack in zip(sums, short.values(), strict=True))
 
-    return sum(on(node, short) for node, short in _shortages(state, forecast, held).items())
+    return sum(on(node, short) for node, short in _shortages(state, forecast, reserved).items())
 
 
-def _shortages(state: State, forecast: Forecast, held: AmountsByNode) -> AmountsByNode:
+def _shortages(state: State, forecast: Forecast, reserved: AmountsByNode) -> AmountsByNode:
     """How much of these amounts is not yet free, for each node that lacks some."""
     index = state.ledger.nodes.index
     short = {
@@ -148,7 +148,7 @@ def _shortages(state: State, forecast: Forecast, held: AmountsByNode) -> Amounts
             for name, amount in amounts.items()
             if (lack := amount - int(forecast.now.room[name][index[node]])) > 0
         }
-        for node, amounts in held.items()
+        for node, amounts in reserved.items()
     }
     return {node: amounts for node, amounts in short.items() if amounts}
 
@@ -160,20 +160,20 @@ def _reservation(
     placement: Placement,
     start: float | None,
     current: Reservation | None,
-    held: AmountsByNode | None = None,
+    reserved: AmountsByNode | None = None,
 ) -> Reservation:
-    held = held or placement.amounts()
+    reserved = reserved or placement.amounts()
     made = Reservation(
         gang.key,
         Purpose.STARVING,
-        held,
+        reserved,
         deadline=(start or 0) + gang.spec.timeout,
         start=start,
         overdue=forecast.overdue,
         demand=forecast.placer.demand.signature,
         members=placement.members,
     )
-    nodes = _shortages(state, forecast, held) or held
+    nodes = _shortages(state, forecast, reserved) or reserved
     assigned_pods = [each for node in nodes for each in state.assigned.on_node.get(node, {}).values()]
     if cap := limits.exceeded(forecast.now.caps, forecast.placer.demand):
         assigned_pods += [each for each in state.assigned.values() if cap.queue in state.queues.charged(each.queues)]

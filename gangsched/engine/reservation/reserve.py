@@ -5,7 +5,7 @@ All of a gang's reservations are for the members that it needs next, so a new on
 
 from collections.abc import Collection
 
-from gangsched.engine.eviction import call_off
+from gangsched.engine.eviction import cancel
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
@@ -43,5 +43,5 @@ def release_plan(state: State, gang: Gang) -> bool:
     preemption = state.reservations.get(gang.key, Purpose.VICTIMS)
     release(state, gang.key, keeping=[each for each in Purpose if each not in PLANS])
     if preemption:
-        call_off.abandon(state, preemption)
+        cancel.abandon(state, preemption)
     return True

@@ -6,8 +6,8 @@ This module decides whose turn it is to reserve. `node_choice.py` chooses the no
 import numpy as np
 
 from gangsched.engine.capacity import backfill
-from gangsched.engine.capacity.access import Obstacles
 from gangsched.engine.capacity.forecast import Forecast
+from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.gangs.order import Turn, goes_before, pool_of, seniority
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import guarantees
@@ -46,7 +46,7 @@ def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Res
 
 
 def is_its_turn(state: State, queue: str, turn: Turn, pool: int, rivals: list[Reservation]) -> bool:
-    """Whether a gang may reserve now. Among gangs with the same eligible nodes only one does, and the older go first."""
+    """Whether a gang may reserve now. Among gangs with the same eligible nodes only one does, the oldest first."""
     if any(pool_of(state, state.gangs[each.owner]) == pool for each in rivals):
         return False
     # A senior gang that waits to reserve some of these nodes goes first. Without that, two streams of gangs, each on

@@ -216,9 +216,9 @@ class AssignedPods(dict[str, AssignedPod]):
         found[[self[uid].slot for uid in uids]] = True
         return found & (self.rows >= 0)
 
-    def accounts_where(self, holds: Callable[[Account], bool]) -> Mask:
+    def accounts_where(self, test: Callable[[Account], bool]) -> Mask:
         """A mask of the pods whose account passes the test, leaving out those whose node does not exist."""
-        passing = np.array([*map(holds, self._account_codes.values), False], np.bool_)
+        passing = np.array([*map(test, self._account_codes.values), False], np.bool_)
         found: Mask = passing.take(self._accounts) & (self.rows >= 0)
         return found
 

@@ -17,7 +17,7 @@ class Codes(Generic[K]):
         self._sweep_at = 16
 
     def of(self, value: K, in_use: Ints) -> int:
-        """The value's code. `in_use` is the array that stores the codes; those missing from it are eventually reused."""
+        """The value's code. `in_use` is the array that stores the codes; any that it lacks may be reused."""
         if (code := self._codes.get(value)) is not None:
             return code
         if len(self._codes) >= self._sweep_at:

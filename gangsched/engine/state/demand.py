@@ -59,15 +59,15 @@ class Demand:
     anchors: tuple[str, ...] = ()
     """The node of each member that is already placed. It is empty if the gang asks for no topology."""
     priority: int = 0
-    promised: tuple[tuple[Pod, str], ...] = ()
+    reserved_members: tuple[tuple[Pod, str], ...] = ()
     """Other gangs' members with the nodes reserved for them. Constraints between pods treat them as placed."""
-    tell_apart: Callable[[Pod], Hashable] | None = None
+    split_by: Callable[[Pod], Hashable] | None = None
 
-    def split(self, tell_apart: Callable[[Pod], Hashable]) -> "Demand":
+    def split(self, split_by: Callable[[Pod], Hashable]) -> "Demand":
         """A copy in which pods are interchangeable only if this function returns the same value for them."""
-        return replace(self, tell_apart=tell_apart)
+        return replace(self, split_by=split_by)
 
-    def beside(self, reservations: list[Reservation]) -> "Demand":
+    def with_reserved_members(self, reservations: list[Reservation]) -> "Demand":
         """A copy whose constraints treat the planned members of these reservations as already placed.
 
         Without this, a stream of small pods could starve a gang by taking its host port or through anti-affinity, even
@@ -76,15 +76,15 @@ class Demand:
         cares = bool(self.mounting) or any(
             pod_set.shape.ports or pod_set.shape.anti_affinity for pod_set in self.pod_sets
         )
-        promised = tuple(member for each in reservations if cares or each.excludes for member in each.members)
-        return replace(self, promised=promised) if promised else self
+        reserved_members = tuple(member for each in reservations if cares or each.excludes for member in each.members)
+        return replace(self, reserved_members=reserved_members) if reserved_members else self
 
     @cached_property
     def pod_sets(self) -> list[PodSet]:
         pod_sets: dict[Hashable, PodSet] = {}
         for pod in self.pods:
             role = pod.traits.role if pod.traits.role in self.roles else ""
-            key = (pod.shape, role, self.tell_apart and self.tell_apart(pod))
+            key = (pod.shape, role, self.split_by and self.split_by(pod))
             if key not in pod_sets:
                 pod_sets[key] = PodSet(pod.shape, role, [])
             pod_sets[key].pods.append(pod)
@@ -92,14 +92,16 @@ class Demand:
 
     @cached_property
     def mounting(self) -> list[Pod]:
-        """The pods whose volumes affect placement. A stand-in is a copy of its leader, but does not use those volumes."""
+        """The pods whose volumes affect placement. A stand-in is a copy of its leader, but lacks its volumes."""
         return [pod for pod in self.pods if pod.mounts and pod.traits.role != TO_COME]
 
     @cached_property
     def is_plain(self) -> bool:
         """Whether it asks only for room on eligible nodes. Then only other pods' anti-affinity can constrain it."""
         shapes = (pod_set.shape for pod_set in self.pod_sets)
-        return not (self.promised or self.mounting) and all(each == Shape(each.requests, each.nodes) for each in shapes)
+        return not (self.reserved_members or self.mounting) and all(
+            each == Shape(each.requests, each.nodes) for each in shapes
+        )
 
     @cached_property
     def resources(self) -> list[str]:

@@ -62,9 +62,9 @@ class History:
 class Gang:
     key: GangKey
     pods: GangPods = field(default_factory=GangPods)  # gangs/membership.py
-    successes: Mapping[Success, int] = field(default_factory=dict)  # gangs/successes.py
-    lost: dict[str, Loss] = field(default_factory=dict)  # gangs/losses.py
-    lineage: str | None = None  # gangs/losses.py
+    successes: Mapping[Success, int] = field(default_factory=dict)  # gangs/succeeded_members.py
+    lost: dict[str, Loss] = field(default_factory=dict)  # gangs/lost_members.py
+    lineage: str | None = None  # gangs/lost_members.py
 
     group: PodGroup | None = None  # gangs/spec.py
     last_group_uid: str | None = None  # gangs/spec.py
@@ -72,23 +72,23 @@ class Gang:
     queue: str | None = None  # quota/accounts.py
     """The queue to which its placed members are charged."""
     run: Run = Run()  # gangs/runs.py
-    timing: Timing = Timing()  # gangs/lifetimes.py
+    timing: Timing = Timing()  # gangs/expected_ends.py
     history: History = field(default_factory=History)  # reconcile.py
     reserved_before: frozenset[Purpose] = frozenset()  # recovery.py
     """What the gang had reserved for before a restart. The first decision after the restart clears it."""
 
-    demand: Demand | Wait | None = None  # gangs/demand.py
+    demand: Demand | Wait | None = None  # gangs/next_demand.py
     """What the gang needs placed next, or a `Wait` that says why it cannot be tried. It is None if it needs nothing."""
     wait: Wait | None = None  # commit.py
     """The last decision, if that was to wait."""
     attempt: Attempt | None = None  # binding/attempts.py
     preparation: Preparation | None = None  # claims/volume_binding.py
     eviction_back_off: EvictionBackOff = EvictionBackOff()  # eviction/back_off.py
-    unwanted: tuple[UnwantedEviction, ...] = ()  # eviction/call_off.py
+    unwanted: tuple[UnwantedEviction, ...] = ()  # eviction/cancel.py
 
-    shown: Wait | None = None  # status/feed.py
+    refreshed_wait: Wait | None = None  # status/reporter.py
     """A version of `wait` whose numbers are kept up to date for status. No decision reads it."""
-    outlook: Outlook = Outlook()  # status/outlook.py
+    outlook: Outlook = Outlook()  # status/line_scan.py
     events: Events = field(default_factory=Events)
 
     waiting: dict[str, Pod] = field(init=False)

@@ -10,7 +10,7 @@ class Standing(IntEnum):
 
     WAITING = 0
     GATED = 1
-    STRAY = 2
+    WRONG_SCHEDULER = 2
     """The pod is unbound, and names another scheduler."""
     PLACED = 3
     """The pod was bound by any scheduler, or is being bound by us."""

@@ -41,7 +41,7 @@ class Spec(NamedTuple):
     """The PodGroup's minResources. It is empty unless the gang arrives in stages."""
     stage: Stage | None = None
     """This is set only if a leader starts before its workers exist."""
-    obstacle: Wait | None = None
+    why_blocked: Wait | None = None
     """Why the gang cannot be tried with these settings, or None if it can."""
 
 
@@ -132,7 +132,7 @@ class Evicted(NamedTuple):
 
     preempted: str | None = None
     """Says who preempted the gang and how. It is cleared when the gang starts again."""
-    spokesman: Pod | None = None
+    representative: Pod | None = None
     """The evicted pod to which events are attached if the gang has no PodGroup and no member left."""
     overran: bool = False
     """Whether the gang was evicted for exceeding its declared run time. It may then no longer backfill."""
@@ -141,7 +141,7 @@ class Evicted(NamedTuple):
 class UnwantedEviction(NamedTuple):
     """Evictions that their preemptor no longer needs, and the time at which to cancel them."""
 
-    call_off_at: float
+    cancel_at: float
     uids: list[str]
 
 
@@ -159,7 +159,7 @@ class EvictionBackOff(NamedTuple):
 class Outlook(NamedTuple):
     """What the last scan of all waiting gangs found for this one. It affects status only."""
 
-    is_labelled: bool = False
+    is_limit_checked: bool = False
     """Whether a scan has worked out `beyond_limit` since the gang began to wait for room."""
     beyond_limit: Wait | None = None
     """This is reported instead of a wait for room while the gangs ahead would use up the queue's limit."""

@@ -52,14 +52,14 @@ class PodIndex:
         for term in terms:
             _file(index, term)
         keys = {requirement.key for term in terms for requirement in term.selector}
-        judged: dict[tuple[str, frozenset[tuple[str, str]]], frozenset[PodTerm]] = {}
+        known: dict[tuple[str, frozenset[tuple[str, str]]], frozenset[PodTerm]] = {}
         selecting = {}
         for pod in pods:
             labels = frozenset([label for label in pod.labels.items() if label[0] in keys])
-            if (pod.namespace, labels) not in judged:
+            if (pod.namespace, labels) not in known:
                 likely = _anchored(index, labels)
-                judged[pod.namespace, labels] = frozenset(term for term in likely if self.selects(term, pod))
-            selecting[pod.uid] = judged[pod.namespace, labels]
+                known[pod.namespace, labels] = frozenset(term for term in likely if self.selects(term, pod))
+            selecting[pod.uid] = known[pod.namespace, labels]
         return selecting
 
     def may_bar(self, pods: Iterable[Pod]) -> set[PodTerm]:

@@ -8,7 +8,7 @@ from gangsched.model.quantities import Tally, add, format_quantity, total
 from gangsched.model.queues import DEFAULT_QUEUE, MAX_LEVELS, GangQueue
 
 
-class Flaw(NamedTuple):
+class QueueCondition(NamedTuple):
     """The reason and message of a queue's status."""
 
     reason: str
@@ -24,9 +24,9 @@ class Queue:
     path: tuple["Queue", ...] = ()
     """The queues from the top of the tree down to this one."""
     children: list["Queue"] = field(default_factory=list)
-    flaw: Flaw | None = None
+    error: QueueCondition | None = None
     """Why the queue is unusable, or None if it is usable."""
-    remark: Flaw | None = None
+    warning: QueueCondition | None = None
     """An error in its children that is reported here too, but leaves this queue usable."""
     used: Tally = field(default_factory=dict)
     """What the assigned pods of this queue and of those below it request, including terminating pods."""
@@ -51,7 +51,7 @@ class Queues:
         for queue in self.by_name.values():
             self._link(queue)
         for queue in sorted(self.by_name.values(), key=lambda queue: len(queue.path)):
-            _judge(queue)
+            _validate(queue)
         self.has_limits = any(queue.spec.limit for queue in self.by_name.values())
         self.has_guarantees = any(queue.guaranteed for queue in self.by_name.values())
         self._charged: dict[tuple[str, ...], list[Queue]] = {}
@@ -82,31 +82,37 @@ class Queues:
 
     def _link(self, queue: Queue) -> None:
         path = [queue]
-        while (parent := path[0].spec.parent) and not queue.flaw:
+        while (parent := path[0].spec.parent) and not queue.error:
             if parent not in self.by_name:
-                queue.flaw = Flaw("ParentNotFound", f"the parent {parent} of queue {path[0].name} does not exist")
+                queue.error = QueueCondition(
+                    "ParentNotFound", f"the parent {parent} of queue {path[0].name} does not exist"
+                )
             elif self.by_name[parent] in path:
                 ring = " > ".join([parent, *(each.name for each in path[: path.index(self.by_name[parent]) + 1])])
-                queue.flaw = Flaw("ParentCycle", f"queues are their own ancestors: {ring}")
+                queue.error = QueueCondition("ParentCycle", f"queues are their own ancestors: {ring}")
             elif len(path) == MAX_LEVELS:
-                queue.flaw = Flaw("TooDeep", f"it lies below the {MAX_LEVELS} levels that a tree may have")
+                queue.error = QueueCondition("TooDeep", f"it lies below the {MAX_LEVELS} levels that a tree may have")
             else:
                 path.insert(0, self.by_name[parent])
-        queue.path = (queue,) if queue.flaw else tuple(path)
+        queue.path = (queue,) if queue.error else tuple(path)
         (queue.path[-2].children if len(queue.path) > 1 else self.top).append(queue)
 
 
-def _judge(queue: Queue) -> None:
+def _validate(queue: Queue) -> None:
     """Set the errors of a queue and its children. Its parent must have been validated first."""
     if queue.spec.invalid:
-        queue.flaw = Flaw("InvalidSpec", queue.spec.invalid)
-    elif not queue.flaw and len(queue.path) > 1 and (flaw := queue.path[-2].flaw):
-        queue.flaw = Flaw("ParentUnavailable", f"its parent {queue.path[-2].name} is unusable ({flaw.reason})")
-    promised = total(child.spec.guaranteed for child in queue.children)
+        queue.error = QueueCondition("InvalidSpec", queue.spec.invalid)
+    elif not queue.error and len(queue.path) > 1 and (error := queue.path[-2].error):
+        queue.error = QueueCondition(
+            "ParentUnavailable", f"its parent {queue.path[-2].name} is unusable ({error.reason})"
+        )
+    granted = total(child.spec.guaranteed for child in queue.children)
     for name, amount in queue.guaranteed.items():
-        if promised.get(name, 0) > amount:
-            sums = f"{format_quantity(name, promised[name])} {name}, but it has only {format_quantity(name, amount)}"
-            queue.remark = Flaw("GuaranteesExceedParent", f"the children of queue {queue.name} are guaranteed {sums}")
+        if granted.get(name, 0) > amount:
+            sums = f"{format_quantity(name, granted[name])} {name}, but it has only {format_quantity(name, amount)}"
+            queue.warning = QueueCondition(
+                "GuaranteesExceedParent", f"the children of queue {queue.name} are guaranteed {sums}"
+            )
             for child in queue.children:
                 if name in child.guaranteed:
-                    child.flaw = queue.remark
+                    child.error = queue.warning

@@ -66,7 +66,7 @@ class Reservation:
 
     @property
     def is_firm(self) -> bool:
-        """Whether the room already belongs to the owner. A starving gang's does not, so others may still backfill it."""
+        """Whether the room already belongs to the owner. A starving gang's does not, so others may backfill it."""
         return self.purpose is not Purpose.STARVING
 
     def on(self, nodes: Nodes) -> Footprint:

@@ -22,7 +22,7 @@ from gangsched.model.storage import (
 
 
 @dataclass(slots=True)
-class Promise:
+class AssumedChoice:
     """A choice that counts as made while it is being written, as in kube-scheduler's assume cache.
 
     It is forgotten when the write is refused, or when the write has succeeded and the watch shows it.
@@ -53,17 +53,17 @@ class Storage:
         """The available volumes that no claim has, by storage class and then by name."""
         self.members: dict[ClaimKey, dict[str, None]] = {}
         """The UIDs of the gang pods that name each claim."""
-        self.promises: dict[ClaimKey, Promise] = {}
+        self.assumed: dict[ClaimKey, AssumedChoice] = {}
         self.overdue: set[ClaimKey] = set()
         """The claims that were not bound in time. No room is reserved for them again while their binding drags on."""
         self._set_aside: dict[ClaimKey, dict[str, Volume]] = {}
         self._claims_of: dict[str, dict[ClaimKey, None]] = {}
 
-    def follow(self, pod: Pod) -> None:
+    def add_member(self, pod: Pod) -> None:
         for key in claim_keys(pod):
             self.members.setdefault(key, {})[pod.uid] = None
 
-    def unfollow(self, pod: Pod) -> None:
+    def remove_member(self, pod: Pod) -> None:
         for key in claim_keys(pod):
             discard(self.members, key, pod.uid)
 
@@ -75,14 +75,14 @@ class Storage:
         if claim.volume:
             return self.volumes.get(claim.volume)
         for _, volume in sorted(self._set_aside.get(claim.key, {}).items()):
-            if volume.claim_uid in ("", claim.uid) and volume.holds(claim.want):
+            if volume.claim_uid in ("", claim.uid) and volume.satisfies(claim.want):
                 return volume
-        choice = self._promised(claim)
+        choice = self._assumed_choice(claim)
         return choice.volume if choice else None
 
     def node_for(self, claim: Claim) -> str | None:
         """The node for which the claim's volume is being provisioned."""
-        choice = self._promised(claim)
+        choice = self._assumed_choice(claim)
         return choice.node if choice and not choice.volume and claim.selected_node is None else claim.selected_node
 
     def is_open(self, claim: Claim) -> bool:
@@ -106,11 +106,11 @@ class Storage:
     def blocker(self, pod: Pod) -> str | None:
         """Says which of the pod's claims keeps it off every node and why, or None if none does."""
         for key in claim_keys(pod):
-            if flaw := self.flaw(pod, key):
-                return f"claim {key[1]} of pod {pod.name} {flaw}"
+            if error := self.claim_error(pod, key):
+                return f"claim {key[1]} of pod {pod.name} {error}"
         return None
 
-    def flaw(self, pod: Pod, key: ClaimKey) -> str | None:
+    def claim_error(self, pod: Pod, key: ClaimKey) -> str | None:
         """Why the pod cannot use this claim, as the end of a sentence, or None if it can."""
         claim = self.claims.get(key)
         ephemeral = pod.mounts is not None and key[1] in pod.mounts.ephemeral
@@ -165,8 +165,8 @@ class Storage:
                 concerned.add(volume.claim)
             elif volume.available:
                 self.unclaimed.setdefault(volume.storage_class, {})[name] = volume
-        promised = self.promises.items()
-        return concerned.union(key for key, each in promised if each.choice.volume and each.choice.volume.name == name)
+        assumed = self.assumed.items()
+        return concerned.union(key for key, each in assumed if each.choice.volume and each.choice.volume.name == name)
 
     def put_limits(self, node: str, csi_node: CsiNode | None) -> None:
         for driver in list(self.limits):
@@ -175,21 +175,21 @@ class Storage:
             self.limits.setdefault(driver, {})[node] = count
         self.limits_version += 1
 
-    def drop_kept_promises(self, keys: Iterable[ClaimKey]) -> list[ClaimKey]:
+    def forget_confirmed(self, keys: Iterable[ClaimKey]) -> list[ClaimKey]:
         """Forget the assumed choices that the watch now shows, and return their claims.
 
         A write is conditional on the object's version, so once it has succeeded, any other version includes it.
         """
         dropped = []
         for key in keys:
-            if (promise := self.promises.get(key)) and promise.written:
-                written = promise.choice.volume or promise.choice.claim
-                seen = self.volumes.get(written.name) if promise.choice.volume else self.claims.get(key)
+            if (assumed := self.assumed.get(key)) and assumed.written:
+                written = assumed.choice.volume or assumed.choice.claim
+                seen = self.volumes.get(written.name) if assumed.choice.volume else self.claims.get(key)
                 if seen != written:
-                    del self.promises[key]
+                    del self.assumed[key]
                     dropped.append(key)
         return dropped
 
-    def _promised(self, claim: Claim) -> Choice | None:
-        promise = self.promises.get(claim.key)
-        return promise.choice if promise and promise.choice.claim.uid == claim.uid else None
+    def _assumed_choice(self, claim: Claim) -> Choice | None:
+        assumed = self.assumed.get(claim.key)
+        return assumed.choice if assumed and assumed.choice.claim.uid == claim.uid else None

@@ -8,10 +8,10 @@ from gangsched.engine.state.causes import LimitUsedUpAhead, Wait
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
-from gangsched.model.reasons import CURED_BY_NODES
+from gangsched.model.reasons import UNSCHEDULABLE_REASONS
 
 
-class Labeller:
+class LimitChecker:
     """Adds up what waiting gangs need, so it must be asked about each gang once, in the order of seniority."""
 
     def __init__(self, state: State) -> None:
@@ -23,7 +23,7 @@ class Labeller:
         state, demand, ahead = self._state, gang.demand, self._ahead
         if not (state.queues.has_limits and isinstance(demand, Demand)):
             return None
-        if not (gang.shown and gang.shown.reason in CURED_BY_NODES):
+        if not (gang.refreshed_wait and gang.refreshed_wait.reason in UNSCHEDULABLE_REASONS):
             return None
         caps = limits.limits(state, gang, demand.resources, state.reservations.firm(but=gang.key))
         caps = [cap.changed_by(-ahead.get((cap.queue.name, cap.resource), 0)) for cap in caps]

@@ -1,6 +1,6 @@
 """Builds a gang's status. It is a pure function of the gang and its last decision."""
 
-from gangsched.engine.gangs.demand import obstacle
+from gangsched.engine.gangs.next_demand import why_pod_is_blocked
 from gangsched.engine.state.causes import Wait, blocked
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
@@ -10,7 +10,7 @@ from gangsched.engine.status.messages import message_of
 from gangsched.engine.status.reservation_messages import describe_attempt, describe_reservation
 from gangsched.model.groups import Dialect, PodGroup
 from gangsched.model.pods import Pod, PodCondition
-from gangsched.model.reasons import CURED_BY_NODES, Phase, Purpose, Reason
+from gangsched.model.reasons import UNSCHEDULABLE_REASONS, Phase, Purpose, Reason
 from gangsched.model.reports import Condition, Counts, GangEvent, MarkUnscheduled, Report
 from gangsched.model.text import counted
 from gangsched.model.times import format_time
@@ -31,7 +31,7 @@ _SENTENCES = {
 
 def report(state: State, gang: Gang) -> Report:
     members = gang.pods.members()
-    spokesman = min(members, key=lambda pod: (pod.created, pod.name), default=None)
+    representative = min(members, key=lambda pod: (pod.created, pod.name), default=None)
     reservation = state.reservations.of(gang.key)
     in_flight = gang.attempt.in_flight if gang.attempt else {}
     successes = gang.credited() if members else gang.successes
@@ -43,7 +43,7 @@ def report(state: State, gang: Gang) -> Report:
         failed=len(gang.pods[Standing.FAILED]),
     )
     phase = _phase(gang, counts, reservation)
-    wait = None if phase in (Phase.FINISHED, Phase.FAILED) else told_wait(gang)
+    wait = None if phase in (Phase.FINISHED, Phase.FAILED) else reported_wait(gang)
     message = message_of(wait) if wait else _progress(gang, phase, counts)
     estimate = (
         (reservation.start if reservation and reservation.start else gang.outlook.estimated_start) if wait else None
@@ -58,15 +58,17 @@ def report(state: State, gang: Gang) -> Report:
     # Surplus members and replacements in flight change nothing about a gang that has met its minimum.
     whole = phase is Phase.FINISHED or (gang.run.peak >= gang.spec.minimum and not gang.missing()[0])
     cause = wait.reason.value if wait else "Binding" if phase is Phase.SCHEDULING else phase.value
-    held = PodCondition(reservation.purpose.value, describe_reservation(state, reservation)) if reservation else None
-    if in_flight and not whole and not held:
-        held = PodCondition(Purpose.BINDING.value, describe_attempt(gang))
+    reserved = (
+        PodCondition(reservation.purpose.value, describe_reservation(state, reservation)) if reservation else None
+    )
+    if in_flight and not whole and not reserved:
+        reserved = PodCondition(Purpose.BINDING.value, describe_attempt(gang))
     conditions = (
         Condition("Scheduled", True, "Scheduled", "the minimum of members is bound")
         if whole
         else Condition("Scheduled", False, cause, message),
-        Condition("Reserved", True, held.reason, held.message)
-        if held
+        Condition("Reserved", True, reserved.reason, reserved.message)
+        if reserved
         else Condition("Reserved", False, "NothingHeld", "no room is held"),
         Condition("Degraded", True, "MemberLost", f"runs below its minimum of {gang.spec.minimum}: {message}")
         if gang.degraded
@@ -76,10 +78,10 @@ def report(state: State, gang: Gang) -> Report:
         else Condition("Preempted", False, "NotPreempted", "no member has been evicted since its last start"),
     )
     has_status = gang.group is not None and gang.group.dialect is Dialect.OURS
-    carried = ((pod, held if pod is spokesman and not has_status and reservation else None) for pod in members)
+    carried = ((pod, reserved if pod is representative and not has_status and reservation else None) for pod in members)
     return Report(
         gang=gang.key,
-        group=_group_spoken_for(state, gang),
+        group=_reported_group(state, gang),
         phase=phase,
         reason=wait.reason.value if wait else "",
         message=message,
@@ -87,13 +89,13 @@ def report(state: State, gang: Gang) -> Report:
         conditions=conditions,
         queued_since=gang.queued_since,
         successes=tuple(sorted(gang.successes.items())),
-        spokesman=spokesman or gang.history.evicted.spokesman,
+        representative=representative or gang.history.evicted.representative,
         # Recovery trusts this field, so it never names a queue that has turned the gang away.
-        queue=gang.queue or (None if gang.spec.obstacle else gang.spec.queue),
+        queue=gang.queue or (None if gang.spec.why_blocked else gang.spec.queue),
         waiting=GangEvent(wait.reason.value, message, warning=True) if wait and members else None,
         events=gang.events.unsent,
         estimated_start=estimate,
-        unscheduled=_pod_conditions(state, gang, wait, spokesman) if wait else (),
+        unscheduled=_pod_conditions(state, gang, wait, representative) if wait else (),
         reserved=tuple((pod, condition) for pod, condition in carried if pod.reserved != condition),
     )
 
@@ -111,10 +113,10 @@ def _phase(gang: Gang, counts: Counts, reservation: Reservation | None) -> Phase
     return Phase.SCHEDULING if gang.attempt or being_bound else Phase.PENDING
 
 
-def told_wait(gang: Gang) -> Wait | None:
+def reported_wait(gang: Gang) -> Wait | None:
     """The wait to show in status. It differs from the last decision where another cause matters more to the user."""
-    wait, back_off = gang.shown, gang.history.bind_back_off
-    if wait and wait.reason in CURED_BY_NODES and gang.outlook.beyond_limit:
+    wait, back_off = gang.refreshed_wait, gang.history.bind_back_off
+    if wait and wait.reason in UNSCHEDULABLE_REASONS and gang.outlook.beyond_limit:
         return gang.outlook.beyond_limit
     if wait and wait.reason is Reason.WAITING_FOR_MEMBERS and back_off and back_off.wait.reason is Reason.BIND_FAILED:
         # The members are missing because we evicted them, and that is what the user needs to know.
@@ -132,7 +134,7 @@ def _progress(gang: Gang, phase: Phase, counts: Counts) -> str:
     return "its members are being bound" if phase is Phase.SCHEDULING else "waits for its turn"
 
 
-def _group_spoken_for(state: State, gang: Gang) -> PodGroup | None:
+def _reported_group(state: State, gang: Gang) -> PodGroup | None:
     """The PodGroup whose status the gang supplies. Where a CronJob's runs share one, only the newest run does."""
 
     def recency(each: Gang) -> tuple[float, str]:
@@ -142,27 +144,35 @@ def _group_spoken_for(state: State, gang: Gang) -> PodGroup | None:
     return gang.group if len(namesakes) == 1 or max(namesakes.values(), key=recency) is gang else None
 
 
-def _pod_conditions(state: State, gang: Gang, wait: Wait, spokesman: Pod | None) -> tuple[MarkUnscheduled, ...]:
+def _pod_conditions(state: State, gang: Gang, wait: Wait, representative: Pod | None) -> tuple[MarkUnscheduled, ...]:
     group = gang.group
     if group is None:
         where = (
-            f"see the events of pod {spokesman.name}" if spokesman and len(gang.pods.standing) > 1 else "see its events"
+            f"see the events of pod {representative.name}"
+            if representative and len(gang.pods.standing) > 1
+            else "see its events"
         )
     else:
         kind = "gang" if group.dialect is Dialect.OURS else f"podgroups.{group.dialect}"
         where = f"see kubectl describe {kind} {group.name}"
 
-    def condition(told: Wait, exact: bool) -> PodCondition:
+    def condition(reported: Wait, exact: bool) -> PodCondition:
         # A gang flips between these two as room comes and goes, which must not rewrite every member.
-        reason = Reason.INSUFFICIENT_CAPACITY if told.reason is Reason.BEHIND_RESERVATION and not exact else told.reason
-        text = f"gang {gang.key.name} {_SENTENCES[reason]}; {where}" if reason in _SENTENCES else message_of(told)
-        return PodCondition("Unschedulable" if reason in CURED_BY_NODES else reason.value, f"{reason}: {text}"[:1024])
+        reason = (
+            Reason.INSUFFICIENT_CAPACITY
+            if reported.reason is Reason.BEHIND_RESERVATION and not exact
+            else reported.reason
+        )
+        text = f"gang {gang.key.name} {_SENTENCES[reason]}; {where}" if reason in _SENTENCES else message_of(reported)
+        return PodCondition(
+            "Unschedulable" if reason in UNSCHEDULABLE_REASONS else reason.value, f"{reason}: {text}"[:1024]
+        )
 
     common = condition(wait, exact=False)
     found = []
     for pod in gang.waiting.values():
-        own = obstacle(state, pod) if gang.run.peak else None
-        wanted = condition(own or wait, exact=True) if own or (pod is spokesman and group is None) else common
+        own = why_pod_is_blocked(state, pod) if gang.run.peak else None
+        wanted = condition(own or wait, exact=True) if own or (pod is representative and group is None) else common
         if pod.unscheduled != wanted:
             found.append(MarkUnscheduled(pod, wanted))
     return tuple(found)

@@ -18,7 +18,7 @@ _EVICTED_FOR = {
 
 
 def message_of(wait: Wait) -> str:
-    return "; ".join(filter(None, (_main(wait.main), *map(_remark, wait.others))))
+    return "; ".join(filter(None, (_main(wait.main), *map(_detail, wait.others))))
 
 
 def _main(cause: causes.Main) -> str:
@@ -59,7 +59,7 @@ def _main(cause: causes.Main) -> str:
             return why
 
 
-def _remark(cause: Cause) -> str | None:
+def _detail(cause: Cause) -> str | None:
     """The text for a further cause. Most have none, since they only say when to requeue the gang."""
     match cause:
         case causes.EvictionsPaused(why, until):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from gangsched.engine.state.queues import Flaw, Queue
+from gangsched.engine.state.queues import Queue, QueueCondition
 from gangsched.engine.state.state import State
 from gangsched.model.quantities import freeze
 from gangsched.model.queues import QueueReport
@@ -22,7 +22,7 @@ def report_queues(state: State) -> dict[str, QueueReport]:
     reports = {}
     for name in state.queues.specs:
         queue = state.queues.by_name[name]
-        told = queue.flaw or queue.remark or Flaw("Ready", "gangs can start")
+        condition = queue.error or queue.warning or QueueCondition("Ready", "gangs can start")
         used = {
             resource: amount for resource, amount in queue.used.items() if resource != "pods" or _names(queue, "pods")
         }
@@ -30,7 +30,13 @@ def report_queues(state: State) -> dict[str, QueueReport]:
             r: amount - queue.guaranteed.get(r, 0) for r, amount in used.items() if r in (queue.guaranteed or used)
         }
         reports[name] = QueueReport(
-            queue.spec, not queue.flaw, *told, freeze(used), freeze(borrowed), below[queue, True], below[queue, False]
+            queue.spec,
+            not queue.error,
+            *condition,
+            freeze(used),
+            freeze(borrowed),
+            below[queue, True],
+            below[queue, False],
         )
     return reports
 

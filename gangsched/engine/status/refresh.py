@@ -63,10 +63,10 @@ class Refresher:
         state = self._state
         if prepare_a_slice(state, gang):
             self._round.appendleft(gang.key)
-            return gang.shown
+            return gang.refreshed_wait
         self._current.add(gang.key)
         if not isinstance(gang.demand, Demand) or (gang.wait and gang.wait.is_paused(state.now)):
-            return gang.shown
+            return gang.refreshed_wait
         decision = decide(state, gang, gang.demand)
         if isinstance(decision, Reserve) and gang.key in state.reservations:
             return decision.wait

@@ -19,12 +19,11 @@ RESERVED_FOR = {
 
 
 def describe_reservation(state: State, reservation: Reservation) -> str:
-    held, until = reservation.amounts, format_time(reservation.deadline)
-    if not held:
+    amounts, until = reservation.amounts, format_time(reservation.deadline)
+    if not amounts:
         return f"keeps the room of its terminating members until {until}"
-    what = (
-        f"holds {describe(reservation.total.items())} on {next(iter(held)) if len(held) == 1 else f'{len(held)} nodes'}"
-    )
+    where = next(iter(amounts)) if len(amounts) == 1 else f"{len(amounts)} nodes"
+    what = f"holds {describe(reservation.total.items())} on {where}"
     if reservation.purpose is Purpose.VICTIMS:
         return f"{what} while the pods of {state.owners_of(reservation.blockers)} leave, until {until}"
     if reservation.purpose is not Purpose.STARVING:

@@ -8,9 +8,9 @@ from bisect import bisect_left
 from math import inf
 from typing import NamedTuple
 
-from gangsched.engine.capacity.access import Obstacles
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.capacity.free import Free
+from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.gangs.order import pool_of, pool_with
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.state.assigned_pods import SOME_TIME
@@ -45,7 +45,9 @@ class _PlannedStart(NamedTuple):
 
 def is_waiting(gang: Gang) -> bool:
     return (
-        isinstance(gang.demand, Demand) and gang.shown is not None and gang.shown.reason is not Reason.EXCEEDS_CLUSTER
+        isinstance(gang.demand, Demand)
+        and gang.refreshed_wait is not None
+        and gang.refreshed_wait.reason is not Reason.EXCEEDS_CLUSTER
     )
 
 
@@ -75,7 +77,7 @@ class Estimator:
         self._unknown = _contested(state, others)
         """The nodes on which no start can be estimated, as one bit for each row."""
 
-    def go_on(self) -> bool:
+    def advance(self) -> bool:
         """Place one more gang. Returns whether others may follow."""
         state, tries = self._state, self._tries
         while self._left and 0 < self._tries == tries:

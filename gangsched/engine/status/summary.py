@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from gangsched.engine.state.state import State
-from gangsched.engine.status.gang_report import told_wait
+from gangsched.engine.status.gang_report import reported_wait
 from gangsched.model.reports import Summary
 
 
@@ -14,7 +14,7 @@ def summarize(state: State) -> Summary:
         queue = gang.spec.queue if gang.spec.queue in state.queues.by_name else ""
         if gang.spec.ours and gang.placed:
             summary.running[queue,] += 1
-        if gang.pods.traits and (wait := told_wait(gang)) and gang.missing()[0]:
+        if gang.pods.traits and (wait := reported_wait(gang)) and gang.missing()[0]:
             summary.waiting[queue, wait.reason.value] += 1
     offered = state.ledger.resources()
     for reservation in state.reservations:

@@ -16,7 +16,7 @@ from gangsched.explain.suggestions.trials import Case, Edit, Trial
 from gangsched.model.node_options import HOSTNAME, PodSetOptions
 from gangsched.model.nodes import Node
 from gangsched.model.quantities import Amounts, add, describe, freeze
-from gangsched.model.reasons import CURED_BY_NODES
+from gangsched.model.reasons import UNSCHEDULABLE_REASONS
 from gangsched.model.selectors import NODE_NAME, Requirement, as_int64
 from gangsched.model.text import counted
 from gangsched.model.views import GangRequest
@@ -34,7 +34,7 @@ class _Template(NamedTuple):
 
 
 def add_nodes(case: Case) -> Iterator[Trial]:
-    if not case.request or case.gang.reason not in CURED_BY_NODES:
+    if not case.request or case.gang.reason not in UNSCHEDULABLE_REASONS:
         return
     for templates in (_existing_templates(case, case.request), _sized_templates(case, case.request)):
         if templates and (trial := _fewest_nodes(case, templates)):

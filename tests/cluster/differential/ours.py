@@ -2,8 +2,8 @@
 
 import msgspec
 
-from gangsched.engine.capacity.access import obstacles_now
 from gangsched.engine.capacity.free import room_now
+from gangsched.engine.capacity.reservation_access import obstacles_now
 from gangsched.engine.decide import decide
 from gangsched.engine.engine import Engine
 from gangsched.engine.placement.placer import Placer

@@ -28,7 +28,7 @@ def test_a_refused_bind_is_retried_and_then_rolled_back():
     assert "denied by policy" in world.report("g").message
 
 
-def test_after_a_refusal_all_binds_are_rehearsed_so_nothing_is_evicted_twice():
+def test_after_a_refusal_all_binds_are_dry_run_so_nothing_is_evicted_twice():
     world = World(node("n"))
     world.refuse = {"g-1"}
     world.submit("g", 2).run(61).put(pod("g-2", "g")).run(3600)
@@ -109,7 +109,7 @@ def test_a_bind_stays_charged_while_the_watch_shows_the_pod_unbound():
     world = World(node("n", 1))
     world.manual = True
     stale = world.put(pod("a")).run().pod("a")
-    world.land(world.pending.pop().bindings[0], tell=False)
+    world.land(world.pending.pop().bindings[0], echo=False)
     world.engine.handle(Observed(stale))
     assert world.put(pod("b")).run().pending == []
 

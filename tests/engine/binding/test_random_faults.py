@@ -50,7 +50,7 @@ class Storm:
             if binding.pod.name in world.refuse or self.rng.random() < 0.1:
                 world.engine.handle(BindRefused(binding.command, binding.pod.uid, "no"))
             else:
-                world.land(binding, tell=self.rng.random() < 0.7)
+                world.land(binding, echo=self.rng.random() < 0.7)
 
     def crash(self):
         self.in_flight.clear()

@@ -75,7 +75,7 @@ def test_an_old_zone_label_binds_nodes_that_have_any_zone_or_region(labels, usab
         ({"volume": "v", "completed": True}, "volume v, which does not exist"),
     ],
 )
-def test_an_unusable_claim_is_named_and_holds_back_the_whole_gang(fields, says):
+def test_an_unusable_claim_is_named_and_blocks_the_whole_gang(fields, says):
     world = StorageWorld(node("n"), group("g", 2), pod("g-0", "g"), user("g-1", "x", gang="g"))
     broken = [] if fields is None else [claim("x", **fields)]
     world.put(*broken).run()
@@ -104,7 +104,7 @@ def test_an_ephemeral_claim_must_belong_to_its_pod():
     assert world.provision().nodes_of("p") == ["n"]
 
 
-def test_a_gang_that_its_volume_holds_back_does_not_hide_its_like():
+def test_a_gang_that_its_volume_blocks_does_not_hide_its_like():
     world = StorageWorld(node("n", 1), *bound_claim("x", on_host("away")), *bound_claim("y", on_host("later")))
     world.put(user("first", "x")).run(1).put(user("second", "y")).run()
     assert "claim x" in world.report("first").message
@@ -229,7 +229,7 @@ def sharing(size, *facts):
     return StorageWorld(*facts, group("g", size), *(user(f"g-{n}", "x", gang="g") for n in range(size))).run()
 
 
-def test_members_that_share_a_single_node_claim_go_to_a_node_that_holds_them_all():
+def test_members_that_share_a_single_node_claim_go_to_a_node_that_fits_them_all():
     world = sharing(3, node("small", 2), node("large", 3), claim("x"))
     assert world.selected() == {"x": "large"}
     assert world.provision().nodes_of("g") == ["large"] * 3
@@ -299,7 +299,7 @@ def test_the_timeout_stands_still_while_the_api_server_is_away():
     assert world.run(2).reservation("g") is None
 
 
-def test_a_large_stateful_set_is_one_kind_and_gets_a_local_volume_each():
+def test_a_large_stateful_set_is_one_pod_set_and_gets_a_local_volume_each():
     nodes = [node(f"n{number}") for number in range(250)]
     volumes = [volume(f"{each.name}-{disk}", on_host(each.name)) for each in nodes for disk in "ab"]
     world = StorageWorld(*nodes, *volumes, *stateful("g", 500, "by-hand"))
@@ -369,7 +369,7 @@ def test_inline_disks_clash_on_one_node(first, second, together):
         (Mounts(disks=(Disk("d"),)), Mounts(disks=(Disk("d"),))),
     ],
 )
-def test_tenants_that_are_taken_to_be_gone_do_not_count(theirs, ours):
+def test_assigned_pods_that_are_taken_to_be_gone_do_not_count(theirs, ours):
     claims = *bound_claim("x"), *bound_claim("y"), *bound_claim("sole", mode="ReadWriteOncePod")
     world = StorageWorld(node("n"), limit("n", 1), *claims, pod("old", mounts=theirs, node="n"), pod("p", mounts=ours))
     if "x" in theirs.claims:

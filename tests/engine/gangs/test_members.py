@@ -47,7 +47,7 @@ def test_case_01_a_gang_created_again_and_again_never_binds_in_part():
     assert world.remove("resident").run().nodes_of("g") == ["a", "b"]
 
 
-def test_case_04_an_incomplete_gang_holds_nothing_and_an_edit_starts_it():
+def test_case_04_an_incomplete_gang_reserves_nothing_and_an_edit_starts_it():
     world = World(node("n")).submit("g", 2, minimum=3).run(3600)
     assert (world.reason("g"), world.reservation("g")) == ("WaitingForMembers", None)
     assert "2 of 3" in world.report("g").message
@@ -185,7 +185,7 @@ def test_case_47_the_runs_of_a_cronjob_are_separate_gangs(with_group, jobs_seen)
         ([group("g", 1, priority_class="system-node-critical"), pod("a", "g")], "InvalidSpec", "system-node"),
     ],
 )
-def test_a_bad_gang_says_why_and_holds_up_no_other(facts, reason, named):
+def test_a_bad_gang_says_why_and_blocks_no_other(facts, reason, named):
     world = World(node("n"), *facts, pod("fine")).run()
     assert (world.binds, world.reason("g"), world.pod("a").unscheduled.reason) == ([("fine", "n")], reason, reason)
     assert named in world.report("g").message
@@ -214,7 +214,7 @@ def test_a_restart_does_not_credit_a_failed_run_with_the_successes_of_an_earlier
 
 @pytest.mark.parametrize("seen", [False, True])
 @pytest.mark.parametrize("terminates", [False, True])
-def test_a_lost_members_room_is_held_across_a_restart(seen, terminates):
+def test_a_lost_members_room_is_reserved_across_a_restart(seen, terminates):
     world = World(node("n", 2)).submit("g", 2).run().put(pod("next")).run()
     world.change("g-0", deleted=world.now + 10) if terminates else world.remove("g-0")
     if seen:

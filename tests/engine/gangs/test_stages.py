@@ -36,7 +36,7 @@ def replica_group(name="serve", minimum=1, **options):
     return group(name, minimum, dialect=Dialect.VOLCANO, **{"min_resources": amounts(4, 32), **options})
 
 
-def held(world, gang, resource="cpu"):
+def reserved(world, gang, resource="cpu"):
     reservation = world.reservation(gang)
     return (
         {name: each[resource] for name, each in reservation.amounts.items() if resource in each} if reservation else {}
@@ -45,10 +45,10 @@ def held(world, gang, resource="cpu"):
 
 def test_the_room_for_members_to_come_moves_when_its_node_goes_and_is_found_again():
     world = World(node("a", 1), node("b", 4), node("c", 8), *spark("job", 5)).run()
-    assert held(world, "job") == {"b": 4000}
-    assert held(world.remove(world.node("b")).run(), "job") == {"c": 4000}
-    assert held(world.remove(world.node("c")).run(), "job") == {}
-    assert held(world.put(node("d", 4)).run(), "job") == {"d": 4000}
+    assert reserved(world, "job") == {"b": 4000}
+    assert reserved(world.remove(world.node("b")).run(), "job") == {"c": 4000}
+    assert reserved(world.remove(world.node("c")).run(), "job") == {}
+    assert reserved(world.put(node("d", 4)).run(), "job") == {"d": 4000}
 
 
 def test_the_timeout_starts_when_the_driver_is_ready():
@@ -63,7 +63,7 @@ def test_the_timeout_starts_when_the_driver_is_ready():
 
 
 @pytest.mark.parametrize("restarts", [False, True])
-def test_a_driver_that_is_never_ready_holds_room_for_an_hour_and_the_timeout(restarts):
+def test_a_driver_that_is_never_ready_reserves_room_for_an_hour_and_the_timeout(restarts):
     world = World(node("a"), *spark("job", 8))
     world.ready_at_once = False
     world.run().submit("other", 1).run(1800)
@@ -74,22 +74,22 @@ def test_a_driver_that_is_never_ready_holds_room_for_an_hour_and_the_timeout(res
     assert world.bound("job") == 1
 
 
-def test_a_lapsed_hold_stays_lapsed_after_a_restart():
+def test_a_lapsed_reservation_stays_lapsed_after_a_restart():
     world = World(node("a"), *spark("job", 8)).run(61)
     world.restart()
     assert world.submit("other", 7).run().bound("other") == 7
 
 
-def test_the_hold_shrinks_as_executors_bind_and_ends_with_the_last():
+def test_the_reservation_shrinks_as_executors_bind_and_ends_with_the_last():
     world = World(node("a", 16), *spark("job", 7)).run()
     for executor, left in zip(executors("job", 3), [{"a": 4000}, {"a": 2000}, {}], strict=True):
-        assert held(world.put(executor).run(), "job") == left
+        assert reserved(world.put(executor).run(), "job") == left
     assert world.is_quiet()
 
 
-def test_the_hold_leaves_whole_nodes_to_others():
+def test_the_reservation_leaves_whole_nodes_to_others():
     world = World(*machines(3), *spark("job", 5)).run()
-    assert list(held(world, "job")) == world.nodes_of("job")
+    assert list(reserved(world, "job")) == world.nodes_of("job")
 
 
 def test_executors_are_not_surplus_though_min_resources_understates_their_memory():
@@ -107,25 +107,25 @@ def test_executors_with_a_resource_that_min_resources_omits_are_warned_of():
     assert [GPU in each.message for _, each in world.events if each.reason == "MinResourcesIncomplete"] == [True]
 
 
-def test_rewriting_min_resources_neither_prolongs_the_hold_nor_keeps_changing_it():
+def test_rewriting_min_resources_neither_prolongs_the_reservation_nor_keeps_changing_it():
     world = World(node("a"), *spark("job", 8)).run()
-    holds = []
+    seen = []
     for cpu in (7, 8) * 5:
-        holds.append(held(world.change(world.group("job"), min_resources=amounts(cpu)).run(5), "job"))
-    assert holds == [{"a": 6000}] * 10
-    assert held(world.run(11), "job") == {}
+        seen.append(reserved(world.change(world.group("job"), min_resources=amounts(cpu)).run(5), "job"))
+    assert seen == [{"a": 6000}] * 10
+    assert reserved(world.run(11), "job") == {}
 
 
-def test_a_driver_that_ends_frees_the_hold_at_once():
+def test_a_driver_that_ends_frees_the_reservation_at_once():
     world = World(node("a"), *spark("job", 8)).run().submit("other", 8).run()
     assert world.finish("job", "Failed").run().bound("other") == 8
 
 
-def test_a_driver_in_a_pool_without_gpus_holds_them_elsewhere():
+def test_a_driver_in_a_pool_without_gpus_reserves_them_elsewhere():
     taint = Taint(GPU, "", "NoSchedule")
     world = World(node("small", labels={"pool": "drivers"}), *machines(1, taints=[taint]))
     world.put(group("job", 1, min_resources=amounts(3, 8)), pod("job-driver", "job", nodes=on_nodes(pool="drivers")))
-    assert held(world.run(), "job", GPU) == {"node-0": 8}
+    assert reserved(world.run(), "job", GPU) == {"node-0": 8}
 
     tolerant = NodeFilter(tolerations=(Toleration(GPU, "Exists"),))
     assert world.put(*executors("job", 1, gpu=8, nodes=tolerant)).run().bound("job") == 2
@@ -144,7 +144,7 @@ def test_a_leaders_min_resources_beyond_the_cluster_is_no_fault():
 
 
 @pytest.mark.parametrize("restarts", [False, True])
-def test_case_40_room_is_held_for_workers_that_come_after_75_seconds(restarts):
+def test_case_40_room_is_reserved_for_workers_that_come_after_75_seconds(restarts):
     leader, *workers = replica()
     world = World(*machines(), replica_group(), leader)
     world.ready_at_once = False
@@ -159,12 +159,12 @@ def test_case_40_room_is_held_for_workers_that_come_after_75_seconds(restarts):
     assert world.condition("serve", "Scheduled").holds
 
 
-def test_a_leader_with_no_pod_group_holds_room_until_the_timeout_after_it_is_ready():
+def test_a_leader_with_no_pod_group_reserves_room_until_the_timeout_after_it_is_ready():
     leader = pod("serve-0", gpu=8, min_member=1, stage=Stage(4, True, "default/serve/0"))
     world = World(*machines(), leader)
     world.ready_at_once = False
     world.run(75).change(leader, phase="Running", ready_at=world.now).run(59)
-    assert len(held(world, "LeaderWorkerSet/serve/0", GPU)) == 3
+    assert len(reserved(world, "LeaderWorkerSet/serve/0", GPU)) == 3
     assert world.run(2).reservation("LeaderWorkerSet/serve/0") is None
 
 
@@ -176,16 +176,16 @@ def test_room_for_workers_is_found_in_pieces_of_their_size():
 def test_a_worker_that_exists_corrects_the_guess_at_its_size():
     leader, worker = replica(gpu=0)[0], replica()[1]
     world = World(*machines(), replica_group(min_resources=amounts(4)), leader).run()
-    assert held(world, "serve", GPU) == {}
-    assert list(held(world.put(worker).run(), "serve", GPU).values()) == [8, 8, 8]
+    assert reserved(world, "serve", GPU) == {}
+    assert list(reserved(world.put(worker).run(), "serve", GPU).values()) == [8, 8, 8]
 
 
 def test_workers_too_large_for_the_leaders_pool_keep_their_room_through_a_restart():
     leader = replica(gpu=0, nodes=on_nodes(pool="leaders"))[0]
     world = World(node("small", 2, labels={"pool": "leaders"}), *machines(3, gpu=0))
-    before = held(world.put(replica_group(min_resources=amounts(25)), leader).run(), "serve")
+    before = reserved(world.put(replica_group(min_resources=amounts(25)), leader).run(), "serve")
     world.restart()
-    assert held(world.run(), "serve") == before == {"node-0": 8000, "node-1": 8000, "node-2": 8000}
+    assert reserved(world.run(), "serve") == before == {"node-0": 8000, "node-1": 8000, "node-2": 8000}
 
 
 def test_after_a_restart_an_amount_does_not_take_the_room_of_whole_workers():
@@ -193,11 +193,11 @@ def test_after_a_restart_an_amount_does_not_take_the_room_of_whole_workers():
     world.put(replica_group(min_resources=amounts(3, 24)), replica(size=3)[0]).run().put(pod("job-driver", "job")).run()
     world.restart()
     world.submit("other", 1).run()
-    assert list(held(world, "serve", GPU).values()) == [8, 8]
-    assert (sum(held(world, "job").values()), world.bound("other")) == (2000, 0)
+    assert list(reserved(world, "serve", GPU).values()) == [8, 8]
+    assert (sum(reserved(world, "job").values()), world.bound("other")) == (2000, 0)
 
 
-def test_a_rule_that_keeps_leaders_apart_does_not_bar_their_workers():
+def test_a_constraint_that_keeps_leaders_apart_does_not_bar_their_workers():
     apart = {"labels": {"role": "leader"}, "anti_affinity": (term(RACK, role="leader"),)}
     world = World(*machines(labels={RACK: "a"}), replica_group(), replica(**apart)[0]).run()
     assert world.bound("serve") == 1
@@ -210,11 +210,11 @@ def test_case_43_a_group_that_is_made_again_keeps_its_room_and_age(successor, mi
     pods, first = replica(), replica_group(minimum=minimum)
     world = World(*machines(), first, *pods).run(10).submit("backlog", 1, gpu=8).run(10)
     age = world.report("serve").queued_since
-    for doomed in [pods[2], first, *pods[:2], pods[3]] if group_goes_first else [pods[2], *pods[:2], pods[3], first]:
-        if doomed is not first:
-            world.change(doomed, deleted=world.now + 2)
+    for going in [pods[2], first, *pods[:2], pods[3]] if group_goes_first else [pods[2], *pods[:2], pods[3], first]:
+        if going is not first:
+            world.change(going, deleted=world.now + 2)
         else:
-            world.remove(doomed)
+            world.remove(going)
         world.run(0.5)
     world.run(3)
 

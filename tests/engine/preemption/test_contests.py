@@ -18,7 +18,7 @@ def check(seed):
     judge.check_minimums()
     if world.sound and "budgets" not in world.features:
         # A starving gang's reservation does not yield to its own side, where it could never be served if it did.
-        sides = {judge.path(world.pods(gang)[0])[0] for gang in world.holders()}
+        sides = {judge.path(world.pods(gang)[0])[0] for gang in world.reservers()}
         judge.check_guarantees(
             {name for name in world.minimums for pod in world.pods(name) if judge.path(pod)[0] in sides}
         )

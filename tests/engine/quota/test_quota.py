@@ -19,7 +19,7 @@ def unreadable(**spec):
     return read_queue({"metadata": {"name": "bad", "uid": ""}, "spec": spec})
 
 
-FLAWS = {
+BAD_QUEUES = {
     "cycle": ("ParentCycle", [queue("bad", "other"), queue("other", "bad")]),
     "own parent": ("ParentCycle", [queue("bad", "bad")]),
     "orphan": ("ParentNotFound", [queue("bad", "missing")]),
@@ -31,7 +31,7 @@ FLAWS = {
 }
 
 
-@pytest.mark.parametrize(("reason", "queues"), FLAWS.values(), ids=FLAWS)
+@pytest.mark.parametrize(("reason", "queues"), BAD_QUEUES.values(), ids=BAD_QUEUES)
 def test_case_21_a_bad_queue_says_why_hurts_only_itself_and_is_repaired_without_a_restart(reason, queues):
     world = World(node("n", 4), queue("bad"), queue("good", guaranteed=4)).submit("old", 1, queue="bad").run()
     world.put(*queues).submit("new", 1, queue="bad").submit("fine", 1, queue="good").run(2)
@@ -70,7 +70,7 @@ def test_case_44_pods_that_outlive_their_group_stay_charged_to_its_queue(dialect
     assert is_at_rest(world)
 
 
-def test_a_namespace_that_may_not_submit_is_told_so_and_its_running_pods_stay():
+def test_a_namespace_that_may_not_submit_gets_a_message_and_its_running_pods_stay():
     world = World(node("n", 4), RED, queue("q")).submit("old", 1, queue="q").run()
     world.put(queue("q", namespace_selector=selector(team="blue"))).submit("new", 1, queue="q").run().restart()
     assert "namespace default may not submit to queue q" in world.run(2).report("new").message
@@ -108,7 +108,7 @@ def test_room_above_the_guarantees_is_shared_by_weight():
     assert (world.queues["a"].used, world.queues["b"].used) == (amounts(4), amounts(6))
 
 
-def test_a_reservation_holds_quota_and_lends_it_only_until_its_start():
+def test_a_reservation_takes_quota_and_lends_it_only_until_its_start():
     world = World(node("n", 64), queue("default", limit=4), reserve_after=1).submit("old", 2, runtime=100).run()
     world.submit("big", 4).run(5).submit("long", 1, runtime=200).submit("short", 1, runtime=50).run(50)
     assert (world.reason("long"), world.bound("short")) == ("QuotaExceeded", 1)
@@ -132,11 +132,11 @@ def edit_group(world, to):
         world.change(each, settings=Settings(1, queue=to))
 
 
-def forge_stamp(world, to):
+def forge_binding_record(world, to):
     world.change("old-0", binding_record=replace(world.pod("old-0").binding_record, queue=to))
 
 
-def strip_stamp(world, to):
+def strip_binding_record(world, to):
     world.change("old-0", binding_record=None)
 
 
@@ -153,13 +153,13 @@ def delete_group(world, to):
 EDITS = [
     [edit_annotation],
     [edit_group],
-    [forge_stamp],
+    [forge_binding_record],
     [relabel],
     [delete_group, edit_annotation],
-    [edit_group, edit_annotation, strip_stamp],
-    [edit_group, edit_annotation, forge_stamp],
-    [delete_group, edit_annotation, strip_stamp],
-    [relabel, edit_annotation, forge_stamp],
+    [edit_group, edit_annotation, strip_binding_record],
+    [edit_group, edit_annotation, forge_binding_record],
+    [delete_group, edit_annotation, strip_binding_record],
+    [relabel, edit_annotation, forge_binding_record],
 ]
 
 
@@ -183,7 +183,7 @@ def test_no_edit_frees_a_limit(edits, to, restart, grouped):
 
 @pytest.mark.parametrize("restart", [False, True])
 @pytest.mark.parametrize("where", ["n", None])
-def test_a_forged_stamp_gets_no_member_past_a_selector(where, restart):
+def test_a_forged_binding_record_gets_no_member_past_a_selector(where, restart):
     forged = BindingRecord("ffff", 2, "", "ffff", 2, "blue")
     world = World(node("n", 8), RED, queue("blue", guaranteed=8, namespace_selector=selector(team="blue"))).run()
     world.put(

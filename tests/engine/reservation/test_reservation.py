@@ -154,7 +154,7 @@ def test_a_replacement_reserves_at_once():
     assert (world.reason("z"), world.finish("y").run().bound("g")) == ("BehindReservation", 2)
 
 
-def test_every_gang_in_line_is_told_its_start_until_one_cannot_be_known():
+def test_every_gang_in_line_gets_an_estimated_start_until_one_cannot_be_known():
     world = cluster(2, reserve_after=300).submit("a", 2, runtime=1000).run()
     for name, runtime in (("b", 500), ("c", None), ("d", 10)):
         world.submit(name, 2, runtime=runtime).run()

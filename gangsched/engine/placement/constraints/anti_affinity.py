@@ -29,7 +29,7 @@ class AntiAffinity(Constraint):
     def applies(cls, state: State, demand: Demand) -> bool:
         if (
             any(pod_set.shape.anti_affinity for pod_set in demand.pod_sets)
-            or any(pod.shape.anti_affinity for pod, _ in demand.promised)
+            or any(pod.shape.anti_affinity for pod, _ in demand.reserved_members)
             or any(pod.shape.anti_affinity for pod in state.ledger.nominees.values())
         ):
             return True

@@ -80,7 +80,7 @@ class Constraint:
         """Pods that another scheduler or a reservation has promised a node, and that we may not displace."""
         pods = self.state.ledger.nominees.values()
         kept = (pod for pod in pods if pod.traits.priority >= self.demand.priority and pod.uid not in gone)
-        promised = [*((pod, pod.nominated or "") for pod in kept), *self.demand.promised]
+        promised = [*((pod, pod.nominated or "") for pod in kept), *self.demand.reserved_members]
         return [AssignedPod(pod, node, 0) for pod, node in promised if pod.uid not in gone]
 
 

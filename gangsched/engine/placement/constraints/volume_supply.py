@@ -23,7 +23,7 @@ class Stock:
     """The volumes that no claim has. Nodes that reach the same ones form a cell, which is judged once for them all."""
 
     def __init__(self, storage: Storage, nodes: Nodes, wants: Iterable[Want]) -> None:
-        promised = {each.choice.volume.name for each in storage.promises.values() if each.choice.volume}
+        promised = {each.choice.volume.name for each in storage.assumed.values() if each.choice.volume}
         by_class: defaultdict[str, list[Want]] = defaultdict(list)
         for want in dict.fromkeys(wants):
             by_class[want.storage_class].append(want)

@@ -7,7 +7,7 @@ from gangsched.engine.state.gang_records import Timing
 from gangsched.engine.state.state import State
 
 
-def time_members(state: State, gang: Gang) -> None:
+def update_member_ends(state: State, gang: Gang) -> None:
     """Update the expected ends of a gang's placed members, if the members or their run time have changed."""
     spec = gang.spec
     timing = Timing(gang.pods.placings, spec.runtime, spec.declared, spec.orphaned, gang.run.started)
@@ -26,7 +26,7 @@ def time_members(state: State, gang: Gang) -> None:
             state.assigned.set_end(assigned, ends, assigned.evicting)
 
 
-def time_pod(state: State, assigned: AssignedPod, evicting: bool) -> None:
+def update_pod_end(state: State, assigned: AssignedPod, evicting: bool) -> None:
     """Update the expected end of one pod, without regard to a gang's run time."""
     pod, runtime = assigned.pod, assigned.pod.traits.settings.runtime
     if pod.deleted or evicting:

@@ -7,34 +7,34 @@ from gangsched.engine.state.causes import Wait
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
-from gangsched.engine.status import outlook
+from gangsched.engine.status import line_scan
 from gangsched.engine.status.gang_report import report
-from gangsched.engine.status.outlook import Rounds
+from gangsched.engine.status.line_scan import LineScan
 from gangsched.engine.status.refresh import MOST_AT_ONCE, Refresher
 from gangsched.model.errors import GangFault
 from gangsched.model.groups import GangKey
-from gangsched.model.reasons import CURED_BY_NODES
+from gangsched.model.reasons import UNSCHEDULABLE_REASONS
 from gangsched.model.reports import Report, StatusChanges, Unsettled
 
 _NEW_REASONS = frozenset({Change.NODES, Change.QUEUES, Change.RESERVATIONS})
 
 
-class StatusFeed:
+class StatusReporter:
     def __init__(self, state: State, sleepers: Collection[GangKey], turns: Callable[[], list[Turn]]) -> None:
         self._state, self._sleepers, self._turns = state, sleepers, turns
-        self._refresher, self._rounds = Refresher(state, sleepers), Rounds(state)
+        self._refresher, self._scan = Refresher(state, sleepers), LineScan(state)
 
     def note_changes(self) -> None:
-        self._rounds.outdate()
+        self._scan.outdate()
         self._refresher.outdate()
         if len(self._sleepers) <= MOST_AT_ONCE and not self._state.changes.kinds.isdisjoint(_NEW_REASONS):
             self._refresher.hurry()
 
     def note_reconciled(self, gang: Gang) -> None:
         if not gang.wants_its_minimum:
-            outlook.forget_estimate(gang)
+            line_scan.forget_estimate(gang)
         self._state.unreported[gang.key] = None
-        self._rounds.outdate()
+        self._scan.outdate()
         self._refresher.note_decision(gang.key)
 
     def note_decision(self, gang: Gang) -> None:
@@ -46,7 +46,7 @@ class StatusFeed:
         state, missed = self._state, None
         if at_once:
             self._refresher.hurry()
-            self._rounds.hurry()
+            self._scan.hurry()
         gang = self._refresher.next_gang() if is_idle else None
         try:
             if gang and (wait := self._refresher.refresh(gang)):
@@ -54,12 +54,12 @@ class StatusFeed:
             elif gang:
                 missed = gang.key
             elif is_idle:
-                self._rounds.update(self._turns)
+                self._scan.update(self._turns)
         except Exception as error:
             raise GangFault(gang.key if gang else "the whole line") from error
         gangs, state.unreported = list(state.unreported), {}
-        queues, self._rounds.unreported = self._rounds.unreported, []
-        due = min((at for at in (self._refresher.due(), self._rounds.due()) if at is not None), default=None)
+        queues, self._scan.unreported = self._scan.unreported, []
+        due = min((at for at in (self._refresher.due(), self._scan.due()) if at is not None), default=None)
         return StatusChanges(gangs, queues, due, missed)
 
     def take_report(self, key: GangKey) -> Report | Unsettled | None:
@@ -68,22 +68,25 @@ class StatusFeed:
             return Unsettled()
         if gang is None or not gang.spec.ours:
             return None
-        told = report(self._state, gang)
+        result = report(self._state, gang)
         gang.events.clear()
-        return told
+        return result
 
     def _is_settled(self, gang: Gang) -> bool:
         if gang.key in self._state.dirty:
             return False
-        if gang.shown and gang.shown.reason in CURED_BY_NODES and self._state.queues.has_limits:
-            return (
-                gang.outlook.is_labelled
-            )  # `Unschedulable` must not show even briefly on a gang beyond its queue's limit.
-        return gang.shown is not None or gang.demand is None
+        if (
+            gang.refreshed_wait
+            and gang.refreshed_wait.reason in UNSCHEDULABLE_REASONS
+            and self._state.queues.has_limits
+        ):
+            # `Unschedulable` must not show even briefly on a gang beyond its queue's limit.
+            return gang.outlook.is_limit_checked
+        return gang.refreshed_wait is not None or gang.demand is None
 
     def _show(self, gang: Gang, wait: Wait | None) -> None:
-        if wait != gang.shown:
-            self._rounds.outdate()
-            outlook.note_new_wait(gang, wait)
-            gang.shown = wait
+        if wait != gang.refreshed_wait:
+            self._scan.outdate()
+            line_scan.note_new_wait(gang, wait)
+            gang.refreshed_wait = wait
             self._state.unreported[gang.key] = None

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from gangsched.engine.gangs import staging
+from gangsched.engine.gangs import staged_gangs
 from gangsched.engine.state.causes import Wait, blocked
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.demand import Demand, Tier, in_binding_order
@@ -33,27 +33,29 @@ def _demand_of(state: State, gang: Gang) -> Demand | Wait | None:
     total, roles = gang.missing()
     if not total and not gang.waiting:
         return None
-    if spec.obstacle:
-        return spec.obstacle
-    leader = staging.lone_leader(gang, total)
+    if spec.why_blocked:
+        return spec.why_blocked
+    leader = staged_gangs.lone_leader(gang, total)
     if not leader and not _suffice(gang.waiting, total, roles):
         return _incomplete(state, gang, total, roles)
 
-    obstacles = {uid: wait for uid, pod in gang.waiting.items() if (wait := obstacle(state, pod))}
-    usable = {uid: pod for uid, pod in gang.waiting.items() if uid not in obstacles} if obstacles else gang.waiting
-    if obstacles and not (leader.uid in usable if leader else usable and _suffice(usable, total, roles)):
-        return obstacles[in_binding_order(gang.waiting[uid] for uid in obstacles)[0].uid]
+    blocked_pods = {uid: wait for uid, pod in gang.waiting.items() if (wait := why_pod_is_blocked(state, pod))}
+    usable = (
+        {uid: pod for uid, pod in gang.waiting.items() if uid not in blocked_pods} if blocked_pods else gang.waiting
+    )
+    if blocked_pods and not (leader.uid in usable if leader else usable and _suffice(usable, total, roles)):
+        return blocked_pods[in_binding_order(gang.waiting[uid] for uid in blocked_pods)[0].uid]
 
     pods = in_binding_order(usable.values())
     tier = Tier.MINIMUM
     rest: Amounts = ()
     if leader:
-        pods, roles = staging.with_stand_ins(state, gang, leader)
+        pods, roles = staged_gangs.with_stand_ins(state, gang, leader)
         total = len(pods)
     elif total and spec.min_resources and not spec.stage:
-        pods, rest = staging.first_member(gang, pods, roles)
+        pods, rest = staged_gangs.first_member(gang, pods, roles)
     elif not total:
-        inside = staging.inside_min_resources(gang, pods)
+        inside = staged_gangs.inside_min_resources(gang, pods)
         pods, tier = (inside, Tier.MINIMUM) if inside else (pods, Tier.SURPLUS)
     if total and gang.attempt:
         # The attempt's own pods go first. After several refusals they go last, since a surplus member is then more
@@ -78,7 +80,7 @@ def _demand_of(state: State, gang: Gang) -> Demand | Wait | None:
     )
 
 
-def obstacle(state: State, pod: Pod) -> Wait | None:
+def why_pod_is_blocked(state: State, pod: Pod) -> Wait | None:
     """Why this one pod cannot be placed on any node, or None if nothing about the pod itself prevents it."""
     if pod.shape.invalid:
         return blocked(Reason.INVALID_SPEC, f"pod {pod.name}: {pod.shape.invalid}")
@@ -97,10 +99,10 @@ def _suffice(pods: dict[str, Pod], total: int, roles: dict[str, int]) -> bool:
 
 def _incomplete(state: State, gang: Gang, total: int, roles: dict[str, int]) -> Wait:
     """The wait of a gang that has too few members that we can place."""
-    if strays := gang.pods[Standing.STRAY]:
-        stray = min(strays.values(), key=lambda pod: pod.name)
-        cure = f"set schedulerName: {state.policy.scheduler_names[0]} on every member"
-        return blocked(Reason.WRONG_SCHEDULER, f"pod {stray.name} names the scheduler {stray.traits.scheduler}; {cure}")
+    if misdirected := gang.pods[Standing.WRONG_SCHEDULER]:
+        first = min(misdirected.values(), key=lambda pod: pod.name)
+        fix = f"set schedulerName: {state.policy.scheduler_names[0]} on every member"
+        return blocked(Reason.WRONG_SCHEDULER, f"pod {first.name} names the scheduler {first.traits.scheduler}; {fix}")
 
     minimum = gang.spec.minimum
     have = len(gang.placed) + len(gang.waiting) + sum(gang.credited().values())

@@ -19,15 +19,15 @@ def abandon(state: State, preemption: Reservation) -> None:
     for key, uids in preemption.victims.items():
         if (victim := state.gangs.get(key)) and _are_untouched(state, uids):
             victim.unwanted += (UnwantedEviction(preemption.since + _TIME_TO_EVICT, uids),)
-            review(state, victim)
+            reconcile(state, victim)
             state.mark_dirty(victim)
 
 
-def review(state: State, victim: Gang) -> None:
+def reconcile(state: State, victim: Gang) -> None:
     """Cancel the evictions that are due for it, unless one has happened or another preemptor waits for the pods."""
-    if not victim.unwanted or not (due := [each.uids for each in victim.unwanted if each.call_off_at <= state.now]):
+    if not victim.unwanted or not (due := [each.uids for each in victim.unwanted if each.cancel_at <= state.now]):
         return
-    victim.unwanted = tuple(each for each in victim.unwanted if each.call_off_at > state.now)
+    victim.unwanted = tuple(each for each in victim.unwanted if each.cancel_at > state.now)
     wanted = {uid for other in state.reservations if other.purpose is Purpose.VICTIMS for uid in other.blockers}
     for uids in due:
         if _are_untouched(state, uids) and wanted.isdisjoint(uids):

@@ -12,11 +12,11 @@ from gangsched.engine.state.causes import Wait
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Outlook
 from gangsched.engine.state.state import State
-from gangsched.engine.status.beyond_limit import Labeller
+from gangsched.engine.status.beyond_limit import LimitChecker
 from gangsched.engine.status.queue_reports import report_queues
 from gangsched.engine.status.start_estimates import Estimator, is_waiting
 from gangsched.model.queues import QueueReport
-from gangsched.model.reasons import CURED_BY_NODES
+from gangsched.model.reasons import UNSCHEDULABLE_REASONS
 
 _LEAST_PAUSE = 1.0
 _GANGS_PER_SECOND = 1000
@@ -30,8 +30,8 @@ def note_new_wait(gang: Gang, wait: Wait | None) -> None:
     """Invalidate the gang's limit check, unless the gang was already waiting for room."""
     if wait is None:
         gang.outlook = Outlook()
-    elif not (gang.shown and gang.shown.reason in CURED_BY_NODES):
-        gang.outlook = gang.outlook._replace(is_labelled=False)
+    elif not (gang.refreshed_wait and gang.refreshed_wait.reason in UNSCHEDULABLE_REASONS):
+        gang.outlook = gang.outlook._replace(is_limit_checked=False)
 
 
 def forget_estimate(gang: Gang) -> None:
@@ -43,12 +43,12 @@ def forget_estimate(gang: Gang) -> None:
 class _Round:
     waiting: list[Gang]
     """The waiting gangs, in the order of seniority."""
-    labeller: Labeller
-    labelled: int = 0
+    checker: LimitChecker
+    checked: int = 0
     estimator: Estimator | None = None
 
 
-class Rounds:
+class LineScan:
     """Decides when a round of the scan is due, and runs it one slice at a time."""
 
     def __init__(self, state: State) -> None:
@@ -84,15 +84,15 @@ class Rounds:
                 return
             waiting = [state.gangs[place.gang] for place in sorted(sleepers())]
             self._outdated, self._not_before = False, state.now + max(_LEAST_PAUSE, len(waiting) / _GANGS_PER_SECOND)
-            current = _Round(waiting, Labeller(state))
-        elif current.labelled < len(current.waiting):
-            self._label(current.labeller, current.waiting[current.labelled : current.labelled + _GANGS_PER_SLICE])
-            current.labelled += _GANGS_PER_SLICE
+            current = _Round(waiting, LimitChecker(state))
+        elif current.checked < len(current.waiting):
+            self._check_limits(current.checker, current.waiting[current.checked : current.checked + _GANGS_PER_SLICE])
+            current.checked += _GANGS_PER_SLICE
         elif current.estimator is None:
             self._report_queues()
             current.estimator = Estimator(state, current.waiting)
-        elif not current.estimator.go_on():
-            self._tell_estimates(current.waiting, current.estimator.starts)
+        elif not current.estimator.advance():
+            self._publish_estimates(current.waiting, current.estimator.starts)
             return
         self._round = current
 
@@ -101,7 +101,7 @@ class Rounds:
         self.unreported += [report for name, report in reports.items() if report != self._queue_reports.get(name)]
         self._queue_reports = reports
 
-    def _tell_estimates(self, waiting: list[Gang], starts: dict[Gang, float]) -> None:
+    def _publish_estimates(self, waiting: list[Gang], starts: dict[Gang, float]) -> None:
         state = self._state
         expiries = (start + gang.spec.timeout + _LEAST_PAUSE / 2 for gang, start in starts.items())
         self._expires_at = min((at for at in expiries if at > state.now), default=None)
@@ -111,9 +111,9 @@ class Rounds:
                 gang.outlook = gang.outlook._replace(estimated_start=new)
                 state.unreported[gang.key] = None
 
-    def _label(self, labeller: Labeller, gangs: list[Gang]) -> None:
+    def _check_limits(self, checker: LimitChecker, gangs: list[Gang]) -> None:
         for gang in gangs:
-            beyond = labeller.beyond_limit(gang)
+            beyond = checker.beyond_limit(gang)
             if gang.outlook.beyond_limit != beyond:
                 self._state.unreported[gang.key] = None
-            gang.outlook = gang.outlook._replace(is_labelled=True, beyond_limit=beyond)
+            gang.outlook = gang.outlook._replace(is_limit_checked=True, beyond_limit=beyond)
