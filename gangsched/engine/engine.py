@@ -1,7 +1,7 @@
-"""The engine: events in, commands out.
+"""The engine, which turns events into commands.
 
-It is synchronous and deterministic. Room is reserved with no `await` in between, which is all that "atomic" needs.
-The shell hands over what happens with `handle`, and calls `step` until that has nothing to do.
+It is synchronous and deterministic. A gang's room is taken with no `await` in between, so that is atomic. The shell
+passes in what happens with `handle`, and calls `step` until that has nothing to do.
 """
 
 from itertools import islice
@@ -12,7 +12,7 @@ from gangsched.engine.claims import volume_binding
 from gangsched.engine.commit import commit, set_wait
 from gangsched.engine.decide import decide
 from gangsched.engine.eviction import evict, suspension
-from gangsched.engine.gangs import demand
+from gangsched.engine.gangs import next_demand
 from gangsched.engine.intake import take_in
 from gangsched.engine.pending.alarms import Alarms
 from gangsched.engine.pending.line import Line
@@ -28,7 +28,7 @@ from gangsched.engine.state.decisions import Evict, Reserve
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
-from gangsched.engine.status.feed import StatusFeed
+from gangsched.engine.status.reporter import StatusReporter
 from gangsched.engine.status.summary import summarize
 from gangsched.model.checkpoints import Checkpoint
 from gangsched.model.commands import Bind, BindVolumes, Command, EvictPods, ResumeJob
@@ -53,7 +53,7 @@ class Engine:
         self.decisions = 0
         self._recovery: Recovery | None = Recovery()
         self._line, self._alarms = Line(self._state), Alarms()
-        self._status = StatusFeed(self._state, self._line.sleeping, self._line.turns)
+        self._status = StatusReporter(self._state, self._line.sleeping, self._line.turns)
 
     def handle(self, event: Event) -> None:
         """Take note of what has happened. Nothing is decided before the next step."""
@@ -102,13 +102,16 @@ class Engine:
                 return True
 
     def pull_status(self, at_once: bool = False) -> StatusChanges:
-        """Do a slice of the work on messages and estimates. `at_once` skips the pauses that spare a busy scheduler."""
+        """Do a slice of the work on messages and estimates, and return what has changed.
+
+        `at_once` skips the pauses that keep this work from slowing a busy scheduler.
+        """
         state = self._state
         is_busy = state.dirty or state.changes or not self._line.is_idle or self._alarms.is_due(state.now)
         return self._status.pull(not is_busy, at_once)
 
     def take_report(self, key: GangKey) -> Report | Unsettled | None:
-        """None for a gang that is gone or not ours. Its events are handed out once."""
+        """The gang's status, or None if it is gone or not ours. Each of its events is returned only once."""
         return self._status.take_report(key)
 
     def summary(self) -> Summary:
@@ -123,7 +126,7 @@ class Engine:
         return PickledCheckpoint(self)
 
     def what_if(self, gang: GangKey, alternative: Alternative) -> Prospect:
-        """What a gang that has a request would be told now if it asked for something else."""
+        """What would be decided now for a gang that has a request, if it asked for something else."""
         return what_if(self._state, gang, alternative)
 
     def filter_counts(self, gang: GangKey) -> tuple[FilterCounts, ...]:
@@ -169,20 +172,20 @@ class Engine:
             self._line.requeue()
 
     def _file(self, gang: Gang) -> None:
-        """The gang sleeps until its wait may have ended, or leaves the line if it has none."""
+        """Put the gang to sleep until its wait may have ended, or take it out of the line if it has no wait."""
         self._line.sleep(gang)
         self._alarms.set(gang.key, reconcile.next_deadline(self._state, gang))
         self._status.note_decision(gang)
 
     def _set_aside(self, gang: Gang | None, error: Exception) -> Exception:
-        """A bug hurts only the gang that met it, which says so and is tried again later."""
+        """Confine a bug to the gang that met it: report it in that gang's status, and try the gang again later."""
         state, culprit, self._line.suspect = self._state, self._line.suspect or gang, None
         if culprit is None:
             return RuntimeError("the engine failed, and no gang is to blame")
         if gang and gang is not culprit:
             state.mark_dirty(gang)
         detail = f"gangsched failed on this gang, which is a bug: {type(error).__name__}: {error}"
-        demand.withdraw(culprit)
+        next_demand.withdraw(culprit)
         set_wait(state, culprit, Wait(Blocked(Reason.INVALID_SPEC, detail), retry_at=state.now + _FAULT_PAUSE))
         self._file(culprit)
         return GangFault(culprit.key)

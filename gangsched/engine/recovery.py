@@ -1,6 +1,7 @@
-"""Takes over from the last process, from what it left behind: binding records on pods, status, and marks on Jobs.
+"""Rebuilds the state after a restart, from binding records on pods, from status, and from marks on Jobs.
 
-That is believed only in the first lists. Users can write most of it, so later it would let them forge a past.
+These are trusted only in the first lists after the start. Users can write most of them, and trusting them later would
+let users forge a gang's past at any time.
 """
 
 from collections import defaultdict
@@ -9,12 +10,12 @@ from msgspec.structs import replace
 
 from gangsched.engine import reconcile
 from gangsched.engine.binding import attempts
-from gangsched.engine.capacity.access import obstacles_now
 from gangsched.engine.capacity.free import free_now
+from gangsched.engine.capacity.reservation_access import obstacles_now
 from gangsched.engine.claims import volume_binding
 from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import evict, suspension
-from gangsched.engine.gangs import age, losses, runs, successes
+from gangsched.engine.gangs import age, lost_members, runs, succeeded_members
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import accounts
 from gangsched.engine.reservation import members, reserve
@@ -32,7 +33,7 @@ from gangsched.model.reasons import Purpose
 
 
 class Recovery:
-    """It stands in for `reconcile` until the gangs of the first lists have all been seen."""
+    """Takes the place of `reconcile` until every gang in the first lists has been reconciled."""
 
     def __init__(self) -> None:
         self._put_off: set[GangKey] = set()
@@ -47,14 +48,14 @@ class Recovery:
         if gang.placed and not gang.missing()[0]:
             runs.note_minimum_met(gang, gang.spec.minimum)  # Its start has been announced already.
         has_an_age = gang.queued_since is not None
-        reconcile.follow_members(state, gang)
+        reconcile.reconcile_members(state, gang)
         if gang.queued_since is not None and not has_an_age:
             age.set_queued_since(gang, age.completed_at(gang))
         self._reserve_amounts_last(state, gang)
         _restore_preparation(state, gang)
 
     def _reserve_amounts_last(self, state: State, gang: Gang) -> None:
-        """What minResources leaves fits in any gap. So it finds its room after those that need whole pods' room."""
+        """Put off a reservation that may be split in any way until those for whole pods have been made."""
         is_an_amount = state.reservations.get(gang.key, Purpose.MEMBERS_TO_COME) and not gang.spec.stage
         if is_an_amount and gang.key not in self._put_off:
             self._put_off.add(gang.key)
@@ -67,14 +68,17 @@ def note_decision(gang: Gang) -> None:
 
 
 def was_reserved_for(gang: Gang, purpose: Purpose) -> bool:
-    """Whether the last process said so, on the PodGroup or on a member."""
+    """Whether the status of the PodGroup or of a member shows a reservation with this purpose."""
     if gang.group and gang.group.saved.reserved_for == purpose:
         return True
     return any(pod.reserved and pod.reserved.reason == purpose for pod in gang.pods.members())
 
 
 def _recorded_queues(state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:
-    """Where the records disagree the pod is charged to each, so that no edit frees quota. The first is the gang's."""
+    """The queues to charge a pod to that was bound before the restart. The first is the gang's own.
+
+    If the records disagree, the pod is charged to each of them, so that no edit frees quota.
+    """
     recorded = [pod.binding_record.queue] if pod.binding_record else []
     saved = gang.group.saved.queue if gang.group else None
     # Pods that have outlived their PodGroup have lost their queue with it, and only the binding record tells.
@@ -92,7 +96,10 @@ def _recorded_queues(state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:
 
 
 def _could_have_started(state: State, name: str, pod: Pod) -> bool:
-    """If not, every record may have been edited, and the pod may be from any queue that selects its namespace."""
+    """Whether the queue admits the pod and has quota for it.
+
+    If not, every record may have been edited, and the pod may be from any queue that selects its namespace.
+    """
     asks = dict(pod.shape.requests)
     return accounts.admits(state, name, pod.namespace) and all(
         queue.used.get(resource, 0) + asks[resource] <= most
@@ -104,9 +111,8 @@ def _could_have_started(state: State, name: str, pod: Pod) -> bool:
 
 def _restore_run(state: State, gang: Gang) -> None:
     spec, records = gang.spec, [pod.binding_record for pod in gang.placed.values() if pod.binding_record]
-    met = (
-        binding_record.minimum for binding_record in records if binding_record.size > 1 or not spec.stage
-    )  # A lone leader met no minimum.
+    # A leader that was bound alone met no minimum.
+    met = (record.minimum for record in records if record.size > 1 or not spec.stage)
     peak = spec.minimum if gang.group and gang.group.saved.degraded else max(met, default=0)
     runs.adopt(state, gang, peak, (spec.runtime or 1) + spec.grace if any(s.backfilled for s in records) else None)
     if gang.successes:
@@ -115,11 +121,16 @@ def _restore_run(state: State, gang: Gang) -> None:
         last = max((pod.binding_record.run for pod in pods if pod.binding_record), default="")
         current = (pod for pod in pods if not pod.finished or not pod.binding_record or pod.binding_record.run == last)
         controllers = {pod.traits.controller.uid for pod in current if pod.traits.controller}
-        successes.keep(gang, lambda each: each.run >= last or each.run == gang.run.id or each.controller in controllers)
+        succeeded_members.keep(
+            gang, lambda each: each.run >= last or each.run == gang.run.id or each.controller in controllers
+        )
 
 
 def _restore_preemption(state: State, gang: Gang) -> None:
-    """On either side of it. A gang that had reserved for its start is decided before others can take that room."""
+    """Restore the gang's part in a preemption, as preemptor or as victim.
+
+    A gang that had reserved room for its start is marked, so that it is decided before others can take that room.
+    """
     if gang.waiting:
         gang.reserved_before = frozenset(each for each in reserve.PLANS if was_reserved_for(gang, each))
     if Purpose.VICTIMS in gang.reserved_before:
@@ -143,9 +154,7 @@ def _restore_attempt(state: State, gang: Gang) -> None:
         if pod.binding_record:
             carriers[pod.binding_record.attempt].append(pod.binding_record)
     for name, records in sorted(carriers.items(), reverse=True):
-        owed: dict[str, str | None] = {
-            binding_record.next: None for binding_record in records if binding_record.next in gang.waiting
-        }
+        owed: dict[str, str | None] = {record.next: None for record in records if record.next in gang.waiting}
         if owed and 0 < records[0].size - len(records) <= len(gang.waiting):
             bound = {
                 uid for uid, pod in gang.placed.items() if pod.binding_record and pod.binding_record.attempt == name
@@ -158,9 +167,9 @@ def _restore_attempt(state: State, gang: Gang) -> None:
 
 
 def _restore_losses(state: State, gang: Gang) -> None:
-    """The members that the last process kept room for, or that were lost while no process ran.
+    """Restore the lost members for which room was reserved, or which were lost while no scheduler ran.
 
-    The nodes of those that are gone are forgotten, so as much is reserved where there is room.
+    The node of a pod that is gone is unknown, so the same amount is reserved wherever there is room.
     """
     if gang.lost or not gang.degraded:
         return
@@ -171,16 +180,16 @@ def _restore_losses(state: State, gang: Gang) -> None:
     if (gone := gang.missing()[0] - len(lost)) > 0:
         for node, amounts in members.find_room(state, gang, largest.shape.requests, gone).items():
             lost += [(replace(largest, uid=f"{node}+{number}"), node) for number in range(amounts["pods"])]
-    losses.replace_all(gang, (Loss(pod, node, state.now) for pod, node in lost))
+    lost_members.replace_all(gang, (Loss(pod, node, state.now) for pod, node in lost))
 
 
 def _restore_preparation(state: State, gang: Gang) -> None:
-    """The last process had reserved room while volumes were made, so reserve it again before any gang is decided."""
+    """If room was reserved while the gang's volumes were made, reserve it again before any gang is decided."""
     demand = gang.demand
     if gang.preparation or not isinstance(demand, Demand) or not demand.mounting:
         return
     if was_reserved_for(gang, Purpose.VOLUMES):
         obstacles = obstacles_now(state, gang)
-        placer = Placer(state, demand.beside(obstacles.in_the_way))
+        placer = Placer(state, demand.with_reserved_members(obstacles.in_the_way))
         if isinstance(found := free_now(state, gang, demand.resources, obstacles).place(placer), Placement):
             volume_binding.begin(state, gang, demand, volume_binding.prepare(state, gang, demand, Start(found)))

@@ -9,7 +9,7 @@ from gangsched.model.errors import UserError
 from gangsched.model.groups import Dialect
 
 _TIMEOUT = 15
-_ADVICE = "docs/reference.md lists the permissions that it needs"
+_ADVICE = "docs/reference/permissions.md lists the permissions that it needs"
 
 
 class Permission(NamedTuple):

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from gangsched.engine.capacity import backfill
-from gangsched.engine.capacity.access import Obstacles
 from gangsched.engine.capacity.free import Free, unreserved_room
+from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.placement.bounds import Shortfall
 from gangsched.engine.placement.eligibility import exclusion
 from gangsched.engine.placement.placer import AllPods, Placer
@@ -22,12 +22,13 @@ from gangsched.engine.state.state import State
 from gangsched.model.quantities import freeze
 
 _SEARCH_PAUSE = 5.0
-"""After a search that used its whole budget, how long no change brings another."""
+"""For this many seconds after a search has used up its budget, no change requeues the gang."""
 
 
 def diagnose(
     state: State, gang: Gang, placer: Placer, failure: Shortfall | limits.Cap, free: Free, obstacles: Obstacles
 ) -> Wait:
+    """Turn a failed placement into a wait with its causes."""
     demand, reserved = placer.demand, obstacles.in_the_way
     others: list[Cause] = [causes.ReserverMayYield()] if reserved and state.queues.has_guarantees else []
     if isinstance(failure, limits.Cap):
@@ -55,10 +56,10 @@ def exceeds_cluster(state: State, placer: Placer) -> Wait | None:
     """Why the demand would not fit even if no pod ran, if that is certain."""
     ledger, demand = state.ledger, placer.demand
 
-    def judge() -> Wait | None:
+    def check() -> Wait | None:
         room = {name: ledger.allocatable(name) for name in demand.resources}
         if len(demand.pod_sets) == 1 and not (demand.rest or placer.constraints or placer.too_small(room)):
-            return None  # For such a demand, counting is exact.
+            return None  # Counting is exact for such a demand, so it is known to fit.
         shortfall = placer.solve(room, AllPods(), for_proof=True)
         if isinstance(shortfall, Placement) or shortfall.gave_up:
             return None
@@ -73,7 +74,7 @@ def exceeds_cluster(state: State, placer: Placer) -> Wait | None:
         return Wait(main, (causes.VolumesForbid(),) if shortfall.constraint else ())
 
     # Constraints depend on labels and claims, which the signature leaves out.
-    return judge() if placer.constraints else ledger.nodes.derived(("exceeds", demand.signature), judge)
+    return check() if placer.constraints else ledger.nodes.derived(("exceeds", demand.signature), check)
 
 
 def _over_limit(cap: limits.Cap, demand: Demand, others: list[Cause]) -> Wait:
@@ -84,7 +85,11 @@ def _over_limit(cap: limits.Cap, demand: Demand, others: list[Cause]) -> Wait:
 
 
 def _pause(state: State, gang: Gang) -> float | None:
-    """Changes go unheard in a pause, so a search ends it. If that one began another, the gang would be polled."""
+    """Until when changes do not requeue a gang whose search gave up, or None if they do.
+
+    Changes are ignored during a pause, so the gang is searched again when it ends. That search must not begin another
+    pause, or the gang would be polled for ever.
+    """
     last = gang.wait.find(causes.SearchGaveUp) if gang.wait else None
     if last is None or last.paused_until is None:
         return state.now + _SEARCH_PAUSE
@@ -94,7 +99,7 @@ def _pause(state: State, gang: Gang) -> float | None:
 def _culprit(state: State, gang: Gang, placer: Placer, reserved: list[Reservation]) -> Reservation | None:
     """The reservation that is most in the way, if the gang would fit without any."""
     demand = placer.demand
-    unhindered = Placer(state, replace(demand, promised=())) if demand.promised else placer
+    unhindered = Placer(state, replace(demand, reserved_members=())) if demand.reserved_members else placer
     otherwise = unhindered.solve(unreserved_room(state, gang, demand.resources))
     if not isinstance(otherwise, Placement):
         return None

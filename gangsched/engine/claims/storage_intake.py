@@ -1,4 +1,4 @@
-"""Takes in what changed about storage, and marks the gangs that it concerns."""
+"""Applies changes to storage objects, and marks the gangs that they affect as dirty."""
 
 from collections.abc import Iterable
 
@@ -19,19 +19,19 @@ from gangsched.model.storage import (
 
 
 def take_storage(state: State, fact: StorageFact, exists: bool) -> None:
-    """A claim concerns only its own pods. Anything else may help any gang that a rule holds back."""
+    """Apply one change. A claim affects only its own pods, but other objects may help any gang that uses volumes."""
     storage = state.storage
     match fact:
         case Claim():
             changed = storage.put_claim(fact.key, fact if exists else None)
-            if storage.drop_kept_promises([fact.key]) or changed:
+            if storage.forget_confirmed([fact.key]) or changed:
                 state.volume_users.recount([fact.key])
                 mark_members_dirty(state, [fact.key])
             if not (changed and fact.key in state.volume_users.by_claim):
                 return
         case Volume():
             concerned = sorted(storage.put_volume(fact.name, fact if exists else None))
-            storage.drop_kept_promises(concerned)
+            storage.forget_confirmed(concerned)
             state.volume_users.recount(concerned, fact.name)
             mark_members_dirty(state, concerned)
         case StorageClass():

@@ -22,7 +22,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Preparation
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
-from gangsched.engine.state.storage import Promise
+from gangsched.engine.state.storage import AssumedChoice
 from gangsched.model.commands import BindVolumes
 from gangsched.model.reasons import Purpose, Reason
 from gangsched.model.storage import Claim, ClaimKey
@@ -37,7 +37,10 @@ def are_ready(state: State, placement: Placement) -> bool:
 
 
 def prepare(state: State, gang: Gang, demand: Demand, start: Start) -> Prepare:
-    """The search has left no trace of its choices, but the same members in the same order make the same ones."""
+    """Choose a volume or a node for each unbound claim of the placement.
+
+    The search does not keep its choices, but adding the same members in the same order repeats them.
+    """
     volumes = Volumes(state, demand)
     for pod, node in start.placement.members:
         volumes.add(pod, state.ledger.nodes.index[node], 1)
@@ -46,18 +49,19 @@ def prepare(state: State, gang: Gang, demand: Demand, start: Start) -> Prepare:
 
 
 def as_prepared(state: State, placer: Placer, free: Free, preparation: Preparation) -> Placement | None:
-    """The search is not exact, and may miss the very placement for which the volumes were made."""
+    """The placement for which the volumes were made, if it still fits. A new search is not exact and may miss it."""
     pinned = Placer(state, placer.demand, Pinned(state, placer.demand, preparation.start.placement.members))
     found = free.place(pinned)
     return found if isinstance(found, Placement) and are_ready(state, found) else None
 
 
 def begin(state: State, gang: Gang, demand: Demand, decision: Prepare) -> None:
+    """Ask for the choices to be written, and reserve the gang's room until its claims are bound."""
     storage, placement = state.storage, decision.start.placement
     if decision.choices:
         command = BindVolumes(state.command_id(), gang.key, decision.choices)
         for choice in command.choices:
-            storage.promises[choice.claim.key] = Promise(choice, gang.key, command.id)
+            storage.assumed[choice.claim.key] = AssumedChoice(choice, gang.key, command.id)
             storage.overdue.discard(choice.claim.key)
         state.commands.append(command)
         mark_members_dirty(state, (choice.claim.key for choice in command.choices))
@@ -78,6 +82,7 @@ def end(state: State, gang: Gang) -> None:
 
 
 def wait_of(state: State, gang: Gang) -> Wait | None:
+    """The wait for the gang's claims, or None if none is pending."""
     if not gang.preparation or not (pending := _pending(state, gang.preparation)):
         return None
     claim, volume = pending[0], state.storage.volume_for(pending[0])
@@ -85,7 +90,7 @@ def wait_of(state: State, gang: Gang) -> Wait | None:
     return Wait(VolumesPending(claim.name, volume.name if volume else None, node, len(pending) - 1, until))
 
 
-def review(state: State, gang: Gang) -> None:
+def reconcile(state: State, gang: Gang) -> None:
     """End the wait if it can no longer succeed."""
     preparation, storage = gang.preparation, state.storage
     if preparation is None:
@@ -107,35 +112,36 @@ def review(state: State, gang: Gang) -> None:
 def is_wanted(state: State, command: BindVolumes) -> bool:
     gang, keys = state.gangs.get(command.gang), [choice.claim.key for choice in command.choices]
     claims = gang.preparation.claims if gang and gang.preparation else {}
-    return all(key in claims and _promise(state, command.id, key) for key in keys)
+    return all(key in claims and _assumed(state, command.id, key) for key in keys)
 
 
 def note_answer(state: State, command: int, key: ClaimKey, refusal: str | None) -> None:
-    if not (promise := _promise(state, command, key)):
+    """Handle the outcome of writing one choice. `refusal` is None if the write succeeded."""
+    if not (assumed := _assumed(state, command, key)):
         return
     if refusal:
-        del state.storage.promises[key]
-        if (gang := state.gangs.get(promise.gang)) and gang.preparation:
+        del state.storage.assumed[key]
+        if (gang := state.gangs.get(assumed.gang)) and gang.preparation:
             gang.preparation.refusals[key] = refusal
     else:
-        promise.written = True
-        if not state.storage.drop_kept_promises([key]):
+        assumed.written = True
+        if not state.storage.forget_confirmed([key]):
             return
     state.changes.add(Change.STORAGE)
     mark_members_dirty(state, [key])
 
 
 def note_outage(state: State, gang: Gang, seconds: float) -> None:
-    """Nothing could be provisioned while the API server was away."""
+    """Extend the deadline, since nothing could be provisioned while the API server was away."""
     if gang.preparation and (reservation := state.reservations.get(gang.key, Purpose.VOLUMES)):
         gang.preparation = gang.preparation._replace(deadline=gang.preparation.deadline + seconds)
         reserve.reserve(state, replace(reservation, deadline=gang.preparation.deadline), beside=list(Purpose))
         state.mark_dirty(gang)
 
 
-def _promise(state: State, command: int, key: ClaimKey) -> Promise | None:
-    promise = state.storage.promises.get(key)
-    return promise if promise and promise.command == command else None
+def _assumed(state: State, command: int, key: ClaimKey) -> AssumedChoice | None:
+    assumed = state.storage.assumed.get(key)
+    return assumed if assumed and assumed.command == command else None
 
 
 def _pending(state: State, preparation: Preparation) -> list[Claim]:
@@ -145,7 +151,7 @@ def _pending(state: State, preparation: Preparation) -> list[Claim]:
 
 def _asked(gang: Gang) -> object:
     spec = gang.spec
-    return spec.minimum, spec.roles, spec.required, spec.queue, spec.obstacle
+    return spec.minimum, spec.roles, spec.required, spec.queue, spec.why_blocked
 
 
 def _is_obsolete(state: State, gang: Gang, preparation: Preparation) -> bool:

@@ -128,7 +128,7 @@ def _reclaimable_queues(state: State, gang: Gang, sides: list[Queue]) -> Iterato
     """Yield the queues to reclaim from. A queue that is broken or gone is left alone, as its guarantee is unknown."""
     for name in state.assigned.levels if sides else ():
         queue = state.queues.by_name.get(name)
-        if queue and not queue.flaw and guarantees.sides(state, gang.spec.queue, name)[0] in sides:
+        if queue and not queue.error and guarantees.sides(state, gang.spec.queue, name)[0] in sides:
             yield name
 
 

@@ -1,4 +1,4 @@
-"""The tree of queues, with what each uses. A flaw makes a queue and those below it unusable, and no other."""
+"""The tree of queues, with what each uses. An error makes a queue and those below it unusable, but no others."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,23 +8,28 @@ from gangsched.model.quantities import Tally, add, format_quantity, total
 from gangsched.model.queues import DEFAULT_QUEUE, MAX_LEVELS, GangQueue
 
 
-class Flaw(NamedTuple):
+class QueueCondition(NamedTuple):
+    """The reason and message of a queue's status."""
+
     reason: str
     message: str
 
 
 @dataclass(slots=True, eq=False)
 class Queue:
+    """A GangQueue with its place in the tree and its usage."""
+
     spec: GangQueue
     guaranteed: Tally
     path: tuple["Queue", ...] = ()
-    """From the top down to itself."""
+    """The queues from the top of the tree down to this one."""
     children: list["Queue"] = field(default_factory=list)
-    flaw: Flaw | None = None
-    remark: Flaw | None = None
-    """A flaw of its children, which leaves the queue itself usable."""
+    error: QueueCondition | None = None
+    """Why the queue is unusable, or None if it is usable."""
+    warning: QueueCondition | None = None
+    """An error in its children that is reported here too, but leaves this queue usable."""
     used: Tally = field(default_factory=dict)
-    """By the tenants of this queue and those below, terminating ones included."""
+    """What the assigned pods of this queue and of those below it request, including terminating pods."""
 
     @property
     def name(self) -> str:
@@ -35,17 +40,18 @@ class Queues:
     def __init__(self) -> None:
         self.specs: dict[str, GangQueue] = {}
         self._accounts: dict[tuple[str, ...], Tally] = {}
-        """Use by `AssignedPod.queues`. It is kept by name, and so outlasts any change to the tree."""
+        """Usage by `AssignedPod.queues`. The keys are names, so it survives any change to the tree."""
         self.rebuild()
 
     def rebuild(self) -> None:
+        """Build and validate the tree from `specs`, and add up each queue's usage again."""
         specs = {DEFAULT_QUEUE: GangQueue(DEFAULT_QUEUE), **self.specs}
         self.by_name = {name: Queue(spec, dict(spec.guaranteed)) for name, spec in sorted(specs.items())}
         self.top: list[Queue] = []
         for queue in self.by_name.values():
             self._link(queue)
         for queue in sorted(self.by_name.values(), key=lambda queue: len(queue.path)):
-            _judge(queue)
+            _validate(queue)
         self.has_limits = any(queue.spec.limit for queue in self.by_name.values())
         self.has_guarantees = any(queue.guaranteed for queue in self.by_name.values())
         self._charged: dict[tuple[str, ...], list[Queue]] = {}
@@ -57,7 +63,7 @@ class Queues:
         return self.by_name[name].path if name in self.by_name else ()
 
     def charged(self, names: tuple[str, ...]) -> list[Queue]:
-        """The queues whose use counts a tenant of these."""
+        """The queues whose usage includes a pod that is charged to these: the named queues and all above them."""
         if names not in self._charged:
             self._charged[names] = list(dict.fromkeys(queue for name in names for queue in self.path(name)))
         return self._charged[names]
@@ -67,7 +73,7 @@ class Queues:
             add(self._accounts.setdefault(names, {}), assigned.pod.shape.requests, sign)
             if not self._accounts[names]:
                 del self._accounts[names]
-            # With no GangQueue nobody asks what is used, and the first one brings a rebuild.
+            # Without a GangQueue nothing reads the usage, and the first GangQueue causes a rebuild.
             for queue in self.charged(names) if self.specs else ():
                 add(queue.used, assigned.pod.shape.requests, sign)
 
@@ -76,31 +82,37 @@ class Queues:
 
     def _link(self, queue: Queue) -> None:
         path = [queue]
-        while (parent := path[0].spec.parent) and not queue.flaw:
+        while (parent := path[0].spec.parent) and not queue.error:
             if parent not in self.by_name:
-                queue.flaw = Flaw("ParentNotFound", f"the parent {parent} of queue {path[0].name} does not exist")
+                queue.error = QueueCondition(
+                    "ParentNotFound", f"the parent {parent} of queue {path[0].name} does not exist"
+                )
             elif self.by_name[parent] in path:
                 ring = " > ".join([parent, *(each.name for each in path[: path.index(self.by_name[parent]) + 1])])
-                queue.flaw = Flaw("ParentCycle", f"queues are their own ancestors: {ring}")
+                queue.error = QueueCondition("ParentCycle", f"queues are their own ancestors: {ring}")
             elif len(path) == MAX_LEVELS:
-                queue.flaw = Flaw("TooDeep", f"it lies below the {MAX_LEVELS} levels that a tree may have")
+                queue.error = QueueCondition("TooDeep", f"it lies below the {MAX_LEVELS} levels that a tree may have")
             else:
                 path.insert(0, self.by_name[parent])
-        queue.path = (queue,) if queue.flaw else tuple(path)
+        queue.path = (queue,) if queue.error else tuple(path)
         (queue.path[-2].children if len(queue.path) > 1 else self.top).append(queue)
 
 
-def _judge(queue: Queue) -> None:
-    """Its parent has been judged already."""
+def _validate(queue: Queue) -> None:
+    """Set the errors of a queue and its children. Its parent must have been validated first."""
     if queue.spec.invalid:
-        queue.flaw = Flaw("InvalidSpec", queue.spec.invalid)
-    elif not queue.flaw and len(queue.path) > 1 and (flaw := queue.path[-2].flaw):
-        queue.flaw = Flaw("ParentUnavailable", f"its parent {queue.path[-2].name} is unusable ({flaw.reason})")
-    promised = total(child.spec.guaranteed for child in queue.children)
+        queue.error = QueueCondition("InvalidSpec", queue.spec.invalid)
+    elif not queue.error and len(queue.path) > 1 and (error := queue.path[-2].error):
+        queue.error = QueueCondition(
+            "ParentUnavailable", f"its parent {queue.path[-2].name} is unusable ({error.reason})"
+        )
+    granted = total(child.spec.guaranteed for child in queue.children)
     for name, amount in queue.guaranteed.items():
-        if promised.get(name, 0) > amount:
-            sums = f"{format_quantity(name, promised[name])} {name}, but it has only {format_quantity(name, amount)}"
-            queue.remark = Flaw("GuaranteesExceedParent", f"the children of queue {queue.name} are guaranteed {sums}")
+        if granted.get(name, 0) > amount:
+            sums = f"{format_quantity(name, granted[name])} {name}, but it has only {format_quantity(name, amount)}"
+            queue.warning = QueueCondition(
+                "GuaranteesExceedParent", f"the children of queue {queue.name} are guaranteed {sums}"
+            )
             for child in queue.children:
                 if name in child.guaranteed:
-                    child.flaw = queue.remark
+                    child.error = queue.warning

@@ -19,7 +19,7 @@ def check(seed):
     if world.sound and "budgets" not in world.features:
         # A starving gang's reservation does not yield to gangs under the same top-level queue, or it might never be
         # served. So those gangs are exempt from this check.
-        sides = {judge.path(world.pods(gang)[0])[0] for gang in world.holders()}
+        sides = {judge.path(world.pods(gang)[0])[0] for gang in world.reservers()}
         judge.check_guarantees(
             {name for name in world.minimums for pod in world.pods(name) if judge.path(pod)[0] in sides}
         )
