@@ -2,12 +2,12 @@
 
 from functools import lru_cache
 
-from gangsched.manifests.annotations import PREFIX, is_member_count, read_binding_record, read_settings
+from gangsched.manifests import dialects
+from gangsched.manifests.annotations import is_member_count, read_binding_record
 from gangsched.manifests.meta import Meta, instant, read_deadline
 from gangsched.manifests.mounts import read_mounts
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.shapes import read_shape
-from gangsched.model.groups import Dialect
 from gangsched.model.pods import Controller, Pod, PodCondition, Stage, Traits
 from gangsched.model.times import LONGEST
 
@@ -15,11 +15,7 @@ RESERVED = "gangsched.io/Reserved"
 _LWS = "leaderworkerset.sigs.k8s.io/"
 _SIZE, _EXCLUSIVE = f"{_LWS}size", f"{_LWS}exclusive-topology"
 _TASK = "volcano.sh/task-spec"
-_VOLCANO_GROUP = ("scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name")
-POD_ANNOTATIONS = (_SIZE, _EXCLUSIVE, _TASK, *_VOLCANO_GROUP)
-"""The annotations of other projects that are read here. A snapshot keeps no others."""
-_LABELS_ONLY = ("pod-group.scheduling.sigs.k8s.io", "pod-group.scheduling.x-k8s.io")
-"""Before it had a PodGroup, coscheduling read the labels `name` and `min-available` under these prefixes."""
+POD_ANNOTATIONS = (_SIZE, _EXCLUSIVE, _TASK, *dialects.ANNOTATIONS)
 
 
 def read_pod(manifest: PodManifest) -> Pod:
@@ -66,8 +62,7 @@ def _shared(traits: Traits) -> Traits:
 
 def _traits(manifest: PodManifest) -> Traits:
     meta, spec = manifest.metadata, manifest.spec
-    group, dialect = _group(meta)
-    settings = read_settings(_with_labelled_minimum(meta))
+    group, dialect, settings = dialects.read_pod_words(manifest)
     return Traits(
         scheduler=spec.scheduler_name,
         group=group,
@@ -83,27 +78,6 @@ def _traits(manifest: PodManifest) -> Traits:
         deadline=read_deadline(spec.active_deadline_seconds),
         grace=min(spec.termination_grace_period_seconds, LONGEST),
     )
-
-
-def _group(meta: Meta) -> tuple[str | None, Dialect]:
-    if name := meta.labels.get("scheduling.x-k8s.io/pod-group"):
-        return name, Dialect.COSCHEDULING
-    if name := meta.labels.get("pod-group.scheduling.sigs.k8s.io"):
-        return name, Dialect.OLD_COSCHEDULING
-    for key in _VOLCANO_GROUP:
-        if name := meta.annotations.get(key):
-            return name[:254], Dialect.VOLCANO
-    for prefix in _LABELS_ONLY:
-        if name := meta.labels.get(f"{prefix}/name"):
-            return name, Dialect.OLD_COSCHEDULING
-    return None, Dialect.OURS
-
-
-def _with_labelled_minimum(meta: Meta) -> dict[str, str]:
-    for prefix in _LABELS_ONLY:
-        if minimum := meta.labels.get(f"{prefix}/min-available"):
-            return {f"{PREFIX}min-member": minimum} | meta.annotations
-    return meta.annotations
 
 
 def _controller(meta: Meta) -> Controller | None:

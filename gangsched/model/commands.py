@@ -4,10 +4,10 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from gangsched.model.context import Job
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.pods import BindingRecord, Pod
 from gangsched.model.storage import Choice
+from gangsched.model.workloads import Workload
 
 
 class Binding(Struct, frozen=True, gc=False):
@@ -40,23 +40,49 @@ class EvictionReason(StrEnum):
     RECLAIM = "reclaim"
     PRIORITY = "priority"
     ROLLBACK = "rollback"
+    DEGRADED = "degraded"
 
 
 class EvictPods(Struct, frozen=True):
-    """Evict these pods. The command stays wanted until each of them has begun to terminate."""
+    """Evict these pods. The command stays wanted until each of them has begun to terminate.
+
+    Those that are `tracked` are all untracked before any is evicted, and tracked again while an eviction is refused.
+    """
 
     gang: GangKey
     pods: tuple[Pod, ...]
     cause: str
-    job: Job | None = None
-    """If given, suspend this Job instead: its controller then removes the pods without counting them as failed."""
     reason: EvictionReason = EvictionReason.PRIORITY
+    is_fallback: bool = False
+    """Whether these pods were first ordered to go by a suspension, which has failed."""
 
 
-class ResumeJob(Struct, frozen=True):
-    """Resume a Job that we suspended, and remove our mark."""
+class SuspendWorkload(Struct, frozen=True):
+    """Suspend and mark this workload, so that its controller removes these pods. Answer a refusal.
 
-    job: Job
+    The shell records all evictions and suspensions of one step in a single write before it begins any of them.
+    """
+
+    id: int
+    gang: GangKey
+    workload: Workload
+    pods: tuple[Pod, ...]
+    cause: str
+    reason: EvictionReason
+    queued_since: float | None
+    """It is written with the mark, and stays when the mark is removed."""
+
+
+class ResumeWorkload(Struct, frozen=True):
+    """Resume a workload that we suspended, and remove our mark."""
+
+    workload: Workload
+
+
+class TrackPods(Struct, frozen=True):
+    """Give these pods their Job's finalizer back. An earlier process took it off, and they are staying after all."""
+
+    pods: tuple[Pod, ...]
 
 
 class BindVolumes(Struct, frozen=True):
@@ -67,4 +93,4 @@ class BindVolumes(Struct, frozen=True):
     choices: tuple[Choice, ...]
 
 
-Command = Bind | EvictPods | ResumeJob | BindVolumes
+Command = Bind | EvictPods | SuspendWorkload | ResumeWorkload | TrackPods | BindVolumes

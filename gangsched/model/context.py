@@ -1,4 +1,4 @@
-"""The objects other than pods, nodes, groups, queues and storage that affect a decision."""
+"""The objects other than pods, nodes, groups, queues, workloads and storage that affect a decision."""
 
 from collections.abc import Mapping
 
@@ -7,29 +7,11 @@ from msgspec import Struct
 from gangsched.model.selectors import Selector
 
 
-class Job(Struct, frozen=True):
-    uid: str
-    namespace: str
-    name: str
-    periodic: bool = False
-    """Whether a CronJob made it."""
-    deadline: float | None = None
-    failed: int = 0
-    suspended: bool = False
-    marked: bool = False
-    """Whether it carries the mark that we leave when we suspend a Job."""
-
-
-class StatefulSet(Struct, frozen=True):
-    uid: str
-    ordered: bool
-    """Whether it creates each pod only when the one before is Ready."""
-
-
 class PriorityClass(Struct, frozen=True):
     name: str
     value: int
     preempts: bool = True
+    is_default: bool = False
 
 
 class Namespace(Struct, frozen=True):

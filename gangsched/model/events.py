@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from gangsched.model.commands import EvictionReason
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey
 from gangsched.model.reasons import Reason
@@ -61,6 +62,22 @@ class ChoiceRefused(Struct, frozen=True):
     why: str
 
 
+class SuspensionRefused(Struct, frozen=True):
+    """The API server refused it for good, or dropped the field."""
+
+    command: int
+    why: str
+
+
+class EvictionsRecovered(Struct, frozen=True):
+    """An earlier process recorded that it would evict these pods, and may not have finished. It precedes all steps."""
+
+    pods: tuple[str, ...]
+    """Their UIDs."""
+    cause: str
+    reason: EvictionReason
+
+
 class OutageEnded(Struct, frozen=True):
     """Nothing could be written for this many seconds. The timeouts of binds and volumes do not count that time."""
 
@@ -90,6 +107,8 @@ Event = (
     | BindsWithdrawn
     | ChoiceWritten
     | ChoiceRefused
+    | SuspensionRefused
+    | EvictionsRecovered
     | OutageEnded
     | BackOffReported
     | RetryRequested

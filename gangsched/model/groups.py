@@ -8,6 +8,8 @@ from msgspec import Struct
 from gangsched.model.quantities import Amounts
 
 MAX_MEMBERS = 10_000
+ALL_MEMBERS = -1
+"""As `Settings.min_member`: as many as the pod's controller runs at once."""
 
 
 class Dialect(StrEnum):
@@ -39,6 +41,10 @@ class Settings(Struct, frozen=True, cache_hash=True):
     runtime: float | None = None
     required: str | None = None
     preferred: tuple[str, ...] | None = None
+    queue_hint: str | None = None
+    """A queue that is named in another scheduler's words. It is used if a GangQueue has that name."""
+    unsupported: str | None = None
+    """Names a hard constraint in another scheduler's words that we do not implement, and what to write instead."""
     invalid: str | None = None
     """Says what could not be read."""
 

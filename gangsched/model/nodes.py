@@ -24,3 +24,4 @@ class Node(Struct, frozen=True):
     """A cordoned node has `CORDON` among them."""
     bare_cordon: bool = False
     """Whether it is cordoned, but Kubernetes has yet to give it that taint."""
+    ready: bool = True

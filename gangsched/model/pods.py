@@ -15,17 +15,36 @@ class Controller(Struct, frozen=True):
     kind: str
     name: str
     uid: str
+    backs_off: bool = False
+    """Whether it waits ever longer before it replaces failed pods, as a Job does."""
+    looks_periodic: bool = False
+    """A guess at `Workload.is_periodic` from its name, for as long as the workload has not been seen."""
 
 
-class Stage(Struct, frozen=True):
-    """Membership of a group whose leader may have to start before the others are created."""
+LEADER, WORKER = "leader", "worker"
+"""The names of the templates of a replica whose pods tell its size."""
 
-    size: int
-    leader: bool
-    lineage: str
-    """An id that the group shares with every group that replaces it."""
+
+class Membership(Struct, frozen=True):
+    """What a pod's own labels say of a workload whose controller makes gangs."""
+
+    workload: Controller
+    """The highest that the pod names. Its UID is empty where the pod does not show it."""
+    template: str = ""
+    replica: int | None = None
+    """Which of the workload's independent copies it belongs to."""
+    is_gang: bool = True
+    """Whether the workload is a gang with no PodGroup or annotation."""
+    head: bool = False
+    """Whether it is a head, launcher, leader or driver. That is bound first, and is never surplus."""
+    essential: bool = False
+    """As `Template.essential`, for when the workload cannot be read."""
+    size: int | None = None
+    """How many pods its replica has, one `LEADER` and its `WORKER`s, if the pod tells."""
     topology: str | None = None
-    """The workers will be pinned to the leader's domain of this label."""
+    """The other pods of its replica will be pinned to the head's domain of this label."""
+    advice: str = ""
+    """As `Workload.advice`, for when the workload cannot be read."""
 
 
 class Traits(Struct, frozen=True, cache_hash=True):
@@ -37,7 +56,7 @@ class Traits(Struct, frozen=True, cache_hash=True):
     role: str = ""
     settings: Settings = Settings()
     controller: Controller | None = None
-    stage: Stage | None = None
+    membership: Membership | None = None
     priority: int = 0
     preempts: bool = True
     system: bool = False
@@ -95,6 +114,12 @@ class Pod(Struct, frozen=True, gc=False):
     """Its gangsched.io/Reserved condition, while that is true."""
     version: str = ""
     mounts: Mounts | None = None
+    rejected: bool = False
+    """Whether it has failed because its node's kubelet would not admit it."""
+    tracked: bool = False
+    """Whether it has the finalizer by which a Job counts it as failed if it is evicted."""
+    untracked: bool = False
+    """Whether we have taken that finalizer off."""
 
     @property
     def finished(self) -> bool:

@@ -20,6 +20,7 @@ class Reason(StrEnum):
     BIND_FAILED = "BindFailed"
     UNSUPPORTED = "Unsupported"
     INVALID_SPEC = "InvalidSpec"
+    SUSPENDED = "Suspended"
 
 
 UNSCHEDULABLE_REASONS = frozenset(
