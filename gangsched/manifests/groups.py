@@ -8,7 +8,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from gangsched.manifests.annotations import PREFIX, read_settings
+from gangsched.manifests.annotations import PREFIX
+from gangsched.manifests.dialects import read_group_words
+from gangsched.manifests.dialects.ours import read_settings
 from gangsched.manifests.meta import Meta, Quantities, Wire, instant, read_amounts
 from gangsched.manifests.podspec import ConditionManifest
 from gangsched.model.groups import MAX_MEMBERS, Dialect, PodGroup, Saved, Settings, Success
@@ -81,9 +83,10 @@ def read_group(dialect: Dialect, body: Mapping[str, Any]) -> PodGroup:
         saved=_saved(body.get("status") or {}) if dialect is Dialect.OURS else Saved(),
     )
     try:
-        return _with_spec(group, msgspec.convert(body.get("spec") or {}, _Spec))
+        group = _with_spec(group, msgspec.convert(body.get("spec") or {}, _Spec))
     except (ValueError, msgspec.ValidationError) as error:
         return replace(group, settings=replace(group.settings, invalid=f"spec: {error}"))
+    return replace(group, settings=read_group_words(meta, group.settings))
 
 
 def _with_spec(group: PodGroup, spec: _Spec) -> PodGroup:

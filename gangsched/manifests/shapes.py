@@ -4,6 +4,7 @@ import msgspec
 from cachetools import LRUCache
 from msgspec.structs import replace
 
+from gangsched.manifests.dialects import device_share
 from gangsched.manifests.podspec import Affinity, AffinityTerm, PodAffinity, PodManifest, PodSpec, SpreadConstraint
 from gangsched.manifests.requests import effective_requests, resize_is_infeasible
 from gangsched.manifests.selectors import equalities, read_node_selector, read_node_term, read_selector
@@ -36,6 +37,9 @@ def _shape(pod: PodManifest, unsupported: str | None) -> Shape:
     try:
         # These come first, so that a bound pod is charged and repels others even if the rest cannot be read.
         shape = replace(shape, requests=effective_requests(pod.spec, pod.status))
+        if not unsupported and (share := device_share(name for name, _ in shape.requests)):
+            instead = "request a whole, MIG or time-sliced GPU instead, such as nvidia.com/gpu"
+            shape = replace(shape, unsupported=f"{share} (a share of a GPU that another scheduler picks; {instead})")
         repelled = pod.spec.affinity.pod_anti_affinity.required if pod.spec.affinity else ()
         shape = replace(shape, anti_affinity=tuple(_pod_term(term, pod.metadata.namespace) for term in repelled))
         return _with_constraints(shape, pod)

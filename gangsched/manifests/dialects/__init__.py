@@ -1,43 +1,100 @@
-"""How pods and their owners ask for a gang, in our words and in other schedulers'."""
+"""How pods, workloads and PodGroups ask for a gang, in our words and in other schedulers'.
 
-from gangsched.manifests.annotations import PREFIX, read_settings
+Each scheduler has a file and a line in the table. Our own words win, and then those that come first in the table.
+"""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from gangsched.manifests.dialects import coscheduling, kai, koordinator, kueue, volcano, yunikorn
+from gangsched.manifests.dialects.ours import read_settings
+from gangsched.manifests.dialects.words import LONGEST_LABEL, LONGEST_NAME, Source, Words
 from gangsched.manifests.meta import Meta
 from gangsched.manifests.podspec import PodManifest
-from gangsched.model.groups import Dialect, Settings
+from gangsched.model.groups import ALL_MEMBERS, Dialect, Settings
+from gangsched.model.queues import DEFAULT_QUEUE
 
-_VOLCANO_GROUP = ("scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name")
-ANNOTATIONS = _VOLCANO_GROUP
+_VOCABULARIES = (
+    coscheduling.VOCABULARY,
+    coscheduling.OLD_VOCABULARY,
+    volcano.VOCABULARY,
+    koordinator.VOCABULARY,
+    kai.VOCABULARY,
+    yunikorn.VOCABULARY,
+    kueue.VOCABULARY,
+)
+ANNOTATIONS = tuple(key for each in _VOCABULARIES for key in each.annotations)
 """The annotations of other projects that are read here. A snapshot keeps no others."""
-_LABELS_ONLY = ("pod-group.scheduling.sigs.k8s.io", "pod-group.scheduling.x-k8s.io")
-"""Before it had a PodGroup, coscheduling read the labels `name` and `min-available` under these prefixes."""
+
+_BY_LABEL = {key: line for line, each in enumerate(_VOCABULARIES) for key in each.labels}
+_BY_ANNOTATION = {key: line for line, each in enumerate(_VOCABULARIES) for key in each.annotations}
+_RARE_LABELS = frozenset(_BY_LABEL) - {coscheduling.GROUP}
+_RARE_ANNOTATIONS = frozenset(_BY_ANNOTATION)
+_DEVICE_SHARES = tuple(prefix for each in _VOCABULARIES for prefix in each.device_shares)
 
 
 def read_pod_words(manifest: PodManifest) -> tuple[str | None, Dialect, Settings]:
     """The group that a pod names, in which dialect, and its settings."""
-    return *_group(manifest.metadata), read_settings(_with_labelled_minimum(manifest.metadata))
+    meta = manifest.metadata
+    own = read_settings(meta.annotations)
+    # Every event of every pod comes through here, and most pods have at most the one label.
+    if _RARE_LABELS.isdisjoint(meta.labels) and _RARE_ANNOTATIONS.isdisjoint(meta.annotations):
+        group = meta.labels.get(coscheduling.GROUP)
+        return (group, Dialect.COSCHEDULING, own) if group else (None, Dialect.OURS, own)
+    group, dialect, settings = _translate(Source(meta, own, manifest.spec))
+    return group, dialect, settings if group or not meta.controller() else _kept_together(settings, own)
 
 
 def read_owner_words(meta: Meta) -> Settings:
     """The settings on a workload itself."""
-    return read_settings(meta.annotations)
+    own = read_settings(meta.annotations)
+    return _kept_together(_translate(Source(meta, own))[2], own)
 
 
-def _group(meta: Meta) -> tuple[str | None, Dialect]:
-    if name := meta.labels.get("scheduling.x-k8s.io/pod-group"):
-        return name, Dialect.COSCHEDULING
-    if name := meta.labels.get("pod-group.scheduling.sigs.k8s.io"):
-        return name, Dialect.OLD_COSCHEDULING
-    for key in _VOLCANO_GROUP:
-        if name := meta.annotations.get(key):
-            return name[:254], Dialect.VOLCANO
-    for prefix in _LABELS_ONLY:
-        if name := meta.labels.get(f"{prefix}/name"):
-            return name, Dialect.OLD_COSCHEDULING
-    return None, Dialect.OURS
+def read_group_words(meta: Meta, own: Settings) -> Settings:
+    """Adds what a PodGroup says in other schedulers' words to what its spec and our annotations say."""
+    return _translate(Source(meta, own))[2]
 
 
-def _with_labelled_minimum(meta: Meta) -> dict[str, str]:
-    for prefix in _LABELS_ONLY:
-        if minimum := meta.labels.get(f"{prefix}/min-available"):
-            return {f"{PREFIX}min-member": minimum} | meta.annotations
-    return meta.annotations
+def device_share(resources: Iterable[str]) -> str | None:
+    """The first of these that is a share of a device which only another scheduler can hand out."""
+    return next((name for name in resources if name.startswith(_DEVICE_SHARES)), None)
+
+
+def _translate(source: Source) -> tuple[str | None, Dialect, Settings]:
+    meta, group, dialect, settings = source.meta, None, Dialect.OURS, source.own
+    lines = {_BY_LABEL[key] for key in _BY_LABEL.keys() & meta.labels}
+    lines.update(_BY_ANNOTATION[key] for key in _BY_ANNOTATION.keys() & meta.annotations)
+    for vocabulary in (_VOCABULARIES[line] for line in sorted(lines)):
+        try:
+            words = vocabulary.read(source)
+        except ValueError as error:
+            settings = replace(settings, invalid=settings.invalid or str(error))
+            continue
+        if words.group and not group:
+            group, dialect = words.group[:LONGEST_NAME], vocabulary.dialect
+        elif words.group and words.group != group:
+            words = replace(words, size=None)  # It is the size of a group that the pod is not in.
+        settings = _filled_in(settings, words)
+    return group, dialect, settings
+
+
+def _filled_in(settings: Settings, words: Words) -> Settings:
+    # Operators write `default` where the user has named no queue.
+    hint = words.queue[:LONGEST_NAME] if words.queue and words.queue != DEFAULT_QUEUE and not settings.queue else None
+    return replace(
+        settings,
+        min_member=settings.min_member or words.size,
+        queue_hint=settings.queue_hint or hint,
+        required=settings.required or (words.required and words.required[:LONGEST_LABEL]),
+        preferred=settings.preferred or ((words.preferred[:LONGEST_LABEL],) if words.preferred else settings.preferred),
+        unsupported=settings.unsupported or words.unsupported,
+    )
+
+
+def _kept_together(settings: Settings, own: Settings) -> Settings:
+    """Other schedulers keep all of a workload's pods in a required domain. Ours holds only within a gang."""
+    if settings.required and not own.required and not settings.min_member:
+        return replace(settings, min_member=ALL_MEMBERS)
+    return settings

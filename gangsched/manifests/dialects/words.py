@@ -1,0 +1,89 @@
+"""What every scheduler's words are translated to, and the pieces that the translations share."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from gangsched.manifests.annotations import is_member_count
+from gangsched.manifests.meta import Meta
+from gangsched.manifests.podspec import PodSpec
+from gangsched.model.groups import MAX_MEMBERS, Dialect, Settings
+
+LONGEST_NAME = 254
+LONGEST_LABEL = 318
+"""Each is one more than Kubernetes allows, so that a value which is cut to it matches nothing."""
+_LONGEST_JSON = 64 * 1024
+
+T = TypeVar("T")
+
+
+class Source(Struct, frozen=True, gc=False):
+    """An object whose labels and annotations are read."""
+
+    meta: Meta
+    own: Settings
+    """What it says in our words, which win."""
+    pod: PodSpec | None = None
+    """None for a workload or a PodGroup."""
+
+    def get(self, *keys: str) -> str | None:
+        """The first of these that it has as an annotation or a label."""
+        for key in keys:
+            if text := (self.meta.annotations.get(key) or self.meta.labels.get(key, "")).strip():
+                return text
+        return None
+
+    def size(self, *keys: str) -> int | None:
+        """A faulty size is no error where our own overrules it. Zero means that there is no minimum."""
+        for key in () if self.own.min_member else keys:
+            if (text := self.get(key)) and text != "0":
+                return member_count(key, text)
+        return None
+
+    def json(self, key: str, into: type[T]) -> T | None:
+        if not (text := self.get(key)):
+            return None
+        if len(text) > _LONGEST_JSON:
+            raise ValueError(f"{key}: it is longer than the limit of {_LONGEST_JSON:,} characters")
+        try:
+            return msgspec.json.decode(text, type=into)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ValueError(f"{key}: {error}") from None
+
+
+class Words(Struct, frozen=True, gc=False):
+    """What one object says in one scheduler's words."""
+
+    group: str | None = None
+    size: int | None = None
+    queue: str | None = None
+    required: str | None = None
+    preferred: str | None = None
+    unsupported: str | None = None
+
+
+class Vocabulary(NamedTuple):
+    labels: tuple[str, ...]
+    annotations: tuple[str, ...]
+    """An object that has none of these keys, in either place, is not read."""
+    read: Callable[[Source], Words]
+    """Raises ValueError for a value that it cannot read."""
+    dialect: Dialect = Dialect.OURS
+    """The API of the PodGroups that its group names refer to."""
+    device_shares: tuple[str, ...] = ()
+    """Prefixes of the resources for which that scheduler must choose a device, and record it on the pod."""
+
+
+def member_count(key: str, text: str) -> int:
+    if not is_member_count(text):
+        raise ValueError(f"{key}: {text[:64]!r} is not a whole number from 1 to {MAX_MEMBERS}")
+    return int(text)
+
+
+def refusal(what: str, instead: str) -> str:
+    return f"the gang uses {what}, which gangsched does not implement; {instead}"
+
+
+NAME_THE_LABEL = "name the node label beside it, in the annotation gangsched.io/topology-required"
