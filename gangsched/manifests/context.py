@@ -1,64 +1,22 @@
-"""Reads Jobs, StatefulSets, PriorityClasses, Namespaces and disruption budgets."""
+"""Reads PriorityClasses, Namespaces and disruption budgets."""
 
 from msgspec import field
 
-from gangsched.manifests.meta import Meta, Wire, read_deadline
+from gangsched.manifests.meta import Meta, Wire
 from gangsched.manifests.selectors import LabelSelector, read_selector
-from gangsched.model.context import Budget, Job, Namespace, PriorityClass, StatefulSet
-
-SUSPENDED_MARK = "internal.gangsched.io/suspended"
-
-
-class _JobSpec(Wire):
-    active_deadline_seconds: int | None = None
-    suspend: bool = False
-
-
-class _JobStatus(Wire):
-    failed: int = 0
-
-
-class JobManifest(Wire):
-    metadata: Meta
-    spec: _JobSpec = field(default_factory=_JobSpec)
-    status: _JobStatus = field(default_factory=_JobStatus)
-
-
-def read_job(manifest: JobManifest) -> Job:
-    meta, owner = manifest.metadata, manifest.metadata.controller()
-    return Job(
-        meta.uid,
-        meta.namespace,
-        meta.name,
-        periodic=owner is not None and owner.kind == "CronJob",
-        deadline=read_deadline(manifest.spec.active_deadline_seconds),
-        failed=manifest.status.failed,
-        suspended=manifest.spec.suspend,
-        marked=meta.annotations.get(SUSPENDED_MARK) == meta.uid,  # A copy of a marked Job is not marked.
-    )
-
-
-class _StatefulSetSpec(Wire):
-    pod_management_policy: str = "OrderedReady"
-
-
-class StatefulSetManifest(Wire):
-    metadata: Meta
-    spec: _StatefulSetSpec = field(default_factory=_StatefulSetSpec)
-
-
-def read_stateful_set(manifest: StatefulSetManifest) -> StatefulSet:
-    return StatefulSet(manifest.metadata.uid, ordered=manifest.spec.pod_management_policy == "OrderedReady")
+from gangsched.model.context import Budget, Namespace, PriorityClass
 
 
 class PriorityClassManifest(Wire):
     metadata: Meta
     value: int = 0
     preemption_policy: str = ""
+    global_default: bool = False
 
 
 def read_priority_class(manifest: PriorityClassManifest) -> PriorityClass:
-    return PriorityClass(manifest.metadata.name, manifest.value, manifest.preemption_policy != "Never")
+    preempts = manifest.preemption_policy != "Never"
+    return PriorityClass(manifest.metadata.name, manifest.value, preempts, manifest.global_default)
 
 
 class NamespaceManifest(Wire):

@@ -20,6 +20,16 @@ class Owner(Wire):
     name: str = ""
     uid: str = ""
     controller: bool | None = None
+    api_version: str = ""
+
+    def is_in(self, group: str) -> bool:
+        """Whether its kind is that API group's. Older snapshots do not say, and are taken to mean it."""
+        return not self.api_version or self.api_version.rpartition("/")[0] == group
+
+
+class Condition(Wire):
+    type: str = ""
+    status: str = ""
 
 
 class Meta(Wire):
@@ -33,6 +43,7 @@ class Meta(Wire):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[Owner, ...] = ()
+    finalizers: tuple[str, ...] = ()
 
     def controller(self) -> Owner | None:
         for owner in self.owner_references:

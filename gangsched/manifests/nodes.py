@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from msgspec import field
 
-from gangsched.manifests.meta import Meta, Quantities, Wire, read_amounts
+from gangsched.manifests.meta import Condition, Meta, Quantities, Wire, read_amounts
 from gangsched.model.nodes import CORDON, Node, Taint
 from gangsched.model.quantities import Amounts
 
@@ -16,6 +16,7 @@ class _Spec(Wire):
 
 class _Status(Wire):
     allocatable: Quantities = {}
+    conditions: tuple[Condition, ...] = ()
 
 
 class NodeManifest(Wire):
@@ -29,7 +30,8 @@ def read_node(manifest: NodeManifest) -> Node:
     if bare_cordon := manifest.spec.unschedulable and CORDON not in taints:
         taints += (CORDON,)
     allocatable = _allocatable(tuple(manifest.status.allocatable.items()))
-    return Node(manifest.metadata.name, allocatable, manifest.metadata.labels, taints, bare_cordon)
+    ready = all(each.status == "True" for each in manifest.status.conditions if each.type == "Ready")
+    return Node(manifest.metadata.name, allocatable, manifest.metadata.labels, taints, bare_cordon, ready)
 
 
 @lru_cache(1024)

@@ -1,21 +1,23 @@
 """Reads a Pod."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 
 from gangsched.manifests import dialects
-from gangsched.manifests.annotations import is_member_count, read_binding_record
-from gangsched.manifests.meta import Meta, instant, read_deadline
+from gangsched.manifests.annotations import read_binding_record
+from gangsched.manifests.meta import instant, read_deadline
 from gangsched.manifests.mounts import read_mounts
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.shapes import read_shape
-from gangsched.model.pods import Controller, Pod, PodCondition, Stage, Traits
+from gangsched.model.pods import Controller, Membership, Pod, PodCondition, Traits
 from gangsched.model.times import LONGEST
 
 RESERVED = "gangsched.io/Reserved"
-_LWS = "leaderworkerset.sigs.k8s.io/"
-_SIZE, _EXCLUSIVE = f"{_LWS}size", f"{_LWS}exclusive-topology"
+JOB_TRACKING = "batch.kubernetes.io/job-tracking"
+UNTRACKED_MARK = "internal.gangsched.io/untracked"
 _TASK = "volcano.sh/task-spec"
-POD_ANNOTATIONS = (_SIZE, _EXCLUSIVE, _TASK, *dialects.ANNOTATIONS)
+_REJECTIONS = frozenset({"UnexpectedAdmissionError", "TopologyAffinityError", "NodeAffinity"})
+POD_ANNOTATIONS = (_TASK, *dialects.ANNOTATIONS)
 
 
 def read_pod(manifest: PodManifest) -> Pod:
@@ -52,7 +54,14 @@ def read_pod(manifest: PodManifest) -> Pod:
         reserved=reserved,
         version=meta.resource_version,
         mounts=read_mounts(meta.name, spec.volumes) if spec.volumes else None,
+        rejected=status.phase == "Failed" and _is_rejection(status.reason),
+        tracked=JOB_TRACKING in meta.finalizers,
+        untracked=meta.annotations.get(UNTRACKED_MARK) == meta.uid,
     )
+
+
+def _is_rejection(reason: str) -> bool:
+    return reason in _REJECTIONS or reason.startswith("OutOf")
 
 
 @lru_cache(512)
@@ -63,14 +72,17 @@ def _shared(traits: Traits) -> Traits:
 def _traits(manifest: PodManifest) -> Traits:
     meta, spec = manifest.metadata, manifest.spec
     group, dialect, settings = dialects.read_pod_words(manifest)
+    controller, membership, role = _identifier()(manifest)
+    if group or not (membership and membership.is_gang):
+        role = meta.labels.get("gangsched.io/role") or meta.annotations.get(_TASK) or meta.labels.get(_TASK, "")
     return Traits(
         scheduler=spec.scheduler_name,
         group=group,
         dialect=dialect,
-        role=meta.labels.get("gangsched.io/role") or meta.annotations.get(_TASK) or meta.labels.get(_TASK, ""),
+        role=role,
         settings=settings,
-        controller=_controller(meta),
-        stage=_stage(meta) if group or settings.min_member else None,
+        controller=controller,
+        membership=membership,
         priority=spec.priority,
         preempts=spec.preemption_policy != "Never",
         system=spec.priority_class_name.startswith("system-"),
@@ -80,24 +92,9 @@ def _traits(manifest: PodManifest) -> Traits:
     )
 
 
-def _controller(meta: Meta) -> Controller | None:
-    owner = meta.controller()
-    if owner is None:
-        return None
-    suffix = f"-{meta.labels.get('pod-template-hash')}"
-    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
-        return Controller("Deployment", owner.name.removesuffix(suffix), owner.uid)
-    return Controller(owner.kind, owner.name, owner.uid)
+@cache
+def _identifier() -> Callable[[PodManifest], tuple[Controller | None, Membership | None, str]]:
+    """The kinds of workload read their templates with `read_pod`, so their table can only be imported afterwards."""
+    from gangsched.manifests.workloads import identify
 
-
-def _stage(meta: Meta) -> Stage | None:
-    """A LeaderWorkerSet tells each pod the size of its group."""
-    size = meta.annotations.get(_SIZE, "")
-    if not is_member_count(size):
-        return None
-    return Stage(
-        size=int(size),
-        leader=meta.labels.get(f"{_LWS}worker-index") == "0",
-        lineage=f"{meta.namespace}/{meta.labels.get(f'{_LWS}name')}/{meta.labels.get(f'{_LWS}group-index')}",
-        topology=meta.annotations.get(_EXCLUSIVE),
-    )
+    return identify

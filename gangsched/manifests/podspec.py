@@ -53,6 +53,9 @@ class AffinityTerm(Wire):
     topology_key: str = ""
     namespaces: tuple[str, ...] = ()
     namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    """The API server has merged these into a pod's selector, but not into a template's."""
+    mismatch_label_keys: tuple[str, ...] = ()
 
 
 class WeightedAffinityTerm(Wire):
@@ -130,6 +133,7 @@ class Allocation(Wire):
 
 class PodStatus(Allocation):
     phase: str = "Pending"
+    reason: str = ""
     nominated_node_name: str | None = None
     start_time: datetime | None = None
     conditions: tuple[ConditionManifest, ...] = ()

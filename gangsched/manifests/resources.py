@@ -1,4 +1,7 @@
-"""The kinds that the scheduler reads: where each is served, and how it becomes a value of the model."""
+"""The kinds that the scheduler reads: where each is served, and how it becomes a value of the model.
+
+Workloads have a table of their own, in workloads/, because the scheduler can do without any of them.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -23,11 +26,14 @@ class Resource:
     read: Callable[[Any], Fact]
 
     @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
     def path(self) -> str:
         return f"/{'apis' if '/' in self.api_version else 'api'}/{self.api_version}/{self.plural}"
 
 
-JOBS = Resource("batch/v1", "Job", "jobs", context.JobManifest, context.read_job)
 PODS = Resource("v1", "Pod", "pods", PodManifest, read_pod)
 
 _STORAGE = "storage.k8s.io/v1"
@@ -44,8 +50,6 @@ _STORAGE_RESOURCES = (
 RESOURCES = (
     Resource("v1", "Node", "nodes", NodeManifest, read_node),
     Resource("v1", "Namespace", "namespaces", context.NamespaceManifest, context.read_namespace),
-    JOBS,
-    Resource("apps/v1", "StatefulSet", "statefulsets", context.StatefulSetManifest, context.read_stateful_set),
     Resource(
         "scheduling.k8s.io/v1",
         "PriorityClass",

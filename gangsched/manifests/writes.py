@@ -1,16 +1,17 @@
-"""The bodies of what we send about pods and Jobs: bindings, evictions, suspensions, conditions and events."""
+"""The bodies of what we send about pods and workloads: bindings, evictions, suspensions, conditions and events."""
 
 from gangsched.manifests.annotations import write_binding_record
-from gangsched.manifests.context import SUSPENDED_MARK
 from gangsched.manifests.groups import VERSIONS
-from gangsched.manifests.pods import RESERVED
+from gangsched.manifests.pods import JOB_TRACKING, RESERVED, UNTRACKED_MARK
 from gangsched.manifests.status import Json
+from gangsched.manifests.workloads import kind_of
+from gangsched.manifests.workloads.marks import write_marks
 from gangsched.model.commands import Binding
-from gangsched.model.context import Job
 from gangsched.model.groups import PodGroup
 from gangsched.model.pods import Pod, PodCondition
 from gangsched.model.reports import GangEvent
 from gangsched.model.times import format_time
+from gangsched.model.workloads import Workload
 
 _EVICTED = "gangsched.io/Evicted"
 _LONGEST_NOTE = 1024  # in bytes; the API server refuses more
@@ -39,14 +40,32 @@ def eviction_body(pod: Pod) -> Json:
     }
 
 
-def job_path(job: Job) -> str:
-    return f"/apis/batch/v1/namespaces/{job.namespace}/jobs/{job.name}"
+def tracking_patch(pod: Pod, tracked: bool) -> Json:
+    """A strategic merge patch, which leaves other finalizers alone. The annotation tells a successor what we did."""
+    finalizers = "finalizers" if tracked else "$deleteFromPrimitiveList/finalizers"
+    annotations = {UNTRACKED_MARK: None if tracked else pod.uid}
+    return {"metadata": {"uid": pod.uid, finalizers: [JOB_TRACKING], "annotations": annotations}}
 
 
-def suspension_patch(job: Job, suspended: bool) -> Json:
-    """The annotation that marks the suspension as ours is set and removed in the same write as `suspend`."""
-    meta = {"uid": job.uid, "annotations": {SUSPENDED_MARK: job.uid if suspended else None}}
-    return {"metadata": meta, "spec": {"suspend": suspended}}
+def workload_path(workload: Workload) -> str:
+    collection, _, plural = kind_of(workload).resource.path.rpartition("/")
+    return f"{collection}/namespaces/{workload.namespace}/{plural}/{workload.name}"
+
+
+def suspension_patch(
+    workload: Workload, suspended: bool, queued_since: float | None = None, resource_version: str | None = None
+) -> Json:
+    """A merge patch of the one field and our mark, so that neither is ever written without the other."""
+    path = kind_of(workload).suspend
+    if path is None:
+        raise ValueError(f"a {workload.kind} cannot be suspended")
+    meta = {"uid": workload.uid, "annotations": write_marks(workload.uid, suspended, queued_since)}
+    if resource_version:
+        meta["resourceVersion"] = resource_version
+    change: Json = {path[-1]: suspended}
+    for step in reversed(path[:-1]):
+        change = {step: change}
+    return {"metadata": meta, **change}
 
 
 def unscheduled_patch(pod: Pod, condition: PodCondition, now: float) -> Json:

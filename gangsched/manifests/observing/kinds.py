@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from gangsched.manifests.files.defaults import DefaultableClass, LimitRangeManifest, RuntimeClassManifest
+from gangsched.manifests.files.defaults import LimitRangeManifest, RuntimeClassManifest
 from gangsched.manifests.meta import Meta, Wire
 from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES, CustomResource
 from gangsched.model.facts import Fact
@@ -72,11 +72,7 @@ def _read_custom(resource: CustomResource, manifest: CustomManifest) -> Fact:
 
 
 KINDS = (
-    *(
-        Kind(each.api_version, each.kind, each.plural, manifest, each.read)
-        for each in RESOURCES
-        for manifest in [DefaultableClass if each.kind == "PriorityClass" else each.manifest]
-    ),
+    *(Kind(each.api_version, each.kind, each.plural, each.manifest, each.read) for each in RESOURCES),
     *(
         Kind(f"{each.group}/{each.version}", each.kind, each.plural, CustomManifest, partial(_read_custom, each))
         for each in CUSTOM_RESOURCES
