@@ -16,8 +16,16 @@ RESERVED = "gangsched.io/Reserved"
 JOB_TRACKING = "batch.kubernetes.io/job-tracking"
 UNTRACKED_MARK = "internal.gangsched.io/untracked"
 _TASK = "volcano.sh/task-spec"
-_REJECTIONS = frozenset({"UnexpectedAdmissionError", "TopologyAffinityError", "NodeAffinity"})
 POD_ANNOTATIONS = (_TASK, *dialects.ANNOTATIONS)
+_REJECTIONS = frozenset({
+    "UnexpectedAdmissionError", "UnexpectedPredicateFailureType", "UnknownReason", "InvalidNodeInfo",
+    "NodeAffinity", "NodeName", "NodePorts", "TaintToleration", "NodeShutdown",
+    "TopologyAffinityError", "SMTAlignmentError", "VolumeAttachmentLimitExceeded",
+    "AppArmor", "SysctlForbidden", "PodOSNotSupported", "PodOSSelectorNodeLabelDoesNotMatch",
+    "InitContainerRestartPolicyForbidden", "SupplementalGroupsPolicyNotSupported",
+    "PodLevelResourcesNotSupported", "PodFeatureUnsupported",
+})  # fmt: skip
+"""The kubelet's reasons for refusing a pod, besides OutOf*. Evicted is not one, since it also ends pods that ran."""
 
 
 def read_pod(manifest: PodManifest) -> Pod:

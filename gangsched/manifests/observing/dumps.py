@@ -14,7 +14,7 @@ from gangsched.manifests.files.inventory import misspelling, refuse_misspelling,
 from gangsched.manifests.files.objects import FORMAT_VERSION, SNAPSHOT, Manifest, contents, nothing_in, parse_manifests
 from gangsched.manifests.files.sources import Content, Source
 from gangsched.manifests.meta import Wire
-from gangsched.manifests.observing.kinds import BY_NAME, Kind
+from gangsched.manifests.observing.kinds import BY_NAME, FaultyManifest, Kind
 from gangsched.manifests.observing.observation import MissingKind, Observation, missing_from_file
 from gangsched.manifests.observing.observed_objects import ADMISSION_KINDS, Capture, assemble, read_object
 from gangsched.manifests.observing.snapshots import END_OF_TIME, AwareDatetime, Header, strip
@@ -140,7 +140,7 @@ class Reader(Generic[T]):
             if (manifest.group, manifest.kind) in BY_NAME and "metadata" in manifest.body:
                 self._note_times(manifest.decode(_WithTimestamps), manifest.error)
         elif kind := BY_NAME.get((manifest.group, manifest.kind)):
-            decoded: Any = manifest.decode(kind.manifest)
+            decoded = _decoded(kind, manifest)
             if not decoded.metadata.name:
                 raise manifest.error("it has no metadata.name", "metadata")
             self._note_times(manifest.decode(_WithTimestamps), manifest.error)
@@ -161,6 +161,15 @@ class Reader(Generic[T]):
             if each.timestamp() + 1 >= END_OF_TIME:
                 raise fault(f"its time {each.isoformat()} lies too far in the future")
             self._newest = max(self._newest, each.timestamp())
+
+
+def _decoded(kind: Kind, manifest: Manifest) -> Any:
+    if not (kind.workload and kind.custom):
+        return manifest.decode(kind.manifest)
+    try:
+        return msgspec.convert(manifest.body, kind.manifest)
+    except msgspec.ValidationError as error:
+        return FaultyManifest(manifest.decode(FaultyManifest).metadata, str(error))
 
 
 def observe_files(paths: Sequence[str]) -> Observation:

@@ -7,21 +7,13 @@ from typing import Any
 
 import msgspec
 
+from gangsched.manifests import workloads
 from gangsched.manifests.files.defaults import LimitRangeManifest, RuntimeClassManifest
 from gangsched.manifests.meta import Meta, Wire
 from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES, CustomResource
 from gangsched.model.facts import Fact
 
-_NAMESPACED = (
-    "Pod",
-    "Job",
-    "StatefulSet",
-    "PodDisruptionBudget",
-    "PersistentVolumeClaim",
-    "CSIStorageCapacity",
-    "LimitRange",
-    "PodGroup",
-)
+_NAMESPACED = ("Pod", "PodDisruptionBudget", "PersistentVolumeClaim", "CSIStorageCapacity", "LimitRange", "PodGroup")
 
 
 class CustomManifest(Wire):
@@ -32,6 +24,14 @@ class CustomManifest(Wire):
     status: Any = None
 
 
+class FaultyManifest(Wire):
+    """A custom workload that could not be decoded. Written to a snapshot, it is found faulty again."""
+
+    metadata: Meta
+    spec: Any = None
+    """What was wrong, in place of the spec, which may hold secrets."""
+
+
 @dataclass(frozen=True, eq=False)
 class Kind:
     api_version: str
@@ -40,18 +40,24 @@ class Kind:
     manifest: type
     read: Callable[[Any], Fact] | None
     """None if the engine has no use for it."""
+    workload: workloads.WorkloadKind | None = None
 
     @cached_property
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
 
     @cached_property
-    def custom(self) -> bool:
+    def untyped(self) -> bool:
         return self.manifest is CustomManifest
 
     @cached_property
+    def custom(self) -> bool:
+        """Whether a cluster has it only if its CRD is installed."""
+        return self.untyped or (self.workload is not None and not self.workload.is_built_in)
+
+    @cached_property
     def namespaced(self) -> bool:
-        return self.name in _NAMESPACED
+        return self.workload is not None or self.name in _NAMESPACED
 
     @cached_property
     def resource(self) -> str:
@@ -60,11 +66,31 @@ class Kind:
 
     @cached_property
     def decode(self) -> Callable[[msgspec.Raw], Any]:
-        return msgspec.json.Decoder[Any](self.manifest).decode
+        decode = msgspec.json.Decoder[Any](self.manifest).decode
+        return partial(_decode_or_fault, decode) if self.workload and self.custom else decode
 
     @property
     def root(self) -> str:
         return f"/{'apis' if self.group else 'api'}/{self.api_version}"
+
+
+def _decode_or_fault(decode: Callable[[msgspec.Raw], Any], raw: msgspec.Raw) -> Any:
+    """A CRD's schema may let anything through, and one tenant's object must not hide the cluster."""
+    try:
+        return decode(raw)
+    except msgspec.ValidationError as error:
+        return FaultyManifest(msgspec.json.decode(raw, type=FaultyManifest).metadata, str(error))
+
+
+def _read_workload(kind: workloads.WorkloadKind, manifest: Any) -> Fact:
+    if isinstance(manifest, FaultyManifest):
+        return workloads.read_faulty(kind, manifest.metadata, manifest.spec)
+    return kind.resource.read(manifest)
+
+
+def _of_workload(kind: workloads.WorkloadKind) -> Kind:
+    resource, read = kind.resource, partial(_read_workload, kind)
+    return Kind(resource.api_version, resource.kind, resource.plural, resource.manifest, read, kind)
 
 
 def _read_custom(resource: CustomResource, manifest: CustomManifest) -> Fact:
@@ -77,6 +103,7 @@ KINDS = (
         Kind(f"{each.group}/{each.version}", each.kind, each.plural, CustomManifest, partial(_read_custom, each))
         for each in CUSTOM_RESOURCES
     ),
+    *map(_of_workload, workloads.KINDS),
     Kind("v1", "LimitRange", "limitranges", LimitRangeManifest, None),
     Kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", RuntimeClassManifest, None),
 )

@@ -59,7 +59,7 @@ def read_object(kind: Kind, manifest: Any) -> ObservedObject:
     except (ValueError, OverflowError) as error:  # The scheduler does without such an object too.
         name = f"{kind.resource}/{manifest.metadata.name}"
         return ObservedObject(gap=MissingKind(name, f"{name} cannot be read and is left out: {error}"))
-    if kind.custom and manifest.status:
+    if kind.untyped and manifest.status:
         observed.status = _recorded_status(observed.fact, manifest.status)
     elif kind.name in ADMISSION_KINDS:
         body = {"apiVersion": kind.api_version, "kind": kind.name} | msgspec.to_builtins(manifest)

@@ -15,13 +15,20 @@ from gangsched.manifests.meta import Wire
 from gangsched.manifests.observing.kinds import Kind
 from gangsched.manifests.observing.observation import MissingKind
 from gangsched.manifests.observing.observed_objects import Capture
-from gangsched.manifests.pods import POD_ANNOTATIONS, RESERVED
+from gangsched.manifests.pods import JOB_TRACKING, POD_ANNOTATIONS, RESERVED
 from gangsched.manifests.storage import STORAGE_ANNOTATIONS
+from gangsched.manifests.workloads import WORKLOAD_ANNOTATIONS
+from gangsched.manifests.workloads.templates import TemplateMeta
 from gangsched.model.groups import Dialect
 from gangsched.model.times import format_time
 
 _OUR_ANNOTATIONS = ("gangsched.io/", "internal.gangsched.io/", "simulate.gangsched.io/")
-_OTHER_ANNOTATIONS = {*POD_ANNOTATIONS, *STORAGE_ANNOTATIONS, "storageclass.kubernetes.io/is-default-class"}
+_OTHER_ANNOTATIONS = {
+    *POD_ANNOTATIONS,
+    *WORKLOAD_ANNOTATIONS,
+    *STORAGE_ANNOTATIONS,
+    "storageclass.kubernetes.io/is-default-class",
+}
 _SCHEDULER_CONDITIONS = ("PodScheduled", RESERVED)
 _OTHER_CONDITIONS = ("Ready", "PodResizePending")
 _json = msgspec.json.Encoder().encode
@@ -53,11 +60,8 @@ class Header(Wire):
 def strip(kind: Kind, manifest: Any) -> dict[str, Any]:
     """Returns the object with only what scheduling reads. This also changes `manifest`."""
     meta = manifest.metadata
-    meta.annotations = {
-        key: text
-        for key, text in meta.annotations.items()
-        if key.startswith(_OUR_ANNOTATIONS) or key in _OTHER_ANNOTATIONS
-    }
+    meta.annotations = _kept(meta.annotations)
+    meta.finalizers = (JOB_TRACKING,) if JOB_TRACKING in meta.finalizers else ()
     if kind.name == "Pod":
         status = manifest.status
         status.conditions = tuple(
@@ -65,12 +69,33 @@ def strip(kind: Kind, manifest: Any) -> dict[str, Any]:
             for each in status.conditions
             if each.type in _SCHEDULER_CONDITIONS or each.type in _OTHER_CONDITIONS
         )
-    elif kind.custom and kind.group != Dialect.OURS:
+    elif kind.name == "Node":
+        manifest.status.conditions = tuple(each for each in manifest.status.conditions if each.type == "Ready")
+    elif kind.workload:
+        _strip_templates(manifest.spec)
+    elif kind.untyped and kind.group != Dialect.OURS:
         manifest.status = None
     fields: dict[str, Any] = msgspec.to_builtins(manifest, order="deterministic")
     if kind.namespaced:
         fields["metadata"]["namespace"] = meta.namespace
     return {"apiVersion": kind.api_version, "kind": kind.name, **fields}
+
+
+def _kept(annotations: dict[str, str]) -> dict[str, str]:
+    return {
+        key: text for key, text in annotations.items() if key.startswith(_OUR_ANNOTATIONS) or key in _OTHER_ANNOTATIONS
+    }
+
+
+def _strip_templates(part: object) -> None:
+    """Each kind has its templates somewhere else, so the whole spec is searched for their metadata."""
+    if isinstance(part, TemplateMeta):
+        part.annotations = _kept(part.annotations)
+    elif isinstance(part, msgspec.Struct):
+        _strip_templates(msgspec.structs.astuple(part))
+    elif isinstance(part, dict | tuple):
+        for each in part.values() if isinstance(part, dict) else part:
+            _strip_templates(each)
 
 
 def write_snapshot(capture: Capture[dict[str, Any]], as_yaml: bool) -> Iterator[bytes]:

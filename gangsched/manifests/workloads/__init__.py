@@ -9,18 +9,41 @@ from msgspec.structs import replace
 
 from gangsched.manifests.meta import Meta, Owner
 from gangsched.manifests.podspec import PodManifest
-from gangsched.manifests.workloads import common, deployment, job, jobset, leaderworkerset, statefulset
+from gangsched.manifests.workloads import (
+    common,
+    deployment,
+    job,
+    jobset,
+    leaderworkerset,
+    mpijob,
+    pytorchjob,
+    raycluster,
+    rayjob,
+    sparkapplication,
+    statefulset,
+    tfjob,
+    trainjob,
+    volcano_job,
+)
 from gangsched.manifests.workloads.kind import WorkloadKind
 from gangsched.model.pods import Controller, Membership
 from gangsched.model.workloads import Workload
 
-__all__ = ["KINDS", "WORKLOAD_ANNOTATIONS", "WorkloadKind", "identify", "kind_named", "kind_of"]
+__all__ = ["KINDS", "WORKLOAD_ANNOTATIONS", "WorkloadKind", "identify", "kind_named", "kind_of", "read_faulty"]
 
 _TABLE = (
     job.KIND,
     statefulset.KIND,
     jobset.KIND,
     leaderworkerset.KIND,
+    trainjob.KIND,
+    pytorchjob.KIND,
+    tfjob.KIND,
+    mpijob.KIND,
+    raycluster.KIND,
+    rayjob.KIND,
+    sparkapplication.KIND,
+    volcano_job.KIND,
     deployment.KIND,
 )
 """Where a pod could be of two kinds, the first has it."""
@@ -31,7 +54,8 @@ def _read_with_owner(read: Callable[[Any], Any], manifest: Any) -> Workload:
     workload: Workload = read(manifest)
     owner = manifest.metadata.controller()
     if owner and (kind := _kind_in(owner)) and kind.is_parent:
-        return replace(workload, owner=Controller(kind.name, owner.name, owner.uid))
+        # The parent would undo a suspension of its part, also where we may not see the parent.
+        return replace(workload, owner=Controller(kind.name, owner.name, owner.uid), can_suspend=False)
     return workload
 
 
@@ -55,6 +79,13 @@ def kind_named(name: str) -> WorkloadKind:
 
 def kind_of(workload: Workload) -> WorkloadKind:
     return _BY_NAME[workload.kind]
+
+
+def read_faulty(kind: WorkloadKind, meta: Meta, fault: str) -> Workload:
+    """A workload whose spec or status cannot be decoded. It still becomes a value, so that its gang can say why."""
+    workload = common.read_workload(kind.name, meta)
+    invalid = f"{kind.name} {meta.name} cannot be read: {fault[:256]}"
+    return replace(workload, settings=replace(workload.settings, invalid=invalid))
 
 
 def identify(pod: PodManifest) -> tuple[Controller | None, Membership | None, str]:

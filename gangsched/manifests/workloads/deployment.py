@@ -7,7 +7,7 @@ from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.resources import Resource
 from gangsched.manifests.workloads.common import read_workload
 from gangsched.manifests.workloads.kind import Member, WorkloadKind
-from gangsched.manifests.workloads.templates import PodTemplate, draft_pod, read_template
+from gangsched.manifests.workloads.templates import PodTemplate, draft_pod, only_template
 from gangsched.model.pods import Controller, Membership
 from gangsched.model.workloads import Workload
 
@@ -29,7 +29,7 @@ def _read(manifest: DeploymentManifest) -> Workload:
     # The ReplicaSet's hash and UID cannot be foreseen, and the Deployment's UID is as unique.
     replica_set = Owner("ReplicaSet", f"{meta.name}-{meta.uid}", meta.uid, True, "apps/v1")
     draft = draft_pod(spec.template, meta.namespace, replica_set, {_HASH: meta.uid})
-    return read_workload("Deployment", meta, [read_template(draft, spec.replicas)], replaces_all_successes=True)
+    return read_workload("Deployment", meta, only_template(draft, spec.replicas), replaces_all_successes=True)
 
 
 def _read_controller(owner: Owner, pod: Meta) -> Controller:

@@ -9,7 +9,7 @@ from gangsched.manifests.meta import Condition, Meta, Owner, Wire
 from gangsched.manifests.resources import Resource
 from gangsched.manifests.workloads.common import clock, holds, may_suspend, read_workload
 from gangsched.manifests.workloads.kind import WorkloadKind
-from gangsched.manifests.workloads.templates import PodTemplate, TemplateMeta, draft_pod, owned_by, read_template
+from gangsched.manifests.workloads.templates import PodTemplate, TemplateMeta, draft_pod, only_template, owned_by
 from gangsched.model.pods import Controller
 from gangsched.model.workloads import Workload
 
@@ -65,7 +65,7 @@ def _read(manifest: JobManifest) -> Workload:
     return read_workload(
         "Job",
         meta,
-        [read_template(draft_pod(spec.template, meta.namespace, itself, job_labels(itself)), spec.at_once, name="")],
+        only_template(draft_pod(spec.template, meta.namespace, itself, job_labels(itself)), spec.at_once),
         is_periodic=owner is not None and owner.kind == "CronJob",
         has_ended=holds(status.conditions, "Complete", "Failed", "FailureTarget", "SuccessCriteriaMet"),
         succeeded=status.succeeded,

@@ -141,7 +141,7 @@ def _draft(manifest: JobSetManifest, jobs: ReplicatedJob, job: int, pod: int, co
     labels |= job_labels(owner) | {COMPLETION_INDEX: str(pod)}
     if count == 1 and manifest.spec.coordinator == _Coordinator(jobs.name, job, pod):
         labels[_COORDINATOR] = f"{owner.name}-{pod}.{meta.name}"
-    # Only the API server knows a class's value. Without one, a leader repels every priority, which errs on the safe side.
+    # A class's value is not known here. A leader without it repels every priority, which errs on the safe side.
     if not written.spec.priority_class_name:
         labels[_PRIORITY] = "0"
     policy = "Never" if written.spec.restart_policy == "Never" else "OnFailure"

@@ -6,7 +6,7 @@ from gangsched.manifests.meta import Meta, Wire
 from gangsched.manifests.resources import Resource
 from gangsched.manifests.workloads.common import read_workload
 from gangsched.manifests.workloads.kind import WorkloadKind
-from gangsched.manifests.workloads.templates import PodTemplate, draft_pod, owned_by, read_template
+from gangsched.manifests.workloads.templates import PodTemplate, draft_pod, only_template, owned_by
 from gangsched.model.workloads import Workload
 
 
@@ -29,7 +29,7 @@ def _read(manifest: StatefulSetManifest) -> Workload:
     return read_workload(
         "StatefulSet",
         meta,
-        [read_template(draft, spec.replicas, name="")],
+        only_template(draft, spec.replicas),
         starts_in_order=ordered,
         advice=advice if ordered else "",
         replaces_all_successes=True,

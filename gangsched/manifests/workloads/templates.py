@@ -58,8 +58,13 @@ def read_template(draft: PodManifest, count: int, varying: Collection[str] = (),
     pod = read_pod(PodManifest(draft.metadata, _admitted(draft.spec, known)))
     count = max(0, count)
     minimum = max(0, min(count, fields.pop("minimum", count)))
-    name = fields.pop("name", pod.traits.membership.template if pod.traits.membership else "")
+    name = pod.traits.membership.template if pod.traits.membership else ""
     return Template(name, count, minimum, pod, draft.spec.priority_class_name or None, **fields)
+
+
+def only_template(draft: PodManifest, count: int) -> list[Template]:
+    """For a kind that has one template. An older snapshot has neither that nor its count, and so gives none."""
+    return [replace(read_template(draft, count), name="")] if draft.spec.containers else []
 
 
 def _admitted(spec: PodSpec, labels: Mapping[str, str]) -> PodSpec:
