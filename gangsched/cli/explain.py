@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def explain(gang: tuple[str, ...], all_namespaces: bool, output: str | None, **flags: Any) -> None:
     """Say why a gang waits, who is ahead of it, and what would start it.
 
-    GANG is the name of a gang, of one of its pods or of its workload, as in train, pod/train-0 or job/train.
+    GANG is the name of a gang, of one of its pods or of its workload, as in train, pod/train-0 or jobset/train.
     """
     from gangsched.explain.explainer import Explainer
     from gangsched.explain.gang_lookup import ANY_NAMESPACE

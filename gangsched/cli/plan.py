@@ -31,7 +31,7 @@ _MOST_OF_A_VERDICT = 10
 @click.option("-R", "--recursive", is_flag=True, help="Also read the folders within a folder.")
 @asking_options
 def plan(filenames: tuple[str, ...], recursive: bool, output: str | None, **flags: Any) -> int:
-    """Say whether Pods, Jobs or PodGroups would start now, where and evicting whom, or else when. It writes nothing.
+    """Say whether pods or workloads would start now, where and evicting whom, or else when. It writes nothing.
 
     The exit status is 0 if all start now, 1 if not, and 2 on an error. Nodes and GangQueues among the manifests are
     taken as applied too.
@@ -57,13 +57,15 @@ def plan(filenames: tuple[str, ...], recursive: bool, output: str | None, **flag
 def _plan(filenames: tuple[str, ...], recursive: bool, flags: dict[str, Any]) -> "Plan":
     from gangsched.explain.plan import make_plan
     from gangsched.manifests.files.inventory import take_inventory
+    from gangsched.manifests.files.lineage import workloads_in
     from gangsched.manifests.files.objects import read_manifests
     from gangsched.model.context import PriorityClass
 
     source, policy = source_and_policy(flags)
     manifests, seen = read_manifests(filenames, recursive), source.observe()
     classes = [fact for fact in seen.facts if isinstance(fact, PriorityClass)]
-    return make_plan(seen, policy, take_inventory(manifests, seen.namespace, classes, seen.admission))
+    inventory = take_inventory(manifests, seen.namespace, classes, seen.admission, workloads_in(seen.facts))
+    return make_plan(seen, policy, inventory)
 
 
 def _as_text(answer: "Plan", wide: bool) -> list[str]:

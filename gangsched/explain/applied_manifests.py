@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gangsched.manifests.files.inventory import Entry
-from gangsched.manifests.files.templates import WORKLOADS
-from gangsched.model.context import Job, StatefulSet
+from gangsched.manifests.files.expansion import WORKLOADS
+from gangsched.manifests.files.inventory import Entry, workload_key
+from gangsched.manifests.files.lineage import lineage, workloads_in
 from gangsched.model.facts import Fact
 from gangsched.model.groups import Dialect, PodGroup, Saved
-from gangsched.model.pods import Controller, Pod
+from gangsched.model.pods import Controller, Membership, Pod
+from gangsched.model.workloads import Workload, WorkloadKey
 
 
 class AppliedManifest(NamedTuple):
@@ -23,8 +24,7 @@ class AppliedManifest(NamedTuple):
     """The objects that it creates or updates, with the pods last."""
     existing_pods: list[Pod]
     """The pods that it stands for and that exist already."""
-    ordered: bool
-    """Whether each pod is created only once the one before runs."""
+    workload: WorkloadKey | None
 
     @property
     def new_pods(self) -> list[Pod]:
@@ -45,43 +45,61 @@ def apply_manifests(entries: list[Entry], facts: list[Fact], notes: list[str]) -
     """As with `kubectl apply`, an object that exists is updated, and keeps the pods that it has."""
     pods = {(fact.namespace, fact.name): fact for fact in facts if isinstance(fact, Pod)}
     groups = {(each.namespace, each.name, each.dialect): each for each in facts if isinstance(each, PodGroup)}
-    jobs = {(fact.namespace, fact.name) for fact in facts if isinstance(fact, Job)}
-    ordered_sets = {fact.uid for fact in facts if isinstance(fact, StatefulSet) and fact.ordered}
-    controlled: dict[tuple[str, str, str], list[Pod]] = {}
+    workloads, controlled = workloads_in(facts), dict[WorkloadKey, list[Pod]]()
     for pod in pods.values():
-        if owner := pod.traits.controller:
-            controlled.setdefault((pod.namespace, owner.kind, owner.name), []).append(pod)
+        for owner in lineage(pod, workloads):
+            controlled.setdefault(owner, []).append(pod)
 
-    for manifest, meta, made in entries:
-        subject, name = f"{manifest.kind} {meta.name}", (meta.namespace, meta.name)
-        existing: list[Pod] = []
-        ordered = any(isinstance(fact, StatefulSet) and fact.ordered for fact in made)
+    for entry in entries:
+        manifest, meta, made = entry
+        subject, name, existing = f"{manifest.kind} {meta.name}", (meta.namespace, meta.name), list[Pod]()
+        key = workload_key(entry) if (manifest.group, manifest.kind) in WORKLOADS else None
         if manifest.kind == "Pod" and name in pods:
             made, existing = [], [pods[name]]
-        elif manifest.kind == "Job" and name in jobs:
-            made, existing = [], controlled.get((meta.namespace, "Job", meta.name), [])
-        elif (manifest.group, manifest.kind) in WORKLOADS:
-            existing = [p for p in controlled.get((meta.namespace, manifest.kind, meta.name), ()) if not p.finished]
-            if not existing and not any(isinstance(fact, Pod) for fact in made):
+            notes.append(f"{subject} exists already, and is taken as it is.")
+        elif key:
+            known, existing = workloads.get(key), controlled.get(key, [])
+            # A workload that runs to completion is not run again, and its templates cannot be changed.
+            if stays := known is not None and (known.has_ended or not known.replaces_all_successes):
+                made = []
+            elif existing := [pod for pod in existing if not pod.finished]:
+                made = _scaled_up(made, existing, workloads)
+            if stays or existing:
+                notes.append(f"{subject} exists already, and its pods are taken as they are.")
+            elif not any(isinstance(fact, Pod) for fact in made) and not _has_unknown_pods(made):
                 notes.append(f"{subject} creates no pods, since it is suspended or asks for none.")
-            if existing:
-                # A StatefulSet's podManagementPolicy cannot be changed, so the existing one applies.
-                ordered = any(pod.traits.controller and pod.traits.controller.uid in ordered_sets for pod in existing)
-                made = [] if ordered and not all(pod.node for pod in existing) else _scaled_up(made, existing)
-        if existing or (manifest.kind == "Job" and name in jobs):
-            kept = "is taken as it is" if manifest.kind == "Pod" else "its pods are taken as they are"
-            notes.append(f"{subject} exists already, and {kept}.")
-        made = [_as_created(fact, groups) for fact in made]
-        yield AppliedManifest(subject, made, existing, ordered)
+        yield AppliedManifest(subject, [_as_created(fact, groups) for fact in made], existing, key)
 
 
-def _scaled_up(made: list[Fact], existing: list[Pod]) -> list[Fact]:
-    """The pods that a workload adds to its existing ones, under the controller that most of those have."""
-    owners: Counter[Controller | None] = Counter(pod.traits.controller for pod in existing)
-    owner, taken = owners.most_common(1)[0][0], {pod.name for pod in existing}
-    wanted = [fact for fact in made if isinstance(fact, Pod)]
-    new = [pod for pod in wanted if pod.name not in taken][: max(0, len(wanted) - len(existing))]
-    return [replace(pod, traits=replace(pod.traits, controller=owner)) for pod in new]
+def _has_unknown_pods(made: list[Fact]) -> bool:
+    return any(each.pod is None for workload in workloads_in(made).values() for each in workload.templates)
+
+
+def _scaled_up(made: list[Fact], existing: list[Pod], workloads: dict[WorkloadKey, Workload]) -> list[Fact]:
+    """The workload, and the pods that it adds to each template, under the controller that most of the others have."""
+    have, wanted = _by_template(existing), _by_template([fact for fact in made if isinstance(fact, Pod)])
+    taken, added = {pod.name for pod in existing}, list[Fact]()
+    if made and isinstance(own := made[0], Workload):
+        # The order in which a workload creates its pods cannot be changed.
+        added.append(replace(own, starts_in_order=workloads.get(own.key, own).starts_in_order))
+    for slot, pods in wanted.items():
+        new = [pod for pod in pods if pod.name not in taken][: max(0, len(pods) - len(have.get(slot, ())))]
+        for (controller, member), _ in Counter(map(_owners, have.get(slot, ()))).most_common(1):
+            new = [replace(pod, traits=replace(pod.traits, controller=controller, membership=member)) for pod in new]
+        added += new
+    return added
+
+
+def _owners(pod: Pod) -> tuple[Controller | None, Membership | None]:
+    return pod.traits.controller, pod.traits.membership
+
+
+def _by_template(pods: list[Pod]) -> dict[tuple[int | None, str], list[Pod]]:
+    found: dict[tuple[int | None, str], list[Pod]] = {}
+    for pod in pods:
+        member = pod.traits.membership
+        found.setdefault((member.replica, member.template) if member else (None, ""), []).append(pod)
+    return found
 
 
 def _as_created(fact: Fact, groups: dict[tuple[str, str, Dialect], PodGroup]) -> Fact:

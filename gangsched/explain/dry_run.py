@@ -14,7 +14,7 @@ from gangsched.model.policy import Policy
 
 
 class DryRun(FakeCluster):
-    """Evicted pods stay, and nothing happens to Jobs or claims, since no time passes."""
+    """Evicted pods stay, and nothing happens to workloads or claims, since no time passes."""
 
     echoes_binds = False
 

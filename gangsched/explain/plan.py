@@ -14,6 +14,8 @@ from gangsched.explain.line import ahead_of, positions
 from gangsched.explain.recorded_status import scheduler_reserves_sooner
 from gangsched.explain.suggestions.search import suggest
 from gangsched.manifests.files.inventory import Inventory
+from gangsched.manifests.files.lineage import workloads_in
+from gangsched.manifests.files.stages import Stages
 from gangsched.manifests.observing.observation import Observation
 from gangsched.model.context import Namespace
 from gangsched.model.errors import UserError
@@ -23,13 +25,12 @@ from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
 from gangsched.model.reasons import Phase, Reason
 from gangsched.model.views import EngineView, GangView
+from gangsched.model.workloads import WorkloadKey
 
 _SECONDS_BETWEEN_GANGS = 0.001
 """A little time passes after each gang, so that the first in the file is the oldest."""
 _MOST_WITH_SUGGESTIONS = 3
-_OTHER_WORKLOADS = frozenset(
-    {"DaemonSet", "JobSet", "LeaderWorkerSet", "RayCluster", "RayService", "ReplicationController", "SparkApplication"}
-)
+_UNREAD_WORKLOADS = frozenset({"AppWrapper", "DaemonSet", "RayService", "ScheduledSparkApplication", "Workflow"})
 
 
 def make_plan(observation: Observation, policy: Policy, inventory: Inventory) -> Plan:
@@ -37,9 +38,8 @@ def make_plan(observation: Observation, policy: Policy, inventory: Inventory) ->
     if explainer.vital_gaps:
         raise UserError(f"a plan needs the whole cluster, but {'; '.join(gap.cause for gap in explainer.vital_gaps)}")
     dry_run, notes = explainer.dry_run, explainer.notes
-    unforeseen = {kind: count for kind, count in sorted(inventory.unread.items()) if _makes_pods(kind)}
-    if inventory.unread:
-        notes.append(f"Not read: {', '.join(f'{count} {kind}' for kind, count in sorted(inventory.unread.items()))}.")
+    unforeseen = _unforeseen(inventory)
+    notes += inventory.notes()
     if unforeseen:
         notes.append(f"The pods of a {' or '.join(unforeseen)} are not foreseen, so they are not known to start.")
     if scheduler_reserves_sooner(explainer.view):
@@ -53,7 +53,7 @@ def make_plan(observation: Observation, policy: Policy, inventory: Inventory) ->
 
     outcomes = _outcomes(dry_run, applied)
     if not outcomes:
-        raise UserError(" ".join(["the manifests have no Pod, Job or PodGroup to plan.", *notes]))
+        raise UserError(" ".join(["the manifests have no pod, workload or PodGroup to plan.", *notes]))
     starts_now = not unforeseen and all(each.verdict in ("Starts", "Runs") for each in outcomes)
     return Plan(at=explainer.at, starts_now=starts_now, gangs=outcomes, unforeseen=unforeseen, notes=notes)
 
@@ -66,21 +66,34 @@ def _missing_namespaces(observation: Observation, inventory: Inventory) -> list[
     return sorted(used - seen - {fact.name for fact in made if isinstance(fact, Namespace)}) if seen else []
 
 
-def _makes_pods(kind: str) -> bool:
-    return kind.endswith("Job") or kind in _OTHER_WORKLOADS
+def _unforeseen(inventory: Inventory) -> dict[str, int]:
+    """Of a kind that we do not read, only the name can tell that it makes pods."""
+    counts = inventory.unforeseen.copy()
+    for (_, kind), count in inventory.unread.items():
+        if kind.endswith("Job") or kind in _UNREAD_WORKLOADS:
+            counts[kind] += count
+    return dict(sorted(counts.items()))
 
 
 def _submit(dry_run: DryRun, manifests: list[AppliedManifest]) -> None:
-    """Create the objects of one gang, and let the engine answer."""
+    """Create the objects of one gang, each stage once the one before is bound, and let the engine answer."""
     engine = dry_run.engine
     now = engine.view().now
-    for manifest in manifests:
-        for fact in manifest.facts:
-            engine.handle(Observed(replace(fact, created=now) if isinstance(fact, Pod) else fact))
-            if manifest.ordered and isinstance(fact, Pod):
-                dry_run.settle()
-                if fact.uid not in engine.view().assigned_pods:
-                    break
+    facts = [fact for manifest in manifests for fact in manifest.facts]
+    for fact in facts:
+        if not isinstance(fact, Pod):
+            engine.handle(Observed(fact))
+    existing = {pod.uid: pod for manifest in manifests for pod in manifest.existing_pods}
+    stages = Stages([*existing.values(), *(fact for fact in facts if isinstance(fact, Pod))], workloads_in(facts))
+    due, unbound = stages.first(), list[str]()
+    while due:
+        for pod in due:
+            if pod.uid not in existing:
+                engine.handle(Observed(replace(pod, created=now)))
+        dry_run.settle()
+        assigned, created = engine.view().assigned_pods, [*unbound, *(pod.uid for pod in due)]
+        unbound = [uid for uid in created if uid not in assigned]
+        due = [pod for uid in created if uid in assigned for pod in stages.on_bound(uid)]
     dry_run.settle()
     engine.handle(TimePassed(now + _SECONDS_BETWEEN_GANGS))
     dry_run.settle()
@@ -100,7 +113,13 @@ def _outcomes(dry_run: DryRun, applied: list[AppliedManifest]) -> list[Outcome]:
 
 def _gangs_of(view: EngineView, applied: list[AppliedManifest]) -> list[GangView]:
     keys: list[GangKey] = []
+    suspended: dict[WorkloadKey | None, list[GangKey]] = {}
+    for gang in (each for each in view.gangs.values() if each.reason is Reason.SUSPENDED):
+        for workload in gang.workloads:
+            suspended.setdefault(workload.key, []).append(gang.key)
     for manifest in applied:
+        for key in (manifest.workload, *workloads_in(manifest.facts)):
+            keys += suspended.get(key, ())
         for fact in (*manifest.facts, *manifest.existing_pods):
             if isinstance(fact, Pod) and fact.uid in view.gang_of:
                 keys.append(view.gang_of[fact.uid])

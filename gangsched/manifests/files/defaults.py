@@ -7,7 +7,8 @@ import msgspec
 from msgspec import field
 
 from gangsched.manifests.context import PriorityClassManifest, read_priority_class
-from gangsched.manifests.files.objects import Manifest
+from gangsched.manifests.files.objects import Manifest, field_name
+from gangsched.manifests.files.syntax import Step
 from gangsched.manifests.meta import Meta, Quantities, Wire
 from gangsched.manifests.nodes import NodeManifest
 from gangsched.manifests.podspec import PodManifest, PodSpec
@@ -20,10 +21,6 @@ _SYSTEM_CLASSES = (
 )
 _TOLERATED = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 PODS_PER_NODE = 110
-
-
-class DefaultableClass(PriorityClassManifest):
-    global_default: bool = False
 
 
 class _Limit(Wire):
@@ -65,16 +62,14 @@ class Admission:
     """The kinds that only admission reads. The engine never sees them."""
 
     def __init__(self, manifests: Iterable[Manifest], namespace: str, classes: Iterable[PriorityClass] = ()) -> None:
-        self._classes = {each.name: each for each in (*_SYSTEM_CLASSES, *classes)}
+        self.classes = {each.name: each for each in (*_SYSTEM_CLASSES, *classes)}
         self._requests: dict[str, Quantities] = {}
         self._runtimes: dict[str, RuntimeClassManifest] = {}
         for manifest in manifests:
             match manifest.group, manifest.kind:
                 case "scheduling.k8s.io", "PriorityClass":
-                    written = manifest.decode(DefaultableClass)
-                    self._classes[written.metadata.name] = read_priority_class(written)
-                    if written.global_default:
-                        self._classes[""] = read_priority_class(written)
+                    written = read_priority_class(manifest.decode(PriorityClassManifest))
+                    self.classes[written.name] = written
                 case "", "LimitRange":
                     requests = self._requests.setdefault(metadata_of(manifest, namespace).namespace, {})
                     for limit in manifest.decode(_Limits, "spec").limits:
@@ -84,32 +79,34 @@ class Admission:
                     runtime = manifest.decode(RuntimeClassManifest)
                     self._runtimes[runtime.metadata.name] = runtime
 
-    def admit(self, manifest: Manifest, meta: Meta, *at: str) -> PodManifest:
-        """The pod that the spec at this field would become."""
-        spec = manifest.decode(PodSpec, *at)
-        if not spec.containers:
-            raise manifest.error(f"{'.'.join(at)} has no containers", *at)
-        written = manifest.decode(dict[str, Any], *at)
+    def admit(self, manifest: Manifest, meta: Meta) -> PodManifest:
+        """The pod that a Pod's manifest would become."""
+        spec, written = manifest.decode(PodSpec, "spec"), manifest.decode(dict[str, Any], "spec")
         if spec.affinity:
             merged = _with_label_keys(written["affinity"], meta.labels)
             spec = msgspec.convert(written | {"affinity": merged}, PodSpec)
-        self._default_requests(spec, meta.namespace)
+        self.complete(manifest, spec, meta.namespace, "spec")
         spec.scheduler_name = spec.scheduler_name or "default-scheduler"
 
-        if named := self._classes.get(spec.priority_class_name):
-            if spec.priority_class_name or "priority" not in written:
-                spec.priority_class_name, spec.priority = named.name, named.value
-                spec.preemption_policy = spec.preemption_policy if named.preempts else "Never"
+        default = None if "priority" in written else default_class(self.classes)
+        if named := self.classes.get(spec.priority_class_name) if spec.priority_class_name else default:
+            spec.priority_class_name, spec.priority = named.name, named.value
+            spec.preemption_policy = spec.preemption_policy if named.preempts else "Never"
         elif spec.priority_class_name and "priority" not in written:
             cause = f"the PriorityClass {spec.priority_class_name[:64]} does not exist; add its manifest"
-            raise manifest.error(cause, *at, "priorityClassName")
+            raise manifest.error(cause, "spec", "priorityClassName")
+        spec.tolerations += tuple(Toleration(key, "Exists", effect="NoExecute") for key in _TOLERATED)
+        return PodManifest(meta, spec)
 
-        if runtime := self._runtimes.get(str(written.get("runtimeClassName"))):
+    def complete(self, manifest: Manifest, spec: PodSpec, namespace: str, *at: Step) -> None:
+        """Add the default requests and its RuntimeClass's part to a pod's spec, which is written at this field."""
+        if not spec.containers:
+            raise manifest.error(f"{field_name(at)} has no containers", *at)
+        self._default_requests(spec, namespace)
+        if runtime := self._runtimes.get(str(manifest.decode(dict[str, Any], *at).get("runtimeClassName"))):
             spec.overhead = runtime.overhead.pod_fixed
             spec.node_selector = (spec.node_selector or {}) | runtime.scheduling.node_selector
             spec.tolerations += runtime.scheduling.tolerations
-        spec.tolerations += tuple(Toleration(key, "Exists", effect="NoExecute") for key in _TOLERATED)
-        return PodManifest(meta, spec)
 
     def _default_requests(self, spec: PodSpec, namespace: str) -> None:
         containers = (*spec.containers, *spec.init_containers)
@@ -123,6 +120,11 @@ class Admission:
             asked = {name for container in containers for name in container.resources.requests}
             limits = {name: amount for name, amount in spec.resources.limits.items() if name not in asked}
             spec.resources.requests = limits | spec.resources.requests
+
+
+def default_class(classes: Mapping[str, PriorityClass]) -> PriorityClass | None:
+    """Of several that claim to be the default, the API server takes the lowest."""
+    return min((each for each in classes.values() if each.is_default), key=lambda each: each.value, default=None)
 
 
 def metadata_of(manifest: Manifest, namespace: str) -> Meta:

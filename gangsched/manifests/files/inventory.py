@@ -3,15 +3,17 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 
 from gangsched.manifests.files.defaults import Admission, as_registered_node, metadata_of
+from gangsched.manifests.files.expansion import WATCHED, WORKLOADS, Expander, read_workload
+from gangsched.manifests.files.lineage import lineage, workloads_in
 from gangsched.manifests.files.objects import SNAPSHOT, Manifest
-from gangsched.manifests.files.templates import WORKLOADS, expand, pod_count
+from gangsched.manifests.files.runtimes import RUNTIMES
 from gangsched.manifests.meta import Meta
 from gangsched.manifests.nodes import NodeManifest, read_node
 from gangsched.manifests.pods import read_pod
@@ -22,13 +24,13 @@ from gangsched.model.facts import Fact
 from gangsched.model.groups import Dialect, PodGroup
 from gangsched.model.pods import Pod
 from gangsched.model.queues import GangQueue
+from gangsched.model.workloads import Workload, WorkloadKey
 
-MOST_PODS = 200_000
-
-_BUILT_IN = {(each.api_version.rpartition("/")[0], each.kind): each for each in RESOURCES}
+_BUILT_IN = {(each.group, each.kind): each for each in RESOURCES}
 _CUSTOM = {(each.group, each.kind): each for each in CUSTOM_RESOURCES}
-_KNOWN = {*_BUILT_IN, *_CUSTOM, *WORKLOADS, *Admission.KINDS}
+_KNOWN = {*_BUILT_IN, *_CUSTOM, *WORKLOADS, *RUNTIMES, *Admission.KINDS}
 _NAMED_BY_USERS = {"Pod", *(kind for _, kind in (*_CUSTOM, *WORKLOADS))}
+_MOST_NOTES = 10
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 
 
@@ -37,16 +39,27 @@ class Entry(NamedTuple):
     meta: Meta
     """Its metadata, with the name, namespace and UID that the API server would give it."""
     facts: list[Fact]
-    """The object itself if the engine reads its kind, then the pods that it would create."""
+    """The object itself if the engine reads its kind, then what its controller would create, with the pods last."""
 
 
 class Inventory(NamedTuple):
     entries: list[Entry]
-    unread: Counter[str]
-    """How many objects there were of each kind that has no bearing on scheduling, or whose pods we cannot foresee."""
+    unread: Counter[tuple[str, str]]
+    """How many objects there were of each API group and kind that we do not know."""
+    unforeseen: Counter[str]
+    """How many workloads of each known kind do not say what their pods will be."""
+    omissions: list[str]
+    """A sentence for each workload of which some pods are left out."""
 
     def facts(self) -> list[Fact]:
         return [fact for entry in self.entries for fact in entry.facts]
+
+    def notes(self) -> list[str]:
+        """What the user should know of the objects and pods that are missing from the facts."""
+        kinds = [f"{count} {f'{kind}.{group}'.rstrip('.')}" for (group, kind), count in sorted(self.unread.items())]
+        notes = [f"Not read: {', '.join(kinds)}."] * bool(kinds) + self.omissions[:_MOST_NOTES]
+        more = len(self.omissions) - _MOST_NOTES
+        return notes + [f"Some pods of {more:,} more workloads are left out."] * (more > 0)
 
 
 def take_inventory(
@@ -54,46 +67,53 @@ def take_inventory(
     namespace: str = "default",
     classes: Iterable[PriorityClass] = (),
     existing: Iterable[Manifest] = (),
+    updated: Mapping[WorkloadKey, Workload] = {},
 ) -> Inventory:
     """`namespace` is for objects that name none, and `classes` are those that exist besides the manifests' own.
 
-    `existing` are a cluster's objects that complete new pods, as in `Observation.admission`.
+    `existing` are a cluster's objects that complete new pods, as in `Observation.admission`. `updated` are its
+    workloads, each of which keeps its UID if a manifest has its name.
     """
     entries, unread = _identify(manifests, namespace)
     admission = Admission([*existing, *manifests], namespace, classes)
     for entry in entries:
+        if known := updated.get(workload_key(entry)):
+            entry.meta.uid = known.uid
         entry.facts.extend(_read(entry.manifest, entry.meta, admission))
 
-    pods = [fact for entry in entries for fact in entry.facts if isinstance(fact, Pod)]
+    facts = [fact for entry in entries for fact in entry.facts]
+    pods, workloads = [fact for fact in facts if isinstance(fact, Pod)], workloads_in(facts)
     # What `kubectl get` prints has workloads beside their own ReplicaSets and pods, and each pod must count once.
-    served = {(pod.namespace, owner.kind, owner.name) for pod in pods if (owner := pod.traits.controller)}
+    served = {key for pod in pods for key in lineage(pod, workloads)}
     present = {entry.meta.uid for entry in entries}
     # In a dump with nodes or pods, workloads have already created their pods. Without them, a workload is expanded.
     whole = any(each.from_cluster and each.kind in ("Node", "Pod") for each in manifests)
-    count = len(pods)
-    for manifest, meta, facts in entries:
-        if (manifest.group, manifest.kind) not in WORKLOADS or (meta.namespace, manifest.kind, meta.name) in served:
+    expander = Expander(manifests, namespace, admission, len(pods))
+    for entry in entries:
+        manifest, meta = entry.manifest, entry.meta
+        if (manifest.group, manifest.kind) not in WORKLOADS or workload_key(entry) in served:
             continue
         if (whole and manifest.from_cluster) or ((parent := meta.controller()) and parent.uid in present):
             continue
-        if (count := count + pod_count(manifest)) > MOST_PODS:
-            raise manifest.error(f"with it, the manifests make more than the limit of {MOST_PODS:,} pods", "spec")
-        made = expand(manifest, meta, admission)
-        for pod in made[:1]:
-            _check_pod(manifest, pod, "spec", "template")
-        facts.extend(made)
-    return Inventory(entries, unread)
+        entry.facts.extend(expander.expand(manifest, meta))
+    return Inventory(entries, unread, expander.unforeseen, expander.notes)
 
 
-def _identify(manifests: Sequence[Manifest], namespace: str) -> tuple[list[Entry], Counter[str]]:
+def workload_key(entry: Entry) -> WorkloadKey:
+    """The key that the object has if it is a workload."""
+    kind = WATCHED.get((entry.manifest.group, entry.manifest.kind))
+    return WorkloadKey(entry.meta.namespace, kind.name if kind else entry.manifest.kind, entry.meta.name)
+
+
+def _identify(manifests: Sequence[Manifest], namespace: str) -> tuple[list[Entry], Counter[tuple[str, str]]]:
     entries: dict[str, Entry] = {}
-    unread: Counter[str] = Counter()
+    unread: Counter[tuple[str, str]] = Counter()
     for number, manifest in enumerate(manifests):
         if (manifest.group, manifest.kind) == SNAPSHOT:
             continue
         if (manifest.group, manifest.kind) not in _KNOWN:
             refuse_misspelling(manifest)
-            unread[manifest.kind] += 1
+            unread[manifest.group, manifest.kind] += 1
             continue
         meta = metadata_of(manifest, namespace)
         if not meta.name:
@@ -142,7 +162,7 @@ def _read(manifest: Manifest, meta: Meta, admission: Admission) -> list[Fact]:
     if manifest.kind == "Pod" and manifest.from_cluster:
         return [read_pod(msgspec.structs.replace(manifest.decode(PodManifest), metadata=meta))]
     if manifest.kind == "Pod":
-        admitted = admission.admit(manifest, meta, "spec")
+        admitted = admission.admit(manifest, meta)
         admitted.status = manifest.decode(PodStatus, "status")
         return [_check_pod(manifest, read_pod(admitted))]
     if manifest.kind == "Node":
@@ -160,7 +180,7 @@ def _read(manifest: Manifest, meta: Meta, admission: Admission) -> list[Fact]:
         except ValueError as error:
             raise manifest.error(str(error), "spec") from None
     if key not in _CUSTOM:
-        return []
+        return read_workload(manifest, meta)
     try:
         fact = _CUSTOM[key].read(manifest.body | {"metadata": msgspec.to_builtins(meta)})
     except ValueError as error:
@@ -177,11 +197,11 @@ def _read(manifest: Manifest, meta: Meta, admission: Admission) -> list[Fact]:
     return [fact]
 
 
-def _check_pod(manifest: Manifest, pod: Pod, *at: str) -> Pod:
+def _check_pod(manifest: Manifest, pod: Pod) -> Pod:
     if _is_new(manifest) and pod.shape.invalid:
-        raise manifest.error(pod.shape.invalid, *at, "spec")
+        raise manifest.error(pod.shape.invalid, "spec")
     if _is_new(manifest) and pod.traits.settings.invalid:
-        raise manifest.error(pod.traits.settings.invalid, *at, "metadata", "annotations")
+        raise manifest.error(pod.traits.settings.invalid, "metadata", "annotations")
     return pod
 
 

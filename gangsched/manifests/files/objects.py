@@ -53,24 +53,31 @@ class Manifest:
         line = line_of(self.source, self.document, (*self.path, *field))
         return self.source.error(line, f"{subject}: {cause}" if subject else cause)
 
-    def decode(self, into: type[T], *field: str) -> T:
+    def decode(self, into: type[T], *field: Step) -> T:
         """The whole object or one field of it, checked against a type."""
         value: Any = self.body
         for depth, step in enumerate(field):
-            if not isinstance(value, dict):
-                raise self.error(f"{'.'.join(field[:depth])} must be a mapping", *field[:depth])
-            value = value.get(step, {})
+            if isinstance(step, int) and isinstance(value, list):
+                value = value[step]
+            elif isinstance(value, dict):
+                value = value.get(step, {})
+            else:
+                raise self.error(f"{field_name(field[:depth])} must be a mapping", *field[:depth])
         try:
             return msgspec.convert(value, into)
         except msgspec.ValidationError as error:
             cause, _, below = str(error).partition(" - at ")
-            where = ".".join(field) + below.replace("`key` in ", "").strip("`$").replace("[...]", "")
+            where = field_name(field) + below.replace("`key` in ", "").strip("`$").replace("[...]", "")
             steps = [int(step) if step.isdigit() else step for step in re.findall(r"\w+", where)]
             if cause.startswith("Expected `str"):
                 cause += "; put the value in quotes"
             elif cause.startswith("Expected `int") and cause.endswith("`str`"):
                 cause += "; write a whole number without quotes"
             raise self.error(f"{where.lstrip('.')}: {cause}" if where else cause, *steps) from None
+
+
+def field_name(path: Iterable[Step]) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
 def read_manifests(paths: Iterable[str], recursive: bool = False) -> list[Manifest]:
