@@ -1,10 +1,10 @@
-"""List-and-watch for one built-in kind, decoded straight into typed structs.
+"""List-and-watch for one kind, decoded straight into typed structs.
 
 A new list replaces all that was known, so objects that were deleted while the watch was down are noticed.
 """
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import aclosing
 from typing import Any, Protocol
 
@@ -31,6 +31,14 @@ class Sink(Protocol):
     def remove(self, fact: Fact) -> None: ...
 
 
+class Unavailable(Exception):
+    """An optional kind is not served (404), or we may not list or watch it (403)."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(status)
+        self.status = status
+
+
 class _Expired(Exception):
     """The server no longer has the history that we asked for."""
 
@@ -42,26 +50,37 @@ class _Refused(Exception):
 
 
 class Watch:
-    def __init__(self, api: Api, guard: Guard, resource: Resource, sink: Sink) -> None:
-        self._api, self._resource, self._sink = api, resource, sink
+    def __init__(self, api: Api, guard: Guard, resource: Resource, sink: Sink, optional: bool = False) -> None:
+        """Writes are blocked from now until the first list has loaded."""
+        self._api, self._resource, self._sink, self._optional = api, resource, sink, optional
         self._decode = msgspec.json.Decoder[Any](resource.manifest).decode
-        self._health = WatchHealth(guard, resource.plural, 5 if resource.plural in _CHECKED_OFTEN else 60)
-        self._known: dict[str, tuple[str, Fact]] = {}
+        # Two groups may have one plural, as Kubernetes' and Volcano's Jobs do.
+        name = f"{resource.plural}.{resource.api_version.partition('/')[0]}" if optional else resource.plural
+        self._health = WatchHealth(guard, name, 5 if name in _CHECKED_OFTEN else 60)
+        self._known: dict[str, tuple[str, Fact, str]] = {}
+        """Each object's UID, value and resource version, by its namespace and name."""
         self._version: str | None = None
         self._listed = False
         self._response: aiohttp.ClientResponse | None = None
         self._current = asyncio.Event()
         """This event is clear while somebody waits for the watch to catch up."""
         self._current.set()
-        guard.block(resource.plural)
+        guard.block(name)
 
     def facts(self) -> Iterator[Fact]:
         """Yield each object in its latest version, so the caller may await between two of them."""
         return (known[1] for name in list(self._known) if (known := self._known.get(name)))
 
-    def latest(self, namespace: str, name: str) -> Fact | None:
+    def latest(self, namespace: str, name: str, uid: str) -> tuple[Fact, str] | None:
+        """The object and its resource version, unless it is gone."""
         known = self._known.get(f"{namespace}/{name}")
-        return known[1] if known else None
+        return known[1:] if known and known[0] == uid else None
+
+    def close(self) -> None:
+        """Remove every object from the sink, and block writes no longer. `run` must have ended."""
+        while self._known:
+            self._sink.remove(self._known.popitem()[1][1])
+        self._health.caught_up()
 
     async def catch_up(self) -> None:
         """Wait until all changes up to now have been seen, which a new watch proves by ending on time."""
@@ -70,17 +89,24 @@ class Watch:
             self._response.close()
         await self._current.wait()
 
-    async def run(self) -> None:
+    async def run(self, on_listed: Callable[[], None] = lambda: None) -> None:
+        """Run until cancelled, or until an optional kind is `Unavailable`. A new call then goes on from there."""
         pause = 0.0
         while True:
             try:
-                await (self._watch() if self._version else self._list())
+                if self._version:
+                    await self._watch()
+                else:
+                    await self._list()
+                    on_listed()
                 pause = 0
                 continue
             except _Expired:
                 self._version = None
                 self._health.failed("its history has expired")
             except _Refused as error:
+                if self._optional and error.reply.status in (403, 404):
+                    raise Unavailable(error.reply.status) from None
                 if error.reply.status in (401, 403) and not self._listed:
                     raise UserError(f"{error}; grant it list and watch on {self._resource.plural}") from None
                 self._health.failed(str(error))
@@ -155,7 +181,7 @@ class Watch:
             self._sink.remove(self._known.pop(name)[1])
             known = None
         if fact and not deleted:
-            self._known[name] = (meta.uid, fact)
+            self._known[name] = (meta.uid, fact, meta.resource_version)
             self._sink.put(fact)
         elif known and deleted:
             self._sink.remove(self._known.pop(name)[1])

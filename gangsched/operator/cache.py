@@ -1,26 +1,28 @@
 """The cache of the cluster: every watch, and the objects that it has seen. A standby fills it without an engine."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from gangsched.client.api import Api
 from gangsched.client.watch import Sink, Watch
-from gangsched.manifests.resources import JOBS, PODS, RESOURCES, CustomResource
-from gangsched.model.context import Job
+from gangsched.manifests.resources import PODS, RESOURCES, CustomResource
 from gangsched.model.facts import Fact
+from gangsched.model.pods import Pod
 from gangsched.operator.custom_resources import CustomResourceCache
 from gangsched.operator.kopf_operator import run_kopf
+from gangsched.operator.workload_cache import WorkloadCache
 from gangsched.operator.write_guard import WriteGuard
 
 _OBJECTS_BETWEEN_YIELDS = 1000
 
 
 class ClusterCache:
-    def __init__(self, api: Api, guard: WriteGuard) -> None:
-        self._api = api
+    def __init__(self, api: Api, guard: WriteGuard, scheduler_names: Collection[str]) -> None:
+        self._api, self._scheduler_names = api, scheduler_names
         self._sink: Sink | None = None
         self._watches = {resource: Watch(api, guard, resource, self) for resource in RESOURCES}
         self.custom_resources = CustomResourceCache(api, guard, self)
+        self.workloads = WorkloadCache(api, guard, self)
 
     def start(
         self, tasks: asyncio.TaskGroup, served: list[CustomResource], reclaim_signals: Callable[[], None]
@@ -29,12 +31,15 @@ class ClusterCache:
             self.custom_resources.expect(custom)
         for watch in self._watches.values():
             tasks.create_task(watch.run())
+        self.workloads.start(tasks)
         tasks.create_task(run_kopf(self._api, self.custom_resources, reclaim_signals))
         tasks.create_task(self.custom_resources.drop_removed_kinds())
 
     def put(self, fact: Fact) -> None:
         if self._sink:
             self._sink.put(fact)
+        if self.workloads.forbidden and self._is_waiting_for_us(fact):
+            self.workloads.check_permissions_soon()
 
     def remove(self, fact: Fact) -> None:
         if self._sink:
@@ -55,11 +60,15 @@ class ClusterCache:
         """Wait until the binds that a former leader made have been seen."""
         await self._watches[PODS].catch_up()
 
-    def is_suspended(self, job: Job) -> bool:
-        latest = self._watches[JOBS].latest(job.namespace, job.name)
-        return isinstance(latest, Job) and latest.uid == job.uid and latest.suspended
+    def latest_pod(self, pod: Pod) -> Pod | None:
+        latest = self._watches[PODS].latest(pod.namespace, pod.name, pod.uid)
+        return latest[0] if latest and isinstance(latest[0], Pod) else None
+
+    def _is_waiting_for_us(self, fact: Fact) -> bool:
+        return isinstance(fact, Pod) and fact.node is None and fact.traits.scheduler in self._scheduler_names
 
     def _facts(self) -> Iterator[Fact]:
+        yield from self.workloads.facts()
         for watch in self._watches.values():
             yield from watch.facts()
         yield from self.custom_resources.facts()

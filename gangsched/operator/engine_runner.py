@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import structlog
 
@@ -25,6 +25,9 @@ log = structlog.get_logger()
 
 _TIME_SLICE = 0.005
 """How long the engine runs before watches and binds get their turn."""
+
+Execute = Callable[[Sequence[Command]], None]
+"""Carries out the commands of one step."""
 
 
 class EngineRunner:
@@ -51,7 +54,7 @@ class EngineRunner:
         except Exception:
             log.exception("cannot forget object", kind=type(fact).__name__, name=getattr(fact, "name", None))
 
-    async def run(self, execute: Callable[[Command], None], report: Callable[[StatusChanges], None]) -> None:
+    async def run(self, execute: Execute, report: Callable[[StatusChanges], None]) -> None:
         loop, counted = asyncio.get_running_loop(), self._guard.time_closed
         while True:
             await self._guard.until_open()
@@ -69,9 +72,7 @@ class EngineRunner:
             if alarm:
                 alarm.cancel()
 
-    def _work_a_slice(
-        self, execute: Callable[[Command], None], report: Callable[[StatusChanges], None]
-    ) -> float | None:
+    def _work_a_slice(self, execute: Execute, report: Callable[[StatusChanges], None]) -> float | None:
         """Step the engine and pull status for one time slice. Returns the time at which there is more to do."""
         until = time.monotonic() + _TIME_SLICE
         while True:
@@ -93,12 +94,12 @@ class EngineRunner:
             if deadline is None or deadline > now or time.monotonic() >= until:
                 return deadline
 
-    def _step(self, execute: Callable[[Command], None]) -> bool:
+    def _step(self, execute: Execute) -> bool:
         """Returns whether the engine had anything to do."""
         began, decisions = time.monotonic(), self._engine.decisions
         commands = self._engine.step()
         if self._engine.decisions != decisions:
             DECISION_SECONDS.observe(time.monotonic() - began)
-        for command in commands or ():
-            execute(command)
+        if commands:
+            execute(commands)
         return commands is not None

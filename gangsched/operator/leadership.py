@@ -1,20 +1,24 @@
 """One period as the leader. It starts with a new engine, exactly as after a crash, and its tasks all end with it."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 
 import structlog
 
 from gangsched.client.api import Api
 from gangsched.engine.engine import Engine
-from gangsched.model.commands import Bind, BindVolumes, Command, EvictPods, ResumeJob
+from gangsched.model.commands import Bind, BindVolumes, Command, EvictPods, ResumeWorkload, SuspendWorkload, TrackPods
 from gangsched.model.policy import Policy
 from gangsched.model.reports import StatusChanges
 from gangsched.operator import metrics
 from gangsched.operator.binder import Binder
 from gangsched.operator.cache import ClusterCache
 from gangsched.operator.engine_runner import EngineRunner
-from gangsched.operator.evictor import Evictor
+from gangsched.operator.eviction.evictor import Evictor
+from gangsched.operator.eviction.job_tracking import JobTracking
+from gangsched.operator.eviction.record import EvictionRecord, RecordName, Removal
+from gangsched.operator.eviction.suspender import Suspender
 from gangsched.operator.status.gangs import GangStatusWriter
 from gangsched.operator.status.queues import QueueStatusWriter
 from gangsched.operator.volume_binder import VolumeBinder
@@ -28,8 +32,8 @@ _TIME_TO_FINISH = 5
 
 
 class Leadership:
-    def __init__(self, policy: Policy, api: Api, guard: WriteGuard, cache: ClusterCache) -> None:
-        self._api, self._guard, self._cache = api, guard, cache
+    def __init__(self, policy: Policy, api: Api, guard: WriteGuard, cache: ClusterCache, record: RecordName) -> None:
+        self._api, self._guard, self._cache, self._record_name = api, guard, cache, record
         self._engine = Engine(policy)
         self._binder: Binder | None = None
         self._evictions: set[asyncio.Task[None]] = set()
@@ -39,33 +43,52 @@ class Leadership:
         """Load the cache into the engine, then schedule until cancelled."""
         api, guard, cache = self._api, self._guard, self._cache
         runner, writer = EngineRunner(self._engine, guard), Writer(api, guard)
+        record = EvictionRecord(api, writer, self._record_name, self._engine.is_wanted)
         try:
-            await asyncio.gather(cache.attach(runner), *([cache.catch_up()] if may_follow_another_leader else []))
+            catching_up = [cache.catch_up()] if may_follow_another_leader else []
+            await asyncio.gather(cache.attach(runner), record.load(), *catching_up)
+            for recovered in record.recovered:
+                runner.engine.handle(recovered)
             async with asyncio.TaskGroup() as tasks:
                 self._binder = binder = Binder(api, guard, runner, tasks)
-                evictor, volume_binder = Evictor(writer, runner, cache), VolumeBinder(writer, runner)
+                tracking, volume_binder = JobTracking(writer, cache, tasks), VolumeBinder(writer, runner)
+                evictor = Evictor(writer, runner, tracking)
+                suspender = Suspender(writer, runner, cache.workloads, evictor)
                 gang_status = GangStatusWriter(writer, guard, runner, cache.custom_resources, binder)
                 queue_status = QueueStatusWriter(writer, cache.custom_resources)
 
-                def execute(command: Command) -> None:
-                    match command:
-                        case _ if self._stopping:
-                            pass
-                        case Bind():
-                            binder.submit(command)
-                        case EvictPods():
-                            metrics.count_eviction(command)
-                            self._evictions.add(task := tasks.create_task(evictor.evict(command)))
-                            task.add_done_callback(self._evictions.discard)
-                        case ResumeJob():
-                            tasks.create_task(evictor.resume(command))
-                        case BindVolumes():
-                            tasks.create_task(volume_binder.provide(command))
+                async def remove(removals: list[Removal]) -> None:
+                    await record.add(removals)
+                    await asyncio.gather(
+                        evictor.evict([each for each in removals if isinstance(each, EvictPods)]),
+                        *(suspender.suspend(each) for each in removals if isinstance(each, SuspendWorkload)),
+                    )
+
+                def execute(commands: Sequence[Command]) -> None:
+                    removals: list[Removal] = []
+                    for command in () if self._stopping else commands:
+                        match command:
+                            case Bind():
+                                binder.submit(command)
+                            case EvictPods() | SuspendWorkload():
+                                metrics.count_eviction(command)
+                                removals.append(command)
+                            case ResumeWorkload():
+                                tasks.create_task(suspender.resume(command))
+                            case TrackPods():
+                                tracking.put_back(command.pods)
+                            case BindVolumes():
+                                tasks.create_task(volume_binder.provide(command))
+                    if removals:
+                        self._evictions.add(task := tasks.create_task(remove(removals)))
+                        task.add_done_callback(self._evictions.discard)
 
                 def report(changes: StatusChanges) -> None:
+                    record.review_soon()
                     gang_status.work_queue.add(changes.gangs)
                     queue_status.add(changes.queues)
 
+                tasks.create_task(record.run())
                 for coroutine in (gang_status.work_queue.run(), gang_status.renew_events(), queue_status.run()):
                     tasks.create_task(coroutine)
                 metrics.GANGS.summarize = self._engine.summary
@@ -81,5 +104,5 @@ class Leadership:
         with suppress(TimeoutError):
             async with asyncio.timeout(_TIME_TO_FINISH):
                 waits = [self._binder.finish()] if self._binder else []
-                # An eviction that a budget refuses, or that waits on a suspended Job, may last long. Give it a second.
+                # An eviction that a budget refuses may last long. Give it a second.
                 await asyncio.gather(*waits, *([asyncio.wait(self._evictions, timeout=1)] if self._evictions else []))

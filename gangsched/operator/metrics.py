@@ -6,7 +6,7 @@ from prometheus_client import REGISTRY, Counter, Gauge, Histogram, disable_creat
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from gangsched.model.commands import EvictionReason, EvictPods
+from gangsched.model.commands import EvictionReason, EvictPods, SuspendWorkload
 from gangsched.model.reports import Summary
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -31,7 +31,9 @@ for _reason in EvictionReason:
     _EVICTIONS.labels(_reason.value)
 
 
-def count_eviction(command: EvictPods) -> None:
+def count_eviction(command: EvictPods | SuspendWorkload) -> None:
+    if isinstance(command, EvictPods) and command.is_fallback:
+        return  # Its pods were counted with the suspension.
     _EVICTIONS.labels(command.reason.value).inc(len(command.pods))
     _ROLLBACKS.inc(command.reason is EvictionReason.ROLLBACK)
 

@@ -1,35 +1,26 @@
 """Checks at start-up, so that a faulty set-up ends in one clear line and not in a scheduler that never binds."""
 
 import asyncio
-from typing import NamedTuple
+
+import structlog
 
 from gangsched.client.api import TRANSPORT_ERRORS, Api
 from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES, CustomResource
+from gangsched.manifests.workloads import WorkloadKind
 from gangsched.model.errors import UserError
 from gangsched.model.groups import Dialect
+from gangsched.operator.eviction.record import RecordName
+from gangsched.operator.permissions import ADVICE, Permission, denied, on_kind
+
+log = structlog.get_logger()
 
 _TIMEOUT = 15
-_ADVICE = "docs/reference/permissions.md lists the permissions that it needs"
-
-
-class Permission(NamedTuple):
-    verb: str
-    group: str
-    resource: str
-    namespace: str = ""
-    name: str = ""
-
-    def __str__(self) -> str:
-        where = f" in namespace {self.namespace}" if self.namespace else ""
-        return f"{self.verb} {self.resource}{f' ({self.group})' if self.group else ''}{where}"
-
 
 _WRITES = (
     Permission("get", "", "pods"),
     Permission("create", "", "pods/binding"),
     Permission("create", "", "pods/eviction"),
     Permission("patch", "", "pods/status"),
-    Permission("patch", "batch", "jobs"),
     Permission("patch", "", "persistentvolumeclaims"),
     Permission("patch", "", "persistentvolumes"),
     Permission("create", "events.k8s.io", "events"),
@@ -53,7 +44,7 @@ async def served_custom_resources(api: Api) -> list[CustomResource]:
         if reply.ok:
             served.append(resource)
         elif reply.status == 403 and (await api.read(resource.path.rpartition("/")[0])).ok:
-            raise UserError(f"this user may not list {resource.name}; {_ADVICE}")
+            raise UserError(f"this user may not list {resource.name}; {ADVICE}")
         elif resource.group == Dialect.OURS and resource.plural == "podgroups":
             advice = "run `gangsched crds | kubectl apply --server-side -f -`"
             raise UserError(f"the CRD {resource.name} is not installed; {advice}")
@@ -70,18 +61,23 @@ async def check_permissions(api: Api, served: list[CustomResource], lease: tuple
     if lease:
         needed += [Permission(verb, "coordination.k8s.io", "leases", *lease) for verb in ("get", "update")]
         needed.append(Permission("create", "coordination.k8s.io", "leases", lease[0]))
-    denied = await asyncio.gather(*(_is_denied(api, permission) for permission in needed))
-    if missing := [str(permission) for permission, is_denied in zip(needed, denied, strict=True) if is_denied]:
-        raise UserError(f"this user may not {', '.join(missing)}; {_ADVICE}")
+    if missing := await denied(api, needed):
+        raise UserError(f"this user may not {', '.join(map(str, missing))}; {ADVICE}")
 
 
-async def _is_denied(api: Api, permission: Permission) -> bool:
-    """If the server does not answer, this returns False, since an outage must not end the scheduler."""
-    resource, _, subresource = permission.resource.partition("/")
-    asked = permission._asdict() | {"resource": resource, "subresource": subresource}
-    try:
-        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
-        reply = await api.send("POST", path, {"spec": {"resourceAttributes": asked}})
-    except TRANSPORT_ERRORS:
-        return False
-    return reply.ok and not reply.json()["status"]["allowed"]
+async def warn_of_missing_permissions(api: Api, kinds: list[WorkloadKind], record: RecordName) -> None:
+    """Scheduling works without these, but an eviction may then cost more than it should."""
+    needs = {
+        "evicting a Job's pods counts as their failure": [Permission("patch", "", "pods")],
+        "a crash may leave a gang half evicted": [
+            Permission(verb, "", "configmaps", *record) for verb in ("get", "create", "patch")
+        ],
+        "pods are evicted where their workload could be suspended": [
+            on_kind("patch", kind) for kind in kinds if kind.suspend
+        ],
+    }
+    for effect, needed in needs.items():
+        if missing := await denied(api, needed):
+            log.warning("permissions are missing", missing=list(map(str, missing)), effect=effect, advice=ADVICE)
+
+

@@ -13,11 +13,12 @@ from gangsched.client.api import Api
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
 from gangsched.operator.cache import ClusterCache
+from gangsched.operator.eviction.record import RecordName
 from gangsched.operator.gc_tuning import collect_everything, collect_in_short_pauses
 from gangsched.operator.health import serve
 from gangsched.operator.leadership import Leadership
 from gangsched.operator.lease import Lease
-from gangsched.operator.preflight import check_permissions, served_custom_resources
+from gangsched.operator.preflight import check_permissions, served_custom_resources, warn_of_missing_permissions
 from gangsched.operator.write_guard import LEASE, STARTING, WriteGuard
 
 log = structlog.get_logger()
@@ -56,9 +57,10 @@ async def run(policy: Policy, setup: Setup) -> None:
 class _Scheduler:
     def __init__(self, policy: Policy, setup: Setup, api: Api, guard: WriteGuard, stop: asyncio.Event) -> None:
         self._policy, self._api, self._guard, self._stop = policy, api, guard, stop
-        self._cache = ClusterCache(api, guard)
+        self._cache = ClusterCache(api, guard, policy.scheduler_names)
         self._leadership: Leadership | None = None
         namespace = setup.lease_namespace or api.namespace
+        self._record = RecordName(namespace, f"{policy.scheduler_names[0]}-evictions")
         self._lease = Lease(api, guard, namespace, policy.scheduler_names[0]) if setup.leader_elect else None
 
     async def run(self, address: str) -> None:
@@ -85,11 +87,12 @@ class _Scheduler:
         await guard.until(lambda blockers: blockers <= {STARTING, LEASE})
         guard.unblock(STARTING)
         log.info("ready", server=api.server, scheduler_names=list(self._policy.scheduler_names), listen=address)
+        tasks.create_task(warn_of_missing_permissions(api, self._cache.workloads.watched(), self._record))
         while True:
             if lease:
                 await lease.acquire()
             async with asyncio.TaskGroup() as while_leading:
-                self._leadership = Leadership(self._policy, api, guard, self._cache)
+                self._leadership = Leadership(self._policy, api, guard, self._cache, self._record)
                 leading = while_leading.create_task(self._leadership.run(may_follow_another_leader=lease is not None))
                 await (lease.keep() if lease else leading)
                 leading.cancel()

@@ -8,6 +8,9 @@ from typing import Any
 from gangsched.client.api import Api, Reply
 from gangsched.operator.write_guard import WriteGuard
 
+FIELD_MANAGER = "gangsched"
+"""It is public, since tools such as Argo CD are told by this name to leave our fields alone."""
+
 
 class NoLongerWanted(Exception):
     """A write was not sent, since the cluster changed while it waited."""

@@ -1,0 +1,108 @@
+"""Takes a Job's finalizer off its pods for the moment of their eviction, and puts it back on those that stay.
+
+A Job counts an evicted pod as failed only if it has the finalizer, and counts no success of a pod that lacks it. The
+two patches of one pod are never in flight together, or the finalizer could come back just before the eviction.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+
+import structlog
+
+from gangsched.client.api import TRANSPORT_ERRORS, Reply
+from gangsched.manifests.writes import pod_path, tracking_patch
+from gangsched.model.pods import Pod
+from gangsched.operator.cache import ClusterCache
+from gangsched.operator.writer import FIELD_MANAGER, NoLongerWanted, Writer
+
+log = structlog.get_logger()
+
+_PAUSES = (0, 0.1, 0.4, 1.5)
+"""Before each try at taking the finalizer off. The other evictions of the step wait meanwhile."""
+_MOOT = (404, 409, 422)
+"""The pod is gone, another has its name, or it is terminating and so takes no new finalizer."""
+
+
+class JobTracking:
+    def __init__(self, writer: Writer, cache: ClusterCache, tasks: asyncio.TaskGroup) -> None:
+        self._writer, self._cache, self._tasks = writer, cache, tasks
+        self._requests = asyncio.Semaphore(16)
+        self._kept_off: Counter[str] = Counter()
+        """How many evictions need each pod to stay untracked, by its UID."""
+        self._restoring: dict[str, asyncio.Task[None]] = {}
+        self._refusal_logged = False
+
+    def applies_to(self, pod: Pod) -> bool:
+        """One patch swaps the finalizer for our mark or back, so even a stale copy of a Job's pod shows one of them."""
+        return any(each and (each.tracked or each.untracked) for each in (pod, self._cache.latest_pod(pod)))
+
+    async def take_off(self, pod: Pod) -> bool:
+        """Returns False if it should be tried again later. Whatever it returns, `release` must follow.
+
+        After a lasting refusal the eviction goes ahead, or such a pod could never be a victim.
+        """
+        self._kept_off[pod.uid] += 1
+        if restoring := self._restoring.get(pod.uid):
+            await asyncio.wait([restoring])
+        for pause in _PAUSES:
+            await asyncio.sleep(pause)
+            with suppress(*TRANSPORT_ERRORS):
+                if (reply := await self._patch(pod, tracked=False)).status >= 500:
+                    continue
+                if not reply.ok and reply.status not in _MOOT and not self._refusal_logged:
+                    self._refusal_logged = True
+                    log.warning("cannot untrack pods, so their Jobs count evictions as failures", cause=reply.message)
+                return True
+        log.warning("cannot untrack pod yet", pod=str(pod))
+        return False
+
+    def release(self, pod: Pod, evicted: bool) -> None:
+        self._kept_off[pod.uid] -= 1
+        if not self._kept_off[pod.uid]:
+            del self._kept_off[pod.uid]
+        if not evicted:
+            self.put_back([pod])
+
+    def put_back_if_off(self, pods: Iterable[Pod]) -> None:
+        """For pods that we have not touched, but that an earlier process may have."""
+        self.put_back(pod for pod in pods if (latest := self._cache.latest_pod(pod)) and latest.untracked)
+
+    def put_back(self, pods: Iterable[Pod]) -> None:
+        for pod in pods:
+            if pod.uid not in self._restoring:
+                self._restoring[pod.uid] = self._tasks.create_task(self._restore(pod))
+
+    async def _restore(self, pod: Pod) -> None:
+        pause = 0.1
+        try:
+            while self._needs_tracking(pod):
+                with suppress(NoLongerWanted, *TRANSPORT_ERRORS):
+                    reply = await self._patch(pod, tracked=True)
+                    if reply.ok or reply.status in _MOOT:
+                        return
+                    # If we may not patch pods at all, the finalizer never came off.
+                    if reply.status < 500 and not ((latest := self._cache.latest_pod(pod)) and latest.untracked):
+                        return
+                    log.warning("cannot track pod again", pod=str(pod), cause=reply.message)
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, 10)
+        finally:
+            del self._restoring[pod.uid]
+
+    def _needs_tracking(self, pod: Pod) -> bool:
+        """A pod that has failed stays uncounted, since a rank dies with the peers that we evict."""
+        latest = self._cache.latest_pod(pod)
+        return pod.uid not in self._kept_off and latest is not None and not latest.deleted and latest.phase != "Failed"
+
+    async def _patch(self, pod: Pod, tracked: bool) -> Reply:
+        async with self._requests:
+            reply, _ = await self._writer.send(
+                "PATCH",
+                f"{pod_path(pod)}?fieldManager={FIELD_MANAGER}",
+                tracking_patch(pod, tracked),
+                "application/strategic-merge-patch+json",
+                lambda: not tracked or self._needs_tracking(pod),
+            )
+        return reply

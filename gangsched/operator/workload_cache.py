@@ -1,0 +1,156 @@
+"""Watches each kind of workload for as long as it is installed and we may list and watch it.
+
+Nothing polls for a kind that is not watched. It is tried again when its CRD changes. We may not watch the roles that
+would grant a missing permission, so that is asked about again when a pod comes to be scheduled.
+"""
+
+import asyncio
+from collections.abc import Iterator
+
+import structlog
+
+from gangsched.client.api import Api
+from gangsched.client.crd_watch import CrdWatch
+from gangsched.client.watch import Sink, Unavailable, Watch
+from gangsched.manifests.workloads import KINDS, WorkloadKind, kind_of
+from gangsched.model.facts import Fact
+from gangsched.model.workloads import WatchedKind, Workload
+from gangsched.operator.permissions import denied, on_kind
+from gangsched.operator.write_guard import WriteGuard
+
+log = structlog.get_logger()
+
+_TIME_TO_SERVE = 2
+"""A kind may be served only a moment after the last change to its CRD."""
+_TIME_TO_AUTHORIZE = 10
+"""An API server that has just started refuses everything, until it has read the roles."""
+_LONGEST_PAUSE = 60
+"""The pause between two checks of missing permissions doubles up to this."""
+
+
+class WorkloadCache:
+    def __init__(self, api: Api, guard: WriteGuard, sink: Sink) -> None:
+        self.forbidden: set[str] = set()
+        """The names of the kinds that are installed, but that we may not list or watch."""
+        self._kinds = {kind.name: _KindCache(api, guard, sink, kind, self.forbidden) for kind in KINDS}
+        self._by_crd = {each.crd: each for each in self._kinds.values() if not each.kind.is_built_in}
+        self._crds = CrdWatch(api, self._note_crd)
+        self._check_due = asyncio.Event()
+
+    def start(self, tasks: asyncio.TaskGroup) -> None:
+        for each in (self._crds, *self._kinds.values()):
+            tasks.create_task(each.run())
+        tasks.create_task(self._check_permissions())
+
+    def facts(self) -> Iterator[Fact]:
+        """Yield each object in its latest version, so the caller may await between two of them."""
+        for each in self._kinds.values():
+            yield from each.watch.facts() if each.watch else ()
+            if each.is_listed:
+                yield WatchedKind(each.kind.name)
+
+    def watched(self) -> list[WorkloadKind]:
+        return [each.kind for each in self._kinds.values() if each.is_listed]
+
+    def latest(self, workload: Workload) -> tuple[Workload, str] | None:
+        """The workload and its resource version, unless it is gone or its kind is no longer watched."""
+        watch = self._kinds[kind_of(workload).name].watch
+        latest = watch.latest(workload.namespace, workload.name, workload.uid) if watch else None
+        return (latest[0], latest[1]) if latest and isinstance(latest[0], Workload) else None
+
+    def check_permissions_soon(self) -> None:
+        self._check_due.set()
+
+    async def _check_permissions(self) -> None:
+        pause = 1
+        while True:
+            await self._check_due.wait()
+            self._check_due.clear()
+            for name in self.forbidden:
+                self._kinds[name].try_again.set()
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _note_crd(self, name: str) -> None:
+        if each := self._by_crd.get(name):
+            each.try_again.set()
+            asyncio.get_running_loop().call_later(_TIME_TO_SERVE, each.try_again.set)
+
+
+class _KindCache:
+    def __init__(self, api: Api, guard: WriteGuard, sink: Sink, kind: WorkloadKind, forbidden: set[str]) -> None:
+        self._api, self._guard, self._sink, self.kind, self._forbidden = api, guard, sink, kind, forbidden
+        self._needs = [on_kind(verb, kind) for verb in ("list", "watch")]
+        self.crd = f"{kind.resource.plural}.{self._needs[0].group}"
+        self.watch: Watch | None = self._new_watch()
+        self.is_listed = False
+        self.try_again = asyncio.Event()
+
+    async def run(self) -> None:
+        while True:
+            if self.watch:
+                is_forbidden = await self._watch_until_refused(self.watch)
+                self._end(self.watch)
+                self._set_forbidden(is_forbidden)
+            await self.try_again.wait()
+            self.try_again.clear()
+            # A watch blocks writes until it has listed, so none is begun that is sure to be refused.
+            if not await self._is_installed():
+                self._set_forbidden(False)
+            elif await denied(self._api, self._needs):
+                self._set_forbidden(True)
+            else:
+                self.watch = self._new_watch()
+
+    def _new_watch(self) -> Watch:
+        return Watch(self._api, self._guard, self.kind.resource, self._sink, optional=True)
+
+    async def _watch_until_refused(self, watch: Watch) -> bool:
+        """Returns whether the kind is forbidden, and not merely absent. Only a second 403 in a row is believed."""
+        loop, believe_until = asyncio.get_running_loop(), 0.0
+        while True:
+            try:
+                await watch.run(self._note_list)
+            except Unavailable as refusal:
+                # The server checks permissions first, so it also answers 403 for a kind that is not installed.
+                if refusal.status == 404 or not await self._is_installed():
+                    return False
+                if loop.time() < believe_until:
+                    return True
+                believe_until = loop.time() + _TIME_TO_AUTHORIZE
+
+    async def _is_installed(self) -> bool:
+        """Every user may ask this, so it also waits out a server that refuses everything."""
+        resource = self.kind.resource
+        for _ in range(2 * _TIME_TO_AUTHORIZE):
+            reply = await self._api.read(resource.path.rpartition("/")[0])
+            if reply.status != 403:
+                return reply.ok and any(each["name"] == resource.plural for each in reply.json()["resources"] or ())
+            await asyncio.sleep(0.5)
+        return True
+
+    def _note_list(self) -> None:
+        if not self.is_listed:
+            self.is_listed = True
+            self._sink.put(WatchedKind(self.kind.name))
+            if self.kind.name in self._forbidden:
+                log.info("watching workloads again", kind=self.kind.name)
+            self._set_forbidden(False)
+
+    def _end(self, watch: Watch) -> None:
+        if self.is_listed:
+            self._sink.remove(WatchedKind(self.kind.name))
+        self.watch, self.is_listed = None, False
+        watch.close()
+
+    def _set_forbidden(self, is_forbidden: bool) -> None:
+        if not is_forbidden:
+            self._forbidden.discard(self.kind.name)
+        elif self.kind.name not in self._forbidden:
+            self._forbidden.add(self.kind.name)
+            _, group, plural, *_ = self._needs[0]
+            log.warning(
+                "may not watch workloads; going by what their pods show",
+                kind=self.kind.name,
+                add_rule=f"{{apiGroups: [{group}], resources: [{plural}], verbs: [get, list, watch]}}",
+            )
