@@ -55,7 +55,7 @@ class Watch:
         self._api, self._resource, self._sink, self._optional = api, resource, sink, optional
         self._decode = msgspec.json.Decoder[Any](resource.manifest).decode
         # Two groups may have one plural, as Kubernetes' and Volcano's Jobs do.
-        name = f"{resource.plural}.{resource.api_version.partition('/')[0]}" if optional else resource.plural
+        name = f"{resource.plural}.{resource.group}" if optional else resource.plural
         self._health = WatchHealth(guard, name, 5 if name in _CHECKED_OFTEN else 60)
         self._known: dict[str, tuple[str, Fact, str]] = {}
         """Each object's UID, value and resource version, by its namespace and name."""

@@ -23,7 +23,7 @@ class Permission(NamedTuple):
 
 
 def on_kind(verb: str, kind: WorkloadKind) -> Permission:
-    return Permission(verb, kind.resource.api_version.rpartition("/")[0], kind.resource.plural)
+    return Permission(verb, kind.resource.group, kind.resource.plural)
 
 
 async def denied(api: Api, needed: Sequence[Permission]) -> list[Permission]:

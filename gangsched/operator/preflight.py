@@ -53,7 +53,7 @@ async def served_custom_resources(api: Api) -> list[CustomResource]:
 
 async def check_permissions(api: Api, served: list[CustomResource], lease: tuple[str, str] | None) -> None:
     """Raise a `UserError` that names every missing permission. `lease` is the Lease's namespace and name."""
-    needed = [*_WRITES, *(Permission("watch", each.api_version.rpartition("/")[0], each.plural) for each in RESOURCES)]
+    needed = [*_WRITES, *(Permission("watch", each.group, each.plural) for each in RESOURCES)]
     for each in served:
         status = each.plural if each.group == Dialect.VOLCANO else f"{each.plural}/status"
         needed += [Permission(verb, each.group, each.plural) for verb in ("get", "watch")]
@@ -79,5 +79,3 @@ async def warn_of_missing_permissions(api: Api, kinds: list[WorkloadKind], recor
     for effect, needed in needs.items():
         if missing := await denied(api, needed):
             log.warning("permissions are missing", missing=list(map(str, missing)), effect=effect, advice=ADVICE)
-
-

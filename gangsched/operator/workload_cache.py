@@ -81,7 +81,7 @@ class _KindCache:
     def __init__(self, api: Api, guard: WriteGuard, sink: Sink, kind: WorkloadKind, forbidden: set[str]) -> None:
         self._api, self._guard, self._sink, self.kind, self._forbidden = api, guard, sink, kind, forbidden
         self._needs = [on_kind(verb, kind) for verb in ("list", "watch")]
-        self.crd = f"{kind.resource.plural}.{self._needs[0].group}"
+        self.crd = f"{kind.resource.plural}.{kind.resource.group}"
         self.watch: Watch | None = self._new_watch()
         self.is_listed = False
         self.try_again = asyncio.Event()
@@ -148,7 +148,7 @@ class _KindCache:
             self._forbidden.discard(self.kind.name)
         elif self.kind.name not in self._forbidden:
             self._forbidden.add(self.kind.name)
-            _, group, plural, *_ = self._needs[0]
+            group, plural = self.kind.resource.group, self.kind.resource.plural
             log.warning(
                 "may not watch workloads; going by what their pods show",
                 kind=self.kind.name,

@@ -14,6 +14,8 @@ from gangsched.sandbox.api import STRATEGIC, Api, ApiError, Json
 from gangsched.sandbox.nodes import NODES
 from gangsched.sandbox.pod_life import ENDED, Stage, stage_at, status_of
 
+REJECT = "sandbox.gangsched.io/reject"
+"""A node with this annotation fails every new pod at admission, and gives its value as the reason."""
 _NODE_LOST = Stage("Failed", reason="NodeLost", message="The pod's node no longer exists")
 _COLLECTED = {"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"}
 # What a write meets when the pod is gone, or has been replaced by one of the same name.
@@ -46,13 +48,17 @@ class Kubelets:
         self._api = api
         self._tasks = tasks
         self._allocatable: dict[str, Amounts] = {}
+        self._rejections: dict[str, str] = {}
         self._used: defaultdict[str, Amounts] = defaultdict(Amounts)
         self._residents: dict[str, _Resident] = {}
 
     async def follow_nodes(self) -> None:
         async for node, gone in self._api.follow(NODES):
             name = node["metadata"]["name"]
+            self._rejections.pop(name, None)
             if not gone:
+                if reason := node["metadata"].get("annotations", {}).get(REJECT):
+                    self._rejections[name] = reason
                 self._allocatable[name] = admission.allocatable(node)
                 continue
             self._allocatable.pop(name, None)
@@ -82,6 +88,8 @@ class Kubelets:
                 del self._residents[uid]
 
     async def _refusal(self, pod: Json, node: str) -> Stage | None:
+        if reason := self._rejections.get(node):
+            return Stage("Failed", reason=reason, message=f"Pod was rejected: the node has the annotation {REJECT}")
         asked, used = admission.charge(pod), self._used[node]
 
         def lacking(room: Amounts) -> list[str]:

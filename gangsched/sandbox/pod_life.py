@@ -10,6 +10,7 @@ RUN_SECONDS = "sandbox.gangsched.io/run-seconds"
 EXIT_CODE = "sandbox.gangsched.io/exit-code"
 READY_SECONDS = "sandbox.gangsched.io/ready-seconds"
 SHUTDOWN_SECONDS = "sandbox.gangsched.io/shutdown-seconds"
+SHUTDOWN_EXIT_CODE = "sandbox.gangsched.io/shutdown-exit-code"
 ENDED = ("Succeeded", "Failed")
 _KILLED = 137
 
@@ -30,6 +31,7 @@ def stage_at(pod: Json, age: float, deleted_at: float | None) -> tuple[Stage, fl
         ready_at = _number(pod, READY_SECONDS, 0)
         shutdown = _number(pod, SHUTDOWN_SECONDS, 0)
         exit_code = int(min(_number(pod, EXIT_CODE, 0), 255))
+        shutdown_code = int(min(_number(pod, SHUTDOWN_EXIT_CODE, _KILLED), 255))
     except ValueError as error:
         return Stage("Failed", reason="InvalidSandboxAnnotation", message=str(error)), math.inf
     spec = pod["spec"]
@@ -40,7 +42,8 @@ def stage_at(pod: Json, age: float, deleted_at: float | None) -> tuple[Stage, fl
         endings.append((run_for, Stage("Failed" if exit_code else "Succeeded", exit_code=exit_code)))
     if deleted_at is not None:
         grace = pod["metadata"].get("deletionGracePeriodSeconds", 0)
-        endings.append((deleted_at + min(shutdown, grace), Stage("Failed", exit_code=_KILLED)))
+        code = shutdown_code if shutdown <= grace else _KILLED
+        endings.append((deleted_at + min(shutdown, grace), Stage("Failed" if code else "Succeeded", exit_code=code)))
     ends_at, ending = min(endings, key=lambda pair: pair[0])
     if age >= ends_at:
         return ending, math.inf

@@ -8,7 +8,7 @@ import asyncio
 import gc
 import signal
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine, Sequence
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -70,7 +70,7 @@ async def _probed(scheduler: Coroutine[Any, Any, None]) -> None:
     from gangsched.model.facts import Fact
     from gangsched.model.pods import Pod
     from gangsched.operator import leadership
-    from gangsched.operator.engine_runner import EngineRunner
+    from gangsched.operator.engine_runner import EngineRunner, Execute
 
     record = Record()
 
@@ -85,11 +85,10 @@ async def _probed(scheduler: Coroutine[Any, Any, None]) -> None:
                 record.ends.setdefault(fact.name, _now())
             super().put(fact)
 
-        async def run(self, execute: Callable[[Command], None], *arguments: Any) -> None:
-            def timed(command: Command) -> None:
-                if isinstance(command, Bind):
-                    record.starts.append(_now())
-                execute(command)
+        async def run(self, execute: Execute, *arguments: Any) -> None:
+            def timed(commands: Sequence[Command]) -> None:
+                record.starts += (_now() for command in commands if isinstance(command, Bind))
+                execute(commands)
 
             record.loaded = time.monotonic()
             await super().run(timed, *arguments)

@@ -11,7 +11,7 @@ image:
 
 # The flags of `gangsched run`.
 
-# The schedulerNames to serve. The first names the Lease.
+# The schedulerNames to serve. The first names the Lease and the record of evictions.
 schedulerNames: [gangsched]
 # pack or spread.
 placement: pack
@@ -25,7 +25,7 @@ listen:
   port: 8080
 # false allows one replica only.
 leaderElect: true
-# Empty means the release's namespace.
+# Where those two are kept. Empty means the release's namespace.
 leaseNamespace: ""
 # A kubeconfig in a Secret, to use in place of the service account. Its user needs permissions of its own.
 kubeconfig:
@@ -69,7 +69,7 @@ env: []
 
 # The rest of the cluster.
 
-# Let the built-in view, edit and admin roles cover PodGroups.
+# Let the built-in view, edit and admin roles cover PodGroups, and view cover every kind of workload.
 aggregateRoles: true
 # Renew the Lease at the API server's leader-election priority, where binds cannot crowd it out.
 flowSchema:

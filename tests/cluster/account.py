@@ -1,11 +1,14 @@
 """The service account under which the tests run the scheduler. It has the chart's permissions and no others."""
 
+from contextlib import asynccontextmanager
+
 from gangsched.sandbox.api import MERGE, Api
 from tests.cluster.waiting import eventually
 from tests.packaging.helm import only, render
 
 # The namespace of the sandbox's kubeconfigs, and so of the Lease.
 _NAMESPACE = "default"
+RECORD = f"/api/v1/namespaces/{_NAMESPACE}/configmaps/gangsched-evictions"
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
 _COLLECTIONS = {
     "ServiceAccount": f"/api/v1/namespaces/{_NAMESPACE}/serviceaccounts",
@@ -31,9 +34,11 @@ async def may(api, user, verb, resource, *, group="", namespace="", name=""):
 
 
 class Account:
-    def __init__(self, token, role):
+    def __init__(self, token, name, role, cluster_role):
         self.token = token
+        self.user = f"system:serviceaccount:{_NAMESPACE}:{name}"
         self._role = role
+        self._cluster_role = cluster_role
 
     @classmethod
     async def create(cls, plane):
@@ -43,13 +48,41 @@ class Account:
             for kind, collection in _COLLECTIONS.items():
                 await api.request("POST", collection, only(kind, bodies))
             await eventually(lambda: may(api, f"system:serviceaccount:{_NAMESPACE}:{name}", "list", "pods"))
-            return cls(await token_for(api, _NAMESPACE, name), only("Role", bodies))
+            return cls(await token_for(api, _NAMESPACE, name), name, only("Role", bodies), only("ClusterRole", bodies))
 
     async def allow_lease(self, api, name):
         """The chart grants one Lease by name, and a test has its own so as not to wait out another test's."""
+        names = [name, f"{name}-evictions"]
         rules = [
-            rule | {"resourceNames": [*rule["resourceNames"], name]} if "resourceNames" in rule else rule
+            rule | {"resourceNames": [*rule["resourceNames"], *names]} if "resourceNames" in rule else rule
             for rule in self._role["rules"]
         ]
         path = f"{_COLLECTIONS['Role']}/{self._role['metadata']['name']}"
         await api.request("PATCH", path, {"rules": rules}, content_type=MERGE)
+
+    @asynccontextmanager
+    async def lacking(self, api, verbs, resource, group=""):
+        """Take some of its verbs on one resource away for a while, and wait each time until that is in force."""
+        role = self._role if resource == "configmaps" else self._cluster_role
+        path = f"{_COLLECTIONS[role['kind']]}/{role['metadata']['name']}"
+        rules = (await api.request("GET", path))["rules"]
+        fewer = [
+            rule | {"verbs": [verb for verb in rule["verbs"] if verb not in verbs]}
+            if (rule["apiGroups"], rule["resources"]) == ([group], [resource])
+            else rule
+            for rule in rules
+        ]
+
+        async def put_in_force(rules, allowed):
+            async def check():
+                where = {"group": group, "namespace": _NAMESPACE, "name": RECORD.rpartition("/")[2]}
+                assert await may(api, self.user, verbs[0], resource, **where) == allowed
+
+            await api.request("PATCH", path, {"rules": [rule for rule in rules if rule["verbs"]]}, content_type=MERGE)
+            await eventually(check)
+
+        try:
+            await put_in_force(fewer, False)
+            yield
+        finally:
+            await put_in_force(rules, True)

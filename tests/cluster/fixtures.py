@@ -15,7 +15,7 @@ from gangsched.sandbox.api import Api
 from gangsched.sandbox.control_plane import control_plane
 from gangsched.sandbox.kubelets import simulated_kubelets
 from gangsched.sandbox.proxy import fault_proxy
-from tests.cluster.account import Account, may, token_for
+from tests.cluster.account import RECORD, Account, may, token_for
 from tests.cluster.builders import manifest
 from tests.cluster.cluster import Cluster
 from tests.cluster.scheduler import Scheduler
@@ -70,6 +70,7 @@ async def new_scheduler(cluster, chart_account):
         for run in runs:
             run.kill()
             print(f"{run.log.name}:\n{run.output()[-20_000:]}")  # pytest shows this if the test failed.
+    await cluster.api.request("DELETE", RECORD, tolerate=(404,))
     assert not died
     assert not [run.log.name for run in runs if "Traceback" in run.output()]
 

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from gangsched.cli.run import run
+from gangsched.manifests.workloads import KINDS
 from tests.packaging.helm import CHART, MONITORING, ROOT, HelmError, arguments_of, helm, only, render
 
 METADATA = yaml.safe_load((CHART / "Chart.yaml").read_text())
@@ -81,6 +82,29 @@ async def test_every_flag_has_a_value():
         "context": "east: a",
     }
     assert deployment["spec"]["strategy"] == {"type": "Recreate"}
+
+
+async def test_the_rights_to_workloads_follow_the_kinds_that_the_scheduler_reads():
+    bodies = await render()
+    roles = {body["metadata"]["name"]: body["rules"] for body in bodies if body["kind"] == "ClusterRole"}
+    groups = {kind.resource.group for kind in KINDS}
+
+    def granted(role):
+        rules = [rule for rule in roles[role] if groups.intersection(rule["apiGroups"])]
+        return {(*rule["apiGroups"], *rule["resources"]): rule["verbs"] for rule in rules}
+
+    read, by_name = ["get", "list", "watch"], {(kind.resource.group, kind.resource.plural): kind for kind in KINDS}
+    assert granted("gangsched") == {name: read + ["patch"] * bool(kind.suspend) for name, kind in by_name.items()}
+    assert granted("gangsched-view") == {name: read for name, kind in by_name.items() if not kind.is_built_in}
+
+
+async def test_the_record_of_evictions_is_granted_by_name_even_with_no_lease():
+    bodies = await render(schedulerNames=["batch", "volcano"], leaseNamespace="leases", leaderElect=False, replicas=1)
+    role = only("Role", bodies)
+    assert role["metadata"]["namespace"] == only("RoleBinding", bodies)["metadata"]["namespace"] == "leases"
+    assert [(rule["resources"], rule["resourceNames"]) for rule in role["rules"]] == [
+        (["configmaps"], ["batch-evictions"])
+    ]
 
 
 async def test_the_right_to_the_lease_follows_its_name_and_namespace():

@@ -128,6 +128,7 @@ async def test_who_may_do_what(cluster, release):
 
     async def aggregated():
         assert await verbs("view", "podgroups") == "get list"
+        assert await verbs("view", "jobsets", "jobset.x-k8s.io") == "get list"
         for user in ("edit", "admin"):
             assert await verbs(user, "podgroups") == "get list create update patch delete"
             assert await verbs(user, "podgroups/status") == "get list"
@@ -136,7 +137,10 @@ async def test_who_may_do_what(cluster, release):
     await eventually(aggregated)
     assert await verbs("admin", "podgroups", namespace="default") == ""
     assert await verbs(scheduler, "secrets", "") == ""
-    for resource, group in (("pods", ""), ("podgroups", "gangsched.io"), ("gangqueues", "gangsched.io")):
+    assert await verbs(scheduler, "pods", "") == await verbs(scheduler, "jobs", "batch") == "get list patch"
+    assert await verbs(scheduler, "configmaps", "", name="gangsched-evictions") == "get create patch"
+    assert await verbs(scheduler, "configmaps", "", name="another") == await verbs(scheduler, "configmaps", "") == ""
+    for resource, group in (("deployments", "apps"), ("podgroups", "gangsched.io"), ("gangqueues", "gangsched.io")):
         assert await verbs(scheduler, resource, group) == "get list"
     assert await verbs(scheduler, "leases", "coordination.k8s.io", name="gangsched") == "get create update"
     assert await verbs(scheduler, "leases", "coordination.k8s.io", name="another") == "create"

@@ -21,8 +21,7 @@ log = structlog.get_logger()
 
 _PAUSES = (0, 0.1, 0.4, 1.5)
 """Before each try at taking the finalizer off. The other evictions of the step wait meanwhile."""
-_MOOT = (404, 409, 422)
-"""The pod is gone, another has its name, or it is terminating and so takes no new finalizer."""
+_TIME_TO_SEE_A_CHANGE = 1
 
 
 class JobTracking:
@@ -49,9 +48,9 @@ class JobTracking:
         for pause in _PAUSES:
             await asyncio.sleep(pause)
             with suppress(*TRANSPORT_ERRORS):
-                if (reply := await self._patch(pod, tracked=False)).status >= 500:
+                if (reply := await self._patch(pod, tracked=False)).status >= 500 or reply.status == 409:
                     continue
-                if not reply.ok and reply.status not in _MOOT and not self._refusal_logged:
+                if not _is_settled(reply) and not self._refusal_logged:
                     self._refusal_logged = True
                     log.warning("cannot untrack pods, so their Jobs count evictions as failures", cause=reply.message)
                 return True
@@ -67,7 +66,7 @@ class JobTracking:
 
     def put_back_if_off(self, pods: Iterable[Pod]) -> None:
         """For pods that we have not touched, but that an earlier process may have."""
-        self.put_back(pod for pod in pods if (latest := self._cache.latest_pod(pod)) and latest.untracked)
+        self.put_back(filter(self._is_off, pods))
 
     def put_back(self, pods: Iterable[Pod]) -> None:
         for pod in pods:
@@ -78,18 +77,21 @@ class JobTracking:
         pause = 0.1
         try:
             while self._needs_tracking(pod):
+                reply = None
                 with suppress(NoLongerWanted, *TRANSPORT_ERRORS):
-                    reply = await self._patch(pod, tracked=True)
-                    if reply.ok or reply.status in _MOOT:
+                    if _is_settled(reply := await self._patch(pod, tracked=True)):
                         return
-                    # If we may not patch pods at all, the finalizer never came off.
-                    if reply.status < 500 and not ((latest := self._cache.latest_pod(pod)) and latest.untracked):
-                        return
-                    log.warning("cannot track pod again", pod=str(pod), cause=reply.message)
                 await asyncio.sleep(pause)
+                if reply and self._is_off(pod):
+                    log.warning("cannot track pod again", pod=str(pod), cause=reply.message)
+                elif reply and reply.status < 500 and pause > _TIME_TO_SEE_A_CHANGE:
+                    return  # We may not patch the pod at all, so the finalizer never came off.
                 pause = min(2 * pause, 10)
         finally:
             del self._restoring[pod.uid]
+
+    def _is_off(self, pod: Pod) -> bool:
+        return (latest := self._cache.latest_pod(pod)) is not None and latest.untracked
 
     def _needs_tracking(self, pod: Pod) -> bool:
         """A pod that has failed stays uncounted, since a rank dies with the peers that we evict."""
@@ -106,3 +108,9 @@ class JobTracking:
                 lambda: not tracked or self._needs_tracking(pod),
             )
         return reply
+
+
+def _is_settled(reply: Reply) -> bool:
+    """Whether it is done, or the pod is gone, has lost its name to another, or is terminating."""
+    moot = reply.status == 422 and ("metadata.uid" in reply.message or "no new finalizers" in reply.message)
+    return reply.ok or reply.status == 404 or moot

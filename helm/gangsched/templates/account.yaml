@@ -11,9 +11,10 @@ metadata:
   name: {{ include "gangsched.name" . }}
   labels: {{- include "gangsched.labels" . | nindent 4 }}
 rules:
+  # A Job counts an evicted pod as failed unless its finalizer is patched off first.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
     verbs: [create]
@@ -27,13 +28,12 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [list, watch, patch]
-  # A Job is preempted by suspending it, since an eviction would fail it.
-  - apiGroups: [batch]
-    resources: [jobs]
-    verbs: [list, watch, patch]
-  - apiGroups: [apps]
-    resources: [statefulsets]
-    verbs: [list, watch]
+  # Workloads. Those that can be suspended are preempted that way, since an eviction would fail them.
+  {{- range .Files.Get "files/workloads.yaml" | fromYamlArray }}
+  - apiGroups: [{{ .group }}]
+    resources: [{{ .resource }}]
+    verbs: [get, list, watch{{ if .suspend }}, patch{{ end }}]
+  {{- end }}
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
@@ -46,7 +46,7 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
-  # Another scheduler's PodGroup CRD may be installed at any time.
+  # The CRD of a workload, or of another scheduler's PodGroup, may be installed at any time.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list, watch]
@@ -75,7 +75,6 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ include "gangsched.name" . }}}
 subjects:
   - {kind: ServiceAccount, name: {{ include "gangsched.name" . }}, namespace: {{ .Release.Namespace | quote }}}
-{{- if .Values.leaderElect }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -84,7 +83,13 @@ metadata:
   namespace: {{ include "gangsched.leaseNamespace" . | quote }}
   labels: {{- include "gangsched.labels" . | nindent 4 }}
 rules:
-  # RBAC cannot limit a create to one name.
+  # The record of evictions. A server-side apply names the object that it creates, so the name limits that too.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ printf "%s-evictions" (first .Values.schedulerNames) | quote }}]
+    verbs: [get, create, patch]
+  {{- if .Values.leaderElect }}
+  # RBAC cannot limit a plain create to one name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
@@ -92,6 +97,7 @@ rules:
     resources: [leases]
     resourceNames: [{{ first .Values.schedulerNames | quote }}]
     verbs: [get, update]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -102,4 +108,3 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "gangsched.name" . }}}
 subjects:
   - {kind: ServiceAccount, name: {{ include "gangsched.name" . }}, namespace: {{ .Release.Namespace | quote }}}
-{{- end }}

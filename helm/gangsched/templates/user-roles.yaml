@@ -15,6 +15,14 @@ rules:
   - apiGroups: [gangsched.io]
     resources: [gangqueues, gangqueues/status]
     verbs: [get, list, watch]
+  # `gangsched status` and `explain` read workloads, and not every operator adds its own to the view role.
+  {{- range .Files.Get "files/workloads.yaml" | fromYamlArray }}
+  {{- if contains "." .group }}
+  - apiGroups: [{{ .group }}]
+    resources: [{{ .resource }}]
+    verbs: [get, list, watch]
+  {{- end }}
+  {{- end }}
 ---
 # Neither GangQueues, which set everybody's share, nor status, which holds a gang's age and so its place in line.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,0 +1,14 @@
+# The kinds of workload that the scheduler reads, and whether it suspends them. The roles are made from this list.
+- {group: batch, resource: jobs, suspend: true}
+- {group: apps, resource: deployments}
+- {group: apps, resource: statefulsets}
+- {group: jobset.x-k8s.io, resource: jobsets, suspend: true}
+- {group: leaderworkerset.x-k8s.io, resource: leaderworkersets}
+- {group: trainer.kubeflow.org, resource: trainjobs, suspend: true}
+- {group: kubeflow.org, resource: pytorchjobs, suspend: true}
+- {group: kubeflow.org, resource: tfjobs, suspend: true}
+- {group: kubeflow.org, resource: mpijobs, suspend: true}
+- {group: ray.io, resource: rayclusters, suspend: true}
+- {group: ray.io, resource: rayjobs, suspend: true}
+- {group: sparkoperator.k8s.io, resource: sparkapplications, suspend: true}
+- {group: batch.volcano.sh, resource: jobs}
