@@ -1,8 +1,9 @@
 """What workload operators create, in a line each. No operator runs, so the tests play its part."""
 
 from gangsched.sandbox.pod_life import READY_SECONDS
-from tests.cluster.builders import COSCHEDULING, GPU, TAG, VOLCANO, foreign_crd, pod, pod_group
+from tests.cluster.builders import COSCHEDULING, GPU, TAG, VOLCANO, foreign_crd, job, manifest, owned_by, pod, pod_group
 
+JOB_SET = "jobset.x-k8s.io/v1alpha2/JobSet"
 LWS = "leaderworkerset.sigs.k8s.io/"
 NEVER_READY = {READY_SECONDS: "3600"}
 
@@ -55,3 +56,29 @@ def lws_pods(group, size=3, *, index=0, annotations=None, labels=None, **options
         )
         for worker in range(size)
     ]
+
+
+def job_set_crd(*, knows_suspend=True):
+    """Without `knows_suspend`, the API server drops that field, as it does for an operator's old CRD."""
+    body, group = foreign_crd(COSCHEDULING), JOB_SET.partition("/")[0]
+    body["metadata"] = {"name": f"jobsets.{group}"}
+    body["spec"] |= {"group": group, "names": {"kind": "JobSet", "plural": "jobsets"}}
+    (version,) = body["spec"]["versions"]
+    version["name"] = "v1alpha2"
+    if not knows_suspend:
+        jobs = {"type": "array", "items": version["schema"]["openAPIV3Schema"]}
+        spec = {"type": "object", "properties": {"replicatedJobs": jobs}}
+        version["schema"] = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}
+    return body
+
+
+async def create_job_set(cluster, name, size, *, parallelism=None):
+    """A JobSet of one Job of `size` pods, and that Job, whose `parallelism` may say otherwise."""
+    words = {"jobset-name": name, "replicatedjob-name": "workers", "replicatedjob-replicas": "1", "job-index": "0"}
+    labels = {f"jobset.sigs.k8s.io/{key}": value for key, value in words.items()}
+    child = job(name, size, group=None, labels=labels, spec={"backoffLimit": 0})
+    jobs = [{"name": "workers", "replicas": 1, "template": {"spec": child["spec"]}}]
+    parent = await cluster.create(manifest(JOB_SET.rpartition("/")[0], "JobSet", name, spec={"replicatedJobs": jobs}))
+    child["metadata"] = {"name": f"{name}-workers-0", "labels": labels}
+    child["spec"]["parallelism"] = parallelism or size
+    await cluster.create(owned_by(parent, child))

@@ -11,7 +11,7 @@ from tests.cluster.scheduler import BIND
 from tests.cluster.waiting import eventually
 
 
-@pytest.mark.parametrize("late", ["nodes", "pods", "podgroups"])
+@pytest.mark.parametrize("late", ["nodes", "pods", "podgroups", "deployments"])
 async def test_case_09_nothing_is_written_before_every_list_has_loaded(cluster, scheduler, late):
     await cluster.create(nodes(2, 4), gang("runs", 2, 3))
     await cluster.until_status("runs", running=2)

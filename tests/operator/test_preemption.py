@@ -19,24 +19,17 @@ from tests.cluster.builders import (
     queue,
 )
 from tests.cluster.cluster import CAPACITY_REASONS, condition
+from tests.cluster.probes import metric
 from tests.cluster.scheduler import EVICT
+from tests.cluster.victims import HIGH, JOB_PATCH, assert_unharmed
 from tests.cluster.waiting import eventually
 
-HIGH = {"priorityClassName": "high"}
 SLOW_TO_LEAVE = {SHUTDOWN_SECONDS: "30"}
-JOB_PATCH = "PATCH .*/jobs/"
 
 
 @pytest.fixture(autouse=True)
 async def high_priority(cluster):
     await cluster.create(priority_class("high", 100))
-
-
-async def assert_unharmed(cluster, name):
-    found = await cluster.get("Job", name)
-    assert not found["status"].get("failed")
-    assert not found["spec"]["suspend"]
-    assert "internal.gangsched.io/suspended" not in found["metadata"].get("annotations", {})
 
 
 async def test_both_sides_are_told_and_the_room_is_held_meanwhile(cluster, scheduler):
@@ -144,6 +137,9 @@ async def test_a_job_that_cannot_be_suspended_is_evicted(cluster, scheduler):
         await cluster.create(pod("urgent", 2, **HIGH))
         await cluster.until_bound("urgent", 1)
     assert sorted(scheduler.evictions()) == sorted(victims)
+    await cluster.until_waiting("train", CAPACITY_REASONS)
+    await assert_unharmed(cluster, "train")
+    assert await metric(scheduler, "gangsched_evictions_total") == 2
 
 
 async def test_a_job_is_not_suspended_for_a_preemptor_that_has_gone(cluster, scheduler):
