@@ -17,6 +17,7 @@ from gangsched.client.watch_health import Guard, WatchHealth
 from gangsched.client.wire_format import Identity, WatchEvent, decode_event, pages
 from gangsched.manifests.meta import Meta
 from gangsched.manifests.resources import Resource
+from gangsched.manifests.workloads import WorkloadKind, read_faulty
 from gangsched.model.errors import UserError
 from gangsched.model.facts import Fact
 
@@ -32,7 +33,7 @@ class Sink(Protocol):
 
 
 class Unavailable(Exception):
-    """An optional kind is not served (404), or we may not list or watch it (403)."""
+    """A kind of workload is not served (404), or we may not list or watch it (403)."""
 
     def __init__(self, status: int) -> None:
         super().__init__(status)
@@ -50,12 +51,13 @@ class _Refused(Exception):
 
 
 class Watch:
-    def __init__(self, api: Api, guard: Guard, resource: Resource, sink: Sink, optional: bool = False) -> None:
+    def __init__(self, api: Api, guard: Guard, kind: Resource | WorkloadKind, sink: Sink) -> None:
         """Writes are blocked from now until the first list has loaded."""
-        self._api, self._resource, self._sink, self._optional = api, resource, sink, optional
+        resource, self._workload = (kind.resource, kind) if isinstance(kind, WorkloadKind) else (kind, None)
+        self._api, self._resource, self._sink = api, resource, sink
         self._decode = msgspec.json.Decoder[Any](resource.manifest).decode
         # Two groups may have one plural, as Kubernetes' and Volcano's Jobs do.
-        name = f"{resource.plural}.{resource.group}" if optional else resource.plural
+        name = f"{resource.plural}.{resource.group}" if self._workload else resource.plural
         self._health = WatchHealth(guard, name, 5 if name in _CHECKED_OFTEN else 60)
         self._known: dict[str, tuple[str, Fact, str]] = {}
         """Each object's UID, value and resource version, by its namespace and name."""
@@ -90,7 +92,7 @@ class Watch:
         await self._current.wait()
 
     async def run(self, on_listed: Callable[[], None] = lambda: None) -> None:
-        """Run until cancelled, or until an optional kind is `Unavailable`. A new call then goes on from there."""
+        """Run until cancelled, or until a kind of workload is `Unavailable`. A new call then goes on from there."""
         pause = 0.0
         while True:
             try:
@@ -105,7 +107,7 @@ class Watch:
                 self._version = None
                 self._health.failed("its history has expired")
             except _Refused as error:
-                if self._optional and error.reply.status in (403, 404):
+                if self._workload and error.reply.status in (403, 404):
                     raise Unavailable(error.reply.status) from None
                 if error.reply.status in (401, 403) and not self._listed:
                     raise UserError(f"{error}; grant it list and watch on {self._resource.plural}") from None
@@ -173,6 +175,8 @@ class Watch:
         except (ValueError, msgspec.ValidationError) as error:
             manifest, fact = msgspec.json.decode(raw, type=Identity), None
             log.error("cannot read object", kind=self._resource.kind, name=manifest.metadata.name, cause=str(error))
+            if self._workload:  # Or the engine would wait for ever to see the workload that its pods name.
+                fact = read_faulty(self._workload, manifest.metadata, str(error))
         meta: Meta = manifest.metadata
         name = f"{meta.namespace}/{meta.name}"
         if streamed:

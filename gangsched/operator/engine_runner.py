@@ -34,6 +34,8 @@ class EngineRunner:
     def __init__(self, engine: Engine, guard: WriteGuard) -> None:
         self._engine, self._guard = engine, guard
         self._work = asyncio.Event()
+        self.has_recovered = False
+        """Whether the engine has decided or been idle, which it is only once it has taken up all that it was left."""
 
     @property
     def engine(self) -> Engine:
@@ -100,6 +102,7 @@ class EngineRunner:
         commands = self._engine.step()
         if self._engine.decisions != decisions:
             DECISION_SECONDS.observe(time.monotonic() - began)
+        self.has_recovered |= commands is None or self._engine.decisions != decisions
         if commands:
             execute(commands)
         return commands is not None

@@ -84,7 +84,8 @@ class Leadership:
                         task.add_done_callback(self._evictions.discard)
 
                 def report(changes: StatusChanges) -> None:
-                    record.review_soon()
+                    if runner.has_recovered:
+                        record.review_soon()
                     gang_status.work_queue.add(changes.gangs)
                     queue_status.add(changes.queues)
 

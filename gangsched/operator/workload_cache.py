@@ -38,8 +38,9 @@ class WorkloadCache:
         self._check_due = asyncio.Event()
 
     def start(self, tasks: asyncio.TaskGroup) -> None:
-        for each in (self._crds, *self._kinds.values()):
+        for each in self._kinds.values():
             tasks.create_task(each.run())
+        tasks.create_task(self._crds.run())
         tasks.create_task(self._check_permissions())
 
     def facts(self) -> Iterator[Fact]:
@@ -103,7 +104,7 @@ class _KindCache:
                 self.watch = self._new_watch()
 
     def _new_watch(self) -> Watch:
-        return Watch(self._api, self._guard, self.kind.resource, self._sink, optional=True)
+        return Watch(self._api, self._guard, self.kind, self._sink)
 
     async def _watch_until_refused(self, watch: Watch) -> bool:
         """Returns whether the kind is forbidden, and not merely absent. Only a second 403 in a row is believed."""

@@ -28,7 +28,9 @@ async def until_untracked(cluster, gang, count):
         pods = [pod["metadata"] for pod in await cluster.pods(gang) if is_live(pod)]
         untracked = [pod["name"] for pod in pods if "batch.kubernetes.io/job-tracking" not in pod.get("finalizers", ())]
         assert len(untracked) == count
-        assert [pod["name"] for pod in pods if "internal.gangsched.io/untracked" in pod.get("annotations", ())] == untracked
+        assert [
+            pod["name"] for pod in pods if "internal.gangsched.io/untracked" in pod.get("annotations", ())
+        ] == untracked
 
     await eventually(check)
 

@@ -8,7 +8,7 @@ from gangsched.manifests.workloads import KINDS
 from tests.cluster.builders import MIN_MEMBER, deployment, node, pod
 from tests.cluster.probes import probe
 from tests.cluster.waiting import eventually
-from tests.cluster.workloads import create_job_set, job_set_crd
+from tests.cluster.workloads import JOB_SET, create_job_set, job_set_crd
 
 FORBIDDEN = "may not watch workloads; going by what their pods show"
 JOB_SETS = "/jobsets$"
@@ -35,6 +35,14 @@ async def test_a_kind_is_watched_while_its_crd_exists(cluster, scheduler):
         await eventually(lambda: scheduler.proxy.seen(JOB_SETS)[-1].status == 404)
         await assert_schedules(cluster, scheduler, f"after-{name}")
     assert scheduler.logged(FORBIDDEN) == []
+
+
+async def test_a_workload_that_cannot_be_read_hurts_only_itself(cluster, scheduler):
+    await cluster.create(node("a"), job_set_crd())
+    await create_job_set(cluster, "train", 3, parallelism=2)
+    await cluster.patch(JOB_SET, "train", {"spec": {"replicatedJobs": "many"}})
+    await cluster.until_waiting("train", "InvalidSpec")
+    await assert_schedules(cluster, scheduler, "lone")
 
 
 async def test_kinds_that_are_absent_or_forbidden_are_not_polled_for(cluster, stopped_scheduler, chart_account):

@@ -44,7 +44,7 @@ class EvictionRecord:
         self._api, self._writer, self._name, self._is_wanted = api, writer, name, is_wanted
         self._path = f"/api/v1/namespaces/{name.namespace}/configmaps/{name.name}"
         self.recovered: list[EvictionsRecovered] = []
-        """What an earlier leader left. It stays in the record until the engine has had time to order it anew."""
+        """What an earlier leader left. It stays in the record until the first review, when it has been ordered anew."""
         self._entries: list[_Entry] = []
         self._stored = "[]"
         self._writing = asyncio.Lock()
@@ -85,13 +85,9 @@ class EvictionRecord:
             await asyncio.sleep(_REVIEW_AFTER)
             self._review_due.clear()
             before = len(self._entries) + len(self.recovered)
-            self._entries, self.recovered = [each for each in self._entries if self._is_under_way(each.command)], []
+            self._entries, self.recovered = [each for each in self._entries if self._is_wanted(each.command)], []
             if len(self._entries) < before:
                 await self._write()
-
-    def _is_under_way(self, command: Removal) -> bool:
-        """A suspension that is done or has failed is still needed, for as long as its pods have to go."""
-        return self._is_wanted(command) or self._is_wanted(EvictPods(command.gang, command.pods, command.cause))
 
     def _has(self, command: Removal) -> bool:
         if not (isinstance(command, EvictPods) and command.is_fallback):
