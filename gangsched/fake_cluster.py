@@ -1,8 +1,8 @@
 """A cluster in memory that runs an engine on a virtual clock.
 
-It plays the API server, the kubelets and the Job controller. A bind lands at once, an evicted pod terminates and is
-gone after its grace period, and a suspended Job's pods go and come back when it is resumed. Subclasses override the
-method for the behaviour that they want to change.
+It plays the API server, the kubelets and the workloads' controllers. A bind lands at once, an evicted pod terminates
+and is gone after its grace period, and a suspended workload's pods go and come back when it is resumed. Subclasses
+override the method for the behaviour that they want to change.
 """
 
 from collections.abc import Callable
@@ -11,8 +11,7 @@ from typing import Any, Self, TypeVar
 from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
-from gangsched.model.commands import Bind, Binding, BindVolumes, Command, EvictPods, ResumeJob
-from gangsched.model.context import Job
+from gangsched.model.commands import Bind, Binding, BindVolumes, Command, EvictPods, ResumeWorkload, SuspendWorkload
 from gangsched.model.events import (
     BindsWithdrawn,
     ChoiceRefused,
@@ -25,10 +24,12 @@ from gangsched.model.events import (
 from gangsched.model.facts import Fact
 from gangsched.model.pods import Pod
 from gangsched.model.storage import Choice
+from gangsched.model.workloads import Workload
 
 F = TypeVar("F", bound=Fact)
 
 Identity = tuple[type, str]
+_MOST_LEVELS = 3
 
 
 def identity(fact: Any) -> Identity:
@@ -47,7 +48,7 @@ class FakeCluster:
         """What the API server holds."""
         self._terminating: dict[Identity, Pod] = {}
         self._suspended: dict[str, list[Pod]] = {}
-        """The pods that each suspended Job will create again, by the Job's UID."""
+        """The pods that each suspended workload will create again, by its UID."""
         engine.handle(TimePassed(now))
 
     # Objects
@@ -128,7 +129,9 @@ class FakeCluster:
                 self.bind(command)
             case EvictPods():
                 self.evict(command)
-            case ResumeJob():
+            case SuspendWorkload():
+                self.suspend(command)
+            case ResumeWorkload():
                 self.resume(command)
             case BindVolumes():
                 self.provide(command)
@@ -162,21 +165,21 @@ class FakeCluster:
         )
 
     def evict(self, command: EvictPods) -> None:
-        if command.job:
-            self.change(command.job, suspended=True, marked=True).stop_job(command.job)
-            return
         for pod in command.pods:
             if (stored := self.get(pod)) and self.is_wanted(replace(command, pods=(pod,))):
                 self.evict_pod(stored)
+
+    def suspend(self, command: SuspendWorkload) -> None:
+        self.change(command.workload, suspended=True, marked=True, queued_since=command.queued_since)
+        self.stop_workload(command.workload)
 
     def evict_pod(self, pod: Pod) -> None:
         """Handle one request to the Eviction API."""
         self.terminate(pod, self.now + pod.traits.grace)
 
-    def resume(self, command: ResumeJob) -> None:
-        self.change(command.job, suspended=False, marked=False)
-        for pod in self._suspended.pop(command.job.uid, ()):
-            self.recreate(pod)
+    def resume(self, command: ResumeWorkload) -> None:
+        if self.get(command.workload):
+            self.change(command.workload, suspended=False, marked=False).restart_workload(command.workload)
 
     def provide(self, command: BindVolumes) -> None:
         """Write each choice of a volume or node, or refuse it, and answer the engine."""
@@ -212,15 +215,26 @@ class FakeCluster:
         """Called when a terminating pod's grace period has ended."""
         self.remove(pod)
 
-    def stop_job(self, job: Job) -> None:
-        """Delete the pods of a suspended Job, as its controller does."""
+    def stop_workload(self, workload: Workload) -> None:
+        """Delete the pods of a suspended workload, as its controllers do."""
+        names, known = {(workload.kind, workload.name)}, [each for each in self.all(Workload) if each.owner]
+        for _ in range(_MOST_LEVELS):
+            names |= {
+                (each.kind, each.name) for each in known if each.owner and (each.owner.kind, each.owner.name) in names
+            }
         for pod in self.all(Pod):
-            if pod.traits.controller and pod.traits.controller.uid == job.uid and not pod.deleted:
-                self._suspended.setdefault(job.uid, []).append(pod)
+            owners = pod.traits.controllers
+            is_its = pod.namespace == workload.namespace and any((each.kind, each.name) in names for each in owners)
+            if is_its and not pod.deleted and not pod.finished:
+                self._suspended.setdefault(workload.uid, []).append(pod)
                 if pod.node:
                     self.terminate(pod, self.now + pod.traits.grace)
                 else:
                     self.remove(pod)
+
+    def restart_workload(self, workload: Workload) -> None:
+        for pod in self._suspended.pop(workload.uid, ()):
+            self.recreate(pod)
 
     def recreate(self, pod: Pod) -> None:
         self.put(self.replacement(pod))

@@ -4,10 +4,10 @@ from gangsched.engine import recovery
 from gangsched.engine.binding import attempts
 from gangsched.engine.claims import volume_binding
 from gangsched.engine.eviction import back_off as eviction_back_off
-from gangsched.engine.eviction import evict
+from gangsched.engine.eviction import evict, suspension
 from gangsched.engine.gangs import age
 from gangsched.engine.reservation import lapse, members, reserve, starvation
-from gangsched.engine.state.causes import EvictedInVain, Wait
+from gangsched.engine.state.causes import EvictedInVain, LargerThanCluster, Wait
 from gangsched.engine.state.decisions import Decision, Evict, Prepare, Reserve, Start
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
@@ -22,10 +22,12 @@ def commit(state: State, gang: Gang, demand: Demand, decision: Decision) -> None
     match decision:
         case Start():
             reserve.release_plan(state, gang)
-            attempts.start(state, gang, demand, decision)
+            if decision.placement.members:
+                attempts.start(state, gang, demand, decision)
+                age.keep_until(gang, 0)
+                evict.note_start(gang)
             members.note_start(state, gang, demand, decision.placement)
-            age.keep_until(gang, 0)
-            evict.note_start(gang)
+            suspension.resume_parked(state, gang)
             lapse.note_start(gang)
             _displace(state, decision.displaces)
             set_wait(state, gang, None)
@@ -51,6 +53,9 @@ def commit(state: State, gang: Gang, demand: Demand, decision: Decision) -> None
         case Wait():
             if reserve.release_plan(state, gang):
                 state.mark_dirty(gang)
+            if isinstance(decision.main, LargerThanCluster):
+                # Only real pods show what admission adds to their templates, and only they make autoscalers add nodes.
+                suspension.resume_parked(state, gang)
             if isinstance(decision.main, EvictedInVain):
                 eviction_back_off.note_failure(state, gang, decision.main.why)
             set_wait(state, gang, decision)
@@ -62,6 +67,6 @@ def set_wait(state: State, gang: Gang, wait: Wait | None) -> None:
 
 
 def _displace(state: State, reservers: tuple[GangKey, ...]) -> None:
-    """Make the gangs whose reservations have yielded plan again."""
+    """Make the gangs whose reservations have yielded or been used plan again."""
     for key in reservers:
         state.mark_dirty(state.gangs[key])

@@ -1,10 +1,13 @@
 """Decides what should happen to one gang now. This changes no state; `commit.py` acts on the answer."""
 
+from dataclasses import replace
+
 from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.diagnosis import diagnose
 from gangsched.engine.capacity.free import free_now, quota_now
 from gangsched.engine.capacity.reservation_access import Obstacles, obstacles_now
 from gangsched.engine.claims import volume_binding
+from gangsched.engine.gangs import rejections
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import preemption
 from gangsched.engine.quota import limits
@@ -35,6 +38,9 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
     obstacles = obstacles_now(state, gang)
     placer = Placer(state, demand.with_reserved_members(obstacles.in_the_way))
     outcome = start_or_wait(state, gang, placer, obstacles)
+    if isinstance(outcome, Wait) and outcome.is_hopeless and demand.rest and demand.total > 1:
+        # Operators fill minResources carelessly, so it does not keep out a gang whose members would fit.
+        return decide(state, gang, replace(demand, rest=()))
     if not isinstance(outcome, Wait) or demand.partial or outcome.is_hopeless:
         return outcome
 
@@ -50,7 +56,10 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
 def start_or_wait(state: State, gang: Gang, placer: Placer, obstacles: Obstacles) -> Start | Prepare | Wait:
     """Try to place the demand now. `obstacles` are the other gangs' reservations, and what it may do with each."""
     free = free_now(state, gang, placer.demand.resources, obstacles)
-    found = free.place(placer, backfill.bias(state, obstacles.backfillable))
+    bias, avoided = backfill.bias(state, obstacles.backfillable), rejections.avoided(state, placer.demand)
+    found = (free if avoided is None else free.avoiding(avoided)).place(placer, bias)
+    if avoided is not None and not isinstance(found, Placement):
+        found = free.place(placer, bias)
     if gang.preparation and not (isinstance(found, Placement) and volume_binding.are_ready(state, found)):
         found = volume_binding.as_prepared(state, placer, free, gang.preparation) or found
     if not isinstance(found, Placement):
@@ -59,6 +68,8 @@ def start_or_wait(state: State, gang: Gang, placer: Placer, obstacles: Obstacles
     # The gang displaces the reservations that yield to it on the nodes that it takes. Under a queue limit it displaces
     # them on all nodes, since it may take quota that their owners were counting on.
     displaces = obstacles.displaced(state, None if free.caps else {node for _, node in found.members})
+    # What another gang of its workload has reserved for it shrinks as well.
+    displaces += tuple(each.owner for each in obstacles.own if each.owner != gang.key)
     start = Start(found, _backfills(state, gang, placer.demand, found, obstacles), displaces)
     return (
         start if volume_binding.are_ready(state, found) else volume_binding.prepare(state, gang, placer.demand, start)

@@ -31,7 +31,7 @@ from gangsched.engine.state.state import State
 from gangsched.engine.status.reporter import StatusReporter
 from gangsched.engine.status.summary import summarize
 from gangsched.model.checkpoints import Checkpoint
-from gangsched.model.commands import Bind, BindVolumes, Command, EvictPods, ResumeJob
+from gangsched.model.commands import Bind, BindVolumes, Command, EvictPods, ResumeWorkload, SuspendWorkload, TrackPods
 from gangsched.model.errors import GangFault
 from gangsched.model.events import Event
 from gangsched.model.filter_counts import FilterCounts
@@ -68,9 +68,13 @@ class Engine:
             if state.dirty:
                 for gang in list(islice(state.dirty.values(), _RECONCILED_PER_STEP)):
                     self._reconcile(gang)
+            elif self._recovery and not self._recovery.is_finished:
+                self._recovery.finish(state)
             else:
                 self._recovery = None
-                suspension.resume_jobs(state)
+                suspension.advance(state)
+                if state.dirty:
+                    return self._take_commands()
                 self._requeue()
                 if gang := self._line.pop():
                     self._schedule(gang)
@@ -78,13 +82,14 @@ class Engine:
                     return None
         except Exception as error:
             raise self._set_aside(gang, error) from error
-        commands, state.commands = state.commands, []
-        return commands
+        return self._take_commands()
 
     def next_deadline(self) -> float | None:
         """When `step` has work again if nothing else happens."""
-        resumptions = [suspension.resumes_at(self._state, job) for job in self._state.suspended.values()]
-        return min((each for each in (self._alarms.next(), *resumptions) if each is not None), default=None)
+        return min(
+            (each for each in (self._alarms.next(), suspension.next_deadline(self._state)) if each is not None),
+            default=None,
+        )
 
     def is_wanted(self, write: Command | MarkUnscheduled) -> bool:
         """Whether a write that has waited for its turn should still be sent. A command may be cut down to one pod."""
@@ -92,13 +97,13 @@ class Engine:
         match write:
             case Bind():
                 return attempts.is_wanted(state, write)
-            case EvictPods():
+            case EvictPods() | SuspendWorkload():
                 return evict.is_wanted(state, write)
             case BindVolumes():
                 return volume_binding.is_wanted(state, write)
             case MarkUnscheduled():
                 return write.pod.uid in state.gang_of and write.pod.uid in state.gang_of[write.pod.uid].waiting
-            case ResumeJob():
+            case ResumeWorkload() | TrackPods():
                 return True
 
     def pull_status(self, at_once: bool = False) -> StatusChanges:
@@ -136,6 +141,10 @@ class Engine:
     def node_options(self, gang: GangKey) -> NodeOptions:
         """Which nodes would give more room to a gang that has a request, if they were uncordoned or copied."""
         return node_options(self._state, gang)
+
+    def _take_commands(self) -> list[Command]:
+        commands, self._state.commands = self._state.commands, []
+        return commands
 
     def _reconcile(self, gang: Gang) -> None:
         state = self._state

@@ -6,19 +6,22 @@ from gangsched.engine.binding import attempts
 from gangsched.engine.binding import back_off as bind_back_off
 from gangsched.engine.claims import volume_binding
 from gangsched.engine.claims.storage_intake import take_storage
+from gangsched.engine.eviction import suspension
 from gangsched.engine.gangs import spec
 from gangsched.engine.gangs.membership import put_pod, remove_pod
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.indexes import discard
 from gangsched.engine.state.state import State
+from gangsched.engine.workload_intake import take_workload
 from gangsched.model import events
-from gangsched.model.context import Budget, Job, Namespace, PriorityClass, StatefulSet
+from gangsched.model.context import Budget, Namespace, PriorityClass
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 from gangsched.model.queues import GangQueue
 from gangsched.model.reasons import Purpose
+from gangsched.model.workloads import WatchedKind, Workload
 
 V = TypeVar("V")
 
@@ -42,6 +45,10 @@ def take_in(state: State, event: events.Event) -> None:
             volume_binding.note_answer(state, event.command, event.claim, None)
         case events.ChoiceRefused():
             volume_binding.note_answer(state, event.command, event.claim, event.why)
+        case events.SuspensionRefused():
+            suspension.note_refusal(state, event.command, event.why)
+        case events.EvictionsRecovered():
+            state.recovered_evictions.append(event)
         case events.OutageEnded():
             for gang in state.gangs.values():
                 volume_binding.note_outage(state, gang, event.seconds)
@@ -64,11 +71,10 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
             _take_node(state, fact, exists)
         case PodGroup():
             _take_group(state, fact, exists)
-        case Job():
-            if _store(state.jobs, fact.uid, fact if exists else None):
-                _store(state.suspended, fact.uid, fact if exists and fact.marked else None)
-                if exists:
-                    _mark_controlled_dirty(state, fact.uid)
+        case Workload():
+            take_workload(state, fact, exists)
+        case WatchedKind():
+            (state.workloads.watched.add if exists else state.workloads.watched.discard)(fact.name)
         case GangQueue():
             known = state.queues.specs.get(fact.name)
             if (exists or (known and known.uid == fact.uid)) and _store(
@@ -82,13 +88,10 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
                 state.budgets.setdefault(fact.namespace, {})[fact.name] = fact
             if before != fact or not exists:
                 state.changes.add(Change.BUDGETS)
-        case StatefulSet():
-            if _store(state.stateful_sets, fact.uid, fact if exists else None):
-                _mark_controlled_dirty(state, fact.uid)
         case PriorityClass():
             if _store(state.priority_classes, fact.name, fact if exists else None):
                 for gang in state.gangs.values():
-                    if gang.group and gang.group.priority_class == fact.name:
+                    if (gang.group and gang.group.priority_class == fact.name) or gang.spec.suspension:
                         state.mark_dirty(gang)
         case Namespace():
             if _store(state.pod_index.namespaces, fact.name, fact.labels if exists else None):
@@ -106,6 +109,10 @@ def _take_node(state: State, node: Node, exists: bool) -> None:
         for reservation in state.reservations:
             if reservation.purpose is Purpose.MEMBERS_TO_COME:
                 state.mark_dirty(state.gangs[reservation.owner])
+    if not (exists and node.ready):
+        for uid, assigned in state.assigned.on_node.get(node.name, {}).items():
+            if assigned.pod.deleted and uid in state.gang_of:
+                state.mark_dirty(state.gang_of[uid])
     if exists:
         ledger.put_node(node)
     else:
@@ -127,7 +134,7 @@ def _rebuild_queues(state: State) -> None:
     state.changes.add(Change.QUEUES)
     if names := {name for name, _, _ in before ^ admissions()}:
         for gang in state.gangs.values():
-            if gang.spec.queue in names or (gang.group and gang.group.queue_hint in names):
+            if gang.spec.queue in names or gang.spec.queue_hint in names:
                 state.mark_dirty(gang)
 
 
@@ -153,13 +160,6 @@ def _take_group(state: State, group: PodGroup, exists: bool) -> None:
             state.unreported[gang.key] = None
         else:
             state.mark_dirty(gang)
-
-
-def _mark_controlled_dirty(state: State, controller: str) -> None:
-    for uid in list(state.controlled.get(controller, ())):
-        gang = state.gang_of[uid]
-        state.mark_dirty(gang)
-        put_pod(state, gang.pods.get(uid))  # It may belong to another gang now.
 
 
 def _store(table: dict[str, V], key: str, value: V | None) -> bool:

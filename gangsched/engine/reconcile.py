@@ -1,10 +1,12 @@
 """Brings a changed gang up to date: its settings, its run, its age, what it has reserved and what it needs next."""
 
+from math import inf
+
 from gangsched.engine.binding import attempts
 from gangsched.engine.binding import back_off as bind_back_off
 from gangsched.engine.claims import volume_binding
-from gangsched.engine.eviction import cancel, evict
-from gangsched.engine.gangs import age, lost_members, next_demand, runs, spec, succeeded_members
+from gangsched.engine.eviction import cancel, evict, stalled
+from gangsched.engine.gangs import age, lost_members, next_demand, owners, runs, spec, succeeded_members
 from gangsched.engine.gangs.expected_ends import update_member_ends
 from gangsched.engine.gangs.warnings import warn
 from gangsched.engine.quota import accounts
@@ -24,6 +26,7 @@ def read_settings(state: State, gang: Gang, charged_to: accounts.ChargedTo) -> b
     """Resolve the gang's settings and queue, and return whether the gang is ours."""
     cancel.reconcile(state, gang)
     known, last_uid = gang.group, gang.last_group_uid
+    owners.update(state, gang)
     spec.update(state, gang)
     if not gang.spec.ours:
         _disown(state, gang)
@@ -39,15 +42,17 @@ def reconcile_members(state: State, gang: Gang) -> None:
     """Update everything that depends on the gang's members. Later steps read what the earlier ones write."""
     attempts.reconcile(state, gang)
     runs.reconcile(state, gang)
-    for replaced in lost_members.inherit(state, gang):
+    for replaced in lost_members.reconcile(state, gang):
         reserve.release(state, replaced.key)
     volume_binding.reconcile(state, gang)
     update_member_ends(state, gang)
     accounts.list_as_running(state, gang)
+    accounts.release_stranded(state, gang)
     next_demand.update(state, gang, volume_binding.wait_of(state, gang))
     lapse.reconcile(state, gang)
     members.reconcile(state, gang)
     age.reconcile(state, gang)
+    stalled.reconcile(state, gang)
     bind_back_off.reconcile(state, gang)
     warn(state, gang)
 
@@ -60,17 +65,24 @@ def next_deadline(state: State, gang: Gang) -> float | None:
         gang.wait and gang.wait.retry_at,
         gang.key in state.resting and state.resting[gang.key].until,
         not gang.pods.traits and gang.history.age.kept_until,
+        gang.stalls_at,
+        accounts.next_release(state, gang),
         min(gang.unwanted).cancel_at if gang.unwanted else None,
     )
-    return min((deadline for deadline in deadlines if deadline and deadline > state.now), default=None)
+    return min((deadline for deadline in deadlines if deadline and state.now < deadline < inf), default=None)
 
 
 def forget_if_over(state: State, gang: Gang) -> bool:
     """Delete the gang if nothing about it needs to be remembered, and return whether it was deleted."""
-    keeps_its_age = gang.history.age.kept_until > state.now and gang.queued_since
-    if gang.pods.standing or gang.key in state.reservations or keeps_its_age or (gang.group and not gang.key.part):
+    is_expected_back = gang.spec.suspension or (gang.history.age.is_kept(state.now) and gang.queued_since)
+    if (
+        gang.pods.standing
+        or gang.key in state.reservations
+        or (is_expected_back and gang.spec.ours)
+        or (gang.group and not gang.key.part)
+    ):
         return False
-    lost_members.leave_lineage(state, gang)
+    owners.forget(state, gang)
     state.forget(gang)
     return True
 
@@ -85,13 +97,14 @@ def _disown(state: State, gang: Gang) -> None:
     if not gang.placed:
         runs.end(state, gang)
     reserve.release(state, gang.key)
+    state.stalled.pop(gang.key, None)
 
 
 def _take_up_group(state: State, gang: Gang, group: PodGroup, is_successor: bool) -> None:
     """Read what we once wrote in the status of a PodGroup that is new to this gang."""
-    evicted = gang.history.evicted.representative
-    # A new PodGroup of the same name is new work, unless a LeaderWorkerSet has re-created its group.
-    if is_successor and not (gang.placed or gang.lineage or (evicted and evicted.traits.stage)):
+    # A new PodGroup of the same name is new work, unless the same workload has re-created it.
+    is_known = (each for each in gang.owners if each.uid is not None or each.replica is not None)
+    if is_successor and not (gang.placed or any(not owners.is_gone(state, each) for each in is_known)):
         gang.history = History()
     saved = group.saved
     if saved.queued_since:

@@ -1,4 +1,4 @@
-"""Rebuilds the state after a restart, from binding records on pods, from status, and from marks on Jobs.
+"""Rebuilds the state after a restart, from binding records on pods, from status, and from marks on workloads.
 
 These are trusted only in the first lists after the start. Users can write most of them, and trusting them later would
 let users forge a gang's past at any time.
@@ -14,18 +14,18 @@ from gangsched.engine.capacity.free import free_now
 from gangsched.engine.capacity.reservation_access import obstacles_now
 from gangsched.engine.claims import volume_binding
 from gangsched.engine.eviction import back_off as eviction_back_off
-from gangsched.engine.eviction import evict, suspension
+from gangsched.engine.eviction import cancel, evict
 from gangsched.engine.gangs import age, lost_members, runs, succeeded_members
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import accounts
 from gangsched.engine.reservation import members, reserve
-from gangsched.engine.state.decisions import Placement, Start
+from gangsched.engine.state.decisions import Placement, Start, Victim
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
 from gangsched.engine.state.gang_records import Attempt, Loss
 from gangsched.engine.state.state import State
-from gangsched.model.commands import EvictionReason
+from gangsched.model.commands import EvictionReason, TrackPods
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import BindingRecord, Pod
 from gangsched.model.queues import DEFAULT_QUEUE
@@ -36,6 +36,7 @@ class Recovery:
     """Takes the place of `reconcile` until every gang in the first lists has been reconciled."""
 
     def __init__(self) -> None:
+        self.is_finished = False
         self._put_off: set[GangKey] = set()
 
     def reconcile(self, state: State, gang: Gang) -> None:
@@ -49,14 +50,44 @@ class Recovery:
             runs.note_minimum_met(gang, gang.spec.minimum)  # Its start has been announced already.
         has_an_age = gang.queued_since is not None
         reconcile.reconcile_members(state, gang)
-        if gang.queued_since is not None and not has_an_age:
-            age.set_queued_since(gang, age.completed_at(gang))
+        if gang.queued_since is not None and not has_an_age and gang.pods.traits:
+            age.set_queued_since(gang, age.recorded(state, gang) or age.completed_at(gang))
         self._reserve_amounts_last(state, gang)
         _restore_preparation(state, gang)
 
+    def finish(self, state: State) -> None:
+        """Complete the evictions that the last process began, so that no gang is left running in part."""
+        self.is_finished = True
+        orders = {uid: (each.cause, each.reason) for each in state.recovered_evictions for uid in each.pods}
+        untouched = (
+            each.pods for each in state.recovered_evictions if all(_is_placed(state, uid) for uid in each.pods)
+        )
+        cancellable = {uid for uids in untouched for uid in uids}
+        state.recovered_evictions = []
+        for key in (key for key in state.suspensions.marked if state.workloads.by_key[key].suspended):
+            for uid in state.workloads.pods_under(key):
+                preempted = state.gang_of[uid].history.evicted.preempted
+                reason = EvictionReason.PRIORITY if preempted else EvictionReason.ROLLBACK
+                orders.setdefault(uid, (preempted or f"{key} was suspended before a restart", reason))
+                cancellable.discard(uid)
+
+        victims: dict[GangKey, Victim] = {}
+        for uid in (uid for uid in orders if _is_placed(state, uid)):
+            gang = state.gang_of[uid]
+            victims.setdefault(gang.key, Victim(gang.key, [], *orders[uid])).pods.append(gang.placed[uid])
+        evict.evict(state, list(victims.values()))
+        for victim in victims.values():
+            gang, uids = state.gangs[victim.gang], [pod.uid for pod in victim.pods]
+            if victim.reason is not EvictionReason.ROLLBACK:
+                evict.restore_preemption(state, gang, gang.history.evicted.preempted or victim.cause)
+                if cancellable.issuperset(uids):
+                    cancel.unless_wanted(state, gang, uids)
+        if staying := tuple(pod for gang in state.gangs.values() for pod in gang.placed.values() if pod.untracked):
+            state.commands.append(TrackPods(staying))
+
     def _reserve_amounts_last(self, state: State, gang: Gang) -> None:
         """Put off a reservation that may be split in any way until those for whole pods have been made."""
-        is_an_amount = state.reservations.get(gang.key, Purpose.MEMBERS_TO_COME) and not gang.spec.stage
+        is_an_amount = state.reservations.get(gang.key, Purpose.MEMBERS_TO_COME) and not gang.spec.is_staged
         if is_an_amount and gang.key not in self._put_off:
             self._put_off.add(gang.key)
             reserve.release(state, gang.key)
@@ -72,6 +103,10 @@ def was_reserved_for(gang: Gang, purpose: Purpose) -> bool:
     if gang.group and gang.group.saved.reserved_for == purpose:
         return True
     return any(pod.reserved and pod.reserved.reason == purpose for pod in gang.pods.members())
+
+
+def _is_placed(state: State, uid: str) -> bool:
+    return uid in state.gang_of and uid in state.gang_of[uid].placed
 
 
 def _recorded_queues(state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:
@@ -112,7 +147,7 @@ def _could_have_started(state: State, name: str, pod: Pod) -> bool:
 def _restore_run(state: State, gang: Gang) -> None:
     spec, records = gang.spec, [pod.binding_record for pod in gang.placed.values() if pod.binding_record]
     # A leader that was bound alone met no minimum.
-    met = (record.minimum for record in records if record.size > 1 or not spec.stage)
+    met = (record.minimum for record in records if record.size > 1 or not spec.is_staged)
     peak = spec.minimum if gang.group and gang.group.saved.degraded else max(met, default=0)
     runs.adopt(state, gang, peak, (spec.runtime or 1) + spec.grace if any(s.backfilled for s in records) else None)
     if gang.successes:
@@ -135,14 +170,6 @@ def _restore_preemption(state: State, gang: Gang) -> None:
         gang.reserved_before = frozenset(each for each in reserve.PLANS if was_reserved_for(gang, each))
     if Purpose.VICTIMS in gang.reserved_before:
         eviction_back_off.note_evictions(gang)
-    job = suspension.whole_job(state, gang) if state.suspended and gang.placed else None
-    if job and job.marked and job.suspended:
-        preempted = gang.history.evicted.preempted
-        cause, reason = (
-            preempted or "its Job was suspended before a restart",
-            EvictionReason.PRIORITY if preempted else EvictionReason.ROLLBACK,
-        )
-        evict.evict(state, gang, list(gang.placed.values()), cause, reason)
 
 
 def _restore_attempt(state: State, gang: Gang) -> None:
@@ -180,7 +207,7 @@ def _restore_losses(state: State, gang: Gang) -> None:
     if (gone := gang.missing()[0] - len(lost)) > 0:
         for node, amounts in members.find_room(state, gang, largest.shape.requests, gone).items():
             lost += [(replace(largest, uid=f"{node}+{number}"), node) for number in range(amounts["pods"])]
-    lost_members.replace_all(gang, (Loss(pod, node, state.now) for pod, node in lost))
+    lost_members.replace_all(gang, (Loss(pod, node, state.now, gang.run.peak) for pod, node in lost))
 
 
 def _restore_preparation(state: State, gang: Gang) -> None:

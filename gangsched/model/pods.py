@@ -66,6 +66,11 @@ class Traits(Struct, frozen=True, cache_hash=True):
     deadline: float | None = None
     grace: float = 30
 
+    @property
+    def controllers(self) -> list[Controller]:
+        """Its own controller, and the workload that its labels name."""
+        return [each for each in (self.controller, self.membership.workload if self.membership else None) if each]
+
 
 class BindingRecord(Struct, frozen=True, gc=False):
     """What we record on a pod when we bind it, to recover from a restart. Users can forge it."""

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from gangsched.model.context import PriorityClass, StatefulSet
+from gangsched.model.context import PriorityClass
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod, Traits
@@ -15,6 +15,7 @@ from gangsched.model.queues import GangQueue, QueueReport
 from gangsched.model.reasons import Purpose, Reason
 from gangsched.model.reports import Report
 from gangsched.model.shapes import Shape
+from gangsched.model.workloads import Workload, WorkloadKey
 
 
 class GangSettings(Struct, frozen=True, gc=False, kw_only=True):
@@ -37,6 +38,8 @@ class GangSettings(Struct, frozen=True, gc=False, kw_only=True):
 class GangView(Struct, frozen=True, gc=False, kw_only=True):
     key: GangKey
     group: PodGroup | None
+    workloads: tuple[Workload, ...]
+    """The known controllers of its pods, from the lowest to the top."""
     ours: bool
     settings: GangSettings
     reported_settings: GangSettings
@@ -186,15 +189,15 @@ class EngineView(Protocol):
     def priority_classes(self) -> Mapping[str, PriorityClass]: ...
 
     @property
-    def stateful_sets(self) -> Mapping[str, StatefulSet]:
-        """The StatefulSets by UID."""
+    def workloads(self) -> Mapping[WorkloadKey, Workload]:
+        """All that are known, at every level."""
 
     def gangs_named(self, namespace: str, name: str) -> tuple[GangKey, ...]:
         """The gangs with this name. There are several only where a CronJob's runs overlap."""
 
     def pods_on(self, node: str) -> tuple[Pod, ...]: ...
 
-    def deadline_of(self, traits: Traits) -> float | None:
+    def deadline_of(self, namespace: str, traits: Traits) -> float | None:
         """The activeDeadlineSeconds of a pod with these traits or of its Job, whichever is sooner."""
 
     def line(self, without: Container[GangKey]) -> tuple[GangKey, ...]:

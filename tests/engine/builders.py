@@ -4,11 +4,12 @@ import itertools
 
 from gangsched.model.groups import Dialect, PodGroup, Settings
 from gangsched.model.nodes import Node
-from gangsched.model.pods import Pod, Traits
+from gangsched.model.pods import LEADER, WORKER, Controller, Membership, Pod, Traits
 from gangsched.model.quantities import freeze
 from gangsched.model.queues import GangQueue
 from gangsched.model.selectors import Requirement
 from gangsched.model.shapes import NodeFilter, PodTerm, Shape
+from gangsched.model.workloads import Template, Workload
 
 GPU = "nvidia.com/gpu"
 HOST = "kubernetes.io/hostname"
@@ -46,6 +47,22 @@ def pod(name, group=None, cpu=1, gpu=0, requests=None, **fields):
     traits = {"group": group, "dialect": dialect, "finite": True, "grace": 0, **take(Traits)}
     traits.setdefault("settings", Settings(**take(Settings)))
     return Pod(f"{name}#{next(_serial)}", fields.pop("namespace", "default"), name, shape, Traits(**traits), **fields)
+
+
+def job(name, size=1, template=None, **fields):
+    """A Job as a workload. `controller(...)` names it on its pods."""
+    templates = (Template("", size, size, template),)
+    return Workload(f"job-{name}", "default", "Job", name, templates, **{"can_suspend": True, **fields})
+
+
+def controller(workload):
+    return Controller(workload.kind, workload.name, workload.uid, backs_off=workload.kind == "Job")
+
+
+def in_replica(size, rank, name="serve", replica=0, topology=None):
+    """What a pod of a LeaderWorkerSet shows."""
+    template, lws = WORKER if rank else LEADER, Controller("LeaderWorkerSet", name, "")
+    return Membership(lws, template, replica, head=not rank, essential=True, size=size, topology=topology)
 
 
 def queue(name, parent=None, guaranteed=None, limit=None, **fields):

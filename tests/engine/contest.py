@@ -3,7 +3,7 @@
 import random
 import re
 
-from gangsched.model.commands import Bind, EvictPods
+from gangsched.model.commands import Bind, EvictPods, SuspendWorkload
 from gangsched.model.pods import Pod
 from tests.engine.builders import node, pod, queue
 from tests.engine.judge import Judge, gang_of
@@ -69,7 +69,9 @@ class Contest(World):
         return {key.name.removeprefix("Pod/") for key in (each.owner for each in self.state.reservations)}
 
     def on_step(self, commands):
-        evictions = [each for each in commands if isinstance(each, EvictPods) and "preempted by" in each.cause]
+        evictions = [
+            each for each in commands if isinstance(each, EvictPods | SuspendWorkload) and "preempted by" in each.cause
+        ]
         if evictions and not self.engine._recovery:
             self._check(evictions)
         super().on_step(commands)

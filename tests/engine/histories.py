@@ -7,9 +7,9 @@ import itertools
 import random
 import sys
 
-from gangsched.model.commands import Bind, EvictPods
+from gangsched.model.commands import Bind, EvictPods, SuspendWorkload
 from gangsched.model.groups import Dialect
-from gangsched.model.pods import Pod, Stage
+from gangsched.model.pods import Pod
 from tests.engine import builders, storage
 from tests.engine.builders import amounts, group, node, pod, queue
 from tests.engine.contest import Contest
@@ -48,9 +48,10 @@ class Everything(StorageWorld):
             self.put(group(name, 1, min_resources=amounts(size * fields["cpu"]), **spec), pod(names[0], name, **fields))
             self.run(rng.choice([1, 40])).put(*(pod(each, name, **fields) for each in names[1:]))
         elif kind < 0.5:
-            stages = [Stage(size, not n, f"default/{name}/0") for n in range(size)]
+            stages = [builders.in_replica(size, n, name) for n in range(size)]
             pods = [
-                pod(n, name, stage=s, dialect=Dialect.VOLCANO, **fields) for n, s in zip(names, stages, strict=True)
+                pod(n, name, membership=s, dialect=Dialect.VOLCANO, **fields)
+                for n, s in zip(names, stages, strict=True)
             ]
             self.put(group(name, 1, dialect=Dialect.VOLCANO, **spec), pods[0]).run(rng.choice([1, 40])).put(*pods[1:])
         else:
@@ -84,7 +85,7 @@ def history(kind, play, seed):
             if isinstance(command, Bind):
                 what = "bind " + " ".join(f"{each.pod.name}>{each.node}" for each in command.bindings)
                 lines.append(f"{self.now - START:.3f} {what}")
-            elif isinstance(command, EvictPods):
+            elif isinstance(command, EvictPods | SuspendWorkload):
                 lines.append(f"{self.now - START:.3f} evict {' '.join(each.name for each in command.pods)}")
             super().carry_out(command)
 

@@ -5,11 +5,11 @@ from msgspec.structs import replace
 from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster, identity
 from gangsched.model.commands import EvictPods
-from gangsched.model.context import Budget, Job
+from gangsched.model.context import Budget
 from gangsched.model.events import BindRefused, Observed, TimePassed
 from gangsched.model.groups import GangKey, PodGroup, Saved
 from gangsched.model.nodes import Node
-from gangsched.model.pods import Controller, Pod
+from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
 from gangsched.model.reports import Report, Unsettled
 from gangsched.model.selectors import matches
@@ -88,8 +88,8 @@ class World(FakeCluster):
 
     def submit_job(self, name, size, **pod):
         """A gang that is one Job."""
-        job = Job(f"job-{name}", "default", name)
-        return self.put(job).submit(name, size, controller=Controller("Job", name, job.uid), **pod)
+        job = builders.job(name, size)
+        return self.put(job).submit(name, size, controller=builders.controller(job), **pod)
 
     def protect(self, name, least_healthy, **labels):
         """A disruption budget, whose status follows its pods."""

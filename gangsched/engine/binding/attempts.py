@@ -37,12 +37,14 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
     if not gang.placed:
         runs.begin(state, gang, attempt.id, decision.backfills)
 
+    is_first_stage = spec.is_staged and gang.missing()[0] > len(members)
+    attempt.minimum = 0 if is_first_stage else spec.minimum
     command, run, bindings = state.command_id(), gang.run, []
     queues, level = (spec.queue,), Level(spec.queue, spec.priority)
     for (pod, node), (following, _) in zip(members, members[1:] + members[:1], strict=True):
         ring = following.uid if attempt.size > 1 else ""
         binding_record = BindingRecord(
-            attempt.id, attempt.size, ring, run.id or "", spec.minimum, spec.queue, bool(run.backfills_for)
+            attempt.id, attempt.size, ring, run.id or "", attempt.minimum, spec.queue, bool(run.backfills_for)
         )
         attempt.in_flight[pod.uid] = binding = Binding(command, pod, node, binding_record)
         bindings.append(binding)
@@ -50,7 +52,6 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
         current = gang.waiting[pod.uid]
         state.ledger.charge(AssignedPod(current, node, state.now, queues, level))
         refile(state, gang, current, Standing.PLACED)
-    attempt.minimum = 0 if spec.stage and gang.missing()[0] else spec.minimum
     update_member_ends(state, gang)
     accounts.note_start(state, gang)
     dry_run_first = gang.history.bind_back_off is not None and len(bindings) > 1 and not demand.partial

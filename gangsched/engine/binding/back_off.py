@@ -40,7 +40,7 @@ def take_over(state: State, gang: Gang, reason: Reason, message: str) -> None:
 
 def reconcile(state: State, gang: Gang) -> None:
     """End the back-off once the gang has no pods left to bind."""
-    is_gone = not gang.pods.traits and state.now >= gang.history.age.kept_until
+    is_gone = not gang.pods.traits and not gang.history.age.is_kept(state.now)
     if is_gone or (gang.demand is None and not gang.attempt):
         gang.history.bind_back_off = None
 

@@ -6,6 +6,7 @@ or whose minimum was raised, is left running.
 
 from gangsched.engine.binding import back_off as bind_back_off
 from gangsched.engine.eviction import evict
+from gangsched.engine.state.decisions import Victim
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
 from gangsched.model.commands import EvictionReason
@@ -17,6 +18,6 @@ from gangsched.model.times import format_duration
 def roll_back(state: State, gang: Gang, members: list[Pod], refusal: str | None) -> None:
     cause = f"not all members could be bound within {format_duration(gang.spec.timeout)}"
     cause += f" ({refusal})" if refusal else ""
-    how = evict.evict(state, gang, members, cause, EvictionReason.ROLLBACK)
+    [how] = evict.evict(state, [Victim(gang.key, members, cause, EvictionReason.ROLLBACK)])
     gang.events.add(Reason.BIND_FAILED, f"{cause}; {how}", warning=True)
     bind_back_off.note_failure(state, gang, f"{cause}, so the {len(members)} that were bound had to go")

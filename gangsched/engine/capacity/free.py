@@ -35,6 +35,9 @@ class Free(NamedTuple):
             return cap
         return placer.solve(self.room, self.gone, bias, limits.allowance(self.caps, placer.demand))
 
+    def avoiding(self, nodes: Mask) -> "Free":
+        return self._replace(room={name: np.where(nodes, 0, array) for name, array in self.room.items()})
+
     def without(self, state: State, gone: Mask) -> "Free":
         """What will be free once these pods have left."""
         room = state.assigned.freed(gone, list(self.room))
@@ -66,7 +69,7 @@ def room_now(state: State, gang: Gang, resources: list[str], obstacles: Obstacle
     for reservation in obstacles.closed:
         _subtract(room, reservation.on(nodes))
     # What is reserved for this gang stays its own, even on a node that a later gang has reserved too.
-    kept = [own.on(nodes)] if (own := _firm(state, gang)) else []
+    kept = [each.on(nodes) for each in obstacles.own if each.is_firm]
     floors = [(name, each.rows, np.minimum(room[name][each.rows], each[name])) for each in kept for name in resources]
     for reservation in obstacles.spare:
         _leave_the_spare(state, room, reservation)
@@ -76,7 +79,7 @@ def room_now(state: State, gang: Gang, resources: list[str], obstacles: Obstacle
 
 
 def quota_now(state: State, gang: Gang, resources: list[str], obstacles: Obstacles) -> list[Cap]:
-    reserved = obstacles.closed if _firm(state, gang) else obstacles.in_the_way
+    reserved = obstacles.closed if any(each.is_firm for each in obstacles.own) else obstacles.in_the_way
     return limits.limits(state, gang, resources, reserved, spare=True)
 
 

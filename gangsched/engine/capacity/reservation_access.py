@@ -33,7 +33,7 @@ def access(state: State, gang: Gang, reservation: Reservation, gone_by: float, a
 
     With `as_borrower`, the gang is treated as if no guarantee covered it.
     """
-    if reservation.owner == gang.key:
+    if reservation.owner == gang.key or _is_for_its_stage(state, gang, reservation):
         return Access.OWN
     if reservation.is_firm:
         return Access.SPARE if _is_served_later(state, gang, reservation) else Access.NONE
@@ -51,10 +51,13 @@ class Obstacles:
         self.spare: list[Reservation] = []
         self.backfillable: list[Reservation] = []
         self.yielding: list[Reservation] = []
+        self.own: list[Reservation] = []
         self.in_the_way: list[Reservation] = []
         """The reservations that take room from the gang, which are those in `closed` and in `spare`."""
         for reservation in state.reservations:
             match access(state, gang, reservation, gone_by, as_borrower):
+                case Access.OWN:
+                    self.own.append(reservation)
                 case Access.NONE:
                     self.closed.append(reservation)
                     self.in_the_way.append(reservation)
@@ -85,6 +88,14 @@ class Obstacles:
 def obstacles_now(state: State, gang: Gang) -> Obstacles:
     """The obstacles to a start right now, when the gang's run time may allow it to backfill."""
     return Obstacles(state, gang, backfill.gone_by(state, gang) if state.starving else inf)
+
+
+def _is_for_its_stage(state: State, gang: Gang, reservation: Reservation) -> bool:
+    """Whether another gang of the same workload has reserved this room for members to come, such as these."""
+    if reservation.purpose is not Purpose.MEMBERS_TO_COME or not (owners := state.gangs[reservation.owner].owners):
+        return False
+    tops = (state.workloads.top(gang.key.namespace, traits) for traits in gang.pods.traits)
+    return any(top and top.uid == each.uid and each.replica is None for top in tops for each in owners)
 
 
 def _is_served_later(state: State, gang: Gang, reservation: Reservation) -> bool:

@@ -23,6 +23,11 @@ def abandon(state: State, preemption: Reservation) -> None:
             state.mark_dirty(victim)
 
 
+def unless_wanted(state: State, victim: Gang, uids: list[str]) -> None:
+    """These evictions were ordered before a restart. They are cancelled unless some preemptor soon waits for them."""
+    victim.unwanted += (UnwantedEviction(state.now + _TIME_TO_EVICT, uids),)
+
+
 def reconcile(state: State, victim: Gang) -> None:
     """Cancel the evictions that are due for it, unless one has happened or another preemptor waits for the pods."""
     if not victim.unwanted or not (due := [each.uids for each in victim.unwanted if each.cancel_at <= state.now]):

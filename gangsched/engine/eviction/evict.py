@@ -1,6 +1,8 @@
 """Takes members off their nodes, whatever the cause: preemption, reclaim, an overrun or a rollback."""
 
-from gangsched.engine.eviction import suspension
+from collections.abc import Sequence
+
+from gangsched.engine.eviction import harm, suspension
 from gangsched.engine.gangs import age
 from gangsched.engine.gangs.expected_ends import update_pod_end
 from gangsched.engine.gangs.membership import put_pod, refile
@@ -9,42 +11,48 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
 from gangsched.engine.state.gang_records import Evicted
 from gangsched.engine.state.state import State
-from gangsched.model.commands import EvictionReason, EvictPods
+from gangsched.model.commands import EvictionReason, EvictPods, SuspendWorkload
+from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
+from gangsched.model.text import listed
+from gangsched.model.workloads import Workload, WorkloadKey
 
 _TIME_TO_RETURN = 660
 """How long a gang keeps its age after we evict its members: a Job's longest back-off, plus a minute."""
 
 
-def evict(
-    state: State, gang: Gang, pods: list[Pod], cause: str, reason: EvictionReason, going: frozenset[str] = frozenset()
-) -> str:
-    """Order the eviction of these pods, and return a description of it for an event.
+def evict(state: State, victims: Sequence[Victim]) -> list[str]:
+    """Order all these pods to go in one step, and return for each victim how they go, for an event.
 
-    The pods stop being members at once, but stay charged until they are gone. `going` has the UIDs of all pods that are
-    evicted together, since several gangs may make up one Job.
+    The pods stop being members at once, but stay charged until they are gone. A workload that loses all its members is
+    suspended where that is possible, even if they are in several gangs.
     """
-    pods = [gang.placed[pod.uid] for pod in pods]
-    job = suspension.whole_job(state, gang, going) if len(pods) == len(gang.placed) else None
-    gang.history.evicted = gang.history.evicted._replace(
-        representative=min(pods, key=lambda pod: (pod.created, pod.name))
-    )
-    for pod in pods:
-        update_pod_end(state, state.assigned[pod.uid], evicting=True)
-        refile(state, gang, pod, Standing.LEAVING)
-    if not gang.placed:
-        age.keep_until(gang, state.now + gang.spec.grace + _TIME_TO_RETURN)
-    state.commands.append(EvictPods(gang.key, tuple(pods), cause, job, reason))
-    if job:
-        return f"Job {job.name} is suspended until its pods are gone, and then waits again"
-    return f"evicting {len(pods)} of its pods, which may fail their workload"
+    going = {pod.uid: state.gangs[victim.gang].placed[pod.uid] for victim in victims for pod in victim.pods}
+    whole = {each.gang for each in victims if len(each.pods) == len(state.gangs[each.gang].placed)}
+    tops = {uid: state.workloads.top(pod.namespace, pod.traits) for uid, pod in going.items()}
+    by_workload: dict[WorkloadKey, list[Pod]] = {}
+    for uid, top in tops.items():
+        if top:
+            by_workload.setdefault(top.key, []).append(going[uid])
+    suspended = {key: pods for key, pods in by_workload.items() if _goes_by_suspension(state, key, whole)}
+
+    descriptions, unordered = [], dict(suspended)
+    for victim in victims:
+        gang, pods = state.gangs[victim.gang], [going[pod.uid] for pod in victim.pods]
+        own = {top.key: top for pod in pods if (top := tops[pod.uid]) and top.key in suspended}
+        for key in [key for key in own if key in unordered]:
+            suspension.order(state, gang, own[key], unordered.pop(key), victim.cause, victim.reason)
+        evicted = [pod for pod in pods if not (top := tops[pod.uid]) or top.key not in own]
+        if evicted:
+            state.commands.append(EvictPods(gang.key, tuple(evicted), victim.cause, victim.reason))
+        descriptions.append(_describe(state, list(own.values()), evicted, is_surplus=gang.key not in whole))
+        _take_out(state, gang, pods)
+    return descriptions
 
 
 def preempt(state: State, victims: tuple[Victim, ...]) -> None:
-    going = frozenset(pod.uid for victim in victims for pod in victim.pods)
-    for victim in victims:
-        gang = state.gangs[victim.gang]
-        preempted = f"{victim.cause}; {evict(state, gang, victim.pods, victim.cause, victim.reason, going)}"
+    for victim, how in zip(victims, evict(state, victims), strict=True):
+        gang, preempted = state.gangs[victim.gang], f"{victim.cause}; {how}"
         overran = gang.history.evicted.overran or victim.reason is EvictionReason.OVERRUN
         gang.history.evicted = gang.history.evicted._replace(preempted=preempted, overran=overran)
         gang.events.add("Preempted", preempted, warning=True)
@@ -59,7 +67,7 @@ def undo(state: State, gang: Gang, uids: list[str]) -> None:
         put_pod(state, assigned.pod)
 
 
-def is_wanted(state: State, command: EvictPods) -> bool:
+def is_wanted(state: State, command: EvictPods | SuspendWorkload) -> bool:
     pods = (state.assigned.get(pod.uid) for pod in command.pods)
     return any(each and each.evicting and not each.pod.deleted for each in pods)
 
@@ -72,3 +80,36 @@ def restore_preemption(state: State, gang: Gang, preempted: str) -> None:
 
 def note_start(gang: Gang) -> None:
     gang.history.evicted = Evicted(overran=gang.history.evicted.overran)
+
+
+def _goes_by_suspension(state: State, key: WorkloadKey, whole: set[GangKey]) -> bool:
+    """A suspension takes all the workload's pods, so each must be in a gang that goes whole, or be gone already."""
+    top = state.workloads.by_key[key]
+    if top.marked and top.suspended:
+        return True
+    gangs = ((uid, state.gang_of[uid]) for uid in state.workloads.pods_under(key))
+    return harm.suspends(state, top) and all(
+        gang.key in whole or gang.pods.standing[uid] >= Standing.LEAVING for uid, gang in gangs
+    )
+
+
+def _take_out(state: State, gang: Gang, pods: list[Pod]) -> None:
+    oldest = min(pods, key=lambda pod: (pod.created, pod.name))
+    gang.history.evicted = gang.history.evicted._replace(representative=oldest)
+    for pod in pods:
+        update_pod_end(state, state.assigned[pod.uid], evicting=True)
+        refile(state, gang, pod, Standing.LEAVING)
+    if not gang.placed:
+        age.keep_until(gang, state.now + gang.spec.grace + _TIME_TO_RETURN)
+
+
+def _describe(state: State, suspended: list[Workload], evicted: list[Pod], is_surplus: bool) -> str:
+    parts = []
+    if suspended:
+        cost = "" if all(each.survives_suspension for each in suspended) else ", which costs it a retry"
+        names = listed([str(each.key) for each in suspended])
+        parts.append(f"{names} is suspended until its pods are gone, and then waits again{cost}")
+    if evicted:
+        harms = any(harm.eviction_harms(state, pod, is_surplus) for pod in evicted)
+        parts.append(f"evicting {len(evicted)} of its pods{', which may fail their workload' * harms}")
+    return "; ".join(parts)

@@ -1,41 +1,148 @@
-"""Evicting its pods fails a Job with default settings for good. So a gang that is one whole Job goes by suspension.
+"""A whole workload goes by being suspended at its top, since evicting its pods could fail it.
 
-The Job is resumed once its pods are gone. The mark on the Job is the only record, so a crash loses nothing.
+It is resumed once its pods are gone. If its deadline would then run while it waits, it stays suspended until its room
+is reserved. Our mark on the workload is the only record, so a crash loses nothing. Where a suspension is refused,
+undone or has no effect, the pods are evicted after all.
 """
 
+from collections.abc import Iterable
+
+from gangsched.engine.gangs import owners
 from gangsched.engine.state.gang import Gang
-from gangsched.engine.state.gang_pods import Standing
+from gangsched.engine.state.gang_records import Suspension
 from gangsched.engine.state.state import State
-from gangsched.model.commands import ResumeJob
-from gangsched.model.context import Job
+from gangsched.engine.state.workloads import Ordered, Suspended
+from gangsched.model.commands import EvictionReason, EvictPods, ResumeWorkload, SuspendWorkload
+from gangsched.model.groups import GangKey
+from gangsched.model.pods import Pod
+from gangsched.model.workloads import Workload, WorkloadKey
+
+_TIME_TO_ACT = 30
+"""For a controller to begin removing the pods of a suspended workload."""
 
 
-def whole_job(state: State, gang: Gang, going: frozenset[str] = frozenset()) -> Job | None:
-    """The Job that has no member left if this gang and the pods in `going` go."""
-    controllers = {traits.controller for traits in gang.pods.traits}
-    if len(controllers) != 1 or not (controller := controllers.pop()) or not (job := state.jobs.get(controller.uid)):
-        return None
-    if job.suspended and not job.marked:
-        return None  # Its owner has just suspended it, so we must not resume it.
-    others = (uid for uid in state.controlled[job.uid] if uid not in going and state.gang_of[uid] is not gang)
-    return job if all(state.gang_of[uid].pods.standing[uid] >= Standing.LEAVING for uid in others) else None
+def order(state: State, gang: Gang, top: Workload, pods: list[Pod], cause: str, reason: EvictionReason) -> None:
+    command = SuspendWorkload(state.command_id(), gang.key, top, tuple(pods), cause, reason, gang.queued_since)
+    state.suspensions.ordered[top.key] = Ordered(command.id, state.now, cause, reason)
+    state.commands.append(command)
 
 
-def resume_jobs(state: State) -> None:
-    for job in list(state.suspended.values()):
-        if (due := resumes_at(state, job)) is not None and due <= state.now:
-            del state.suspended[job.uid]
-            state.commands.append(ResumeJob(job))
+def note_refusal(state: State, command: int, why: str) -> None:
+    for key in [key for key, each in state.suspensions.ordered.items() if each.command == command]:
+        state.suspensions.failed.add(key)
+        _evict_instead(state, key, f"could not be suspended ({why})")
 
 
-def resumes_at(state: State, job: Job) -> float | None:
+def note_workload(state: State, old: Workload | None, new: Workload | None, key: WorkloadKey) -> None:
+    ours = state.suspensions
+    if new is None or (old and old.uid != new.uid):
+        ours.failed.discard(key)
+        ours.marked.pop(key, None)
+        if key in ours.ordered:
+            _evict_instead(state, key, "is gone")
+    if new is None:
+        return
+    was_suspended = old is not None and old.marked and old.suspended and ours.marked.get(key) is Suspended.DRAINING
+    if not new.suspended and (new.marked or was_suspended) and ours.marked.get(key) is not Suspended.RESUMING:
+        ours.failed.add(key)
+        if key in ours.ordered:
+            _evict_instead(state, key, "was resumed by somebody else")
+    if new.marked:
+        ours.marked.setdefault(key, Suspended.DRAINING)
+    else:
+        ours.marked.pop(key, None)
+
+
+def advance(state: State) -> None:
+    """Act on the suspensions whose pods have gone, or have stayed too long."""
+    ours = state.suspensions
+    for key, ordered in list(ours.ordered.items()):
+        if not any(True for _ in _staying(state, key)):
+            del ours.ordered[key]
+            _mark_gangs_dirty(state, key)
+        elif state.now >= ordered.at + _TIME_TO_ACT:
+            _evict_instead(state, key, "was suspended, but its pods have stayed")
+    for key in list(ours.marked):
+        if (due := _drained_at(state, key)) is not None and due <= state.now:
+            if _waits_suspended(state, key):
+                ours.marked[key] = Suspended.PARKED
+                _mark_gangs_dirty(state, key)
+            else:
+                _resume(state, key)
+
+
+def resume_parked(state: State, gang: Gang) -> None:
+    if gang.spec.suspension is Suspension.PARKED:
+        for top in owners.tops(state, gang):
+            if state.suspensions.marked.get(top.key) is Suspended.PARKED:
+                _resume(state, top.key)
+
+
+def next_deadline(state: State) -> float | None:
+    ours = state.suspensions
+    times = (
+        *(each.at + _TIME_TO_ACT for each in ours.ordered.values()),
+        *(_drained_at(state, key) for key in ours.marked),
+    )
+    return min((each for each in times if each is not None), default=None)
+
+
+def _resume(state: State, key: WorkloadKey) -> None:
+    state.suspensions.marked[key] = Suspended.RESUMING
+    state.commands.append(ResumeWorkload(state.workloads.by_key[key]))
+    _mark_gangs_dirty(state, key)
+
+
+def _drained_at(state: State, key: WorkloadKey) -> float | None:
     """At once if its pods are gone. One that is stuck terminating, as on a dead node, delays it only by a timeout."""
+    top = state.workloads.by_key[key]
+    stage = state.suspensions.marked[key]
+    if stage is not Suspended.DRAINING and (top.suspended or stage is Suspended.RESUMING):
+        return None
     due = 0.0
-    for uid in state.controlled.get(job.uid, ()) if job.suspended else ():
+    for uid in state.workloads.pods_under(key) if top.suspended else ():
         gang = state.gang_of[uid]
-        pod = gang.pods.get(uid)
-        if not pod.finished:
+        if not (pod := gang.pods.get(uid)).finished:
             if pod.deleted is None:
                 return None
             due = max(due, pod.deleted + gang.spec.timeout)
     return due
+
+
+def _waits_suspended(state: State, key: WorkloadKey) -> bool:
+    """Whether a deadline would run if it were resumed, and it has a gang that can wait by its templates."""
+    workloads = state.workloads
+    if not workloads.by_key[key].suspended or not any(
+        workloads.by_key[each].deadline for each in workloads.downward(key)
+    ):
+        return False
+    gangs = [state.gangs[each] for each in workloads.gangs_of(key)]
+    templates = [
+        part.template for gang in gangs if gang.spec.ours for part in owners.parts(state, gang, ()) if part.is_own
+    ]
+    return bool(templates) and all(each.pod for each in templates)
+
+
+def _staying(state: State, key: WorkloadKey) -> Iterable[Pod]:
+    """The pods that were ordered to go, and have not begun to."""
+    assigned = (state.assigned.get(uid) for uid in state.workloads.pods_under(key))
+    return (each.pod for each in assigned if each and each.evicting and not each.pod.deleted)
+
+
+def _evict_instead(state: State, key: WorkloadKey, what_happened: str) -> None:
+    ordered = state.suspensions.ordered.pop(key)
+    by_gang: dict[GangKey, dict[str, Pod]] = {}
+    for pod in _staying(state, key):
+        by_gang.setdefault(state.gang_of[pod.uid].key, {})[pod.uid] = pod
+    for gang, pods in by_gang.items():
+        state.commands.append(EvictPods(gang, tuple(pods.values()), ordered.cause, ordered.reason, is_fallback=True))
+        state.gangs[gang].events.add(
+            "SuspensionFailed", f"{key} {what_happened}, so its pods are evicted", warning=True
+        )
+        state.mark_dirty(state.gangs[gang])
+    _mark_gangs_dirty(state, key)
+
+
+def _mark_gangs_dirty(state: State, key: WorkloadKey) -> None:
+    for each in state.workloads.gangs_of(key):
+        state.mark_dirty(state.gangs[each])

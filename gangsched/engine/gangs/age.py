@@ -1,5 +1,6 @@
 """A gang's age is its place in line. It counts from when the gang first had its minimum of members."""
 
+from gangsched.engine.gangs import owners
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
@@ -7,14 +8,28 @@ from gangsched.engine.state.state import State
 
 def reconcile(state: State, gang: Gang) -> None:
     """Set the gang's age once it can be tried or runs, and clear it once its members are gone for good."""
-    age = gang.history.age
+    age, is_suspended = gang.history.age, gang.spec.suspension is not None
+    if age.is_suspended != is_suspended:
+        # After a resumption its pods are expected back, unless the workload's own record of its age will do.
+        returns = owners.members_wanted(state, gang) and age.queued_since != recorded(state, gang)
+        kept_until = max(age.kept_until, state.now + gang.spec.timeout) if returns else age.kept_until
+        gang.history.age = age = age._replace(is_suspended=is_suspended, kept_until=kept_until)
     if not gang.pods.traits:
-        if state.now >= age.kept_until:
-            set_queued_since(gang, None)
+        set_queued_since(gang, (age.queued_since or recorded(state, gang)) if age.is_kept(state.now) else None)
     elif age.queued_since is None and (isinstance(gang.demand, Demand) or gang.placed):
         # The pods' own times survive a restart, but are whole seconds. Our clock orders gangs within that second.
         completed = completed_at(gang)
-        set_queued_since(gang, round(min(max(state.now, completed), completed + 0.999), 3))
+        set_queued_since(gang, recorded(state, gang) or round(min(max(state.now, completed), completed + 0.999), 3))
+
+
+def recorded(state: State, gang: Gang) -> float | None:
+    """The age that we wrote on its workload when we suspended that. Users can forge it, but not beyond its creation."""
+    tops = owners.tops(state, gang)
+    if not gang.owners:
+        # A pod that is a gang by itself has the age of its workload, unless that runs a long series of them.
+        found = (state.workloads.top(gang.key.namespace, traits) for traits in gang.pods.traits)
+        tops = [each for each in found if each and not each.replaced_successes]
+    return min((min(max(top.queued_since, top.created), state.now) for top in tops if top.queued_since), default=None)
 
 
 def completed_at(gang: Gang) -> float:
@@ -23,7 +38,8 @@ def completed_at(gang: Gang) -> float:
 
 
 def set_queued_since(gang: Gang, since: float | None) -> None:
-    gang.history.age = gang.history.age._replace(queued_since=since)
+    if since != gang.queued_since:
+        gang.history.age = gang.history.age._replace(queued_since=since)
 
 
 def keep_until(gang: Gang, until: float) -> None:

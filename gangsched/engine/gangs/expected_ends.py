@@ -1,6 +1,6 @@
 """Works out when assigned pods are expected to end. It uses only declared run times and deadlines, never a guess."""
 
-from gangsched.engine.gangs.spec import deadline_of
+from gangsched.engine.gangs.workload_spec import deadline_at, deadline_of
 from gangsched.engine.state.assigned_pods import NEVER, SOME_TIME, AssignedPod
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Timing
@@ -10,7 +10,7 @@ from gangsched.engine.state.state import State
 def update_member_ends(state: State, gang: Gang) -> None:
     """Update the expected ends of a gang's placed members, if the members or their run time have changed."""
     spec = gang.spec
-    timing = Timing(gang.pods.placings, spec.runtime, spec.declared, spec.orphaned, gang.run.started)
+    timing = Timing(gang.pods.placings, spec.runtime, spec.declared, spec.orphaned, gang.run.started, spec.ends_by)
     if timing == gang.timing:
         return
     # The ends of pods that we have just started cannot help a waiting gang, so they requeue none.
@@ -39,6 +39,10 @@ def update_pod_end(state: State, assigned: AssignedPod, evicting: bool) -> None:
 
 def _ends(state: State, assigned: AssignedPod, declared: float | None, may_end: bool) -> float:
     traits = assigned.pod.traits
-    if deadline := deadline_of(state, traits):
-        return min(assigned.since + deadline, declared or SOME_TIME)
+    if deadline := deadline_of(state, assigned.pod.namespace, traits):
+        return min(
+            assigned.since + deadline,
+            deadline_at(state, assigned.pod.namespace, traits) or SOME_TIME,
+            declared or SOME_TIME,
+        )
     return declared or (SOME_TIME if traits.finite and may_end else NEVER)

@@ -1,28 +1,28 @@
 """Tracks each pod: which gang it belongs to, its standing there, and whether the ledger charges it."""
 
-import re
-
-from gangsched.engine.gangs import lost_members, succeeded_members
+from gangsched.engine.gangs import lost_members, rejections, succeeded_members
 from gangsched.engine.gangs.expected_ends import update_pod_end
+from gangsched.engine.gangs.gang_key import gang_key
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
-from gangsched.engine.state.indexes import discard
 from gangsched.engine.state.state import State
-from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 
-_NAMED_BY_A_CRONJOB = re.compile(r".*-\d{8}")
 
-
-def put_pod(state: State, pod: Pod) -> None:
+def put_pod(state: State, pod: Pod, regroups: bool = False) -> None:
     """Apply a new or changed pod to the ledger and to its gang."""
-    assigned = _account(state, pod)
     gang = state.gang_of.get(pod.uid)
-    in_flight = gang and gang.attempt and pod.uid in gang.attempt.in_flight
-    # A pod that is relabelled in mid-bind stays with the attempt that awaits its answer.
-    key = gang.key if gang and in_flight else gang_key(state, pod)
+    old = gang.pods.get(pod.uid) if gang else None
+    if pod.rejected and not (old and old.rejected) and state.is_ours(pod.traits.scheduler):
+        rejections.note(state, pod)
+    assigned = _account(state, pod)
+    # A pod stays in its gang when its workload is deleted. One that is relabelled in mid-bind stays with its attempt.
+    stays = (old and old.traits == pod.traits and not regroups) or (
+        gang and gang.attempt and pod.uid in gang.attempt.in_flight
+    )
+    key = gang.key if gang and stays else gang_key(state, pod)
     standing = _standing(state, pod, assigned)
     if gang and gang.key == key:
         refile(state, gang, pod, standing)
@@ -34,10 +34,19 @@ def put_pod(state: State, pod: Pod) -> None:
         _join(state, gang, pod, standing)
 
 
+def regroup(state: State, uid: str) -> None:
+    """The pod's workload has been seen or has changed, so it may belong to another gang now."""
+    gang = state.gang_of[uid]
+    state.mark_dirty(gang)
+    put_pod(state, gang.pods.get(uid), regroups=True)
+
+
 def remove_pod(state: State, uid: str) -> None:
     if gang := state.gang_of.get(uid):
         if gang.pods.standing[uid] is Standing.PLACED:
             lost_members.note(state, gang, uid)
+        if uid in state.assigned:
+            lost_members.note_gone(state, gang, uid)
         _leave(state, gang, uid)
     if assigned := state.assigned.get(uid):
         state.ledger.release(assigned)
@@ -56,43 +65,19 @@ def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
             if standing is Standing.WAITING or old.reserved != pod.reserved:
                 state.unreported[gang.key] = None
             return
-        if standing is Standing.PLACED and old.shape == pod.shape and not (gang.spec.min_resources or gang.spec.stage):
+        if standing is Standing.PLACED and old.shape == pod.shape and gang.key not in state.reservations:
             state.unreported[gang.key] = None
             return
     else:
         if was is Standing.PLACED and standing in (Standing.LEAVING, Standing.FAILED):
             lost_members.note(state, gang, pod.uid)
         # A pod that exits cleanly because it is being deleted has not done its work.
-        if standing is Standing.SUCCEEDED and was < Standing.LEAVING:
+        if standing is Standing.SUCCEEDED and was < Standing.LEAVING and not _is_replaced(state, pod):
             succeeded_members.note(gang, pod)
         _disown(state, old, keeps_level=standing is Standing.PLACED)
         gang.pods.unfile(pod.uid)
         _file(state, gang, pod, standing)
     state.mark_dirty(gang)
-
-
-def gang_key(state: State, pod: Pod) -> GangKey | None:
-    """The gang to which the pod belongs, or None for another scheduler's pod that is in no gang."""
-    traits, controller = pod.traits, pod.traits.controller
-    if traits.group:
-        return GangKey(pod.namespace, traits.group, controller.uid if controller and _is_one_run(state, pod) else "")
-    if traits.settings.min_member and traits.stage:
-        return GangKey(pod.namespace, f"LeaderWorkerSet/{traits.stage.lineage.partition('/')[2]}")
-    if traits.settings.min_member and controller:
-        part = "" if controller.kind == "Deployment" else controller.uid
-        return GangKey(pod.namespace, f"{controller.kind}/{controller.name}", part)
-    return GangKey(pod.namespace, f"Pod/{pod.name}", pod.uid) if state.is_ours(traits.scheduler) else None
-
-
-def _is_one_run(state: State, pod: Pod) -> bool:
-    """Whether the pod's controller is a CronJob's Job. Until that Job is seen, its name has to tell."""
-    controller = pod.traits.controller
-    if controller is None or controller.kind != "Job":
-        return False
-    if job := state.jobs.get(controller.uid):
-        return job.periodic
-    gang = state.gang_of.get(pod.uid)
-    return bool(gang.key.part if gang else _NAMED_BY_A_CRONJOB.fullmatch(controller.name))
 
 
 def _account(state: State, pod: Pod) -> AssignedPod | None:
@@ -109,8 +94,14 @@ def _account(state: State, pod: Pod) -> AssignedPod | None:
             update_pod_end(state, assigned, assigned.evicting)
     elif node is None:
         gang = state.gang_of.get(pod.uid)
-        if gang and gang.pods.standing[pod.uid] is Standing.PLACED and pod.phase == "Failed":
+        if (
+            gang
+            and gang.pods.standing[pod.uid] is Standing.PLACED
+            and (pod.phase == "Failed" or _is_replaced(state, pod))
+        ):
             lost_members.note(state, gang, pod.uid)
+        if gang:
+            lost_members.note_gone(state, gang, pod.uid)
         ledger.release(assigned)
         return None
     else:
@@ -123,6 +114,15 @@ def _account(state: State, pod: Pod) -> AssignedPod | None:
         if pod.deleted != old.deleted or (old.traits != pod.traits and pod.uid not in state.gang_of):
             update_pod_end(state, assigned, assigned.evicting)
     return assigned
+
+
+def _is_replaced(state: State, pod: Pod) -> bool:
+    """Whether the pod is meant to run for ever, so that exiting with 0, as at a node's shutdown, is a loss."""
+    if not pod.finished or not pod.traits.controller:
+        return False
+    return not pod.traits.finite or any(
+        each.replaces_all_successes for each in state.workloads.chain(pod.namespace, pod.traits)
+    )
 
 
 def _standing(state: State, pod: Pod, assigned: AssignedPod | None) -> Standing:
@@ -138,7 +138,7 @@ def _standing(state: State, pod: Pod, assigned: AssignedPod | None) -> Standing:
 
 
 def _join(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
-    if standing is Standing.SUCCEEDED:
+    if standing is Standing.SUCCEEDED and not _is_replaced(state, pod):
         succeeded_members.note(gang, pod)
     _file(state, gang, pod, standing)
     state.mark_dirty(gang)
@@ -148,8 +148,8 @@ def _file(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
     gang.pods.file(pod, standing)
     if pod.mounts:
         state.storage.add_member(pod)
-    if pod.traits.controller:
-        state.controlled.setdefault(pod.traits.controller.uid, {})[pod.uid] = None
+    if pod.traits.controller or pod.traits.membership:
+        state.workloads.add_pod(pod)
 
 
 def _disown(state: State, pod: Pod, keeps_level: bool = False) -> None:
@@ -157,8 +157,8 @@ def _disown(state: State, pod: Pod, keeps_level: bool = False) -> None:
         state.assigned.set_level(state.assigned[pod.uid], None)
     if pod.mounts:
         state.storage.remove_member(pod)
-    if pod.traits.controller:
-        discard(state.controlled, pod.traits.controller.uid, pod.uid)
+    if pod.traits.controller or pod.traits.membership:
+        state.workloads.remove_pod(pod)
 
 
 def _leave(state: State, gang: Gang, uid: str) -> None:

@@ -2,18 +2,22 @@
 
 from collections import Counter
 
-from gangsched.engine.gangs import staged_gangs
+from gangsched.engine.gangs import owners, staged_gangs, stand_ins
+from gangsched.engine.gangs.gang_key import SINGLE_POD
 from gangsched.engine.state.causes import Wait, blocked
 from gangsched.engine.state.changes import Change
-from gangsched.engine.state.demand import Demand, Tier, in_binding_order
+from gangsched.engine.state.demand import TO_COME, Demand, Tier, in_binding_order
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
+from gangsched.engine.state.gang_records import Suspension
 from gangsched.engine.state.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts
 from gangsched.model.reasons import Reason
+from gangsched.model.text import listed
 
 _MOST_REFUSALS = 4
+_MOST_ROLES_NAMED = 3
 
 
 def update(state: State, gang: Gang, preparing: Wait | None) -> None:
@@ -33,27 +37,32 @@ def _demand_of(state: State, gang: Gang) -> Demand | Wait | None:
     total, roles = gang.missing()
     if not total and not gang.waiting:
         return None
+    if total and spec.suspension in (Suspension.BY_ITS_USER, Suspension.BY_US):
+        return _suspended(state, gang)
     if spec.why_blocked:
         return spec.why_blocked
-    leader = staged_gangs.lone_leader(gang, total)
-    if not leader and not _suffice(gang.waiting, total, roles):
-        return _incomplete(state, gang, total, roles)
+    to_come, real, roles = stand_ins.for_start(state, gang, total, roles)
+    if not _suffice(gang.waiting, real, roles) or not (gang.waiting or to_come):
+        return _incomplete(state, gang, *gang.missing())
+    if wait := next(
+        filter(None, (why_pod_is_blocked(state, pod) for pod in {p.uid: p for p in to_come}.values())), None
+    ):
+        return wait
 
     blocked_pods = {uid: wait for uid, pod in gang.waiting.items() if (wait := why_pod_is_blocked(state, pod))}
     usable = (
         {uid: pod for uid, pod in gang.waiting.items() if uid not in blocked_pods} if blocked_pods else gang.waiting
     )
-    if blocked_pods and not (leader.uid in usable if leader else usable and _suffice(usable, total, roles)):
+    if blocked_pods and not (usable and _suffice(usable, real, roles)):
         return blocked_pods[in_binding_order(gang.waiting[uid] for uid in blocked_pods)[0].uid]
 
     pods = in_binding_order(usable.values())
     tier = Tier.MINIMUM
     rest: Amounts = ()
-    if leader:
-        pods, roles = staged_gangs.with_stand_ins(state, gang, leader)
-        total = len(pods)
-    elif total and spec.min_resources and not spec.stage:
-        pods, rest = staged_gangs.first_member(gang, pods, roles)
+    if to_come:
+        pods, roles, total = pods + to_come, roles | {TO_COME: len(to_come)}, real + len(to_come)
+    elif total and spec.min_resources and not (spec.is_staged or gang.placed or gang.credited()):
+        pods, rest = staged_gangs.first_members(gang, pods, total, roles)
     elif not total:
         inside = staged_gangs.inside_min_resources(gang, pods)
         pods, tier = (inside, Tier.MINIMUM) if inside else (pods, Tier.SURPLUS)
@@ -108,24 +117,31 @@ def _incomplete(state: State, gang: Gang, total: int, roles: dict[str, int]) -> 
     have = len(gang.placed) + len(gang.waiting) + sum(gang.credited().values())
     parts = [f"has {have} of {minimum} members"] if have < minimum else []
     waiting: dict[str, int] = Counter(pod.traits.role for pod in gang.waiting.values()) if roles else {}
-    for role, needed in gang.spec.roles:
-        if (short := roles.get(role, 0) - waiting.get(role, 0)) > 0:
-            parts.append(f"has {needed - short} of {needed} members labelled gangsched.io/role={role}")
+    called = "labelled gangsched.io/role=" if gang.group else "with the role "
+    for role, needed in gang.spec.roles if gang.group or len(gang.spec.roles) > 1 or not parts else ():
+        if (short := roles.get(role, 0) - waiting.get(role, 0)) > 0 and (gang.group or len(parts) <= _MOST_ROLES_NAMED):
+            parts.append(f"has {needed - short} of {needed} members {called}{role}")
     if gated := len(gang.pods[Standing.GATED]):
         parts.append(f"{gated} more held by scheduling gates")
-    parts += _hints(state, gang, short=total - len(gang.waiting))
+    parts += _advice(state, gang, short=total - len(gang.waiting))
     return blocked(Reason.WAITING_FOR_MEMBERS, "; ".join(parts))
 
 
-def _hints(state: State, gang: Gang, short: int) -> list[str]:
-    """Advice for set-ups in which the missing members will never be created."""
-    controllers = {traits.controller for traits in gang.pods.traits if traits.controller}
-    for controller in sorted(controllers, key=lambda each: each.uid):
-        stateful_set = state.stateful_sets.get(controller.uid)
-        if stateful_set and stateful_set.ordered and not gang.placed:
-            return [f"StatefulSet {controller.name} creates one pod at a time, so set podManagementPolicy: Parallel"]
-        if controller.kind == "MPIJob" and short == 1 and not gang.placed:
-            return ["if the launcher waits for its workers (launcherCreationPolicy), lower minAvailable by one"]
-    if not gang.group and gang.key.name.startswith("Pod/"):
+def _advice(state: State, gang: Gang, short: int) -> list[str]:
+    """For set-ups in which the missing members will never be created."""
+    if gang.key.name.startswith(SINGLE_POD) and not gang.group:
         return ["it has no controller, so give the members one scheduling.x-k8s.io/pod-group label"]
-    return []
+    found = set()
+    for traits in () if gang.placed else gang.pods.traits:
+        chain = state.workloads.chain(gang.key.namespace, traits)
+        found |= {each.advice for each in chain}
+        if traits.membership and short == 1 and not state.workloads.top(gang.key.namespace, traits):
+            found.add(traits.membership.advice)
+    return sorted(found - {""})[:1]
+
+
+def _suspended(state: State, gang: Gang) -> Wait:
+    names = listed([str(each.key) for each in owners.tops(state, gang)])
+    if gang.spec.suspension is Suspension.BY_ITS_USER:
+        return blocked(Reason.SUSPENDED, f"{names} is suspended; it keeps its place in line until it is resumed")
+    return blocked(Reason.SUSPENDED, f"{names} is suspended by gangsched until its pods are gone, and then waits again")

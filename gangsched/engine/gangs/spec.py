@@ -1,14 +1,17 @@
-"""Resolves a gang's settings: the PodGroup's spec, then its annotations, then the members'."""
+"""Resolves a gang's settings: from its PodGroup, then its members' annotations, then their workloads."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gangsched.engine.gangs import staged_gangs
+from gangsched.engine.gangs import owners, staged_gangs, workload_spec
+from gangsched.engine.gangs.owners import Part
 from gangsched.engine.quota.accounts import unavailable
-from gangsched.engine.state.causes import blocked
+from gangsched.engine.state.causes import Wait, blocked
 from gangsched.engine.state.gang import Gang
-from gangsched.engine.state.gang_records import DEFAULT_TIMEOUT, Spec
+from gangsched.engine.state.gang_records import DEFAULT_TIMEOUT, Spec, Suspension
 from gangsched.engine.state.state import State
+from gangsched.engine.state.workloads import Suspended
 from gangsched.model.groups import MAX_MEMBERS, Dialect, PodGroup, Settings
 from gangsched.model.pods import Traits
 from gangsched.model.queues import DEFAULT_QUEUE
@@ -33,7 +36,7 @@ _MOST_LEVELS = 8
 
 def update(state: State, gang: Gang) -> None:
     gang.group = choose_group(state, gang)
-    gang.spec = resolve(state, gang, gang.pods.traits)
+    gang.spec = resolve(state, gang, _members_or_expected(state, gang))
     if gang.group and gang.spec.ours and not gang.key.part:
         gang.last_group_uid = gang.group.uid
 
@@ -54,107 +57,149 @@ def choose_group(state: State, gang: Gang) -> PodGroup | None:
     return None
 
 
-def is_ours(state: State, gang: Gang) -> bool:
-    group = gang.group
-    if group and (group.dialect is Dialect.OURS or group.annotated):
-        return True
-    if gang.pods.standing:
-        pods = gang.pods.all()
-        return any(state.is_ours(pod.traits.scheduler) for pod in pods)
-    return gang.spec.ours or (group is not None and state.is_ours(_SCHEDULERS[group.dialect]))
-
-
 def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
-    """Merge the settings of the gang's PodGroup and of these members, and validate them."""
-    group = gang.group
-    settings = _merge(group.settings if group else _UNSET, {traits.settings for traits in members})
-    invalid = settings.invalid
-    roles = group.roles if group else ()
-    minimum = max(settings.min_member or 1, sum(count for _, count in roles))
-
-    stage = next((traits.stage for traits in members if traits.stage), None)
-    if stage and (group or settings.min_member) and stage.size > 1 and (minimum == 1 or stage.topology):
-        minimum = stage.size if minimum == 1 else minimum
-    else:
-        stage = None
-
-    priority = max((traits.priority for traits in members), default=0)
-    preempts = all(traits.preempts for traits in members)
-    if group and group.priority_class:
-        if group.priority_class.startswith("system-"):
-            invalid = f"a PodGroup may not name the priority class {group.priority_class}"
-        elif named := state.priority_classes.get(group.priority_class):
-            priority, preempts = named.value, preempts and named.preempts
-        else:
-            invalid = f"the PriorityClass {group.priority_class} does not exist"
-    if sum(members.values()) > MAX_MEMBERS:
-        invalid = f"a gang may have at most {MAX_MEMBERS} members"
-    if len(settings.preferred or ()) > _MOST_LEVELS:
-        invalid = f"a preferred topology may have at most {_MOST_LEVELS} levels"
+    """Merge the settings of the gang's PodGroup, of these members and of their workloads, and validate them."""
+    group, namespace = gang.group, gang.key.namespace
+    parts = owners.parts(state, gang, members) if gang.owners else []
+    settings = _settings(state, gang, members, parts)
+    stated = settings.min_member or (1 if group else None)
+    roles = group.roles if group else workload_spec.roles(parts) if stated is None and _is_by_spec(members) else ()
+    minimum = max(workload_spec.minimum(state, gang, stated, members, parts), sum(count for _, count in roles))
+    is_staged = bool(parts) and workload_spec.is_staged(stated, members, parts)
+    pinned_to = next((each.membership.topology for each in members if each.membership), None) if is_staged else None
+    priority, preempts = _priority(state, group, members)
 
     orphaned = not group and not settings.min_member and any(traits.group for traits in members)
-    hint = group.queue_hint if group and group.queue_hint in state.queues.by_name else None
-    queue = (gang.queue if gang.placed else None) or hint or settings.queue or DEFAULT_QUEUE
-    why_blocked = None
-    if invalid:
-        why_blocked = blocked(Reason.INVALID_SPEC, invalid)
-    elif group and group.unsupported:
-        why_blocked = blocked(
-            Reason.UNSUPPORTED, f"the PodGroup has {group.unsupported}, which gangsched does not implement"
-        )
-    elif orphaned:
-        message = (
-            f"the PodGroup {gang.key.name} does not exist; create it, or annotate the pods with gangsched.io/min-member"
-        )
-        why_blocked = blocked(Reason.POD_GROUP_NOT_FOUND, message)
-
-    # A reservation for members may outlast the objects that set its timeout.
-    outlives_its_source = gang.lost or (gang.placed and not group)
+    # What is reserved or expected back may outlast the objects that set its timeout and its queue.
+    outlives_its_source = not group and (gang.placed or gang.lost or (not gang.pods.traits and gang.last_group_uid))
+    hint = (group and group.queue_hint) or settings.queue_hint
+    queue = (
+        (gang.queue if gang.placed else None)
+        or (group.queue_hint if group and group.queue_hint in state.queues.by_name else None)
+        or settings.queue
+        or (hint if hint in state.queues.by_name else None)
+        or (gang.spec.queue if outlives_its_source and not gang.pods.traits else DEFAULT_QUEUE)
+    )
+    deadlines = [workload_spec.deadline_of(state, namespace, traits) for traits in members]
     return Spec(
-        ours=is_ours(state, gang),
+        ours=_is_ours(state, gang, members),
         minimum=minimum,
         roles=roles,
-        timeout=settings.timeout or (gang.spec.timeout if outlives_its_source else DEFAULT_TIMEOUT),
+        timeout=settings.timeout or (gang.spec.timeout if gang.lost or outlives_its_source else DEFAULT_TIMEOUT),
         queue=queue,
+        queue_hint=None if settings.queue and not (group and group.queue_hint) else hint,
         priority=priority,
         preempts=preempts,
-        runtime=settings.runtime or _longest_deadline(state, members),
+        runtime=settings.runtime or (max(filter(None, deadlines)) if deadlines and all(deadlines) else None),
         declared=settings.runtime,
+        ends_by=frozenset(workload_spec.deadline_at(state, namespace, each) for each in members)
+        if any(deadlines)
+        else None,
         orphaned=orphaned,
         grace=max((traits.grace for traits in members), default=0),
-        required=settings.required or (stage.topology if stage else None),
+        required=settings.required or pinned_to,
         preferred=settings.preferred or (),
-        min_resources=staged_gangs.min_resources(gang, group.min_resources)
-        if group and (minimum == 1 or stage)
-        else (),
-        stage=stage,
-        why_blocked=why_blocked or unavailable(state, queue, gang.key.namespace),
+        min_resources=staged_gangs.min_resources(gang, group.min_resources) if group else (),
+        is_staged=is_staged,
+        essential=workload_spec.essential(members, parts),
+        success_counts=workload_spec.success_counts(state, gang, members),
+        suspension=_suspension(state, gang),
+        why_blocked=_why_blocked(state, gang, settings, max(minimum, sum(members.values())), orphaned)
+        or workload_spec.awaited(state, gang, stated)
+        or unavailable(state, queue, namespace),
     )
 
 
-def deadline_of(state: State, traits: Traits) -> float | None:
-    """A pod's activeDeadlineSeconds or its Job's, whichever is sooner."""
-    job = state.jobs.get(traits.controller.uid) if traits.controller else None
-    own, jobs = traits.deadline, job.deadline if job else None
-    return min(own, jobs) if own and jobs else own or jobs or None
+def _members_or_expected(state: State, gang: Gang) -> Mapping[Traits, int]:
+    """While a gang has no member, the members that it expects back speak for it."""
+    if gang.pods.traits or not gang.owners:
+        return gang.pods.traits
+    if gang.lost:
+        return Counter(loss.pod.traits for loss in gang.lost.values())
+    return owners.template_traits(state, gang) if _suspension(state, gang) or gang.key in state.reservations else {}
 
 
-def _longest_deadline(state: State, members: Iterable[Traits]) -> float | None:
-    deadlines = [deadline_of(state, traits) for traits in members]
-    return max(filter(None, deadlines)) if deadlines and all(deadlines) else None
+def _is_ours(state: State, gang: Gang, members: Iterable[Traits]) -> bool:
+    group = gang.group
+    if group and (group.dialect is Dialect.OURS or group.annotated):
+        return True
+    if gang.pods.standing or members:
+        return any(state.is_ours(each.scheduler) for each in (*members, *(pod.traits for pod in gang.pods.all())))
+    return gang.spec.ours or (group is not None and state.is_ours(_SCHEDULERS[group.dialect]))
 
 
-def _merge(own: Settings, members: set[Settings]) -> Settings:
-    members.discard(_UNSET)
-    if not members:
+def _is_by_spec(members: Iterable[Traits]) -> bool:
+    return any(each.membership and each.membership.is_gang and not each.group for each in members)
+
+
+def _settings(state: State, gang: Gang, members: Mapping[Traits, int], parts: list[Part]) -> Settings:
+    of_members = {traits.settings for traits in members}
+    if len(of_members) > 1 and gang.pods.traits and (newest := workload_spec.newest_settings(gang, parts)):
+        of_members = {newest}
+    settings = _merge(gang.group.settings if gang.group else _UNSET, of_members)
+    for each in workload_spec.settings(state, gang, members):
+        settings = _merge(settings, {each})
+    return settings
+
+
+def _merge(own: Settings, others: set[Settings]) -> Settings:
+    """The others fill in what is not set, and must agree on that."""
+    others.discard(_UNSET)
+    if not others:
         return own
-    if len(members) == 1 and own == _UNSET:
-        return members.pop()
-    merged: dict[str, Any] = {"invalid": own.invalid or min(filter(None, (m.invalid for m in members)), default=None)}
-    for name, annotation in _ANNOTATIONS.items():
+    if len(others) == 1 and own == _UNSET:
+        return others.pop()
+    merged: dict[str, Any] = {}
+    disagreement = None
+    for name in Settings.__struct_fields__:
         merged[name] = getattr(own, name)
-        if merged[name] is None and (values := sorted({getattr(m, name) for m in members} - {None})):
+        if merged[name] is None and (values := sorted({getattr(each, name) for each in others} - {None})):
             merged[name] = values[0]
-            if len(values) > 1:
-                merged["invalid"] = f"members disagree on gangsched.io/{annotation}: {values[0]} and {values[1]}"
+            if len(values) > 1 and name in _ANNOTATIONS:
+                disagreement = f"members disagree on gangsched.io/{_ANNOTATIONS[name]}: {values[0]} and {values[1]}"
+    merged["invalid"] = disagreement or merged["invalid"]
     return Settings(**merged)
+
+
+def _priority(state: State, group: PodGroup | None, members: Mapping[Traits, int]) -> tuple[int, bool]:
+    """The gang's priority, and whether it may preempt."""
+    preempts, name = all(traits.preempts for traits in members), (group and group.priority_class) or ""
+    if (named := state.priority_classes.get(name)) and not name.startswith("system-"):
+        return named.value, preempts and named.preempts
+    return max((traits.priority for traits in members), default=0), preempts
+
+
+def _suspension(state: State, gang: Gang) -> Suspension | None:
+    found = set()
+    for top in owners.tops(state, gang) if gang.owners else ():
+        ours = state.suspensions.marked.get(top.key)
+        if top.key in state.suspensions.ordered or ours is Suspended.DRAINING:
+            found.add(Suspension.BY_US)
+        elif ours is Suspended.PARKED:
+            found.add(Suspension.PARKED)
+        elif top.suspended and not top.has_ended:
+            found.add(Suspension.BY_US if ours else Suspension.BY_ITS_USER)
+    return min(found, default=None)
+
+
+def _why_blocked(state: State, gang: Gang, settings: Settings, size: int, orphaned: bool) -> Wait | None:
+    group, invalid = gang.group, settings.invalid
+    if group and (name := group.priority_class):
+        if name.startswith("system-"):
+            invalid = f"a PodGroup may not name the priority class {name}"
+        elif name not in state.priority_classes:
+            invalid = f"the PriorityClass {name} does not exist"
+    if size > MAX_MEMBERS:
+        invalid = f"a gang may have at most {MAX_MEMBERS} members"
+    if len(settings.preferred or ()) > _MOST_LEVELS:
+        invalid = f"a preferred topology may have at most {_MOST_LEVELS} levels"
+    if invalid:
+        return blocked(Reason.INVALID_SPEC, invalid)
+    if group and group.unsupported:
+        return blocked(Reason.UNSUPPORTED, f"the PodGroup has {group.unsupported}, which gangsched does not implement")
+    if settings.unsupported:
+        return blocked(Reason.UNSUPPORTED, settings.unsupported)
+    if orphaned:
+        fix = "create it, or annotate the pods with gangsched.io/min-member"
+        return blocked(Reason.POD_GROUP_NOT_FOUND, f"the PodGroup {gang.key.name} does not exist; {fix}")
+    return None

@@ -26,7 +26,7 @@ def restore(gang: Gang, saved: tuple[tuple[Success, int], ...]) -> None:
 
 def keep_credited(gang: Gang) -> None:
     """Forget the successes that no longer count toward the minimum."""
-    gang.successes = gang.credited()
+    gang.successes = gang.succeeded()
 
 
 def keep(gang: Gang, counts: Callable[[Success], bool]) -> None:

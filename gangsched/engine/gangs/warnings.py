@@ -7,7 +7,7 @@ from gangsched.engine.state.state import State
 
 def warn(state: State, gang: Gang) -> None:
     group, nodes = gang.group, state.ledger.nodes
-    if group and (hint := group.queue_hint) and hint not in state.queues.by_name and not gang.placed:
+    if (hint := gang.spec.queue_hint) and hint not in state.queues.by_name and not gang.placed:
         _once(gang, "QueueMapped", f"no GangQueue is named {hint}, so the gang is in queue {gang.spec.queue}")
     if not isinstance(gang.demand, Demand):
         return

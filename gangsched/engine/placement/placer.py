@@ -76,8 +76,8 @@ class Placer:
 
     def eligible(self, pod_set: PodSet) -> Mask:
         ledger, mask = self._state.ledger, eligible(self._nodes, pod_set.shape.nodes)
-        if pod_set.role == TO_COME:
-            # A stand-in borrows its leader's node filter. If it fits none of those nodes, that guess must be wrong.
+        if pod_set.role == TO_COME and not pod_set.pods[0].name:
+            # A stand-in with no template borrows its leader's node filter. That is wrong if it fits no such node.
             whole = {name: ledger.allocatable(name) for name, _ in pod_set.shape.requests}
             if not slots(whole, pod_set.shape.requests, mask).any():
                 return mask | open_nodes(self._nodes)

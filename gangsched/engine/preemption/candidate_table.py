@@ -16,12 +16,14 @@ from gangsched.model.commands import EvictionReason
 
 
 class VictimOrder(NamedTuple):
-    """The sort key of a candidate, lowest first: overruns, then surplus members, then whole gangs, each by rank."""
+    """The sort key of a candidate, lowest first: overruns and stalled gangs, surplus members, then whole gangs."""
 
-    on_time: int
+    is_in_good_standing: int
     is_minimum: int
     depth: int
     priority: int
+    harms: int
+    """Among equals, those go last whose workloads an eviction would harm."""
 
 
 class Justification(NamedTuple):

@@ -1,4 +1,4 @@
-"""Finds whom a gang may evict: lower priorities in its queue, borrowers of its guarantee, and backfill that overran.
+"""Finds whom a gang may evict: lower priorities in its queue, borrowers of its guarantee, overruns and stalled gangs.
 
 Where the paths of two queues part in the tree, each continues into its own *side*. A gang may reclaim from another
 queue if it is within the guarantee of its own side, and the victim is not covered by the guarantee of the other side.
@@ -20,8 +20,8 @@ from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
 from gangsched.model.commands import EvictionReason
 
-_OVERRUN, _PRIORITY = 0, 1
-"""The indexes of the first two justifications that `find` lists."""
+_OVERRUN, _STALLED, _PRIORITY = 0, 1, 2
+"""The indexes of the first three justifications that `find` lists."""
 
 
 def may_preempt(state: State, gang: Gang) -> bool:
@@ -32,7 +32,7 @@ def may_have_victims(state: State, gang: Gang) -> bool:
     """A quick test of whether the gang could have any victim. If not, only free room can help it."""
     if not may_preempt(state, gang):
         return False
-    if has_lower_priorities(state, gang) or (state.backfilled and gang.key in state.starving):
+    if has_lower_priorities(state, gang) or state.stalled or (state.backfilled and gang.key in state.starving):
         return True
     return state.queues.has_guarantees and any(queue.guaranteed for queue in state.queues.path(gang.spec.queue))
 
@@ -57,7 +57,7 @@ def runs_below(state: State, queue: str, priority: int) -> bool:
 
 def could_leave(state: State, gang: Gang, sides: list[Queue]) -> Mask:
     """The pods that are leaving anyway, and all that the gang could evict by priority or by these guarantees."""
-    has_victims = may_preempt(state, gang) and (sides or has_lower_priorities(state, gang))
+    has_victims = may_preempt(state, gang) and (sides or state.stalled or has_lower_priorities(state, gang))
     return state.assigned.leaving | evictable_pods(state, gang, sides) if has_victims else state.assigned.leaving
 
 
@@ -71,8 +71,8 @@ def evictable_pods(state: State, gang: Gang, sides: list[Queue]) -> Mask:
 
     key = ("evictable", spec.queue, spec.priority, reclaimable)
     found = assigned_pods.derived(key, lambda: assigned_pods.accounts_where(is_evictable) & ~assigned_pods.leaving)
-    if overrunning := backfill.overrunning(state, gang):
-        return found | state.assigned.mask_of(uid for other in overrunning for uid in other.placed)
+    if exposed := [*backfill.overrunning(state, gang), *_stalled(state, gang)]:
+        return found | state.assigned.mask_of(uid for other in exposed for uid in other.placed)
     return found
 
 
@@ -87,7 +87,11 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> CandidateT
     depth = cover.depths([spec.queue, *reclaimable, *(each.spec.queue for each in overrunning)])[: len(units)]
 
     justifications, justification_of = (
-        [Justification(EvictionReason.OVERRUN), Justification(EvictionReason.PRIORITY)],
+        [
+            Justification(EvictionReason.OVERRUN),
+            Justification(EvictionReason.DEGRADED),
+            Justification(EvictionReason.PRIORITY),
+        ],
         np.full(len(units), -1),
     )
     justification_of[(units.queue == codes.get(spec.queue, -1)) & (units.priority < spec.priority)] = _PRIORITY
@@ -100,14 +104,16 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> CandidateT
         justifications.append(Justification(EvictionReason.RECLAIM, ours))
         if theirs:
             stays |= inside & has_cover & cover.by(theirs)
-    for other in overrunning:
-        numbers = units_of(state, units, other)
-        justification_of[numbers], stays[numbers] = _OVERRUN, False
+    for justification, others in ((_OVERRUN, overrunning), (_STALLED, _stalled(state, gang))):
+        for numbers in (units_of(state, units, other) for other in others):
+            justification_of[numbers], stays[numbers] = justification, False
     justification_of[units_of(state, units, gang)] = -1
     stays |= units.with_any(units.pods["stays"])
     stays |= table["is_minimum"] & units.with_gang(stays)
 
-    victim_orders = np.array([justification_of != _OVERRUN, table["is_minimum"], depth, units.priority])
+    victim_orders = np.array(
+        [justification_of >= _PRIORITY, table["is_minimum"], depth, units.priority, units.with_any(units.pods["harms"])]
+    )
     exposed = np.flatnonzero((justification_of >= 0) & ~stays)[::-1]  # A gang's last members go before its first.
     # Among equals, the gang that has run for the shortest time loses the least.
     order = np.lexsort((units.gang[exposed], -table["started"][exposed], *victim_orders[::-1, exposed]))
@@ -115,6 +121,10 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> CandidateT
         units, _slots_with_surplus_in_pool(state, units, pool), victim_orders, justification_of, justifications
     )
     return CandidateTable(state, unit_data, exposed[order])
+
+
+def _stalled(state: State, gang: Gang) -> list[Gang]:
+    return [each for each in state.stalled.values() if each is not gang]
 
 
 def _by_sides(state: State, gang: Gang, queues: list[str]) -> dict[tuple[Queue | None, Queue | None], list[str]]:

@@ -89,6 +89,7 @@ def may_keep_room(state: State, gang: Gang, leaving: Iterable[AssignedPod], as_b
     return candidates.may_preempt(state, gang) and (
         Purpose.VICTIMS in gang.reserved_before
         or candidates.has_lower_priorities(state, gang)
+        or bool(state.stalled)
         or any(each.queues and each.pod.traits.priority < gang.spec.priority for each in leaving)
         or (not as_borrower and guarantees.depth_within(state, gang) > 0)
     )
@@ -158,6 +159,8 @@ def _by_gang(gang: Gang, chosen: list[Candidate]) -> tuple[Victim, ...]:
 def _why(gang: Gang, victim: Candidate) -> str:
     if victim.reason is EvictionReason.PRIORITY:
         return f"which has priority {gang.spec.priority} against its {victim.victim_order.priority}"
+    if victim.reason is EvictionReason.DEGRADED:
+        return "since it has stayed below its minimum for too long"
     if victim.side:
         return f"which reclaims the guarantee of queue {victim.side.name}"
     return "in whose reservation it has overrun its declared run time"

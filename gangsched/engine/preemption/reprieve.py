@@ -108,7 +108,7 @@ class Reprieve:
             self._shift(spared, 1)
             self._domain_slots, self._placement, self._amounts_by_row, self._total = before
             needed, _ = split(gang, spared)
-            if len(needed) == len(minimum.pods) and self._spare(needed):
+            if len(needed) == len(minimum.pods) and _has_all_essential(gang, needed) and self._spare(needed):
                 kept = {pod.uid for pod in needed}
                 return [pod for pod in order if pod.uid not in kept]
         return []
@@ -177,3 +177,7 @@ class Reprieve:
             self._caps = [
                 cap.changed_by(sign * asks.get(cap.resource, 0)) if cap.queue in charged else cap for cap in self._caps
             ]
+
+
+def _has_all_essential(gang: Gang, pods: list[Pod]) -> bool:
+    return sum(map(gang.is_essential, pods)) == sum(map(gang.is_essential, gang.placed.values()))

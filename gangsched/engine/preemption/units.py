@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from gangsched.engine.eviction.harm import harms
 from gangsched.engine.gangs import staged_gangs
 from gangsched.engine.state.arrays import Ints, Mask, summable
 from gangsched.engine.state.demand import in_binding_order
@@ -100,10 +101,10 @@ def split(gang: Gang, pods: list[Pod]) -> tuple[list[Pod], list[Pod]]:
         roles[success.role] -= count
     others = gang.spec.minimum - sum(credited.values()) - sum(max(0, count) for count in roles.values())
     needed, surplus = [], []
-    for pod in pods:
+    for pod in sorted(pods, key=gang.is_essential, reverse=True) if gang.spec.essential else pods:
         if roles[pod.traits.role] > 0:
             roles[pod.traits.role] -= 1
-        elif (others := others - 1) < 0:
+        elif (others := others - 1) < 0 and not gang.is_essential(pod):
             surplus.append(pod)
             continue
         needed.append(pod)
@@ -124,20 +125,23 @@ def _describe(state: State, gang: Gang) -> None:
     spec = gang.spec
     minimum, surplus = _divide(gang)
     pods = minimum + surplus
-    is_alike = bool(surplus) and not spec.roles and spec.minimum > 1
+    is_alike = bool(surplus) and not spec.roles and not spec.essential and spec.minimum > 1
     is_alike = is_alike and len({(pod.shape.requests, pod.traits.scheduler, pod.traits.system) for pod in pods}) == 1
     common = gang.run.started, gang.queued_since or 0
 
     def stays(pod: Pod) -> bool:
         return bool(gang.attempt) or pod.traits.system or not state.is_ours(pod.traits.scheduler)
 
-    rows = [(rank, *common, rank < len(minimum), stays(pod), is_alike) for rank, pod in enumerate(pods)]
+    rows = [
+        (rank, *common, rank < len(minimum), stays(pod), is_alike, harms(state, pod, rank >= len(minimum)))
+        for rank, pod in enumerate(pods)
+    ]
     state.assigned.describe(gang.key, [state.assigned[pod.uid].slot for pod in pods], rows)
 
 
 def _divide(gang: Gang) -> tuple[list[Pod], list[Pod]]:
     """Return the members of the gang's minimum, and its surplus members."""
-    if len(gang.placed) <= gang.spec.minimum and not gang.successes and not gang.spec.roles:
+    if len(gang.placed) <= gang.spec.minimum and not gang.credited() and not gang.spec.roles:
         return list(gang.placed.values()), []
     needed, surplus = split(gang, in_keeping_order(gang))
     inside = staged_gangs.inside_min_resources(gang, surplus, beside=needed)

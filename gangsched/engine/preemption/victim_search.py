@@ -127,7 +127,7 @@ class VictimSearch:
 
     def _outranking(self, found: Plan, table: CandidateTable) -> Mask:
         """The candidates to drop because they outrank the gang, which is allowed only if nobody is owed afterwards."""
-        _, _, depths, priorities = table.victim_orders
+        _, _, depths, priorities, _ = table.victim_orders
         outranking: Mask = table.with_reason(EvictionReason.PRIORITY) & table.is_minimum & (depths > 0)
         whole: Mask = np.isin(table.numbers, [each.number for each in found.victims if each.unit.is_minimum])
         if not (outranking & whole).any():

@@ -12,9 +12,10 @@ from propcache.api import cached_property
 
 from gangsched.engine.capacity.free import quota_now
 from gangsched.engine.capacity.reservation_access import obstacles_now
-from gangsched.engine.gangs import spec
+from gangsched.engine.gangs import owners, spec
 from gangsched.engine.gangs.order import pool_of
-from gangsched.engine.gangs.spec import deadline_of, resolve
+from gangsched.engine.gangs.spec import resolve
+from gangsched.engine.gangs.workload_spec import deadline_of
 from gangsched.engine.pending.line import Line
 from gangsched.engine.quota.accounts import unavailable
 from gangsched.engine.state.demand import Demand, Tier
@@ -26,7 +27,7 @@ from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
 from gangsched.engine.status.gang_report import report, reported_wait
 from gangsched.engine.status.queue_reports import report_queues
-from gangsched.model.context import PriorityClass, StatefulSet
+from gangsched.model.context import PriorityClass
 from gangsched.model.groups import GangKey
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod, Traits
@@ -43,6 +44,7 @@ from gangsched.model.views import (
     QuotaLeft,
     ReservationView,
 )
+from gangsched.model.workloads import Workload, WorkloadKey
 
 K = TypeVar("K")
 R = TypeVar("R")
@@ -87,8 +89,8 @@ class LazyView:
         return MappingProxyType(self._state.priority_classes)
 
     @property
-    def stateful_sets(self) -> Mapping[str, StatefulSet]:
-        return MappingProxyType(self._state.stateful_sets)
+    def workloads(self) -> Mapping[WorkloadKey, Workload]:
+        return MappingProxyType(self._state.workloads.by_key)
 
     def gangs_named(self, namespace: str, name: str) -> tuple[GangKey, ...]:
         return tuple(self._state.named.get((namespace, name), ()))
@@ -96,8 +98,8 @@ class LazyView:
     def pods_on(self, node: str) -> tuple[Pod, ...]:
         return tuple(each.pod for each in self._state.assigned.on_node.get(node, {}).values())
 
-    def deadline_of(self, traits: Traits) -> float | None:
-        return deadline_of(self._state, traits)
+    def deadline_of(self, namespace: str, traits: Traits) -> float | None:
+        return deadline_of(self._state, namespace, traits)
 
     def line(self, without: Container[GangKey]) -> tuple[GangKey, ...]:
         line = Line(self._state)
@@ -169,12 +171,15 @@ class _Translated(Mapping[K, V], Generic[K, R, V]):
 def _gang(state: State, gang: Gang) -> GangView:
     if gang.key in state.dirty:
         # The engine works these out in its next step. Doing it on a copy leaves the engine as it is.
-        spec.update(state, gang := copy(gang))
+        gang = copy(gang)
+        owners.preview(state, gang)
+        spec.update(state, gang)
     settings, as_it_ran, reported = _settings(gang.spec), _as_it_ran(state, gang), reported_wait(gang)
     missing, missing_roles = gang.missing()
     return GangView(
         key=gang.key,
         group=gang.group,
+        workloads=_workloads(state, gang),
         ours=gang.spec.ours,
         settings=settings,
         reported_settings=settings if as_it_ran is gang else _settings(as_it_ran.spec),
@@ -195,6 +200,16 @@ def _gang(state: State, gang: Gang) -> GangView:
     )
 
 
+def _workloads(state: State, gang: Gang) -> tuple[Workload, ...]:
+    traits = gang.pods.traits or {pod.traits for pod in gang.pods.all()}
+    chains = (each for one in traits for each in state.workloads.chain(gang.key.namespace, one))
+    sources = (
+        each for owner in gang.owners for each in state.workloads.upward(state.workloads.by_key.get(owner.source))
+    )
+    found = {each.key: each for each in (*chains, *sources, *owners.tops(state, gang))}
+    return tuple(sorted(found.values(), key=lambda each: (-len(state.workloads.upward(each)), each.key)))
+
+
 def _as_it_ran(state: State, gang: Gang) -> Gang:
     """The engine reads settings from members only. For a gang that has none left, read them from its other pods."""
     if gang.pods.traits or not gang.pods.standing:
@@ -212,7 +227,7 @@ def _settings(spec: Spec) -> GangSettings:
         grace=spec.grace,
         required=spec.required,
         preferred=spec.preferred,
-        leader_first=spec.stage is not None,
+        leader_first=spec.is_staged,
     )
 
 

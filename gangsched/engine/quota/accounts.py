@@ -5,7 +5,7 @@ A pod is charged once, when it is placed, and no later edit moves that charge.
 
 from collections.abc import Callable
 
-from gangsched.engine.state.assigned_pods import Level
+from gangsched.engine.state.assigned_pods import AssignedPod, Level
 from gangsched.engine.state.causes import Wait, blocked
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.gang import Gang
@@ -42,7 +42,12 @@ def charge_members(state: State, gang: Gang, charged_to: ChargedTo) -> bool:
         known: dict[str | None, tuple[str, ...]] = {}
         for uid in (*gang.placed, *gang.pods[Standing.LEAVING]):
             assigned = state.assigned.get(uid)
-            if assigned and not assigned.queues and state.is_ours(assigned.pod.traits.scheduler):
+            if (
+                assigned
+                and not assigned.queues
+                and state.is_ours(assigned.pod.traits.scheduler)
+                and not _is_stranded(state, assigned)
+            ):
                 # Without limits the result depends only on the recorded queue, so members can share it.
                 recorded = assigned.pod.binding_record.queue if assigned.pod.binding_record else None
                 if state.queues.has_limits or recorded not in known:
@@ -51,6 +56,35 @@ def charge_members(state: State, gang: Gang, charged_to: ChargedTo) -> bool:
                 state.queues.add(assigned)
         gang.queue = next((queues[0] for uid in gang.placed if (queues := state.assigned[uid].queues)), None)
     return before != gang.queue and gang.queue != gang.spec.queue
+
+
+def release_stranded(state: State, gang: Gang) -> None:
+    """A pod that is past its grace period on a node that is not Ready may never go, so it stops using quota."""
+    for assigned in _terminating(state, gang):
+        if assigned.queues and _is_stranded(state, assigned):
+            state.queues.remove(assigned)
+            state.changes.note_freed(assigned.node, assigned.queues)
+            state.assigned.set_queues(assigned, ())
+
+
+def next_release(state: State, gang: Gang) -> float | None:
+    ends = (each.pod.deleted for each in _terminating(state, gang) if each.queues and not _is_ready(state, each.node))
+    return min(filter(None, ends), default=None)
+
+
+def _terminating(state: State, gang: Gang) -> list[AssignedPod]:
+    return [state.assigned[uid] for uid in gang.pods[Standing.LEAVING] if uid in state.assigned]
+
+
+def _is_stranded(state: State, assigned: AssignedPod) -> bool:
+    return (
+        assigned.pod.deleted is not None and assigned.pod.deleted <= state.now and not _is_ready(state, assigned.node)
+    )
+
+
+def _is_ready(state: State, name: str) -> bool:
+    node = state.ledger.nodes.get(name)
+    return node is not None and node.ready
 
 
 def queue_named(state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:

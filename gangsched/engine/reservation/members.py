@@ -1,20 +1,21 @@
 """Reserves room for a gang's own members: for binds being retried, for lost members, and for members to come."""
 
-from gangsched.engine.capacity.free import room_now
+from gangsched.engine.capacity.free import free_now, room_now
 from gangsched.engine.capacity.reservation_access import obstacles_now
-from gangsched.engine.gangs import lost_members, runs, staged_gangs
+from gangsched.engine.gangs import lost_members, owners, runs, staged_gangs, stand_ins
 from gangsched.engine.placement.members_to_come import in_any_pieces, in_equal_pieces, likely_nodes
+from gangsched.engine.placement.placer import Placer
 from gangsched.engine.placement.topology import Topology
 from gangsched.engine.reservation import reserve
 from gangsched.engine.state.decisions import Placement
-from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.demand import TO_COME, Demand
 from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.gang_records import Suspension
 from gangsched.engine.state.reservations import AmountsByNode, Reservation, sum_by_node
 from gangsched.engine.state.state import State
+from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, freeze, total
 from gangsched.model.reasons import Purpose
-
-_JOB_BACK_OFF, _LONGEST_JOB_BACK_OFF = 10, 600
 
 
 def reconcile(state: State, gang: Gang) -> None:
@@ -38,10 +39,15 @@ def note_start(state: State, gang: Gang, demand: Demand, placement: Placement) -
     Surplus members leave the reservations as they are.
     """
     if placement.to_come:
-        deadline = state.now + gang.spec.timeout
-        reserve.reserve(state, Reservation(gang.key, Purpose.MEMBERS_TO_COME, placement.to_come, deadline))
+        deadline, resumes = state.now + gang.spec.timeout, not placement.members
+        reservation = Reservation(
+            gang.key, Purpose.MEMBERS_TO_COME, placement.to_come, deadline, is_for_resumption=resumes
+        )
+        reserve.reserve(state, reservation)
     elif not demand.partial:
         reserve.release(state, gang.key)
+        if demand.rest:
+            runs.note_staged(gang)  # It has started without its minResources, which could never fit.
 
 
 def find_room(state: State, gang: Gang, amounts: Amounts, pieces: int) -> AmountsByNode:
@@ -67,52 +73,62 @@ def _for_binds(gang: Gang) -> Reservation | None:
 
 
 def _for_lost_members(state: State, gang: Gang) -> Reservation | None:
-    if gang.placed and gang.spec.stage and not gang.run.peak and not gang.run.is_staged:
-        return None  # A new leader has started, and the room that was found for its workers replaces this.
+    if gang.placed and gang.spec.is_staged and not gang.run.peak and not gang.run.is_staged:
+        return None  # A new first stage has started, and the room that was found for the later ones replaces this.
     if not gang.lost:
         return None
-    lost = sorted(gang.lost.values(), key=lambda loss: loss.at)
-    deadline = lost[-1].at + gang.spec.timeout + _job_back_off(state, gang)
-    # A LeaderWorkerSet answers the loss of one member by re-creating them all, so its room is kept with none left.
-    # Its PodGroup may go first, so only the pods can tell how many there were.
-    if lost[-1].pod.traits.stage:
-        missing = lost[-1].pod.traits.stage.size - len(gang.placed)
-    else:
-        missing = gang.missing()[0] if gang.degraded else 0
+    missing, deadline = lost_members.expected_back(state, gang), lost_members.deadline(state, gang)
     if missing <= 0 or state.now >= deadline:
         # Replacements in flight may yet be refused, and then the room is needed again.
         if not gang.attempt:
             lost_members.replace_all(gang)
         return None
     # A member that is still terminating keeps its room by using it.
-    gone = [loss for loss in lost[-missing:] if loss.pod.uid not in state.assigned]
+    latest = list(gang.lost.values())[-missing:]
+    gone = [loss for loss in latest if loss.pod.uid not in state.assigned]
     amounts = sum_by_node((loss.node, loss.pod.shape.requests) for loss in gone)
     return Reservation(gang.key, Purpose.LOST_MEMBER, amounts, deadline)
 
 
-def _job_back_off(state: State, gang: Gang) -> float:
-    """How long a Job's controller waits before it replaces failed pods."""
-    traits = (*gang.pods.traits, *(loss.pod.traits for loss in gang.lost.values()))
-    jobs = {each.controller.uid for each in traits if each.controller and each.controller.kind == "Job"}
-    if not jobs:
-        return 0
-    failures = max(1, len(gang.lost), *(state.jobs[uid].failed for uid in jobs if uid in state.jobs))
-    return float(min(_JOB_BACK_OFF * 2 ** min(failures - 1, 10), _LONGEST_JOB_BACK_OFF))
-
-
 def _for_members_to_come(state: State, gang: Gang) -> Reservation | None:
-    if gang.run.is_staged or not gang.placed or not (gang.spec.min_resources or gang.spec.stage):
+    if not gang.placed:
+        return _for_a_resumed_workload(state, gang)
+    if gang.run.is_staged or not (gang.spec.min_resources or gang.spec.is_staged):
         return None
-    (amounts, pieces), deadline = staged_gangs.rest(state, gang), staged_gangs.deadline(gang)
-    if not amounts or state.now >= deadline:
+    pods = stand_ins.still_to_place(state, gang) if gang.spec.is_staged else []
+    wanted = freeze(total(pod.shape.requests for pod in pods)) if gang.spec.is_staged else staged_gangs.rest(gang)
+    if not wanted or state.now >= (deadline := staged_gangs.deadline(gang)):
         if not gang.attempt:
             runs.note_staged(gang)
         return None
-    wanted, current = (
-        freeze({name: amount * (pieces or 1) for name, amount in amounts}),
-        state.reservations.of(gang.key),
-    )
+    current = state.reservations.of(gang.key)
     present = [each for node, each in current.amounts.items() if node in state.ledger.nodes.index] if current else []
     if current and freeze(total(each.items() for each in present)) == wanted:
-        return Reservation(gang.key, Purpose.MEMBERS_TO_COME, current.amounts, deadline)
-    return Reservation(gang.key, Purpose.MEMBERS_TO_COME, find_room(state, gang, amounts, pieces), deadline)
+        amounts = current.amounts
+    else:
+        amounts = _place(state, gang, pods) if pods else find_room(state, gang, wanted, 0)
+    return Reservation(gang.key, Purpose.MEMBERS_TO_COME, amounts, deadline)
+
+
+def _for_a_resumed_workload(state: State, gang: Gang) -> Reservation | None:
+    """The room that a suspended workload has waited for stays its own until its first pods take it."""
+    current = state.reservations.get(gang.key, Purpose.MEMBERS_TO_COME)
+    if not current or not current.is_for_resumption or state.now >= current.deadline:
+        return None
+    tops = [top for owner in gang.owners if not owners.is_gone(state, owner) and (top := owners.top_of(state, owner))]
+    has_started = any(uid in state.gang_of[uid].placed for top in tops for uid in state.workloads.pods_under(top.key))
+    return current if tops and not has_started and gang.spec.suspension is not Suspension.BY_ITS_USER else None
+
+
+def _place(state: State, gang: Gang, pods: list[Pod]) -> AmountsByNode:
+    """Room for these stand-ins with their constraints or, failing that, for as many of the commonest as fit."""
+    spec, obstacles = gang.spec, obstacles_now(state, gang)
+    anchors = tuple(sorted(state.assigned[uid].node for uid in gang.placed)) if spec.required or spec.preferred else ()
+    demand = Demand(
+        pods, len(pods), roles={TO_COME: len(pods)}, required=spec.required, preferred=spec.preferred, anchors=anchors
+    )
+    placer = Placer(state, demand.with_reserved_members(obstacles.in_the_way))
+    if isinstance(found := free_now(state, gang, demand.resources, obstacles).place(placer), Placement):
+        return found.to_come
+    commonest = max(demand.pod_sets, key=lambda each: len(each.pods))
+    return find_room(state, gang, commonest.shape.requests, len(commonest.pods))

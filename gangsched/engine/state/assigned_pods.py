@@ -34,6 +34,7 @@ VICTIM_COLUMNS = np.dtype(
         ("is_minimum", np.bool_),
         ("stays", np.bool_),  # The pod may never be evicted.
         ("is_alike", np.bool_),  # The gang's members are interchangeable, so any of them can be the surplus.
+        ("harms", np.bool_),  # Its eviction would cost its workload a retry, or fail it.
     ],
     align=True,
 )

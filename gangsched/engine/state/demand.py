@@ -172,7 +172,15 @@ _DIGITS = re.compile(r"\d+")
 
 def in_binding_order(pods: Iterable[Pod]) -> list[Pod]:
     """Sort by priority, then by name with rank 2 before rank 10. An elastic job cannot run without its first ranks."""
-    return sorted(pods, key=lambda pod: (-pod.traits.priority, _padded(pod.name), pod.uid))
+    return sorted(
+        pods,
+        key=lambda pod: (
+            not (pod.traits.membership and pod.traits.membership.head),
+            -pod.traits.priority,
+            _padded(pod.name),
+            pod.uid,
+        ),
+    )
 
 
 @lru_cache(1024)

@@ -18,6 +18,7 @@ from gangsched.engine.state.gang_records import (
     EvictionBackOff,
     Loss,
     Outlook,
+    Owner,
     Preparation,
     Run,
     Spec,
@@ -64,7 +65,7 @@ class Gang:
     pods: GangPods = field(default_factory=GangPods)  # gangs/membership.py
     successes: Mapping[Success, int] = field(default_factory=dict)  # gangs/succeeded_members.py
     lost: dict[str, Loss] = field(default_factory=dict)  # gangs/lost_members.py
-    lineage: str | None = None  # gangs/lost_members.py
+    owners: tuple[Owner, ...] = ()  # gangs/owners.py
 
     group: PodGroup | None = None  # gangs/spec.py
     last_group_uid: str | None = None  # gangs/spec.py
@@ -84,6 +85,7 @@ class Gang:
     attempt: Attempt | None = None  # binding/attempts.py
     preparation: Preparation | None = None  # claims/volume_binding.py
     eviction_back_off: EvictionBackOff = EvictionBackOff()  # eviction/back_off.py
+    stalls_at: float | None = None  # eviction/stalled.py
     unwanted: tuple[UnwantedEviction, ...] = ()  # eviction/cancel.py
 
     refreshed_wait: Wait | None = None  # status/reporter.py
@@ -112,16 +114,32 @@ class Gang:
         """Whether the gang met its minimum, and now runs with fewer members than that."""
         return bool(self.placed) and self.run.peak >= self.spec.minimum and self.missing()[0] > 0
 
-    def credited(self) -> dict[Success, int]:
-        """The successes that count toward the minimum: those of the current run, and of its members' controllers."""
-        if not self.successes:
+    def succeeded(self) -> dict[Success, int]:
+        """The successes of the current run and of its controllers. A controller's own count wins if it is higher."""
+        counts = self.spec.success_counts
+        if not self.successes and not counts:
             return {}
         controllers = {traits.controller.uid for traits in self.pods.traits if traits.controller}
-        return {
+        found = {
             success: count
             for success, count in self.successes.items()
             if (self.placed and success.run == self.run.id) or success.controller in controllers
         }
+        for each in counts:
+            own = [success for success in found if success.controller == each.controller]
+            if count := max(sum(map(found.pop, own)), each.succeeded):
+                found[max(own, default=Success(self.run.id or "", each.controller, each.role))] = count
+        return found
+
+    def credited(self) -> dict[Success, int]:
+        """The successes that count toward the minimum, which are those that their controller will not replace."""
+        found = self.succeeded()
+        if not found or not (replaced := {each.controller: each.replaced for each in self.spec.success_counts}):
+            return found
+        return {each: max(0, count - replaced.get(each.controller, 0)) for each, count in found.items()}
+
+    def is_essential(self, pod: Pod) -> bool:
+        return pod.traits.membership is not None and pod.traits.membership.template in self.spec.essential
 
     def missing(self) -> tuple[int, dict[str, int]]:
         """How many more members must be placed to meet the minimum: in all, and of each role that is short."""

@@ -4,17 +4,49 @@ The defaults are the initial values, so a record is reset by replacing it with a
 """
 
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import NamedTuple
 
 from gangsched.engine.state.causes import Wait
 from gangsched.engine.state.decisions import Start
 from gangsched.model.commands import Binding
-from gangsched.model.pods import Pod, Stage
+from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts
 from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.storage import ClaimKey
+from gangsched.model.workloads import WorkloadKey
 
 DEFAULT_TIMEOUT = 60.0
+
+
+class Owner(NamedTuple):
+    """A workload of the gang's members."""
+
+    top: WorkloadKey
+    source: WorkloadKey
+    """The one that the pods name, whose templates they are made from."""
+    replica: int | None
+    uid: str | None
+    """The top's. None if it has never been seen."""
+
+
+class SuccessCount(NamedTuple):
+    """What a controller says of its own pods that have succeeded."""
+
+    controller: str
+    role: str
+    succeeded: int
+    replaced: int
+    """So many of its successes are followed by another pod, and so do not count toward the minimum."""
+
+
+class Suspension(IntEnum):
+    """Why the gang's workload is suspended. Of several workloads, the lowest value counts."""
+
+    BY_ITS_USER = 1
+    BY_US = 2
+    PARKED = 3
+    """By us, and its pods are gone. It is resumed once room is reserved for it."""
 
 
 class Spec(NamedTuple):
@@ -38,9 +70,16 @@ class Spec(NamedTuple):
     required: str | None = None
     preferred: tuple[str, ...] = ()
     min_resources: Amounts = ()
-    """The PodGroup's minResources. It is empty unless the gang arrives in stages."""
-    stage: Stage | None = None
-    """This is set only if a leader starts before its workers exist."""
+    is_staged: bool = False
+    """Whether some pods of its workload are created only once members of it run."""
+    essential: frozenset[str] = frozenset()
+    """The templates whose pods are never surplus."""
+    success_counts: tuple[SuccessCount, ...] = ()
+    suspension: Suspension | None = None
+    queue_hint: str | None = None
+    """A queue that it names in another scheduler's words."""
+    ends_by: frozenset[float | None] | None = None
+    """When its members' workloads reach their deadlines."""
     why_blocked: Wait | None = None
     """Why the gang cannot be tried with these settings, or None if it can."""
 
@@ -64,7 +103,10 @@ class Loss(NamedTuple):
 
     pod: Pod
     node: str
-    at: float
+    left_at: float
+    """When the pod left its node, or is to."""
+    minimum: int
+    """What the gang had met when it lost the pod."""
 
 
 class Timing(NamedTuple):
@@ -75,6 +117,7 @@ class Timing(NamedTuple):
     declared: float | None = None
     orphaned: bool = False
     started: float = 0
+    ends_by: frozenset[float | None] | None = None
 
 
 class Age(NamedTuple):
@@ -83,6 +126,11 @@ class Age(NamedTuple):
     queued_since: float | None = None
     kept_until: float = 0
     """The gang keeps its age until this time even if it has no members, because they are expected back."""
+    is_suspended: bool = False
+    """Whether its workload is suspended, which keeps the age for as long as that lasts."""
+
+    def is_kept(self, now: float) -> bool:
+        return self.is_suspended or now < self.kept_until
 
 
 @dataclass(slots=True)

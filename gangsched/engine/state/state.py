@@ -11,10 +11,13 @@ from gangsched.engine.state.queues import Queues
 from gangsched.engine.state.reservations import Reservations
 from gangsched.engine.state.storage import Storage
 from gangsched.engine.state.volume_users import VolumeUsers
+from gangsched.engine.state.workloads import Suspensions, Workloads
 from gangsched.model.commands import Command
-from gangsched.model.context import Budget, Job, PriorityClass, StatefulSet
+from gangsched.model.context import Budget, PriorityClass
+from gangsched.model.events import EvictionsRecovered
 from gangsched.model.groups import Dialect, GangKey, PodGroup
 from gangsched.model.policy import Policy
+from gangsched.model.quantities import Amounts
 from gangsched.model.text import listed
 
 
@@ -23,6 +26,14 @@ class Rest(NamedTuple):
 
     until: float
     nodes: frozenset[str]
+
+
+class Rejection(NamedTuple):
+    """A kubelet's refusal to admit a pod."""
+
+    at: float
+    until: float
+    times: int
 
 
 class State:
@@ -37,8 +48,10 @@ class State:
         self.ledger.indexes.append(self.queues)
         self.backfilled: dict[GangKey, Gang] = {}
         self.budgets: dict[str, dict[str, Budget]] = {}
-        self.suspended: dict[str, Job] = {}
-        """The Jobs that we have suspended and have yet to resume, by UID."""
+        self.stalled: dict[GangKey, Gang] = {}
+        """The gangs that have stayed below their minimum for too long."""
+        self.rejections: dict[tuple[Amounts, str], Rejection] = {}
+        """By the rejected pod's requests and node."""
         self.changes = self.ledger.changes
         self.reservations = Reservations(self.changes)
         self.starving = self.reservations.starving
@@ -50,23 +63,19 @@ class State:
         self.ledger.indexes.append(self.volume_users)
 
         self.groups: dict[tuple[str, str], dict[Dialect, PodGroup]] = {}
-        self.jobs: dict[str, Job] = {}
-        self.stateful_sets: dict[str, StatefulSet] = {}
+        self.workloads, self.suspensions = Workloads(), Suspensions()
         self.priority_classes: dict[str, PriorityClass] = {}
 
         self.gangs: dict[GangKey, Gang] = {}
         self.named: dict[tuple[str, str], dict[GangKey, Gang]] = {}
-        """The gangs with each namespace and name. There are several only where a CronJob's runs overlap."""
+        """The gangs with each namespace and name. There are several only where runs of a workload overlap."""
         self.gang_of: dict[str, Gang] = {}
         """The gang of each pod, by the pod's UID."""
-        self.controlled: dict[str, dict[str, None]] = {}
-        """The UIDs of the gang pods of each controller."""
-        self.lineages: dict[str, dict[GangKey, Gang]] = {}
-        """The groups with one index in a LeaderWorkerSet: one that has gone, and the one that replaces it."""
 
         self.dirty: dict[GangKey, Gang] = {}
         """The gangs to reconcile before the next decision."""
         self.unreported: dict[GangKey, None] = {}
+        self.recovered_evictions: list[EvictionsRecovered] = []
         self.commands: list[Command] = []
         self._last_command = 0
 

@@ -34,7 +34,7 @@ def report(state: State, gang: Gang) -> Report:
     representative = min(members, key=lambda pod: (pod.created, pod.name), default=None)
     reservation = state.reservations.of(gang.key)
     in_flight = gang.attempt.in_flight if gang.attempt else {}
-    successes = gang.credited() if members else gang.successes
+    successes = gang.succeeded() if members else gang.successes
     counts = Counts(
         members=len(members),
         scheduled=sum(uid not in in_flight for uid in gang.placed),
@@ -118,9 +118,17 @@ def reported_wait(gang: Gang) -> Wait | None:
     wait, back_off = gang.refreshed_wait, gang.history.bind_back_off
     if wait and wait.reason in UNSCHEDULABLE_REASONS and gang.outlook.beyond_limit:
         return gang.outlook.beyond_limit
-    if wait and wait.reason is Reason.WAITING_FOR_MEMBERS and back_off and back_off.wait.reason is Reason.BIND_FAILED:
+    if (
+        wait
+        and wait.reason in (Reason.WAITING_FOR_MEMBERS, Reason.SUSPENDED)
+        and back_off
+        and back_off.wait.reason is Reason.BIND_FAILED
+    ):
         # The members are missing because we evicted them, and that is what the user needs to know.
-        return blocked(Reason.BIND_FAILED, f"{back_off.why}; it {message_of(wait)}")
+        return blocked(
+            Reason.BIND_FAILED,
+            f"{back_off.why}; {'it ' * (wait.reason is Reason.WAITING_FOR_MEMBERS)}{message_of(wait)}",
+        )
     return wait
 
 
@@ -135,7 +143,7 @@ def _progress(gang: Gang, phase: Phase, counts: Counts) -> str:
 
 
 def _reported_group(state: State, gang: Gang) -> PodGroup | None:
-    """The PodGroup whose status the gang supplies. Where a CronJob's runs share one, only the newest run does."""
+    """The PodGroup whose status the gang supplies. Where several runs share one, only the newest run does."""
 
     def recency(each: Gang) -> tuple[float, str]:
         return max((pod.created for pod in each.pods.all()), default=0), each.key.part

@@ -13,6 +13,7 @@ from gangsched.model.times import format_duration, format_time
 _EVICTED_FOR = {
     EvictionReason.PRIORITY: "for their lower priority",
     EvictionReason.RECLAIM: "to reclaim its queue's guarantee",
+    EvictionReason.DEGRADED: "for staying below their minimum",
     EvictionReason.OVERRUN: "for overrunning inside its reservation",
 }
 

@@ -5,7 +5,6 @@ from collections import deque
 
 from msgspec.structs import replace
 
-from gangsched.model.context import Job
 from gangsched.model.facts import Fact
 from gangsched.model.groups import Settings
 from gangsched.model.pods import Controller
@@ -13,6 +12,7 @@ from gangsched.model.quantities import freeze
 from gangsched.model.queues import GangQueue
 from gangsched.model.selectors import Requirement
 from gangsched.model.shapes import NodeFilter, PodTerm, Shape
+from gangsched.model.workloads import Workload
 from hack.benchmark.engine.facts import GI, GPU, HOST, gang, node
 from hack.benchmark.engine.memory import footprint
 from hack.benchmark.engine.options import Options
@@ -64,4 +64,4 @@ def _workload(number: int, now: float, draw: random.Random) -> list[Fact]:
     traits = replace(pods[0].traits, controller=Controller("TrainJob", name, name))
     members = [replace(pod, traits=traits, labels={f"own-{number}": pod.name}) for pod in pods]
     queues = [GangQueue(queue, limit=freeze({GPU: 600}), uid=queue)] * (number % _GANGS_PER_QUEUE == 0)
-    return [*queues, Job(f"other-{name}", "default", name), group, *members]
+    return [*queues, Workload(f"other-{name}", "default", "Job", name), group, *members]

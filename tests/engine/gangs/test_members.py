@@ -5,15 +5,17 @@ import itertools
 import pytest
 from msgspec.structs import replace
 
-from gangsched.model.context import Job, PriorityClass, StatefulSet
+from gangsched.model.context import PriorityClass
 from gangsched.model.groups import Dialect, Settings
 from gangsched.model.nodes import Taint
-from gangsched.model.pods import Controller
+from gangsched.model.pods import Controller, Membership
 from gangsched.model.shapes import NodeFilter, Toleration
+from gangsched.model.workloads import Workload
+from tests.engine import builders
 from tests.engine.builders import group, node, pod
 from tests.engine.world import World
 
-JOB = Controller("Job", "train", "job-uid")
+JOB = builders.controller(builders.job("train"))
 
 
 def test_any_order_of_arrival_gives_the_same_placement():
@@ -118,11 +120,11 @@ def test_successes_of_an_earlier_run_do_not_hide_a_loss():
 
 @pytest.mark.parametrize("restart", [False, True])
 def test_case_31_lost_room_is_kept_through_a_jobs_back_off(restart):
-    world = World(node("a", 4), node("b", 4), Job("job-uid", "default", "train")).submit("g", 8, controller=JOB).run()
+    world = World(node("a", 4), node("b", 4), builders.job("train", 8)).submit("g", 8, controller=JOB).run()
     world.submit("backlog", 2).run()
     away = world.node("b")
     world.remove(away, *(each for each in world.pods("g") if each.node == "b"))
-    world.put(Job("job-uid", "default", "train", failed=4)).run(40).put(away).run()
+    world.put(builders.job("train", 8, failed=4)).run(40).put(away).run()
     if restart:
         world.restart()
     assert (world.run(40).reason("backlog"), world.condition("g", "Reserved").reason) == (
@@ -147,23 +149,34 @@ def test_a_raised_minimum_is_no_loss_and_jumps_no_line():
 
 
 def test_case_45_a_rollout_is_one_gang():
-    old, new = (Controller("Deployment", "web", uid) for uid in ("old", "new"))
-    world = World(node("n"), *(pod(f"old-{n}", min_member=4, controller=old) for n in range(4))).run()
-    world.remove("old-0").put(*(pod(f"new-{n}", min_member=4, controller=new) for n in range(2))).run()
+    def pods_of(revision, count):
+        web, owner = Controller("Deployment", "web", ""), Controller("ReplicaSet", f"web-{revision}", revision)
+        of_web = Membership(web, is_gang=False)
+        return [pod(f"{revision}-{n}", min_member=4, controller=owner, membership=of_web) for n in range(count)]
+
+    world = World(node("n"), *pods_of("old", 4)).run()
+    world.remove("old-0").put(*pods_of("new", 2)).run()
     assert len(world.binds) == 6
 
 
 def test_case_46_an_ordered_stateful_set_is_named():
     world = World(node("n"), pod("db-0", min_member=4, controller=Controller("StatefulSet", "db", "sts")))
-    assert "podManagementPolicy" in world.run().put(StatefulSet("sts", True)).run().report("StatefulSet/db").message
+    assert (
+        "podManagementPolicy"
+        in world.run()
+        .put(Workload("sts", "default", "StatefulSet", "db", advice="set podManagementPolicy"))
+        .run()
+        .report("StatefulSet/db")
+        .message
+    )
 
 
 @pytest.mark.parametrize("with_group", [False, True])
 @pytest.mark.parametrize("jobs_seen", [False, True])
 def test_case_47_the_runs_of_a_cronjob_are_separate_gangs(with_group, jobs_seen):
     def run_of(number):
-        job = Controller("Job", f"nightly-2900000{number}", f"job{number}")
-        seen = [Job(job.uid, "default", job.name, periodic=True)] if jobs_seen else []
+        job = Controller("Job", f"nightly-2900000{number}", f"job{number}", looks_periodic=True)
+        seen = [Workload(job.uid, "default", "Job", job.name, is_periodic=True)] if jobs_seen else []
         return *seen, *(pod(f"run{number}-{n}", "nightly", min_member=4, controller=job) for n in range(4))
 
     world = World(node("n", 4), *([group("nightly", 4)] if with_group else []), *run_of(1)).run()
@@ -220,7 +233,7 @@ def test_a_lost_members_room_is_reserved_across_a_restart(seen, terminates):
     if seen:
         world.run()
     world.restart()
-    assert world.run(59).bound("next") == 0
+    assert world.run(69 if terminates else 59).bound("next") == 0
     assert world.run(2).bound("next") == 1
     world.finish("next").run().restart()
     assert world.run().reservation("g") is None

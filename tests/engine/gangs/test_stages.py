@@ -4,10 +4,9 @@ import pytest
 
 from gangsched.model.groups import Dialect
 from gangsched.model.nodes import Taint
-from gangsched.model.pods import Stage
 from gangsched.model.reasons import Purpose
 from gangsched.model.shapes import NodeFilter, Toleration
-from tests.engine.builders import GPU, amounts, group, node, on_nodes, pod, term
+from tests.engine.builders import GPU, amounts, group, in_replica, node, on_nodes, pod, term
 from tests.engine.world import World
 
 RACK = "example.com/rack"
@@ -28,8 +27,8 @@ def executors(name, count, cpu=2, **options):
 def replica(name="serve", size=4, topology=None, **options):
     """The pods of one LeaderWorkerSet group, leader first."""
     options = {"gpu": 8, "dialect": Dialect.VOLCANO, "finite": False, **options}
-    stages = (Stage(size, not number, "default/serve/0", topology) for number in range(size))
-    return [pod(f"{name}-{number}", name, stage=stage, **options) for number, stage in enumerate(stages)]
+    stages = (in_replica(size, number, topology=topology) for number in range(size))
+    return [pod(f"{name}-{number}", name, membership=stage, **options) for number, stage in enumerate(stages)]
 
 
 def replica_group(name="serve", minimum=1, **options):
@@ -160,7 +159,7 @@ def test_case_40_room_is_reserved_for_workers_that_come_after_75_seconds(restart
 
 
 def test_a_leader_with_no_pod_group_reserves_room_until_the_timeout_after_it_is_ready():
-    leader = pod("serve-0", gpu=8, min_member=1, stage=Stage(4, True, "default/serve/0"))
+    leader = pod("serve-0", gpu=8, min_member=1, membership=in_replica(4, 0))
     world = World(*machines(), leader)
     world.ready_at_once = False
     world.run(75).change(leader, phase="Running", ready_at=world.now).run(59)

@@ -4,13 +4,15 @@ from itertools import pairwise
 from unittest.mock import patch
 
 import pytest
+from msgspec.structs import replace
 
 from gangsched.engine.decide import decide
 from gangsched.fake_cluster import identity
-from gangsched.model.commands import ResumeJob
-from gangsched.model.context import Job, PriorityClass
+from gangsched.model.commands import ResumeWorkload
+from gangsched.model.context import PriorityClass
 from gangsched.model.events import TimePassed
 from gangsched.model.nodes import CORDON
+from gangsched.model.workloads import Workload
 from tests.engine.builders import group, node, on_nodes, pod, queue, term
 from tests.engine.sharing import is_at_rest, returning
 from tests.engine.world import World
@@ -80,7 +82,7 @@ def test_a_group_may_not_name_a_system_priority_class():
 @pytest.mark.parametrize("crash", ["never", "before the pods go", "while they go", "before the resumption"])
 def test_case_32_a_job_is_suspended_and_waits_again_as_a_gang(crash):
     world = World(node("n", 8)).submit_job("job", 8, grace=5).run()
-    job, age = world.all(Job)[0], world.report("job").queued_since
+    job, age = world.all(Workload)[0], world.report("job").queued_since
     world.manual = crash == "before the pods go"
     world.submit("high", 8, priority=100).run(2)
     if world.manual:
@@ -91,7 +93,7 @@ def test_case_32_a_job_is_suspended_and_waits_again_as_a_gang(crash):
     elif crash == "before the resumption":
         world.remove(*world.pods("job")).restart()
     world.run(6)
-    assert (len(world.evicted), world.bound("high"), world.all(Job)) == (8, 8, [job])
+    assert (len(world.evicted), world.bound("high"), world.all(Workload)) == (8, 8, [replace(job, queued_since=age)])
     report = world.report("job")
     assert (report.phase, report.reason, report.counts.members) == ("Pending", "InsufficientCapacity", 8)
     assert (report.queued_since, world.condition("job", "Preempted").holds) == (age, True)
@@ -107,7 +109,7 @@ def test_a_pod_stuck_terminating_does_not_keep_its_job_suspended():
     for seconds, resumed in ((60, False), (66, True)):
         world.engine.handle(TimePassed(world.now + seconds))
         commands = [command for some in iter(world.engine.step, None) for command in some]
-        assert any(isinstance(command, ResumeJob) for command in commands) == resumed
+        assert any(isinstance(command, ResumeWorkload) for command in commands) == resumed
 
 
 def test_case_33_evictions_back_off_when_another_scheduler_takes_the_room():

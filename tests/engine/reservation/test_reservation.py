@@ -2,10 +2,8 @@
 
 import pytest
 
-from gangsched.model.context import Job
-from gangsched.model.pods import Controller
 from gangsched.model.shapes import Port
-from tests.engine.builders import group, node, on_nodes, pod, queue, term
+from tests.engine.builders import controller, group, job, node, on_nodes, pod, queue, term
 from tests.engine.world import START, World
 
 
@@ -46,8 +44,8 @@ def test_backfill_needs_run_time_and_grace_to_end_before_the_start():
 
 
 def test_a_jobs_deadline_is_its_run_time():
-    job = Controller("Job", "j", "uid")
-    world = cluster(1).put(Job("uid", "default", "j", deadline=500), pod("a", controller=job)).run().put(pod("b")).run()
+    owner = job("j", deadline=500)
+    world = cluster(1).put(owner, pod("a", controller=controller(owner))).run().put(pod("b")).run()
     assert world.report("b").estimated_start == START + 500
 
 

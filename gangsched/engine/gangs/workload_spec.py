@@ -1,0 +1,142 @@
+"""What a gang's workloads add to its settings: the minimum, roles and stages of their spec, and their own counts."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from gangsched.engine.gangs import owners
+from gangsched.engine.gangs.owners import Part
+from gangsched.engine.state.causes import Blocked, Wait
+from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.gang_records import SuccessCount
+from gangsched.engine.state.state import State
+from gangsched.engine.state.workloads import named_by
+from gangsched.model.groups import ALL_MEMBERS, Settings
+from gangsched.model.pods import Traits
+from gangsched.model.reasons import Reason
+
+_PATIENCE, _PATIENCE_FOR_A_GANG = 2, 30
+"""For how many seconds after its creation a pod waits for its workload to be seen. That may make it part of a gang."""
+
+
+def minimum(state: State, gang: Gang, stated: int | None, members: Collection[Traits], parts: list[Part]) -> int:
+    """`stated` is from a PodGroup or an annotation, which override the workload's spec."""
+    own = [each.template for each in parts if each.is_own]
+    whole = sum(each.minimum for each in own)
+    memberships = [each.membership for each in members if each.membership]
+    if stated == ALL_MEMBERS:
+        return max(1, sum(each.count for each in own))
+    if stated is None:
+        return max(1, whole) if any(each.is_gang for each in memberships) else 1
+    # Operators write a minimum of 1 for a head that must start before the others exist.
+    if stated == 1 and any(each.is_gang for each in memberships):
+        is_staged = any(each.after for each in own) or any(each.size for each in memberships)
+        return max(1, whole) if is_staged else 1
+    # A minimum may count stages that run one after the other, of which only the present one can be met.
+    has_later_stages = any(t.is_later for owner in gang.owners for t in owners.all_templates(state, owner))
+    return min(stated, max(1, sum(each.count for each in own))) if has_later_stages else stated
+
+
+def roles(parts: list[Part]) -> tuple[tuple[str, int], ...]:
+    counts: Counter[str] = Counter()
+    for template in (each.template for each in parts if each.is_own and each.template.role):
+        counts[template.role] += template.minimum
+    return tuple((+counts).items())
+
+
+def is_staged(stated: int | None, members: Collection[Traits], parts: list[Part]) -> bool:
+    """Whether some pods of the workload are created only once members of this gang run."""
+    own = {each.template.name for each in parts if each.is_own}
+    later = [each for each in parts if not own.isdisjoint(each.template.after)]
+    if all(each.owner.uid is None for each in later):
+        # The stages are a guess. A minimum above 1 says that the workers come by themselves, unless they are pinned.
+        is_pinned = any(each.membership and each.membership.topology for each in members)
+        return bool(later) and ((stated or 1) == 1 or is_pinned)
+    return any(each.template.pod for each in later)
+
+
+def essential(members: Collection[Traits], parts: list[Part]) -> frozenset[str]:
+    """The templates whose pods are never surplus."""
+    known = {each.template.name: each.template.essential for each in parts}
+    memberships = (each.membership for each in members if each.membership)
+    return frozenset(each.template for each in memberships if each.head or known.get(each.template, each.essential))
+
+
+def settings(state: State, gang: Gang, members: Collection[Traits]) -> list[Settings]:
+    """Those on the members' workloads, from the lowest up."""
+    chains = (state.workloads.chain(gang.key.namespace, traits) for traits in members)
+    return [each.settings for each in (*(w for chain in chains for w in chain), *owners.tops(state, gang))]
+
+
+def newest_settings(gang: Gang, parts: list[Part]) -> Settings | None:
+    """In a rollout, old and new pods of one template may disagree. None unless the members are all of one."""
+    members = gang.pods.traits
+    if (
+        len(
+            {
+                (each.controller and (each.controller.kind, each.controller.name), owners.template_of(each))
+                for each in members
+            }
+        )
+        != 1
+    ):
+        return None
+    if not next(iter(members)).controller:
+        return None
+    templates = [each.template.pod.traits.settings for each in parts if each.template.pod]
+    if len(templates) == 1:
+        return templates[0]
+    return max(gang.pods.members(), key=lambda pod: (pod.created, pod.name)).traits.settings
+
+
+def success_counts(state: State, gang: Gang, members: Collection[Traits]) -> tuple[SuccessCount, ...]:
+    """From the members' controllers, and from those beside them in the workload that have no pod left."""
+    if not gang.owners:
+        return ()
+    workloads = state.workloads
+    found = {each.key: each for traits in members if (each := workloads.find(gang.key.namespace, traits.controller))}
+    group = None if "/" in gang.key.name else gang.key.name
+    for owner in gang.owners:
+        if group or gang.key.name.startswith(f"{owner.top.kind}/"):
+            for child in (each for each in workloads.children(owner.source) if each.succeeded):
+                if all(each.pod and each.pod.traits.group == group for each in child.templates):
+                    found[child.key] = child
+    return tuple(
+        SuccessCount(
+            each.uid,
+            next((t.pod.traits.role for t in each.templates if t.pod), ""),
+            each.succeeded,
+            each.replaced_successes,
+        )
+        for each in found.values()
+        if each.succeeded or each.replaced_successes
+    )
+
+
+def awaited(state: State, gang: Gang, stated: int | None) -> Wait | None:
+    """A pod may be seen before its workload, and must not start alone if that is about to make it part of a gang."""
+    if stated not in (None, ALL_MEMBERS):
+        return None
+    for traits in gang.pods.traits:
+        named = named_by(traits)
+        if named is None or state.workloads.find(gang.key.namespace, named):
+            continue
+        if stated == ALL_MEMBERS and not (traits.membership and traits.membership.size):
+            detail = f"min-member is all, but {named.kind} {named.name} cannot be read; give a number"
+            return Wait(Blocked(Reason.WAITING_FOR_MEMBERS, detail))
+        if named.kind in state.workloads.watched and not traits.group and gang.waiting:
+            patience = _PATIENCE_FOR_A_GANG if traits.membership and traits.membership.is_gang else _PATIENCE
+            if state.now < (until := min(pod.created for pod in gang.waiting.values()) + patience):
+                detail = f"its {named.kind} {named.name} has not been seen yet"
+                return Wait(Blocked(Reason.WAITING_FOR_MEMBERS, detail), retry_at=until)
+    return None
+
+
+def deadline_of(state: State, namespace: str, traits: Traits) -> float | None:
+    """The longest that a pod can run: its own activeDeadlineSeconds, or that of a workload above it."""
+    deadlines = (traits.deadline, *(each.deadline for each in state.workloads.chain(namespace, traits)))
+    return min(filter(None, deadlines), default=None)
+
+
+def deadline_at(state: State, namespace: str, traits: Traits) -> float | None:
+    """A workload's deadline counts from its own start, which may be long before its pods'."""
+    return min(filter(None, (each.deadline_at for each in state.workloads.chain(namespace, traits))), default=None)
