@@ -26,7 +26,7 @@ class Judge:
 
     def feasible(self, pod):
         """Places the pod again and again, each time without a pod slot on the nodes that it has had."""
-        fact, state = self._put(PODS, pod), self._engine.state
+        fact, state = self._put(PODS, pod), self._engine._state
         while state.dirty:  # While gangs await a review, a step decides none.
             self._engine.step()
         gang, nodes = state.gang_of[fact.uid], set()
@@ -45,7 +45,7 @@ class Judge:
 
     def is_selected_by_a_term(self, pod):
         """Whether a bound pod's anti-affinity keeps it from some domain."""
-        state, fact = self._engine.state, self._put(PODS, pod)
+        state, fact = self._engine._state, self._put(PODS, pod)
         hosts = (
             (term.topology_key, state.ledger.nodes.get(assigned.node))
             for term in state.pod_index.selecting(state.pod_index.carrying, [fact])[fact.uid]
