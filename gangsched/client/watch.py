@@ -53,7 +53,8 @@ class _Refused(Exception):
 class Watch:
     def __init__(self, api: Api, guard: Guard, kind: Resource | WorkloadKind, sink: Sink) -> None:
         """Writes are blocked from now until the first list has loaded."""
-        resource, self._workload = (kind.resource, kind) if isinstance(kind, WorkloadKind) else (kind, None)
+        self._workload = kind if isinstance(kind, WorkloadKind) else None
+        resource = kind.resource if isinstance(kind, WorkloadKind) else kind
         self._api, self._resource, self._sink = api, resource, sink
         self._decode = msgspec.json.Decoder[Any](resource.manifest).decode
         # Two groups may have one plural, as Kubernetes' and Volcano's Jobs do.
