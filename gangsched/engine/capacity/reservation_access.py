@@ -90,6 +90,19 @@ def obstacles_now(state: State, gang: Gang) -> Obstacles:
     return Obstacles(state, gang, backfill.gone_by(state, gang) if state.starving else inf)
 
 
+def may_own_room(state: State, gang: Gang) -> bool:
+    """Whether the room may look different to this gang than to another that asks for the same."""
+    if gang.key in state.reservations:
+        return True
+    return any(
+        template.after and template.name == traits.membership.template
+        for traits in gang.pods.traits
+        if traits.membership and traits.membership.replica is None
+        for workload in state.workloads.chain(gang.key.namespace, traits)
+        for template in workload.templates
+    )
+
+
 def _is_for_its_stage(state: State, gang: Gang, reservation: Reservation) -> bool:
     """Whether another gang of the same workload has reserved this room for members to come, such as these."""
     if reservation.purpose is not Purpose.MEMBERS_TO_COME or not (owners := state.gangs[reservation.owner].owners):

@@ -14,6 +14,7 @@ from collections.abc import Hashable
 import numpy as np
 from sortedcontainers import SortedList
 
+from gangsched.engine.capacity.reservation_access import may_own_room
 from gangsched.engine.gangs.order import Turn, reserved_pools, seniority, turn_of
 from gangsched.engine.pending.best_case import BestCase
 from gangsched.engine.pending.prefilter import Supply
@@ -255,7 +256,7 @@ class Line:
             or gang.eviction_back_off.failures > 0
             or gang.key in self._state.resting
         )
-        if gang.placed or is_unique or gang.key in self._state.reservations:
+        if gang.placed or is_unique or may_own_room(self._state, gang):
             return gang.key
         spec, hopeless = gang.spec, wait.reason is Reason.EXCEEDS_CLUSTER
         return demand.signature, hopeless, spec.queue, spec.priority, spec.preempts, spec.runtime, spec.grace

@@ -16,6 +16,7 @@ import numpy as np
 from sortedcontainers import SortedList
 
 from gangsched.engine.capacity import backfill
+from gangsched.engine.capacity.reservation_access import may_own_room
 from gangsched.engine.gangs.order import Turn, pool_with
 from gangsched.engine.pending.requeue_hints import hints_of
 from gangsched.engine.state.arrays import Ints, Mask, Table
@@ -73,7 +74,7 @@ def level_key(state: State, gang: Gang, demand: Demand, wait: Wait) -> LevelKey 
     """
     if wait.reason not in _WAITS_FOR_ROOM or wait.contends or demand.tier is not Tier.MINIMUM:
         return None
-    if gang.placed or gang.key in state.reservations or demand.rest or TO_COME in demand.roles:
+    if gang.placed or may_own_room(state, gang) or demand.rest or TO_COME in demand.roles:
         return None
     requested = tuple(name for name, _ in _main(demand).shape.requests)
     return LevelKey(gang.spec.queue, gang.spec.priority, gang.spec.preempts, tuple(demand.resources), requested)
