@@ -58,7 +58,7 @@ def instant(time: datetime | None) -> float | None:
 
 def read_deadline(seconds: int | None) -> int | None:
     """A huge activeDeadlineSeconds is a way of writing "none", and would end later than a date can say."""
-    return seconds if seconds and seconds <= LONGEST else None
+    return seconds if seconds and 0 < seconds <= LONGEST else None
 
 
 def read_amounts(quantities: Mapping[str, str | int | float]) -> Amounts:

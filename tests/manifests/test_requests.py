@@ -3,10 +3,10 @@
 import msgspec
 import pytest
 
-from gangsched.manifests.context import JobManifest, read_job
 from gangsched.manifests.groups import read_group
 from gangsched.manifests.pods import read_pod
 from gangsched.manifests.podspec import PodManifest
+from gangsched.manifests.workloads import job
 from gangsched.model.groups import Dialect
 from gangsched.model.quantities import parse_quantity, to_units
 from gangsched.model.times import LONGEST, parse_duration
@@ -126,9 +126,9 @@ def test_a_bad_foreign_group_says_why(spec, named):
 
 
 def test_no_deadline_or_grace_period_ends_later_than_a_date_can_say():
-    job = read_job(msgspec.convert({"metadata": {}, "spec": {"activeDeadlineSeconds": 2**63 - 1}}, JobManifest))
+    manifest = msgspec.convert({"metadata": {}, "spec": {"activeDeadlineSeconds": 2**63 - 1}}, job.JobManifest)
     traits = read({"activeDeadlineSeconds": 2**31 - 1, "terminationGracePeriodSeconds": 2**63 - 1}).traits
-    assert (job.deadline, traits.deadline, traits.grace) == (None, None, LONGEST)
+    assert (job.KIND.resource.read(manifest).deadline, traits.deadline, traits.grace) == (None, None, LONGEST)
 
 
 def test_a_bound_pod_repels_others_even_if_its_node_preference_cannot_be_read():

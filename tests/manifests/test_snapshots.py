@@ -66,8 +66,8 @@ def run(command, *arguments, stdin=None):
 
 def test_format_1_opens_whole():
     seen = observe_files([str(FORMAT_1)])
-    once = "Job StatefulSet Budget Claim Volume StorageClass CsiDriver CsiNode Capacity Attachment GangQueue"
-    several = {"Node": 3, "Namespace": 5, "PriorityClass": 3, "Pod": 7, "PodGroup": 2}
+    once = "Budget Claim Volume StorageClass CsiDriver CsiNode Capacity Attachment GangQueue"
+    several = {"Node": 3, "Namespace": 5, "PriorityClass": 3, "Pod": 7, "PodGroup": 2, "Workload": 2}
     assert Counter(type(fact).__name__ for fact in seen.facts) == dict.fromkeys(once.split(), 1) | several
     assert (seen.at, seen.gaps) == (instant(SNAPSHOT["takenAt"]), [])
     assert list(seen.told.values()) == [RecordedStatus("Pending", "InsufficientCapacity", "2 of 3 fit", members=3)]

@@ -67,7 +67,8 @@ def _linked(kind: WorkloadKind) -> WorkloadKind:
 KINDS: tuple[WorkloadKind, ...] = tuple(map(_linked, _TABLE))
 WORKLOAD_ANNOTATIONS = frozenset({*common.ANNOTATIONS, *(key for kind in KINDS for key in kind.annotations)})
 _BY_NAME = {kind.name: kind for kind in KINDS}
-_LABELS = frozenset(kind.label for kind in KINDS if kind.label)
+_MEMBER_READERS = [(kind.label, kind.read_member) for kind in KINDS if kind.label and kind.read_member]
+_LABELS = frozenset(label for label, _ in _MEMBER_READERS)
 _BY_OWNER: dict[str, list[tuple[str, WorkloadKind]]] = {}
 for _kind in KINDS:
     _BY_OWNER.setdefault(_kind.pod_owner or _kind.resource.kind, []).append((_kind.resource.group, _kind))
@@ -94,8 +95,8 @@ def identify(pod: PodManifest) -> tuple[Controller | None, Membership | None, st
     owner = meta.controller()
     controller = None if owner is None else _read_controller(owner, meta)
     if not _LABELS.isdisjoint(meta.labels):
-        for kind in KINDS:
-            if kind.label in meta.labels and kind.read_member and (member := kind.read_member(pod, controller)):
+        for label, read_member in _MEMBER_READERS:
+            if label in meta.labels and (member := read_member(pod, controller)):
                 return controller, *member
     return controller, None, ""
 

@@ -33,7 +33,8 @@ def read_workload(
     if queue and queue != "default" and not settings.queue_hint:
         settings = replace(settings, queue_hint=queue[:254])
     if is_gang and (size := sum(each.minimum for each in templates if not each.is_later)) > MAX_MEMBERS:
-        settings = replace(settings, invalid=too_large(kind, meta, size))
+        invalid = f"{kind} {meta.name} has {size:,} pods, and a gang may have at most {MAX_MEMBERS:,}"
+        settings = replace(settings, invalid=invalid)
     has_ended = has_ended or meta.deletion_timestamp is not None
     return Workload(
         meta.uid,
@@ -49,10 +50,6 @@ def read_workload(
         queued_since=read_queued_since(meta),
         **fields,
     )
-
-
-def too_large(kind: str, meta: Meta, size: int) -> str:
-    return f"{kind} {meta.name} has {size:,} pods, and a gang may have at most {MAX_MEMBERS:,}"
 
 
 def may_suspend(meta: Meta, pods: Iterable[PodTemplate], managed_by: str | None = None, own: str = "") -> bool:
@@ -71,8 +68,9 @@ def holds(conditions: Iterable[Condition], *types: str) -> bool:
 def clock(seconds: int | None, started: datetime | None, suspended: bool) -> dict[str, Any]:
     """The fields of `Workload` for a deadline that stands still during a suspension."""
     deadline = read_deadline(seconds)
-    running = deadline and started and not suspended
-    return {"deadline": deadline, "deadline_at": (instant(started) or 0) + (deadline or 0) if running else None}
+    if deadline is None or started is None or suspended:
+        return {"deadline": deadline}
+    return {"deadline": deadline, "deadline_at": started.timestamp() + deadline}
 
 
 def lowered(templates: Iterable[Template], total: int | None, kept: Mapping[str, int] = {}) -> list[Template]:

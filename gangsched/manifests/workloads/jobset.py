@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import msgspec
+from cachetools import LRUCache
 from msgspec import field
 from msgspec.structs import replace
 
@@ -10,7 +12,7 @@ from gangsched.manifests.podspec import AffinityTerm, PodManifest, PodSpec
 from gangsched.manifests.resources import Resource
 from gangsched.manifests.selectors import Expression, LabelSelector
 from gangsched.manifests.workloads import exclusive
-from gangsched.manifests.workloads.common import holds, may_suspend, read_workload, too_large
+from gangsched.manifests.workloads.common import holds, may_suspend, read_workload
 from gangsched.manifests.workloads.job import COMPLETION_INDEX, JobTemplate, job_labels
 from gangsched.manifests.workloads.kind import Member, WorkloadKind
 from gangsched.manifests.workloads.templates import draft_pod, read_template
@@ -23,6 +25,13 @@ _PREFIX, _ALPHA = "jobset.sigs.k8s.io/", "alpha.jobset.sigs.k8s.io/"
 _NAME, _UID, _ROLE = (_PREFIX + key for key in ("jobset-name", "jobset-uid", "replicatedjob-name"))
 _INDEX, _KEY, _PRIORITY, _COORDINATOR = (_PREFIX + key for key in ("job-index", "job-key", "priority", "coordinator"))
 _EXCLUSIVE, _BY_SELECTOR = f"{_ALPHA}exclusive-topology", f"{_ALPHA}node-selector"
+
+_LEAST_WEIGHT = 4096
+_MOST_WEIGHT = MAX_MEMBERS * _LEAST_WEIGHT
+"""A template for each Job multiplies the object by a number written in it, so their weight in bytes has a limit."""
+_encode = msgspec.msgpack.Encoder().encode
+_split: LRUCache[bytes, tuple[int, list[Template]]] = LRUCache(_MOST_WEIGHT, getsizeof=lambda entry: entry[0])
+"""Each Job that becomes ready changes the JobSet's status, and none of that changes the Jobs' templates."""
 
 
 class _Dependency(Wire):
@@ -81,21 +90,28 @@ def _read(manifest: JobSetManifest) -> Workload:
     succeeded = {each.name: each.succeeded for each in manifest.status.replicated_jobs_status}
     left = [each for each in spec.replicated_jobs if each.size and succeeded.get(each.name, 0) < each.replicas]
     deadlines = [spec.active_deadline_seconds, *(each.template.spec.active_deadline_seconds for each in left)]
-    split = sum(each.size for each in left if _is_split(meta, each))
+    may_split = sum(_weight(manifest, each) for each in left if _is_split(meta, each)) <= _MOST_WEIGHT
     pods = [each.template.spec.template for each in spec.replicated_jobs]
     workload = read_workload(
         "JobSet",
         meta,
-        _staged(manifest, left, may_split=split <= MAX_MEMBERS),
+        _staged(manifest, left, may_split),
         is_gang=True,
         has_ended=holds(manifest.status.conditions, "Completed", "Failed"),
         deadline=min(filter(None, map(read_deadline, deadlines)), default=None),
         can_suspend=may_suspend(meta, pods, spec.managed_by, f"{_PREFIX}jobset-controller"),
         suspended=spec.suspend,
     )
-    if split > MAX_MEMBERS:
-        return replace(workload, settings=replace(workload.settings, invalid=too_large("JobSet", meta, split)))
-    return workload
+    if may_split or workload.settings.invalid:
+        return workload
+    invalid = f"JobSet {meta.name} has too many Jobs, or too large ones, to place each by its own constraints"
+    return replace(workload, settings=replace(workload.settings, invalid=invalid))
+
+
+def _weight(manifest: JobSetManifest, jobs: ReplicatedJob) -> int:
+    """Each template has a copy of the pod, and its name may be in the `after` of every other replicatedJob."""
+    each = len(_encode(jobs)) + 64 * len(manifest.spec.replicated_jobs)
+    return min(jobs.size, 2 * jobs.replicas) * max(each, _LEAST_WEIGHT)
 
 
 def _staged(manifest: JobSetManifest, left: list[ReplicatedJob], may_split: bool) -> Iterator[Template]:
@@ -110,17 +126,24 @@ def _staged(manifest: JobSetManifest, left: list[ReplicatedJob], may_split: bool
             later.add(jobs.name)
         ready = tuple(each for name, status in awaited.items() if status != "Complete" for each in names[name])
         after = previous if in_order else ready
-        made = list(_templates(manifest, jobs, may_split))
+        if may_split and _is_split(manifest.metadata, jobs):
+            made = _templates_by_job(manifest, jobs)
+        else:
+            made = [read_template(_draft(manifest, jobs, 0, 0, jobs.size), jobs.size, role=jobs.name)]
         names[jobs.name] = previous = tuple(each.name for each in made)
         yield from (replace(each, after=each.after or after, is_later=jobs.name in later) for each in made)
 
 
-def _templates(manifest: JobSetManifest, jobs: ReplicatedJob, may_split: bool) -> Iterator[Template]:
-    meta, count = manifest.metadata, jobs.template.spec.at_once
-    if not (may_split and _is_split(meta, jobs)):
-        yield read_template(_draft(manifest, jobs, 0, 0, jobs.size), jobs.size, role=jobs.name)
-        return
-    placement = _placement(meta, jobs)
+def _templates_by_job(manifest: JobSetManifest, jobs: ReplicatedJob) -> list[Template]:
+    meta = manifest.metadata
+    key = _encode((meta.namespace, meta.name, meta.uid, _placement(meta, jobs), manifest.spec.coordinator, jobs))
+    if (entry := _split.get(key)) is None:
+        entry = _split[key] = _weight(manifest, jobs), list(_each_job(manifest, jobs))
+    return entry[1]
+
+
+def _each_job(manifest: JobSetManifest, jobs: ReplicatedJob) -> Iterator[Template]:
+    count, placement = jobs.template.spec.at_once, _placement(manifest.metadata, jobs)
     for index in range(jobs.replicas):
         if _EXCLUSIVE not in placement or _BY_SELECTOR in placement:
             yield read_template(_draft(manifest, jobs, index, 0, count), count, role=jobs.name)
@@ -164,10 +187,11 @@ def _placement(meta: Meta, jobs: ReplicatedJob) -> dict[str, str]:
     """The annotations for exclusive placement that these Jobs' pods get."""
     own = jobs.template.spec.template.metadata.annotations
     asking = [own, *(each for each in (meta.annotations, jobs.template.metadata.annotations) if _EXCLUSIVE in each)]
-    return {key: each[key] for each in asking for key in (_EXCLUSIVE, _BY_SELECTOR) if key in each}
+    return {key: each[key][:318] for each in asking for key in (_EXCLUSIVE, _BY_SELECTOR) if key in each}
 
 
 def _is_split(meta: Meta, jobs: ReplicatedJob) -> bool:
+    """Whether each of its Jobs needs templates of its own."""
     return _EXCLUSIVE in _placement(meta, jobs) or _selects_by_own_labels(jobs.template.spec.template.spec)
 
 

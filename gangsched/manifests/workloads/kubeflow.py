@@ -96,5 +96,6 @@ def read_run(
         has_ended=holds(status.conditions, "Succeeded", "Failed"),
         can_suspend=may_suspend(meta, (each.template for each in specs.values()), policy.managed_by, operator),
         suspended=policy.suspend,
-        **clock(policy.active_deadline_seconds, status.start_time, policy.suspend) | fields,
+        **clock(policy.active_deadline_seconds, status.start_time, policy.suspend),
+        **fields,
     )

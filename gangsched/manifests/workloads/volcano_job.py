@@ -68,6 +68,8 @@ class VolcanoJobManifest(Wire):
 def _read(manifest: VolcanoJobManifest) -> Workload:
     meta, spec, phase = manifest.metadata, manifest.spec, manifest.status.state.phase
     templates = [_template(meta, spec, task, task.name or f"default{index}") for index, task in enumerate(spec.tasks)]
+    if any(each.acts_on_eviction for each in spec.policies):
+        templates = [replace(each, essential=True) for each in templates]
     if spec.min_available > 0:
         # Volcano heeds the tasks' minimums only if the Job's covers them all.
         kept = {each.name: each.minimum for each in templates}
@@ -106,7 +108,7 @@ def _template(meta: Meta, spec: _Spec, task: _Task, name: str) -> Template:
         task.replicas,
         minimum=task.replicas if task.min_available is None else task.min_available,
         after=task.depends_on.name,
-        essential=any(each.acts_on_eviction for each in (*task.policies, *spec.policies)),
+        essential=any(each.acts_on_eviction for each in task.policies),
     )
 
 
