@@ -20,6 +20,7 @@ from gangsched.model.errors import UserError
 from gangsched.model.groups import PodGroup
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
+from gangsched.model.workloads import Workload
 from gangsched.sandbox.proxy import fault_proxy
 from tests.cluster import builders as b
 from tests.cluster.storage import DRIVER, HOST, STORAGE, claim, mounting, storage_class, volume
@@ -122,7 +123,7 @@ async def proxy(cluster, tmp_path):
 async def test_snapshots_and_kubectl_show_what_the_cluster_shows(cluster, proxy, tmp_path, monkeypatch):
     monkeypatch.setattr(wire_format, "_PAGE_SIZE", 3)
     await populate(cluster)
-    kinds = f"{documented_kinds()},podgroups.scheduling.volcano.sh,deployments,replicasets"
+    kinds = f"{documented_kinds()},podgroups.scheduling.volcano.sh,replicasets"
     files = [tmp_path / name for name in ("s.json.gz", "s.yaml", "dump.json", "dump.yaml", "stripped.json")]
 
     async def capture_at_rest():
@@ -139,7 +140,9 @@ async def test_snapshots_and_kubectl_show_what_the_cluster_shows(cluster, proxy,
 
     for file in files:
         assert content(observe_files([str(file)])) == content(live), file.name
-    assert len({type(fact) for fact in live.facts}) == len({kind.name for kind in KINDS if kind.read})
+    others = {type(fact) for fact in live.facts} - {Workload}
+    assert len(others) == len({kind.name for kind in KINDS if kind.read and not kind.workload})
+    assert names(live, Workload) == ["held", "none", "paused"]
     assert (len(names(live, Pod)), names(live, PodGroup), live.gaps) == (7, ["foreign", "train"], [])
     assert list(live.told.values()) == [RecordedStatus(**TOLD)]
     assert [(each.usable, each.used, each.waiting) for each in live.queue_status] == [(True, (("cpu", 2000),), 1)]

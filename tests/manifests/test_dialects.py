@@ -6,8 +6,6 @@ from gangsched.manifests.groups import read_group
 from gangsched.model.groups import Dialect
 from tests.manifests.test_requests import read
 
-LWS = "leaderworkerset.sigs.k8s.io/"
-
 
 @pytest.mark.parametrize("prefix", ["pod-group.scheduling.sigs.k8s.io", "pod-group.scheduling.x-k8s.io"])
 def test_two_labels_make_a_gang_without_a_pod_group(prefix):
@@ -24,12 +22,6 @@ def test_either_of_volcanos_annotations_joins_its_group(key):
 @pytest.mark.parametrize("place", ["labels", "annotations"])
 def test_volcanos_task_is_a_role(place):
     assert read({}, **{place: {"volcano.sh/task-spec": "ps"}}).traits.role == "ps"
-
-
-def test_a_leader_worker_sets_pod_is_staged_only_in_a_gang():
-    size = {f"{LWS}size": "4"}
-    assert read({}, annotations=size).traits.stage is None
-    assert read({}, annotations=size | {"gangsched.io/min-member": "1"}).traits.stage.size == 4
 
 
 def test_the_built_in_pod_group_of_kuberay_and_jobset_is_unsupported():
