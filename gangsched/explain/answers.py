@@ -133,6 +133,7 @@ ChangeKind = Literal[
     "LowerRequest",
     "LowerMinMember",
     "AddMembers",
+    "Resume",
     "RemoveGates",
     "SetSchedulerName",
     "CreatePodGroup",
@@ -150,7 +151,7 @@ class Change(Answer, omit_defaults=True, frozen=True, kw_only=True):
     min_member: int | None = None
     runtime_seconds: int | None = None
     names: list[str] = []
-    """The nodes, pods, taint keys, labels, queue or class that the text speaks of."""
+    """The nodes, pods, taint keys, labels, queue, class or workload that the text speaks of."""
     nodes: list[NewNodes] = []
     members: dict[str, int] = {}
     """How many to add, by role. The empty role stands for any role."""

@@ -3,6 +3,8 @@
 import difflib
 import re
 
+from gangsched.explain.kind_names import CRON_JOB, GANG, POD, Wanted, read_wanted
+from gangsched.manifests.files.lineage import lineage, workloads_in
 from gangsched.model.errors import UserError
 from gangsched.model.facts import Fact
 from gangsched.model.groups import PodGroup
@@ -13,16 +15,7 @@ from gangsched.model.views import GangView
 
 ANY_NAMESPACE = ""
 
-_SHORT_NAMES = {
-    "podgroup": "gang",
-    "pg": "gang",
-    "po": "pod",
-    "deploy": "deployment",
-    "sts": "statefulset",
-    "rs": "replicaset",
-    "cj": "cronjob",
-}
-_RUN_OF_A_CRONJOB = re.compile(r"(.*)-\d{8}")
+_MINUTE_OF_A_RUN = re.compile(r"-\d{8}$")
 _MOST_COMPARED = 5000
 
 
@@ -36,16 +29,24 @@ def find_gang(gangs: list[GangView], facts: list[Fact], policy: Policy, namespac
     if gang := _named([gang for gang in gangs if gang.key.namespace == namespace], written):
         return gang
 
-    kind, name = _kind_and_name(written)
+    wanted, workloads = read_wanted(written), workloads_in(facts)
     ours = " or ".join(policy.scheduler_names)
     for pod in (fact for fact in facts if isinstance(fact, Pod) and fact.namespace == namespace):
-        is_meant = _is_called(pod, kind, name) or _is_owned(pod, kind, name)
-        if is_meant and pod.traits.scheduler not in policy.scheduler_names:
+        is_meant = wanted.is_(POD, pod.name) or any(wanted.is_(key.kind, key.name) for key in lineage(pod, workloads))
+        if (is_meant or _is_run_of(wanted, pod)) and pod.traits.scheduler not in policy.scheduler_names:
             raise UserError(f"pod {pod} is for the scheduler {pod.traits.scheduler}, not {ours}; see --scheduler-name")
-    groups = {(fact.namespace, fact.name) for fact in facts if isinstance(fact, PodGroup)}
-    if kind in ("", "gang") and (namespace, name) in groups:
-        raise UserError(f"the PodGroup {name} has no pod for the scheduler {ours}")
-    raise UserError(f"namespace {namespace} has no gang or pod named {written[:254]}{_hint(gangs, namespace, written)}")
+    if any(
+        isinstance(each, PodGroup) and each.namespace == namespace and wanted.is_(GANG, each.name) for each in facts
+    ):
+        raise UserError(f"the PodGroup {wanted.name} has no pod for the scheduler {ours}")
+    for key, workload in workloads.items():
+        if key.namespace == namespace and wanted.is_(key.kind, key.name):
+            state = "has ended, and has" if workload.has_ended else "has"
+            raise UserError(f"the {key} {state} no pod for the scheduler {ours}")
+    hint = _hint(gangs, namespace, written)
+    if wanted.unknown and not any(gang.key.namespace == first for gang in gangs):
+        hint = f"; gangsched does not read the kind {wanted.unknown[:254]}, so name one of its pods"
+    raise UserError(f"namespace {namespace} has no gang or pod named {written[:254]}{hint}")
 
 
 def _in_any_namespace(gangs: list[GangView], written: str) -> GangView:
@@ -64,31 +65,30 @@ def _in_any_namespace(gangs: list[GangView], written: str) -> GangView:
     return found.popitem()[1]
 
 
-def _kind_and_name(written: str) -> tuple[str, str]:
-    prefix, _, name = written.rpartition("/")
-    kind = prefix.partition(".")[0].lower()
-    kind = kind if kind in _SHORT_NAMES else kind.removesuffix("s")
-    return _SHORT_NAMES.get(kind, kind), name
+def _is_run_of(wanted: Wanted, pod: Pod) -> bool:
+    owner = pod.traits.controller
+    return owner is not None and owner.looks_periodic and wanted.is_(CRON_JOB, _MINUTE_OF_A_RUN.sub("", owner.name))
 
 
-def _is_called(pod: Pod, kind: str, name: str) -> bool:
-    return kind in ("", "pod") and pod.name == name
-
-
-def _is_owned(pod: Pod, kind: str, name: str) -> bool:
-    if not (owner := pod.traits.controller):
-        return False
-    if kind in ("", "cronjob") and owner.kind == "Job" and (run := _RUN_OF_A_CRONJOB.fullmatch(owner.name)):
-        return name in (run[1], owner.name)
-    return kind in ("", owner.kind.lower()) and owner.name == name
+def _is_of(wanted: Wanted, gang: GangView) -> bool:
+    """Whether it is a gang of that workload, going by the known workloads and by what its pods name."""
+    for each in gang.workloads:
+        periodic = each.is_periodic and wanted.is_(CRON_JOB, _MINUTE_OF_A_RUN.sub("", each.name))
+        if periodic or wanted.is_(each.kind, each.name):
+            return True
+    return any(
+        _is_run_of(wanted, pod) or any(wanted.is_(each.kind, each.name) for each in pod.traits.controllers)
+        for pod in gang.pods
+    )
 
 
 def _named(gangs: list[GangView], written: str) -> GangView | None:
-    kind, name = _kind_and_name(written)
+    wanted = read_wanted(written)
     for test in (
-        lambda gang: gang.key.name == (name if kind == "gang" else written),
-        lambda gang: any(_is_called(pod, kind, name) for pod in gang.pods),
-        lambda gang: any(_is_owned(pod, kind, name) for pod in gang.pods),
+        lambda gang: gang.key.name == (wanted.name if GANG in wanted.kinds else written),
+        lambda gang: "/" in wanted.name and wanted.is_(*gang.key.name.partition("/")[::2]),  # One replica of several.
+        lambda gang: any(wanted.is_(POD, pod.name) for pod in gang.pods),
+        lambda gang: _is_of(wanted, gang),
     ):
         # A name can match several gangs, such as a CronJob's runs. The user means the one that has waited longest.
         if found := list(filter(test, gangs)):
@@ -107,7 +107,7 @@ def _nearest(gangs: list[GangView], written: str) -> str:
     here = sorted(gangs, key=lambda gang: not gang.waiting)
     name = written.rpartition("/")[2][:254].lower()
     for names in (
-        [gang.key.name.rpartition("/")[2] for gang in here],
+        [gang.key.name.split("/")[:2][-1] for gang in here],
         [p.name for gang in here for p in gang.pods],
     ):
         if nearest := difflib.get_close_matches(name, names[:_MOST_COMPARED], n=1):

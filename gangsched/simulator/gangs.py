@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
+from gangsched.manifests.files.expansion import Annotated
 from gangsched.manifests.files.inventory import Entry, Inventory
-from gangsched.manifests.meta import Meta
-from gangsched.model import context
+from gangsched.model import workloads
 from gangsched.model.events import Observed
 from gangsched.model.groups import PodGroup
 from gangsched.model.pods import Pod
@@ -29,15 +29,15 @@ def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float 
     times: defaultdict[str, _Times] = defaultdict(dict)
     pods: list[Pod] = []
     for entry in inventory.entries:
-        annotated = _times(entry)
+        annotated = _times(entry, inventory)
         for fact in entry.facts:
             engine.handle(Observed(fact))
-            if isinstance(fact, Pod | PodGroup):
-                times[fact.uid] = annotated
-            # Jobs are left out, so that the engine evicts pods instead of suspending. Their pods get the deadlines.
             if isinstance(fact, Pod):
+                times[fact.uid] = annotated
                 pods.append(fact)
-            elif not isinstance(fact, PodGroup | context.Job):
+            elif isinstance(fact, PodGroup):
+                times[fact.uid] = annotated
+            elif not isinstance(fact, workloads.Workload):
                 workload.facts.append(fact)
     # Objects from a cluster carry its clock, and the simulation goes on from the last thing that happened there.
     workload.epoch = now or max((max(pod.created, pod.bound_at or 0) for pod in pods), default=0) or workload.epoch
@@ -50,8 +50,8 @@ def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float 
             workload.jobs.append(_job(view, gang, times, workload.epoch, default_runtime))
         else:
             workload.skipped["already finished"] += 1
-    if empty := sum(not gang.pods for gang in gangs):
-        workload.skipped["a PodGroup without pods"] = empty
+    for gang in (each for each in gangs if not each.pods):
+        workload.skipped["suspended" if any(w.suspended for w in gang.workloads) else "a PodGroup without pods"] += 1
 
     taken = {pod.uid for gang in ours for pod in gang.pods}
     others = [pod for pod in pods if pod.uid not in taken and not pod.finished and not pod.deleted]
@@ -65,16 +65,12 @@ def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float 
     return workload
 
 
-def _times(entry: Entry) -> _Times:
-    """The object's own annotations overrule those of its pod template."""
-    manifest = entry.manifest
-    places: list[tuple[tuple[str, ...], Meta]] = [(("metadata",), entry.meta)]
-    if manifest.kind != "Pod" and any(isinstance(fact, Pod) for fact in entry.facts):
-        at = ("spec", "template", "metadata")
-        places.append((at, manifest.decode(Meta, *at)))
+def _times(entry: Entry, inventory: Inventory) -> _Times:
+    """The object's own annotations overrule those of its pod templates, of which the first counts."""
+    own = Annotated(entry.manifest, ("metadata",), entry.meta.annotations)
     found: _Times = {}
-    for path, meta in places:
-        for key, text in meta.annotations.items():
+    for manifest, path, annotations in (own, *inventory.annotated.get(entry.meta.uid, ())):
+        for key, text in annotations.items():
             if not key.startswith("simulate.gangsched.io/"):
                 continue
             try:
@@ -99,7 +95,7 @@ def _job(
     can_end = all(pod.traits.finite for pod in members)
     candidates = (annotated(RUNTIME), settings.runtime, default_runtime if can_end else None)
     runtime = next((each for each in candidates if each is not None), FOREVER)
-    deadlines = {traits: view.deadline_of(traits) for traits in {pod.traits for pod in members}}
+    deadlines = {traits: view.deadline_of(gang.key.namespace, traits) for traits in {pod.traits for pod in members}}
     if all(deadlines.values()):
         runtime = min(runtime, _extreme(max, deadlines.values()) or FOREVER)
     shared = {traits: replace(traits, deadline=deadline) for traits, deadline in deadlines.items()}
@@ -113,7 +109,13 @@ def _job(
         queue=settings.queue,
         group=group,
         done=min(epoch - began, runtime) if began else 0,
+        owners=tuple(map(_as_simulated, gang.workloads)),
     )
+
+
+def _as_simulated(owner: workloads.Workload) -> workloads.Workload:
+    """Its pods are evicted where it would be suspended, which takes as long, and they have its deadline."""
+    return replace(owner, can_suspend=False, deadline=None, deadline_at=None)
 
 
 def _extreme(pick: Callable[[list[float]], float], values: Iterable[float | None]) -> float | None:
@@ -122,9 +124,7 @@ def _extreme(pick: Callable[[list[float]], float], values: Iterable[float | None
 
 
 def _add_notes(workload: Workload, inventory: Inventory, staying: int) -> None:
-    if inventory.unread:
-        kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(inventory.unread.items()))
-        workload.notes.append(f"Objects not read: {kinds}.")
+    workload.notes += inventory.notes()
     if staying:
         workload.notes.append(f"Pods of other schedulers, which keep their room throughout: {staying:,}.")
     if endless := sum(job.runtime == FOREVER for job in workload.jobs):

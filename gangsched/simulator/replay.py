@@ -15,6 +15,8 @@ from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster
+from gangsched.manifests.files.lineage import workloads_in
+from gangsched.manifests.files.stages import Stages
 from gangsched.model.commands import Bind, Binding, Command, EvictPods
 from gangsched.model.errors import UserError
 from gangsched.model.pods import Pod
@@ -70,6 +72,8 @@ class _ActiveJob:
     assigned: dict[str, Shape] = field(default_factory=dict)
     """The shape of each pod that is on a node, by UID."""
     evicting: set[str] = field(default_factory=set)
+    stages: Stages | None = None
+    """Set if its controllers may create some pods only once others are bound."""
     since: float = 0
     """When `assigned` last changed."""
     run: int = 0
@@ -102,7 +106,8 @@ class _Replay(FakeCluster):
         self._arrived = self._ended = self._evictions_in_a_row = 0
         self._job_of: dict[str, _ActiveJob] = {}
         """The job of each pod, by the pod's UID."""
-        self._group_users: Counter[str] = Counter()
+        self._users: Counter[str] = Counter()
+        """How many active jobs each PodGroup and workload has, by its UID."""
         self._ends: list[tuple[float, int, _ActiveJob, int]] = []
         """A heap of when a run ends, a tie-breaker, the job, and the number of that run."""
         self._serial = itertools.count()
@@ -134,6 +139,9 @@ class _Replay(FakeCluster):
             active.assigned[binding.pod.uid] = binding.pod.shape
         if active.history.start is None:
             self._start(active, active.history.job.runtime)
+        if stages := active.stages:
+            due = [pod for each in command.bindings for pod in stages.on_bound(each.pod.uid)]
+            self.put(*(replace(pod, created=self.now) for pod in due))
 
     def as_bound(self, pod: Pod, binding: Binding) -> Pod:
         """The engine never restarts here, so the pod needs no binding record."""
@@ -198,9 +206,10 @@ class _Replay(FakeCluster):
             self._arrived += 1
             self._last_event, self._evictions_in_a_row = self.now, 0
             job = active.history.job
-            if job.group:
-                self._group_users[job.group.uid] += 1
-                self.put(job.group)
+            for shared in job.shared:
+                self._users[shared.uid] += 1
+                if self._users[shared.uid] == 1:
+                    self.put(shared)
             for template, count in job.members:
                 created = template.created if template.created and not job.submit else self.now
                 for index in range(count):
@@ -209,7 +218,10 @@ class _Replay(FakeCluster):
                     self._job_of[uid] = active
                     if template.node:
                         active.assigned[uid] = template.shape
-            self.put(*active.pods)
+            # Pods that come from a cluster exist already, whatever their stage.
+            if job.owners and not any(template.created or template.node for template, _ in job.members):
+                active.stages = Stages(active.pods, workloads_in(job.owners))
+            self.put(*(active.stages.first() if active.stages else active.pods))
             if active.assigned:
                 active.since = self.now
                 self._start(active, job.runtime - job.done)
@@ -230,10 +242,10 @@ class _Replay(FakeCluster):
         self.remove(*active.pods)
         for pod in active.pods:
             del self._job_of[pod.uid]
-        if group := active.history.job.group:
-            self._group_users[group.uid] -= 1
-            if not self._group_users[group.uid]:
-                self.remove(group)
+        for shared in active.history.job.shared:
+            self._users[shared.uid] -= 1
+            if not self._users[shared.uid]:
+                self.remove(shared)
         active.history.end = self.now - self._epoch
         self._ended += 1
         self._last_event, self._evictions_in_a_row = self.now, 0

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangsched.manifests.files.sources import MIB
+from gangsched.model import workloads
 from gangsched.model.errors import UserError
 from gangsched.model.facts import Fact
 from gangsched.model.groups import MAX_MEMBERS, PodGroup, Settings
@@ -40,10 +41,17 @@ class Job(Struct, frozen=True):
     group: PodGroup | None = None
     done: float = 0
     """How long it has run before the start."""
+    owners: tuple[workloads.Workload, ...] = ()
+    """The controllers of its pods. They come with their first gang, and go with their last."""
 
     @property
     def size(self) -> int:
         return sum(count for _, count in self.members)
+
+    @property
+    def shared(self) -> tuple[PodGroup | workloads.Workload, ...]:
+        """The objects beside its pods, which other jobs may have too."""
+        return (*self.owners, self.group) if self.group else self.owners
 
 
 @dataclass
@@ -127,7 +135,8 @@ def with_declared_runtime(job: Job, runtimes: Runtimes) -> Job:
         return replace(pod, traits=replace(pod.traits, settings=settings, deadline=None))
 
     group = job.group and replace(job.group, settings=replace(job.group.settings, runtime=runtime))
-    return replace(job, members=tuple((declare(pod), count) for pod, count in job.members), group=group)
+    owners = tuple(replace(each, settings=replace(each.settings, runtime=None)) for each in job.owners)
+    return replace(job, members=tuple((declare(pod), count) for pod, count in job.members), group=group, owners=owners)
 
 
 def requests_of(shapes: list[Shape]) -> Tally:

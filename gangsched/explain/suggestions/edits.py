@@ -12,11 +12,17 @@ from gangsched.model.pods import Pod
 
 
 def with_settings(case: Case, **settings: Any) -> list[Fact]:
-    """The settings go on the PodGroup, which overrules its members. Without one, they go on every member."""
+    """The settings go on the PodGroup, which overrules its members. Without one, they go on every member.
+
+    A setting that is taken away goes from the workloads too, since theirs would then apply.
+    """
+    cleared = {name: None for name, value in settings.items() if value is None}
+    having = (each for each in case.gang.workloads if any(getattr(each.settings, name) for name in cleared))
+    workloads = [replace(each, settings=replace(each.settings, **cleared)) for each in having]
     if group := case.gang.group:
         hint = None if "queue" in settings else group.queue_hint
-        return [replace(group, settings=replace(group.settings, **settings), queue_hint=hint)]
-    return [annotated(pod, **settings) for pod in case.gang.members]
+        return [*workloads, replace(group, settings=replace(group.settings, **settings), queue_hint=hint)]
+    return [*workloads, *(annotated(pod, **settings) for pod in case.gang.members)]
 
 
 def annotated(pod: Pod, **settings: Any) -> Pod:

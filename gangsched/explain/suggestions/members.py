@@ -61,9 +61,8 @@ def add_members(case: Case) -> Iterator[Trial]:
             part += f" of {describe(template.shape.requests)} each"
         else:
             caveat = ", of a size that fits"
-        owner = template.traits.controller
-        if owner and (stateful_set := case.view.stateful_sets.get(owner.uid)) and stateful_set.ordered:
-            caveat = "" if gang.placed else f", by re-creating {owner.name} with podManagementPolicy: Parallel"
+        if ordered := next((each for each in gang.workloads if each.starts_in_order), None):
+            caveat = "" if gang.placed else f" ({ordered.advice})"
         parts.append(part)
         names = [f"{gang.key.name}+{role}{number}" for number in range(count)]
         pods += [replace(as_new(case, template), uid=name, name=name) for name in names]

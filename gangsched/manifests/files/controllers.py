@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from gangsched.manifests.files.templates import parts_named_by
 from gangsched.manifests.meta import Meta
 from gangsched.manifests.workloads import kind_named, leaderworkerset
 from gangsched.manifests.workloads.job import COMPLETION_INDEX, JobManifest, job_labels
@@ -27,17 +28,8 @@ def replica_templates(decoded: object, workload: Workload, replica: int | None) 
 
 def as_made(decoded: object, workload: Workload, pods: list[Pod]) -> list[Fact]:
     """The pods with what their controller adds to each, after the other objects that it creates."""
-    return list(_MAKERS.get(workload.kind, _through_a_child)(decoded, workload, pods))
-
-
-def _through_a_child(_: object, workload: Workload, pods: list[Pod]) -> Iterator[Fact]:
-    """Pods may name a workload below theirs, as a RayJob's name its RayCluster. It then has the same templates."""
-    member = pods[0].traits.membership if pods else None
-    if member and member.workload.kind != workload.kind:
-        kind, parent = member.workload.kind, Controller(workload.kind, workload.name, workload.uid)
-        uid, name = f"{workload.uid}/{kind}", member.workload.name
-        yield replace(workload, uid=uid, kind=kind, name=name, owner=parent, settings=Settings(), can_suspend=False)
-    yield from pods
+    maker = _MAKERS.get(workload.kind)
+    return list(maker(decoded, workload, pods)) if maker else [*parts_named_by(workload, pods), *pods]
 
 
 def _job(decoded: JobManifest, _: Workload, pods: list[Pod]) -> Iterator[Fact]:

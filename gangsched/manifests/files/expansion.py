@@ -1,7 +1,7 @@
 """Reads a workload's manifest, and foresees the objects that its controller would create first."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -34,6 +34,14 @@ _COUNTS = frozenset({"replicas", "parallelism", "completions", "size"})
 _Path = tuple[Step, ...]
 
 
+class Annotated(NamedTuple):
+    """The annotations of some metadata, and where that is written."""
+
+    manifest: Manifest
+    at: _Path
+    annotations: Mapping[str, str]
+
+
 class _Maker(NamedTuple):
     """The object whose templates count. It may be one that the manifest's own controller would create."""
 
@@ -59,6 +67,7 @@ class Expander:
         self._runtimes, self._admission, self._pods = runtimes.Runtimes(manifests, namespace), admission, pods
         self.notes: list[str] = []
         self.unforeseen: Counter[str] = Counter()
+        self.annotated: dict[str, list[Annotated]] = {}
 
     def expand(self, manifest: Manifest, meta: Meta) -> list[Fact]:
         """The workloads below this one and other objects that it would bring, with the pods last."""
@@ -77,6 +86,10 @@ class Expander:
         if self._pods > MOST_PODS:
             raise manifest.error(f"with it, the manifests make more than the limit of {MOST_PODS:,} pods", "spec")
         self._check_classes(maker, workload, places)
+        written = {(*at, "metadata"): each.metadata.annotations for at, each in places.items()}
+        if maker.is_child:
+            written = {(*maker.at, "metadata"): maker.decoded.metadata.annotations} | written
+        self.annotated[meta.uid] = [Annotated(maker.manifest, *each) for each in written.items()]
         pods: list[Pod] = []
         for replica in [None] if workload.replicas is None else range(workload.replicas):
             templates = controllers.replica_templates(maker.decoded, workload, replica)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from gangsched.manifests.files.defaults import Admission, as_registered_node, metadata_of
-from gangsched.manifests.files.expansion import WATCHED, WORKLOADS, Expander, read_workload
+from gangsched.manifests.files.expansion import WATCHED, WORKLOADS, Annotated, Expander, read_workload
 from gangsched.manifests.files.lineage import lineage, workloads_in
 from gangsched.manifests.files.objects import SNAPSHOT, Manifest
 from gangsched.manifests.files.runtimes import RUNTIMES
@@ -50,6 +50,8 @@ class Inventory(NamedTuple):
     """How many workloads of each known kind do not say what their pods will be."""
     omissions: list[str]
     """A sentence for each workload of which some pods are left out."""
+    annotated: dict[str, list[Annotated]]
+    """The annotations of each expanded workload's templates, by its UID."""
 
     def facts(self) -> list[Fact]:
         return [fact for entry in self.entries for fact in entry.facts]
@@ -96,7 +98,7 @@ def take_inventory(
         if (whole and manifest.from_cluster) or ((parent := meta.controller()) and parent.uid in present):
             continue
         entry.facts.extend(expander.expand(manifest, meta))
-    return Inventory(entries, unread, expander.unforeseen, expander.notes)
+    return Inventory(entries, unread, expander.unforeseen, expander.notes, expander.annotated)
 
 
 def workload_key(entry: Entry) -> WorkloadKey:

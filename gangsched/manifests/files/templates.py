@@ -1,12 +1,12 @@
 """Makes the pods that a workload's templates stand for, whatever its kind. Their claims are not made."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from gangsched.manifests.files.defaults import default_class
 from gangsched.model.context import PriorityClass
-from gangsched.model.pods import Pod
+from gangsched.model.pods import Controller, Pod
 from gangsched.model.workloads import Template, Workload
 
 
@@ -39,11 +39,21 @@ def make_pods(
             yield _named(model, f"{prefix}-{index}", f"{workload.uid}/{prefix}/{index}")
 
 
+def parts_named_by(workload: Workload, pods: Sequence[Pod]) -> list[Workload]:
+    """Pods may name a workload below theirs, as a RayJob's name its RayCluster. It then has the same templates."""
+    member = pods[0].traits.membership if pods else None
+    if not member or member.workload.kind == workload.kind:
+        return []
+    part, parent = member.workload, Controller(workload.kind, workload.name, workload.uid)
+    uid = f"{workload.uid}/{part.kind}"
+    return [Workload(uid, workload.namespace, part.kind, part.name, workload.templates, parent)]
+
+
 def _named(model: Pod, name: str, uid: str) -> Pod:
     """The claim of an ephemeral volume is named for its pod."""
     if mounts := model.mounts:
         claims = {each: name + each.removeprefix(model.name) for each in mounts.ephemeral}
-        mounts = mounts._replace(
-            claims=tuple(claims.get(each, each) for each in mounts.claims), ephemeral=tuple(claims.values())
+        mounts = replace(
+            mounts, claims=tuple(claims.get(each, each) for each in mounts.claims), ephemeral=tuple(claims.values())
         )
     return replace(model, uid=uid, name=name, mounts=mounts)
