@@ -72,7 +72,9 @@ def apply_manifests(entries: list[Entry], facts: list[Fact], notes: list[str]) -
 
 
 def _has_unknown_pods(made: list[Fact]) -> bool:
-    return any(each.pod is None for workload in workloads_in(made).values() for each in workload.templates)
+    """The inventory has its own note for these."""
+    templates = [each for workload in workloads_in(made).values() for each in workload.templates]
+    return not templates or any(each.pod is None for each in templates)
 
 
 def _scaled_up(made: list[Fact], existing: list[Pod], workloads: dict[WorkloadKey, Workload]) -> list[Fact]:

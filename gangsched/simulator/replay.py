@@ -239,6 +239,9 @@ class _Replay(FakeCluster):
 
     def _finish(self, active: _ActiveJob) -> None:
         self._close_span(active)
+        # If their workload stays for another job's sake, pods that merely vanished would have their room held.
+        if any(self._users[each.uid] > 1 for each in active.history.job.owners):
+            self.put(*(replace(stored, phase="Succeeded") for pod in active.pods if (stored := self.get(pod))))
         self.remove(*active.pods)
         for pod in active.pods:
             del self._job_of[pod.uid]

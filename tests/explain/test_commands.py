@@ -9,28 +9,10 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from gangsched.cli.main import gangsched, main
+from gangsched.cli.main import gangsched
 from tests.cluster import builders as b
 
 GANG = {b.MIN_MEMBER: "2"}
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Returns the exit status, the output and the errors. `cluster` and `file` are lists of manifests."""
-
-    def run(*words, cluster=None, file=None):
-        for flag, manifests in (("--snapshot", cluster), ("-f", file)):
-            if manifests is not None:
-                path = tmp_path / f"{flag.strip('-')}.yaml"
-                path.write_text(manifests if isinstance(manifests, str) else yaml.safe_dump_all(manifests))
-                words += (flag, str(path))
-        monkeypatch.setattr(sys, "argv", ["gangsched", *words])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code or 0, *capsys.readouterr()
-
-    return run
 
 
 def planned(run, cluster, file):
@@ -89,8 +71,8 @@ def test_plan_takes_manifests_as_kubectl_would_apply_them(run, file, verdicts):
 
 
 def test_plan_does_not_vouch_for_the_pods_that_an_operator_would_create(run):
-    verdicts, answer = planned(run, busy(), [b.pod("a"), b.manifest("kubeflow.org/v1", "PyTorchJob", "b")])
-    assert (verdicts, answer["startsNow"], answer["unforeseen"]) == ({"Pod/a": "Starts"}, False, {"PyTorchJob": 1})
+    verdicts, answer = planned(run, busy(), [b.pod("a"), b.manifest("kubeflow.org/v1", "XGBoostJob", "b")])
+    assert (verdicts, answer["startsNow"], answer["unforeseen"]) == ({"Pod/a": "Starts"}, False, {"XGBoostJob": 1})
     assert planned(run, busy(), [b.pod("a"), b.manifest("v1", "Service", "b")])[1]["startsNow"]
 
 
@@ -120,8 +102,8 @@ def test_plan_says_that_a_gang_has_ended_if_applying_it_again_makes_no_pod(run):
     [
         (busy(), "kind: Job\napiVersion: batch/v1\nmetadata: {name: a\n", "f.yaml, line 4"),
         (busy(), [b.pod("a", "lots")], "'lots' is not a quantity"),
-        (busy(), [b.manifest("kubeflow.org/v1", "PyTorchJob", "a")], "Not read: 1 PyTorchJob"),
-        (busy(), [b.job("a", 2, spec={"suspend": True})], "Job a creates no pods"),
+        (busy(), [b.manifest("kubeflow.org/v1", "XGBoostJob", "a")], "Not read: 1 XGBoostJob.kubeflow.org"),
+        (busy(), [b.deployment("a", 0)], "Deployment a creates no pods"),
         (b.gang("old", 1), [b.pod("a")], "the file has no nodes"),
     ],
 )

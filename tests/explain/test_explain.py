@@ -3,13 +3,14 @@ import pytest
 from gangsched.explain.explainer import Explainer
 from gangsched.explain.plan import make_plan
 from gangsched.manifests.observing.observation import MissingKind
-from gangsched.model.context import PriorityClass, StatefulSet
+from gangsched.model.context import PriorityClass
 from gangsched.model.errors import UserError
 from gangsched.model.groups import Dialect
 from gangsched.model.nodes import CORDON, Taint
 from gangsched.model.pods import Controller
 from gangsched.model.selectors import Requirement
 from gangsched.model.shapes import NodeFilter, Spread
+from gangsched.model.workloads import Workload
 from tests.cluster import builders as b
 from tests.engine.builders import GPU, HOST, amounts, group, node, on_nodes, pod, queue, term
 from tests.engine.storage import ZONE, bound_claim, in_zone, on_host, user
@@ -132,8 +133,9 @@ CASES = {
         "it", 2, group={"roles": (("head", 1),)}
     ),
     "add 1 member like it-1, then add 1 more node like n0": lambda: World(*nodes(2)).submit("it", 2, minimum=3, cpu=8),
-    "add 1 member like it-0, by re-creating db with podManagementPolicy: Parallel": lambda: World(
-        *nodes(1), StatefulSet("u", ordered=True)
+    "add 1 member like it-0 (set podManagementPolicy: Parallel)": lambda: World(
+        *nodes(1),
+        Workload("u", "default", "StatefulSet", "db", starts_in_order=True, advice="set podManagementPolicy: Parallel"),
     ).submit("it", 1, minimum=2, controller=Controller("StatefulSet", "db", "u")),
     "remove the scheduling gates of it-0, it-1": lambda: World(*nodes(1)).submit("it", 2, gated=True),
     "re-create stray with schedulerName gangsched": lambda: (
@@ -301,7 +303,14 @@ def named():
         ("run", "Job", "nightly-29970462", "gangsched"),
         ("forgot-0", "Job", "forgot", "default-scheduler"),
     ):
-        world.put(pod(name, controller=Controller(kind, owner, owner), min_member=1, scheduler=scheduler))
+        world.put(
+            pod(
+                name,
+                controller=Controller(kind, owner, owner, looks_periodic=name == "run"),
+                min_member=1,
+                scheduler=scheduler,
+            )
+        )
     world.put(group("theirs", 2, dialect=Dialect.VOLCANO))
     return world.put(group("empty", 2, min_resources=amounts(20))).run()
 

@@ -4,6 +4,7 @@ import pytest
 
 from gangsched.model.errors import UserError
 from gangsched.simulator.gangs import RUNTIME, SUBMIT
+from tests.explain import kinds
 
 
 def node(name, **labels):
@@ -68,10 +69,10 @@ def test_what_cannot_run_is_counted_with_its_reason(run):
     told = run(
         job("picky", 1, "1m", nodeSelector={"disk": "ssd"}),
         job("foreign", 1, "1m", schedulerName="other"),
-        {"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "metadata": {"name": "x"}},
+        {"apiVersion": "kubeflow.org/v1", "kind": "XGBoostJob", "metadata": {"name": "x"}},
     )
     assert told["not_run"] == {"still waiting (ExceedsCluster)": 1, "a pod for other (see --scheduler-name)": 1}
-    assert (told["jobs"], told["mean_wait_s"], told["notes"]) == (0, None, ["Objects not read: 1 PyTorchJob."])
+    assert (told["jobs"], told["mean_wait_s"], told["notes"]) == (0, None, ["Not read: 1 XGBoostJob.kubeflow.org."])
 
 
 def test_a_dump_of_a_cluster_goes_on_from_where_it_was(run):
@@ -105,3 +106,37 @@ def test_a_gang_that_loses_only_surplus_members_keeps_its_work(run):
     elastic = job("elastic", 2, "1000s", minimum=1)
     told = run(URGENT, elastic, job("high", 1, "50s", submit="100s", priorityClassName="urgent"))
     assert (told["evictions"], told["lost_work_s"], told["duration_s"], told["utilization"]) == (1, 0, 1000, 1)
+
+
+@pytest.mark.parametrize("kind", kinds.GANGS)
+def test_a_workload_of_any_kind_is_one_job_and_leaves_its_room_when_it_ends(run, kind):
+    *others, workload = kinds.GANGS[kind](2)
+    workload["metadata"]["annotations"] = {RUNTIME: "100s"}
+    told = run(*others, workload, job("next", 2, "50s", submit="10s"))
+    assert (told["jobs"], told["max_wait_s"], told["duration_s"]) == (2, 90, 150)
+    assert told["utilization"] == pytest.approx((6 * 100 + 8 * 50) / (8 * 150), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", kinds.GANGS)
+def test_a_workload_of_any_kind_starts_again_after_an_eviction(run, kind):
+    *others, workload = kinds.GANGS[kind](2)
+    workload["metadata"]["annotations"] = {RUNTIME: "1000s"}
+    told = run(URGENT, *others, workload, job("high", 2, "50s", submit="100s", priorityClassName="urgent"))
+    assert (told["jobs"], told["evictions"], told["duration_s"]) == (2, 1, 1180)
+
+
+def test_replicas_take_turns(run):
+    replicas = kinds.lws(2, 2)
+    replicas["spec"]["leaderWorkerTemplate"]["workerTemplate"]["metadata"]["annotations"] = {RUNTIME: "100s"}
+    told = run(replicas)
+    assert (told["jobs"], told["duration_s"]) == (2, 200)
+
+
+def test_the_jobs_of_a_job_set_take_turns_if_each_is_a_gang(run):
+    pods = kinds.pods(annotations={RUNTIME: "100s", "gangsched.io/min-member": "all"})
+    told = run(kinds.job_set(kinds.replicated("rank", 2, 2, pods)))
+    assert (told["jobs"], told["duration_s"]) == (2, 200)
+
+
+def test_a_suspended_workload_is_counted_as_such(run):
+    assert run(kinds.job_set(kinds.replicated("rank", 2), suspend=True))["not_run"] == {"suspended": 1}

@@ -29,4 +29,4 @@ def resume(case: Case) -> Iterator[Trial]:
     trial = case.try_edit(Edit(change, [*resumed, *parts_named_by(source, pods), *pods], unblocks=True))
     # The pods of a workload that is no gang start one by one, each under a key of its own.
     gang_of = trial.after.engine.view().gang_of
-    yield trial._replace(starts=all(pod.uid in gang_of and trial.after.starts(gang_of[pod.uid]) for pod in pods))
+    yield trial._replace(starts=any(pod.uid in gang_of and trial.after.starts(gang_of[pod.uid]) for pod in pods))

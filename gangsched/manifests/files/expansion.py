@@ -130,7 +130,7 @@ class Expander:
         subject, templates = f"{manifest.kind} {workload.name}", [each for each in workload.templates if each.count]
         if later := list(dict.fromkeys(each.role or each.name for each in templates if each.is_later)):
             self.notes.append(f"{subject}: the pods of {listed(later)} are left out; they start when others finish.")
-        if any(each.pod is None for each in templates):
+        if not workload.templates or any(each.pod is None for each in templates):
             self.unforeseen[manifest.kind] += 1
             self.notes.append(f"{subject}: its spec does not say what its pods will be, so they are left out.")
 
