@@ -175,7 +175,7 @@ class FakeCluster:
 
     def evict_pod(self, pod: Pod) -> None:
         """Handle one request to the Eviction API."""
-        self.terminate(pod, self.now + pod.traits.grace)
+        self.terminate(replace(pod, evicted=True), self.now + pod.traits.grace)
 
     def resume(self, command: ResumeWorkload) -> None:
         if self.get(command.workload):

@@ -15,7 +15,7 @@ from gangsched.engine.capacity.reservation_access import obstacles_now
 from gangsched.engine.claims import volume_binding
 from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import cancel, evict
-from gangsched.engine.gangs import age, lost_members, runs, succeeded_members
+from gangsched.engine.gangs import age, lost_members, owners, runs, spec, succeeded_members
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import accounts
 from gangsched.engine.reservation import members, reserve
@@ -51,7 +51,7 @@ class Recovery:
         has_an_age = gang.queued_since is not None
         reconcile.reconcile_members(state, gang)
         if gang.queued_since is not None and not has_an_age and gang.pods.traits:
-            age.set_queued_since(gang, age.recorded(state, gang) or age.completed_at(gang))
+            age.set_queued_since(gang, age.after_a_restart(state, gang))
         self._reserve_amounts_last(state, gang)
         _restore_preparation(state, gang)
 
@@ -125,7 +125,7 @@ def _recorded_queues(state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:
     # A queue that is gone counts its pods again once it is back.
     names += [name for name in recorded if name not in state.queues.by_name]
     if not _could_have_started(state, names[0], pod):
-        selecting = (name for name, spec in state.queues.specs.items() if spec.namespace_selector)
+        selecting = (name for name, each in state.queues.specs.items() if each.namespace_selector)
         names += [name for name in selecting if accounts.admits(state, name, pod.namespace)]
     return tuple(dict.fromkeys(names))
 
@@ -145,11 +145,12 @@ def _could_have_started(state: State, name: str, pod: Pod) -> bool:
 
 
 def _restore_run(state: State, gang: Gang) -> None:
-    spec, records = gang.spec, [pod.binding_record for pod in gang.placed.values() if pod.binding_record]
+    records = [pod.binding_record for pod in gang.placed.values() if pod.binding_record]
     # A leader that was bound alone met no minimum.
-    met = (record.minimum for record in records if record.size > 1 or not spec.is_staged)
-    peak = spec.minimum if gang.group and gang.group.saved.degraded else max(met, default=0)
-    runs.adopt(state, gang, peak, (spec.runtime or 1) + spec.grace if any(s.backfilled for s in records) else None)
+    met = (record.minimum for record in records if record.size > 1 or not gang.spec.is_staged)
+    peak = gang.spec.minimum if gang.group and gang.group.saved.degraded else max(met, default=0)
+    limit = (gang.spec.runtime or 1) + gang.spec.grace if any(each.backfilled for each in records) else None
+    runs.adopt(state, gang, peak, limit)
     if gang.successes:
         # Pods that succeeded in an earlier run may still be there, and count only for their own controller.
         pods = gang.pods.all()
@@ -198,16 +199,28 @@ def _restore_losses(state: State, gang: Gang) -> None:
 
     The node of a pod that is gone is unknown, so the same amount is reserved wherever there is room.
     """
-    if gang.lost or not gang.degraded:
+    leaving = [pod for pod in gang.pods[Standing.LEAVING].values() if pod.node]
+    was_whole = (gang.group and gang.group.saved.whole) or was_reserved_for(gang, Purpose.LOST_MEMBER)
+    if gang.lost or not ((gang.degraded and was_whole) or _is_restarting(state, gang, leaving)):
         return
-    if not (gang.group and gang.group.saved.whole) and not was_reserved_for(gang, Purpose.LOST_MEMBER):
-        return
-    largest = max(gang.placed.values(), key=lambda pod: sum(dict(pod.shape.requests).values()))
-    lost = [(pod, pod.node) for pod in gang.pods[Standing.LEAVING].values() if pod.node]
-    if (gone := gang.missing()[0] - len(lost)) > 0:
-        for node, amounts in members.find_room(state, gang, largest.shape.requests, gone).items():
+    minimum = max([gang.run.peak, *(pod.binding_record.minimum for pod in leaving if pod.binding_record)])
+    largest = max([*gang.placed.values(), *leaving], key=lambda pod: sum(dict(pod.shape.requests).values()))
+    lost = [(pod, pod.node or "") for pod in leaving]
+    short = gang.missing()[0] if gang.placed else minimum - sum(gang.credited().values())
+    if (gone := short - len(lost)) > 0:
+        for node, amounts in members.find_room(state, gang, largest.shape.nodes, largest.shape.requests, gone).items():
             lost += [(replace(largest, uid=f"{node}+{number}"), node) for number in range(amounts["pods"])]
-    lost_members.replace_all(gang, (Loss(pod, node, state.now, gang.run.peak) for pod, node in lost))
+    lost_members.replace_all(gang, (Loss(pod, node, max(state.now, pod.deleted or 0), minimum) for pod, node in lost))
+    spec.update(state, gang)
+
+
+def _is_restarting(state: State, gang: Gang, leaving: list[Pod]) -> bool:
+    """Whether the gang's workload is replacing pods that we bound, and not because we have evicted them."""
+    if not any(pod.binding_record for pod in leaving) or gang.spec.suspension or gang.history.evicted.preempted:
+        return False
+    ordered = {uid for each in state.recovered_evictions for uid in each.pods}
+    is_ours = any(pod.evicted or pod.uid in ordered for pod in leaving)
+    return not is_ours and bool(gang.missing()[0] and owners.members_wanted(state, gang))
 
 
 def _restore_preparation(state: State, gang: Gang) -> None:

@@ -14,6 +14,7 @@ from gangsched.model.times import LONGEST
 
 RESERVED = "gangsched.io/Reserved"
 JOB_TRACKING = "batch.kubernetes.io/job-tracking"
+_EVICTED = "EvictionByEvictionAPI"
 UNTRACKED_MARK = "internal.gangsched.io/untracked"
 _TASK = "volcano.sh/task-spec"
 POD_ANNOTATIONS = (_TASK, *dialects.ANNOTATIONS)
@@ -63,6 +64,7 @@ def read_pod(manifest: PodManifest) -> Pod:
         version=meta.resource_version,
         mounts=read_mounts(meta.name, spec.volumes) if spec.volumes else None,
         rejected=status.phase == "Failed" and _is_rejection(status.reason),
+        evicted=meta.deletion_timestamp is not None and any(each.reason == _EVICTED for each in status.conditions),
         tracked=JOB_TRACKING in meta.finalizers,
         untracked=meta.annotations.get(UNTRACKED_MARK) == meta.uid,
     )

@@ -121,6 +121,8 @@ class Pod(Struct, frozen=True, gc=False):
     mounts: Mounts | None = None
     rejected: bool = False
     """Whether it has failed because its node's kubelet would not admit it."""
+    evicted: bool = False
+    """Whether it terminates because somebody asked the Eviction API."""
     tracked: bool = False
     """Whether it has the finalizer by which a Job counts it as failed if it is evicted."""
     untracked: bool = False

@@ -76,6 +76,7 @@ class Workload(Struct, frozen=True):
     """How many of its pods are followed by another when they succeed, because more work is left than runs at once."""
     replaces_all_successes: bool = False
     failed: int = 0
+    """Its own count of failed pods, or of restarts."""
 
     deadline: float | None = None
     """It fails if it has not finished so many seconds after it was created or resumed."""

@@ -18,7 +18,7 @@ def reconcile(state: State, gang: Gang) -> None:
         set_queued_since(gang, (age.queued_since or recorded(state, gang)) if age.is_kept(state.now) else None)
     elif age.queued_since is None and (isinstance(gang.demand, Demand) or gang.placed):
         # The pods' own times survive a restart, but are whole seconds. Our clock orders gangs within that second.
-        completed = completed_at(gang)
+        completed = _completed_at(gang)
         set_queued_since(gang, recorded(state, gang) or round(min(max(state.now, completed), completed + 0.999), 3))
 
 
@@ -32,7 +32,13 @@ def recorded(state: State, gang: Gang) -> float | None:
     return min((min(max(top.queued_since, top.created), state.now) for top in tops if top.queued_since), default=None)
 
 
-def completed_at(gang: Gang) -> float:
+def after_a_restart(state: State, gang: Gang) -> float:
+    """The age of a gang with no PodGroup to keep it in. If its pods may replace others, it is its workload's."""
+    replaced = (top.created for top in owners.tops(state, gang) if top.failed or top.replicas is not None)
+    return recorded(state, gang) or min(filter(None, replaced), default=_completed_at(gang))
+
+
+def _completed_at(gang: Gang) -> float:
     """The creation time of the member with which the gang reached its minimum."""
     return sorted([pod.created for pod in gang.pods.members()])[: gang.spec.minimum][-1]
 

@@ -55,10 +55,10 @@ def is_staged(stated: int | None, members: Collection[Traits], parts: list[Part]
 
 
 def essential(members: Collection[Traits], parts: list[Part]) -> frozenset[str]:
-    """The templates whose pods are never surplus."""
+    """The templates whose pods are never surplus. Nor is a head, whatever its template."""
     known = {each.template.name: each.template.essential for each in parts}
     memberships = (each.membership for each in members if each.membership)
-    return frozenset(each.template for each in memberships if each.head or known.get(each.template, each.essential))
+    return frozenset(each.template for each in memberships if known.get(each.template, each.essential))
 
 
 def settings(state: State, gang: Gang, members: Collection[Traits]) -> list[Settings]:

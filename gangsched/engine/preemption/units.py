@@ -101,7 +101,7 @@ def split(gang: Gang, pods: list[Pod]) -> tuple[list[Pod], list[Pod]]:
         roles[success.role] -= count
     others = gang.spec.minimum - sum(credited.values()) - sum(max(0, count) for count in roles.values())
     needed, surplus = [], []
-    for pod in sorted(pods, key=gang.is_essential, reverse=True) if gang.spec.essential else pods:
+    for pod in sorted(pods, key=gang.is_essential, reverse=True) if _has_essential(gang) else pods:
         if roles[pod.traits.role] > 0:
             roles[pod.traits.role] -= 1
         elif (others := others - 1) < 0 and not gang.is_essential(pod):
@@ -109,6 +109,10 @@ def split(gang: Gang, pods: list[Pod]) -> tuple[list[Pod], list[Pod]]:
             continue
         needed.append(pod)
     return needed, surplus
+
+
+def _has_essential(gang: Gang) -> bool:
+    return bool(gang.spec.essential) or any(each.membership and each.membership.head for each in gang.pods.traits)
 
 
 def in_keeping_order(gang: Gang) -> list[Pod]:
@@ -125,7 +129,7 @@ def _describe(state: State, gang: Gang) -> None:
     spec = gang.spec
     minimum, surplus = _divide(gang)
     pods = minimum + surplus
-    is_alike = bool(surplus) and not spec.roles and not spec.essential and spec.minimum > 1
+    is_alike = bool(surplus) and not spec.roles and not _has_essential(gang) and spec.minimum > 1
     is_alike = is_alike and len({(pod.shape.requests, pod.traits.scheduler, pod.traits.system) for pod in pods}) == 1
     common = gang.run.started, gang.queued_since or 0
 

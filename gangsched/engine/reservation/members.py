@@ -16,6 +16,7 @@ from gangsched.engine.state.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, freeze, total
 from gangsched.model.reasons import Purpose
+from gangsched.model.shapes import NodeFilter
 
 
 def reconcile(state: State, gang: Gang) -> None:
@@ -50,7 +51,7 @@ def note_start(state: State, gang: Gang, demand: Demand, placement: Placement) -
             runs.note_staged(gang)  # It has started without its minResources, which could never fit.
 
 
-def find_room(state: State, gang: Gang, amounts: Amounts, pieces: int) -> AmountsByNode:
+def find_room(state: State, gang: Gang, nodes: NodeFilter, amounts: Amounts, pieces: int) -> AmountsByNode:
     """Find free room in the gang's topology domain for `pieces` pods of this size, or for as many as fit.
 
     If `pieces` is 0, `amounts` is a total that may be split over nodes in any way.
@@ -58,7 +59,7 @@ def find_room(state: State, gang: Gang, amounts: Amounts, pieces: int) -> Amount
     ledger, members = state.ledger, sorted(gang.placed.values(), key=lambda pod: (pod.created, pod.name))
     anchors = tuple(state.assigned[pod.uid].node for pod in members)
     reach = Topology(ledger.nodes, Demand([], 0, required=gang.spec.required, anchors=anchors)).reach()
-    mask = reach & likely_nodes(ledger, staged_gangs.likely_filter(gang), amounts, one_piece=pieces > 0)
+    mask = reach & likely_nodes(ledger, nodes, amounts, one_piece=pieces > 0)
     room = room_now(state, gang, [name for name, _ in amounts], obstacles_now(state, gang))
     if pieces:
         return in_equal_pieces(ledger.nodes, room, mask, amounts, pieces)
@@ -106,7 +107,9 @@ def _for_members_to_come(state: State, gang: Gang) -> Reservation | None:
     if current and freeze(total(each.items() for each in present)) == wanted:
         amounts = current.amounts
     else:
-        amounts = _place(state, gang, pods) if pods else find_room(state, gang, wanted, 0)
+        amounts = (
+            _place(state, gang, pods) if pods else find_room(state, gang, staged_gangs.likely_filter(gang), wanted, 0)
+        )
     return Reservation(gang.key, Purpose.MEMBERS_TO_COME, amounts, deadline)
 
 
@@ -131,4 +134,4 @@ def _place(state: State, gang: Gang, pods: list[Pod]) -> AmountsByNode:
     if isinstance(found := free_now(state, gang, demand.resources, obstacles).place(placer), Placement):
         return found.to_come
     commonest = max(demand.pod_sets, key=lambda each: len(each.pods))
-    return find_room(state, gang, commonest.shape.requests, len(commonest.pods))
+    return find_room(state, gang, commonest.shape.nodes, commonest.shape.requests, len(commonest.pods))

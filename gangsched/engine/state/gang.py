@@ -139,7 +139,8 @@ class Gang:
         return {each: max(0, count - replaced.get(each.controller, 0)) for each, count in found.items()}
 
     def is_essential(self, pod: Pod) -> bool:
-        return pod.traits.membership is not None and pod.traits.membership.template in self.spec.essential
+        membership = pod.traits.membership
+        return membership is not None and (membership.head or membership.template in self.spec.essential)
 
     def missing(self) -> tuple[int, dict[str, int]]:
         """How many more members must be placed to meet the minimum: in all, and of each role that is short."""

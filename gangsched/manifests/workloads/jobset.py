@@ -77,6 +77,7 @@ class _JobsStatus(Wire):
 class _Status(Wire):
     conditions: tuple[Condition, ...] = ()
     replicated_jobs_status: tuple[_JobsStatus, ...] = ()
+    restarts: int = 0
 
 
 class JobSetManifest(Wire):
@@ -98,6 +99,7 @@ def _read(manifest: JobSetManifest) -> Workload:
         _staged(manifest, left, may_split),
         is_gang=True,
         has_ended=holds(manifest.status.conditions, "Completed", "Failed"),
+        failed=manifest.status.restarts,
         deadline=min(filter(None, map(read_deadline, deadlines)), default=None),
         can_suspend=may_suspend(meta, pods, spec.managed_by, f"{_PREFIX}jobset-controller"),
         suspended=spec.suspend,
