@@ -4,10 +4,22 @@ import asyncio
 import json
 import os
 import random
+import uuid
 from contextlib import suppress
 
+import msgspec
 import pytest
+from msgspec.structs import replace
+from structlog.testing import capture_logs
 
+from gangsched.client.api import Api
+from gangsched.manifests.pods import read_pod
+from gangsched.manifests.podspec import PodManifest
+from gangsched.model.commands import EvictPods
+from gangsched.model.groups import GangKey
+from gangsched.operator.eviction.record import EvictionRecord, RecordName
+from gangsched.operator.write_guard import STARTING, WriteGuard
+from gangsched.operator.writer import Writer
 from tests.cluster.account import RECORD
 from tests.cluster.builders import (
     MIN_MEMBER,
@@ -272,6 +284,28 @@ async def test_an_unreadable_record_is_replaced(cluster, stopped_scheduler, data
     await cluster.until_bound("urgent", 1)
     await until_record_is_empty(cluster)
     assert len(stopped_scheduler.logged("cannot read the record of evictions")) == 1
+
+
+async def test_a_step_too_large_to_record_goes_unrecorded_and_spares_the_others(cluster, stopped_scheduler):
+    """No cluster of a test's size has so many victims, so the record is driven by itself."""
+    stored = read_pod(msgspec.convert(await cluster.create(pod("victim")), PodManifest))
+
+    def step(size):
+        pods = tuple(replace(stored, uid=str(uuid.uuid4())) for _ in range(size))
+        return [EvictPods(GangKey(cluster.namespace, "low"), pods, "a cause with \x85 and \N{ROCKET}")]
+
+    async with Api(str(cluster.plane.kubeconfig), None) as api:
+        guard, name = WriteGuard(), RecordName("default", "gangsched-evictions")
+        guard.block(STARTING)
+        guard.unblock(STARTING)
+        record, successor = (EvictionRecord(api, Writer(api, guard), name, lambda _: True) for _ in range(2))
+        with capture_logs() as logs:
+            for size in (25_000, 1000, 1000, 1):
+                await record.add(step(size))
+        await successor.load()
+    assert [len(each.pods) for each in successor.recovered] == [25_000, 1]
+    assert successor.recovered[0].cause == step(0)[0].cause
+    assert [each["event"] for each in logs] == ["evicting without a record, which would be too large"]
 
 
 async def test_it_evicts_without_the_rights_that_an_older_chart_lacks(cluster, stopped_scheduler, chart_account):

@@ -91,7 +91,9 @@ async def test_kuberays_pods_are_left_alone_without_its_scheduler_name(cluster, 
 
 async def test_a_launcher_that_waits_for_its_workers_is_named_as_the_cause(cluster, stopped_scheduler):
     owner = {"apiVersion": "kubeflow.org/v2beta1", "kind": "MPIJob", "name": "mpi", "uid": "0-1", "controller": True}
-    workers = members("mpi", 2, dialect=COSCHEDULING)
+    words = {"operator-name": "mpi-operator", "job-name": "mpi", "job-role": "worker"}
+    labels = {f"training.kubeflow.org/{key}": value for key, value in words.items()}
+    workers = members("mpi", 2, dialect=COSCHEDULING, labels=labels)
     for worker in workers:
         worker["metadata"]["ownerReferences"] = [owner]
     await cluster.create(foreign_crd(COSCHEDULING), node("a"), pod_group("mpi", 3, dialect=COSCHEDULING), workers)

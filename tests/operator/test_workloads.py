@@ -163,7 +163,9 @@ async def test_case_61_room_for_a_submitter_is_held_at_any_minimum(cluster, sche
 
     await cluster.create(pod("submitter", group="first"))
 
-    await cluster.finish(*await cluster.until_bound("first", 3))
+    running = await cluster.until_bound("first", 3)
+    await cluster.delete("Pod", "rival")
+    await cluster.finish(*running)
     await cluster.until_bound("second", 2)
 
 
