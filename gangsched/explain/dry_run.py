@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster
-from gangsched.model.commands import Bind, Command, EvictPods
+from gangsched.model.commands import Bind, Command, EvictPods, SuspendWorkload
 from gangsched.model.errors import GangFault
 from gangsched.model.events import Observed, TimePassed
 from gangsched.model.facts import Fact
@@ -22,7 +22,7 @@ class DryRun(FakeCluster):
         super().__init__(engine, engine.view().now)
         self.started: dict[GangKey, dict[str, str]] = {}
         """The gangs that this run has bound members of, in that order. Each has its members' nodes by pod name."""
-        self.evictions: list[EvictPods] = []
+        self.evictions: list[EvictPods | SuspendWorkload] = []
 
     @classmethod
     def of(cls, facts: Iterable[Fact], at: float, policy: Policy) -> "DryRun":
@@ -60,7 +60,7 @@ class DryRun(FakeCluster):
             return True  # As in the real scheduler, that gang's status tells of the fault and the others go on.
 
     def carry_out(self, command: Command) -> None:
-        if isinstance(command, EvictPods):
+        if isinstance(command, EvictPods | SuspendWorkload):
             self.evictions.append(command)
         elif isinstance(command, Bind):
             for binding in command.bindings:

@@ -171,3 +171,21 @@ def test_a_topology_on_the_workload_can_be_relaxed(run):
     job["metadata"]["annotations"] = {"kai.scheduler/topology-required-placement": "kubernetes.io/hostname"}
     suggestions = explained(run, [*b.nodes(2), job], "job/it")["suggestions"]
     assert ["PreferTopology"] in [[change["kind"] for change in each["changes"]] for each in suggestions]
+
+
+def test_kueues_topology_on_a_job_sets_pods_holds_for_the_whole_set(run):
+    racks = [
+        b.node(f"{rack}{number}", labels={"rack": rack})
+        for rack, size in (("a", 2), ("b", 4))
+        for number in range(size)
+    ]
+    pods = kinds.pods(annotations={"kueue.x-k8s.io/podset-required-topology": "rack"})
+    (outcome,) = planned(run, racks, [kinds.job_set(kinds.replicated("rank", 2, 2, pods))])[1]["gangs"]
+    assert sorted(outcome["placement"].values()) == ["b0", "b1", "b2", "b3"]
+
+
+@pytest.mark.parametrize("kind", kinds.GANGS)
+def test_plan_names_victims_of_every_kind(run, kind):
+    urgent = [b.priority_class("high", 9), *b.gang("urgent", 2, 4, spec={"priorityClassName": "high"})]
+    outcome = planned(run, b.nodes(2), [*kinds.GANGS[kind](2), *urgent])[1]["gangs"][-1]
+    assert (outcome["verdict"], [len(each["pods"]) for each in outcome["evictions"]]) == ("Preempts", [2])

@@ -125,15 +125,16 @@ def test_a_workload_of_any_kind_starts_again_after_an_eviction(run, kind):
     assert (told["jobs"], told["evictions"], told["duration_s"]) == (2, 1, 1180)
 
 
-def test_replicas_take_turns(run):
+def test_a_replica_that_ends_is_expected_back_for_its_timeout(run):
     replicas = kinds.lws(2, 2)
     replicas["spec"]["leaderWorkerTemplate"]["workerTemplate"]["metadata"]["annotations"] = {RUNTIME: "100s"}
     told = run(replicas)
-    assert (told["jobs"], told["duration_s"]) == (2, 200)
+    assert (told["jobs"], told["duration_s"]) == (2, 100 + 60 + 100)
 
 
-def test_the_jobs_of_a_job_set_take_turns_if_each_is_a_gang(run):
-    pods = kinds.pods(annotations={RUNTIME: "100s", "gangsched.io/min-member": "all"})
+@pytest.mark.parametrize("minimum", ["2", "all"])
+def test_the_jobs_of_a_job_set_take_turns_if_each_is_a_gang(run, minimum):
+    pods = kinds.pods(annotations={RUNTIME: "100s", "gangsched.io/min-member": minimum})
     told = run(kinds.job_set(kinds.replicated("rank", 2, 2, pods)))
     assert (told["jobs"], told["duration_s"]) == (2, 200)
 

@@ -43,13 +43,16 @@ def read_pod_words(manifest: PodManifest) -> tuple[str | None, Dialect, Settings
         group = meta.labels.get(coscheduling.GROUP)
         return (group, Dialect.COSCHEDULING, own) if group else (None, Dialect.OURS, own)
     group, dialect, settings = _translate(Source(meta, own, manifest.spec))
-    return group, dialect, settings if group or not meta.controller() else _kept_together(settings, own)
+    if _needs_a_gang(settings, own) and not group and _is_scheduled_alone(manifest):
+        settings = replace(settings, min_member=ALL_MEMBERS)
+    return group, dialect, settings
 
 
 def read_owner_words(meta: Meta) -> Settings:
     """The settings on a workload itself."""
     own = read_settings(meta.annotations)
-    return _kept_together(_translate(Source(meta, own))[2], own)
+    settings = _translate(Source(meta, own))[2]
+    return replace(settings, min_member=ALL_MEMBERS) if _needs_a_gang(settings, own) else settings
 
 
 def read_group_words(meta: Meta, own: Settings) -> Settings:
@@ -93,8 +96,15 @@ def _filled_in(settings: Settings, words: Words) -> Settings:
     )
 
 
-def _kept_together(settings: Settings, own: Settings) -> Settings:
+def _needs_a_gang(settings: Settings, own: Settings) -> bool:
     """Other schedulers keep all of a workload's pods in a required domain. Ours holds only within a gang."""
-    if settings.required and not own.required and not settings.min_member:
-        return replace(settings, min_member=ALL_MEMBERS)
-    return settings
+    return bool(settings.required and not own.required and not settings.min_member)
+
+
+def _is_scheduled_alone(manifest: PodManifest) -> bool:
+    """Whether the pod has a controller, but one whose pods are no gang unless they say so."""
+    # The kinds of workload read their settings here, so their table can only be imported afterwards.
+    from gangsched.manifests.workloads import identify
+
+    controller, membership, _ = identify(manifest)
+    return controller is not None and not (membership and membership.is_gang)
