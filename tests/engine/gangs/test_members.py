@@ -12,7 +12,7 @@ from gangsched.model.pods import Controller, Membership
 from gangsched.model.shapes import NodeFilter, Toleration
 from gangsched.model.workloads import Workload
 from tests.engine import builders
-from tests.engine.builders import group, node, pod
+from tests.engine.builders import HOST, group, node, on_nodes, pod, queue
 from tests.engine.world import World
 
 JOB = builders.controller(builders.job("train"))
@@ -254,3 +254,18 @@ def test_a_new_pod_group_inherits_nothing_from_an_evicted_one_of_its_name(group_
         world.put(fact).run()
     assert world.report("g").queued_since >= world.pod("x").created
     assert not world.condition("g", "Preempted").holds
+
+
+def test_a_node_that_has_rejected_a_pod_is_avoided_while_another_will_do():
+    world = World(node("bad", 2), node("good", 8), pod("first")).run()
+    world.change("first", phase="Failed", rejected=True).put(pod("second")).run()
+    world.put(pod("wide", cpu=7)).run().put(pod("third")).run()
+    assert world.binds == [("first", "bad"), ("second", "good"), ("wide", "good"), ("third", "bad")]
+
+
+def test_a_pod_that_is_stranded_on_a_dead_node_stops_using_quota():
+    world = World(node("dead"), queue("q", limit=1), pod("old", queue="q")).run()
+    world.terminating = list
+    world.change(world.node("dead"), ready=False).put(node("n"), pod("new", queue="q", nodes=on_nodes(**{HOST: "n"})))
+    world.change("old", deleted=world.now + 30)
+    assert (world.run(29).bound("new"), world.run(2).bound("new")) == (0, 1)
