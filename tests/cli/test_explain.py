@@ -112,6 +112,11 @@ async def invalid_spec(s):
     await s.cluster.create(s.nodes(1), s.gang(1, spec={"priorityClassName": "absent"}))
 
 
+async def suspended(s):
+    await s.cluster.create(s.nodes(2), b.pod_group(s.name, 2), b.job(s.name, 2, 4, spec={"suspend": True}, **s.pool))
+    return "Resume"
+
+
 async def follow(s, change):
     cluster, name = s.cluster, s.name
     match change["kind"]:
@@ -130,6 +135,8 @@ async def follow(s, change):
         case "SetSchedulerName":
             await cluster.delete("Pod", *change["names"], force=True)
             await cluster.create([b.pod(each, 4, group=name, **s.pool) for each in change["names"]])
+        case "Resume":
+            await cluster.patch(*change["names"][0].split("/"), {"spec": {"suspend": False}})
         case "CreateQueue":
             await cluster.create(b.queue(*change["names"]))
         case "RaiseLimit":
@@ -139,9 +146,10 @@ async def follow(s, change):
 
 async def check(s, reason):
     kind = await globals()[reason.name.lower()](s)
+    has_pods = reason is not Reason.SUSPENDED
 
     async def agree():
-        explanation = await ask(s.cluster, "explain", f"{s.name}-0", *FLAGS)
+        explanation = await ask(s.cluster, "explain", f"{s.name}-0" if has_pods else f"job/{s.name}", *FLAGS)
         assert (explanation["gang"]["reason"], explanation["notes"]) == (reason, [])
         if status := (await s.cluster.get("PodGroup", s.name)).get("status"):
             assert status["reason"] == reason
@@ -152,7 +160,8 @@ async def check(s, reason):
         return explanation
 
     # A foreign or missing PodGroup has no status, and members do not say which kind of room they wait for.
-    await s.cluster.until_waiting(s.name, "InsufficientCapacity" if reason is Reason.BEHIND_RESERVATION else reason)
+    if has_pods:
+        await s.cluster.until_waiting(s.name, "InsufficientCapacity" if reason is Reason.BEHIND_RESERVATION else reason)
     explanation = await eventually(agree)
     if kind:
         (change,) = next(each["changes"] for each in explanation["suggestions"] if each["changes"][0]["kind"] == kind)
