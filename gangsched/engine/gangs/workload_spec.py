@@ -24,7 +24,10 @@ def minimum(state: State, gang: Gang, stated: int | None, members: Collection[Tr
     whole = sum(each.minimum for each in own)
     memberships = [each.membership for each in members if each.membership]
     if stated == ALL_MEMBERS:
-        return max(1, sum(each.count for each in own))
+        # The gang may be one controller's below the top, as one of a JobSet's Jobs is.
+        found = (state.workloads.find(gang.key.namespace, each.controller) for each in members)
+        below = next((each for each in found if each and each.owner and each.uid == gang.key.part), None)
+        return max(1, sum(each.count for each in (below.templates if below else own)))
     if stated is None:
         return max(1, whole) if any(each.is_gang for each in memberships) else 1
     # Operators write a minimum of 1 for a head that must start before the others exist.
