@@ -10,7 +10,7 @@ spec:
   template:
     metadata:
       annotations:
-        gangsched.io/min-member: "4"
+        gangsched.io/min-member: all
     spec:
       schedulerName: gangsched
       restartPolicy: Never

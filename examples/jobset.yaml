@@ -1,15 +1,4 @@
-# JobSet creates no PodGroup, so write one. The label makes one gang of the pods of both Jobs.
-# Leave out dependsOn and an InOrder startupPolicy: the first Job would wait for pods that are never created.
-apiVersion: gangsched.io/v1alpha1
-kind: PodGroup
-metadata:
-  name: sweep
-spec:
-  minMember: 5
-  roles:
-    - {name: coordinator, minMember: 1}
-    - {name: worker, minMember: 4}
----
+# The pods of both Jobs are one gang. The coordinator starts only where the workers fit too.
 apiVersion: jobset.x-k8s.io/v1alpha2
 kind: JobSet
 metadata:
@@ -25,10 +14,6 @@ spec:
           parallelism: 1
           backoffLimit: 0
           template:
-            metadata:
-              labels:
-                scheduling.x-k8s.io/pod-group: sweep
-                gangsched.io/role: coordinator
             spec:
               schedulerName: gangsched
               restartPolicy: Never
@@ -38,16 +23,14 @@ spec:
                   resources:
                     requests: {cpu: "1", memory: 2Gi}
     - name: worker
+      dependsOn:
+        - {name: coordinator, status: Ready}
       template:
         spec:
           completions: 4
           parallelism: 4
           backoffLimit: 0
           template:
-            metadata:
-              labels:
-                scheduling.x-k8s.io/pod-group: sweep
-                gangsched.io/role: worker
             spec:
               schedulerName: gangsched
               restartPolicy: Never

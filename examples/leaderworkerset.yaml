@@ -1,5 +1,4 @@
-# Each replica is a gang. Its leader starts only where its worker fits too, and that room is held meanwhile.
-# The controller needs gangSchedulingManagement.schedulerProvider: volcano, and the cluster Volcano's PodGroup CRD.
+# Each replica is a gang. Its leader starts only where its worker fits too, and that room is reserved meanwhile.
 apiVersion: leaderworkerset.x-k8s.io/v1
 kind: LeaderWorkerSet
 metadata:
@@ -15,7 +14,6 @@ spec:
         containers:
           - name: model
             image: example.com/model-server
-            # GPUs go under requests as well, or the controller leaves them out of minResources.
             resources:
               requests: {cpu: "8", memory: 64Gi, nvidia.com/gpu: "8"}
               limits: {nvidia.com/gpu: "8"}

@@ -1,18 +1,17 @@
-# For mpi-operator, run with --gang-scheduling=gangsched.
-# It creates a scheduling.x-k8s.io PodGroup of the launcher and the workers, and sets their label and scheduler name.
+# The workers start together, and only where the launcher fits too.
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
   name: allreduce
 spec:
   slotsPerWorker: 8
-  # With WaitForWorkersReady the gang would wait for a launcher that waits for the gang.
-  launcherCreationPolicy: AtStartup
+  launcherCreationPolicy: WaitForWorkersReady
   mpiReplicaSpecs:
     Launcher:
       replicas: 1
       template:
         spec:
+          schedulerName: gangsched
           containers:
             - name: launcher
               image: example.com/mpi-app
@@ -23,6 +22,7 @@ spec:
       replicas: 2
       template:
         spec:
+          schedulerName: gangsched
           containers:
             - name: worker
               image: example.com/mpi-app

@@ -1,11 +1,9 @@
-# For Kubeflow's training-operator v1, run with --gang-scheduler-name=gangsched.
-# It creates a scheduling.x-k8s.io PodGroup, and sets the pods' label and scheduler name.
+# For Kubeflow's training-operator v1. The master and the workers are one gang.
 apiVersion: kubeflow.org/v1
 kind: PyTorchJob
 metadata:
   name: pretrain
   annotations:
-    # The operator copies the job's annotations to the PodGroup when it creates that.
     gangsched.io/topology-preferred: topology.kubernetes.io/zone
 spec:
   pytorchReplicaSpecs:
@@ -14,6 +12,7 @@ spec:
       restartPolicy: OnFailure
       template:
         spec:
+          schedulerName: gangsched
           containers:
             - name: pytorch
               image: example.com/trainer
@@ -25,6 +24,7 @@ spec:
       restartPolicy: OnFailure
       template:
         spec:
+          schedulerName: gangsched
           containers:
             - name: pytorch
               image: example.com/trainer

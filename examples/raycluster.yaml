@@ -1,16 +1,14 @@
-# For KubeRay, run with --batch-scheduler=scheduler-plugins. It fixes the pods' scheduler name, so run gangsched with
-# --scheduler-name=gangsched --scheduler-name=scheduler-plugins-scheduler, and no other scheduler of that name.
+# The head and each group's minReplicas are one gang.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
   name: tune
-  labels:
-    ray.io/gang-scheduling-enabled: "true"
 spec:
   headGroupSpec:
     rayStartParams: {}
     template:
       spec:
+        schedulerName: gangsched
         containers:
           - name: head
             image: example.com/ray-app
@@ -24,6 +22,7 @@ spec:
       rayStartParams: {}
       template:
         spec:
+          schedulerName: gangsched
           containers:
             - name: worker
               image: example.com/ray-app

@@ -1,5 +1,5 @@
 # For Kubeflow's Spark operator, run with --enable-batch-scheduler --kube-scheduler-names=gangsched.
-# The driver starts only where the executors fit too, and their room is held until it has created them.
+# The driver starts only where the executors fit too, and their room is reserved until it has created them.
 apiVersion: sparkoperator.k8s.io/v1beta2
 kind: SparkApplication
 metadata:

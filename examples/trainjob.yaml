@@ -1,4 +1,4 @@
-# For Kubeflow Trainer v2. With podGroupPolicy it creates a scheduling.x-k8s.io PodGroup, but sets no scheduler name.
+# For Kubeflow Trainer v2. The runtime names the scheduler, so each TrainJob that uses it is a gang.
 apiVersion: trainer.kubeflow.org/v1alpha1
 kind: TrainingRuntime
 metadata:
@@ -8,8 +8,6 @@ metadata:
 spec:
   mlPolicy:
     torch: {}
-  podGroupPolicy:
-    coscheduling: {}
   template:
     spec:
       replicatedJobs:
