@@ -32,6 +32,11 @@ async def high_priority(cluster):
     await cluster.create(priority_class("high", 100))
 
 
+def job_patches(scheduler):
+    """A patch that meets a newer version of the Job changes nothing, and is sent again."""
+    return sum(each.status not in (None, 409) for each in scheduler.proxy.seen(JOB_PATCH))
+
+
 async def test_both_sides_are_told_and_the_room_is_held_meanwhile(cluster, scheduler):
     await cluster.create(nodes(3, 4), gang("low", 2, 4, annotations=SLOW_TO_LEAVE))
     await cluster.until_status("low", running=2)
@@ -89,7 +94,7 @@ async def test_case_32_a_preempted_job_waits_again_and_does_not_fail(cluster, sc
     await cluster.until_condition("train", "Preempted", False)
     await assert_unharmed(cluster, "train")
     assert scheduler.evictions() == []
-    assert len(scheduler.writes(JOB_PATCH)) == 2
+    assert job_patches(scheduler) == 2
 
 
 async def test_case_32_a_suspended_job_is_resumed_after_a_crash(cluster, scheduler):
@@ -112,7 +117,7 @@ async def test_case_32_a_suspended_job_is_resumed_after_a_crash(cluster, schedul
 async def test_case_32_a_job_survives_the_rollback_of_its_binds(cluster, scheduler):
     with scheduler.proxy.refuse("POST .*/train-7-[^/]*/binding", 403):
         await cluster.create(nodes(2, 4), pod_group("train", 8, timeout=1), job("train", 8))
-        await eventually(lambda: len(scheduler.writes(JOB_PATCH)) == 2)
+        await eventually(lambda: job_patches(scheduler) == 2)
     await cluster.until_bound("train", 8)
     await assert_unharmed(cluster, "train")
     assert scheduler.evictions() == []
