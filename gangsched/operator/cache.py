@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection, Iterator
 
 from gangsched.client.api import Api
+from gangsched.client.crd_watch import CrdWatch
 from gangsched.client.watch import Sink, Watch
 from gangsched.manifests.resources import PODS, RESOURCES, CustomResource
 from gangsched.model.facts import Fact
@@ -34,6 +35,8 @@ class ClusterCache:
         self.workloads.start(tasks)
         tasks.create_task(run_kopf(self._api, self.custom_resources, reclaim_signals))
         tasks.create_task(self.custom_resources.drop_removed_kinds())
+        tasks.create_task(self.custom_resources.find_overlooked_kinds())
+        tasks.create_task(CrdWatch(self._api, self._note_crd).run())
 
     def put(self, fact: Fact) -> None:
         if self._sink:
@@ -63,6 +66,10 @@ class ClusterCache:
     def latest_pod(self, pod: Pod) -> Pod | None:
         latest = self._watches[PODS].latest(pod.namespace, pod.name, pod.uid)
         return latest[0] if latest and isinstance(latest[0], Pod) else None
+
+    def _note_crd(self, name: str) -> None:
+        self.workloads.note_crd(name)
+        self.custom_resources.note_crd(name)
 
     def _is_waiting_for_us(self, fact: Fact) -> bool:
         return isinstance(fact, Pod) and fact.node is None and fact.traits.scheduler in self._scheduler_names

@@ -21,6 +21,8 @@ from gangsched.model.facts import Fact
 from gangsched.operator.write_guard import WriteGuard
 
 _WATCH_PERIOD = 5
+_TIME_TO_NOTICE = 3
+"""For kopf to list a kind whose CRD has been installed."""
 
 
 class _Stored(NamedTuple):
@@ -49,6 +51,10 @@ class CustomResourceCache:
         self._kinds = {
             each.path: _KindCache(each, WatchHealth(guard, each.name, _WATCH_PERIOD)) for each in CUSTOM_RESOURCES
         }
+        self._changed_crds: set[str] = set()
+        self._crd_changed = asyncio.Event()
+        self.restart_due = asyncio.Event()
+        """It is set when kopf must start anew, to discover a kind that it has overlooked."""
 
     def expect(self, resource: CustomResource) -> None:
         self._kinds[resource.path].required = True
@@ -128,6 +134,24 @@ class CustomResourceCache:
             for kind in self._kinds.values():
                 if kind.health.stale and (await self._api.read(f"{kind.resource.path}?limit=1")).status == 404:
                     self._forget(kind)
+
+    def note_crd(self, name: str) -> None:
+        if any(kind.resource.name == name for kind in self._kinds.values()):
+            self._changed_crds.add(name)
+            self._crd_changed.set()
+
+    async def find_overlooked_kinds(self) -> None:
+        """kopf never notices a CRD that is installed between its discovery of the API and its list of CRDs."""
+        while True:
+            await self._crd_changed.wait()
+            self._crd_changed.clear()
+            names, self._changed_crds = self._changed_crds, set()
+            await asyncio.sleep(_TIME_TO_NOTICE)
+            for kind in (kind for kind in self._kinds.values() if kind.resource.name in names and not kind.required):
+                # A CRD that has changed again has its turn in the next round.
+                is_served = (await self._api.read(f"{kind.resource.path}?limit=1")).ok
+                if is_served and not kind.required and kind.resource.name not in self._changed_crds:
+                    self.restart_due.set()
 
     def _take_page(self, kind: _KindCache, first: bool, body: bytes) -> None:
         page = msgspec.json.decode(body, type=Page[Identity])

@@ -27,7 +27,10 @@ async def run_kopf(api: Api, custom_resources: CustomResourceCache, reclaim_sign
         _register(registry, custom_resources, resource)
     while True:
         try:
-            tasks = await kopf.spawn_tasks(registry=registry, settings=_settings(), clusterwide=True, standalone=True)
+            (stop := custom_resources.restart_due).clear()
+            tasks = await kopf.spawn_tasks(
+                registry=registry, settings=_settings(), clusterwide=True, standalone=True, stop_flag=stop
+            )
             reclaim_signals()
             await kopf.run_tasks(tasks, ignored=_EveryTask())
         except Exception as error:

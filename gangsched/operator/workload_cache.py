@@ -10,7 +10,6 @@ from collections.abc import Iterator
 import structlog
 
 from gangsched.client.api import Api
-from gangsched.client.crd_watch import CrdWatch
 from gangsched.client.watch import Sink, Unavailable, Watch
 from gangsched.manifests.workloads import KINDS, WorkloadKind, kind_of
 from gangsched.model.facts import Fact
@@ -34,13 +33,11 @@ class WorkloadCache:
         """The names of the kinds that are installed, but that we may not list or watch."""
         self._kinds = {kind.name: _KindCache(api, guard, sink, kind, self.forbidden) for kind in KINDS}
         self._by_crd = {each.crd: each for each in self._kinds.values() if not each.kind.is_built_in}
-        self._crds = CrdWatch(api, self._note_crd)
         self._check_due = asyncio.Event()
 
     def start(self, tasks: asyncio.TaskGroup) -> None:
         for each in self._kinds.values():
             tasks.create_task(each.run())
-        tasks.create_task(self._crds.run())
         tasks.create_task(self._check_permissions())
 
     def facts(self) -> Iterator[Fact]:
@@ -59,6 +56,11 @@ class WorkloadCache:
         latest = watch.latest(workload.namespace, workload.name, workload.uid) if watch else None
         return (latest[0], latest[1]) if latest and isinstance(latest[0], Workload) else None
 
+    def note_crd(self, name: str) -> None:
+        if each := self._by_crd.get(name):
+            each.try_again.set()
+            asyncio.get_running_loop().call_later(_TIME_TO_SERVE, each.try_again.set)
+
     def check_permissions_soon(self) -> None:
         self._check_due.set()
 
@@ -71,11 +73,6 @@ class WorkloadCache:
                 self._kinds[name].try_again.set()
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
-
-    def _note_crd(self, name: str) -> None:
-        if each := self._by_crd.get(name):
-            each.try_again.set()
-            asyncio.get_running_loop().call_later(_TIME_TO_SERVE, each.try_again.set)
 
 
 class _KindCache:

@@ -19,6 +19,7 @@ from tests.cluster.builders import (
     pod_group,
 )
 from tests.cluster.cluster import CAPACITY_REASONS
+from tests.cluster.waiting import eventually
 
 FOREIGN = pytest.mark.parametrize("dialect", [COSCHEDULING, OLD_COSCHEDULING], ids=lambda each: each.api_version)
 VOCABULARY = {
@@ -91,6 +92,15 @@ async def test_our_stand_in_for_the_coscheduling_crd_works(cluster, scheduler):
     await starts_only_whole(cluster, "train")
     await cluster.until_status("train", COSCHEDULING.kind, phase="Running", running=3)
     await scheduler.settle()
+
+
+async def test_a_crd_that_is_installed_while_the_scheduler_starts_is_found(cluster, stopped_scheduler):
+    """It comes after kopf's discovery of the API, and before kopf's list of CRDs."""
+    with stopped_scheduler.proxy.hold("^GET .*/customresourcedefinitions$") as held:
+        await stopped_scheduler.start()
+        await eventually(lambda: held.hits > 0)
+        await cluster.create(foreign_crd(COSCHEDULING), gang("train", 3, dialect=COSCHEDULING))
+    await starts_only_whole(cluster, "train")
 
 
 async def test_another_schedulers_group_is_left_alone(cluster, stopped_scheduler):
