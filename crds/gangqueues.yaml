@@ -60,6 +60,27 @@ spec:
                   exclusiveMinimum: true
                   maximum: 1000000
                   description: Its share, among its siblings, of what lies above the guarantees. Unset means 1.
+                maxGracePeriodSeconds:
+                  type: integer
+                  format: int32
+                  minimum: 0
+                  description: >-
+                    The most time that its pods get when they are evicted, and for which a disruption budget delays a
+                    reclaim. Unset means the parent's value, or 600.
+                reclaimAfterSeconds:
+                  type: integer
+                  format: int32
+                  minimum: 0
+                  description: >-
+                    How long its gangs wait before they take their guarantee back from borrowers. Unset means the
+                    parent's value, or 0.
+                minRuntimeSeconds:
+                  type: integer
+                  format: int32
+                  minimum: 0
+                  description: >-
+                    Its gangs are neither preempted nor reclaimed before they have run this long. Unset means the
+                    parent's value, or 0.
                 namespaceSelector:
                   type: object
                   description: The namespaces that may submit to this queue. Unset means all. Children do not inherit it.

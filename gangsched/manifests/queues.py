@@ -1,7 +1,7 @@
 """Reads a GangQueue, and writes its status. One that cannot be read still becomes a value, which says why."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from gangsched.model.queues import GangQueue, QueueReport
 from gangsched.model.reports import Condition
 
 _LARGEST = 2**63 - 1
+_Seconds = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
 
 
 class _Spec(Wire):
@@ -22,6 +23,9 @@ class _Spec(Wire):
     limit: Quantities = {}
     weight: float = 1
     namespace_selector: LabelSelector | None = None
+    max_grace_period_seconds: _Seconds | None = None
+    reclaim_after_seconds: _Seconds | None = None
+    min_runtime_seconds: _Seconds | None = None
 
 
 def read_queue(body: Mapping[str, Any]) -> GangQueue:
@@ -37,8 +41,14 @@ def read_queue(body: Mapping[str, Any]) -> GangQueue:
         for name, amount in guaranteed.items():
             if amount > limit.get(name, amount):
                 raise ValueError(f"guaranteed {name} is above its limit")
+        times = {
+            "max_grace": spec.max_grace_period_seconds,
+            "reclaim_after": spec.reclaim_after_seconds,
+            "min_runtime": spec.min_runtime_seconds,
+        }
         return replace(
             queue,
+            times=tuple((name, seconds) for name, seconds in times.items() if seconds is not None),
             guaranteed=freeze(guaranteed),
             limit=tuple(sorted(limit.items())),
             weight=spec.weight,

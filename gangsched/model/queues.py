@@ -9,6 +9,17 @@ DEFAULT_QUEUE = "default"
 MAX_LEVELS = 16
 
 
+class EvictionTimes(Struct, frozen=True):
+    """How soon a queue's gangs evict and are evicted, in seconds."""
+
+    max_grace: float = 600
+    """The most time that its pods get to leave."""
+    reclaim_after: float = 0
+    """How long its gangs wait before they take their guarantee back."""
+    min_runtime: float = 0
+    """Its gangs are neither preempted nor reclaimed before they have run this long."""
+
+
 class GangQueue(Struct, frozen=True):
     name: str
     parent: str | None = None
@@ -17,6 +28,8 @@ class GangQueue(Struct, frozen=True):
     """Unlike other amounts it keeps its zeros, which forbid a resource."""
     weight: float = 1
     namespace_selector: Selector = ()
+    times: tuple[tuple[str, float], ...] = ()
+    """The fields of `EvictionTimes` that it sets. It inherits the others."""
     invalid: str | None = None
     """Says what could not be read."""
     uid: str = ""

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.model.quantities import Tally, add, format_quantity, total
-from gangsched.model.queues import DEFAULT_QUEUE, MAX_LEVELS, GangQueue
+from gangsched.model.queues import DEFAULT_QUEUE, MAX_LEVELS, EvictionTimes, GangQueue
+
+_DEFAULT_TIMES = EvictionTimes()
 
 
 class QueueCondition(NamedTuple):
@@ -23,6 +25,8 @@ class Queue:
     guaranteed: Tally
     path: tuple["Queue", ...] = ()
     """The queues from the top of the tree down to this one."""
+    times: EvictionTimes = _DEFAULT_TIMES
+    """Its own, filled in from the queues above."""
     children: list["Queue"] = field(default_factory=list)
     error: QueueCondition | None = None
     """Why the queue is unusable, or None if it is usable."""
@@ -62,6 +66,9 @@ class Queues:
     def path(self, name: str) -> tuple[Queue, ...]:
         return self.by_name[name].path if name in self.by_name else ()
 
+    def times(self, name: str | None) -> EvictionTimes:
+        return self.by_name[name].times if name in self.by_name else _DEFAULT_TIMES
+
     def charged(self, names: tuple[str, ...]) -> list[Queue]:
         """The queues whose usage includes a pod that is charged to these: the named queues and all above them."""
         if names not in self._charged:
@@ -95,6 +102,7 @@ class Queues:
             else:
                 path.insert(0, self.by_name[parent])
         queue.path = (queue,) if queue.error else tuple(path)
+        queue.times = EvictionTimes(**{name: seconds for each in queue.path for name, seconds in each.spec.times})
         (queue.path[-2].children if len(queue.path) > 1 else self.top).append(queue)
 
 
