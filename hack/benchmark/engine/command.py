@@ -10,9 +10,11 @@ from hack.benchmark.engine.big_gangs import big_gang, odd_gangs
 from hack.benchmark.engine.busy_cluster import FEW, SERVICES, SHARED, VARIED
 from hack.benchmark.engine.churn import churn
 from hack.benchmark.engine.evictions import hopeless, victims
+from hack.benchmark.engine.hard_gangs import hard_crowd, hard_steps
 from hack.benchmark.engine.loading import drain, load
 from hack.benchmark.engine.options import Options
 from hack.benchmark.engine.scaling import scaling
+from hack.benchmark.engine.starving import starving
 
 _Benchmark = Callable[[Options], bool]
 
@@ -24,6 +26,8 @@ def _benchmarks() -> dict[str, tuple[_Benchmark, str]]:
         about = f"5,000 full nodes, 50,000 running pods and 10,000 waiting gangs: {variant.description}."
         found[f"backlog-{name}"] = partial(backlog, variant), about
     for each in (scaling, churn, load, drain, big_gang, odd_gangs, hopeless):
+        found[each.__name__.replace("_", "-")] = each, each.__doc__ or ""
+    for each in (hard_crowd, hard_steps, starving):
         found[each.__name__.replace("_", "-")] = each, each.__doc__ or ""
     for ground, queue in (("priority", "a"), ("reclaim", "b")):
         for per_node, size in ((1, 1), (1, 16), (8, 1), (8, 16)):
