@@ -35,7 +35,7 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
     if back_off and state.now < (back_off.wait.retry_at or 0):
         return back_off.wait
 
-    obstacles = obstacles_now(state, gang)
+    obstacles = obstacles_now(state, gang, near=demand)
     placer = Placer(state, demand.with_reserved_members(obstacles.in_the_way))
     outcome = start_or_wait(state, gang, placer, obstacles)
     if isinstance(outcome, Wait) and outcome.is_hopeless and demand.rest and demand.total > 1:

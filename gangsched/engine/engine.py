@@ -4,6 +4,7 @@ It is synchronous and deterministic. A gang's room is taken with no `await` in b
 passes in what happens with `handle`, and calls `step` until that has nothing to do.
 """
 
+from contextlib import suppress
 from itertools import islice
 
 from gangsched.engine import reconcile
@@ -15,7 +16,9 @@ from gangsched.engine.eviction import evict, suspension
 from gangsched.engine.gangs import next_demand
 from gangsched.engine.intake import take_in
 from gangsched.engine.pending.alarms import Alarms
+from gangsched.engine.pending.costly import WAITS_FOR_ITS_TURN, CostlyGangs
 from gangsched.engine.pending.line import Line
+from gangsched.engine.pending.requeue_hints import hints_of
 from gangsched.engine.preemption.candidates import prepare_victim_table
 from gangsched.engine.queries.checkpoint import PickledCheckpoint
 from gangsched.engine.queries.filter_counts import filter_counts
@@ -24,10 +27,11 @@ from gangsched.engine.queries.view import LazyView
 from gangsched.engine.queries.what_if import what_if
 from gangsched.engine.recovery import Recovery
 from gangsched.engine.state.causes import Blocked, Wait
-from gangsched.engine.state.decisions import Evict, Reserve
+from gangsched.engine.state.decisions import Decision, Evict, Reserve
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
+from gangsched.engine.state.work import TooCostlyError
 from gangsched.engine.status.reporter import StatusReporter
 from gangsched.engine.status.summary import summarize
 from gangsched.model.checkpoints import Checkpoint
@@ -52,7 +56,7 @@ class Engine:
         self._state = State(policy)
         self.decisions = 0
         self._recovery: Recovery | None = Recovery()
-        self._line, self._alarms = Line(self._state), Alarms()
+        self._line, self._alarms, self._costly = Line(self._state), Alarms(), CostlyGangs(self._state)
         self._status = StatusReporter(self._state, self._line.sleeping, self._line.turns)
 
     def handle(self, event: Event) -> None:
@@ -76,6 +80,8 @@ class Engine:
                 if state.dirty:
                     return self._take_commands()
                 self._requeue()
+                if called := self._costly.call_next():
+                    self._line.wake(called)
                 if gang := self._line.pop():
                     self._schedule(gang)
                 elif not state.commands:
@@ -86,10 +92,8 @@ class Engine:
 
     def next_deadline(self) -> float | None:
         """When `step` has work again if nothing else happens."""
-        return min(
-            (each for each in (self._alarms.next(), suspension.next_deadline(self._state)) if each is not None),
-            default=None,
-        )
+        deadlines = self._alarms.next(), self._costly.next_turn(), suspension.next_deadline(self._state)
+        return min((each for each in deadlines if each is not None), default=None)
 
     def is_wanted(self, write: Command | MarkUnscheduled) -> bool:
         """Whether a write that has waited for its turn should still be sent. A command may be cut down to one pod."""
@@ -152,6 +156,7 @@ class Engine:
         (self._recovery or reconcile).reconcile(state, gang)
         if gang.key not in state.dirty and reconcile.forget_if_over(state, gang):
             self._line.drop(gang)
+            self._costly.remove(gang.key)
             self._alarms.set(gang.key, None)
         elif isinstance(gang.demand, Demand):
             self._line.wake(gang)
@@ -165,9 +170,7 @@ class Engine:
         state, demand = self._state, gang.demand
         if prepare_victim_table(state, gang):
             self._line.wake(gang)
-        elif isinstance(demand, Demand):
-            self.decisions += 1
-            decision = decide(state, gang, demand)
+        elif isinstance(demand, Demand) and (decision := self._decide(gang, demand)):
             commit(state, gang, demand, decision)
             if isinstance(decision, Evict | Reserve) and state.changes:
                 # Others are woken now, so that the gang is not woken by its own reservation.
@@ -175,14 +178,35 @@ class Engine:
                 self._requeue()
             self._file(gang)
 
+    def _decide(self, gang: Gang, demand: Demand) -> Decision | None:
+        """None if the decision is costly, and the gang must wait for its turn among such gangs."""
+        work, before, decision = self._state.work, self._state.work.done, None
+        if allowance := self._costly.allowance(gang):
+            self.decisions += 1
+            with suppress(TooCostlyError), work.at_most(allowance):
+                decision = decide(self._state, gang, demand)
+        if decision is None:
+            self._put_off(gang, work.done - before)
+        else:
+            self._costly.note_decision(gang, work.done - before)
+        return decision
+
+    def _put_off(self, gang: Gang, work: int) -> None:
+        wait = gang.wait if gang.wait and hints_of(gang.wait) else WAITS_FOR_ITS_TURN
+        set_wait(self._state, gang, wait)
+        self._costly.put_off(gang, work)
+        self._line.park(gang, wait)
+        self._status.note_decision(gang)
+
     def _requeue(self) -> None:
         if self._state.changes:
-            self._status.note_changes()
+            self._status.note_changes(self._line.is_concerned)
             self._line.requeue()
 
     def _file(self, gang: Gang) -> None:
         """Put the gang to sleep until its wait may have ended, or take it out of the line if it has no wait."""
         self._line.sleep(gang)
+        self._costly.remove(gang.key)
         self._alarms.set(gang.key, reconcile.next_deadline(self._state, gang))
         self._status.note_decision(gang)
 

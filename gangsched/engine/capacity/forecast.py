@@ -1,7 +1,7 @@
 """Tries a demand on the cluster as it will be once some assigned pods have left."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 
 import numpy as np
@@ -10,12 +10,15 @@ from propcache.api import cached_property
 from gangsched.engine.capacity.free import Free, free_later
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import limits
-from gangsched.engine.state.arrays import Floats, Mask
+from gangsched.engine.state.arrays import Floats, Mask, holds_one
 from gangsched.engine.state.assigned_pods import NEVER, SOME_TIME
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import Footprint, Reservation
 from gangsched.engine.state.state import State
+
+_PER_SAMPLE = 8.0
+"""The cost of a node for being full in one sample. It outweighs how full or busy the node is now."""
 
 
 def first_true(steps: Sequence[float], test: Callable[[float], bool], guess: int | None = None) -> int:
@@ -72,7 +75,7 @@ class Forecast:
     def may_fit(self, gone: Mask) -> bool:
         """A far cheaper test than `solve`. It returns False only if the demand certainly does not fit."""
         room, caps, _ = self.without(gone)
-        return not limits.exceeded(caps, self.placer.demand) and self.placer.too_small(room) is None
+        return not limits.exceeded(caps, self.placer.demand) and not self.placer.too_small(room)
 
     def covers(self, footprint: Footprint, gone: Mask) -> bool:
         """Whether these amounts will be free on these very nodes, and the demand will be within quota."""
@@ -96,13 +99,29 @@ class Forecast:
             return steps[at], placement
         # The count passed but the search failed, so constraints or mixed shapes are in the way. Bisect the later steps,
         # unless even the last one fails.
-        if at == len(steps) - 1 or not (best := self.solve(gone_by(steps[-1]), bias)):
-            return None
         low, high = at + 1, len(steps) - 1
+        if low > high:
+            return None
+        lateness = self._lateness(gone_by(steps[at + 2**power - 1]) for power in range((high - at).bit_length()))
+        if not (best := self.solve(gone_by(steps[high]), lateness if bias is None else lateness + bias)):
+            return None
         while low < high and not self.placer.is_over_budget:
             middle = (low + high) // 2
             if placement := self.solve(gone_by(steps[middle]), bias):
                 best, high = placement, middle
             else:
                 low = middle + 1
+        if low < high:
+            # The budget is spent. The placement at hand may still have its room before the step that it was made for.
+            footprint = Footprint(self._state.ledger.nodes, best.amounts())
+            early = low + first_true(steps[low:high], lambda step: self.covers(footprint, gone_by(step)))
+            if early < high and (placement := self.solve(gone_by(steps[early]))):
+                return steps[early], placement
         return steps[high], best
+
+    def _lateness(self, samples: Iterable[Mask]) -> Floats:
+        """Node costs that prefer the nodes which have room for a member in most of these samples of the future."""
+        demand, pool = self.placer.demand, self.placer.pool
+        requests = demand.pod_sets[demand.musts.index(max(demand.musts))].shape.requests
+        full = (holds_one(self.without(gone).room, requests, pool) == 0 for gone in samples)
+        return _PER_SAMPLE * sum(full, np.zeros(len(pool)))

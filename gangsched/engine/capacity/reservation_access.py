@@ -5,6 +5,7 @@ from enum import Enum, auto
 from math import inf
 
 from gangsched.engine.capacity import backfill
+from gangsched.engine.capacity.nearby import nearby_reservations
 from gangsched.engine.gangs.order import pool_of
 from gangsched.engine.quota import guarantees
 from gangsched.engine.state.demand import Demand, Tier
@@ -45,8 +46,13 @@ def access(state: State, gang: Gang, reservation: Reservation, gone_by: float, a
 class Obstacles:
     """The other gangs' reservations, grouped by the `Access` that one gang has to them."""
 
-    def __init__(self, state: State, gang: Gang, gone_by: float = inf, as_borrower: bool = False) -> None:
-        """Without `gone_by` the gang may backfill nothing, which is right when planning a later start."""
+    def __init__(
+        self, state: State, gang: Gang, gone_by: float = inf, as_borrower: bool = False, near: Demand | None = None
+    ) -> None:
+        """Without `gone_by` the gang may backfill nothing, which is right when planning a later start.
+
+        With `near`, the reservations that cannot matter to that demand are left out.
+        """
         self.closed: list[Reservation] = []
         self.spare: list[Reservation] = []
         self.backfillable: list[Reservation] = []
@@ -54,7 +60,7 @@ class Obstacles:
         self.own: list[Reservation] = []
         self.in_the_way: list[Reservation] = []
         """The reservations that take room from the gang, which are those in `closed` and in `spare`."""
-        for reservation in state.reservations:
+        for reservation in nearby_reservations(state, gang, near) if near else state.reservations:
             match access(state, gang, reservation, gone_by, as_borrower):
                 case Access.OWN:
                     self.own.append(reservation)
@@ -85,9 +91,9 @@ class Obstacles:
         )
 
 
-def obstacles_now(state: State, gang: Gang) -> Obstacles:
+def obstacles_now(state: State, gang: Gang, near: Demand | None = None) -> Obstacles:
     """The obstacles to a start right now, when the gang's run time may allow it to backfill."""
-    return Obstacles(state, gang, backfill.gone_by(state, gang) if state.starving else inf)
+    return Obstacles(state, gang, backfill.gone_by(state, gang) if state.starving else inf, near=near)
 
 
 def may_own_room(state: State, gang: Gang) -> bool:

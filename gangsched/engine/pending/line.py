@@ -14,12 +14,13 @@ from collections.abc import Hashable
 import numpy as np
 from sortedcontainers import SortedList
 
+from gangsched.engine.capacity.nearby import EVERYWHERE
 from gangsched.engine.capacity.reservation_access import may_own_room
 from gangsched.engine.gangs.order import Turn, reserved_pools, seniority, turn_of
 from gangsched.engine.pending.best_case import BestCase
 from gangsched.engine.pending.prefilter import Supply
 from gangsched.engine.pending.priority_level import EquivalenceClass, LevelKey, PriorityLevel, level_key
-from gangsched.engine.pending.requeue_hints import departures_concern, hints_of, may_have_ended
+from gangsched.engine.pending.requeue_hints import changed_nodes, departures_concern, hints_of, horizon_of, may_have_ended
 from gangsched.engine.preemption.candidates import runs_below
 from gangsched.engine.quota.fair_share import next_queue
 from gangsched.engine.state.causes import Wait
@@ -103,6 +104,13 @@ class Line:
             equivalence_class.wait = wait
             self._register(equivalence_class, gang, gang.demand)
 
+    def park(self, gang: Gang, wait: Wait) -> None:
+        """Let a gang sleep in a class of its own, which no change wakes."""
+        self.drop(gang)
+        parked = self._classes[gang.key, "parked"] = EquivalenceClass((gang.key, "parked"), wait)
+        parked.turns.add(turn := seniority(gang))
+        self.sleeping[gang.key] = parked, turn
+
     def drop(self, gang: Gang) -> None:
         """Take the gang out of the line. If it was the first of its equivalence class, wake the next."""
         self._release(gang.key)
@@ -124,14 +132,16 @@ class Line:
         for level in self._levels.values():
             if level.requeue(changes, self._may_gain_room(level) or is_structural):
                 self._check_again(level)
-        for equivalence_class in (
-            self._helped_by_starts if changes <= _FROM_A_START else self._outside_levels
-        ).values():
+        for equivalence_class in self._within_horizon():
             gang = self.suspect = self._state.gangs[equivalence_class.turns[0].gang]
             if gang.key not in self._awake_as and may_have_ended(self._state, gang, equivalence_class.wait):
                 self.wake(gang)
         self.suspect = None
         self._state.changes.clear()
+
+    def is_concerned(self) -> bool:
+        """False if the changes since the last `requeue` are all beyond the horizon of every sleeping gang."""
+        return bool(self._levels or self._within_horizon())
 
     def turns(self) -> list[Turn]:
         return [turn for _, turn in self.sleeping.values()]
@@ -139,6 +149,17 @@ class Line:
     @property
     def is_idle(self) -> bool:
         return not (self._awake_as or self._to_check)
+
+    def _within_horizon(self) -> list[EquivalenceClass]:
+        """The classes outside levels that the latest changes may concern."""
+        changes, changed = self._state.changes.kinds, changed_nodes(self._state)
+        return [
+            each
+            for each in (self._helped_by_starts if changes <= _FROM_A_START else self._outside_levels).values()
+            if (nodes := each.horizon.nodes) == EVERYWHERE
+            or nodes & changed
+            or not each.horizon.from_afar.isdisjoint(changes)
+        ]
 
     def _may_gain_room(self, level: PriorityLevel) -> bool:
         """Whether the latest changes may give the level's gangs more room.
@@ -214,6 +235,7 @@ class Line:
             self._levels[key].put(equivalence_class, first, demand)
             return
         self._outside_levels[equivalence_class.signature] = equivalence_class
+        equivalence_class.horizon = horizon_of(self._state, first, demand, equivalence_class.wait)
         if not hints_of(equivalence_class.wait).isdisjoint(_FROM_A_START):
             self._helped_by_starts[equivalence_class.signature] = equivalence_class
 

@@ -4,7 +4,9 @@ A sleeping gang is woken only by these changes, by an alarm, or by a change to t
 """
 
 from functools import cache
+from typing import NamedTuple
 
+from gangsched.engine.capacity.nearby import EVERYWHERE, confines
 from gangsched.engine.gangs.order import pool_of
 from gangsched.engine.placement.eligibility import eligible
 from gangsched.engine.preemption.candidates import may_have_victims
@@ -77,6 +79,31 @@ def departures_concern(state: State, queue: str, pool: int) -> bool:
         names is None or (node in index and pool >> index[node] & 1) or bounded.intersection(queues.charged(names))
         for node, names in state.changes.departed
     )
+
+
+class Horizon(NamedTuple):
+    """Rules out, with no look at the gang, that changes on other nodes have ended its wait."""
+
+    nodes: int = EVERYWHERE
+    from_afar: frozenset[Change] = frozenset()
+    """The hints that count wherever the change is."""
+
+
+def horizon_of(state: State, gang: Gang, demand: Demand, wait: Wait) -> Horizon:
+    """It holds until nodes or queues change, which wakes the gang."""
+    ending = wait.find(causes.PodsMustEnd)
+    if not ending or not ending.is_local:
+        return Horizon()
+    return Horizon(confines(state, gang, demand), hints_of(wait) - {Change.ROOM, Change.ENDS, Change.RESERVATIONS})
+
+
+def changed_nodes(state: State) -> int:
+    """The nodes on which room, an expected end or a reservation has changed, as one bit for each row."""
+    changes, index = state.changes, state.ledger.nodes.index
+    if changes.reserved is None or not changes.kinds.isdisjoint((Change.NODES, Change.QUEUES)):
+        return EVERYWHERE
+    names = changes.reserved.union(node for node, _ in changes.departed)
+    return sum(1 << index[name] for name in names) if index.keys() >= names else EVERYWHERE
 
 
 @cache

@@ -64,7 +64,7 @@ def merge_pod_sets(demand: Demand, masks: list[Mask]) -> list[MergedPodSets]:
             np.any([masks[n] for n in group], axis=0),
             sum(demand.musts[n] for n in group),
         )
-        for group in groups
+        for group in dict.fromkeys(map(tuple, groups))
         if len(group) > 1
     ]
 
@@ -76,10 +76,15 @@ class Bounds:
         self, demand: Demand, room: Room, masks: list[Mask], merged: list[MergedPodSets], constraints: list[Constraint]
     ) -> None:
         self.demand, self._room, self._masks, self._merged, self._constraints = demand, room, masks, merged, constraints
+        self._counted: tuple[Column | None, Mask] | None = None
+        self.has_many_pod_sets = len(demand.pod_sets) > _MOST_POD_SETS_COMPARED
+        self.passes = 0
+        """How many passes over the nodes it has made beside that for the main pod set."""
 
     def slots(self, number: int) -> Ints:
         if number == self.main:
             return self.main_slots
+        self.passes += 2 if self._constraints else 1
         return usable_slots(self.demand.pod_sets[number], self._room, self._masks[number], self._constraints)
 
     @cached_property
@@ -100,11 +105,12 @@ class Bounds:
             fit = self._ceiling(self.main_slots)
             return Shortfall(need, pod_set, fit) if fit < need else None
 
-        feasible = self._may_fit_in_total(domains)
+        feasible = self.may_fit_in_total(domains)
         # A search for victims fails here hundreds of times, so it must not count a thousand pod sets just to name the
         # one that is short.
-        brief = len(demand.pod_sets) > _MOST_POD_SETS_COMPARED and not feasible.any()
+        brief = self.has_many_pod_sets and not feasible.any()
         if (feasible := self._may_fit_each_pod_set(domains, feasible)).any():
+            self._counted = domains, feasible
             return self._constraint_shortfall(domains, feasible) if domains and self._constraints else None
         for number in [self.main] if brief else range(len(demand.pod_sets)):
             must = 1 if demand.partial else demand.musts[number]
@@ -116,14 +122,17 @@ class Bounds:
 
     def may_fit(self, domains: Column | None) -> Mask:
         """False for each domain in which the demand certainly does not fit. With None, all nodes form one domain."""
-        return self._may_fit_each_pod_set(domains, self._may_fit_in_total(domains))
+        if self._counted and self._counted[0] is domains:
+            return self._counted[1]
+        return self._may_fit_each_pod_set(domains, self.may_fit_in_total(domains))
 
-    def _may_fit_in_total(self, domains: Column | None) -> Mask:
+    def may_fit_in_total(self, domains: Column | None) -> Mask:
         """Run the checks whose cost does not grow with the number of pod sets."""
         feasible = np.ones(len(domains.values) if domains else 1, np.bool_)
+        self.passes += 2 * len(self._merged)
         for group in self._merged:
             feasible &= _summed(slots(self._room, group.requests, group.mask), domains) >= group.size
-        if len(self.demand.pod_sets) > _MOST_POD_SETS_COMPARED:
+        if self.has_many_pod_sets:
             self._rule_out_by_amounts(feasible, domains, True)
         return feasible
 

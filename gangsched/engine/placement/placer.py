@@ -18,9 +18,9 @@ from gangsched.engine.placement.constraints import CONSTRAINTS, VOLUME_CONSTRAIN
 from gangsched.engine.placement.constraints.constraint import Constraint
 from gangsched.engine.placement.eligibility import eligible, open_nodes
 from gangsched.engine.placement.scoring import PER_LEVEL, node_costs
-from gangsched.engine.placement.search import BUDGET, Search
+from gangsched.engine.placement.search import PASSES_TO_FILL, Search, scan_cost
 from gangsched.engine.placement.topology import Area, Topology
-from gangsched.engine.placement.trial import Trial
+from gangsched.engine.placement.trial import Step, Trial
 from gangsched.engine.state.arrays import Floats, Ints, Mask, Room, per_domain, slots
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import TO_COME, Demand, PodSet
@@ -30,7 +30,10 @@ from gangsched.model.groups import MAX_MEMBERS
 from gangsched.model.quantities import Amounts, Tally
 
 _MOST_PREFERRED_TRIES = 32
-_MOST_WORK = 8 * BUDGET
+BUDGET = 60_000
+"""The work after which one decision settles for the placement at hand. A unit takes about a microsecond."""
+_LEAST_BUDGET = 1000
+"""The first search may spend half of the budget, each later one a quarter of what is left, and any at least this."""
 
 
 class AllPods:
@@ -53,12 +56,17 @@ class Placer:
             self._required, reach = topology.levels[0], topology.reach()
             self.masks = [mask & reach for mask in self.masks]
         self._merged = merge_pod_sets(demand, self.masks) if len(demand.pod_sets) > 1 else []
-        self._work = 0
+        self.work = 0
+        """What its searches have cost so far."""
+        self._greedy_work = 0
+        """What the first greedy try of its last search cost. That try is made whatever the budget."""
+        self._at_hand: list[Step] = []
+        """How the last placement was made."""
 
     @property
     def is_over_budget(self) -> bool:
-        """Whether the searches so far have cost so much that callers should settle for a placement that they have."""
-        return self._work > _MOST_WORK
+        """Whether callers should settle for the placement at hand, since a better one would exceed the budget."""
+        return self.work + 2 * self._greedy_work > BUDGET
 
     @cached_property
     def constraints(self) -> list[Constraint]:
@@ -83,9 +91,12 @@ class Placer:
                 return mask | open_nodes(self._nodes)
         return mask
 
-    def too_small(self, room: Room) -> Shortfall | None:
-        """Return a shortfall if the resources alone are too few. This avoids counting other pods for constraints."""
-        return Bounds(self.demand, room, self.masks, self._merged, []).shortfall(self._required)
+    def too_small(self, room: Room) -> bool:
+        """True only if the resources alone are too few. This counts neither other pods nor each of many pod sets."""
+        bounds = Bounds(self.demand, room, self.masks, self._merged, [])
+        if bounds.has_many_pod_sets:
+            return not bounds.may_fit_in_total(self._required).any()
+        return self._count(bounds, self._required) is not None
 
     def main_need(self, gone: Container[str]) -> tuple[Amounts, int, Ints]:
         """Describe the pod set of which the most pods must be placed: its requests, that count, and a cap per node.
@@ -114,19 +125,27 @@ class Placer:
 
         `room` must already include what the pods in `gone` would free. `bias` is added to each node's cost, and
         `allowance` is what quota leaves. With `for_proof`, give up at once if a failed search would prove nothing.
+        Over the budget and without a bias, the last placement is returned again if it is still valid.
         """
+        before = self._state.work.done
+        self._state.work.expect(len(self.masks) * (1 + PASSES_TO_FILL) * scan_cost(self._nodes))
+        found = self._solve(room, gone, bias, allowance or {}, for_proof)
+        self.work += self._state.work.done - before
+        return found
+
+    def _solve(
+        self, room: Room, gone: Container[str], bias: Floats | None, allowance: Tally, for_proof: bool
+    ) -> Placement | Shortfall:
         demand, masks = self.demand, self.masks
+        if bias is None and self.is_over_budget and (placement := self._retrace(room, gone, allowance)):
+            return placement
         bounds = Bounds(demand, room, masks, self._merged, [])
-        if shortfall := bounds.shortfall(self._required):
+        # Many pod sets are counted one by one only once, with their constraints, unless that finds them too few.
+        counts_later = bounds.has_many_pod_sets and not self.too_small(room) and bool(self._constraints_for(gone))
+        if not counts_later and (shortfall := self._count(bounds, self._required)):
             return shortfall
 
-        constraints = [
-            constraint
-            for constraint in self.constraints
-            if constraint.on_empty_cluster or not isinstance(gone, AllPods)
-        ]
-        for constraint in constraints:
-            constraint.reset(gone)
+        constraints = self._constraints_without(gone)
         topology = Topology(
             self._nodes, demand, tuple(key for constraint in constraints for key in constraint.common_keys())
         )
@@ -134,17 +153,46 @@ class Placer:
         if constraints:
             demand, reach = self._split, topology.reach()
             masks = [self._possible(pod_set, constraints, reach) for pod_set in demand.pod_sets]
-            bounds = Bounds(demand, room, masks, merge_pod_sets(demand, masks), constraints)
-            if shortfall := bounds.shortfall(topology.levels[0] if topology.hard else None):
+            plain, bounds = bounds, Bounds(demand, room, masks, merge_pod_sets(demand, masks), constraints)
+            if shortfall := self._count(bounds, topology.levels[0] if topology.hard else None):
+                if counts_later and (of_room := self._count(plain, self._required)):
+                    return of_room
                 return replace(shortfall, constraint=limited_by, domain=shortfall.domain if demand.required else None)
 
-        trial = Trial(self._state.ledger, demand, room, masks, constraints, allowance or {})
-        search = Search(trial, spread=self._state.policy.placement == "spread")
+        trial = Trial(self._state.ledger, demand, room, masks, constraints, allowance)
+        budget = max((BUDGET - self.work) // (4 if self._greedy_work else 2), _LEAST_BUDGET)
+        search = Search(trial, self._state.policy.placement == "spread", self._state.work, budget)
         if for_proof and not search.can_prove:
             return Shortfall(demand.total, constraint=limited_by, gave_up=True)
-        placement = self._search(search, topology, bounds, constraints, bias)
-        self._work += BUDGET - search.budget
+        placement, self._greedy_work = self._search(search, topology, bounds, constraints, bias), search.first_try
+        if placement:
+            self._at_hand = [] if isinstance(gone, AllPods) or demand.rest else trial.steps
         return placement or Shortfall(demand.total, constraint=limited_by, gave_up=search.gave_up)
+
+    def _count(self, bounds: Bounds, domains: Column | None) -> Shortfall | None:
+        shortfall = bounds.shortfall(domains)
+        self._state.work.add(bounds.passes * scan_cost(self._nodes))
+        return shortfall
+
+    def _constraints_for(self, gone: Container[str]) -> list[Constraint]:
+        return [each for each in self.constraints if each.on_empty_cluster or not isinstance(gone, AllPods)]
+
+    def _constraints_without(self, gone: Container[str]) -> list[Constraint]:
+        constraints = self._constraints_for(gone)
+        for constraint in constraints:
+            constraint.reset(gone)
+        return constraints
+
+    def _retrace(self, room: Room, gone: Container[str], allowance: Tally) -> Placement | None:
+        """The last placement, if it is valid in this room too. Checking it costs far less than a search."""
+        if not self._at_hand or isinstance(gone, AllPods):
+            return None
+        constraints = self._constraints_without(gone)
+        demand = self._split if constraints else self.demand
+        masks = [self.eligible(pod_set) for pod_set in demand.pod_sets]
+        trial = Trial(self._state.ledger, demand, room, masks, constraints, allowance)
+        self._state.work.add(len(self._at_hand) * (5 + len(constraints) * scan_cost(self._nodes)))
+        return trial.placement(self._nodes.present()) if trial.retrace(self._at_hand) else None
 
     def _search(
         self, search: Search, topology: Topology, bounds: Bounds, constraints: list[Constraint], bias: Floats | None
@@ -156,14 +204,14 @@ class Placer:
         for area in topology.areas(bounds.may_fit, bounds.main_slots, need, len(main.pods), costs):
             area = area._replace(cost=area.cost_with(bias))
             if area.last_resort:
-                if last_resorts and search.budget <= 0:
+                if last_resorts and search.is_spent:
                     # The tightest domains come first, so the budget may run out before the roomiest is tried.
                     search.gave_up, last = True, topology.roomiest(bounds.may_fit, bounds.main_slots, need)
                     if any(np.array_equal(last.mask, tried.mask) for tried in last_resorts):
                         return None
                     return search.greedy(last.mask, last.cost_with(bias))
                 last_resorts.append(area)
-            elif (preferred_tries := preferred_tries - 1) < 0 or search.budget <= 0:
+            elif (preferred_tries := preferred_tries - 1) < 0 or search.is_spent:
                 continue
             if placement := search.greedy(area.mask, area.cost, settle=area.last_resort):
                 return placement
@@ -171,7 +219,7 @@ class Placer:
             return None
         for area in last_resorts:
             for domain_bias in self._domain_biases(constraints, bounds, area.mask):
-                if search.budget <= 0:
+                if search.is_spent:
                     break
                 if placement := search.greedy(area.mask, area.cost_with(domain_bias)):
                     return placement

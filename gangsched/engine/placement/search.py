@@ -19,26 +19,38 @@ from gangsched.engine.placement.scoring import PER_LEVEL
 from gangsched.engine.placement.trial import Trial
 from gangsched.engine.state.arrays import Floats, Ints, Mask, per_domain
 from gangsched.engine.state.decisions import Placement
+from gangsched.engine.state.nodes import Nodes
+from gangsched.engine.state.work import Work
 
-BUDGET = 120_000
-"""The work that one search may do. A unit takes about a microsecond."""
+PASSES_TO_FILL = 4
+"""The passes over the nodes that a greedy try makes for each pod set, beside those of constraints."""
 
 _MOST_PODS_BACKTRACKED = 48
+
+
+def scan_cost(nodes: Nodes) -> int:
+    """The work of one pass over all nodes."""
+    return 5 + len(nodes.rows) // 250
 
 
 class Search:
     """The tries for one `Trial`, which share a budget. `number` is always an index into the demand's pod sets."""
 
-    def __init__(self, trial: Trial, spread: bool) -> None:
-        self._trial, self._spread = trial, spread
+    def __init__(self, trial: Trial, spread: bool, work: Work, budget: int) -> None:
+        self._trial, self._spread, self._work = trial, spread, work
         self._pod_sets = trial.demand.pod_sets
         self._serial = [
             any(constraint.serial(pod_set.pods[0]) for constraint in trial.constraints) for pod_set in self._pod_sets
         ]
-        self._scan_cost = 30 + len(trial.ledger.nodes.rows) // 100
-        """What one pass over all nodes takes from the budget."""
-        self.budget = BUDGET
+        self._scan_cost = scan_cost(trial.ledger.nodes)
+        self._begun_at, self._budget = work.done, budget
+        self.first_try = 0
+        """The work of the first greedy try."""
         self.gave_up = False
+
+    @property
+    def is_spent(self) -> bool:
+        return self._work.done - self._begun_at >= self._budget
 
     @property
     def is_exact(self) -> bool:
@@ -57,7 +69,7 @@ class Search:
         """Try each greedy strategy on the nodes in `area`. With `settle`, a partial demand takes what it can get."""
         trial = self._trial
         for tries, (order, limits, spread) in enumerate(self._strategies()):
-            if tries and (self.budget <= 0 or self.is_exact):
+            if tries and (self.is_spent or self.is_exact):
                 break
             for only_for_role in (True, False) if trial.demand.roles else (False,):
                 before = -1
@@ -70,6 +82,7 @@ class Search:
                             self._fill(number, count, area, bias, spread)
                     if not trial.constraints:
                         break
+            self.first_try = self.first_try or self._work.done - self._begun_at
             enough = not trial.left or (settle and trial.demand.partial and trial.steps)
             if enough and (placement := trial.placement(area)):
                 return placement
@@ -111,7 +124,7 @@ class Search:
 
     def _fill(self, number: int, count: int, area: Mask, bias: Floats | None, spread: bool) -> None:
         trial = self._trial
-        self.budget -= 3 * self._scan_cost + 3 * count
+        self._work.add((PASSES_TO_FILL + 2 * len(trial.constraints)) * self._scan_cost + 3 * count)
         slots = trial.slots(number, area)
         cost = trial.cost(number, spread)
         if bias is not None:
@@ -148,7 +161,7 @@ class Search:
     def _fill_one_by_one(self, number: int, count: int, slots: Ints, cost: Floats, spread: bool) -> None:
         step = self._trial.cost_step(number, spread)
         for _ in range(count):
-            self.budget -= self._scan_cost
+            self._work.add(2 * self._scan_cost)
             if (row := self._put_one(number, slots, cost)) is None:
                 return
             slots[row] -= 1
@@ -191,16 +204,17 @@ class Search:
         trial = self._trial
         if not trial.left:
             return trial.placement(area)
-        self.budget -= len(order) * self._scan_cost
         slots_of = {number: trial.slots(number, area) for number in order if trial.wanted(number) > 0}
+        self._work.add((1 + len(slots_of)) * self._scan_cost + 2 * len(order))
         if sum(min(trial.wanted(number), int(slots.sum())) for number, slots in slots_of.items()) < trial.left:
             return None
         for number, slots in slots_of.items():
             start = first_row if number == order[0] else 0
             alike: set[Hashable] = set()
+            self._work.add(self._scan_cost)
             for row in (start + np.flatnonzero(self._with_constraints(number, slots, np.zeros(1))[0][start:])).tolist():
-                self.budget -= 5
-                if self.budget <= 0:
+                self._work.add(5)
+                if self.is_spent:
                     self.gave_up = True
                     return None
                 if trial.constraints:

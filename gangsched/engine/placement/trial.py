@@ -12,9 +12,13 @@ from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import TO_COME, Demand
 from gangsched.engine.state.ledger import Ledger
 from gangsched.engine.state.reservations import AmountsByNode
+from gangsched.model.pods import Pod
 from gangsched.model.quantities import Tally, add
 
 _FEWEST_IN_BULK = 4
+
+Step = tuple[int, int, int]
+"""A pod set's index, a node's row and a count of pods."""
 
 
 class Trial:
@@ -34,8 +38,8 @@ class Trial:
         self._free_share = FreeShare(ledger, self.room)
         self._allowance = dict(allowance)
         """What quota leaves, for the resources that it limits."""
-        self.steps: list[tuple[int, int, int]] = []
-        """The undo log. Each step has a pod set's index, a node's row and a count of pods."""
+        self.steps: list[Step] = []
+        """The undo log."""
         self.used = [0] * len(demand.pod_sets)
         self.left = demand.total
         self._roles_left = defaultdict(int, demand.roles)
@@ -87,6 +91,19 @@ class Trial:
         self._free_share.stale.update(rows.tolist())
         self._tally(number, int(counts.sum()))
 
+    def retrace(self, steps: list[Step]) -> bool:
+        """Take the steps of another trial of the same demand, and return whether they are all allowed in this one."""
+        for number, row, count in steps:
+            pod_set = self.demand.pod_sets[number]
+            has_room = all(self.room[name].item(row) >= amount * count for name, amount in pod_set.shape.requests)
+            if not (has_room and self.masks[number][row] and self.wanted(number) >= count):
+                return False
+            for at_once in [1] * count if self.constraints else [count]:
+                if not all(_allows(each, pod_set.pods[self.used[number]], row) for each in self.constraints):
+                    return False
+                self.put(number, row, at_once)
+        return True
+
     def undo(self) -> None:
         number, row, count = self.steps.pop()
         self._count(number, row, -count)
@@ -137,3 +154,8 @@ class Trial:
         self.left -= count
         if pod_set.role:
             self._roles_left[pod_set.role] -= count
+
+
+def _allows(constraint: Constraint, pod: Pod, row: int) -> bool:
+    allowed, cap = constraint.allowed(pod), constraint.cap(pod)
+    return bool((allowed is None or allowed[row]) and (cap is None or (cap if isinstance(cap, int) else cap[row]) > 0))

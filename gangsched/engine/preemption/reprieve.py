@@ -153,8 +153,8 @@ class Reprieve:
         return bool(constraints) and any(constraint.is_affected_by(pod) for pod in pods for constraint in constraints)
 
     def _solve(self) -> bool:
-        ledger = self._state.ledger
-        found = Free(self._room, self._caps, Gone(ledger.assigned, self._gone)).place(self._placer, self._price)
+        ledger, price = self._state.ledger, None if self._placer.is_over_budget else self._price
+        found = Free(self._room, self._caps, Gone(ledger.assigned, self._gone)).place(self._placer, price)
         if not isinstance(found, Placement):
             return False
         self._placement = found

@@ -27,17 +27,18 @@ def choose(state: State, forecast: Forecast, leaving: Mask, table: CandidateTabl
     owners, rows, nodes = table.owners, state.assigned.rows[table.slots], len(forecast.placer.pool)
     removed_at = np.where(leaving, -1, np.nan)
     removed_at[table.slots] = np.where(rows >= 0, owners, np.nan)
-    found = forecast.first(range(len(table)), lambda last: removed_at <= last)
+    prices = (_PRICE * np.bincount(owners) * (1 + table.grades) ** 2).astype(np.float64)[owners]
+    # These prices matter only if the budget leaves no search for a better placement than this one.
+    found = forecast.first(range(len(table)), lambda last: removed_at <= last, per_domain(rows, prices, nodes))
     if found is None:
         return None
 
-    prices = (_PRICE * np.bincount(owners) * (1 + table.grades) ** 2).astype(np.float64)[owners]
     first, plans, numbers = int(found[0]), [], np.arange(len(table))
     tried: Mask | None = None
     for last in dict.fromkeys((first, int(table.grades.searchsorted(table.grades[first], "right")) - 1)):
         taken = (owners <= last) & (rows >= 0)
         price: Floats = per_domain(rows[taken], prices[taken], nodes)
-        placement = forecast.solve(removed_at <= last, price) or found[1]
+        placement = (not forecast.placer.is_over_budget and forecast.solve(removed_at <= last, price)) or found[1]
         used = np.zeros(nodes, np.bool_)
         used[[state.ledger.nodes.index[node] for node in placement.amounts()]] = True
         near = table.with_any(taken & used[rows])

@@ -48,7 +48,8 @@ def choose_nodes(state: State, gang: Gang, forecast: Forecast, current: Reservat
     fresh = _reservation(state, gang, forecast, known[1], known[0], current) if known else None
     if kept and kept.start is not None:
         return fresh if fresh and fresh.start is not None and fresh.start <= kept.start else kept
-    if fresh is None and (placement := _fewest_must_end(state, forecast)):
+    # If every expected end is known, the search above has already tried the cluster without them all.
+    if fresh is None and (ends == SOME_TIME).any() and (placement := _fewest_must_end(state, forecast)):
         fresh = _reservation(state, gang, forecast, placement, None, current)
     if kept and fresh:
         return fresh if _must_end(state, forecast, fresh.amounts) < _must_end(state, forecast, kept.amounts) else kept

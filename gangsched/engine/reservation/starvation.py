@@ -28,7 +28,7 @@ def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Res
     demand, current = placer.demand, state.starving.get(gang.key)
     if not current and state.now < (old_enough := _old_enough_at(state, gang, demand)):
         return wait.also(TooYoungToReserve(old_enough), retry_at=old_enough)
-    obstacles, pool = Obstacles(state, gang), pool_of(state, gang)
+    obstacles, pool = Obstacles(state, gang, near=demand), pool_of(state, gang)
     reserved = obstacles.in_the_way + _better_entitled(state, gang, demand, obstacles)
     rivals = [each for each in reserved if not each.is_firm]
     if not current and not is_its_turn(state, gang.spec.queue, seniority(gang), pool, rivals):

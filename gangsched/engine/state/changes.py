@@ -1,5 +1,6 @@
 """What has changed since the sleeping gangs were last checked. A gang sleeps until a change that could help it."""
 
+from collections.abc import Iterable
 from enum import IntEnum, auto
 
 from gangsched.engine.state.nodes import Nodes
@@ -40,12 +41,21 @@ class Changes:
         """The node and queues of each pod that has left or has a new expected end. A released reservation has no
         queues.
         """
+        self.reserved: set[str] | None = set()
+        """The nodes to which the changes of the kind `RESERVATIONS` are confined. None if they are not confined."""
 
     def __bool__(self) -> bool:
         return bool(self.kinds)
 
     def add(self, kind: Change) -> None:
         self.kinds.add(kind)
+        if kind is Change.RESERVATIONS:
+            self.reserved = None
+
+    def note_reserved(self, nodes: Iterable[str]) -> None:
+        self.kinds.add(Change.RESERVATIONS)
+        if self.reserved is not None:
+            self.reserved.update(nodes)
 
     def note_freed(self, node: str, queues: tuple[str, ...] | None = None) -> None:
         self.kinds.add(Change.ROOM)  # This counts even if the node is gone, since quota is freed too.
@@ -58,4 +68,4 @@ class Changes:
         self.departed.add((node, queues))
 
     def clear(self) -> None:
-        self.kinds, self.freed, self.departed = set(), set(), set()
+        self.kinds, self.freed, self.departed, self.reserved = set(), set(), set(), set()

@@ -82,6 +82,8 @@ class Gang:
     """What the gang needs placed next, or a `Wait` that says why it cannot be tried. It is None if it needs nothing."""
     wait: Wait | None = None  # commit.py
     """The last decision, if that was to wait."""
+    is_costly: bool = False  # pending/costly.py
+    """Whether its last decision took much work."""
     attempt: Attempt | None = None  # binding/attempts.py
     preparation: Preparation | None = None  # claims/volume_binding.py
     eviction_back_off: EvictionBackOff = EvictionBackOff()  # eviction/back_off.py

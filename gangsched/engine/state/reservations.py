@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gangsched.engine.state.arrays import LARGEST, Ints
+from gangsched.engine.state.arrays import LARGEST, Ints, Mask
 from gangsched.engine.state.changes import Change, Changes
 from gangsched.engine.state.nodes import Nodes
 from gangsched.model.groups import GangKey
@@ -60,6 +60,8 @@ class Reservation:
     """The planned members, whose ports and anti-affinity are reserved with their room."""
     excludes: bool = field(default=False, init=False, compare=False)
     """Whether some planned member has anti-affinity, which bars even pods that have no constraints themselves."""
+    reach: tuple[Mask, int] | None = field(default=None, init=False, compare=False)
+    """A cache of `capacity/nearby.py`."""
     _footprint: Footprint | None = field(default=None, init=False, compare=False)
     _total: Tally | None = field(default=None, init=False, compare=False)
 
@@ -135,7 +137,7 @@ class Reservations:
         if starving := kept.get(Purpose.STARVING):
             self.starving[owner] = starving
         if (starving and (starving.start,)) != (was_starving and (was_starving.start,)):
-            self._changes.add(Change.RESERVATIONS)
+            self._changes.note_reserved(node for each in (starving, was_starving) if each for node in each.amounts)
         if before:
             self._note_released(before, self._combined.get(owner))
 

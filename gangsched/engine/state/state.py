@@ -11,6 +11,7 @@ from gangsched.engine.state.queues import Queues
 from gangsched.engine.state.reservations import Reservations
 from gangsched.engine.state.storage import Storage
 from gangsched.engine.state.volume_users import VolumeUsers
+from gangsched.engine.state.work import Work
 from gangsched.engine.state.workloads import Suspensions, Workloads
 from gangsched.model.commands import Command
 from gangsched.model.context import Budget, PriorityClass
@@ -40,6 +41,7 @@ class State:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.now = 0.0
+        self.work = Work()
         self.ledger = Ledger()
         self.pod_index = PodIndex(self.ledger)
         self.assigned = self.ledger.assigned

@@ -65,7 +65,7 @@ class Refresher:
             self._round.appendleft(gang.key)
             return gang.refreshed_wait
         self._current.add(gang.key)
-        if not isinstance(gang.demand, Demand) or (gang.wait and gang.wait.is_paused(state.now)):
+        if not isinstance(gang.demand, Demand) or gang.is_costly or (gang.wait and gang.wait.is_paused(state.now)):
             return gang.refreshed_wait
         decision = decide(state, gang, gang.demand)
         if isinstance(decision, Reserve) and gang.key in state.reservations:

@@ -24,10 +24,10 @@ class StatusReporter:
         self._state, self._sleepers, self._turns = state, sleepers, turns
         self._refresher, self._scan = Refresher(state, sleepers), LineScan(state)
 
-    def note_changes(self) -> None:
+    def note_changes(self, concern_sleepers: Callable[[], bool]) -> None:
         self._scan.outdate()
         self._refresher.outdate()
-        if len(self._sleepers) <= MOST_AT_ONCE and not self._state.changes.kinds.isdisjoint(_NEW_REASONS):
+        if len(self._sleepers) <= MOST_AT_ONCE and self._state.changes.kinds & _NEW_REASONS and concern_sleepers():
             self._refresher.hurry()
 
     def note_reconciled(self, gang: Gang) -> None:

@@ -89,7 +89,7 @@ class Estimator:
             if reservation := state.starving.get(gang.key):
                 start = reservation.start or SOME_TIME
                 self._plan(gang, start, reservation.on(state.ledger.nodes))
-            elif not pool & self._unknown:
+            elif not pool & self._unknown and not (gang.wait and gang.wait.reason is Reason.NO_PLACEMENT_FOUND):
                 start = self._place(gang, gang.demand)
             if start == SOME_TIME:
                 self._unknown |= pool
@@ -116,12 +116,13 @@ class Estimator:
         for time in times[bisect_left(times, True, key=lambda time: forecast.may_fit(ends <= time)) :]:
             if (tries := self._tries) <= 0:
                 break
-            self._tries = tries - 1
+            work = placer.work
             free, until = forecast.without(ends <= time), time + (gang.spec.runtime or inf)
             for planned in plans:
                 if planned.start < until and time < planned.end:
                     free = planned.taken_from(free)
             found = free.place(placer)
+            self._tries = tries - 1 - (placer.work - work) // _BASE_PRICE
             if isinstance(found, Placement):
                 self._plan(gang, time, Footprint(state.ledger.nodes, found.amounts()))
                 return time

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gangsched.engine.placement.search import BUDGET, Search
+from gangsched.engine.placement.placer import BUDGET, Placer
 from gangsched.model.nodes import CORDON
 from gangsched.model.shapes import Spread
 from tests.engine.builders import group, node, pod, term
@@ -13,9 +13,18 @@ APP = {"app": "g"}
 
 @pytest.fixture
 def searches(monkeypatch):
-    begun, begin = [], Search.__init__
-    monkeypatch.setattr(Search, "__init__", lambda self, *a, **k: begun.append(self) or begin(self, *a, **k))
-    return begun
+    """The work of each search."""
+    spent, search = [], Placer._search
+
+    def counted(placer, *arguments):
+        before = placer._state.work.done
+        try:
+            return search(placer, *arguments)
+        finally:
+            spent.append(placer._state.work.done - before)
+
+    monkeypatch.setattr(Placer, "_search", counted)
+    return spent
 
 
 def mixed(*cores):
@@ -69,13 +78,13 @@ def test_a_gang_beyond_the_budget_says_so_and_delays_no_other(nodes, searches):
     world.run().put(pod("other")).run()
     assert (world.bound("g"), world.reason("g"), world.bound("other")) == (0, "NoPlacementFound", 1)
     assert world.pod("g-0").unscheduled.reason == "Unschedulable"
-    assert max(BUDGET - each.budget for each in searches) < 1.1 * BUDGET
+    assert max(searches) < 0.6 * BUDGET
 
     # The search is not repeated for each change while the cluster keeps changing.
     searches.clear()
     for number in range(10):
         world.put(pod(f"brief-{number}")).run().finish(f"brief-{number}").run()
-    assert sum(BUDGET - each.budget for each in searches) < 0.1 * BUDGET
+    assert sum(searches) < 0.1 * BUDGET
 
     assert world.put(*(node(f"new-{n}", 10) for n in range(nodes))).run(10).bound("g") == nodes * 3 // 2
 
@@ -85,7 +94,7 @@ def test_counting_spares_the_searches_of_a_gang_whose_members_all_differ(searche
     world.run().put(group("g", 61), pod("launcher", "g", cpu=0, priority=1))
     world.put(*(pod(f"g-{n}", "g", cpu=3 + n / 1000, priority=1) for n in range(60))).run(1)
     assert (world.bound("g"), len(world.evicted)) == (61, 30)
-    assert sum(each.budget < BUDGET for each in searches) < 10
+    assert len(searches) < 10
 
 
 def test_a_gang_of_many_shapes_names_the_taint_that_keeps_it_out():
@@ -98,7 +107,7 @@ def test_no_search_on_an_empty_cluster_where_it_could_prove_nothing(searches):
     world = World(*(node(f"n{n}", 8) for n in range(60)))
     world.put(*(pod(f"other-{n}", cpu=8, node=f"n{n}", scheduler="other", finite=False) for n in range(60)))
     assert world.put(*mixed(*[2, 3] * 30)).run().reason("g") == "InsufficientCapacity"
-    assert all(each.budget == BUDGET for each in searches)
+    assert searches == []
 
 
 def test_a_gang_beyond_the_budget_is_not_searched_for_again_while_nothing_changes(searches):

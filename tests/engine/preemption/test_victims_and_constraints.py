@@ -74,6 +74,6 @@ def test_a_constraint_does_not_cost_a_search_for_each_candidate(constraint, monk
 
 
 def test_once_its_searches_have_cost_too_much_a_gang_preempts_with_the_placement_it_has(monkeypatch):
-    monkeypatch.setattr(placer, "_MOST_WORK", 0)
+    monkeypatch.setattr(placer, "BUDGET", 0)
     world = crowded().submit("g", 20, cpu=3, priority=9, labels=APP, anti_affinity=(term(**APP),)).run()
     assert (world.bound("g"), len(world.evicted)) == (20, 60)

@@ -6,6 +6,7 @@ import numpy as np
 from propcache.api import cached_property
 
 from gangsched.engine.placement.constraints.constraint import Constraint, DomainCounts, Peers, all_of
+from gangsched.engine.placement.constraints.planned_members import PlannedMembers, Stance
 from gangsched.engine.state.arrays import Ints, Mask
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.demand import Demand
@@ -24,6 +25,15 @@ class AntiAffinity(Constraint):
         unplaced = self._own | {term for each in self.nominees(()) for term in each.pod.shape.anti_affinity}
         self._selecting = pod_index.selecting(unplaced | pod_index.may_bar(demand.pods), demand.pods)
         self._caps: dict[tuple[str, ...], Ints] = {}
+        stances: dict[Stance, int] = {}
+        own = {terms: terms & self._own for terms in set(self._selecting.values())}
+        self._stance_of = {
+            pod.uid: stances.setdefault(
+                Stance(frozenset(pod.shape.anti_affinity), own[self._selecting[pod.uid]]), len(stances)
+            )
+            for pod in demand.pods
+        }
+        self._planned = PlannedMembers(self.nodes, list(stances), len(demand.pods))
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:
@@ -41,32 +51,31 @@ class AntiAffinity(Constraint):
 
     def reset(self, gone: Container[str]) -> None:
         nominees = self.nominees(gone)
-        self._selected = {
-            t: DomainCounts(self.nodes, t.topology_key, each.rows(gone)) for t, each in self._peers.items()
-        }
+        selected = {t: DomainCounts(self.nodes, t.topology_key, each.rows(gone)) for t, each in self._peers.items()}
         for nominee in nominees:
-            for term, count in self._selected.items():
+            for term, count in selected.items():
                 if self.state.pod_index.selects(term, nominee.pod):
                     count.add_nominated(self.nodes.index.get(nominee.node))
-        self._carriers = {term: self._count_carriers(term.topology_key, {term}, gone, nominees) for term in self._own}
-        self._left_by_others = {
-            terms: all_of(self._clear_of(terms - self._own, gone, nominees)) for terms in set(self._selecting.values())
+        self._left_by_carriers = {
+            terms: all_of(self._clear_of(terms, gone, nominees)) for terms in set(self._selecting.values())
         }
+        self._left_by_selected = {term: count.vacant() for term, count in selected.items()}
+        self._planned.count = 0
 
     def is_affected_by(self, placed: Pod) -> bool:
-        bars = any(not terms.isdisjoint(placed.shape.anti_affinity) for terms in self._left_by_others)
+        bars = any(not terms.isdisjoint(placed.shape.anti_affinity) for terms in self._left_by_carriers)
         return bars or any(self.state.pod_index.selects(term, placed) for term in self._own)
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
-        for term in pod.shape.anti_affinity:
-            self._carriers[term].add(row, sign)
-        for term in self._selecting[pod.uid] & self._own:
-            self._selected[term].add(row, sign)
+        if sign > 0:
+            self._planned.push(self._stance_of[pod.uid], row)
+        else:
+            self._planned.count -= 1
 
     def allowed(self, pod: Pod) -> Mask | None:
-        counts = [self._selected[term] for term in pod.shape.anti_affinity]
-        counts += [self._carriers[term] for term in self._selecting[pod.uid] & self._own]
-        return all_of([self._left_by_others[self._selecting[pod.uid]], *(each.vacant() for each in counts)])
+        selected = (self._left_by_selected[term] for term in pod.shape.anti_affinity)
+        planned = self._planned.open_to(self._stance_of[pod.uid])
+        return all_of([self._left_by_carriers[self._selecting[pod.uid]], *selected, *planned])
 
     def cap(self, pod: Pod) -> Ints | None:
         keys = self._keys_against_itself(pod)
@@ -91,9 +100,9 @@ class AntiAffinity(Constraint):
     def _clear_of(self, terms: Set[PodTerm], gone: Container[str], nominees: list[AssignedPod]) -> Iterator[Mask]:
         """Yield, for each topology key, the nodes that the pods carrying these terms leave open.
 
-        No member carries these terms, so one count per key is enough. That matters because every running job may have a
-        term of its own.
+        One count per key is enough. That matters because every running job may have a term of its own.
         """
+        terms = terms if nominees else set(filter(self.state.pod_index.carrying.__contains__, terms))
         for key in {term.topology_key for term in terms}:
             yield self._count_carriers(key, {t for t in terms if t.topology_key == key}, gone, nominees).vacant()
 
