@@ -10,6 +10,7 @@ from gangsched.engine.state.demand import TO_COME, Demand, Tier, in_binding_orde
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
 from gangsched.engine.state.gang_records import Suspension
+from gangsched.engine.state.pod_runs import PodRuns, runs_of
 from gangsched.engine.state.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts
@@ -44,9 +45,7 @@ def _demand_of(state: State, gang: Gang) -> Demand | Wait | None:
     to_come, real, roles = stand_ins.for_start(state, gang, total, roles)
     if not _suffice(gang.waiting, real, roles) or not (gang.waiting or to_come):
         return _incomplete(state, gang, *gang.missing())
-    if wait := next(
-        filter(None, (why_pod_is_blocked(state, pod) for pod in {p.uid: p for p in to_come}.values())), None
-    ):
+    if wait := next(filter(None, (why_pod_is_blocked(state, pod) for pod, _ in to_come.runs)), None):
         return wait
 
     blocked_pods = {uid: wait for uid, pod in gang.waiting.items() if (wait := why_pod_is_blocked(state, pod))}
@@ -60,7 +59,7 @@ def _demand_of(state: State, gang: Gang) -> Demand | Wait | None:
     tier = Tier.MINIMUM
     rest: Amounts = ()
     if to_come:
-        pods, roles, total = pods + to_come, roles | {TO_COME: len(to_come)}, real + len(to_come)
+        roles, total = roles | {TO_COME: len(to_come)}, real + len(to_come)
     elif total and spec.min_resources and not (spec.is_staged or gang.placed or gang.credited()):
         pods, rest = staged_gangs.first_members(gang, pods, total, roles)
     elif not total:
@@ -76,7 +75,7 @@ def _demand_of(state: State, gang: Gang) -> Demand | Wait | None:
 
     anchored = gang.placed if spec.required or spec.preferred else ()
     return Demand(
-        pods,
+        PodRuns([*runs_of(pods), *to_come.runs]) if to_come else pods,
         total or len(pods),
         tier,
         roles,

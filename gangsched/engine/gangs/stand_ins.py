@@ -15,6 +15,7 @@ from gangsched.engine.gangs.owners import Part, template_of
 from gangsched.engine.state.demand import TO_COME
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Owner, Suspension
+from gangsched.engine.state.pod_runs import PodRuns
 from gangsched.engine.state.state import State
 from gangsched.model.pods import Pod, Traits
 from gangsched.model.quantities import freeze, is_device
@@ -25,7 +26,7 @@ _Counts = Counter[tuple[Owner, str]]
 
 
 class StandIns(NamedTuple):
-    pods: list[Pod]
+    pods: PodRuns
     real: int
     """How many of the gang's missing members must be pods that exist."""
     real_roles: dict[str, int]
@@ -35,7 +36,7 @@ def for_start(state: State, gang: Gang, missing: int, roles: dict[str, int]) -> 
     """The stand-ins that must find room beside the members that start now."""
     parked = gang.spec.suspension is Suspension.PARKED
     if not missing or not (gang.spec.is_staged or parked):
-        return StandIns([], missing, roles)
+        return StandIns(PodRuns(), missing, roles)
     parts = owners.parts(state, gang, gang.pods.traits)
     placed, existing = _count(state, gang, lambda each: each.placed.values()), _count(state, gang, _members)
     wanted = {(each.owner, each.template.name): _minimum(state, gang, each) for each in parts}
@@ -51,7 +52,7 @@ def for_start(state: State, gang: Gang, missing: int, roles: dict[str, int]) -> 
     first = sum(lack(each, placed) for each in parts if each.is_own and not cannot_exist(each))
     real = max(missing - sum(count for each, count in later if each.is_own), min(missing, first))
     if not real and not parked:
-        return StandIns([], missing, roles)
+        return StandIns(PodRuns(), missing, roles)
     later = _cut_to(later, missing - real)
     real_roles = Counter(roles)
     for part, count in later:
@@ -59,7 +60,7 @@ def for_start(state: State, gang: Gang, missing: int, roles: dict[str, int]) -> 
     return StandIns(_pods(gang, later), real, dict(+real_roles))
 
 
-def still_to_place(state: State, gang: Gang) -> list[Pod]:
+def still_to_place(state: State, gang: Gang) -> PodRuns:
     """Stand-ins for the later stages of a gang whose first members are placed, whether their pods exist yet or not."""
     placed = _count(state, gang, lambda each: each.placed.values())
     later = [
@@ -106,10 +107,9 @@ def _cut_to(counts: list[tuple[Part, int]], most: int) -> list[tuple[Part, int]]
     return cut
 
 
-def _pods(gang: Gang, counts: list[tuple[Part, int]]) -> list[Pod]:
-    """The stand-ins of one template are one object, so that they cost little however many a spec asks for."""
+def _pods(gang: Gang, counts: list[tuple[Part, int]]) -> PodRuns:
     models = ((_model(gang, part), count) for part, count in counts if count)
-    return [pod for model, count in models if model for pod in [model] * count]
+    return PodRuns((model, count) for model, count in models if model)
 
 
 def _model(gang: Gang, part: Part) -> Pod | None:

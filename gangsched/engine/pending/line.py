@@ -20,7 +20,13 @@ from gangsched.engine.gangs.order import Turn, reserved_pools, seniority, turn_o
 from gangsched.engine.pending.best_case import BestCase
 from gangsched.engine.pending.prefilter import Supply
 from gangsched.engine.pending.priority_level import EquivalenceClass, LevelKey, PriorityLevel, level_key
-from gangsched.engine.pending.requeue_hints import changed_nodes, departures_concern, hints_of, horizon_of, may_have_ended
+from gangsched.engine.pending.requeue_hints import (
+    changed_nodes,
+    departures_concern,
+    hints_of,
+    horizon_of,
+    may_have_ended,
+)
 from gangsched.engine.preemption.candidates import runs_below
 from gangsched.engine.quota.fair_share import next_queue
 from gangsched.engine.state.causes import Wait

@@ -11,9 +11,9 @@ from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import TO_COME, Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Suspension
+from gangsched.engine.state.pod_runs import PodRuns
 from gangsched.engine.state.reservations import AmountsByNode, Reservation, sum_by_node
 from gangsched.engine.state.state import State
-from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, freeze, total
 from gangsched.model.reasons import Purpose
 from gangsched.model.shapes import NodeFilter
@@ -96,8 +96,8 @@ def _for_members_to_come(state: State, gang: Gang) -> Reservation | None:
         return _for_a_resumed_workload(state, gang)
     if gang.run.is_staged or not (gang.spec.min_resources or gang.spec.is_staged):
         return None
-    pods = stand_ins.still_to_place(state, gang) if gang.spec.is_staged else []
-    wanted = freeze(total(pod.shape.requests for pod in pods)) if gang.spec.is_staged else staged_gangs.rest(gang)
+    pods = stand_ins.still_to_place(state, gang) if gang.spec.is_staged else PodRuns()
+    wanted = freeze(Demand(pods, len(pods)).least) if gang.spec.is_staged else staged_gangs.rest(gang)
     if not wanted or state.now >= (deadline := staged_gangs.deadline(gang)):
         if not gang.attempt:
             runs.note_staged(gang)
@@ -123,7 +123,7 @@ def _for_a_resumed_workload(state: State, gang: Gang) -> Reservation | None:
     return current if tops and not has_started and gang.spec.suspension is not Suspension.BY_ITS_USER else None
 
 
-def _place(state: State, gang: Gang, pods: list[Pod]) -> AmountsByNode:
+def _place(state: State, gang: Gang, pods: PodRuns) -> AmountsByNode:
     """Room for these stand-ins with their constraints or, failing that, for as many of the commonest as fit."""
     spec, obstacles = gang.spec, obstacles_now(state, gang)
     anchors = tuple(sorted(state.assigned[uid].node for uid in gang.placed)) if spec.required or spec.preferred else ()

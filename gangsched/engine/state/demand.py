@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import lru_cache
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from propcache.api import cached_property
 
+from gangsched.engine.state.pod_runs import PodRuns, runs_of
 from gangsched.engine.state.reservations import Reservation
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, Tally, add
@@ -37,14 +38,14 @@ class PodSet(NamedTuple):
 
     shape: Shape
     role: str
-    pods: list[Pod]
+    pods: Sequence[Pod]
 
 
 @dataclass(frozen=True, eq=False)
 class Demand:
     """A request to place `total` of these `pods` in one step."""
 
-    pods: list[Pod]
+    pods: Sequence[Pod]
     """The pods to choose from, in the order in which to bind them."""
     total: int
     tier: Tier = Tier.MINIMUM
@@ -79,21 +80,27 @@ class Demand:
         reserved_members = tuple(member for each in reservations if cares or each.excludes for member in each.members)
         return replace(self, reserved_members=reserved_members) if reserved_members else self
 
+    @property
+    def distinct_pods(self) -> Sequence[Pod]:
+        """The pods, with only one of each template's stand-ins."""
+        return [pod for pod, _ in self.pods.runs] if isinstance(self.pods, PodRuns) else self.pods
+
     @cached_property
     def pod_sets(self) -> list[PodSet]:
-        pod_sets: dict[Hashable, PodSet] = {}
-        for pod in self.pods:
+        alike: dict[tuple[Shape, str, Hashable], list[tuple[Pod, int]]] = {}
+        for run in runs_of(self.pods):
+            pod = run[0]
             role = pod.traits.role if pod.traits.role in self.roles else ""
-            key = (pod.shape, role, self.split_by and self.split_by(pod))
-            if key not in pod_sets:
-                pod_sets[key] = PodSet(pod.shape, role, [])
-            pod_sets[key].pods.append(pod)
-        return list(pod_sets.values())
+            alike.setdefault((pod.shape, role, self.split_by and self.split_by(pod)), []).append(run)
+        return [
+            PodSet(shape, role, PodRuns(runs) if isinstance(self.pods, PodRuns) else [pod for pod, _ in runs])
+            for (shape, role, _), runs in alike.items()
+        ]
 
     @cached_property
     def mounting(self) -> list[Pod]:
         """The pods whose volumes affect placement. A stand-in is a copy of its leader, but lacks its volumes."""
-        return [pod for pod in self.pods if pod.mounts and pod.traits.role != TO_COME]
+        return [pod for pod in self.distinct_pods if pod.mounts and pod.traits.role != TO_COME]
 
     @cached_property
     def is_plain(self) -> bool:
@@ -125,14 +132,14 @@ class Demand:
         """How many pods of each pod set to place if all fit: the first pods of each role, then the first others."""
         if len(self.pod_sets) == 1:
             return [self.total]
-        pod_set_of = {pod.uid: number for number, pod_set in enumerate(self.pod_sets) for pod in pod_set.pods}
+        pod_set_of = {pod.uid: n for n, pod_set in enumerate(self.pod_sets) for pod, _ in runs_of(pod_set.pods)}
         counts, roles, others = [0] * len(self.pod_sets), Counter(self.roles), self.total - sum(self.roles.values())
-        for pod in self.pods:
-            if roles[pod.traits.role] > 0:
-                roles[pod.traits.role] -= 1
-            elif (others := others - 1) < 0:
-                continue
-            counts[pod_set_of[pod.uid]] += 1
+        for pod, count in runs_of(self.pods):
+            for_role = min(count, roles[pod.traits.role])
+            beyond = min(count - for_role, max(others, 0))
+            roles[pod.traits.role] -= for_role
+            others -= beyond
+            counts[pod_set_of[pod.uid]] += for_role + beyond
         return counts
 
     @cached_property

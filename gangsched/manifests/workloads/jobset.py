@@ -16,7 +16,6 @@ from gangsched.manifests.workloads.common import holds, may_suspend, read_worklo
 from gangsched.manifests.workloads.job import COMPLETION_INDEX, JobTemplate, job_labels
 from gangsched.manifests.workloads.kind import Member, WorkloadKind
 from gangsched.manifests.workloads.templates import draft_pod, read_template
-from gangsched.model.groups import MAX_MEMBERS
 from gangsched.model.pods import Controller, Membership
 from gangsched.model.shapes import Toleration
 from gangsched.model.workloads import Template, Workload
@@ -27,10 +26,11 @@ _INDEX, _KEY, _PRIORITY, _COORDINATOR = (_PREFIX + key for key in ("job-index", 
 _EXCLUSIVE, _BY_SELECTOR = f"{_ALPHA}exclusive-topology", f"{_ALPHA}node-selector"
 
 _LEAST_WEIGHT = 4096
-_MOST_WEIGHT = MAX_MEMBERS * _LEAST_WEIGHT
+_MOST_TEMPLATES = 512
+_MOST_WEIGHT = _MOST_TEMPLATES * _LEAST_WEIGHT
 """A template for each Job multiplies the object by a number written in it, so their weight in bytes has a limit."""
 _encode = msgspec.msgpack.Encoder().encode
-_split: LRUCache[bytes, tuple[int, list[Template]]] = LRUCache(_MOST_WEIGHT, getsizeof=lambda entry: entry[0])
+_split: LRUCache[bytes, tuple[int, list[Template]]] = LRUCache(20 * _MOST_WEIGHT, getsizeof=lambda entry: entry[0])
 """Each Job that becomes ready changes the JobSet's status, and none of that changes the Jobs' templates."""
 
 

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -96,7 +97,7 @@ def _term(key: str, *requirements: Requirement) -> PodTerm:
     return PodTerm(requirements, key, frozenset(["default", "hard"]))
 
 
-def _is(label: str, value: object, operator: str = "In") -> Requirement:
+def _is(label: str, value: object, operator: Literal["In", "NotIn"] = "In") -> Requirement:
     return Requirement(label, operator, (str(value),))
 
 
@@ -130,7 +131,8 @@ def _many_shapes(name: str, priority: int) -> _Gang:
 
 def _a_rack_each(name: str, priority: int) -> _Gang:
     def of(part: int) -> Shape:
-        own, others = (_term(RACK, _is("job-name", name), _is("part", part, how)) for how in ("In", "NotIn"))
+        own = _term(RACK, _is("job-name", name), _is("part", part))
+        others = _term(RACK, _is("job-name", name), _is("part", part, "NotIn"))
         return replace(shape(4, 8, 64), affinity=(own,), anti_affinity=(others,))
 
     return _old_gang(name, [each for part in range(32) for each in [of(part)] * 8], priority, per_part=8)

@@ -4,6 +4,7 @@ import gc
 
 from msgspec.structs import replace
 
+from gangsched.model.facts import Fact
 from gangsched.model.groups import Settings
 from hack.benchmark.engine.facts import gang, node, on_nodes, shape
 from hack.benchmark.engine.options import Options
@@ -30,14 +31,15 @@ def starving(options: Options) -> bool:
 
 def _measure(count: int, pools: int, declares: bool) -> tuple[float, float]:
     """The engine's CPU time, status included, until all have reserved, and from then until all have started."""
-    shell, whole, running = Shell(), shape(8, 64, 512), []
+    shell, whole = Shell(), shape(8, 64, 512)
+    running: list[list[Fact]] = []
     for pool in range(pools):
         hosts = [node(pool * _POOL_SIZE + number) for number in range(_POOL_SIZE)]
         shell.put(*(replace(each, labels={**each.labels, _POOL: str(pool)}) for each in hosts))
         settings = Settings(_POOL_SIZE, runtime=3600 + pool if declares else None)
         group, pods = gang(f"running-{pool}", [whole] * _POOL_SIZE, settings, nodes=[each.name for each in hosts])
         shell.put(group, *pods)
-        running.append((*pods, group))
+        running.append([*pods, group])
     shell.settle()
     gc.collect()
 

@@ -22,7 +22,7 @@ class Affinity(Constraint):
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
         self._wanted = {pod_set.shape.affinity for pod_set in demand.pod_sets} - {()}
-        each_term = state.pod_index.selecting({term for terms in self._wanted for term in terms}, demand.pods)
+        each_term = state.pod_index.selecting({term for terms in self._wanted for term in terms}, demand.distinct_pods)
         met = {some: frozenset(filter(some.issuperset, self._wanted)) for some in set(each_term.values())}
         self._selecting = {uid: met[some] for uid, some in each_term.items()}
         self._met_by_members = frozenset().union(*met.values())

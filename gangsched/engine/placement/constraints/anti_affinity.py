@@ -23,7 +23,7 @@ class AntiAffinity(Constraint):
         pod_index = state.pod_index
         self._own = {term for pod_set in demand.pod_sets for term in pod_set.shape.anti_affinity}
         unplaced = self._own | {term for each in self.nominees(()) for term in each.pod.shape.anti_affinity}
-        self._selecting = pod_index.selecting(unplaced | pod_index.may_bar(demand.pods), demand.pods)
+        self._selecting = pod_index.selecting(unplaced | pod_index.may_bar(demand.distinct_pods), demand.distinct_pods)
         self._caps: dict[tuple[str, ...], Ints] = {}
         stances: dict[Stance, int] = {}
         own = {terms: terms & self._own for terms in set(self._selecting.values())}
@@ -31,7 +31,7 @@ class AntiAffinity(Constraint):
             pod.uid: stances.setdefault(
                 Stance(frozenset(pod.shape.anti_affinity), own[self._selecting[pod.uid]]), len(stances)
             )
-            for pod in demand.pods
+            for pod in demand.distinct_pods
         }
         self._planned = PlannedMembers(self.nodes, list(stances), len(demand.pods))
 
@@ -43,8 +43,8 @@ class AntiAffinity(Constraint):
             or any(pod.shape.anti_affinity for pod in state.ledger.nominees.values())
         ):
             return True
-        terms = state.pod_index.may_bar(demand.pods)
-        return bool(terms) and any(state.pod_index.selecting(terms, demand.pods).values())
+        terms = state.pod_index.may_bar(demand.distinct_pods)
+        return bool(terms) and any(state.pod_index.selecting(terms, demand.distinct_pods).values())
 
     def classify(self, pod: Pod) -> frozenset[PodTerm]:
         return self._selecting[pod.uid]

@@ -26,7 +26,7 @@ class PodScoring(Constraint):
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)
         self._terms = {term for pod_set in demand.pod_sets for _, term in _weighted_terms(pod_set.shape)}
-        self._selecting = state.pod_index.selecting(self._terms, demand.pods)
+        self._selecting = state.pod_index.selecting(self._terms, demand.distinct_pods)
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:

@@ -63,7 +63,9 @@ class TopologySpread(Constraint):
         super().__init__(state, demand)
         self._terms = {each.term for pod_set in demand.pod_sets for each in pod_set.shape.spread if each.hard}
         # An empty selector counts no pod at all.
-        self._selecting = state.pod_index.selecting([term for term in self._terms if term.selector], demand.pods)
+        self._selecting = state.pod_index.selecting(
+            [term for term in self._terms if term.selector], demand.distinct_pods
+        )
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:
