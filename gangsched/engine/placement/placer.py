@@ -3,7 +3,8 @@
 1. Count slots by resources alone, and stop if there are too few (`bounds.py`).
 2. Set up the constraints that depend on other pods (`constraints/`), and count again with them.
 3. Try a greedy search (`search.py`) in each area of nodes that `topology.py` proposes, the best first.
-4. If that fails without proving anything, try again with the gang drawn to one domain after another.
+4. If that fails without proving anything, check the last placement that was found in another room. Then try again with
+   the gang drawn to one domain after another.
 5. Last, search exhaustively if the gang is small.
 """
 
@@ -137,7 +138,14 @@ class Placer:
         self, room: Room, gone: Container[str], bias: Floats | None, allowance: Tally, for_proof: bool
     ) -> Placement | Shortfall:
         demand, masks = self.demand, self.masks
-        if bias is None and self.is_over_budget and (placement := self._retrace(room, gone, allowance)):
+        if isinstance(gone, AllPods):
+            self._at_hand = []  # Fewer constraints count on an empty cluster, so its pod sets may be others.
+        if (
+            self._at_hand
+            and bias is None
+            and self.is_over_budget
+            and (placement := self._retrace(room, gone, allowance))
+        ):
             return placement
         bounds = Bounds(demand, room, masks, self._merged, [])
         # Many pod sets are counted one by one only once, with their constraints, unless that finds them too few.
@@ -185,14 +193,11 @@ class Placer:
 
     def _retrace(self, room: Room, gone: Container[str], allowance: Tally) -> Placement | None:
         """The last placement, if it is valid in this room too. Checking it costs far less than a search."""
-        if not self._at_hand or isinstance(gone, AllPods):
-            return None
         constraints = self._constraints_without(gone)
         demand = self._split if constraints else self.demand
         masks = [self.eligible(pod_set) for pod_set in demand.pod_sets]
         trial = Trial(self._state.ledger, demand, room, masks, constraints, allowance)
-        self._state.work.add(len(self._at_hand) * (5 + len(constraints) * scan_cost(self._nodes)))
-        return trial.placement(self._nodes.present()) if trial.retrace(self._at_hand) else None
+        return Search(trial, False, self._state.work, 0).retrace(self._at_hand)
 
     def _search(
         self, search: Search, topology: Topology, bounds: Bounds, constraints: list[Constraint], bias: Floats | None
@@ -208,8 +213,8 @@ class Placer:
                     # The tightest domains come first, so the budget may run out before the roomiest is tried.
                     search.gave_up, last = True, topology.roomiest(bounds.may_fit, bounds.main_slots, need)
                     if any(np.array_equal(last.mask, tried.mask) for tried in last_resorts):
-                        return None
-                    return search.greedy(last.mask, last.cost_with(bias))
+                        return search.retrace(self._at_hand)
+                    return search.greedy(last.mask, last.cost_with(bias)) or search.retrace(self._at_hand)
                 last_resorts.append(area)
             elif (preferred_tries := preferred_tries - 1) < 0 or search.is_spent:
                 continue
@@ -217,6 +222,8 @@ class Placer:
                 return placement
         if search.is_exact:
             return None
+        if placement := search.retrace(self._at_hand):
+            return placement
         for area in last_resorts:
             for domain_bias in self._domain_biases(constraints, bounds, area.mask):
                 if search.is_spent:

@@ -14,9 +14,9 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 from propcache.api import cached_property
 
-from gangsched.engine.placement.constraints.constraint import all_of
+from gangsched.engine.placement.constraints.constraint import Constraint, all_of
 from gangsched.engine.placement.scoring import PER_LEVEL
-from gangsched.engine.placement.trial import Trial
+from gangsched.engine.placement.trial import Step, Trial
 from gangsched.engine.state.arrays import Floats, Ints, Mask, per_domain
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.nodes import Nodes
@@ -42,6 +42,8 @@ class Search:
         self._serial = [
             any(constraint.serial(pod_set.pods[0]) for constraint in trial.constraints) for pod_set in self._pod_sets
         ]
+        self._narrowing = [each for each in trial.constraints if each.only_narrows]
+        self._opening = [each for each in trial.constraints if not each.only_narrows]
         self._scan_cost = scan_cost(trial.ledger.nodes)
         self._begun_at, self._budget = work.done, budget
         self.first_try = 0
@@ -87,6 +89,15 @@ class Search:
             if enough and (placement := trial.placement(area)):
                 return placement
             trial.clear()
+        return None
+
+    def retrace(self, steps: list[Step]) -> Placement | None:
+        """The placement that these steps of an earlier search make, if there are any and they are all still allowed."""
+        trial = self._trial
+        self._work.add(len(steps) * (5 + len(trial.constraints) * self._scan_cost))
+        if steps and trial.retrace(steps):
+            return trial.placement(trial.ledger.nodes.present())
+        trial.clear()
         return None
 
     def exhaustive(self, area: Mask) -> Placement | None:
@@ -192,45 +203,55 @@ class Search:
         for constraint in trial.constraints:
             if (extra := constraint.cost(pod)) is not None:
                 cost = cost + extra
-        allowed = all_of(constraint.allowed(pod) for constraint in trial.constraints)
-        return slots if allowed is None else slots * allowed, cost
+        return self._allowed(number, slots, trial.constraints), cost
 
     def _backtrack(self, area: Mask, order: list[int], first_row: int, seen: set[Hashable]) -> Placement | None:
         """Place one more pod in every possible way, and recurse.
 
-        Without constraints the order of pods does not matter, so only one order is tried, and only one of several equal
-        nodes. With constraints every order is tried, and `seen` skips partial placements that were reached before.
+        If constraints only narrow the choice, one order of the pods is tried. Otherwise every order is, and `seen`
+        skips partial placements that were reached before. Without constraints, only one of equal nodes is tried.
         """
         trial = self._trial
         if not trial.left:
             return trial.placement(area)
-        slots_of = {number: trial.slots(number, area) for number in order if trial.wanted(number) > 0}
-        self._work.add((1 + len(slots_of)) * self._scan_cost + 2 * len(order))
+        slots_of = {number: self._slots_left(number, area) for number in order if trial.wanted(number) > 0}
+        self._work.add((1 + len(slots_of) * (1 + len(self._narrowing))) * self._scan_cost + 2 * len(order))
         if sum(min(trial.wanted(number), int(slots.sum())) for number, slots in slots_of.items()) < trial.left:
             return None
+        any_order = bool(self._opening)
         for number, slots in slots_of.items():
             start = first_row if number == order[0] else 0
             alike: set[Hashable] = set()
-            self._work.add(self._scan_cost)
-            for row in (start + np.flatnonzero(self._with_constraints(number, slots, np.zeros(1))[0][start:])).tolist():
+            self._work.add((1 + len(self._opening)) * self._scan_cost)
+            for row in (start + np.flatnonzero(self._allowed(number, slots, self._opening)[start:])).tolist():
                 self._work.add(5)
                 if self.is_spent:
                     self.gave_up = True
                     return None
-                if trial.constraints:
-                    key: Hashable = frozenset(Counter([*trial.steps, (number, row, 1)]).items())
-                else:
+                key: Hashable = row
+                if any_order:
+                    key = frozenset(Counter([*trial.steps, (number, row, 1)]).items())
+                elif not trial.constraints:
                     key = (*(array[row] for array in trial.room.values()), *(mask[row] for mask in trial.masks))
-                tried = seen if trial.constraints else alike
+                tried = seen if any_order else alike
                 if key in tried:
                     continue
                 tried.add(key)
                 trial.put(number, row)
-                later = (order, 0) if trial.constraints else (order[order.index(number) :], row)
+                later = (order, 0) if any_order else (order[order.index(number) :], row)
                 if placement := self._backtrack(area, *later, seen):
                     return placement
                 trial.undo()
         return None
+
+    def _slots_left(self, number: int, area: Mask) -> Ints:
+        """An upper bound on a pod set's slots, whichever other pods are placed first."""
+        return self._allowed(number, self._trial.slots(number, area), self._narrowing)
+
+    def _allowed(self, number: int, slots: Ints, constraints: list[Constraint]) -> Ints:
+        pod = self._pod_sets[number].pods[self._trial.used[number]]
+        allowed = all_of(constraint.allowed(pod) for constraint in constraints)
+        return slots if allowed is None else slots * allowed
 
 
 def _spread_evenly(rows: Ints, slots: Ints, cost: Floats, step: Floats, count: int) -> Iterator[tuple[int, int]]:

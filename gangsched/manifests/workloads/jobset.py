@@ -106,7 +106,10 @@ def _read(manifest: JobSetManifest) -> Workload:
     )
     if may_split or workload.settings.invalid:
         return workload
-    invalid = f"JobSet {meta.name} has too many Jobs, or too large ones, to place each by its own constraints"
+    invalid = (
+        f"JobSet {meta.name} has too many Jobs, or too large ones, to place each by its own constraints; "
+        f"the most is {_MOST_TEMPLATES // 2} Jobs with a spec of {_LEAST_WEIGHT // 1024} KiB"
+    )
     return replace(workload, settings=replace(workload.settings, invalid=invalid))
 
 

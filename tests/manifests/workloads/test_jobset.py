@@ -132,3 +132,8 @@ def test_a_train_jobs_jobset_is_its_runtimes_with_its_own_nodes():
 def test_an_mpi_launcher_may_be_one_of_the_nodes():
     made = foreseen([trainer_step("launcher"), jobs("node")], {"mpi": {"runLauncherAsNode": True}})
     assert sizes(made) == [("launcher", 1, 1), ("node", 3, 3)]
+
+
+def test_256_exclusive_jobs_get_templates_of_their_own_and_one_more_is_told_the_limit():
+    assert len(jobset(jobs("w", 256, 2), annotations=EXCLUSIVE).templates) == 512
+    assert "256 Jobs" in jobset(jobs("w", 257, 2), annotations=EXCLUSIVE).settings.invalid

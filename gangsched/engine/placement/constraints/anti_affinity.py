@@ -17,6 +17,7 @@ from gangsched.model.shapes import PodTerm
 
 class AntiAffinity(Constraint):
     name = "pod anti-affinity"
+    only_narrows = True
 
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)

@@ -23,6 +23,8 @@ class Constraint:
     """The words that follow "limited by" in a message."""
     on_empty_cluster = True
     """Whether to check it on an empty cluster. False if meeting it may need the help of running pods."""
+    only_narrows = False
+    """True if no planned member opens a node to another, and the order in which they are planned does not matter."""
 
     def __init__(self, state: State, demand: Demand) -> None:
         self.state, self.demand, self.nodes = state, demand, state.ledger.nodes

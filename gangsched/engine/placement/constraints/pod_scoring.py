@@ -22,6 +22,7 @@ def _weighted_terms(shape: Shape) -> list[tuple[int, PodTerm]]:
 
 class PodScoring(Constraint):
     on_empty_cluster = False
+    only_narrows = True
 
     def __init__(self, state: State, demand: Demand) -> None:
         super().__init__(state, demand)

@@ -14,6 +14,7 @@ from gangsched.model.shapes import Port
 
 class HostPorts(Constraint):
     name = "host ports"
+    only_narrows = True
 
     @classmethod
     def applies(cls, state: State, demand: Demand) -> bool:
