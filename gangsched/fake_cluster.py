@@ -11,8 +11,19 @@ from typing import Any, Self, TypeVar
 from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
-from gangsched.model.commands import Bind, Binding, BindVolumes, Command, EvictPods, ResumeWorkload, SuspendWorkload
+from gangsched.model.commands import (
+    Bind,
+    Binding,
+    BindVolumes,
+    Command,
+    EvictPods,
+    RehearseBinds,
+    ResumeWorkload,
+    ShortenGrace,
+    SuspendWorkload,
+)
 from gangsched.model.events import (
+    BindsRehearsed,
     BindsWithdrawn,
     ChoiceRefused,
     ChoiceWritten,
@@ -129,6 +140,10 @@ class FakeCluster:
                 self.bind(command)
             case EvictPods():
                 self.evict(command)
+            case RehearseBinds():
+                self.rehearse(command)
+            case ShortenGrace():
+                self.shorten(command)
             case SuspendWorkload():
                 self.suspend(command)
             case ResumeWorkload():
@@ -167,15 +182,23 @@ class FakeCluster:
     def evict(self, command: EvictPods) -> None:
         for pod in command.pods:
             if (stored := self.get(pod)) and self.is_wanted(replace(command, pods=(pod,))):
-                self.evict_pod(stored)
+                self.evict_pod(stored, command)
 
     def suspend(self, command: SuspendWorkload) -> None:
         self.change(command.workload, suspended=True, marked=True, queued_since=command.queued_since)
         self.stop_workload(command.workload)
 
-    def evict_pod(self, pod: Pod) -> None:
+    def rehearse(self, command: RehearseBinds) -> None:
+        self.engine.handle(BindsRehearsed(command.id, command.gang))
+
+    def shorten(self, command: ShortenGrace) -> None:
+        for pod in filter(None, map(self.get, command.pods)):
+            self._terminating[identity(pod)] = shortened = replace(pod, deleted=self.now + command.seconds)
+            self.put(shortened)
+
+    def evict_pod(self, pod: Pod, command: EvictPods) -> None:
         """Handle one request to the Eviction API."""
-        self.terminate(replace(pod, evicted=True), self.now + pod.traits.grace)
+        self.terminate(replace(pod, evicted=True), self.now + min(pod.traits.grace, command.max_grace))
 
     def resume(self, command: ResumeWorkload) -> None:
         if self.get(command.workload):

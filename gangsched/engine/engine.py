@@ -31,7 +31,17 @@ from gangsched.engine.state.state import State
 from gangsched.engine.status.reporter import StatusReporter
 from gangsched.engine.status.summary import summarize
 from gangsched.model.checkpoints import Checkpoint
-from gangsched.model.commands import Bind, BindVolumes, Command, EvictPods, ResumeWorkload, SuspendWorkload, TrackPods
+from gangsched.model.commands import (
+    Bind,
+    BindVolumes,
+    Command,
+    EvictPods,
+    RehearseBinds,
+    ResumeWorkload,
+    ShortenGrace,
+    SuspendWorkload,
+    TrackPods,
+)
 from gangsched.model.errors import GangFault
 from gangsched.model.events import Event
 from gangsched.model.filter_counts import FilterCounts
@@ -103,7 +113,7 @@ class Engine:
                 return volume_binding.is_wanted(state, write)
             case MarkUnscheduled():
                 return write.pod.uid in state.gang_of and write.pod.uid in state.gang_of[write.pod.uid].waiting
-            case ResumeWorkload() | TrackPods():
+            case RehearseBinds() | ShortenGrace() | ResumeWorkload() | TrackPods():
                 return True
 
     def pull_status(self, at_once: bool = False) -> StatusChanges:

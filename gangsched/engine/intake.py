@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from gangsched.engine.binding import attempts
+from gangsched.engine.binding import attempts, rehearsal
 from gangsched.engine.binding import back_off as bind_back_off
 from gangsched.engine.claims import volume_binding
 from gangsched.engine.claims.storage_intake import take_storage
@@ -14,7 +14,7 @@ from gangsched.engine.state.indexes import discard
 from gangsched.engine.state.state import State
 from gangsched.engine.workload_intake import take_workload
 from gangsched.model import events
-from gangsched.model.context import Budget, Namespace, PriorityClass
+from gangsched.model.context import Budget, Namespace, PriorityClass, PriorityQuota
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.nodes import Node
@@ -41,6 +41,8 @@ def take_in(state: State, event: events.Event) -> None:
         case events.BindsWithdrawn():
             for uid in event.pods:
                 attempts.note_unbound(state, event.command, uid, None, event.stalled)
+        case events.BindsRehearsed():
+            rehearsal.note_answer(state, event)
         case events.ChoiceWritten():
             volume_binding.note_answer(state, event.command, event.claim, None)
         case events.ChoiceRefused():
@@ -88,6 +90,12 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
                 state.budgets.setdefault(fact.namespace, {})[fact.name] = fact
             if before != fact or not exists:
                 state.changes.add(Change.BUDGETS)
+        case PriorityQuota():
+            quotas = state.priority_quotas.setdefault(fact.namespace, {})
+            if _store(quotas, fact.name, fact if exists and fact.scope else None):
+                state.dirty.update((key, gang) for key, gang in state.gangs.items() if key.namespace == fact.namespace)
+            if not quotas:
+                del state.priority_quotas[fact.namespace]
         case PriorityClass():
             if _store(state.priority_classes, fact.name, fact if exists else None):
                 for gang in state.gangs.values():

@@ -5,6 +5,7 @@ let users forge a gang's past at any time.
 """
 
 from collections import defaultdict
+from math import inf
 
 from msgspec.structs import replace
 
@@ -74,7 +75,9 @@ class Recovery:
         victims: dict[GangKey, Victim] = {}
         for uid in (uid for uid in orders if _is_placed(state, uid)):
             gang = state.gang_of[uid]
-            victims.setdefault(gang.key, Victim(gang.key, [], *orders[uid])).pods.append(gang.placed[uid])
+            cause, reason = orders[uid]
+            force_at = state.now + state.queues.times(gang.queue).max_grace if reason is EvictionReason.RECLAIM else inf
+            victims.setdefault(gang.key, Victim(gang.key, [], cause, reason, force_at)).pods.append(gang.placed[uid])
         evict.evict(state, list(victims.values()))
         for victim in victims.values():
             gang, uids = state.gangs[victim.gang], [pod.uid for pod in victim.pods]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster
-from gangsched.model.commands import Bind, Command, EvictPods, SuspendWorkload
+from gangsched.model.commands import Bind, Command, EvictPods, RehearseBinds, SuspendWorkload
 from gangsched.model.errors import GangFault
 from gangsched.model.events import Observed, TimePassed
 from gangsched.model.facts import Fact
@@ -62,6 +62,8 @@ class DryRun(FakeCluster):
     def carry_out(self, command: Command) -> None:
         if isinstance(command, EvictPods | SuspendWorkload):
             self.evictions.append(command)
+        elif isinstance(command, RehearseBinds):
+            self.rehearse(command)
         elif isinstance(command, Bind):
             for binding in command.bindings:
                 self.started.setdefault(command.gang, {})[binding.pod.name] = binding.node

@@ -1,10 +1,13 @@
 """Reads PriorityClasses, Namespaces and disruption budgets."""
 
+from typing import Literal
+
 from msgspec import field
 
 from gangsched.manifests.meta import Meta, Wire
 from gangsched.manifests.selectors import LabelSelector, read_selector
-from gangsched.model.context import Budget, Namespace, PriorityClass
+from gangsched.model.context import Budget, Namespace, PriorityClass, PriorityQuota
+from gangsched.model.selectors import Requirement
 
 
 class PriorityClassManifest(Wire):
@@ -25,6 +28,35 @@ class NamespaceManifest(Wire):
 
 def read_namespace(manifest: NamespaceManifest) -> Namespace:
     return Namespace(manifest.metadata.name, manifest.metadata.labels)
+
+
+class _Scope(Wire):
+    scope_name: str = ""
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = "In"
+    values: tuple[str, ...] = ()
+
+
+class _ScopeSelector(Wire):
+    match_expressions: tuple[_Scope, ...] = ()
+
+
+class _QuotaSpec(Wire):
+    scope_selector: _ScopeSelector | None = None
+
+
+class QuotaManifest(Wire):
+    metadata: Meta
+    spec: _QuotaSpec = field(default_factory=_QuotaSpec)
+
+
+def read_quota(manifest: QuotaManifest) -> PriorityQuota:
+    scopes = manifest.spec.scope_selector.match_expressions if manifest.spec.scope_selector else ()
+    scope = (
+        Requirement(each.scope_name, each.operator, each.values)
+        for each in scopes
+        if each.scope_name == "PriorityClass"
+    )
+    return PriorityQuota(manifest.metadata.namespace, manifest.metadata.name, tuple(scope))
 
 
 class _BudgetSpec(Wire):

@@ -58,6 +58,7 @@ RESOURCES = (
         context.read_priority_class,
     ),
     Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", context.BudgetManifest, context.read_budget),
+    Resource("v1", "ResourceQuota", "resourcequotas", context.QuotaManifest, context.read_quota),
     *_STORAGE_RESOURCES,
     PODS,
 )

@@ -31,12 +31,18 @@ def binding_body(binding: Binding) -> Json:
     return {"apiVersion": "v1", "kind": "Binding", "metadata": meta, "target": {"kind": "Node", "name": binding.node}}
 
 
-def eviction_body(pod: Pod) -> Json:
+def delete_options(pod: Pod, max_grace: float) -> Json:
+    """A grace period of 0 would remove the pod while its containers still run, so the least is 1."""
+    grace = {"gracePeriodSeconds": max(1, int(max_grace))} if max_grace < pod.traits.grace or pod.deleted else {}
+    return {"preconditions": {"uid": pod.uid}, **grace}
+
+
+def eviction_body(pod: Pod, max_grace: float) -> Json:
     return {
         "apiVersion": "policy/v1",
         "kind": "Eviction",
         "metadata": {"name": pod.name, "namespace": pod.namespace},
-        "deleteOptions": {"preconditions": {"uid": pod.uid}},
+        "deleteOptions": delete_options(pod, max_grace),
     }
 
 

@@ -1,6 +1,7 @@
 """What the engine asks its shell to do. Before each write, the shell asks `Engine.is_wanted`."""
 
 from enum import StrEnum
+from math import inf
 
 from msgspec import Struct
 
@@ -33,6 +34,14 @@ class Bind(Struct, frozen=True):
     """Since when the gang has waited. It is set only if these binds start the gang."""
 
 
+class RehearseBinds(Struct, frozen=True):
+    """Send these binds as dry runs, and answer with `BindsRehearsed`."""
+
+    id: int
+    gang: GangKey
+    bindings: tuple[Binding, ...]
+
+
 class EvictionReason(StrEnum):
     """Why pods are evicted."""
 
@@ -53,8 +62,19 @@ class EvictPods(Struct, frozen=True):
     pods: tuple[Pod, ...]
     cause: str
     reason: EvictionReason = EvictionReason.PRIORITY
+    max_grace: float = inf
+    """No pod gets longer to leave."""
+    force_at: float = inf
+    """From then on, a pod whose eviction is refused is deleted."""
     is_fallback: bool = False
     """Whether these pods were first ordered to go by a suspension, which has failed."""
+
+
+class ShortenGrace(Struct, frozen=True):
+    """Cut the grace period of these terminating pods to so many seconds."""
+
+    pods: tuple[Pod, ...]
+    seconds: float
 
 
 class SuspendWorkload(Struct, frozen=True):
@@ -93,4 +113,4 @@ class BindVolumes(Struct, frozen=True):
     choices: tuple[Choice, ...]
 
 
-Command = Bind | EvictPods | SuspendWorkload | ResumeWorkload | TrackPods | BindVolumes
+Command = Bind | RehearseBinds | EvictPods | ShortenGrace | SuspendWorkload | ResumeWorkload | TrackPods | BindVolumes

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from gangsched.model.selectors import Selector
+from gangsched.model.selectors import Selector, matches
 
 
 class PriorityClass(Struct, frozen=True):
@@ -17,6 +17,18 @@ class PriorityClass(Struct, frozen=True):
 class Namespace(Struct, frozen=True):
     name: str
     labels: Mapping[str, str] = {}
+
+
+class PriorityQuota(Struct, frozen=True):
+    """A ResourceQuota, as far as its scope is a set of priority classes."""
+
+    namespace: str
+    name: str
+    scope: Selector = ()
+    """Requirements on the key `PriorityClass`. Without any, it treats all classes alike."""
+
+    def covers(self, priority_class: str) -> bool:
+        return bool(self.scope) and matches(self.scope, {"PriorityClass": priority_class})
 
 
 class Budget(Struct, frozen=True, cache_hash=True):

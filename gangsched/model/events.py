@@ -62,6 +62,12 @@ class ChoiceRefused(Struct, frozen=True):
     why: str
 
 
+class BindsRehearsed(Struct, frozen=True):
+    command: int
+    gang: GangKey
+    refusal: str | None = None
+
+
 class SuspensionRefused(Struct, frozen=True):
     """The API server refused it for good, or dropped the field."""
 
@@ -105,6 +111,7 @@ Event = (
     | PodBound
     | BindRefused
     | BindsWithdrawn
+    | BindsRehearsed
     | ChoiceWritten
     | ChoiceRefused
     | SuspensionRefused

@@ -1,6 +1,6 @@
 """A fact is one cluster object, reduced to what the engine reads."""
 
-from gangsched.model.context import Budget, Namespace, PriorityClass
+from gangsched.model.context import Budget, Namespace, PriorityClass, PriorityQuota
 from gangsched.model.groups import PodGroup
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
@@ -8,4 +8,16 @@ from gangsched.model.queues import GangQueue
 from gangsched.model.storage import StorageFact
 from gangsched.model.workloads import WatchedKind, Workload
 
-Fact = Pod | Node | PodGroup | GangQueue | Budget | Workload | WatchedKind | PriorityClass | Namespace | StorageFact
+Fact = (
+    Pod
+    | Node
+    | PodGroup
+    | GangQueue
+    | Budget
+    | PriorityQuota
+    | Workload
+    | WatchedKind
+    | PriorityClass
+    | Namespace
+    | StorageFact
+)

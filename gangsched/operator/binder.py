@@ -5,6 +5,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import msgspec
 import structlog
@@ -14,8 +15,8 @@ from gangsched.client.api import TRANSPORT_ERRORS, Api
 from gangsched.manifests.groups import group_path, read_group
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.writes import binding_body, pod_path
-from gangsched.model.commands import Bind, Binding
-from gangsched.model.events import BindRefused, BindsWithdrawn, PodBound
+from gangsched.model.commands import Bind, Binding, RehearseBinds
+from gangsched.model.events import BindRefused, BindsRehearsed, BindsWithdrawn, PodBound
 from gangsched.operator import metrics
 from gangsched.operator.engine_runner import EngineRunner
 from gangsched.operator.write_guard import WriteGuard
@@ -52,6 +53,23 @@ class Binder:
         """Begin no more attempts, and wait for those that have begun."""
         self._stopping = True
         await self.idle.wait()
+
+    async def rehearse(self, command: RehearseBinds) -> None:
+        """Only a clear refusal counts. A pod that has gone or changed meanwhile is for the watch to report."""
+        refusals: list[str] = []
+
+        async def dry_run(binding: Binding) -> None:
+            with suppress(*TRANSPORT_ERRORS):
+                async with self._requests:
+                    if refusals:
+                        return
+                    path = f"{pod_path(binding.pod)}/binding?dryRun=All"
+                    reply, _ = await self._writer.send("POST", path, binding_body(binding))
+                if 400 <= reply.status < 500 and reply.status not in (404, 409):
+                    refusals.append(f"the bind of pod {binding.pod.name} was refused: {reply.message}")
+
+        await _for_each(command, dry_run)
+        self._runner.engine.handle(BindsRehearsed(command.id, command.gang, next(iter(refusals), None)))
 
     async def _work(self) -> None:
         while self._queue and not self._stopping:
@@ -165,7 +183,7 @@ class Binder:
         return not (pod.spec.node_name or pod.metadata.deletion_timestamp)
 
 
-async def _for_each(bind: Bind, act: Callable[[Binding], Awaitable[None]]) -> None:
+async def _for_each(bind: Bind | RehearseBinds, act: Callable[[Binding], Awaitable[None]]) -> None:
     """A few tasks share the members, so that a large gang neither floods the queue nor keeps small ones waiting."""
     bindings = iter(bind.bindings)
 

@@ -8,7 +8,17 @@ import structlog
 
 from gangsched.client.api import Api
 from gangsched.engine.engine import Engine
-from gangsched.model.commands import Bind, BindVolumes, Command, EvictPods, ResumeWorkload, SuspendWorkload, TrackPods
+from gangsched.model.commands import (
+    Bind,
+    BindVolumes,
+    Command,
+    EvictPods,
+    RehearseBinds,
+    ResumeWorkload,
+    ShortenGrace,
+    SuspendWorkload,
+    TrackPods,
+)
 from gangsched.model.policy import Policy
 from gangsched.model.reports import StatusChanges
 from gangsched.operator import metrics
@@ -73,6 +83,10 @@ class Leadership:
                             case EvictPods() | SuspendWorkload():
                                 metrics.count_eviction(command)
                                 removals.append(command)
+                            case RehearseBinds():
+                                tasks.create_task(binder.rehearse(command))
+                            case ShortenGrace():
+                                tasks.create_task(evictor.shorten(command))
                             case ResumeWorkload():
                                 tasks.create_task(suspender.resume(command))
                             case TrackPods():

@@ -69,6 +69,7 @@ async def warn_of_missing_permissions(api: Api, kinds: list[WorkloadKind], recor
     """Scheduling works without these, but an eviction may then cost more than it should."""
     needs = {
         "evicting a Job's pods counts as their failure": [Permission("patch", "", "pods")],
+        "a disruption budget can keep a team from its guarantee": [Permission("delete", "", "pods")],
         "a crash may leave a gang half evicted": [
             Permission(verb, "", "configmaps", *record) for verb in ("get", "create", "patch")
         ],

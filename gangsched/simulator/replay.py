@@ -160,10 +160,10 @@ class _Replay(FakeCluster):
             active.run += 1
             for span in active.history.spans:
                 span.lost = True
-        self._grace = max(pod.traits.grace for pod in command.pods)
+        self._grace = min(max(pod.traits.grace for pod in command.pods), command.max_grace)
         super().evict(command)
 
-    def evict_pod(self, pod: Pod) -> None:
+    def evict_pod(self, pod: Pod, command: EvictPods) -> None:
         if self._grace > 0:
             self.terminate(pod, self.now + self._grace)
         else:

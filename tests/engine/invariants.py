@@ -60,11 +60,12 @@ def check_running_gangs(state):
     rows = zip(slots.tolist(), columns[["started", "queued_since", "stays"]].tolist(), strict=True)
     for gang in described:
         assert dict(islice(rows, len(gang.placed))) == {
-            table[uid].slot: (gang.run.started, gang.queued_since or 0, never_a_victim(state, gang, pod))
+            table[uid].slot: (gang.run.started, gang.queued_since or 0, never_a_victim(state, pod))
             for uid, pod in gang.placed.items()
         }
     assert not list(rows)
 
 
-def never_a_victim(state, gang, pod):
-    return bool(gang.attempt) or pod.traits.system or not state.is_ours(pod.traits.scheduler)
+def never_a_victim(state, pod):
+    labels = state.pod_index.namespaces.get(pod.namespace, {})
+    return pod.traits.system and (pod.namespace == "kube-system" or labels.get("gangsched.io/system-pods") == "true")

@@ -1,12 +1,15 @@
 """The fake cluster with faults to switch on and status written back. Every run ends by checking the invariants."""
 
+from itertools import compress
+from math import inf
+
 from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster, identity
-from gangsched.model.commands import EvictPods
+from gangsched.model.commands import EvictPods, RehearseBinds
 from gangsched.model.context import Budget
-from gangsched.model.events import BindRefused, Observed, TimePassed
+from gangsched.model.events import BindRefused, BindsRehearsed, Observed, TimePassed
 from gangsched.model.groups import GangKey, PodGroup, Saved
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
@@ -44,6 +47,7 @@ class World(FakeCluster):
         """The latest report of each queue, by name."""
         self._least_healthy = {}
         self._to_replace = set()
+        self._to_force = []
         self._version = self._steps = 0
         self._unreported, self._status_due, self._hurry = {}, None, False
         self.put(*facts)
@@ -55,7 +59,7 @@ class World(FakeCluster):
 
     def restart(self):
         """Restart as after kill -9, with a new engine that knows only what the API server stores."""
-        self.engine, self.pending = Engine(self.policy), []
+        self.engine, self.pending, self._to_force = Engine(self.policy), [], []
         self._unreported, self._status_due, self._hurry = {}, None, False
         self.engine.handle(TimePassed(self.now))
         for fact in self.facts.values():
@@ -147,7 +151,14 @@ class World(FakeCluster):
         return self
 
     def next_deadline(self):
-        return min((at for at in (super().next_deadline(), self._status_due) if at is not None), default=None)
+        times = super().next_deadline(), self._status_due, *(each.force_at for each in self._to_force)
+        return min((at for at in times if at is not None), default=None)
+
+    def advance(self, now):
+        super().advance(now)
+        for command in [each for each in self._to_force if each.force_at <= now]:
+            self._to_force.remove(command)
+            self.evict(command)
 
     def settle(self, until=None):
         self._steps = 0
@@ -160,10 +171,9 @@ class World(FakeCluster):
         return super().step()
 
     def on_step(self, commands):
-        if self.manual:
-            self.pending += commands
-        else:
-            super().on_step(commands)
+        waits = [self.manual and not isinstance(each, RehearseBinds) for each in commands]
+        self.pending += compress(commands, waits)
+        super().on_step([each for each, later in zip(commands, waits, strict=True) if not later])
 
     def bind(self, command):
         refused = [each for each in command.bindings if each.pod.name in self.refuse]
@@ -188,10 +198,18 @@ class World(FakeCluster):
         started = {"ready_at": self.now // 1} if self.ready_at_once else {"phase": pod.phase}
         return replace(super().as_bound(pod, binding), bound_at=self.now // 1, **started)
 
-    def evict_pod(self, pod):
-        if any(each.allowed < 1 and matches(each.selector, pod.labels) for each in self.all(Budget)):
+    def rehearse(self, command):
+        refused = [each.pod.name for each in command.bindings if each.pod.name in self.refuse]
+        refusal = f"the bind of pod {refused[0]} was refused: denied by policy" if refused else None
+        self.engine.handle(BindsRehearsed(command.id, command.gang, refusal))
+
+    def evict_pod(self, pod, command):
+        is_refused = any(each.allowed < 1 and matches(each.selector, pod.labels) for each in self.all(Budget))
+        if is_refused and self.now < command.force_at:
+            if command.force_at < inf:
+                self._to_force.append(replace(command, pods=(pod,)))
             return
-        super().evict_pod(pod)
+        super().evict_pod(pod, command)
         self._update_budgets()
         if self.recreates == "at once":
             self.recreate(pod)

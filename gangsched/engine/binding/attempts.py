@@ -64,6 +64,12 @@ def take_over(gang: Gang, attempt: Attempt) -> None:
     gang.attempt = attempt
 
 
+def give_up_room(gang: Gang) -> None:
+    """Another gang takes the nodes that were reserved for the binds that are being retried."""
+    if gang.attempt:
+        gang.attempt.owed = dict.fromkeys(gang.attempt.owed)
+
+
 def is_wanted(state: State, bind: Bind) -> bool:
     """Whether every pod is still to be bound and its node still takes it. Binds may have queued for a while."""
     ledger, gang = state.ledger, None

@@ -22,7 +22,7 @@ def note_failure(state: State, gang: Gang, why: str, reason: Reason = Reason.BIN
 
 def note_refusal(state: State, gang: Gang, attempt: Attempt, why: str) -> None:
     """Pause after a refused bind. The pause is short, because the attempt goes on."""
-    until = state.now + min(0.25 * 2**attempt.refusals, _LONGEST_WITHIN_AN_ATTEMPT)
+    until = state.now + min(0.25 * 2 ** min(attempt.refusals, 10), _LONGEST_WITHIN_AN_ATTEMPT)
     wait = Wait(BindsRetried(why, attempt.deadline), retry_at=until)
     gang.history.bind_back_off = BindBackOff(wait, why, _failures(gang))
 

@@ -123,18 +123,22 @@ def _is_served_later(state: State, gang: Gang, reservation: Reservation) -> bool
 def _outranks(state: State, gang: Gang, reserver: Gang, as_borrower: bool) -> bool:
     """Whether a starving gang's reservation yields to this gang.
 
-    The tier decides first. Within one queue, the higher priority wins. Across queues, the gang wins if it is within a
-    guarantee and the reserver is borrowing.
+    Across queues, a gang within a guarantee beats one that borrows. Otherwise the tier decides, and then the priority
+    within one queue.
     """
     ours, theirs = gang.demand, reserver.demand
     if not isinstance(theirs, Demand) or not isinstance(ours, Demand) or ours.tier is Tier.SURPLUS:
         return False
-    if ours.tier != theirs.tier:
-        return ours.tier < theirs.tier
     if gang.spec.queue == reserver.spec.queue:
-        return gang.spec.priority > reserver.spec.priority
-    if as_borrower or not state.queues.has_guarantees:
+        return (ours.tier, -gang.spec.priority) < (theirs.tier, -reserver.spec.priority)
+    if not as_borrower and _is_owed_more(state, gang, reserver):
+        return True
+    return ours.tier < theirs.tier and not _is_owed_more(state, reserver, gang)
+
+
+def _is_owed_more(state: State, gang: Gang, other: Gang) -> bool:
+    if not state.queues.has_guarantees or state.now < guarantees.reclaims_from(state, gang):
         return False
-    side, _ = guarantees.sides(state, gang.spec.queue, reserver.spec.queue)
+    side, _ = guarantees.sides(state, gang.spec.queue, other.spec.queue)
     depth = guarantees.depth_within
-    return side is not None and depth(state, gang) >= len(side.path) > depth(state, reserver)
+    return side is not None and depth(state, gang) >= len(side.path) > depth(state, other)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gangsched.engine.eviction import harm, suspension
 from gangsched.engine.gangs import age
-from gangsched.engine.gangs.expected_ends import update_pod_end
+from gangsched.engine.gangs.expected_ends import max_grace, update_pod_end
 from gangsched.engine.gangs.membership import put_pod, refile
 from gangsched.engine.state.decisions import Victim
 from gangsched.engine.state.gang import Gang
@@ -41,12 +41,15 @@ def evict(state: State, victims: Sequence[Victim]) -> list[str]:
         gang, pods = state.gangs[victim.gang], [going[pod.uid] for pod in victim.pods]
         own = {top.key: top for pod in pods if (top := tops[pod.uid]) and top.key in suspended}
         for key in [key for key in own if key in unordered]:
-            suspension.order(state, gang, own[key], unordered.pop(key), victim.cause, victim.reason)
+            suspension.order(state, gang, own[key], unordered.pop(key), victim)
         evicted = [pod for pod in pods if not (top := tops[pod.uid]) or top.key not in own]
         if evicted:
-            state.commands.append(EvictPods(gang.key, tuple(evicted), victim.cause, victim.reason))
+            most = min(max_grace(state, state.assigned[pod.uid]) for pod in evicted)
+            state.commands.append(
+                EvictPods(gang.key, tuple(evicted), victim.cause, victim.reason, most, victim.force_at)
+            )
         descriptions.append(_describe(state, list(own.values()), evicted, is_surplus=gang.key not in whole))
-        _take_out(state, gang, pods)
+        _take_out(state, gang, pods, victim.force_at)
     return descriptions
 
 
@@ -58,11 +61,18 @@ def preempt(state: State, victims: tuple[Victim, ...]) -> None:
         gang.events.add("Preempted", preempted, warning=True)
 
 
+def announce(state: State, victims: tuple[Victim, ...], when: str) -> None:
+    for victim in victims:
+        state.gangs[victim.gang].events.add("PreemptionPending", f"it will be {victim.cause}, {when}", warning=True)
+        state.unreported[victim.gang] = None
+
+
 def undo(state: State, gang: Gang, uids: list[str]) -> None:
     """Make these pods members again. None of them may have begun to terminate."""
     gang.history.evicted = gang.history.evicted._replace(preempted=None)
     age.keep_until(gang, 0)
     for assigned in (state.assigned[uid] for uid in uids):
+        state.assigned.set_departure(assigned)
         update_pod_end(state, assigned, evicting=False)
         put_pod(state, assigned.pod)
 
@@ -93,10 +103,11 @@ def _goes_by_suspension(state: State, key: WorkloadKey, whole: set[GangKey]) -> 
     )
 
 
-def _take_out(state: State, gang: Gang, pods: list[Pod]) -> None:
+def _take_out(state: State, gang: Gang, pods: list[Pod], force_at: float) -> None:
     oldest = min(pods, key=lambda pod: (pod.created, pod.name))
     gang.history.evicted = gang.history.evicted._replace(representative=oldest)
     for pod in pods:
+        state.assigned.set_departure(state.assigned[pod.uid], force_at)
         update_pod_end(state, state.assigned[pod.uid], evicting=True)
         refile(state, gang, pod, Standing.LEAVING)
     if not gang.placed:

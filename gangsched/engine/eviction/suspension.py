@@ -8,11 +8,13 @@ undone or has no effect, the pods are evicted after all.
 from collections.abc import Iterable
 
 from gangsched.engine.gangs import owners
+from gangsched.engine.gangs.expected_ends import max_grace
+from gangsched.engine.state.decisions import Victim
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Suspension
 from gangsched.engine.state.state import State
 from gangsched.engine.state.workloads import Ordered, Suspended
-from gangsched.model.commands import EvictionReason, EvictPods, ResumeWorkload, SuspendWorkload
+from gangsched.model.commands import EvictPods, ResumeWorkload, SuspendWorkload
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.workloads import Workload, WorkloadKey
@@ -21,9 +23,10 @@ _TIME_TO_ACT = 30
 """For a controller to begin removing the pods of a suspended workload."""
 
 
-def order(state: State, gang: Gang, top: Workload, pods: list[Pod], cause: str, reason: EvictionReason) -> None:
+def order(state: State, gang: Gang, top: Workload, pods: list[Pod], victim: Victim) -> None:
+    cause, reason = victim.cause, victim.reason
     command = SuspendWorkload(state.command_id(), gang.key, top, tuple(pods), cause, reason, gang.queued_since)
-    state.suspensions.ordered[top.key] = Ordered(command.id, state.now, cause, reason)
+    state.suspensions.ordered[top.key] = Ordered(command.id, state.now, cause, reason, victim.force_at)
     state.commands.append(command)
 
 
@@ -135,7 +138,13 @@ def _evict_instead(state: State, key: WorkloadKey, what_happened: str) -> None:
     for pod in _staying(state, key):
         by_gang.setdefault(state.gang_of[pod.uid].key, {})[pod.uid] = pod
     for gang, pods in by_gang.items():
-        state.commands.append(EvictPods(gang, tuple(pods.values()), ordered.cause, ordered.reason, is_fallback=True))
+        terms = (
+            ordered.cause,
+            ordered.reason,
+            min(max_grace(state, state.assigned[uid]) for uid in pods),
+            ordered.force_at,
+        )
+        state.commands.append(EvictPods(gang, tuple(pods.values()), *terms, is_fallback=True))
         state.gangs[gang].events.add(
             "SuspensionFailed", f"{key} {what_happened}, so its pods are evicted", warning=True
         )

@@ -1,5 +1,7 @@
 """Works out when assigned pods are expected to end. It uses only declared run times and deadlines, never a guess."""
 
+from math import inf
+
 from gangsched.engine.gangs.workload_spec import deadline_at, deadline_of
 from gangsched.engine.state.assigned_pods import NEVER, SOME_TIME, AssignedPod
 from gangsched.engine.state.gang import Gang
@@ -30,11 +32,16 @@ def update_pod_end(state: State, assigned: AssignedPod, evicting: bool) -> None:
     """Update the expected end of one pod, without regard to a gang's run time."""
     pod, runtime = assigned.pod, assigned.pod.traits.settings.runtime
     if pod.deleted or evicting:
-        ends = pod.deleted or state.now + pod.traits.grace
+        begins = state.now if assigned.force_at == inf else max(state.now, assigned.force_at)
+        ends = assigned.cut_to or pod.deleted or begins + min(pod.traits.grace, max_grace(state, assigned))
     else:
         ends = _ends(state, assigned, assigned.since + runtime if runtime else None, may_end=True)
     state.assigned.set_end(assigned, ends, evicting)
     state.changes.note_new_end(assigned.node, assigned.queues)
+
+
+def max_grace(state: State, assigned: AssignedPod) -> float:
+    return min((state.queues.times(name).max_grace for name in assigned.queues), default=inf)
 
 
 def _ends(state: State, assigned: AssignedPod, declared: float | None, may_end: bool) -> float:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gangsched.engine.gangs import owners, staged_gangs, workload_spec
+from gangsched.engine.gangs import owners, priority, staged_gangs, workload_spec
 from gangsched.engine.gangs.owners import Part
 from gangsched.engine.quota.accounts import unavailable
 from gangsched.engine.state.causes import Wait, blocked
@@ -67,7 +67,7 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
     minimum = max(workload_spec.minimum(state, gang, stated, members, parts), sum(count for _, count in roles))
     is_staged = bool(parts) and workload_spec.is_staged(stated, members, parts)
     pinned_to = next((each.membership.topology for each in members if each.membership), None) if is_staged else None
-    priority, preempts = _priority(state, group, members)
+    value, preempts = priority.of_gang(state, namespace, group, members)
 
     orphaned = not group and not settings.min_member and any(traits.group for traits in members)
     # What is reserved or expected back may outlast the objects that set its timeout and its queue.
@@ -88,7 +88,7 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
         timeout=settings.timeout or (gang.spec.timeout if gang.lost or outlives_its_source else DEFAULT_TIMEOUT),
         queue=queue,
         queue_hint=None if settings.queue and not (group and group.queue_hint) else hint,
-        priority=priority,
+        priority=value,
         preempts=preempts,
         runtime=settings.runtime or (max(filter(None, deadlines)) if deadlines and all(deadlines) else None),
         declared=settings.runtime,
@@ -96,7 +96,7 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
         if any(deadlines)
         else None,
         orphaned=orphaned,
-        grace=max((traits.grace for traits in members), default=0),
+        grace=min(max((traits.grace for traits in members), default=0), state.queues.times(queue).max_grace),
         required=settings.required or pinned_to,
         preferred=settings.preferred or (),
         min_resources=staged_gangs.min_resources(gang, group.min_resources) if group else (),
@@ -159,14 +159,6 @@ def _merge(own: Settings, others: set[Settings]) -> Settings:
                 disagreement = f"members disagree on gangsched.io/{_ANNOTATIONS[name]}: {values[0]} and {values[1]}"
     merged["invalid"] = disagreement or merged["invalid"]
     return Settings(**merged)
-
-
-def _priority(state: State, group: PodGroup | None, members: Mapping[Traits, int]) -> tuple[int, bool]:
-    """The gang's priority, and whether it may preempt."""
-    preempts, name = all(traits.preempts for traits in members), (group and group.priority_class) or ""
-    if (named := state.priority_classes.get(name)) and not name.startswith("system-"):
-        return named.value, preempts and named.preempts
-    return max((traits.priority for traits in members), default=0), preempts
 
 
 def _suspension(state: State, gang: Gang) -> Suspension | None:

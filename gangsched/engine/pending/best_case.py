@@ -17,11 +17,12 @@ from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.gangs.order import pool_with, seniority
 from gangsched.engine.pending.prefilter import Prefilter, Supply
 from gangsched.engine.pending.priority_level import PriorityLevel
-from gangsched.engine.preemption import candidates, preemption
+from gangsched.engine.preemption import candidates, held_room, preemption
 from gangsched.engine.quota import guarantees, limits
 from gangsched.engine.reservation import starvation
 from gangsched.engine.state.arrays import Ints, Mask
 from gangsched.engine.state.assigned_pods import SOME_TIME
+from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
 from gangsched.model.groups import GangKey
@@ -50,19 +51,25 @@ class BestCase:
         found, gone = self._fit_now(), candidates.could_leave(state, gang, [])
         if preemption.may_keep_room(state, gang, state.assigned.leavers(), as_borrower=True):
             room_name = self._level.key[:2] if gone is not state.assigned.leaving else "leaving"
-            found |= self._fit_later(~found, room_name, gone, self._obstacles.in_the_way)
+            found |= self._fit_later(~found, room_name, gone, self._out_of_reach([], self._obstacles.in_the_way))
 
         # Within a guarantee, at best every starving gang yields, and no gang of another queue is covered.
         sides, guaranteed = guarantees.naming(state, gang, self._resources), np.zeros(len(found), np.bool_)
         for queue in sides:
             guaranteed |= self._prefilter.within(limits.after(state, guarantees.as_caps(state, queue, gang), gone))
         if (among := guaranteed & ~found).any():
-            found |= self._fit_later(among, self._level.key, candidates.could_leave(state, gang, sides), self._firm)
+            reserved = self._out_of_reach(sides, self._firm)
+            found |= self._fit_later(among, self._level.key, candidates.could_leave(state, gang, sides), reserved)
 
         if (among := ~found & (self._table["young_until"] <= state.now)).any():
             among &= guaranteed | self._in_turn(among)
             found |= self._fit_later(among, "ending", state.assigned.ends <= SOME_TIME, self._firm)
         return found
+
+    def _out_of_reach(self, sides: list[Queue], reserved: list[Reservation]) -> list[Reservation]:
+        """The reservations that no gang of the level could take over."""
+        exposed = {each.owner for each in held_room.exposed(self._state, self._gang, reserved, sides)}
+        return [each for each in reserved if each.owner not in exposed]
 
     def _fit_now(self) -> Mask:
         """The rows that may fit in what is free now.

@@ -24,6 +24,8 @@ class VictimOrder(NamedTuple):
     priority: int
     harms: int
     """Among equals, those go last whose workloads an eviction would harm."""
+    is_slow: int
+    """And before them, those that take long to leave."""
 
 
 class Justification(NamedTuple):

@@ -13,7 +13,7 @@ from gangsched.engine.preemption.candidate_table import CandidateTable, Justific
 from gangsched.engine.preemption.guarantee_cover import present_cover
 from gangsched.engine.preemption.units import Units, describe_some_gangs, running_units, units_of
 from gangsched.engine.quota import guarantees
-from gangsched.engine.state.arrays import Ints, Mask
+from gangsched.engine.state.arrays import Floats, Ints, Mask
 from gangsched.engine.state.assigned_pods import Account
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
@@ -22,6 +22,9 @@ from gangsched.model.commands import EvictionReason
 
 _OVERRUN, _STALLED, _PRIORITY = 0, 1, 2
 """The indexes of the first three justifications that `find` lists."""
+_TIME_TO_BIND = 1
+_SLOW = 60
+"""A longer grace period than this counts against a plan, and not only as a tie-break."""
 
 
 def may_preempt(state: State, gang: Gang) -> bool:
@@ -46,13 +49,16 @@ def prepare_victim_table(state: State, gang: Gang) -> bool:
 
 
 def has_lower_priorities(state: State, gang: Gang) -> bool:
-    """Whether any gang of a lower priority runs in this gang's queue."""
+    """Whether any gang of a lower priority runs in this gang's queue, or has room there."""
     return runs_below(state, gang.spec.queue, gang.spec.priority)
 
 
 def runs_below(state: State, queue: str, priority: int) -> bool:
     own = state.assigned.levels.get(queue)
-    return own is not None and min(own) < priority
+    holders = (state.gangs[each.owner].spec for each in state.reservations if each.is_firm)
+    return (own is not None and min(own) < priority) or any(
+        each.queue == queue and each.priority < priority for each in holders
+    )
 
 
 def could_leave(state: State, gang: Gang, sides: list[Queue]) -> Mask:
@@ -76,12 +82,17 @@ def evictable_pods(state: State, gang: Gang, sides: list[Queue]) -> Mask:
     return found
 
 
-def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> CandidateTable:
-    """List the units that the gang may evict, in victim order.
+def force_times(state: State, gang: Gang, sides: list[Queue], since: float) -> dict[str, float]:
+    """By the victims' queue, when a reclaim that was first planned at `since` overrides disruption budgets."""
+    return {name: since + state.queues.times(name).max_grace for name in _reclaimable_queues(state, gang, sides)}
+
+
+def find(state: State, gang: Gang, pool: Mask, sides: list[Queue], at: float) -> tuple[CandidateTable, Floats]:
+    """List the units that the gang may evict at this time, in victim order, and the times at which more will join.
 
     `pool` has the nodes that the gang can use, and `sides` are the queues whose guarantees it may reclaim.
     """
-    units, cover, spec = running_units(state), present_cover(state), gang.spec
+    units, cover, spec = running_units(state), present_cover(state, gang), gang.spec
     table, codes = units.table, units.queue_codes
     reclaimable, overrunning = list(_reclaimable_queues(state, gang, sides)), backfill.overrunning(state, gang)
     depth = cover.depths([spec.queue, *reclaimable, *(each.spec.queue for each in overrunning)])[: len(units)]
@@ -110,17 +121,21 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> CandidateT
     justification_of[units_of(state, units, gang)] = -1
     stays |= units.with_any(units.pods["stays"])
     stays |= table["is_minimum"] & units.with_gang(stays)
+    may_go, in_good_standing = (justification_of >= 0) & ~stays & ~table["is_foreign"], justification_of >= _PRIORITY
+    least = np.array([0, *(state.queues.times(name).min_runtime for name in codes)]).take(units.queue)
+    spared_until = np.where(in_good_standing & (least > 0), table["started"] + least, 0)
+    spared_until = np.maximum(spared_until, table["is_binding"] * (state.now + _TIME_TO_BIND))
 
-    victim_orders = np.array(
-        [justification_of >= _PRIORITY, table["is_minimum"], depth, units.priority, units.with_any(units.pods["harms"])]
-    )
-    exposed = np.flatnonzero((justification_of >= 0) & ~stays)[::-1]  # A gang's last members go before its first.
-    # Among equals, the gang that has run for the shortest time loses the least.
-    order = np.lexsort((units.gang[exposed], -table["started"][exposed], *victim_orders[::-1, exposed]))
+    grace, harms = units.largest("grace"), units.with_any(units.pods["harms"])
+    victim_orders = np.array([in_good_standing, table["is_minimum"], depth, units.priority, harms, grace > _SLOW])
+    exposed = np.flatnonzero(may_go & (spared_until <= at))[::-1]  # A gang's last members go before its first.
+    # Of equals that leave equally soon, the gang that has run for the shortest time loses the least.
+    ties = units.gang[exposed], -table["started"][exposed], grace[exposed]
+    order = np.lexsort((*ties, *victim_orders[::-1, exposed]))
     unit_data = UnitData(
         units, _slots_with_surplus_in_pool(state, units, pool), victim_orders, justification_of, justifications
     )
-    return CandidateTable(state, unit_data, exposed[order])
+    return CandidateTable(state, unit_data, exposed[order]), np.unique(spared_until[may_go & (spared_until > at)])
 
 
 def _stalled(state: State, gang: Gang) -> list[Gang]:

@@ -4,7 +4,7 @@ The API server's dry run cannot do that, since any number of dry-run evictions w
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from gangsched.engine.state.state import State
 from gangsched.model.context import Budget
@@ -13,8 +13,9 @@ from gangsched.model.selectors import matches
 
 
 class Budgets:
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, state: State, overridden: Container[str] = ()) -> None:
+        """No budget holds for the pods of the `overridden` queues."""
+        self._state, self._overridden = state, overridden
         self._matching: dict[str, list[Budget]] = {}
         evicting = (
             (each.pod for each in state.assigned.where(state.assigned.leaving) if each.evicting)
@@ -27,7 +28,8 @@ class Budgets:
     def cost(self, pods: Iterable[Pod]) -> Counter[Budget]:
         """How many disruptions the eviction of these pods would take from each budget."""
         cost: Counter[Budget] = Counter()
-        for pod in (self._state.assigned[each.uid].pod for each in pods):
+        assigned = (self._state.assigned[each.uid] for each in pods)
+        for pod in (each.pod for each in assigned if not (each.level and each.level.queue in self._overridden)):
             if pod.namespace in self._state.budgets and pod.phase != "Pending":
                 budgets = self._of(pod)
                 for budget in budgets:

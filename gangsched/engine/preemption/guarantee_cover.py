@@ -17,7 +17,6 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
 from gangsched.model.quantities import Amounts, freeze
-from gangsched.model.reasons import Purpose
 
 _NONE: Ints = np.zeros(0, np.int64)
 
@@ -30,14 +29,14 @@ class Preemptor(NamedTuple):
 
 
 def preemptors(state: State) -> list[Preemptor]:
-    """The gangs that wait for victims to leave. Each counts as running from the moment that its room is reserved."""
-    reservations = (each for each in state.reservations if each.purpose is Purpose.VICTIMS)
+    """The gangs whose reserved room is theirs already, as when they wait for victims. It counts as running."""
+    reservations = (each for each in state.reservations if each.is_firm)
     return [Preemptor(state.gangs[each.owner], freeze(each.total)) for each in reservations]
 
 
-def present_cover(state: State) -> "Cover":
-    """The cover of what runs now. It is cached until a running gang or a preemptor changes."""
-    units, incoming = running_units(state), preemptors(state)
+def present_cover(state: State, waiting: Gang) -> "Cover":
+    """The cover of what runs now, for a gang that waits. It is cached until a running gang or a preemptor changes."""
+    units, incoming = running_units(state), [each for each in preemptors(state) if each.gang is not waiting]
     key = tuple((*each, each.gang.spec, each.gang.queued_since) for each in incoming)
     return state.assigned.derived_from_gangs(key, lambda: Cover(state, units, incoming, np.zeros(len(units), np.bool_)))
 
@@ -77,6 +76,10 @@ class Cover:
             for top in self._state.queues.path(name)[:1]:
                 self._covered_by(top)
         return self._depth
+
+    def depth_of(self, preemptor: Gang) -> int:
+        number = next(at for at, each in enumerate(self._incoming, len(self._units)) if each.gang is preemptor)
+        return int(self.depths([preemptor.spec.queue])[number])
 
     def taken(self, queue: Queue, priority: int, resource: str) -> int:
         """How much of a resource the minimums of at least this priority use, in this queue and those below it."""

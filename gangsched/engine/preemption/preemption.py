@@ -1,19 +1,22 @@
 """Decides whether a gang evicts. Nobody is evicted without a full plan that meets constraints, quota and budgets.
 
-If the pods that are leaving anyway free enough, the gang waits for them. Otherwise `victim_search.py` looks for
+If the pods that are leaving anyway free enough, the gang waits for them. Otherwise `planner.py` looks for
 victims. The decision to evict also reserves the planned nodes, so that no other gang takes them while the victims
 leave. Until the gang starts, `follow_up` checks that this room is still coming.
 """
 
 from collections.abc import Iterable
 from dataclasses import replace
+from math import inf
 
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.capacity.reservation_access import Obstacles
+from gangsched.engine.eviction import grace
+from gangsched.engine.gangs.expected_ends import max_grace
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import candidates
 from gangsched.engine.preemption.candidate_table import Candidate
-from gangsched.engine.preemption.victim_search import VictimSearch
+from gangsched.engine.preemption.planner import Planner, TimedPlan
 from gangsched.engine.quota import guarantees, limits
 from gangsched.engine.state.arrays import Mask
 from gangsched.engine.state.assigned_pods import SOME_TIME, AssignedPod
@@ -21,7 +24,10 @@ from gangsched.engine.state.causes import (
     DryRunOnly,
     EvictedInVain,
     EvictionsPaused,
+    EvictsLater,
     PodsLeaveAnyway,
+    PodsLeaveLate,
+    ReclaimsLater,
     VictimsLeave,
     Wait,
 )
@@ -30,11 +36,20 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
 from gangsched.model.commands import EvictionReason
+from gangsched.model.pods import Pod
+from gangsched.model.queues import EvictionTimes
 from gangsched.model.reasons import Purpose
+from gangsched.model.text import listed
+
+_LONGEST_FOREIGN_GRACE = EvictionTimes().max_grace
 
 
 def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict | Wait:
     """Return the evictions that let the gang start, or else `wait` with the reasons why there are none."""
+    if state.now < (from_then := guarantees.reclaims_from(state, gang)) and guarantees.naming(
+        state, gang, placer.demand.least
+    ):
+        wait = wait.also(ReclaimsLater(gang.spec.queue, from_then), retry_at=from_then)
     if state.now < (back_off := gang.eviction_back_off).until:
         return wait.also(EvictionsPaused(back_off.why, back_off.until), retry_at=back_off.until)
     has_victims = candidates.may_have_victims(state, gang)
@@ -45,41 +60,57 @@ def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict
     forecast = Forecast(state, gang, placer, obstacles.in_the_way)
     leaving = _leaving(state, forecast)
     if leaving.any() and (placement := forecast.solve(leaving)):
-        reservation = _reservation(state, gang, forecast, placement, [])
+        reservation = _reservation(state, gang, forecast, placement, [], state.now)
         blockers = [state.assigned[uid] for uid in reservation.blockers]
         if state.policy.preemption == "enabled" and blockers and may_keep_room(state, gang, blockers):
             return Evict((), reservation, _waiting(state, reservation), obstacles.displaced(state))
-        return wait.also(PodsLeaveAnyway(), retry_at=reservation.deadline)
+        last = max([reservation.deadline, *(each.ends + gang.spec.timeout for each in blockers)])
+        return wait.also(PodsLeaveAnyway(), retry_at=last)
     if not has_victims:
         return wait
 
-    search = VictimSearch(state, gang, forecast, leaving)
-    if (found := search.run()) is None:
-        return wait.also(*search.causes())
-    owners = state.owners_of(pod.uid for pod in found.pods)
+    planner = Planner(state, gang, forecast, obstacles.in_the_way, leaving)
+    if (found := planner.earliest()) is None:
+        if (late := _leaving_late(state)).any():
+            wait = wait.also(PodsLeaveLate(), retry_at=float(state.assigned.ends[late].min()) - _LONGEST_FOREIGN_GRACE)
+        return wait.also(*planner.causes)
+    plan, takes = found.plan, tuple(each.owner for each in found.takes)
+    owners = state.owners_of(pod.uid for pod in plan.pods) if plan.victims else listed(sorted(map(str, takes)))
     if state.policy.preemption == "dry-run":
-        return wait.also(DryRunOnly(len(found.pods), owners))
-    victims = _by_gang(gang, found.victims)
-    reservation = _reservation(state, gang, forecast, found.placement, found.victims)
+        return wait.also(DryRunOnly(len(plan.pods), owners))
+    victims = _by_gang(gang, plan.victims, found.search.force_times)
+    reservation = _reservation(state, gang, found.forecast, plan.placement, plan.pods, found.at)
+    if found.at > state.now:
+        reservation.since, reservation.evicts_at = planner.since, found.at
+        later = _evicts_later(state, found, owners)
+        return Evict(victims, reservation, wait.also(later, retry_at=found.at), obstacles.displaced(state), takes)
     reservation.victims = {each.gang: [pod.uid for pod in each.pods] for each in victims}
-    cause = VictimsLeave(owners, len(found.pods), frozenset(each.reason for each in found.victims))
-    return Evict(victims, reservation, Wait(cause), obstacles.displaced(state))
+    reasons = frozenset(each.reason for each in plan.victims)
+    wait = Wait(VictimsLeave(owners, len(plan.pods), reasons)) if victims else _waiting(state, reservation)
+    return Evict(victims, reservation, wait, obstacles.displaced(state), takes)
 
 
 def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) -> Reserve | Wait | None:
     """Keep or move the reservation of a gang whose victims are leaving, or report that it evicted in vain.
 
-    Returns None if the gang's demand has changed and no longer fits, so that it must plan again.
+    Returns None if the gang must plan again: it has evicted nobody yet, or its demand has changed and no longer fits.
     """
+    if current.evicts_at:
+        return None
     if state.now >= current.deadline:
-        return Wait(EvictedInVain(f"{state.owners_of(current.blockers)} did not leave in time"))
+        # A pod may have begun to leave late, as when a disruption budget had to be waited out.
+        blockers = filter(None, map(state.assigned.get, current.blockers))
+        last = max((each.ends for each in blockers if state.assigned.leaving[each.slot]), default=0) + gang.spec.timeout
+        if last <= state.now:
+            return Wait(EvictedInVain(f"{state.owners_of(current.blockers)} did not leave in time"))
+        current = replace(current, deadline=last)
     wait = gang.wait if gang.wait and isinstance(gang.wait.main, VictimsLeave) else _waiting(state, current)
     same = current.demand == placer.demand.signature
     if same and _is_coming(state, Forecast(state, gang, placer, state.reservations.firm(but=gang.key)), current):
         return Reserve(current, wait)
     forecast = Forecast(state, gang, placer, Obstacles(state, gang).in_the_way)
     if placement := forecast.solve(_leaving(state, forecast)):
-        moved = _reservation(state, gang, forecast, placement, [])
+        moved = _reservation(state, gang, forecast, placement, [], state.now)
         return Reserve(replace(moved, since=current.since, victims=current.victims), wait)
     return Wait(EvictedInVain(_what_became_of(state, current))) if same else None
 
@@ -91,7 +122,11 @@ def may_keep_room(state: State, gang: Gang, leaving: Iterable[AssignedPod], as_b
         or candidates.has_lower_priorities(state, gang)
         or bool(state.stalled)
         or any(each.queues and each.pod.traits.priority < gang.spec.priority for each in leaving)
-        or (not as_borrower and guarantees.depth_within(state, gang) > 0)
+        or (
+            not as_borrower
+            and state.now >= guarantees.reclaims_from(state, gang)
+            and guarantees.depth_within(state, gang) > 0
+        )
     )
 
 
@@ -115,20 +150,36 @@ def _is_coming(state: State, forecast: Forecast, current: Reservation) -> bool:
 def _leaving(state: State, forecast: Forecast) -> Mask:
     """The leaving pods that can be counted on, which excludes those that are stuck terminating."""
     leaving = state.assigned.leaving
-    return leaving & (forecast.ends < SOME_TIME) if leaving.any() else leaving
+    return leaving & (forecast.ends < SOME_TIME) & ~_leaving_late(state) if leaving.any() else leaving
+
+
+def _leaving_late(state: State) -> Mask:
+    """Other schedulers' pods that have long to go. Their grace period is not ours to cut."""
+    late: Mask = state.assigned.leaving & (state.assigned.ends > state.now + _LONGEST_FOREIGN_GRACE)
+    return late & state.assigned.accounts_where(lambda account: not account[0]) if late.any() else late
+
+
+def _evicts_later(state: State, found: TimedPlan, owners: str) -> EvictsLater:
+    gangs = (*(each.unit.gang for each in found.plan.victims), *(state.gangs[each.owner] for each in found.takes))
+    spared = ((each.run.started + state.queues.times(each.queue).min_runtime, each.queue or "") for each in gangs)
+    until, queue = max(spared, default=(0, ""))
+    budget = found.search.overridden
+    return EvictsLater(owners, found.at, queue if until > state.now else None, budget.name if budget else None)
 
 
 def _reservation(
-    state: State, gang: Gang, forecast: Forecast, placement: Placement, chosen: list[Candidate]
+    state: State, gang: Gang, forecast: Forecast, placement: Placement, pods: list[Pod], at: float
 ) -> Reservation:
-    placer, amounts, pods = forecast.placer, placement.amounts(), [pod for each in chosen for pod in each.unit.pods]
+    """The room of a plan that evicts these pods at this time."""
+    placer, amounts = forecast.placer, placement.amounts()
     assigned_pods = [each for node in amounts for each in state.assigned.on_node.get(node, {}).values()]
     going = _leaving(state, forecast)
     if going.any() and (short := [cap.queue for cap in forecast.now.caps if limits.exceeded([cap], placer.demand)]):
         freeing = going & limits.charged_to(state, short)
         assigned_pods += state.assigned.where(freeing)
     leaving = [each for each in assigned_pods if going[each.slot]]
-    gone_by = max([state.now, *(state.now + pod.traits.grace for pod in pods), *(each.ends for each in leaving)])
+    evicted = (at + min(pod.traits.grace, max_grace(state, state.assigned[pod.uid])) for pod in pods)
+    gone_by = max([at, *evicted, *(grace.gone_by(state, each) for each in leaving)])
     return Reservation(
         gang.key,
         Purpose.VICTIMS,
@@ -145,13 +196,13 @@ def _waiting(state: State, reservation: Reservation) -> Wait:
     return Wait(VictimsLeave(state.owners_of(reservation.blockers)))
 
 
-def _by_gang(gang: Gang, chosen: list[Candidate]) -> tuple[Victim, ...]:
+def _by_gang(gang: Gang, chosen: list[Candidate], force_times: dict[str, float]) -> tuple[Victim, ...]:
     found: dict[Gang, Victim] = {}
     for each in chosen:
         victim = each.unit.gang
         if victim not in found:
             cause = f"preempted by gang {gang.key}, {_why(gang, each)}"
-            found[victim] = Victim(victim.key, [], cause, each.reason)
+            found[victim] = Victim(victim.key, [], cause, each.reason, force_times.get(victim.queue or "", inf))
         found[victim].pods.extend(each.unit.pods)
     return tuple(found.values())
 

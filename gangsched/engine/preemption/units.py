@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 
 from gangsched.engine.eviction.harm import harms
-from gangsched.engine.gangs import staged_gangs
-from gangsched.engine.state.arrays import Ints, Mask, summable
+from gangsched.engine.gangs import priority, staged_gangs
+from gangsched.engine.state.arrays import Floats, Ints, Mask, summable
 from gangsched.engine.state.demand import in_binding_order
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
@@ -53,6 +53,10 @@ class Units:
 
     def amounts(self, resource: str) -> Ints:
         return np.add.reduceat(summable(self._assigned.asks(resource).take(self.slots)), self._starts)
+
+    def largest(self, column: str) -> Floats:
+        """For each unit, the largest value that one of its pods has in this column."""
+        return np.maximum.reduceat(self.pods[column], self._starts)
 
     def with_any(self, pods: Mask) -> Mask:
         """The units that have any of these pods."""
@@ -128,18 +132,23 @@ def _describe(state: State, gang: Gang) -> None:
     """Write the columns that `Units` reads for each placed member of the gang."""
     spec = gang.spec
     minimum, surplus = _divide(gang)
+    if not all(state.is_ours(each.scheduler) for each in gang.pods.traits):
+        # Another scheduler's members must not keep ours from being evicted, so they are units of their own.
+        ours = [pod for pod in minimum if state.is_ours(pod.traits.scheduler)]
+        minimum, surplus = ours, [pod for pod in minimum if not state.is_ours(pod.traits.scheduler)] + surplus
     pods = minimum + surplus
     is_alike = bool(surplus) and not spec.roles and not _has_essential(gang) and spec.minimum > 1
     is_alike = is_alike and len({(pod.shape.requests, pod.traits.scheduler, pod.traits.system) for pod in pods}) == 1
     common = gang.run.started, gang.queued_since or 0
 
-    def stays(pod: Pod) -> bool:
-        return bool(gang.attempt) or pod.traits.system or not state.is_ours(pod.traits.scheduler)
+    is_binding = bool(gang.attempt and gang.attempt.in_flight)
 
-    rows = [
-        (rank, *common, rank < len(minimum), stays(pod), is_alike, harms(state, pod, rank >= len(minimum)))
-        for rank, pod in enumerate(pods)
-    ]
+    def row(rank: int, pod: Pod) -> tuple[float, ...]:
+        is_minimum, stays = rank < len(minimum), priority.is_protected(state, pod.namespace, pod.traits)
+        leaving = stays, not state.is_ours(pod.traits.scheduler), is_binding, min(pod.traits.grace, spec.grace)
+        return rank, *common, is_minimum, *leaving, is_alike, harms(state, pod, not is_minimum)
+
+    rows = [row(rank, pod) for rank, pod in enumerate(pods)]
     state.assigned.describe(gang.key, [state.assigned[pod.uid].slot for pod in pods], rows)
 
 

@@ -4,6 +4,7 @@
 2. Choose victims among them (`victim_choice.py`).
 3. If the plan breaks a disruption budget or the rule on ranks (`ranks.py`), drop the offending candidates and choose
    again, for a bounded number of rounds.
+4. If budgets leave no plan, choose again without those that have delayed a reclaim for long enough.
 """
 
 from collections import Counter
@@ -41,9 +42,15 @@ _MOST_ROUNDS = 7
 
 
 class VictimSearch:
-    def __init__(self, state: State, gang: Gang, forecast: Forecast, leaving: Mask) -> None:
+    def __init__(self, state: State, gang: Gang, forecast: Forecast, leaving: Mask, since: float, at: float) -> None:
+        """It searches for what may be evicted at the time `at`, by a gang that has had a plan from `since` on."""
         self._state, self._gang, self._forecast, self._leaving = state, gang, forecast, leaving
-        self._sides = guarantees.naming(state, gang, forecast.placer.demand.least)
+        self._since, self._at = since, at
+        self.later: set[float] = set()
+        """The times at which more could be evicted."""
+        self.force_times: dict[str, float] = {}
+        self.overridden: Budget | None = None
+        self._sides = guarantees.reclaimable(state, gang, forecast.placer.demand.least)
         self._budgets = Budgets(state)
         self._budget: Budget | None = None
         self._outranked = False
@@ -79,9 +86,18 @@ class VictimSearch:
     def _search_reclaiming(self, forecast: Forecast, sides: list[Queue], evictable: Mask) -> Plan | None:
         if not forecast.may_fit(self._leaving | evictable):
             return None
-        table = candidates.find(self._state, self._gang, forecast.placer.pool, sides)
-        if found := self._search_among(forecast, table):
+        state, self._budgets = self._state, Budgets(self._state)
+        table, later = candidates.find(state, self._gang, forecast.placer.pool, sides, self._at)
+        self.force_times = candidates.force_times(state, self._gang, sides, self._since)
+        found = self._search_among(forecast, table)
+        if not found and self._budget and (due := {name for name, at in self.force_times.items() if at <= self._at}):
+            self._budgets, self.overridden = Budgets(state, due), self._budget
+            found = self._search_among(forecast, table)
+        if found:
             return found
+        self.later.update(later.tolist())
+        if self._budget or (len(later) and state.budgets):
+            self.later.update(self.force_times.values())
         untried = evictable & ~self._leaving
         untried[table.slots] = False
         if untried.any():
@@ -127,7 +143,7 @@ class VictimSearch:
 
     def _outranking(self, found: Plan, table: CandidateTable) -> Mask:
         """The candidates to drop because they outrank the gang, which is allowed only if nobody is owed afterwards."""
-        _, _, depths, priorities, _ = table.victim_orders
+        depths, priorities = table.victim_orders[2:4]
         outranking: Mask = table.with_reason(EvictionReason.PRIORITY) & table.is_minimum & (depths > 0)
         whole: Mask = np.isin(table.numbers, [each.number for each in found.victims if each.unit.is_minimum])
         if not (outranking & whole).any():

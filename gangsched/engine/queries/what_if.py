@@ -20,7 +20,7 @@ def what_if(state: State, key: GangKey, alternative: Alternative) -> Prospect:
     match decide(state, gang, _altered(gang.demand, alternative)):
         case Start() | Prepare():
             return Prospect.STARTS
-        case Evict():
+        case Evict(is_due=True):
             return Prospect.PREEMPTS
         case Wait(LargerThanCluster()):
             return Prospect.EXCEEDS_CLUSTER

@@ -7,11 +7,16 @@ from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
+from gangsched.model.groups import GangKey
 
 
-def as_caps(state: State, queue: Queue, gang: Gang) -> list[limits.Cap]:
-    """The queue's guarantee as caps: a gang that fits under them is within it. Firm reservations count as used."""
-    return limits.caps_of(state, queue, queue.guaranteed.items(), state.reservations.firm(but=gang.key))
+def as_caps(state: State, queue: Queue, gang: Gang, beside: GangKey | None = None) -> list[limits.Cap]:
+    """The queue's guarantee as caps: a gang that fits under them is within it.
+
+    Firm reservations count as used, except that of the gang `beside`.
+    """
+    reserved = [each for each in state.reservations.firm(but=gang.key) if each.owner != beside]
+    return limits.caps_of(state, queue, queue.guaranteed.items(), reserved)
 
 
 def naming(state: State, gang: Gang, resources: Iterable[str]) -> list[Queue]:
@@ -19,12 +24,23 @@ def naming(state: State, gang: Gang, resources: Iterable[str]) -> list[Queue]:
     return [each for each in state.queues.path(gang.spec.queue) if not each.guaranteed.keys().isdisjoint(resources)]
 
 
-def is_within(state: State, gang: Gang, queue: Queue) -> bool:
+def reclaims_from(state: State, gang: Gang) -> float:
+    """From when the gang may take its guarantee back."""
+    after = state.queues.times(gang.spec.queue).reclaim_after
+    return after and (state.now if gang.queued_since is None else gang.queued_since) + after
+
+
+def reclaimable(state: State, gang: Gang, resources: Iterable[str]) -> list[Queue]:
+    """Those of `naming` that the gang may take back now, if it is within them."""
+    return naming(state, gang, resources) if state.now >= reclaims_from(state, gang) else []
+
+
+def is_within(state: State, gang: Gang, queue: Queue, beside: GangKey | None = None) -> bool:
     """Whether the gang asks for something that this queue guarantees, and the queue would stay within its guarantee."""
     demand = gang.demand
     if not isinstance(demand, Demand) or queue.guaranteed.keys().isdisjoint(demand.least):
         return False
-    caps, table = as_caps(state, queue, gang), state.assigned
+    caps, table = as_caps(state, queue, gang, beside), state.assigned
     return not limits.exceeded(limits.after(state, caps, table.leaving) if table.some_leave else caps, demand)
 
 

@@ -33,6 +33,9 @@ VICTIM_COLUMNS = np.dtype(
         ("queued_since", float),
         ("is_minimum", np.bool_),
         ("stays", np.bool_),  # The pod may never be evicted.
+        ("is_foreign", np.bool_),  # It is another scheduler's, so it stays whatever becomes of its gang.
+        ("is_binding", np.bool_),  # Some of its gang's binds are in flight.
+        ("grace", float),
         ("is_alike", np.bool_),  # The gang's members are interchangeable, so any of them can be the surplus.
         ("harms", np.bool_),  # Its eviction would cost its workload a retry, or fail it.
     ],
@@ -71,6 +74,10 @@ class AssignedPod:
     """This is set only while the pod is a placed member of one of our gangs."""
     evicting: bool = False
     ends: float = NEVER
+    force_at: float = inf
+    """When its eviction will override disruption budgets."""
+    cut_to: float | None = None
+    """When its grace period ends, if we have shortened that."""
     slot: int = -1
 
 
@@ -139,6 +146,9 @@ class AssignedPods(dict[str, AssignedPod]):
         self.ends[assigned.slot] = ends if present else NEVER
         self.leaving[assigned.slot] = present and (evicting or assigned.pod.deleted is not None)
         self.derived.clear()
+
+    def set_departure(self, assigned: AssignedPod, force_at: float = inf, cut_to: float | None = None) -> None:
+        assigned.force_at, assigned.cut_to = force_at, cut_to
 
     def set_queues(self, assigned: AssignedPod, queues: tuple[str, ...]) -> None:
         assigned.queues = queues

@@ -217,6 +217,10 @@ class PodsLeaveAnyway(Cause, frozen=True):
     """The gang will fit once terminating pods have left, but has no right to reserve their room."""
 
 
+class PodsLeaveLate(Cause, frozen=True):
+    """Another scheduler's pods have so long a grace period left that no plan counts on them yet."""
+
+
 class DryRunOnly(Cause, frozen=True):
     """The gang would evict these pods, but preemption is set to `dry-run`."""
 
@@ -229,13 +233,31 @@ class TooFewVictims(Cause, frozen=True):
 
 
 class VictimsProtected(Cause, frozen=True):
-    """Some possible victims are covered by a guarantee, or are still being bound."""
+    """Some possible victims are covered by a guarantee, or are system pods."""
 
 
 class BudgetForbids(Cause, frozen=True):
     """A PodDisruptionBudget forbids evictions that might start the gang."""
 
     budget: str
+
+
+class ReclaimsLater(Cause, frozen=True):
+    """The gang has not yet waited for as long as its queue lets borrowers stay."""
+
+    queue: str
+    until: float
+
+
+class EvictsLater(Cause, frozen=True):
+    """The gang has a plan and has reserved its room, but may not carry it out yet."""
+
+    owners: str
+    at: float
+    young_in: str | None
+    """The queue whose least run time a victim has not had."""
+    budget: str | None
+    """The disruption budget that will be overridden."""
 
 
 class VictimsOutrank(Cause, frozen=True):

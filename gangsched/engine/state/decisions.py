@@ -1,6 +1,7 @@
 """The answers that `decide` can give. A decision is only data, and `commit` acts on it."""
 
 from dataclasses import dataclass, field
+from math import inf
 from typing import NamedTuple
 
 from gangsched.engine.state.causes import Wait
@@ -56,6 +57,8 @@ class Victim(NamedTuple):
     pods: list[Pod]
     cause: str
     reason: EvictionReason
+    force_at: float = inf
+    """From when disruption budgets no longer keep them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +69,13 @@ class Evict:
     reservation: Reservation
     wait: Wait
     displaces: tuple[GangKey, ...] = ()
+    takes: tuple[GangKey, ...] = ()
+    """The gangs whose reserved room becomes this one's."""
+
+    @property
+    def is_due(self) -> bool:
+        """If not, the room is only reserved and the victims are told."""
+        return self.reservation.evicts_at is None
 
 
 @dataclass(frozen=True, slots=True)

@@ -77,7 +77,7 @@ class Demand:
             pod_set.shape.ports or pod_set.shape.anti_affinity for pod_set in self.pod_sets
         )
         reserved_members = tuple(member for each in reservations if cares or each.excludes for member in each.members)
-        return replace(self, reserved_members=reserved_members) if reserved_members else self
+        return replace(self, reserved_members=reserved_members) if reserved_members or self.reserved_members else self
 
     @cached_property
     def pod_sets(self) -> list[PodSet]:

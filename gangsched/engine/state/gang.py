@@ -20,6 +20,7 @@ from gangsched.engine.state.gang_records import (
     Outlook,
     Owner,
     Preparation,
+    Rehearsal,
     Run,
     Spec,
     Timing,
@@ -83,6 +84,7 @@ class Gang:
     wait: Wait | None = None  # commit.py
     """The last decision, if that was to wait."""
     attempt: Attempt | None = None  # binding/attempts.py
+    rehearsal: Rehearsal | None = None  # binding/rehearsal.py
     preparation: Preparation | None = None  # claims/volume_binding.py
     eviction_back_off: EvictionBackOff = EvictionBackOff()  # eviction/back_off.py
     stalls_at: float | None = None  # eviction/stalled.py

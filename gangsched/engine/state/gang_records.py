@@ -163,6 +163,13 @@ class BindBackOff(NamedTuple):
     failures: int = 0
 
 
+class Rehearsal(NamedTuple):
+    """The dry run of a preemptor's binds."""
+
+    command: int
+    has_passed: bool = False
+
+
 class Preparation(NamedTuple):
     """A planned start that waits for its members' volume claims to be bound."""
 

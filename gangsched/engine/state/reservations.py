@@ -46,6 +46,8 @@ class Reservation:
     since: float = 0
     is_for_resumption: bool = False
     """Whether it is for all the members of a suspended workload, which is being resumed."""
+    evicts_at: float | None = None
+    """For a preemptor that has evicted nobody yet, when it expects to."""
     start: float | None = None
     """For a starving gang, when the room will be free, if that follows from declared run times."""
     overdue: float = field(default=0, compare=False)

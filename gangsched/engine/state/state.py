@@ -13,7 +13,7 @@ from gangsched.engine.state.storage import Storage
 from gangsched.engine.state.volume_users import VolumeUsers
 from gangsched.engine.state.workloads import Suspensions, Workloads
 from gangsched.model.commands import Command
-from gangsched.model.context import Budget, PriorityClass
+from gangsched.model.context import Budget, PriorityClass, PriorityQuota
 from gangsched.model.events import EvictionsRecovered
 from gangsched.model.groups import Dialect, GangKey, PodGroup
 from gangsched.model.policy import Policy
@@ -48,6 +48,7 @@ class State:
         self.ledger.indexes.append(self.queues)
         self.backfilled: dict[GangKey, Gang] = {}
         self.budgets: dict[str, dict[str, Budget]] = {}
+        self.priority_quotas: dict[str, dict[str, PriorityQuota]] = {}
         self.stalled: dict[GangKey, Gang] = {}
         """The gangs that have stayed below their minimum for too long."""
         self.rejections: dict[tuple[Amounts, str], Rejection] = {}

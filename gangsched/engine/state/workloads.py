@@ -102,6 +102,7 @@ class Ordered(NamedTuple):
     at: float
     cause: str
     reason: EvictionReason
+    force_at: float
 
 
 class Suspended(Enum):

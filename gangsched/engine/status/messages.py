@@ -22,6 +22,13 @@ def message_of(wait: Wait) -> str:
     return "; ".join(filter(None, (_main(wait.main), *map(_detail, wait.others))))
 
 
+def when_it_evicts(cause: causes.EvictsLater) -> str:
+    young = cause.young_in and f"when the minRuntimeSeconds of queue {cause.young_in} have passed"
+    budget = cause.budget and f"overriding the disruption budget {cause.budget}"
+    why = ", ".join(filter(None, (young, budget)))
+    return f"at {format_time(cause.at)}, {why}" if why else "once the binds in flight have landed"
+
+
 def _main(cause: causes.Main) -> str:
     match cause:
         case causes.Blocked(_, detail):
@@ -69,6 +76,10 @@ def _detail(cause: Cause) -> str | None:
             return f"a dry run would evict {counted(evicted, 'pod')} of {owners}"
         case causes.BudgetForbids(budget):
             return f"the disruption budget {budget} forbids evictions that might help"
+        case causes.ReclaimsLater(queue, until):
+            return f"the reclaimAfterSeconds of queue {queue} let it reclaim nothing before {format_time(until)}"
+        case causes.EvictsLater():
+            return f"will preempt {cause.owners} {when_it_evicts(cause)}"
         case causes.VictimsOutrank():
             return "it may not displace a gang that a guarantee covers while another gang is owed its guarantee"
     return None

@@ -24,6 +24,8 @@ def describe_reservation(state: State, reservation: Reservation) -> str:
         return f"keeps the room of its terminating members until {until}"
     where = next(iter(amounts)) if len(amounts) == 1 else f"{len(amounts)} nodes"
     what = f"holds {describe(reservation.total.items())} on {where}"
+    if reservation.evicts_at:
+        return f"{what} until it may evict the pods of {state.owners_of(reservation.blockers)}, at most until {until}"
     if reservation.purpose is Purpose.VICTIMS:
         return f"{what} while the pods of {state.owners_of(reservation.blockers)} leave, until {until}"
     if reservation.purpose is not Purpose.STARVING:

@@ -13,7 +13,15 @@ from gangsched.manifests.meta import Meta, Wire
 from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES, CustomResource
 from gangsched.model.facts import Fact
 
-_NAMESPACED = ("Pod", "PodDisruptionBudget", "PersistentVolumeClaim", "CSIStorageCapacity", "LimitRange", "PodGroup")
+_NAMESPACED = (
+    "Pod",
+    "PodDisruptionBudget",
+    "ResourceQuota",
+    "PersistentVolumeClaim",
+    "CSIStorageCapacity",
+    "LimitRange",
+    "PodGroup",
+)
 
 
 class CustomManifest(Wire):

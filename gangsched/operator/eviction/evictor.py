@@ -15,8 +15,8 @@ import structlog
 from msgspec.structs import replace
 
 from gangsched.client.api import TRANSPORT_ERRORS
-from gangsched.manifests.writes import evicted_patch, eviction_body, pod_path
-from gangsched.model.commands import EvictPods
+from gangsched.manifests.writes import delete_options, evicted_patch, eviction_body, pod_path
+from gangsched.model.commands import EvictPods, ShortenGrace
 from gangsched.model.pods import Pod
 from gangsched.operator.engine_runner import EngineRunner
 from gangsched.operator.eviction.job_tracking import JobTracking
@@ -42,8 +42,27 @@ class Evictor:
         while commands := self._what_is_left(commands, gone):
             gone = await self._round(commands, representatives)
             if commands := self._what_is_left(commands, gone):
-                await asyncio.sleep(pause)
+                forced_in = (each.force_at - time.time() for each in commands)
+                await asyncio.sleep(min([pause, *(each for each in forced_in if each > 0)]))
                 pause = min(2 * pause, 30)
+
+    async def shorten(self, command: ShortenGrace) -> None:
+        """Evicting a terminating pod again cuts its grace period, and no disruption budget applies."""
+
+        async def evict_again(pod: Pod) -> None:
+            pause = 0.5
+            while True:
+                with suppress(*TRANSPORT_ERRORS):
+                    async with self._requests:
+                        body = eviction_body(pod, command.seconds)
+                        reply, _ = await self._writer.send("POST", f"{pod_path(pod)}/eviction", body)
+                    if reply.status < 500:
+                        if not reply.ok and reply.status not in (404, 409):
+                            log.warning("cannot shorten a grace period", pod=str(pod), cause=reply.message)
+                        return
+                await asyncio.sleep(pause := min(2 * pause, 30))
+
+        await asyncio.gather(*map(evict_again, command.pods))
 
     async def write_cause(self, pod: Pod, cause: str) -> None:
         """Say on the pod why it was evicted, which the Eviction API does not. It is about to go, so try only once."""
@@ -98,12 +117,21 @@ class Evictor:
 
     async def _send(self, command: EvictPods, pod: Pod, dry_run: bool) -> bool:
         """Returns whether the eviction was granted, or the pod is gone."""
-        path = f"{pod_path(pod)}/eviction{'?dryRun=All' if dry_run else ''}"
-        wanted = partial(self._is_wanted, command, pod)
+        path, body = (
+            f"{pod_path(pod)}/eviction{'?dryRun=All' if dry_run else ''}",
+            eviction_body(pod, command.max_grace),
+        )
+        wanted, is_forced = partial(self._is_wanted, command, pod), time.time() >= command.force_at
+        if dry_run and is_forced:
+            return True
         for pause in _PAUSES:
             try:
                 async with self._requests:
-                    reply, _ = await self._writer.send("POST", path, eviction_body(pod), wanted=wanted)
+                    reply, _ = await self._writer.send("POST", path, body, wanted=wanted)
+                    if is_forced and not (reply.ok or reply.status == 404):
+                        log.warning("overriding a disruption budget", pod=str(pod), cause=reply.message)
+                        options = delete_options(pod, command.max_grace)
+                        reply, _ = await self._writer.send("DELETE", pod_path(pod), options, wanted=wanted)
             except NoLongerWanted:
                 return dry_run  # A pod that need not go is no obstacle to the others.
             except TRANSPORT_ERRORS:

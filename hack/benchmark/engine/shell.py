@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster
-from gangsched.model.commands import Binding, Command
+from gangsched.model.commands import Binding, Command, EvictPods
 from gangsched.model.events import Event
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
@@ -101,7 +101,7 @@ class Shell(FakeCluster):
         self.bound.append(super().as_bound(pod, binding))
         return self.bound[-1]
 
-    def evict_pod(self, pod: Pod) -> None:
+    def evict_pod(self, pod: Pod, command: EvictPods) -> None:
         self.terminate(pod, self.now)
         self.on_gone(pod)
         self.evicted.append(pod)

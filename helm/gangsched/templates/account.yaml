@@ -11,10 +11,11 @@ metadata:
   name: {{ include "gangsched.name" . }}
   labels: {{- include "gangsched.labels" . | nindent 4 }}
 rules:
-  # A Job counts an evicted pod as failed unless its finalizer is patched off first.
+  # A Job counts an evicted pod as failed unless its finalizer is patched off first. A pod is deleted only when a
+  # disruption budget has kept it from a reclaim for its queue's longest grace period.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, patch, delete]
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
     verbs: [create]
@@ -22,7 +23,7 @@ rules:
     resources: [pods/status]
     verbs: [patch]
   - apiGroups: [""]
-    resources: [nodes, namespaces]
+    resources: [nodes, namespaces, resourcequotas]
     verbs: [list, watch]
   # A claim that waits for its first consumer is given its volume or its node by the scheduler.
   - apiGroups: [""]

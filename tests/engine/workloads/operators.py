@@ -87,11 +87,11 @@ class Operated(World):
     def restart_workload(self, workload):
         """Its operator makes new pods by itself."""
 
-    def evict_pod(self, pod):
+    def evict_pod(self, pod, command):
         name = pod.name.partition("-")[0]
         if name in self._made and not (self.workload(name).survives_eviction or self.workload(name).suspended):
             self.failed.add(name)
-        super().evict_pod(pod)
+        super().evict_pod(pod, command)
 
     def _operate(self, name):
         workload = self.workload(name)
