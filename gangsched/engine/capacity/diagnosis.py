@@ -99,7 +99,7 @@ def _pause(state: State, gang: Gang) -> float | None:
 def _culprit(state: State, gang: Gang, placer: Placer, reserved: list[Reservation]) -> Reservation | None:
     """The reservation that is most in the way, if the gang would fit without any."""
     demand = placer.demand
-    unhindered = Placer(state, replace(demand, reserved_members=())) if demand.reserved_members else placer
+    unhindered = placer.for_other(replace(demand, reserved_members=())) if demand.reserved_members else placer
     otherwise = unhindered.solve(unreserved_room(state, gang, demand.resources))
     if not isinstance(otherwise, Placement):
         return None

@@ -27,6 +27,7 @@ from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import TO_COME, Demand, PodSet
 from gangsched.engine.state.nodes import Column
 from gangsched.engine.state.state import State
+from gangsched.engine.state.work import Work
 from gangsched.model.groups import MAX_MEMBERS
 from gangsched.model.quantities import Amounts, Tally
 
@@ -57,12 +58,22 @@ class Placer:
             self._required, reach = topology.levels[0], topology.reach()
             self.masks = [mask & reach for mask in self.masks]
         self._merged = merge_pod_sets(demand, self.masks) if len(demand.pod_sets) > 1 else []
-        self.work = 0
-        """What its searches have cost so far."""
+        self._spent = Work()
         self._greedy_work = 0
         """What the first greedy try of its last search cost. That try is made whatever the budget."""
         self._at_hand: list[Step] = []
         """How the last placement was made."""
+
+    def for_other(self, demand: Demand) -> "Placer":
+        """A placer for a variant of the demand, which draws on the same budget."""
+        other = Placer(self._state, demand)
+        other._spent = self._spent
+        return other
+
+    @property
+    def work(self) -> int:
+        """What its searches have cost so far."""
+        return self._spent.done
 
     @property
     def is_over_budget(self) -> bool:
@@ -131,7 +142,7 @@ class Placer:
         before = self._state.work.done
         self._state.work.expect(len(self.masks) * (1 + PASSES_TO_FILL) * scan_cost(self._nodes))
         found = self._solve(room, gone, bias, allowance or {}, for_proof)
-        self.work += self._state.work.done - before
+        self._spent.add(self._state.work.done - before)
         return found
 
     def _solve(

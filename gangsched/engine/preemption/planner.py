@@ -9,7 +9,6 @@ from functools import cache
 from typing import NamedTuple
 
 from gangsched.engine.capacity.forecast import Forecast
-from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import held_room
 from gangsched.engine.preemption.reprieve import Plan
 from gangsched.engine.preemption.victim_search import VictimSearch
@@ -72,7 +71,8 @@ class Planner:
         if taken := [each for since, some in self._held.items() if since <= at for each in some]:
             owners = {each.owner for each in taken}
             kept = [each for each in self._reserved if each.owner not in owners]
-            forecast = Forecast(state, gang, Placer(state, forecast.placer.demand.with_reserved_members(kept)), kept)
+            placer = forecast.placer.for_other(forecast.placer.demand.with_reserved_members(kept))
+            forecast = Forecast(state, gang, placer, kept)
         search = VictimSearch(state, gang, forecast, leaving, self.since, at)
         placement = forecast.solve(leaving) if taken else None
         plan = Plan([], placement) if placement else search.run()
