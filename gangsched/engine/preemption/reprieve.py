@@ -22,6 +22,8 @@ from gangsched.engine.state.state import State
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Tally, add, total
 
+_WORK_PER_POD = 12
+
 
 class Plan(NamedTuple):
     """Victims, and the placement that their eviction makes possible."""
@@ -116,6 +118,7 @@ class Reprieve:
     def _spare(self, pods: list[Pod]) -> bool:
         """Put these pods back if the gang still fits with them, and return whether it does."""
         ledger = self._state.ledger
+        self._state.work.add(_WORK_PER_POD * len(pods))
         back: dict[int, Tally] = {}
         for pod in pods:
             if (row := ledger.nodes.index.get(ledger.assigned[pod.uid].node)) is not None:

@@ -17,6 +17,8 @@ from gangsched.engine.state.state import State
 
 _PRICE = 3000.0
 """The node cost of one victim pod of the lowest order. It is meant to outweigh preferences for nodes."""
+_PODS_PER_UNIT = 8
+"""So many candidate pods add a unit of work to the array operations of one choice."""
 
 
 def choose(state: State, forecast: Forecast, leaving: Mask, table: CandidateTable) -> Plan | None:
@@ -25,6 +27,7 @@ def choose(state: State, forecast: Forecast, leaving: Mask, table: CandidateTabl
     `leaving` are the pods that go anyway but do not free enough.
     """
     owners, rows, nodes = table.owners, state.assigned.rows[table.slots], len(forecast.placer.pool)
+    state.work.add(len(table.slots) // _PODS_PER_UNIT)
     removed_at = np.where(leaving, -1, np.nan)
     removed_at[table.slots] = np.where(rows >= 0, owners, np.nan)
     prices = (_PRICE * np.bincount(owners) * (1 + table.grades) ** 2).astype(np.float64)[owners]

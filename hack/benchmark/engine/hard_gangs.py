@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ _LONGEST_CALL = 0.1
 _SECONDS = 25
 
 _Gang = tuple[PodGroup, list[Pod]]
+_Design = Callable[[str, int], _Gang]
 
 
 def hard_crowd(options: Options) -> bool:
@@ -49,9 +51,18 @@ def hard_crowd(options: Options) -> bool:
 
 def hard_steps(options: Options) -> bool:
     """The longest call while one hard gang starts, reserves or preempts, on 5,000 nodes with 10,000 pods."""
+    return _longest_calls(_DESIGNS, options)
+
+
+def hard_extremes(options: Options) -> bool:
+    """As `hard-steps`, for gangs so large that one greedy try takes most of the budget, or more."""
+    return _longest_calls(_EXTREMES, options)
+
+
+def _longest_calls(designs: dict[str, _Design], options: Options) -> bool:
     longest = 0.0
     print(f"  {'ms of CPU':<48}{'with room':>10}{'reserving':>12}{'preempting':>12}")
-    for label, design in _DESIGNS.items():
+    for label, design in designs.items():
         calls = []
         for gpus_used, priority in ((4, 0), (8, 0), (8, 100)):
             shell = _cluster(options, gpus_used)
@@ -119,29 +130,36 @@ def _puzzle(name: str, priority: int) -> _Gang:
     return _old_gang(name, shapes, priority, required=RACK)
 
 
-def _soft_spread(name: str, priority: int) -> _Gang:
+def _soft_spread(name: str, priority: int, size: int = 256) -> _Gang:
     spread = Spread(_term(ZONE, _is("job-name", name)), hard=False)
-    return _old_gang(name, [replace(shape(4, 8, 64), spread=(spread,))] * 256, priority)
+    return _old_gang(name, [replace(shape(4, 8, 64), spread=(spread,))] * size, priority)
 
 
-def _many_shapes(name: str, priority: int) -> _Gang:
+def _many_shapes(name: str, priority: int, size: int = 200) -> _Gang:
     apart = (_term(HOST, _is("job-name", name)),)
-    return _old_gang(name, [replace(shape(4, 8, 1 + n), anti_affinity=apart) for n in range(200)], priority)
+    return _old_gang(
+        name, [replace(shape(4, 8 + n // 256, 1 + n % 256), anti_affinity=apart) for n in range(size)], priority
+    )
 
 
-def _a_rack_each(name: str, priority: int) -> _Gang:
+def _a_rack_each(name: str, priority: int, jobs: int = 32) -> _Gang:
     def of(part: int) -> Shape:
         own = _term(RACK, _is("job-name", name), _is("part", part))
         others = _term(RACK, _is("job-name", name), _is("part", part, "NotIn"))
         return replace(shape(4, 8, 64), affinity=(own,), anti_affinity=(others,))
 
-    return _old_gang(name, [each for part in range(32) for each in [of(part)] * 8], priority, per_part=8)
+    return _old_gang(name, [each for part in range(jobs) for each in [of(part)] * 8], priority, per_part=8)
 
 
-_DESIGNS: dict[str, Callable[[str, int], _Gang]] = {
+_DESIGNS: dict[str, _Design] = {
     "9 pods apart, on 8 rows": _one_too_many,
     "26 pods apart, in a rack of 25": _puzzle,
     "256 pods with a ScheduleAnyway spread": _soft_spread,
     "200 shapes with anti-affinity": _many_shapes,
     "32 Jobs of 8 pods, a rack each": _a_rack_each,
+}
+_EXTREMES: dict[str, _Design] = {
+    "2,048 pods with a ScheduleAnyway spread": partial(_soft_spread, size=2048),
+    "1,024 shapes with anti-affinity": partial(_many_shapes, size=1024),
+    "128 Jobs of 8 pods, a rack each": partial(_a_rack_each, jobs=128),
 }
