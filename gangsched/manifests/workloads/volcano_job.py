@@ -107,6 +107,7 @@ def _template(meta: Meta, spec: _Spec, task: _Task, name: str) -> Template:
         draft,
         task.replicas,
         minimum=task.replicas if task.min_available is None else task.min_available,
+        role=name,
         after=task.depends_on.name,
         essential=any(each.acts_on_eviction for each in task.policies),
     )

@@ -51,7 +51,7 @@ def test_a_templates_pod_is_like_the_real_one(kind, name):
     assert (named.kind, named.name) == (kind, "train") and named.uid in ("", "u1")
     assert (traits.membership.template if traits.membership else "") == name
     assert bool(traits.membership and traits.membership.is_gang) == (kind in GANGS)
-    assert template.role == (traits.role if kind in GANGS else "")
+    assert template.role == (traits.role if kind in (*GANGS, "VolcanoJob") else "")
     if template.pod:
         # The UID of a Job, a ReplicaSet or a StatefulSet that lies between cannot be foreseen.
         foreseen = template.pod.traits

@@ -180,6 +180,12 @@ def test_a_volcano_jobs_minimum_is_shared_among_its_tasks(total, minimums):
     assert ([each.minimum for each in made.templates], made.templates[1].after) == (minimums, ("a",))
 
 
+def test_a_volcano_task_that_depends_on_another_has_the_role_that_its_podgroup_counts():
+    tasks = [replicas(1, name="a"), replicas(5, name="b", dependsOn={"name": ["a"]})]
+    made = workload("VolcanoJob", tasks=tasks, minAvailable=6)
+    assert [(each.role, each.pod.traits.role) for each in made.templates] == [("a", "a"), ("b", "b")]
+
+
 def test_a_volcano_job_survives_eviction_unless_a_policy_acts_on_it():
     made = workload("VolcanoJob", runningEstimate="1h30m0s", policies=[{"event": "TaskCompleted"}])
     assert (made.survives_eviction, made.can_suspend) == (True, False)
