@@ -8,6 +8,7 @@ undone or has no effect, the pods are evicted after all.
 from collections.abc import Iterable
 
 from gangsched.engine.gangs import owners
+from gangsched.engine.state.causes import Wait
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Suspension
 from gangsched.engine.state.state import State
@@ -15,10 +16,13 @@ from gangsched.engine.state.workloads import Ordered, Suspended
 from gangsched.model.commands import EvictionReason, EvictPods, ResumeWorkload, SuspendWorkload
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
+from gangsched.model.reasons import Reason
 from gangsched.model.workloads import Workload, WorkloadKey
 
 _TIME_TO_ACT = 30
 """For a controller to begin removing the pods of a suspended workload."""
+_ENDED_BY_RESUMING = (Reason.WAITING_FOR_MEMBERS, Reason.POD_GROUP_NOT_FOUND)
+"""Waits for what the workload's operator creates only while it is not suspended."""
 
 
 def order(state: State, gang: Gang, top: Workload, pods: list[Pod], cause: str, reason: EvictionReason) -> None:
@@ -69,6 +73,8 @@ def advance(state: State) -> None:
                 _mark_gangs_dirty(state, key)
             else:
                 _resume(state, key)
+        elif ours.marked[key] is Suspended.PARKED and not _can_wait_by_templates(state, key):
+            _resume(state, key)
 
 
 def resume_parked(state: State, gang: Gang) -> None:
@@ -94,19 +100,22 @@ def _resume(state: State, key: WorkloadKey) -> None:
 
 
 def _drained_at(state: State, key: WorkloadKey) -> float | None:
-    """At once if its pods are gone. One that is stuck terminating, as on a dead node, delays it only by a timeout."""
+    """At once if its pods are gone. One that is stuck terminating, as on a dead node, delays it only by a timeout.
+
+    Every step asks, so a time in the future is only the first that is found, at which to ask again.
+    """
     top = state.workloads.by_key[key]
     stage = state.suspensions.marked[key]
     if stage is not Suspended.DRAINING and (top.suspended or stage is Suspended.RESUMING):
         return None
-    due = 0.0
     for uid in state.workloads.pods_under(key) if top.suspended else ():
         gang = state.gang_of[uid]
         if not (pod := gang.pods.get(uid)).finished:
             if pod.deleted is None:
                 return None
-            due = max(due, pod.deleted + gang.spec.timeout)
-    return due
+            if (due := pod.deleted + gang.spec.timeout) > state.now:
+                return due
+    return 0.0
 
 
 def _waits_suspended(state: State, key: WorkloadKey) -> bool:
@@ -121,6 +130,15 @@ def _waits_suspended(state: State, key: WorkloadKey) -> bool:
         part.template for gang in gangs if gang.spec.ours for part in owners.parts(state, gang, ()) if part.is_own
     ]
     return bool(templates) and all(each.pod for each in templates)
+
+
+def _can_wait_by_templates(state: State, key: WorkloadKey) -> bool:
+    """If no gang of a parked workload asks for room, or will once what blocks it is mended, no start resumes it."""
+    gangs = (state.gangs[each] for each in state.workloads.gangs_of(key))
+    return any(
+        gang.demand.reason not in _ENDED_BY_RESUMING if isinstance(gang.demand, Wait) else gang.wants_its_minimum
+        for gang in gangs
+    )
 
 
 def _staying(state: State, key: WorkloadKey) -> Iterable[Pod]:
