@@ -34,7 +34,7 @@ def evict(state: State, victims: Sequence[Victim]) -> list[str]:
     for uid, top in tops.items():
         if top:
             by_workload.setdefault(top.key, []).append(going[uid])
-    suspended = {key: pods for key, pods in by_workload.items() if _goes_by_suspension(state, key, whole)}
+    suspended = {key: pods for key, pods in by_workload.items() if _goes_by_suspension(state, key, pods, whole)}
 
     descriptions, unordered = [], dict(suspended)
     for victim in victims:
@@ -82,14 +82,18 @@ def note_start(gang: Gang) -> None:
     gang.history.evicted = Evicted(overran=gang.history.evicted.overran)
 
 
-def _goes_by_suspension(state: State, key: WorkloadKey, whole: set[GangKey]) -> bool:
-    """A suspension takes all the workload's pods, so each must be in a gang that goes whole, or be gone already."""
+def _goes_by_suspension(state: State, key: WorkloadKey, going: list[Pod], whole: set[GangKey]) -> bool:
+    """A suspension takes all the workload's pods, so each must be in a gang that goes whole, or be gone already.
+
+    That does not matter where evicting these pods would fail the workload, since the others would then end too.
+    """
     top = state.workloads.by_key[key]
     if top.marked and top.suspended:
         return True
     gangs = ((uid, state.gang_of[uid]) for uid in state.workloads.pods_under(key))
-    return harm.suspends(state, top) and all(
-        gang.key in whole or gang.pods.standing[uid] >= Standing.LEAVING for uid, gang in gangs
+    is_fatal = not top.survives_eviction and any(state.gang_of[pod.uid].is_essential(pod) for pod in going)
+    return harm.suspends(state, top) and (
+        is_fatal or all(gang.key in whole or gang.pods.standing[uid] >= Standing.LEAVING for uid, gang in gangs)
     )
 
 
