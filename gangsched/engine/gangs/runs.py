@@ -1,6 +1,6 @@
 """Tracks a gang's run: when it began, and the largest minimum that it has met."""
 
-from gangsched.engine.gangs import age, succeeded_members
+from gangsched.engine.gangs import age, owners, succeeded_members
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Run
 from gangsched.engine.state.state import State
@@ -21,6 +21,10 @@ def adopt(state: State, gang: Gang, peak: int = 0, backfills_for: float | None =
 
 def reconcile(state: State, gang: Gang) -> None:
     """End the run if no member is placed, and record an event when the gang first meets its minimum."""
+    if gang.successes and gang.spec.suspension:
+        # A resumed workload runs all its pods again, unless it keeps a count of its own, which then stands for these.
+        suspended = {top.uid for top in owners.tops(state, gang) if top.suspended}
+        succeeded_members.keep(gang, lambda each: each.controller not in suspended)
     if not gang.placed:
         end(state, gang)
     elif gang.attempt:
