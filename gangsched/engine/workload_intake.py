@@ -4,6 +4,7 @@ from gangsched.engine.eviction import suspension
 from gangsched.engine.gangs import owners
 from gangsched.engine.gangs.membership import regroup
 from gangsched.engine.state.state import State
+from gangsched.model.groups import GangKey
 from gangsched.model.workloads import Workload
 
 
@@ -16,13 +17,20 @@ def take_workload(state: State, workload: Workload, exists: bool) -> None:
     workloads.put(key, new)
     suspension.note_workload(state, old, new, key)
     for gang in (gang for each in chain for gang in workloads.gangs_of(each.key)):
-        state.mark_dirty(state.gangs[gang])
+        if not _is_a_siblings(gang, workload):
+            state.mark_dirty(state.gangs[gang])
     # A workload that runs pod by pod may have thousands of gangs, and its counts change with each pod's end.
     if new and (old is None or _bears_on_each_pod(old) != _bears_on_each_pod(new)):
         for uid in list(dict.fromkeys(workloads.pods_under(key))):
             regroup(state, uid)
     if new and chain[-1].suspended:
         owners.attach_suspended(state, chain[-1])
+
+
+def _is_a_siblings(gang: GangKey, workload: Workload) -> bool:
+    """Each of a thousand controllers below one top may have a gang of its own, which the others do not concern."""
+    kind, _, name = gang.name.partition("/")
+    return workload.owner is not None and kind == workload.kind and name not in ("", workload.name)
 
 
 def _bears_on_each_pod(workload: Workload) -> object:
