@@ -176,10 +176,27 @@ def _templates(state: State, owner: Owner, told: Membership | None) -> tuple[Tem
 def _are_own(gang: Gang, owner: Owner, templates: list[Template], traits: list[Traits]) -> Iterator[bool]:
     is_named = "/" not in gang.key.name
     if traits and not is_named and not gang.key.name.startswith(f"{owner.top.kind}/"):
-        # The gang is one controller's below the top.
+        # The gang is one controller's below the top, which has templates of its own or shares those of its role.
+        if any(_controller_of(each) == gang.key.name for each in templates):
+            return (_controller_of(each) == gang.key.name for each in templates)
         names = set(map(template_of, traits))
         roles = {each.role for each in templates if each.name in names}
         return (each.role in roles for each in templates)
     groups = [each.pod.traits.group if each.pod else None for each in templates]
     # An operator may add the group to its pods by itself, and then no template names it.
-    return (not any(groups) or group == (gang.key.name if is_named else None) for group in groups)
+    joins = (not any(groups) or group == (gang.key.name if is_named else None) for group in groups)
+    if is_named or not traits or any(each.settings.min_member for each in traits):
+        return joins
+    return (is_own and not _has_gangs_below(owner, each) for is_own, each in zip(joins, templates, strict=True))
+
+
+def _controller_of(template: Template) -> str:
+    controller = template.pod.traits.controller if template.pod else None
+    return f"{controller.kind}/{controller.name}" if controller else ""
+
+
+def _has_gangs_below(owner: Owner, template: Template) -> bool:
+    """Whether its pods state a minimum, which makes a gang of each of their controllers below the top."""
+    if owner.replica is not None or template.pod is None or not template.pod.traits.settings.min_member:
+        return False
+    return not _controller_of(template).startswith(f"{owner.source.kind}/")

@@ -63,7 +63,7 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
     parts = owners.parts(state, gang, members) if gang.owners else []
     settings = _settings(state, gang, members, parts)
     stated = settings.min_member or (1 if group else None)
-    roles = group.roles if group else workload_spec.roles(parts) if stated is None and _is_by_spec(members) else ()
+    roles = group.roles if group else workload_spec.roles(state, gang, stated, members, parts)
     minimum = max(workload_spec.minimum(state, gang, stated, members, parts), sum(count for _, count in roles))
     is_staged = bool(parts) and workload_spec.is_staged(stated, members, parts)
     pinned_to = next((each.membership.topology for each in members if each.membership), None) if is_staged else None
@@ -126,10 +126,6 @@ def _is_ours(state: State, gang: Gang, members: Iterable[Traits]) -> bool:
     if gang.pods.standing or members:
         return any(state.is_ours(each.scheduler) for each in (*members, *(pod.traits for pod in gang.pods.all())))
     return gang.spec.ours or (group is not None and state.is_ours(_SCHEDULERS[group.dialect]))
-
-
-def _is_by_spec(members: Iterable[Traits]) -> bool:
-    return any(each.membership and each.membership.is_gang and not each.group for each in members)
 
 
 def _settings(state: State, gang: Gang, members: Mapping[Traits, int], parts: list[Part]) -> Settings:

@@ -38,7 +38,7 @@ def for_start(state: State, gang: Gang, missing: int, roles: dict[str, int]) -> 
         return StandIns([], missing, roles)
     parts = owners.parts(state, gang, gang.pods.traits)
     placed, existing = _count(state, gang, lambda each: each.placed.values()), _count(state, gang, _members)
-    wanted = {(each.owner, each.template.name): _minimum(state, gang, each) for each in parts}
+    wanted = _wanted(state, gang, parts)
 
     def cannot_exist(part: Part) -> bool:
         before = ((part.owner, name) for name in part.template.after)
@@ -47,7 +47,7 @@ def for_start(state: State, gang: Gang, missing: int, roles: dict[str, int]) -> 
     def lack(part: Part, have: _Counts) -> int:
         return max(0, wanted[part.owner, part.template.name] - have[part.owner, part.template.name])
 
-    later = [(each, lack(each, existing)) for each in parts if cannot_exist(each)]
+    later = [(each, lack(each, existing)) for each in _own_and_following(parts) if cannot_exist(each)]
     first = sum(lack(each, placed) for each in parts if each.is_own and not cannot_exist(each))
     real = max(missing - sum(count for each, count in later if each.is_own), min(missing, first))
     if not real and not parked:
@@ -55,19 +55,34 @@ def for_start(state: State, gang: Gang, missing: int, roles: dict[str, int]) -> 
     later = _cut_to(later, missing - real)
     real_roles = Counter(roles)
     for part, count in later:
-        real_roles[part.template.role] -= count * part.is_own
+        # A PodGroup's roles are those that the pods are labelled with, whatever their template is called.
+        real_roles[part.template.pod.traits.role if part.template.pod else part.template.role] -= count * part.is_own
     return StandIns(_pods(gang, later), real, dict(+real_roles))
 
 
 def still_to_place(state: State, gang: Gang) -> list[Pod]:
     """Stand-ins for the later stages of a gang whose first members are placed, whether their pods exist yet or not."""
     placed = _count(state, gang, lambda each: each.placed.values())
+    parts = owners.parts(state, gang, gang.pods.traits)
+    lacking = _wanted(state, gang, parts) - placed
     later = [
-        (each, max(0, _minimum(state, gang, each) - placed[each.owner, each.template.name]))
-        for each in owners.parts(state, gang, gang.pods.traits)
-        if each.template.after
+        (each, lacking[each.owner, each.template.name]) for each in _own_and_following(parts) if each.template.after
     ]
     return _pods(gang, _cut_to(later, gang.missing()[0]))
+
+
+def _own_and_following(parts: list[Part]) -> list[Part]:
+    """Without the stages that follow only other gangs of the workload, which find the room for them."""
+    following: dict[tuple[Owner, str], list[Part]] = {}
+    for part in parts:
+        for name in part.template.after:
+            following.setdefault((part.owner, name), []).append(part)
+    reached, todo = set(), [each for each in parts if each.is_own]
+    while todo:
+        part = todo.pop()
+        reached.add(key := (part.owner, part.template.name))
+        todo += following.pop(key, ())
+    return [each for each in parts if (each.owner, each.template.name) in reached]
 
 
 def _members(gang: Gang) -> list[Pod]:
@@ -81,6 +96,17 @@ def _count(state: State, gang: Gang, pods_of: Callable[[Gang], Iterable[Pod]]) -
         for each in (gang, *(owners.siblings(state, gang, owner) if owner.replica is None else ())):
             counts.update((owner, template_of(pod.traits)) for pod in pods_of(each))
     return counts
+
+
+def _wanted(state: State, gang: Gang, parts: list[Part]) -> _Counts:
+    """Where the gang's minimum is more than its templates' together, their other pods make it up, in order."""
+    wanted: _Counts = Counter()
+    short = gang.spec.minimum - sum(each.template.minimum for each in parts if each.is_own)
+    for part in parts:
+        more = max(0, min(short, part.template.count - part.template.minimum)) * part.is_own
+        wanted[part.owner, part.template.name] = _minimum(state, gang, part) + more
+        short -= more
+    return wanted
 
 
 def _minimum(state: State, gang: Gang, part: Part) -> int:

@@ -13,6 +13,7 @@ from gangsched.engine.state.workloads import named_by
 from gangsched.model.groups import ALL_MEMBERS, Settings
 from gangsched.model.pods import Traits
 from gangsched.model.reasons import Reason
+from gangsched.model.workloads import Workload
 
 _PATIENCE, _PATIENCE_FOR_A_GANG = 2, 30
 """For how many seconds after its creation a pod waits for its workload to be seen. That may make it part of a gang."""
@@ -24,26 +25,37 @@ def minimum(state: State, gang: Gang, stated: int | None, members: Collection[Tr
     whole = sum(each.minimum for each in own)
     memberships = [each.membership for each in members if each.membership]
     if stated == ALL_MEMBERS:
-        # The gang may be one controller's below the top, as one of a JobSet's Jobs is.
-        found = (state.workloads.find(gang.key.namespace, each.controller) for each in members)
-        below = next((each for each in found if each and each.owner and each.uid == gang.key.part), None)
+        below = _below_the_top(state, gang, members)
         return max(1, sum(each.count for each in (below.templates if below else own)))
     if stated is None:
         return max(1, whole) if any(each.is_gang for each in memberships) else 1
     # Operators write a minimum of 1 for a head that must start before the others exist.
     if stated == 1 and any(each.is_gang for each in memberships):
-        is_staged = any(each.after for each in own) or any(each.size for each in memberships)
+        names = {each.name for each in own}
+        is_staged = any(not names.isdisjoint(each.after) for each in own) or any(each.size for each in memberships)
         return max(1, whole) if is_staged else 1
     # A minimum may count stages that run one after the other, of which only the present one can be met.
     has_later_stages = any(t.is_later for owner in gang.owners for t in owners.all_templates(state, owner))
     return min(stated, max(1, sum(each.count for each in own))) if has_later_stages else stated
 
 
-def roles(parts: list[Part]) -> tuple[tuple[str, int], ...]:
+def roles(
+    state: State, gang: Gang, stated: int | None, members: Collection[Traits], parts: list[Part]
+) -> tuple[tuple[str, int], ...]:
+    """Where the minimum comes from the spec, no member or success of one role stands in for another's."""
+    is_by_spec = any(each.membership and each.membership.is_gang and not each.group for each in members)
+    if not is_by_spec or stated not in (None, ALL_MEMBERS) or (stated and _below_the_top(state, gang, members)):
+        return ()
     counts: Counter[str] = Counter()
     for template in (each.template for each in parts if each.is_own and each.template.role):
-        counts[template.role] += template.minimum
+        counts[template.role] += template.count if stated else template.minimum
     return tuple((+counts).items())
+
+
+def _below_the_top(state: State, gang: Gang, members: Collection[Traits]) -> Workload | None:
+    """The gang may be one controller's below the top, as one of a JobSet's Jobs is."""
+    found = (state.workloads.find(gang.key.namespace, each.controller) for each in members)
+    return next((each for each in found if each and each.owner and each.uid == gang.key.part), None)
 
 
 def is_staged(stated: int | None, members: Collection[Traits], parts: list[Part]) -> bool:
