@@ -46,8 +46,10 @@ def note_workload(state: State, old: Workload | None, new: Workload | None, key:
             _evict_instead(state, key, "is gone")
     if new is None:
         return
-    was_suspended = old is not None and old.marked and old.suspended and ours.marked.get(key) is Suspended.DRAINING
-    if not new.suspended and (new.marked or was_suspended) and ours.marked.get(key) is not Suspended.RESUMING:
+    was_suspended = old is not None and old.marked and old.suspended
+    # Once its pods are gone the suspension has done its work, whoever ends it.
+    is_draining = ours.marked.get(key, Suspended.DRAINING) is Suspended.DRAINING
+    if not new.suspended and (new.marked or was_suspended) and is_draining:
         ours.failed.add(key)
         if key in ours.ordered:
             _evict_instead(state, key, "was resumed by somebody else")
