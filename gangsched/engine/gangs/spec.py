@@ -132,6 +132,8 @@ def _settings(state: State, gang: Gang, members: Mapping[Traits, int], parts: li
     of_members = {traits.settings for traits in members}
     if len(of_members) > 1 and gang.pods.traits and (newest := workload_spec.newest_settings(gang, parts)):
         of_members = {newest}
+    if len(of_members) > 1 and workload_spec.is_by_spec(members):
+        of_members = workload_spec.with_longest_times(of_members)
     settings = _merge(gang.group.settings if gang.group else _UNSET, of_members)
     for each in workload_spec.settings(state, gang, members):
         settings = _merge(settings, {each})

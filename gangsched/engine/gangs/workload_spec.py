@@ -1,7 +1,9 @@
 """What a gang's workloads add to its settings: the minimum, roles and stages of their spec, and their own counts."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import replace
 
 from gangsched.engine.gangs import owners
 from gangsched.engine.gangs.owners import Part
@@ -39,12 +41,26 @@ def minimum(state: State, gang: Gang, stated: int | None, members: Collection[Tr
     return min(stated, max(1, sum(each.count for each in own))) if has_later_stages else stated
 
 
+def is_by_spec(members: Iterable[Traits]) -> bool:
+    return any(each.membership and each.membership.is_gang and not each.group for each in members)
+
+
+def with_longest_times(stated: set[Settings]) -> set[Settings]:
+    """The roles of one workload may each state their own times. The gang needs the longest."""
+    runtime = max((each.runtime for each in stated if each.runtime), default=None)
+    timeout = max((each.timeout for each in stated if each.timeout), default=None)
+    return {replace(each, runtime=runtime, timeout=timeout) for each in stated}
+
+
 def roles(
     state: State, gang: Gang, stated: int | None, members: Collection[Traits], parts: list[Part]
 ) -> tuple[tuple[str, int], ...]:
     """Where the minimum comes from the spec, no member or success of one role stands in for another's."""
-    is_by_spec = any(each.membership and each.membership.is_gang and not each.group for each in members)
-    if not is_by_spec or stated not in (None, ALL_MEMBERS) or (stated and _below_the_top(state, gang, members)):
+    if (
+        not is_by_spec(members)
+        or stated not in (None, ALL_MEMBERS)
+        or (stated and _below_the_top(state, gang, members))
+    ):
         return ()
     counts: Counter[str] = Counter()
     for template in (each.template for each in parts if each.is_own and each.template.role):
