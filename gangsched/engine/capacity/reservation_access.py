@@ -107,6 +107,8 @@ def _is_for_its_stage(state: State, gang: Gang, reservation: Reservation) -> boo
     """Whether another gang of the same workload has reserved this room for members to come, such as these."""
     if reservation.purpose is not Purpose.MEMBERS_TO_COME or not (owners := state.gangs[reservation.owner].owners):
         return False
+    if all(each.replica is not None for each in owners):
+        return False
     tops = (state.workloads.top(gang.key.namespace, traits) for traits in gang.pods.traits)
     return any(top and top.uid == each.uid and each.replica is None for top in tops for each in owners)
 

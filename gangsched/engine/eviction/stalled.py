@@ -27,7 +27,8 @@ def reconcile(state: State, gang: Gang) -> None:
 
 
 def _is_short(state: State, gang: Gang) -> bool:
-    if not (gang.degraded or (gang.placed and gang.spec.is_staged and gang.run.is_staged and gang.missing()[0])):
+    awaits_a_stage = gang.spec.is_staged and not gang.run.is_staged and not gang.degraded
+    if not gang.placed or not gang.missing()[0] or awaits_a_stage:
         return False
     will_be_whole = (owners.members_wanted(state, gang) or 0) >= len(gang.placed) + gang.missing()[0]
     return will_be_whole and not any(harm.harms(state, pod, is_surplus=False) for pod in gang.placed.values())

@@ -33,7 +33,6 @@ def order(state: State, gang: Gang, top: Workload, pods: list[Pod], cause: str, 
 
 def note_refusal(state: State, command: int, why: str) -> None:
     for key in [key for key, each in state.suspensions.ordered.items() if each.command == command]:
-        state.suspensions.failed.add(key)
         _evict_instead(state, key, f"could not be suspended ({why})")
 
 

@@ -121,4 +121,4 @@ class Suspensions:
     ordered: dict[WorkloadKey, Ordered] = field(default_factory=dict)
     marked: dict[WorkloadKey, Suspended] = field(default_factory=dict)
     failed: set[WorkloadKey] = field(default_factory=set)
-    """The workloads whose suspension was refused or undone, so that it is not tried again."""
+    """The workloads whose suspension was undone, so that it is not tried again."""

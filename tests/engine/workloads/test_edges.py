@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from gangsched.engine import reconcile
 from gangsched.engine.state.gang_pods import GangPods
 from gangsched.model.pods import Pod
-from tests.engine.builders import HOST, controller, group, job, on_nodes, pod
+from tests.engine.builders import HOST, controller, group, job, node, on_nodes, pod
 from tests.engine.workloads.operators import RACK, Operated, jobs, template
 from tests.engine.workloads.test_gangs_by_spec import FIVE_PODS, replicas
 from tests.manifests.workloads import samples
@@ -193,3 +193,12 @@ def test_a_suspended_jobs_pods_are_not_all_looked_at_whenever_one_leaves(monkeyp
         world.remove(each).settle()
     assert len(looked_at) < 2000
     assert (world.workload("a").suspended, world.run(30).bound("a")) == (True, 100)
+
+
+def test_of_two_job_sets_that_were_bound_in_part_pod_by_pod_one_comes_to_run():
+    world = Operated(0).job_set("a", jobs("w", 3)).job_set("b", jobs("w", 3)).run()
+    world.put(*(node(f"n{n}", gpu=8) for n in range(4)))
+    for number, each in enumerate([*world.pods("a")[:2], *world.pods("b")[:2]]):
+        world.change(each, node=f"n{number}", phase="Running")
+    world.restart()
+    assert sorted([world.run(400).bound("a"), world.bound("b")]) == [0, 3]
