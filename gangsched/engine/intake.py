@@ -104,8 +104,7 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
         case Namespace():
             if _store(state.pod_index.namespaces, fact.name, fact.labels if exists else None):
                 state.changes.add(Change.PEERS)
-                if any(queue.namespace_selector for queue in state.queues.specs.values()):
-                    state.dirty.update((key, gang) for key, gang in state.gangs.items() if key.namespace == fact.name)
+                state.dirty.update((key, gang) for key, gang in state.gangs.items() if key.namespace == fact.name)
         case _:
             take_storage(state, fact, exists)
 
@@ -134,7 +133,10 @@ def _rebuild_queues(state: State) -> None:
     """
 
     def admissions() -> set[tuple[str, object, object]]:
-        return {(name, queue.error, queue.spec.namespace_selector) for name, queue in state.queues.by_name.items()}
+        return {
+            (name, queue.error, (queue.spec.namespace_selector, queue.times))
+            for name, queue in state.queues.by_name.items()
+        }
 
     before = admissions()
     state.queues.rebuild()

@@ -80,6 +80,10 @@ def _detail(cause: Cause) -> str | None:
             return f"the reclaimAfterSeconds of queue {queue} let it reclaim nothing before {format_time(until)}"
         case causes.EvictsLater():
             return f"will preempt {cause.owners} {when_it_evicts(cause)}"
+        case causes.VictimsProtected():
+            return "a guarantee or a system priority class protects some gangs that are in its way"
+        case causes.PodsLeaveLate():
+            return "pods of another scheduler have a long grace period left"
         case causes.VictimsOutrank():
             return "it may not displace a gang that a guarantee covers while another gang is owed its guarantee"
     return None

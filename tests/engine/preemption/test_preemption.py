@@ -59,7 +59,7 @@ def test_case_16_only_the_lowest_goes(on):
     assert is_at_rest(world)
 
 
-@pytest.mark.parametrize("traits", [{"scheduler": "default-scheduler"}, {"system": True}])
+@pytest.mark.parametrize("traits", [{"scheduler": "default-scheduler"}, {"system": True, "namespace": "kube-system"}])
 def test_case_22_other_schedulers_pods_and_system_pods_are_never_victims(traits):
     world = World(node("n", 1), pod("theirs", node="n", phase="Running", finite=False, **traits))
     world.run().submit("high", 1, priority=100).run()
@@ -67,10 +67,10 @@ def test_case_22_other_schedulers_pods_and_system_pods_are_never_victims(traits)
     assert is_at_rest(world)
 
 
-def test_a_gang_with_a_member_of_another_scheduler_cannot_go_whole_and_so_stays():
+def test_a_gang_with_a_member_of_another_scheduler_loses_only_the_others():
     world = World(node("n", 2), group("low", 2), pod("low-0", "low", node="n", scheduler="other"), pod("low-1", "low"))
     world.run().submit("high", 1, priority=100).run()
-    assert (world.bound("low"), world.evicted) == (2, [])
+    assert (world.bound("low"), world.evicted) == (1, ["low-1"])
 
 
 def test_a_group_may_not_name_a_system_priority_class():
