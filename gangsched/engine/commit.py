@@ -68,7 +68,8 @@ def set_wait(state: State, gang: Gang, wait: Wait | None) -> None:
 
 def _preempt(state: State, gang: Gang, decision: Evict) -> None:
     reservation, wait, before = decision.reservation, decision.wait, state.reservations.get(gang.key, Purpose.VICTIMS)
-    _displace(state, decision.displaces)
+    if before is None or before.amounts != reservation.amounts:
+        _displace(state, decision.displaces)
     if (decision.victims or decision.takes) and not rehearsal.has_passed(state, gang, reservation):
         # The answer brings a new decision. A starving gang keeps its reservation, which is its right to evict overruns.
         since = before.since if before and before.evicts_at else state.now

@@ -15,8 +15,10 @@ from gangsched.engine.preemption.units import Units, running_units
 from gangsched.engine.state.arrays import LARGEST, Ints, Mask, summable
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
+from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
-from gangsched.model.quantities import Amounts, freeze
+from gangsched.model.quantities import Amounts, freeze, total
+from gangsched.model.reasons import Purpose
 
 _NONE: Ints = np.zeros(0, np.int64)
 
@@ -31,7 +33,13 @@ class Preemptor(NamedTuple):
 def preemptors(state: State) -> list[Preemptor]:
     """The gangs whose reserved room is theirs already, as when they wait for victims. It counts as running."""
     reservations = (each for each in state.reservations if each.is_firm)
-    return [Preemptor(state.gangs[each.owner], freeze(each.total)) for each in reservations]
+    return [Preemptor(state.gangs[each.owner], _amounts(state, each)) for each in reservations]
+
+
+def _amounts(state: State, reservation: Reservation) -> Amounts:
+    lost = reservation.blockers if reservation.purpose is Purpose.LOST_MEMBER else ()
+    leaving = (state.assigned[uid].pod.shape.requests for uid in lost if uid in state.assigned)
+    return freeze(total([reservation.total.items(), *leaving]))
 
 
 def present_cover(state: State, waiting: Gang) -> "Cover":

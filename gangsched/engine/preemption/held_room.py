@@ -13,6 +13,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.reservations import Footprint, Reservation
 from gangsched.engine.state.state import State
+from gangsched.model.reasons import Purpose
 
 
 def exposed(state: State, gang: Gang, reserved: list[Reservation], sides: list[Queue]) -> list[Reservation]:
@@ -50,6 +51,8 @@ def needed(
         for name, array in room.items():
             array[theirs.rows] -= theirs[name]
         is_short = any(((room[name][footprint.rows] < footprint[name]) & (footprint[name] > 0)).any() for name in room)
+        leavers = (state.assigned[uid].node for uid in each.blockers if uid in state.assigned)
+        is_short = is_short or (each.purpose is Purpose.LOST_MEMBER and any(caps or node in wanted for node in leavers))
         if is_short or limits.exceeded(left, forecast.placer.demand) or _repels(forecast.placer, each, placement):
             found.append(each)
             for name, array in room.items():

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import held_room
+from gangsched.engine.preemption.leaving import counted_on
 from gangsched.engine.preemption.reprieve import Plan
 from gangsched.engine.preemption.victim_search import VictimSearch
 from gangsched.engine.quota import guarantees
@@ -28,22 +29,15 @@ class TimedPlan(NamedTuple):
     at: float
     plan: Plan
     forecast: Forecast
+    leaving: Mask
     takes: list[Reservation]
     search: VictimSearch
 
 
 class Planner:
-    def __init__(
-        self, state: State, gang: Gang, forecast: Forecast, reserved: list[Reservation], leaving: Mask
-    ) -> None:
+    def __init__(self, state: State, gang: Gang, forecast: Forecast, reserved: list[Reservation]) -> None:
         """The forecast counts all of `reserved` as taken."""
-        self._state, self._gang, self._forecast, self._reserved, self._leaving = (
-            state,
-            gang,
-            forecast,
-            reserved,
-            leaving,
-        )
+        self._state, self._gang, self._forecast, self._reserved = state, gang, forecast, reserved
         current = state.reservations.get(gang.key, Purpose.VICTIMS)
         self._promised = current.evicts_at if current else None
         self.since = current.since if current and current.evicts_at else state.now
@@ -57,31 +51,33 @@ class Planner:
 
     def earliest(self) -> TimedPlan | None:
         plan_at, now = cache(self._plan_at), self._state.now
-        if found := plan_at(now):
-            return found
-        times = sorted(each for each in self._later if each > now)
-        times = times[:: -(len(times) // _MOST_TIMES + 1)]
-        if not times or not plan_at(times[0]):
-            return None
-        times = sorted({*times, *([self._promised] if self._promised and self._promised > now else [])})
-        at = bisect_left(times, True, key=lambda each: plan_at(each) is not None)
-        return plan_at(times[min(at, len(times) - 1)])
+        last = now
+        while not plan_at(last):
+            # What is in the way at one time may hide what is in the way after that.
+            if max(self._later, default=now) <= last:
+                return None
+            last = max(self._later)
+        times = sorted((each for each in self._later if now < each < last), reverse=True)
+        promised = [self._promised] if self._promised and now < self._promised < last else []
+        times = sorted({*times[:: len(times) // _MOST_TIMES + 1], *promised})
+        return plan_at([*times, last][bisect_left(times, True, key=lambda each: plan_at(each) is not None)])
 
     def _plan_at(self, at: float) -> TimedPlan | None:
-        state, gang, forecast, leaving = self._state, self._gang, self._forecast, self._leaving
+        state, gang, forecast, kept = self._state, self._gang, self._forecast, self._reserved
         if taken := [each for since, some in self._held.items() if since <= at for each in some]:
             owners = {each.owner for each in taken}
             kept = [each for each in self._reserved if each.owner not in owners]
             forecast = Forecast(state, gang, Placer(state, forecast.placer.demand.with_reserved_members(kept)), kept)
+        leaving = counted_on(state, forecast, kept)
         search = VictimSearch(state, gang, forecast, leaving, self.since, at)
         placement = forecast.solve(leaving) if taken else None
         plan = Plan([], placement) if placement else search.run()
         if at == state.now:
             self.causes += search.causes()
-            self._later |= search.later
+        self._later |= search.later
         if plan is None:
             return None
         if taken:
             gone = leaving | state.assigned.mask_of(pod.uid for pod in plan.pods)
             taken = held_room.needed(state, forecast, gone, plan.placement, taken)
-        return TimedPlan(at, plan, forecast, taken, search)
+        return TimedPlan(at, plan, forecast, leaving, taken, search)

@@ -14,12 +14,14 @@ from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.eviction import grace
 from gangsched.engine.gangs.expected_ends import max_grace
 from gangsched.engine.placement.placer import Placer
-from gangsched.engine.preemption import candidates
+from gangsched.engine.preemption import candidates, held_room
 from gangsched.engine.preemption.candidate_table import Candidate
+from gangsched.engine.preemption.leaving import LONGEST_FOREIGN_GRACE, counted_on, late
 from gangsched.engine.preemption.planner import Planner, TimedPlan
+from gangsched.engine.preemption.reprieve import Plan
 from gangsched.engine.quota import guarantees, limits
 from gangsched.engine.state.arrays import Mask
-from gangsched.engine.state.assigned_pods import SOME_TIME, AssignedPod
+from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.causes import (
     DryRunOnly,
     EvictedInVain,
@@ -31,17 +33,13 @@ from gangsched.engine.state.causes import (
     VictimsLeave,
     Wait,
 )
-from gangsched.engine.state.decisions import Evict, Placement, Reserve, Victim
+from gangsched.engine.state.decisions import Evict, Reserve, Victim
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
 from gangsched.model.commands import EvictionReason
-from gangsched.model.pods import Pod
-from gangsched.model.queues import EvictionTimes
 from gangsched.model.reasons import Purpose
 from gangsched.model.text import listed
-
-_LONGEST_FOREIGN_GRACE = EvictionTimes().max_grace
 
 
 def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict | Wait:
@@ -58,9 +56,9 @@ def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict
 
     obstacles = Obstacles(state, gang)
     forecast = Forecast(state, gang, placer, obstacles.in_the_way)
-    leaving = _leaving(state, forecast)
+    leaving = counted_on(state, forecast, obstacles.in_the_way)
     if leaving.any() and (placement := forecast.solve(leaving)):
-        reservation = _reservation(state, gang, forecast, placement, [], state.now)
+        reservation = _reservation(state, gang, forecast, leaving, Plan([], placement), state.now)
         blockers = [state.assigned[uid] for uid in reservation.blockers]
         if state.policy.preemption == "enabled" and blockers and may_keep_room(state, gang, blockers):
             return Evict((), reservation, _waiting(state, reservation), obstacles.displaced(state))
@@ -69,17 +67,17 @@ def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict
     if not has_victims:
         return wait
 
-    planner = Planner(state, gang, forecast, obstacles.in_the_way, leaving)
+    planner = Planner(state, gang, forecast, obstacles.in_the_way)
     if (found := planner.earliest()) is None:
-        if (late := _leaving_late(state)).any():
-            wait = wait.also(PodsLeaveLate(), retry_at=float(state.assigned.ends[late].min()) - _LONGEST_FOREIGN_GRACE)
+        if (slow := late(state)).any():
+            wait = wait.also(PodsLeaveLate(), retry_at=float(state.assigned.ends[slow].min()) - LONGEST_FOREIGN_GRACE)
         return wait.also(*planner.causes)
     plan, takes = found.plan, tuple(each.owner for each in found.takes)
     owners = state.owners_of(pod.uid for pod in plan.pods) if plan.victims else listed(sorted(map(str, takes)))
     if state.policy.preemption == "dry-run":
         return wait.also(DryRunOnly(len(plan.pods), owners))
     victims = _by_gang(gang, plan.victims, found.search.force_times)
-    reservation = _reservation(state, gang, found.forecast, plan.placement, plan.pods, found.at)
+    reservation = _reservation(state, gang, found.forecast, found.leaving, plan, found.at)
     if found.at > state.now:
         reservation.since, reservation.evicts_at = planner.since, found.at
         later = _evicts_later(state, found, owners)
@@ -106,13 +104,18 @@ def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) ->
         current = replace(current, deadline=last)
     wait = gang.wait if gang.wait and isinstance(gang.wait.main, VictimsLeave) else _waiting(state, current)
     same = current.demand == placer.demand.signature
-    if same and _is_coming(state, Forecast(state, gang, placer, state.reservations.firm(but=gang.key)), current):
+    firm = state.reservations.firm(but=gang.key)
+    if same and _is_coming(state, Forecast(state, gang, placer, firm), firm, current):
         return Reserve(current, wait)
-    forecast = Forecast(state, gang, placer, Obstacles(state, gang).in_the_way)
-    if placement := forecast.solve(_leaving(state, forecast)):
-        moved = _reservation(state, gang, forecast, placement, [], state.now)
+    reserved = Obstacles(state, gang).in_the_way
+    forecast = Forecast(state, gang, placer, reserved)
+    if placement := forecast.solve(leaving := counted_on(state, forecast, reserved)):
+        moved = _reservation(state, gang, forecast, leaving, Plan([], placement), state.now)
         return Reserve(replace(moved, since=current.since, victims=current.victims), wait)
-    return Wait(EvictedInVain(_what_became_of(state, current))) if same else None
+    # Room that has since been reserved for a gang that must yield is no reason to back off.
+    exposed = held_room.exposed(state, gang, firm, guarantees.reclaimable(state, gang, placer.demand.least))
+    is_contested = any(each.blockers or not each.amounts.keys().isdisjoint(current.amounts) for each in exposed)
+    return Wait(EvictedInVain(_what_became_of(state, current))) if same and not is_contested else None
 
 
 def may_keep_room(state: State, gang: Gang, leaving: Iterable[AssignedPod], as_borrower: bool = False) -> bool:
@@ -138,25 +141,13 @@ def _what_became_of(state: State, reservation: Reservation) -> str:
     return "the nodes or the quota that were freed for it have changed"
 
 
-def _is_coming(state: State, forecast: Forecast, current: Reservation) -> bool:
-    placer, leaving = forecast.placer, _leaving(state, forecast)
+def _is_coming(state: State, forecast: Forecast, firm: list[Reservation], current: Reservation) -> bool:
+    placer, leaving = forecast.placer, counted_on(state, forecast, firm)
     footprint = current.on(state.ledger.nodes)
     if len(footprint.rows) < len(current.amounts) or not forecast.covers(footprint, leaving):
         return False
     usable = all(placer.pool[state.ledger.nodes.index[node]] for _, node in current.members)
     return usable and (not placer.constraints or forecast.solve(leaving) is not None)
-
-
-def _leaving(state: State, forecast: Forecast) -> Mask:
-    """The leaving pods that can be counted on, which excludes those that are stuck terminating."""
-    leaving = state.assigned.leaving
-    return leaving & (forecast.ends < SOME_TIME) & ~_leaving_late(state) if leaving.any() else leaving
-
-
-def _leaving_late(state: State) -> Mask:
-    """Other schedulers' pods that have long to go. Their grace period is not ours to cut."""
-    late: Mask = state.assigned.leaving & (state.assigned.ends > state.now + _LONGEST_FOREIGN_GRACE)
-    return late & state.assigned.accounts_where(lambda account: not account[0]) if late.any() else late
 
 
 def _evicts_later(state: State, found: TimedPlan, owners: str) -> EvictsLater:
@@ -167,13 +158,10 @@ def _evicts_later(state: State, found: TimedPlan, owners: str) -> EvictsLater:
     return EvictsLater(owners, found.at, queue if until > state.now else None, budget.name if budget else None)
 
 
-def _reservation(
-    state: State, gang: Gang, forecast: Forecast, placement: Placement, pods: list[Pod], at: float
-) -> Reservation:
-    """The room of a plan that evicts these pods at this time."""
-    placer, amounts = forecast.placer, placement.amounts()
+def _reservation(state: State, gang: Gang, forecast: Forecast, going: Mask, plan: Plan, at: float) -> Reservation:
+    """The room of a plan that is carried out at this time, and that counts on the pods that are `going`."""
+    placer, amounts, pods = forecast.placer, plan.placement.amounts(), plan.pods
     assigned_pods = [each for node in amounts for each in state.assigned.on_node.get(node, {}).values()]
-    going = _leaving(state, forecast)
     if going.any() and (short := [cap.queue for cap in forecast.now.caps if limits.exceeded([cap], placer.demand)]):
         freeing = going & limits.charged_to(state, short)
         assigned_pods += state.assigned.where(freeing)
@@ -188,7 +176,7 @@ def _reservation(
         since=state.now,
         demand=placer.demand.signature,
         blockers=frozenset(pod.uid for pod in (*pods, *(each.pod for each in leaving))),
-        members=placement.members,
+        members=plan.placement.members,
     )
 
 

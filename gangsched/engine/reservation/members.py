@@ -87,8 +87,9 @@ def _for_lost_members(state: State, gang: Gang) -> Reservation | None:
     # A member that is still terminating keeps its room by using it.
     latest = list(gang.lost.values())[-missing:]
     gone = [loss for loss in latest if loss.pod.uid not in state.assigned]
+    leaving = frozenset(loss.pod.uid for loss in latest if loss.pod.uid in state.assigned)
     amounts = sum_by_node((loss.node, loss.pod.shape.requests) for loss in gone)
-    return Reservation(gang.key, Purpose.LOST_MEMBER, amounts, deadline)
+    return Reservation(gang.key, Purpose.LOST_MEMBER, amounts, deadline, blockers=leaving)
 
 
 def _for_members_to_come(state: State, gang: Gang) -> Reservation | None:

@@ -142,6 +142,8 @@ class Reservations:
             self._note_released(before, self._combined.get(owner))
 
     def _note_released(self, before: Reservation, after: Reservation | None) -> None:
+        if before.purpose is Purpose.LOST_MEMBER and before.blockers - (after.blockers if after else frozenset()):
+            self._changes.add(Change.RESERVATIONS)
         if before.members:
             self._changes.add(Change.PEERS)
         for node, amounts in before.amounts.items():

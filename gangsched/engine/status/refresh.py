@@ -10,7 +10,7 @@ from collections.abc import Collection
 from gangsched.engine.decide import decide
 from gangsched.engine.preemption.candidates import prepare_victim_table
 from gangsched.engine.state.causes import EvictedInVain, Wait
-from gangsched.engine.state.decisions import Reserve
+from gangsched.engine.state.decisions import Evict, Reserve
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
@@ -65,9 +65,18 @@ class Refresher:
             self._round.appendleft(gang.key)
             return gang.refreshed_wait
         self._current.add(gang.key)
-        if not isinstance(gang.demand, Demand) or (gang.wait and gang.wait.is_paused(state.now)):
+        if (
+            not isinstance(gang.demand, Demand)
+            or (gang.wait and gang.wait.is_paused(state.now))
+            or _is_rehearsing(gang)
+        ):
             return gang.refreshed_wait
         decision = decide(state, gang, gang.demand)
-        if isinstance(decision, Reserve) and gang.key in state.reservations:
-            return decision.wait
+        match decision:
+            case Reserve() | Evict(is_due=False) if gang.key in state.reservations:
+                return decision.wait
         return decision if isinstance(decision, Wait) and not isinstance(decision.main, EvictedInVain) else None
+
+
+def _is_rehearsing(gang: Gang) -> bool:
+    return gang.rehearsal is not None and not gang.rehearsal.has_passed

@@ -144,3 +144,9 @@ def test_a_young_gang_is_spared_and_newer_ones_do_not_put_the_plan_off(preemptor
     assert "minRuntimeSeconds of queue b" in world.report("a").message
     assert (world.put(pod("newer", queue="b")).run(58).evicted, world.bound("newer")) == ([], 0)
     assert world.run(2).bound("a") == 2
+
+
+def test_no_plan_counts_on_the_room_of_a_lost_member_that_it_could_not_take():
+    world = World(node("n", 3), pod("low")).submit("restarting", 2, priority=9).run()
+    world.change("restarting-0", deleted=world.now + 30).submit("wide", 2, priority=5).run(89)
+    assert world.evicted == []
