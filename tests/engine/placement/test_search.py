@@ -116,3 +116,14 @@ def test_a_gang_beyond_the_budget_is_not_searched_for_again_while_nothing_change
     assert world.is_quiet(60)
     assert (world.reason("g"), searches) == ("NoPlacementFound", [])
     assert world.put(*(node(f"new-{n}", 10) for n in range(20))).run().bound("g") == 30
+
+
+def test_with_its_budget_spent_a_gang_still_reserves_the_nodes_that_are_free_first(monkeypatch):
+    monkeypatch.setattr("gangsched.engine.placement.placer.BUDGET", 0)
+    world = World(*(node(f"n{n}") for n in range(20)), reserve_after=0)
+    for number in range(20):
+        world.submit(f"running-{number}", 1, cpu=8, node=f"n{number}", group={"runtime": 1000 * (20 - number)})
+    # Counting alone would put two members on each node.
+    world.run().submit("g", 4, cpu=4, labels=APP, anti_affinity=(term(**APP),)).run()
+    assert set(world.reservation("g").amounts) <= {f"n{number}" for number in range(15, 20)}
+    assert world.reservation("g").start < world.now + 5500
