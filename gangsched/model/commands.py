@@ -67,7 +67,7 @@ class EvictPods(Struct, frozen=True):
     force_at: float = inf
     """From then on, a pod whose eviction is refused is deleted."""
     is_fallback: bool = False
-    """Whether these pods were first ordered to go by a suspension, which has failed."""
+    """Whether these pods have been ordered to go before, in a way that has not worked."""
 
 
 class ShortenGrace(Struct, frozen=True):

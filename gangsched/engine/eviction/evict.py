@@ -1,11 +1,12 @@
 """Takes members off their nodes, whatever the cause: preemption, reclaim, an overrun or a rollback."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gangsched.engine.eviction import harm, suspension
 from gangsched.engine.gangs import age
 from gangsched.engine.gangs.expected_ends import max_grace, update_pod_end
 from gangsched.engine.gangs.membership import put_pod, refile
+from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.decisions import Victim
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
@@ -59,6 +60,20 @@ def preempt(state: State, victims: tuple[Victim, ...]) -> None:
         overran = gang.history.evicted.overran or victim.reason is EvictionReason.OVERRUN
         gang.history.evicted = gang.history.evicted._replace(preempted=preempted, overran=overran)
         gang.events.add("Preempted", preempted, warning=True)
+
+
+def insist(state: State, uids: Iterable[str], since: float) -> None:
+    """A reclaim has counted on these evictions from this time on, so no budget may hold them up for good."""
+    by_gang: dict[Gang, list[AssignedPod]] = {}
+    for uid in uids:
+        by_gang.setdefault(state.gang_of[uid], []).append(state.assigned[uid])
+    for gang, some in by_gang.items():
+        most, cause = max_grace(state, some[0]), gang.history.evicted.preempted or "its room is being reclaimed"
+        for assigned in some:
+            state.assigned.set_departure(assigned, since + most)
+            update_pod_end(state, assigned, evicting=True)
+        pods, reason = tuple(each.pod for each in some), EvictionReason.RECLAIM
+        state.commands.append(EvictPods(gang.key, pods, cause, reason, most, since + most, is_fallback=True))
 
 
 def announce(state: State, victims: tuple[Victim, ...], when: str) -> None:

@@ -33,9 +33,13 @@ def takeable(state: State, gang: Gang, found: list[Reservation]) -> dict[float, 
     for reservation in found:
         holder = state.gangs[reservation.owner]
         if _yields(state, gang, holder):
-            spared_until = holder.run.started + state.queues.times(holder.queue).min_runtime if holder.placed else 0
-            by_time.setdefault(max(state.now, spared_until), []).append(reservation)
+            by_time.setdefault(max(state.now, spared_until(state, holder)), []).append(reservation)
     return by_time
+
+
+def spared_until(state: State, gang: Gang) -> float:
+    """When the gang will have had its queue's least run time."""
+    return gang.run.started + state.queues.times(gang.queue).min_runtime if gang.placed else 0
 
 
 def needed(

@@ -1,8 +1,13 @@
 """The pods that are leaving anyway, and whose room a plan can count on."""
 
+from math import inf
+
 from gangsched.engine.capacity.forecast import Forecast
+from gangsched.engine.quota import guarantees
 from gangsched.engine.state.arrays import Mask
 from gangsched.engine.state.assigned_pods import SOME_TIME
+from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
 from gangsched.model.queues import EvictionTimes
@@ -11,14 +16,24 @@ from gangsched.model.reasons import Purpose
 LONGEST_FOREIGN_GRACE = EvictionTimes().max_grace
 
 
-def counted_on(state: State, forecast: Forecast, reserved: list[Reservation]) -> Mask:
+def counted_on(state: State, gang: Gang, forecast: Forecast, reserved: list[Reservation]) -> Mask:
     """Not those that are stuck terminating, nor lost members whose room one of these reservations is about to keep."""
     leaving = state.assigned.leaving
     if not leaving.any():
         return leaving
     kept = (uid for each in reserved if each.purpose is Purpose.LOST_MEMBER for uid in each.blockers)
     kept_room = state.assigned.mask_of(uid for uid in kept if uid in state.assigned)
-    return leaving & (forecast.ends < SOME_TIME) & ~late(state) & ~kept_room
+    forced = state.assigned.mask_of(forcible(state, gang))
+    return (leaving & (forecast.ends < SOME_TIME) & ~late(state) & ~kept_room) | forced
+
+
+def forcible(state: State, gang: Gang) -> list[str]:
+    """The pods whose eviction a budget may be refusing for good, in the queues from which the gang may reclaim."""
+    stuck = [each for each in state.assigned.leavers() if each.queues and not each.pod.deleted and each.force_at == inf]
+    if not stuck or not isinstance(gang.demand, Demand):
+        return []
+    sides = [q for q in guarantees.reclaimable(state, gang, gang.demand.least) if guarantees.is_within(state, gang, q)]
+    return [each.pod.uid for each in stuck if guarantees.sides(state, gang.spec.queue, each.queues[0])[0] in sides]
 
 
 def late(state: State) -> Mask:

@@ -68,7 +68,7 @@ class Planner:
             owners = {each.owner for each in taken}
             kept = [each for each in self._reserved if each.owner not in owners]
             forecast = Forecast(state, gang, Placer(state, forecast.placer.demand.with_reserved_members(kept)), kept)
-        leaving = counted_on(state, forecast, kept)
+        leaving = counted_on(state, gang, forecast, kept)
         search = VictimSearch(state, gang, forecast, leaving, self.since, at)
         placement = forecast.solve(leaving) if taken else None
         plan = Plan([], placement) if placement else search.run()

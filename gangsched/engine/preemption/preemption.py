@@ -56,7 +56,7 @@ def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict
 
     obstacles = Obstacles(state, gang)
     forecast = Forecast(state, gang, placer, obstacles.in_the_way)
-    leaving = counted_on(state, forecast, obstacles.in_the_way)
+    leaving = counted_on(state, gang, forecast, obstacles.in_the_way)
     if leaving.any() and (placement := forecast.solve(leaving)):
         reservation = _reservation(state, gang, forecast, leaving, Plan([], placement), state.now)
         blockers = [state.assigned[uid] for uid in reservation.blockers]
@@ -81,6 +81,7 @@ def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict
     if found.at > state.now:
         reservation.since, reservation.evicts_at = planner.since, found.at
         later = _evicts_later(state, found, owners)
+        takes = tuple(key for key in takes if held_room.spared_until(state, state.gangs[key]) <= state.now)
         return Evict(victims, reservation, wait.also(later, retry_at=found.at), obstacles.displaced(state), takes)
     reservation.victims = {each.gang: [pod.uid for pod in each.pods] for each in victims}
     reasons = frozenset(each.reason for each in plan.victims)
@@ -105,11 +106,11 @@ def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) ->
     wait = gang.wait if gang.wait and isinstance(gang.wait.main, VictimsLeave) else _waiting(state, current)
     same = current.demand == placer.demand.signature
     firm = state.reservations.firm(but=gang.key)
-    if same and _is_coming(state, Forecast(state, gang, placer, firm), firm, current):
+    if same and _is_coming(state, gang, Forecast(state, gang, placer, firm), firm, current):
         return Reserve(current, wait)
     reserved = Obstacles(state, gang).in_the_way
     forecast = Forecast(state, gang, placer, reserved)
-    if placement := forecast.solve(leaving := counted_on(state, forecast, reserved)):
+    if placement := forecast.solve(leaving := counted_on(state, gang, forecast, reserved)):
         moved = _reservation(state, gang, forecast, leaving, Plan([], placement), state.now)
         return Reserve(replace(moved, since=current.since, victims=current.victims), wait)
     # Room that has since been reserved for a gang that must yield is no reason to back off.
@@ -141,8 +142,8 @@ def _what_became_of(state: State, reservation: Reservation) -> str:
     return "the nodes or the quota that were freed for it have changed"
 
 
-def _is_coming(state: State, forecast: Forecast, firm: list[Reservation], current: Reservation) -> bool:
-    placer, leaving = forecast.placer, counted_on(state, forecast, firm)
+def _is_coming(state: State, gang: Gang, forecast: Forecast, firm: list[Reservation], current: Reservation) -> bool:
+    placer, leaving = forecast.placer, counted_on(state, gang, forecast, firm)
     footprint = current.on(state.ledger.nodes)
     if len(footprint.rows) < len(current.amounts) or not forecast.covers(footprint, leaving):
         return False
@@ -152,7 +153,7 @@ def _is_coming(state: State, forecast: Forecast, firm: list[Reservation], curren
 
 def _evicts_later(state: State, found: TimedPlan, owners: str) -> EvictsLater:
     gangs = (*(each.unit.gang for each in found.plan.victims), *(state.gangs[each.owner] for each in found.takes))
-    spared = ((each.run.started + state.queues.times(each.queue).min_runtime, each.queue or "") for each in gangs)
+    spared = ((held_room.spared_until(state, each), each.queue or "") for each in gangs)
     until, queue = max(spared, default=(0, ""))
     budget = found.search.overridden
     return EvictsLater(owners, found.at, queue if until > state.now else None, budget.name if budget else None)
