@@ -66,9 +66,10 @@ class Planner:
         if taken := [each for since, some in self._held.items() if since <= at for each in some]:
             owners = {each.owner for each in taken}
             kept = [each for each in self._reserved if each.owner not in owners]
-            placer = forecast.placer.for_other(forecast.placer.demand.with_reserved_members(kept))
-            forecast = Forecast(state, gang, placer, kept)
-        leaving = counted_on(state, forecast, kept)
+            forecast = Forecast(
+                state, gang, forecast.placer.for_other(forecast.placer.demand.with_reserved_members(kept)), kept
+            )
+        leaving = counted_on(state, gang, forecast, kept)
         search = VictimSearch(state, gang, forecast, leaving, self.since, at)
         placement = forecast.solve(leaving) if taken else None
         plan = Plan([], placement) if placement else search.run()
