@@ -68,6 +68,15 @@ class Contest(World):
     def reservers(self):
         return {key.name.removeprefix("Pod/") for key in (each.owner for each in self.state.reservations)}
 
+    def step(self):
+        """A preemptor whose room is taken by a gang that could have evicted it is as good as evicted."""
+        before = self.reservers()
+        has_worked = super().step()
+        for gang in self.state.gangs.values() if before - self.reservers() else ():
+            if gang.key not in self.state.reservations and "ReservationTaken" in (e.reason for e in gang.events.unsent):
+                self.preemptors.discard(gang.key.name.removeprefix("Pod/"))
+        return has_worked
+
     def on_step(self, commands):
         evictions = [
             each for each in commands if isinstance(each, EvictPods | SuspendWorkload) and "preempted by" in each.cause

@@ -122,7 +122,9 @@ def _is_served_later(state: State, gang: Gang, reservation: Reservation) -> bool
     if reservation.evicts_at and gang.placed:
         return state.reservations.get(gang.key, Purpose.LOST_MEMBER) is not None
     own = state.reservations.get(gang.key, Purpose.VICTIMS) if reservation.purpose is Purpose.VICTIMS else None
-    return own is not None and (own.deadline, own.owner) < (reservation.deadline, reservation.owner)
+    return (
+        own is not None and not own.evicts_at and (own.deadline, own.owner) < (reservation.deadline, reservation.owner)
+    )
 
 
 def _outranks(state: State, gang: Gang, reserver: Gang, as_borrower: bool) -> bool:
