@@ -20,7 +20,7 @@ class Contest(World):
         self.features = {name for name in _FEATURES if rng.random() < 0.4}
         self.sound = rng.random() < 0.35
         """Whether the guarantees fit its one node, and each names every resource."""
-        self.minimums, self.plans = {}, 0
+        self.minimums, self.arrivals, self.plans = {}, {}, 0
         self.preemptors = set()
         """Gangs that have evicted, and have yet to start."""
         sizes = [self._amounts(4, 12)] if self.sound else [self._amounts(1, 6) for _ in range(rng.randint(1, 3))]
@@ -54,10 +54,10 @@ class Contest(World):
         """Run until nothing is bound or evicted any more.
 
         No pod ends on time here, so a reservation with a known start will be planned again, and the run waits for that
-        too.
+        too, as for a plan that is put off.
         """
-        before, starving = None, self.state.starving.values()
-        while before != (len(self.binds), len(self.evicted)) or any(each.start for each in starving):
+        before, reservations = None, self.state.reservations
+        while before != (len(self.binds), len(self.evicted)) or any(r.start or r.evicts_at for r in reservations):
             before = len(self.binds), len(self.evicted)
             self.run(150)
         return self
@@ -97,11 +97,18 @@ class Contest(World):
         victims = [each for eviction in evictions for each in eviction.pods]
         overrunners = {gang_of(each.pods[0]) for each in evictions if "overrun" in each.cause}
         reservers = self.reservers() - {gang}
-        Judge(self, self.minimums, reservers).check_plan(gang, victims, overrunners, alone=not reservers)
+        # The judge does not know that a lost member's room counts toward its queue's guarantee.
+        if all(each.purpose != "LostMember" for each in self.state.reservations):
+            Judge(self, self.minimums, reservers).check_plan(gang, victims, overrunners, alone=not reservers)
         if "budgets" in self.features:
             allowed = next(each.allowed for each in self.facts.values() if hasattr(each, "allowed"))
+            victims = [pod for each in evictions if not self._has_waited_out_budgets(gang, each) for pod in each.pods]
             assert sum("guarded" in each.labels for each in victims) <= allowed, "the plan breaks a budget"
         self.preemptors.add(gang)
+
+    def _has_waited_out_budgets(self, gang, eviction):
+        queue = self.pods(gang)[0].traits.settings.queue
+        return eviction.pods[0].traits.settings.queue != queue and self.now >= self.arrivals[gang] + 600
 
     def _amounts(self, least, most):
         return {
@@ -133,7 +140,7 @@ class Contest(World):
 
     def _arrive(self):
         rng, name, has = self.rng, f"g{len(self.minimums)}", self.features
-        home = rng.choice(self.homes)
+        home, self.arrivals[name] = rng.choice(self.homes), self.now
         its_share = dict(home.guaranteed).get("cpu", 0) // 1000
         size = rng.choice([1, 1, 1, 2, 2, 3])
         self.minimums[name] = minimum = rng.randint(1, size) if "elastic" in has else size

@@ -116,11 +116,12 @@ def _is_for_its_stage(state: State, gang: Gang, reservation: Reservation) -> boo
 def _is_served_later(state: State, gang: Gang, reservation: Reservation) -> bool:
     """Whether both gangs wait for victims, and the reservation's deadline is later than the gang's own.
 
-    The earlier preemptor then does not have to wait for the other's slower victims. Likewise a gang that runs
-    keeps its lost members' room until a plan that is put off falls due.
+    The earlier preemptor then does not have to wait for the other's slower victims. Likewise a plan that is put
+    off comes after all room that is a gang's own already.
     """
-    if reservation.evicts_at and gang.placed:
-        return state.reservations.get(gang.key, Purpose.LOST_MEMBER) is not None
+    if reservation.evicts_at:
+        held = state.reservations.of(gang.key)
+        return held is not None and held.is_firm and not held.evicts_at
     own = state.reservations.get(gang.key, Purpose.VICTIMS) if reservation.purpose is Purpose.VICTIMS else None
     return (
         own is not None and not own.evicts_at and (own.deadline, own.owner) < (reservation.deadline, reservation.owner)

@@ -29,7 +29,7 @@ HINTS: dict[type[Cause], set[Change]] = {
     causes.LargerThanCluster: {Change.NODES},
     causes.SearchGaveUp: _FOR_ROOM | {Change.ROOM, Change.STORAGE, Change.RESERVATIONS},
     causes.RoomReserved: _FOR_ROOM | {Change.RESERVATIONS},
-    causes.VictimsLeave: _FOR_ROOM | {Change.ROOM, Change.ENDS, Change.RESERVATIONS},
+    causes.VictimsLeave: _FOR_ROOM | {Change.COVER, Change.ROOM, Change.ENDS, Change.RESERVATIONS},
     causes.EvictedInVain: set(),
     causes.NeedsRoomAnywhere: {Change.ROOM},
     causes.OtherPodsForbid: {Change.PEERS, Change.STORAGE},

@@ -105,7 +105,7 @@ def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) ->
         current = replace(current, deadline=last)
     wait = gang.wait if gang.wait and isinstance(gang.wait.main, VictimsLeave) else _waiting(state, current)
     same = current.demand == placer.demand.signature
-    firm = state.reservations.firm(but=gang.key)
+    firm = [each for each in state.reservations.firm(but=gang.key) if not each.evicts_at]
     if same and _is_coming(state, gang, Forecast(state, gang, placer, firm), firm, current):
         return Reserve(current, wait)
     reserved = Obstacles(state, gang).in_the_way
@@ -115,7 +115,10 @@ def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) ->
         return Reserve(replace(moved, since=current.since, victims=current.victims), wait)
     # Room that has since been reserved for a gang that must yield is no reason to back off.
     exposed = held_room.exposed(state, gang, firm, guarantees.reclaimable(state, gang, placer.demand.least))
-    is_contested = any(each.blockers or not each.amounts.keys().isdisjoint(current.amounts) for each in exposed)
+    is_contested = any(
+        each.purpose is not Purpose.VICTIMS and (each.blockers or not each.amounts.keys().isdisjoint(current.amounts))
+        for each in exposed
+    )
     return Wait(EvictedInVain(_what_became_of(state, current))) if same and not is_contested else None
 
 

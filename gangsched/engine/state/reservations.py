@@ -134,6 +134,8 @@ class Reservations:
         if kept:
             self._by_owner[owner], self._combined[owner] = kept, _combine(list(kept.values()))
             self._changes.add(Change.TAKEN)
+        if new and new.is_firm and (before is None or before.amounts != new.amounts or not before.is_firm):
+            self._changes.add(Change.COVER)  # Its room counts as running.
         if starving := kept.get(Purpose.STARVING):
             self.starving[owner] = starving
         if (starving and (starving.start,)) != (was_starving and (was_starving.start,)):
