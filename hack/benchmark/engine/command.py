@@ -12,6 +12,7 @@ from hack.benchmark.engine.churn import churn
 from hack.benchmark.engine.evictions import hopeless, victims
 from hack.benchmark.engine.loading import drain, load
 from hack.benchmark.engine.options import Options
+from hack.benchmark.engine.queues import queues_busy, queues_load
 from hack.benchmark.engine.scaling import scaling
 
 _Benchmark = Callable[[Options], bool]
@@ -23,7 +24,7 @@ def _benchmarks() -> dict[str, tuple[_Benchmark, str]]:
     for name, variant in variants.items():
         about = f"5,000 full nodes, 50,000 running pods and 10,000 waiting gangs: {variant.description}."
         found[f"backlog-{name}"] = partial(backlog, variant), about
-    for each in (scaling, churn, load, drain, big_gang, odd_gangs, hopeless):
+    for each in (scaling, churn, load, drain, big_gang, odd_gangs, hopeless, queues_load, queues_busy):
         found[each.__name__.replace("_", "-")] = each, each.__doc__ or ""
     for ground, queue in (("priority", "a"), ("reclaim", "b")):
         for per_node, size in ((1, 1), (1, 16), (8, 1), (8, 16)):
