@@ -22,6 +22,7 @@ from gangsched.engine.queries.filter_counts import filter_counts
 from gangsched.engine.queries.node_options import node_options
 from gangsched.engine.queries.view import LazyView
 from gangsched.engine.queries.what_if import what_if
+from gangsched.engine.queue_intake import apply_queue_edits
 from gangsched.engine.recovery import Recovery
 from gangsched.engine.state.causes import Blocked, Wait
 from gangsched.engine.state.decisions import Evict, Reserve
@@ -62,6 +63,7 @@ class Engine:
     def step(self) -> list[Command] | None:
         """Reconcile some changed gangs or, once none is left, decide the next in line. None if nothing is due."""
         state, gang = self._state, None
+        apply_queue_edits(state)
         for key in self._alarms.take_due(state.now):
             state.mark_dirty(state.gangs[key])
         try:
@@ -124,6 +126,7 @@ class Engine:
 
     def view(self) -> EngineView:
         """A read-only picture of gangs, queues, nodes and reservations. It is valid until the engine next changes."""
+        apply_queue_edits(self._state)
         return LazyView(self._state)
 
     def checkpoint(self) -> Checkpoint["Engine"]:

@@ -9,6 +9,7 @@ from gangsched.engine.claims.storage_intake import take_storage
 from gangsched.engine.eviction import suspension
 from gangsched.engine.gangs import spec
 from gangsched.engine.gangs.membership import put_pod, remove_pod
+from gangsched.engine.queue_intake import take_namespace, take_queue
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.indexes import discard
 from gangsched.engine.state.state import State
@@ -76,11 +77,7 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
         case WatchedKind():
             (state.workloads.watched.add if exists else state.workloads.watched.discard)(fact.name)
         case GangQueue():
-            known = state.queues.specs.get(fact.name)
-            if (exists or (known and known.uid == fact.uid)) and _store(
-                state.queues.specs, fact.name, fact if exists else None
-            ):
-                _rebuild_queues(state)
+            take_queue(state, fact, exists)
         case Budget():
             before = state.budgets.get(fact.namespace, {}).get(fact.name)
             discard(state.budgets, fact.namespace, fact.name)
@@ -94,10 +91,7 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
                     if (gang.group and gang.group.priority_class == fact.name) or gang.spec.suspension:
                         state.mark_dirty(gang)
         case Namespace():
-            if _store(state.pod_index.namespaces, fact.name, fact.labels if exists else None):
-                state.changes.add(Change.PEERS)
-                if any(queue.namespace_selector for queue in state.queues.specs.values()):
-                    state.dirty.update((key, gang) for key, gang in state.gangs.items() if key.namespace == fact.name)
+            take_namespace(state, fact, exists)
         case _:
             take_storage(state, fact, exists)
 
@@ -117,25 +111,6 @@ def _take_node(state: State, node: Node, exists: bool) -> None:
         ledger.put_node(node)
     else:
         ledger.remove_node(node.name)
-
-
-def _rebuild_queues(state: State) -> None:
-    """Rebuild the queue tree, and mark the gangs dirty whose admission to a queue may have changed.
-
-    A change of amounts or weights needs no reconcile, because only decisions read those.
-    """
-
-    def admissions() -> set[tuple[str, object, object]]:
-        return {(name, queue.error, queue.spec.namespace_selector) for name, queue in state.queues.by_name.items()}
-
-    before = admissions()
-    state.queues.rebuild()
-    state.assigned.derived_from_gangs.clear()
-    state.changes.add(Change.QUEUES)
-    if names := {name for name, _, _ in before ^ admissions()}:
-        for gang in state.gangs.values():
-            if gang.spec.queue in names or gang.spec.queue_hint in names:
-                state.mark_dirty(gang)
 
 
 def _take_group(state: State, group: PodGroup, exists: bool) -> None:

@@ -17,7 +17,7 @@ from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import cancel, evict
 from gangsched.engine.gangs import age, lost_members, owners, runs, spec, succeeded_members
 from gangsched.engine.placement.placer import Placer
-from gangsched.engine.quota import accounts
+from gangsched.engine.quota.recorded_queues import RecordedQueues
 from gangsched.engine.reservation import members, reserve
 from gangsched.engine.state.decisions import Placement, Start, Victim
 from gangsched.engine.state.demand import Demand
@@ -28,7 +28,6 @@ from gangsched.engine.state.state import State
 from gangsched.model.commands import EvictionReason, TrackPods
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import BindingRecord, Pod
-from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.reasons import Purpose
 
 
@@ -38,9 +37,10 @@ class Recovery:
     def __init__(self) -> None:
         self.is_finished = False
         self._put_off: set[GangKey] = set()
+        self._queues = RecordedQueues()
 
     def reconcile(self, state: State, gang: Gang) -> None:
-        if not reconcile.read_settings(state, gang, _recorded_queues):
+        if not reconcile.read_settings(state, gang, self._queues.find):
             return
         _restore_run(state, gang)
         _restore_preemption(state, gang)
@@ -58,6 +58,7 @@ class Recovery:
     def finish(self, state: State) -> None:
         """Complete the evictions that the last process began, so that no gang is left running in part."""
         self.is_finished = True
+        self._queues.settle(state)
         orders = {uid: (each.cause, each.reason) for each in state.recovered_evictions for uid in each.pods}
         untouched = (
             each.pods for each in state.recovered_evictions if all(_is_placed(state, uid) for uid in each.pods)
@@ -107,41 +108,6 @@ def was_reserved_for(gang: Gang, purpose: Purpose) -> bool:
 
 def _is_placed(state: State, uid: str) -> bool:
     return uid in state.gang_of and uid in state.gang_of[uid].placed
-
-
-def _recorded_queues(state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:
-    """The queues to charge a pod to that was bound before the restart. The first is the gang's own.
-
-    If the records disagree, the pod is charged to each of them, so that no edit frees quota.
-    """
-    recorded = [pod.binding_record.queue] if pod.binding_record else []
-    saved = gang.group.saved.queue if gang.group else None
-    # Pods that have outlived their PodGroup have lost their queue with it, and only the binding record tells.
-    lost = recorded and gang.spec.orphaned and gang.spec.queue == DEFAULT_QUEUE
-    named = recorded if lost or (saved and recorded) else [*recorded, gang.spec.queue]
-    admitted = [name for name in named if accounts.admits(state, name, pod.namespace)]
-    trusted = [saved] if saved else []  # Only we write the status.
-    names = trusted + admitted or [DEFAULT_QUEUE]
-    # A queue that is gone counts its pods again once it is back.
-    names += [name for name in recorded if name not in state.queues.by_name]
-    if not _could_have_started(state, names[0], pod):
-        selecting = (name for name, each in state.queues.specs.items() if each.namespace_selector)
-        names += [name for name in selecting if accounts.admits(state, name, pod.namespace)]
-    return tuple(dict.fromkeys(names))
-
-
-def _could_have_started(state: State, name: str, pod: Pod) -> bool:
-    """Whether the queue admits the pod and has quota for it.
-
-    If not, every record may have been edited, and the pod may be from any queue that selects its namespace.
-    """
-    asks = dict(pod.shape.requests)
-    return accounts.admits(state, name, pod.namespace) and all(
-        queue.used.get(resource, 0) + asks[resource] <= most
-        for queue in state.queues.path(name)
-        for resource, most in queue.spec.limit
-        if resource in asks
-    )
 
 
 def _restore_run(state: State, gang: Gang) -> None:

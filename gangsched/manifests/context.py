@@ -2,6 +2,8 @@
 
 from msgspec import field
 
+from gangsched.manifests.annotations import PREFIX
+from gangsched.manifests.dialects.words import LONGEST_NAME
 from gangsched.manifests.meta import Meta, Wire
 from gangsched.manifests.selectors import LabelSelector, read_selector
 from gangsched.model.context import Budget, Namespace, PriorityClass
@@ -24,7 +26,8 @@ class NamespaceManifest(Wire):
 
 
 def read_namespace(manifest: NamespaceManifest) -> Namespace:
-    return Namespace(manifest.metadata.name, manifest.metadata.labels)
+    meta = manifest.metadata
+    return Namespace(meta.name, meta.labels, meta.annotations.get(f"{PREFIX}queue", "")[:LONGEST_NAME] or None)
 
 
 class _BudgetSpec(Wire):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec.structs import replace
 
-from gangsched.manifests.meta import Meta, Quantities, Wire
+from gangsched.manifests.meta import Meta, Quantities, Wire, read_amounts
 from gangsched.manifests.selectors import LabelSelector, read_selector
 from gangsched.manifests.status import Json, condition_json
 from gangsched.model.quantities import Amounts, format_quantity, freeze, parse_quantity, to_units
@@ -28,34 +28,43 @@ class _Spec(Wire):
     min_runtime_seconds: _Seconds | None = None
 
 
+class _Status(Wire):
+    used: Quantities = {}
+
+
 def read_queue(body: Mapping[str, Any]) -> GangQueue:
     meta = msgspec.convert(body["metadata"], Meta)
-    queue = GangQueue(meta.name, uid=meta.uid, generation=meta.generation)
+    queue = GangQueue(meta.name, uid=meta.uid, generation=meta.generation, saved_use=_saved_use(body.get("status")))
     try:
         spec = msgspec.convert(body.get("spec") or {}, _Spec)
-        # The parent is read first, so that the limits above still count its pods if the rest is invalid.
-        queue = replace(queue, parent=spec.parent or None)
-        if not 0 < spec.weight <= 1e6:
-            raise ValueError(f"weight is {spec.weight:g}, but must be above 0 and at most 1000000")
-        guaranteed, limit = _amounts("guaranteed", spec.guaranteed), _amounts("limit", spec.limit)
-        for name, amount in guaranteed.items():
-            if amount > limit.get(name, amount):
-                raise ValueError(f"guaranteed {name} is above its limit")
         times = {
             "max_grace": spec.max_grace_period_seconds,
             "reclaim_after": spec.reclaim_after_seconds,
             "min_runtime": spec.min_runtime_seconds,
         }
-        return replace(
-            queue,
-            times=tuple((name, seconds) for name, seconds in times.items() if seconds is not None),
-            guaranteed=freeze(guaranteed),
-            limit=tuple(sorted(limit.items())),
-            weight=spec.weight,
-            namespace_selector=() if spec.namespace_selector is None else read_selector(spec.namespace_selector),
-        )
+        # What is read before a flaw stays in force: the limits above count its pods, its namespaces' gangs wait for
+        # its repair, and its guarantee protects what it covers.
+        given = tuple((name, seconds) for name, seconds in times.items() if seconds is not None)
+        queue = replace(queue, parent=spec.parent or None, times=given)
+        if spec.namespace_selector is not None:
+            queue = replace(queue, namespace_selector=read_selector(spec.namespace_selector))
+        queue = replace(queue, guaranteed=freeze(_amounts("guaranteed", spec.guaranteed)))
+        limit = _amounts("limit", spec.limit)
+        for name, amount in queue.guaranteed:
+            if amount > limit.get(name, amount):
+                raise ValueError(f"guaranteed {name} is above its limit")
+        if not 0 < spec.weight <= 1e6:
+            raise ValueError(f"weight is {spec.weight:g}, but must be above 0 and at most 1000000")
+        return replace(queue, limit=tuple(sorted(limit.items())), weight=spec.weight)
     except (ValueError, msgspec.ValidationError) as error:
         return replace(queue, invalid=str(error))
+
+
+def _saved_use(status: object) -> Amounts | None:
+    try:
+        return read_amounts(msgspec.convert(status, _Status).used) if status else None
+    except (ValueError, msgspec.ValidationError):
+        return None  # No scheduler wrote that.
 
 
 def _amounts(field: str, quantities: Quantities) -> dict[str, int]:

@@ -17,6 +17,8 @@ class PriorityClass(Struct, frozen=True):
 class Namespace(Struct, frozen=True):
     name: str
     labels: Mapping[str, str] = {}
+    queue: str | None = None
+    """The queue of its gangs that name none."""
 
 
 class Budget(Struct, frozen=True, cache_hash=True):

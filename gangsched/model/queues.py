@@ -34,6 +34,8 @@ class GangQueue(Struct, frozen=True):
     """Says what could not be read."""
     uid: str = ""
     generation: int = 0
+    saved_use: Amounts | None = None
+    """What its status says that it uses, or None if it has no status."""
 
 
 class QueueReport(Struct, frozen=True):

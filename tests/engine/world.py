@@ -11,6 +11,7 @@ from gangsched.model.groups import GangKey, PodGroup, Saved
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
+from gangsched.model.queues import GangQueue
 from gangsched.model.reports import Report, Unsettled
 from gangsched.model.selectors import matches
 from tests.engine import builders
@@ -59,7 +60,8 @@ class World(FakeCluster):
         self._unreported, self._status_due, self._hurry = {}, None, False
         self.engine.handle(TimePassed(self.now))
         for fact in self.facts.values():
-            self.engine.handle(Observed(fact))
+            is_reported = isinstance(fact, GangQueue) and fact.name in self.queues
+            self.engine.handle(Observed(replace(fact, saved_use=self.queues[fact.name].used) if is_reported else fact))
 
     def put(self, *facts):
         for fact in facts:

@@ -6,7 +6,7 @@ from typing import Any
 
 from gangsched.engine.gangs import owners, staged_gangs, workload_spec
 from gangsched.engine.gangs.owners import Part
-from gangsched.engine.quota.accounts import unavailable
+from gangsched.engine.quota.admission import unavailable
 from gangsched.engine.state.causes import Wait, blocked
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import DEFAULT_TIMEOUT, Spec, Suspension
@@ -73,13 +73,13 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
     # What is reserved or expected back may outlast the objects that set its timeout and its queue.
     outlives_its_source = not group and (gang.placed or gang.lost or (not gang.pods.traits and gang.last_group_uid))
     hint = (group and group.queue_hint) or settings.queue_hint
-    queue = (
-        (gang.queue if gang.placed else None)
-        or (group.queue_hint if group and group.queue_hint in state.queues.by_name else None)
+    named = (
+        (group.queue_hint if group and group.queue_hint in state.queues.by_name else None)
         or settings.queue
         or (hint if hint in state.queues.by_name else None)
         or (gang.spec.queue if outlives_its_source and not gang.pods.traits else DEFAULT_QUEUE)
     )
+    queue = (gang.queue if gang.placed else None) or (state.queues.home(namespace) if named == DEFAULT_QUEUE else named)
     deadlines = [workload_spec.deadline_of(state, namespace, traits) for traits in members]
     return Spec(
         ours=_is_ours(state, gang, members),

@@ -135,10 +135,9 @@ def _by_sides(state: State, gang: Gang, queues: list[str]) -> dict[tuple[Queue |
 
 
 def _reclaimable_queues(state: State, gang: Gang, sides: list[Queue]) -> Iterator[str]:
-    """Yield the queues to reclaim from. A queue that is broken or gone is left alone, as its guarantee is unknown."""
+    """Yield the queues to reclaim from."""
     for name in state.assigned.levels if sides else ():
-        queue = state.queues.by_name.get(name)
-        if queue and not queue.error and guarantees.sides(state, gang.spec.queue, name)[0] in sides:
+        if guarantees.sides(state, gang.spec.queue, name)[0] in sides:
             yield name
 
 

@@ -17,7 +17,7 @@ from gangsched.engine.gangs.order import pool_of
 from gangsched.engine.gangs.spec import resolve
 from gangsched.engine.gangs.workload_spec import deadline_of
 from gangsched.engine.pending.line import Line
-from gangsched.engine.quota.accounts import unavailable
+from gangsched.engine.quota.admission import unavailable
 from gangsched.engine.state.demand import Demand, Tier
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing

@@ -1,38 +1,20 @@
-"""Which queue a gang is in, and which queues its pods are charged to.
+"""Which queues a gang's pods are charged to.
 
 A pod is charged once, when it is placed, and no later edit moves that charge.
 """
 
 from collections.abc import Callable
 
+from gangsched.engine.quota.admission import admits
 from gangsched.engine.state.assigned_pods import AssignedPod, Level
-from gangsched.engine.state.causes import Wait, blocked
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
 from gangsched.engine.state.state import State
 from gangsched.model.pods import Pod
-from gangsched.model.queues import DEFAULT_QUEUE
-from gangsched.model.reasons import Reason
-from gangsched.model.selectors import matches
 
 ChargedTo = Callable[[State, Gang, Pod], tuple[str, ...]]
 """Finds the queues of a pod that this process did not bind. The first is the gang's own."""
-
-
-def unavailable(state: State, name: str, namespace: str) -> Wait | None:
-    """Why a gang of this namespace cannot use the queue, or None if it can."""
-    queue = state.queues.by_name.get(name)
-    if queue is None:
-        why = f"the GangQueue {name} does not exist"
-    elif queue.error:
-        why = f"queue {name} is unusable: {queue.error.message}"
-    elif not admits(state, name, namespace):
-        wanted = ", ".join(map(str, queue.spec.namespace_selector))
-        why = f"namespace {namespace} may not submit to queue {name}, which takes namespaces with {wanted}"
-    else:
-        return None
-    return blocked(Reason.QUEUE_UNAVAILABLE, why)
 
 
 def charge_members(state: State, gang: Gang, charged_to: ChargedTo) -> bool:
@@ -54,8 +36,22 @@ def charge_members(state: State, gang: Gang, charged_to: ChargedTo) -> bool:
                     known[recorded] = charged_to(state, gang, assigned.pod)
                 state.assigned.set_queues(assigned, known[recorded])
                 state.queues.add(assigned)
-        gang.queue = next((queues[0] for uid in gang.placed if (queues := state.assigned[uid].queues)), None)
+        gang.queue = _first_queue(state, gang)
     return before != gang.queue and gang.queue != gang.spec.queue
+
+
+def charge_again(state: State, gang: Gang, assigned: AssignedPod, queues: tuple[str, ...]) -> None:
+    """Correct the queues that a pod was charged to at a restart."""
+    if queues != assigned.queues:
+        state.queues.remove(assigned)
+        state.assigned.set_queues(assigned, queues)
+        state.queues.add(assigned)
+        gang.queue = _first_queue(state, gang)
+        state.mark_dirty(gang)
+
+
+def _first_queue(state: State, gang: Gang) -> str | None:
+    return next((queues[0] for uid in gang.placed if (queues := state.assigned[uid].queues)), None)
 
 
 def release_stranded(state: State, gang: Gang) -> None:
@@ -88,8 +84,8 @@ def _is_ready(state: State, name: str) -> bool:
 
 
 def queue_named(state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:
-    """The queue that the gang names, or the default queue if that one does not admit the pod's namespace."""
-    return (gang.spec.queue if admits(state, gang.spec.queue, pod.namespace) else DEFAULT_QUEUE,)
+    """The queue that the gang names, or its namespace's home if that one does not admit the pod."""
+    return (gang.spec.queue if admits(state, gang.spec.queue, pod.namespace) else state.queues.home(pod.namespace),)
 
 
 def note_start(state: State, gang: Gang) -> None:
@@ -106,12 +102,3 @@ def list_as_running(state: State, gang: Gang) -> None:
         state.changes.add(Change.COVER)
     if level and old and level != old:
         state.changes.add(Change.QUEUES)
-
-
-def admits(state: State, name: str, namespace: str) -> bool:
-    """Whether the queue exists and its namespace selector matches this namespace."""
-    queue = state.queues.by_name.get(name)
-    if queue is None or not queue.spec.namespace_selector:
-        return queue is not None
-    labels = state.pod_index.namespaces.get(namespace)
-    return labels is not None and matches(queue.spec.namespace_selector, labels)

@@ -36,9 +36,12 @@ def depth_within(state: State, gang: Gang) -> int:
 def sides(state: State, one: str, other: str) -> tuple[Queue | None, Queue | None]:
     """The two branches in which these queues compete: the children of their lowest common ancestor that lead to them.
 
-    A queue that is itself that ancestor gets None.
+    A queue that is itself that ancestor gets None. If the other has no place in the tree, it may have been anywhere
+    in it, so it competes with the highest guarantee of the first.
     """
     paths = state.queues.path(one), state.queues.path(other)
+    if one != other and state.queues.has_no_place(other):
+        return next((queue for queue in paths[0] if queue.guaranteed), None), next(iter(paths[1]), None)
     shared = sum(a is b for a, b in zip(*paths, strict=False))
     first, second = (path[shared] if shared < len(path) else None for path in paths)
     return first, second

@@ -1,13 +1,19 @@
 """The tree of queues, with what each uses. An error makes a queue and those below it unusable, but no others."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.model.quantities import Tally, add, format_quantity, total
 from gangsched.model.queues import DEFAULT_QUEUE, MAX_LEVELS, EvictionTimes, GangQueue
+from gangsched.model.selectors import Requirement
 
 _DEFAULT_TIMES = EvictionTimes()
+
+_Label = tuple[str, str | None] | None
+"""A label that a selector needs: a key with its value, or with None for any value. None if it needs no label."""
 
 
 class QueueCondition(NamedTuple):
@@ -23,6 +29,7 @@ class Queue:
 
     spec: GangQueue
     guaranteed: Tally
+    """It is empty if the queue, or one above it, was promised more than its parent has."""
     path: tuple["Queue", ...] = ()
     """The queues from the top of the tree down to this one."""
     times: EvictionTimes = _DEFAULT_TIMES
@@ -32,6 +39,7 @@ class Queue:
     """Why the queue is unusable, or None if it is usable."""
     warning: QueueCondition | None = None
     """An error in its children that is reported here too, but leaves this queue usable."""
+    is_overpromised: bool = False
     used: Tally = field(default_factory=dict)
     """What the assigned pods of this queue and of those below it request, including terminating pods."""
 
@@ -43,12 +51,24 @@ class Queue:
 class Queues:
     def __init__(self) -> None:
         self.specs: dict[str, GangQueue] = {}
+        self.edits: dict[str, GangQueue | None] = {}
+        """The changes to `specs` that the next `rebuild` applies. None is a deletion."""
+        self.saved_use: dict[str, Tally] = {}
+        """What the status of each queue that has one says that it uses."""
+        self.annotated: dict[str, str] = {}
+        """The queue that each namespace's annotation names."""
+        self.homes: dict[str, str] = {}
+        """By namespace, the queue of the gangs that name none, unless that is the default queue."""
+        self.edited_namespaces: set[str] = set()
+        """The namespaces whose entry in `homes` is out of date."""
         self._accounts: dict[tuple[str, ...], Tally] = {}
         """Usage by `AssignedPod.queues`. The keys are names, so it survives any change to the tree."""
         self.rebuild()
 
     def rebuild(self) -> None:
-        """Build and validate the tree from `specs`, and add up each queue's usage again."""
+        """Apply the edits, build and validate the tree, and add up each queue's usage again."""
+        self.specs = {name: spec for name, spec in (self.specs | self.edits).items() if spec}
+        self.edits = {}
         specs = {DEFAULT_QUEUE: GangQueue(DEFAULT_QUEUE), **self.specs}
         self.by_name = {name: Queue(spec, dict(spec.guaranteed)) for name, spec in sorted(specs.items())}
         self.top: list[Queue] = []
@@ -58,6 +78,8 @@ class Queues:
             _validate(queue)
         self.has_limits = any(queue.spec.limit for queue in self.by_name.values())
         self.has_guarantees = any(queue.guaranteed for queue in self.by_name.values())
+        self._by_label = _index_by_label([queue for queue in self.by_name.values() if queue.spec.namespace_selector])
+        self.has_selectors = bool(self._by_label)
         self._charged: dict[tuple[str, ...], list[Queue]] = {}
         for names, used in self._accounts.items():
             for queue in self.charged(names):
@@ -65,6 +87,19 @@ class Queues:
 
     def path(self, name: str) -> tuple[Queue, ...]:
         return self.by_name[name].path if name in self.by_name else ()
+
+    def has_no_place(self, name: str) -> bool:
+        """Whether the queue is gone, or its line of parents does not lead to the top of the tree."""
+        queue = self.by_name.get(name)
+        return queue is None or (len(queue.path) == 1 and queue.spec.parent is not None)
+
+    def home(self, namespace: str) -> str:
+        return self.homes.get(namespace, DEFAULT_QUEUE)
+
+    def may_select(self, labels: Mapping[str, str]) -> list[Queue]:
+        """Some queues with a selector of their own, among them all whose selector matches these labels."""
+        present: list[_Label] = [None, *labels.items(), *((key, None) for key in labels)]
+        return [queue for label in present for queue in self._by_label.get(label, ())]
 
     def times(self, name: str | None) -> EvictionTimes:
         return self.by_name[name].times if name in self.by_name else _DEFAULT_TIMES
@@ -114,6 +149,9 @@ def _validate(queue: Queue) -> None:
         queue.error = QueueCondition(
             "ParentUnavailable", f"its parent {queue.path[-2].name} is unusable ({error.reason})"
         )
+    if queue.is_overpromised or (len(queue.path) > 1 and queue.path[-2].is_overpromised):
+        # Cover is inherited upward, so these guarantees would protect more than the parent's does.
+        queue.is_overpromised, queue.guaranteed = True, {}
     granted = total(child.spec.guaranteed for child in queue.children)
     for name, amount in queue.guaranteed.items():
         if granted.get(name, 0) > amount:
@@ -123,4 +161,19 @@ def _validate(queue: Queue) -> None:
             )
             for child in queue.children:
                 if name in child.guaranteed:
-                    child.error = queue.warning
+                    child.error, child.is_overpromised = queue.warning, True
+
+
+def _index_by_label(queues: list[Queue]) -> dict[_Label, list[Queue]]:
+    """File each queue under the requirement of its selector that the fewest others share."""
+    uses = Counter(requirement for queue in queues for requirement in queue.spec.namespace_selector)
+    index: dict[_Label, list[Queue]] = {}
+    for queue in queues:
+        needed = (each for each in queue.spec.namespace_selector if each.operator in ("In", "Exists"))
+        for label in _labels_meeting(min(needed, key=uses.__getitem__, default=None)):
+            index.setdefault(label, []).append(queue)
+    return index
+
+
+def _labels_meeting(requirement: Requirement | None) -> set[_Label]:
+    return {(requirement.key, value) for value in requirement.values or [None]} if requirement else {None}

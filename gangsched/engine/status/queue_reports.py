@@ -1,11 +1,15 @@
 """Builds the status of each queue."""
 
 from collections import Counter
+from difflib import get_close_matches
 
 from gangsched.engine.state.queues import Queue, QueueCondition
 from gangsched.engine.state.state import State
 from gangsched.model.quantities import freeze
 from gangsched.model.queues import QueueReport
+from gangsched.model.text import listed
+
+_READY = QueueCondition("Ready", "gangs can start")
 
 
 def report_queues(state: State) -> dict[str, QueueReport]:
@@ -19,10 +23,10 @@ def report_queues(state: State) -> dict[str, QueueReport]:
     for (name, runs), count in counts.items():
         for queue in state.queues.path(name):
             below[queue, runs] += count
-    reports = {}
+    reports, offered = {}, [name for name in state.ledger.resources() if state.ledger.allocatable(name).any()]
     for name in state.queues.specs:
         queue = state.queues.by_name[name]
-        condition = queue.error or queue.warning or QueueCondition("Ready", "gangs can start")
+        condition = queue.error or queue.warning or _not_offered(queue, offered) or _READY
         used = {
             resource: amount for resource, amount in queue.used.items() if resource != "pods" or _names(queue, "pods")
         }
@@ -39,6 +43,15 @@ def report_queues(state: State) -> dict[str, QueueReport]:
             below[queue, False],
         )
     return reports
+
+
+def _not_offered(queue: Queue, offered: list[str]) -> QueueCondition | None:
+    """A warning if the queue names resources that no node has, which may be typos. Without nodes nothing is known."""
+    unknown = sorted({name for name, _ in (*queue.spec.guaranteed, *queue.spec.limit)}.difference(offered))
+    if not (unknown and offered):
+        return None
+    guess = "".join(f"; did you mean {name}?" for name in get_close_matches(unknown[0], offered, n=1, cutoff=0.85))
+    return QueueCondition("ResourceNotOffered", f"gangs can start, but no node offers {listed(unknown)}{guess}")
 
 
 def _names(queue: Queue, resource: str) -> bool:

@@ -1,0 +1,73 @@
+"""Takes in changes to queues and namespaces. They are applied together, so that a first list builds the tree once."""
+
+from msgspec.structs import replace
+
+from gangsched.engine.quota.admission import find_home
+from gangsched.engine.state.changes import Change
+from gangsched.engine.state.queues import Queues
+from gangsched.engine.state.state import State
+from gangsched.model.context import Namespace
+from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
+
+
+def take_queue(state: State, fact: GangQueue, exists: bool) -> None:
+    queues, name = state.queues, fact.name
+    known, spec = queues.edits.get(name, queues.specs.get(name)), replace(fact, saved_use=None) if exists else None
+    if not exists and not (known and known.uid == fact.uid):
+        return
+    queues.saved_use.pop(name, None)
+    if exists and fact.saved_use is not None:
+        queues.saved_use[name] = dict(fact.saved_use)
+    if spec != known:
+        queues.edits[name] = spec
+        state.changes.add(Change.QUEUES)
+
+
+def take_namespace(state: State, fact: Namespace, exists: bool) -> None:
+    queues, labels, name = state.queues, state.pod_index.namespaces, fact.name
+    before = labels.pop(name, None), queues.annotated.pop(name, None)
+    if exists:
+        labels[name] = fact.labels
+        if fact.queue:
+            queues.annotated[name] = fact.queue
+    if before != (labels.get(name), queues.annotated.get(name)):
+        queues.edited_namespaces.add(name)
+        state.changes.add(Change.PEERS)
+
+
+def apply_queue_edits(state: State) -> None:
+    """Bring the tree and the namespaces' homes up to date, and mark the gangs dirty whose admission may have changed.
+
+    A change of amounts or weights needs no reconcile, because only decisions read those.
+    """
+    queues = state.queues
+    if not (queues.edits or queues.edited_namespaces):
+        return
+    edited, queues.edited_namespaces = queues.edited_namespaces, set()
+    names: set[str] = set()
+    namespaces = edited.copy() if queues.has_selectors or queues.annotated else set()
+    if queues.edits:
+        before = _admissions(queues)
+        queues.rebuild()
+        state.assigned.derived_from_gangs.clear()
+        names = {name for name, _, _ in before ^ _admissions(queues)}
+        edited.update(state.pod_index.namespaces)
+    for namespace in edited:
+        if (home := find_home(state, namespace)) != queues.homes.pop(namespace, DEFAULT_QUEUE):
+            namespaces.add(namespace)
+        if home != DEFAULT_QUEUE:
+            queues.homes[namespace] = home
+    for key, gang in state.gangs.items() if names or namespaces else ():
+        if key.namespace in namespaces or gang.spec.queue in names or gang.spec.queue_hint in names:
+            state.mark_dirty(gang)
+
+
+def _admissions(queues: Queues) -> set[tuple[str, object, object]]:
+    return {
+        (
+            name,
+            queue.error,
+            tuple((up.name, up.spec.namespace_selector) for up in queue.path if up.spec.namespace_selector),
+        )
+        for name, queue in queues.by_name.items()
+    }
