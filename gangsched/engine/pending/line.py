@@ -19,16 +19,17 @@ from gangsched.engine.gangs.order import Turn, reserved_pools, seniority, turn_o
 from gangsched.engine.pending.best_case import BestCase
 from gangsched.engine.pending.prefilter import Supply
 from gangsched.engine.pending.priority_level import EquivalenceClass, LevelKey, PriorityLevel, level_key
+from gangsched.engine.pending.queue_order import QueueOrder
 from gangsched.engine.pending.requeue_hints import departures_concern, hints_of, may_have_ended
 from gangsched.engine.preemption.candidates import runs_below
-from gangsched.engine.quota.fair_share import next_queue
 from gangsched.engine.state.causes import Wait
 from gangsched.engine.state.changes import Change
-from gangsched.engine.state.demand import Demand, Tier
+from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.indexes import discard
 from gangsched.engine.state.state import State
 from gangsched.model.groups import GangKey
-from gangsched.model.reasons import Purpose, Reason
+from gangsched.model.reasons import Reason
 
 _FROM_A_START = frozenset({Change.PEERS, Change.COVER, Change.TAKEN})
 _STRUCTURAL = frozenset({Change.NODES, Change.QUEUES, Change.RESERVATIONS})
@@ -48,8 +49,11 @@ class Line:
         self._levels: dict[LevelKey, PriorityLevel] = {}
         self._woken_for: dict[PriorityLevel, GangKey] = {}
         """The gang that each level has woken. It wakes only one, since that gang may take the room."""
-        self._to_check: dict[PriorityLevel, None] = {}
-        """The levels that may have a gang to wake, as an ordered set."""
+        self._to_check: dict[str, dict[PriorityLevel, None]] = {}
+        """The levels that may have a gang to wake, as an ordered set for each queue."""
+        self._queues = QueueOrder(state)
+        self._moved: set[str] = set()
+        """The queues whose first turn may have changed since `_queues` was told of it."""
         self._outside_levels: dict[Hashable, EquivalenceClass] = {}
         """The equivalence classes that are in no priority level. Their hints are checked one by one."""
         self._helped_by_starts: dict[Hashable, EquivalenceClass] = {}
@@ -69,20 +73,12 @@ class Line:
         """
         supplies: dict[Hashable, Supply] = {}
         while self._awake_as or self._to_check:
-            heads = {queue: turns[0] for queue, turns in self._awake.items()}
-            unchecked: dict[str, list[PriorityLevel]] = {}
-            for level in self._to_check:
-                queue, best = level.key.queue, level.earliest_turn()
-                if queue not in heads or best < heads[queue]:
-                    unchecked.setdefault(queue, []).append(level)
-            heads |= {queue: min(level.earliest_turn() for level in levels) for queue, levels in unchecked.items()}
-            self.suspect = self._state.gangs[min(heads.values()).gang]
-            queue = self._next_queue(heads)
-            self.suspect = None
-            if queue not in unchecked:
-                self._release(heads[queue].gang)
-                return self._state.gangs[heads[queue].gang]
-            for level in sorted(unchecked[queue], key=PriorityLevel.earliest_turn):
+            queue = self._next_queue()
+            if not (unchecked := self._unchecked(queue)):
+                key = self._awake[queue][0].gang
+                self._release(key)
+                return self._state.gangs[key]
+            for level in sorted(unchecked, key=PriorityLevel.earliest_turn):
                 if self._wake_next_of(level, supplies):
                     break
         return None
@@ -152,18 +148,29 @@ class Line:
             return True
         return bool(state.changes.departed) and departures_concern(state, key.queue, level.pool(ledger.nodes))
 
-    def _next_queue(self, heads: dict[str, Turn]) -> str:
-        queue = min(heads, key=heads.__getitem__)
-        if len(heads) == 1 or heads[queue].tier < Tier.MINIMUM:
-            return queue
-        rivals = {name: head for name, head in heads.items() if head.tier == heads[queue].tier}
-        # After a restart, a gang that had a reservation takes it again before fair share can put another queue first.
-        returning = {
-            name: head
-            for name, head in rivals.items()
-            if Purpose.STARVING in self._state.gangs[head.gang].reserved_before
-        }
-        return next_queue(self._state, {name: head.queued_since for name, head in (returning or rivals).items()})
+    def _next_queue(self) -> str:
+        for queue in self._moved:
+            turns = [level.earliest_turn() for level in self._unchecked(queue)] or self._awake.get(queue, [])[:1]
+            self._queues.put(queue, min(turns, default=None))
+        self._moved.clear()
+        try:
+            return self._queues.first()
+        except Exception:
+            self.suspect = self._state.gangs[min(self._queues.heads.values()).gang]
+            self._queues, self._moved = QueueOrder(self._state), set(self._queues.heads)
+            raise
+
+    def _unchecked(self, queue: str) -> list[PriorityLevel]:
+        """The queue's levels that may have a gang to wake that goes before those that are awake."""
+        awake = self._awake.get(queue)
+        return [level for level in self._to_check.get(queue, ()) if not awake or level.earliest_turn() < awake[0]]
+
+    def _set_due(self, level: PriorityLevel, is_due: bool) -> None:
+        self._moved.add(level.key.queue)
+        if is_due:
+            self._to_check.setdefault(level.key.queue, {})[level] = None
+        else:
+            discard(self._to_check, level.key.queue, level)
 
     def _wake_next_of(self, level: PriorityLevel, supplies: dict[Hashable, Supply]) -> bool:
         """Prefilter the level if that is due, and wake its first active gang. Returns whether there was one."""
@@ -178,7 +185,7 @@ class Line:
             self._enqueue(self.suspect)
             self._woken_for[level] = first.gang
         self.suspect = None
-        del self._to_check[level]
+        self._set_due(level, False)
         return first is not None
 
     def _enqueue(self, gang: Gang) -> None:
@@ -186,11 +193,13 @@ class Line:
         if queue not in self._awake:
             self._awake[queue] = SortedList()
         self._awake[queue].add(turn)
+        self._moved.add(queue)
 
     def _dequeue(self, key: GangKey) -> None:
         if key in self._awake_as:
             queue, turn = self._awake_as.pop(key)
             self._awake[queue].remove(turn)
+            self._moved.add(queue)
             if not self._awake[queue]:
                 del self._awake[queue]
 
@@ -202,7 +211,7 @@ class Line:
                 level.clear_hints(equivalence_class)
             if self._woken_for.get(level) == key:
                 del self._woken_for[level]
-                self._to_check[level] = None
+                self._set_due(level, True)
 
     def _register(self, equivalence_class: EquivalenceClass, first: Gang, demand: Demand) -> None:
         key = level_key(self._state, first, demand, equivalence_class.wait)
@@ -224,13 +233,14 @@ class Line:
             self._check_again(level)
             level.remove(equivalence_class)
             if not level.classes:
-                del self._levels[level.key], self._to_check[level]
+                del self._levels[level.key]
+                self._set_due(level, False)
 
     def _check_again(self, level: PriorityLevel) -> None:
         """Put the gang that the level woke back to sleep, and have the level choose again."""
         if level in self._woken_for:
             self._dequeue(self._woken_for.pop(level))
-        self._to_check[level] = None
+        self._set_due(level, True)
 
     def _order_again(self) -> None:
         """Sort the awake gangs again, since their turns depend on which pools and gangs have a reservation."""
@@ -245,6 +255,7 @@ class Line:
         self._awake_as |= moves
         self._reserved, self._reservers = reserved, set(state.starving)
         for queue in {queue for queue, _ in moves.values()}:
+            self._moved.add(queue)
             self._awake[queue] = SortedList(self._awake_as[each.gang][1] for each in self._awake[queue])
 
     def _signature(self, gang: Gang, demand: Demand, wait: Wait) -> Hashable:

@@ -1,32 +1,108 @@
 """Chooses the queue whose gang is tried next, by weighted dominant resource share from the top of the tree down."""
 
+from collections.abc import Iterable
+
+from sortedcontainers import SortedList
+
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
 from gangsched.model.quantities import Tally, add
 
+_Standing = tuple[bool, float]
+_Age = tuple[float, str]
+"""Since when a queue's first gang has waited, and the queue's name."""
 
-def next_queue(state: State, heads: dict[str, float]) -> str:
-    """The queue to serve next. Of two with equal shares, the one whose first gang is older wins.
 
-    `heads` says since when the first gang of each competing queue has waited.
+class FairOrder:
+    """Orders the competing queues. Of two with equal shares, the one whose first gang is older wins.
+
+    It is a tournament along the tree, so a change to one queue costs only the way from there to the top.
     """
 
-    def age(name: str) -> tuple[float, str]:
-        return heads[name], name
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._since: dict[str, float] = {}
+        self._contests: dict[Queue | None, _Contest] = {}
+        """The contest among each inner queue's children. That among the queues at the top has the key None."""
+        self._stale: set[str] = set()
+        self._basis: tuple[object, object] = (None, None)
+        """The tree and the cluster's size for which the contests were held."""
 
-    names, depth = sorted(heads, key=age), 0
-    while len(names) > 1:
-        # Gangs that sit in an inner queue compete with its children, as one more child with the key None.
-        branches: dict[Queue | None, list[str]] = {}
-        for name in names:
-            path = state.queues.path(name)
-            branches.setdefault(path[depth] if depth < len(path) else None, []).append(name)
-        best = min(branches, key=lambda queue: _standing(state, queue) if queue else _own(state, branches[None][0]))
-        names, depth = branches[best] if best else branches[best][:1], depth + 1
-    return names[0]
+    def __len__(self) -> int:
+        return len(self._since)
+
+    def put(self, name: str, since: float | None) -> None:
+        """Say since when the queue's first gang has waited, or None if the queue does not compete."""
+        if since is None:
+            del self._since[name]
+        else:
+            self._since[name] = since
+        self.note_use([name])
+
+    def note_use(self, names: Iterable[str]) -> None:
+        """Note that the use of these queues has changed."""
+        if self._contests:
+            self._stale.update(names)
+
+    def first(self) -> str:
+        """The queue to serve next."""
+        state = self._state
+        if len(self._since) == 1:
+            self._contests, self._stale = {}, set()
+            return next(iter(self._since))
+        tree, whole = state.queues.by_name, _whole(state)
+        if not self._contests or tree is not self._basis[0] or whole != self._basis[1]:
+            self._basis, self._contests, self._stale = (tree, whole), {None: _Contest()}, set(self._since)
+        while self._stale:
+            self._enter(self._stale.pop())
+        name, entrant = self._contests[None].winner()
+        while entrant and entrant.children:
+            name, entrant = self._contests[entrant].winner()
+        return name
+
+    def _enter(self, name: str) -> None:
+        state, path = self._state, self._state.queues.path(name)
+        age = (self._since[name], name) if name in self._since else None
+        if path and path[-1].children:
+            # Gangs that sit in an inner queue compete with its children, as one more child with the key None.
+            age = self._contest(path[-1]).put(None, age and (_own(state, path[-1]), age))
+        for parent, queue in reversed(list(zip((None, *path), path, strict=False))):
+            age = self._contest(parent).put(queue, age and (_standing(state, queue), age))
+
+    def _contest(self, parent: Queue | None) -> "_Contest":
+        if parent not in self._contests:
+            self._contests[parent] = _Contest()
+        return self._contests[parent]
 
 
-def _standing(state: State, queue: Queue) -> tuple[bool, float]:
+class _Contest:
+    """The children of one queue, each with its standing and the age of the oldest first gang at or below it."""
+
+    def __init__(self) -> None:
+        self._entries: dict[Queue | None, tuple[_Standing, _Age]] = {}
+        self._ranked: SortedList[tuple[_Standing, _Age]] = SortedList()
+        self._ages: SortedList[_Age] = SortedList()
+        self._entrants: dict[_Age, Queue | None] = {}
+
+    def put(self, child: Queue | None, entry: tuple[_Standing, _Age] | None) -> _Age | None:
+        """Enter or withdraw a child, and return the oldest age in the contest."""
+        if old := self._entries.pop(child, None):
+            self._ranked.remove(old)
+            self._ages.remove(old[1])
+            del self._entrants[old[1]]
+        if entry:
+            self._entries[child], self._entrants[entry[1]] = entry, child
+            self._ranked.add(entry)
+            self._ages.add(entry[1])
+        return self._ages[0] if self._ages else None
+
+    def winner(self) -> tuple[str, Queue | None]:
+        """The queue of the winning child's oldest gang, and that child."""
+        _, age = self._ranked[0]
+        return age[1], self._entrants[age]
+
+
+def _standing(state: State, queue: Queue) -> _Standing:
     """A queue's sort key. Queues below their guarantee go first, starting with the one that is furthest below."""
     filled = max((queue.used.get(name, 0) / amount for name, amount in queue.guaranteed.items()), default=1)
     if filled < 1:
@@ -35,18 +111,21 @@ def _standing(state: State, queue: Queue) -> tuple[bool, float]:
     return True, _dominant_share(state, above) / queue.spec.weight
 
 
-def _own(state: State, name: str) -> tuple[bool, float]:
+def _own(state: State, queue: Queue) -> _Standing:
     """The sort key of the gangs that sit directly in an inner queue."""
-    queue = state.queues.by_name.get(name)
-    used = dict(queue.used) if queue else {}
-    for child in queue.children if queue else ():
+    used = dict(queue.used)
+    for child in queue.children:
         add(used, child.used.items(), -1)
     return True, _dominant_share(state, used)
 
 
 def _dominant_share(state: State, amounts: Tally) -> float:
+    whole = _whole(state)
+    return max([0.0, *(amount / whole[name] for name, amount in amounts.items() if whole.get(name))])
+
+
+def _whole(state: State) -> dict[str, float]:
     ledger = state.ledger
-    whole = ledger.nodes.derived(
+    return ledger.nodes.derived(
         "whole", lambda: {r: ledger.allocatable(r).sum(dtype=float) for r in ledger.resources()}
     )
-    return max([0.0, *(amount / whole[name] for name, amount in amounts.items() if whole.get(name))])

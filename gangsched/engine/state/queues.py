@@ -80,6 +80,7 @@ class Queues:
         self.has_guarantees = any(queue.guaranteed for queue in self.by_name.values())
         self._by_label = _index_by_label([queue for queue in self.by_name.values() if queue.spec.namespace_selector])
         self.has_selectors = bool(self._by_label)
+        self._changed: set[str] = set()
         self._charged: dict[tuple[str, ...], list[Queue]] = {}
         for names, used in self._accounts.items():
             for queue in self.charged(names):
@@ -115,12 +116,18 @@ class Queues:
             add(self._accounts.setdefault(names, {}), assigned.pod.shape.requests, sign)
             if not self._accounts[names]:
                 del self._accounts[names]
+            self._changed.update(names)
             # Without a GangQueue nothing reads the usage, and the first GangQueue causes a rebuild.
             for queue in self.charged(names) if self.specs else ():
                 add(queue.used, assigned.pod.shape.requests, sign)
 
     def remove(self, assigned: AssignedPod) -> None:
         self.add(assigned, -1)
+
+    def take_changed(self) -> set[str]:
+        """The queues in which a pod was charged or released since the last call or rebuild."""
+        changed, self._changed = self._changed, set()
+        return changed
 
     def _link(self, queue: Queue) -> None:
         path = [queue]

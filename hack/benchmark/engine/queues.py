@@ -34,7 +34,8 @@ def queues_load(options: Options) -> bool:
 def queues_busy(options: Options) -> bool:
     """One pod's end with 30 and 300 queues. Each has a full node, and a gang that waits for more than is freed."""
     variants = {"no guarantees": 0, "guarantees used up": 8, "guarantees to spare": 16}
-    return all([_compare(name, options.of(30), partial(_end, gpus, options)) for name, gpus in variants.items()])
+    held = [_compare(name, options.of(30), partial(_end, gpus, options)) for name, gpus in variants.items()]
+    return all(held)
 
 
 def _compare(label: str, count: int, cost: Callable[[int], float]) -> bool:

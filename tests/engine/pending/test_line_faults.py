@@ -2,7 +2,8 @@
 
 import pytest
 
-from gangsched.engine.pending import best_case, line, requeue_hints
+from gangsched.engine.pending import best_case, requeue_hints
+from gangsched.engine.quota import fair_share
 from gangsched.model.errors import GangFault
 from tests.engine.builders import node, pod, queue
 from tests.engine.world import World
@@ -23,7 +24,7 @@ def fails_once(world):
 
 def test_a_fault_in_choosing_among_queues_sets_one_gang_aside(monkeypatch):
     world = World(node("n"), queue("a"), queue("b")).submit("one", 1, queue="a").submit("two", 1, queue="b")
-    monkeypatch.setattr(line, "next_queue", broken)
+    monkeypatch.setattr(fair_share, "_standing", broken)
     assert (fails_once(world), world.bound("two")) == ("one", 1)
     assert world.run(61).bound("one") == 1
 
