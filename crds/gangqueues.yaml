@@ -33,6 +33,21 @@ spec:
             spec:
               type: object
               description: Every field is optional. Amounts cover the queue and all queues below it.
+              x-kubernetes-validations:
+                # Amounts that stay as they are pass, so that the status of a stored queue can always be written.
+                # Each amount is put in a list of one, or Kubernetes 1.30 would estimate the cost for a 3 MB string.
+                # Comparing a vast exponent takes the API server too long, so the scheduler judges those.
+                - optionalOldSelf: true
+                  fieldPath: .limit
+                  message: a limit may not be below the guarantee of the same resource
+                  rule: >-
+                    !has(self.guaranteed) || !has(self.limit)
+                    || (oldSelf.hasValue() && has(oldSelf.value().guaranteed) && has(oldSelf.value().limit)
+                    && oldSelf.value().guaranteed == self.guaranteed && oldSelf.value().limit == self.limit)
+                    || self.guaranteed.all(name, !(name in self.limit)
+                    || [self.guaranteed[name]].all(least, [self.limit[name]].all(most,
+                    string(least).matches('[eE][+-]?[0-9]{3}') || string(most).matches('[eE][+-]?[0-9]{3}')
+                    || !quantity(string(most)).isLessThan(quantity(string(least))))))
               properties:
                 parent:
                   type: string
@@ -52,7 +67,7 @@ spec:
                 limit:
                   type: object
                   maxProperties: 64
-                  description: What the queue never exceeds. A resource that is not named has no limit.
+                  description: What the queue never exceeds, at least its guarantee. A resource that is not named has no limit.
                   additionalProperties: *quantity
                 weight:
                   type: number
@@ -83,7 +98,9 @@ spec:
                     parent's value, or 0.
                 namespaceSelector:
                   type: object
-                  description: The namespaces that may submit to this queue. Unset means all. Children do not inherit it.
+                  description: >-
+                    The namespaces that may submit to this queue and to those below it. Unset means all that its parent
+                    admits. Their gangs that name no queue come here, unless other queues select them too.
                   x-kubernetes-map-type: atomic
                   properties:
                     matchLabels:
