@@ -74,6 +74,9 @@ aggregateRoles: true
 # Renew the Lease at the API server's leader-election priority, where binds cannot crowd it out.
 flowSchema:
   enabled: true
+# Keep users from editing the annotation that says which queue a bound pod is charged to.
+queuePolicy:
+  enabled: true
 # Create the scheduling.x-k8s.io PodGroup CRD if the cluster has none. Helm never changes or deletes it.
 coscheduling:
   createCRD: false

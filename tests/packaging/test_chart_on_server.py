@@ -9,7 +9,7 @@ from gangsched.manifests.crds import crd_text
 from gangsched.model.errors import UserError
 from gangsched.sandbox.control_plane import install_crds
 from tests.cluster.account import may
-from tests.cluster.builders import COSCHEDULING, OURS, VOLCANO, foreign_crd, manifest, pod_group
+from tests.cluster.builders import COSCHEDULING, OURS, VOLCANO, foreign_crd, manifest, pod, pod_group, squatter
 from tests.cluster.cluster import condition
 from tests.cluster.release import release_in
 from tests.cluster.waiting import eventually
@@ -223,3 +223,31 @@ async def test_another_schedulers_crd_is_never_overwritten_adopted_or_deleted(cl
     await release.install(**WITH_CRD)
     await release.uninstall()
     assert await cluster.get(CRD, THEIR_CRD) == theirs
+
+
+async def test_the_queue_that_a_bind_records_cannot_be_edited(cluster, release):
+    key = "internal.gangsched.io/queue"
+    await release.install()
+    await cluster.patch("Namespace", cluster.namespace, {"metadata": {"labels": None}})
+    await cluster.create(pod("bound", nodeName="n", annotations={key: "team"}), pod("adopted", nodeName="n"))
+    await cluster.create(pod("waiting", annotations={key: "forged"}), squatter("foreign", "n"))
+
+    async def may_annotate(name, annotations):
+        patch = json.dumps({"metadata": {"annotations": annotations}})
+        try:
+            await cluster.kubectl("patch", f"pod/{name}", "--dry-run=server", "--type=merge", f"--patch={patch}")
+        except UserError as error:
+            assert "cannot change" in str(error)
+            return False
+        return True
+
+    async def in_force():
+        return not await may_annotate("bound", {key: "other"})
+
+    await eventually(in_force)
+    assert not await may_annotate("bound", None) and not await may_annotate("adopted", {key: "other"})
+    assert await may_annotate("bound", {"note": "mine"}) and await may_annotate("foreign", {key: "other"})
+
+    binding = manifest("v1", "Binding", "waiting", metadata={"annotations": {key: "team"}}, target={"name": "n"})
+    await cluster.api.request("POST", await cluster.path("Pod", "waiting/binding"), binding)
+    assert (await cluster.get("Pod", "waiting"))["metadata"]["annotations"][key] == "team"
