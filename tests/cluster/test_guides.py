@@ -62,22 +62,22 @@ async def test_the_first_job_of_the_users_guide_starts(cluster, four_nodes, sche
 async def test_four_teams_borrow_and_get_their_guarantee_back(cluster, four_nodes, scheduler):
     await follow(cluster, "Four teams share a cluster")
     await cluster.create(manifest("v1", "Namespace", "vision"), manifest("v1", "Namespace", "speech"))
-    await submit(cluster, "detect", 1, namespace="vision", queue="vision")
+    await submit(cluster, "detect", 1, namespace="vision")
     covered = await cluster.until_bound("detect", 1)
-    await submit(cluster, "segment", 3, namespace="vision", queue="vision")
+    await submit(cluster, "segment", 3, namespace="vision")
     await cluster.until_bound("segment", 3)
 
-    await submit(cluster, "dictate", 1, namespace="speech", queue="speech")
+    await submit(cluster, "dictate", 1, namespace="speech")
 
     await cluster.until_bound("dictate", 1)
     await cluster.until_waiting("segment", "InsufficientCapacity")
     assert await cluster.placement("detect") == covered
 
-    # Two nodes are idle, but not for a gang that names another team's queue, or none.
+    # Two nodes are idle, but not for a gang that names another team's queue. One that names none is in its own.
     await submit(cluster, "intruder", 1, namespace="speech", queue="vision")
     await submit(cluster, "unnamed", 1, namespace="speech")
     await cluster.until_waiting("intruder", "QueueUnavailable")
-    await cluster.until_waiting("unnamed", "QuotaExceeded")
+    await cluster.until_status("unnamed", queue="speech", scheduled=1)
 
 
 async def test_a_cap_on_pods_keeps_a_gang_off_idle_nodes(cluster, four_nodes, scheduler):

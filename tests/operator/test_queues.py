@@ -32,6 +32,8 @@ async def test_the_schema_refuses_bad_amounts_weights_and_selectors(cluster):
         ({"limit": {"cpu": "-1"}}, "spec.limit.cpu"),
         ({"guaranteed": {"memory": "8GB"}}, "spec.guaranteed.memory"),
         ({"guaranteed": {"cpu": "9" * 65}}, "spec.guaranteed.cpu"),
+        ({"guaranteed": {"cpu": 2}, "limit": {"cpu": "1999m"}}, "below the guarantee"),
+        ({"guaranteed": {"cpu": 1, "memory": "1Gi"}, "limit": {"cpu": 1, "memory": 10**9}}, "below the guarantee"),
         ({"weight": 0}, "spec.weight"),
         ({"weight": 1e7}, "spec.weight"),
         (requiring(operator="In"), "need values"),
@@ -40,6 +42,19 @@ async def test_the_schema_refuses_bad_amounts_weights_and_selectors(cluster):
         with pytest.raises(ApiError, match=named) as refusal:
             await cluster.create(queue("bad", **spec))
         assert refusal.value.status == 422
+
+
+async def test_the_schema_takes_any_limit_that_is_not_below_its_guarantee(cluster):
+    many = {f"example.com/r{number}": "9" * 18 for number in range(64)}
+    for number, (guaranteed, limit) in enumerate(
+        [
+            ({"cpu": "2000m", GPU: 8}, {"cpu": 2, "pods": 0}),
+            (cpus("1e999"), cpus(1)),
+            (cpus("+.5"), cpus("1.")),
+            (many, many),
+        ]
+    ):
+        await cluster.create(queue(f"good-{number}", guaranteed=guaranteed, limit=limit))
 
 
 async def test_status_shows_use_and_borrowing_up_the_tree(cluster, scheduler):
@@ -84,7 +99,6 @@ async def test_case_21_broken_queues_say_why_and_a_repair_needs_no_restart(clust
         "orphan": ("ParentNotFound", {"parent": "missing"}),
         "greedy": ("GuaranteesExceedParent", {"parent": "small", "guaranteed": cpus(3)}),
         "vast": ("InvalidSpec", {"limit": {"cpu": "1e999999999"}}),
-        "upside-down": ("InvalidSpec", {"guaranteed": cpus(2), "limit": cpus(1)}),
     }
     await cluster.create(node("a", 8), queue("egg", parent="hen"), queue("small", guaranteed=cpus(2)), queue("sound"))
     await cluster.create([queue(name, **spec) for name, (_, spec) in flaws.items()])
@@ -100,8 +114,7 @@ async def test_case_21_broken_queues_say_why_and_a_repair_needs_no_restart(clust
     await cluster.patch("GangQueue", "egg", {"spec": {"parent": None}})
     await cluster.create(queue("missing"))
     await cluster.patch("GangQueue", "small", {"spec": {"guaranteed": cpus(3)}})
-    for name in ("vast", "upside-down"):
-        await cluster.patch("GangQueue", name, {"spec": {"limit": cpus(2)}})
+    await cluster.patch("GangQueue", "vast", {"spec": {"limit": cpus(2)}})
     for name in flaws:
         await cluster.until_bound(name, 1)
         await cluster.until_status(name, "GangQueue", reason="Ready")
@@ -218,3 +231,93 @@ async def test_a_volcano_queue_is_ours_of_that_name_or_else_default(cluster, sto
     await cluster.create(members("known", 1, dialect=VOLCANO, first=2))
     await cluster.until_waiting("known", "QuotaExceeded", bound=2)
     assert "QueueMapped" not in [event["reason"] for event in await cluster.events("known")]
+
+
+def selecting(**labels):
+    return {"namespaceSelector": {"matchLabels": labels}}
+
+
+async def test_case_73_a_gang_that_names_no_queue_or_a_closed_queues_child_stays_in_its_quota(cluster, scheduler):
+    await cluster.patch("Namespace", cluster.namespace, {"metadata": {"labels": {"team": "b"}}})
+    await cluster.create(node("n", 8), queue("a", **selecting(team="a")), queue("child", parent="a"))
+    await cluster.create(queue("b", limit=cpus(2), **selecting(team="b")), queue("extra"))
+    await cluster.until_status("extra", "GangQueue", reason="Ready")
+
+    await cluster.create(gang("unnamed", 2))
+    await cluster.until_status("b", "GangQueue", used=cpus(2))
+    await cluster.create(gang("more", 1, spec={"queue": "default"}), gang("intruder", 1, spec={"queue": "child"}))
+    await cluster.until_status("more", reason="QuotaExceeded", queue="b")
+    assert "queue a above it" in (await cluster.until_status("intruder", reason="QueueUnavailable"))["message"]
+
+    await cluster.patch("Namespace", cluster.namespace, annotated({QUEUE: "extra"}))
+    await cluster.until_bound("more", 1)
+    await cluster.until_status("extra", "GangQueue", used=cpus(1))
+    await cluster.until_status("unnamed", queue="b", running=2)
+
+
+async def store_unchecked(cluster, body):
+    """Create a queue as under a CRD that does not compare limits with guarantees."""
+    crd = "CustomResourceDefinition", "gangqueues.gangsched.io"
+    checked, unchecked = [(await cluster.get(*crd))["spec"]["versions"] for _ in range(2)]
+    del unchecked[0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["x-kubernetes-validations"]
+
+    async def until_it_is_refused(wanted):
+        try:
+            await cluster.api.request("POST", f"{await cluster.path('GangQueue')}?dryRun=All", probe)
+        except ApiError:
+            assert wanted
+        else:
+            assert not wanted
+
+    probe = body | {"metadata": {"name": "probe"}}
+    await cluster.patch(*crd, {"spec": {"versions": unchecked}})
+    try:
+        await eventually(lambda: until_it_is_refused(False))
+        await cluster.create(body)
+    finally:
+        await cluster.patch(*crd, {"spec": {"versions": checked}})
+        await eventually(lambda: until_it_is_refused(True))
+
+
+async def test_case_74_a_limit_below_the_guarantee_is_refused_and_a_stored_one_protects_no_loan(
+    cluster, stopped_scheduler
+):
+    await cluster.create(node("n", 4), queue("a", guaranteed=cpus(4)), queue("sound", guaranteed=cpus(2)))
+    with pytest.raises(ApiError, match="below the guarantee"):
+        await cluster.patch("GangQueue", "sound", {"spec": {"limit": cpus(1)}})
+
+    await store_unchecked(cluster, queue("b", guaranteed=cpus(2), limit=cpus(1)))
+    for name in ("covered", "borrower"):
+        await cluster.create(pod(name, 2, annotations={QUEUE: "b"}, nodeName="n"))
+    await stopped_scheduler.start()
+    await cluster.until_status("b", "GangQueue", reason="InvalidSpec", used=cpus(4))
+    await cluster.patch("GangQueue", "b", {"spec": {"weight": 2}})
+
+    await cluster.create(gang("owed", 2, spec={"queue": "a"}))
+    await cluster.until_bound("owed", 2)
+    await cluster.until_status("b", "GangQueue", used=cpus(2), borrowed=None)
+    await cluster.patch("GangQueue", "b", {"spec": {"limit": cpus(2)}})
+    await cluster.until_status("b", "GangQueue", reason="Ready")
+
+
+async def test_a_restart_keeps_the_charge_under_a_lowered_limit_and_moves_none_to_a_full_queue(cluster, scheduler):
+    await cluster.create(node("a", 8), queue("team", limit=cpus(4)), queue("tiny", limit=cpus(1)), queue("default"))
+    await cluster.create([pod(name, 2, annotations={QUEUE: "team"}) for name in ("kept", "edited")])
+    await cluster.until_status("team", "GangQueue", used=cpus(4))
+    await cluster.patch("GangQueue", "team", {"spec": {"limit": cpus(1)}})
+    await cluster.patch("Pod", "edited", annotated({QUEUE: "tiny", STAMPED_QUEUE: "tiny"}))
+
+    await scheduler.restart()
+    await cluster.until_status("team", "GangQueue", used=cpus(2))
+    await cluster.until_status("default", "GangQueue", used=cpus(2))
+    await cluster.until_status("tiny", "GangQueue", used=None)
+
+
+async def test_case_94_a_resource_that_no_node_offers_gets_a_warning(cluster, scheduler):
+    await cluster.create(
+        node("a", 8, gpu=8), queue("typo", limit={f"{GPU}s": 4}), pod("p", annotations={QUEUE: "typo"})
+    )
+    await cluster.until_bound("p", 1)
+    status = await cluster.until_status("typo", "GangQueue", reason="ResourceNotOffered")
+    assert f"no node offers {GPU}s; did you mean {GPU}?" in status["message"]
+    assert condition(await cluster.get("GangQueue", "typo"), "Ready")["status"] == "True"
