@@ -49,6 +49,7 @@ def apply_queue_edits(state: State) -> None:
     if queues.edits:
         before = _admissions(queues)
         queues.rebuild()
+        state.assigned.derived.clear()
         state.assigned.derived_from_gangs.clear()
         names = {name for name, _, _ in before ^ _admissions(queues)}
         edited.update(state.pod_index.namespaces)

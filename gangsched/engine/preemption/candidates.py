@@ -4,17 +4,14 @@ Where the paths of two queues part in the tree, each continues into its own *sid
 queue if it is within the guarantee of its own side, and the victim is not covered by the guarantee of the other side.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from gangsched.engine.capacity import backfill
 from gangsched.engine.preemption.candidate_table import CandidateTable, Justification, UnitData
 from gangsched.engine.preemption.guarantee_cover import present_cover
+from gangsched.engine.preemption.rival_queues import below_priority, rivals_of
 from gangsched.engine.preemption.units import Units, describe_some_gangs, running_units, units_of
-from gangsched.engine.quota import guarantees
 from gangsched.engine.state.arrays import Ints, Mask
-from gangsched.engine.state.assigned_pods import Account
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
@@ -63,14 +60,10 @@ def could_leave(state: State, gang: Gang, sides: list[Queue]) -> Mask:
 
 def evictable_pods(state: State, gang: Gang, sides: list[Queue]) -> Mask:
     """A mask of all assigned pods that `find` could return. It ignores cover, which makes it far cheaper."""
-    assigned_pods, spec, reclaimable = state.assigned, gang.spec, frozenset(_reclaimable_queues(state, gang, sides))
-
-    def is_evictable(account: Account) -> bool:
-        listed = account[1]
-        return bool(listed and (listed[0] in reclaimable or (listed[0] == spec.queue and listed[1] < spec.priority)))
-
-    key = ("evictable", spec.queue, spec.priority, reclaimable)
-    found = assigned_pods.derived(key, lambda: assigned_pods.accounts_where(is_evictable) & ~assigned_pods.leaving)
+    found = below_priority(state, gang.spec.queue, gang.spec.priority)
+    for side in sides:
+        found |= rivals_of(state, side)
+    found &= (state.assigned.rows >= 0) & ~state.assigned.leaving
     if exposed := [*backfill.overrunning(state, gang), *_stalled(state, gang)]:
         return found | state.assigned.mask_of(uid for other in exposed for uid in other.placed)
     return found
@@ -83,8 +76,7 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> CandidateT
     """
     units, cover, spec = running_units(state), present_cover(state), gang.spec
     table, codes = units.table, units.queue_codes
-    reclaimable, overrunning = list(_reclaimable_queues(state, gang, sides)), backfill.overrunning(state, gang)
-    depth = cover.depths([spec.queue, *reclaimable, *(each.spec.queue for each in overrunning)])[: len(units)]
+    overrunning, depth = backfill.overrunning(state, gang), cover.all_depths()[: len(units)]
 
     justifications, justification_of = (
         [
@@ -98,12 +90,11 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> CandidateT
     stays = np.zeros(len(units), np.bool_)
     # A gang that nothing covers can go whole, whatever covers its surplus members.
     has_cover = depth.take(units.firsts).take(units.gang) > 0
-    for (ours, theirs), names in _by_sides(state, gang, reclaimable).items():
-        inside = np.isin(units.queue, [codes[name] for name in names])
+    for side in sides:
+        inside = units.with_any(rivals_of(state, side).take(units.slots))
         justification_of[inside] = len(justifications)
-        justifications.append(Justification(EvictionReason.RECLAIM, ours))
-        if theirs:
-            stays |= inside & has_cover & cover.by(theirs)
+        justifications.append(Justification(EvictionReason.RECLAIM, side))
+        stays |= inside & has_cover & cover.at_depth(len(side.path))
     for justification, others in ((_OVERRUN, overrunning), (_STALLED, _stalled(state, gang))):
         for numbers in (units_of(state, units, other) for other in others):
             justification_of[numbers], stays[numbers] = justification, False
@@ -125,20 +116,6 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue]) -> CandidateT
 
 def _stalled(state: State, gang: Gang) -> list[Gang]:
     return [each for each in state.stalled.values() if each is not gang]
-
-
-def _by_sides(state: State, gang: Gang, queues: list[str]) -> dict[tuple[Queue | None, Queue | None], list[str]]:
-    found: dict[tuple[Queue | None, Queue | None], list[str]] = {}
-    for name in queues:
-        found.setdefault(guarantees.sides(state, gang.spec.queue, name), []).append(name)
-    return found
-
-
-def _reclaimable_queues(state: State, gang: Gang, sides: list[Queue]) -> Iterator[str]:
-    """Yield the queues to reclaim from."""
-    for name in state.assigned.levels if sides else ():
-        if guarantees.sides(state, gang.spec.queue, name)[0] in sides:
-            yield name
 
 
 def _slots_with_surplus_in_pool(state: State, units: Units, pool: Mask) -> Ints:

@@ -61,12 +61,22 @@ class Cover:
         self._members: dict[Queue, Ints] = {}
         self._covered: dict[Queue, Ints] = {}
         self._depth = np.zeros(len(self._queue), np.int64)
+        self._covering = np.zeros(len(self._queue), np.int64)
+        """For each entry, a bit for the depth of each queue that covers it."""
+        self._is_complete = False
 
-    def by(self, queue: Queue) -> Mask:
-        """A mask of the units that this queue's guarantee covers."""
-        found = np.zeros(len(self._queue), np.bool_)
-        found[self._covered_by(queue)] = True
-        return found[: len(self._units)]
+    def at_depth(self, depth: int) -> Mask:
+        """A mask of the units that are covered by the queue at this depth above them."""
+        self.all_depths()
+        found: Mask = self._covering[: len(self._units)] >> depth & 1 > 0
+        return found
+
+    def all_depths(self) -> Ints:
+        """Like `depths`, but valid for every entry."""
+        if not self._is_complete:
+            self.depths([*self._units.queue_codes, *(each.gang.spec.queue for each in self._incoming)])
+            self._is_complete = True
+        return self._depth
 
     def depths(self, queues: list[str]) -> Ints:
         """For each entry, the depth of the deepest queue that covers it, or 0 if none does.
@@ -97,6 +107,9 @@ class Cover:
             own = self._select(queue, inherited) if queue.guaranteed else _NONE
             self._depth[own] = np.maximum(self._depth[own], len(queue.path))
             self._covered[queue] = np.append(inherited, own)
+            # A queue that has no place in the tree may be anybody's rival, at any depth.
+            has_no_place = self._state.queues.has_no_place(queue.name)
+            self._covering[self._covered[queue]] |= -1 if has_no_place else 1 << len(queue.path)
         return self._covered[queue]
 
     def _select(self, queue: Queue, inherited: Ints) -> Ints:

@@ -30,6 +30,8 @@ class Queue:
     spec: GangQueue
     guaranteed: Tally
     """It is empty if the queue, or one above it, was promised more than its parent has."""
+    number: int
+    """Counts from 1, and stands for the queue in arrays."""
     path: tuple["Queue", ...] = ()
     """The queues from the top of the tree down to this one."""
     times: EvictionTimes = _DEFAULT_TIMES
@@ -70,7 +72,10 @@ class Queues:
         self.specs = {name: spec for name, spec in (self.specs | self.edits).items() if spec}
         self.edits = {}
         specs = {DEFAULT_QUEUE: GangQueue(DEFAULT_QUEUE), **self.specs}
-        self.by_name = {name: Queue(spec, dict(spec.guaranteed)) for name, spec in sorted(specs.items())}
+        self.by_name = {
+            name: Queue(spec, dict(spec.guaranteed), number)
+            for number, (name, spec) in enumerate(sorted(specs.items()), 1)
+        }
         self.top: list[Queue] = []
         for queue in self.by_name.values():
             self._link(queue)
