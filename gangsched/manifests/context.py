@@ -1,12 +1,15 @@
 """Reads PriorityClasses, Namespaces and disruption budgets."""
 
+from typing import Literal
+
 from msgspec import field
 
 from gangsched.manifests.annotations import PREFIX
 from gangsched.manifests.dialects.words import LONGEST_NAME
 from gangsched.manifests.meta import Meta, Wire
 from gangsched.manifests.selectors import LabelSelector, read_selector
-from gangsched.model.context import Budget, Namespace, PriorityClass
+from gangsched.model.context import Budget, Namespace, PriorityClass, PriorityQuota
+from gangsched.model.selectors import Requirement
 
 
 class PriorityClassManifest(Wire):
@@ -28,6 +31,35 @@ class NamespaceManifest(Wire):
 def read_namespace(manifest: NamespaceManifest) -> Namespace:
     meta = manifest.metadata
     return Namespace(meta.name, meta.labels, meta.annotations.get(f"{PREFIX}queue", "")[:LONGEST_NAME] or None)
+
+
+class _Scope(Wire):
+    scope_name: str = ""
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = "In"
+    values: tuple[str, ...] = ()
+
+
+class _ScopeSelector(Wire):
+    match_expressions: tuple[_Scope, ...] = ()
+
+
+class _QuotaSpec(Wire):
+    scope_selector: _ScopeSelector | None = None
+
+
+class QuotaManifest(Wire):
+    metadata: Meta
+    spec: _QuotaSpec = field(default_factory=_QuotaSpec)
+
+
+def read_quota(manifest: QuotaManifest) -> PriorityQuota:
+    scopes = manifest.spec.scope_selector.match_expressions if manifest.spec.scope_selector else ()
+    scope = (
+        Requirement(each.scope_name, each.operator, each.values)
+        for each in scopes
+        if each.scope_name == "PriorityClass"
+    )
+    return PriorityQuota(manifest.metadata.namespace, manifest.metadata.name, tuple(scope))
 
 
 class _BudgetSpec(Wire):

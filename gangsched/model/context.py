@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from gangsched.model.selectors import Selector
+from gangsched.model.selectors import Selector, matches
 
 
 class PriorityClass(Struct, frozen=True):
@@ -19,6 +19,18 @@ class Namespace(Struct, frozen=True):
     labels: Mapping[str, str] = {}
     queue: str | None = None
     """The queue of its gangs that name none."""
+
+
+class PriorityQuota(Struct, frozen=True):
+    """A ResourceQuota, as far as its scope is a set of priority classes."""
+
+    namespace: str
+    name: str
+    scope: Selector = ()
+    """Requirements on the key `PriorityClass`. Without any, it treats all classes alike."""
+
+    def covers(self, priority_class: str) -> bool:
+        return bool(self.scope) and matches(self.scope, {"PriorityClass": priority_class})
 
 
 class Budget(Struct, frozen=True, cache_hash=True):

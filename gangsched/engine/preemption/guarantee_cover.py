@@ -17,7 +17,6 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
 from gangsched.model.quantities import Amounts, freeze
-from gangsched.model.reasons import Purpose
 
 _NONE: Ints = np.zeros(0, np.int64)
 
@@ -30,14 +29,14 @@ class Preemptor(NamedTuple):
 
 
 def preemptors(state: State) -> list[Preemptor]:
-    """The gangs that wait for victims to leave. Each counts as running from the moment that its room is reserved."""
-    reservations = (each for each in state.reservations if each.purpose is Purpose.VICTIMS)
+    """The gangs whose reserved room is theirs already, as when they wait for victims. It counts as running."""
+    reservations = (each for each in state.reservations if each.is_firm)
     return [Preemptor(state.gangs[each.owner], freeze(each.total)) for each in reservations]
 
 
-def present_cover(state: State) -> "Cover":
-    """The cover of what runs now. It is cached until a running gang or a preemptor changes."""
-    units, incoming = running_units(state), preemptors(state)
+def present_cover(state: State, waiting: Gang) -> "Cover":
+    """The cover of what runs now, for a gang that waits. It is cached until a running gang or a preemptor changes."""
+    units, incoming = running_units(state), [each for each in preemptors(state) if each.gang is not waiting]
     key = tuple((*each, each.gang.spec, each.gang.queued_since) for each in incoming)
     return state.assigned.derived_from_gangs(key, lambda: Cover(state, units, incoming, np.zeros(len(units), np.bool_)))
 
@@ -52,6 +51,9 @@ class Cover:
         self._state, self._units, self._incoming = state, units, incoming
         table, gangs = units.table, [each.gang for each in incoming]
         self._queue = np.append(np.where(gone, 0, units.queue), np.zeros(len(incoming), np.int64))
+        self._by_queue = self._queue.argsort(kind="stable")
+        self._ends = np.bincount(self._queue, minlength=len(units.queue_codes) + 1).cumsum()
+        """Where the entries with each queue code end in `_by_queue`."""
         self._is_minimum = np.append(table["is_minimum"], np.ones(len(incoming), np.bool_))
         self._priority = np.append(units.priority, [gang.spec.priority for gang in gangs])
         self._since = np.append(table["queued_since"], [gang.queued_since or 0 for gang in gangs])
@@ -88,6 +90,10 @@ class Cover:
                 self._covered_by(top)
         return self._depth
 
+    def depth_of(self, preemptor: Gang) -> int:
+        number = next(at for at, each in enumerate(self._incoming, len(self._units)) if each.gang is preemptor)
+        return int(self.depths([preemptor.spec.queue])[number])
+
     def taken(self, queue: Queue, priority: int, resource: str) -> int:
         """How much of a resource the minimums of at least this priority use, in this queue and those below it."""
         members = self._below(queue)
@@ -114,23 +120,29 @@ class Cover:
 
     def _select(self, queue: Queue, inherited: Ints) -> Ints:
         """The entries that the queue's guarantee covers with what the inherited ones leave of it."""
-        amounts, members = np.array([self._amounts_of(name) for name in queue.guaranteed]), self._below(queue)
-        left = np.array([min(most, LARGEST) for most in queue.guaranteed.values()]) - amounts[:, inherited].sum(axis=1)
-        left, members = np.maximum(left, 0), members[amounts[:, members].any(axis=0)]
+        if not len(members := self._below(queue)):
+            return _NONE
+
+        def amounts(entries: Ints) -> Ints:
+            return np.array([self._amounts_of(name).take(entries) for name in queue.guaranteed])
+
+        left = np.array([min(most, LARGEST) for most in queue.guaranteed.values()]) - amounts(inherited).sum(axis=1)
+        left, members = np.maximum(left, 0), members[amounts(members).any(axis=0)]
         precedence = self._by_key[members], self._since[members], -self._priority[members], -self._depth[members]
         members = members[np.lexsort(precedence)]
 
         minimums = members[self._is_minimum[members] & (self._depth[members] == 0)]
-        fits = _while_they_fit(amounts[:, minimums], left)
+        fits = _while_they_fit(amounts(minimums), left)
         surplus = members[~self._is_minimum[members]]
         surplus = surplus[~np.isin(self._by_key[surplus], self._by_key[minimums[~fits]])]
-        left = left - amounts[:, minimums[fits]].sum(axis=1)
-        return np.append(minimums[fits], surplus[_while_they_fit(amounts[:, surplus], left)])
+        left = left - amounts(minimums[fits]).sum(axis=1)
+        return np.append(minimums[fits], surplus[_while_they_fit(amounts(surplus), left)])
 
     def _below(self, queue: Queue) -> Ints:
         """The entries in this queue and in the queues below it."""
         if queue not in self._members:
-            running = np.flatnonzero(self._queue == self._units.queue_codes.get(queue.name, -1))
+            code = self._units.queue_codes.get(queue.name)
+            running = self._by_queue[self._ends[code - 1] : self._ends[code]] if code else _NONE
             numbered = enumerate(self._incoming, len(self._units))
             coming = np.array([number for number, each in numbered if each.gang.spec.queue == queue.name], np.int64)
             self._members[queue] = np.concatenate([running, coming, *map(self._below, queue.children)])
