@@ -223,5 +223,8 @@ class EngineView(Protocol):
     def quota_left(self, gang: GangKey) -> tuple[QuotaLeft, ...]:
         """The limits on the resources in the gang's request."""
 
+    def home(self, namespace: str) -> str:
+        """The queue of the namespace's gangs that name none, or the default queue."""
+
     def admits(self, queue: str, namespace: str) -> bool:
         """Whether the queue exists, is usable, and takes gangs from this namespace."""

@@ -8,15 +8,19 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gangsched.engine.engine import Engine
 from gangsched.manifests.files.sources import MIB
 from gangsched.model import workloads
+from gangsched.model.context import Namespace
 from gangsched.model.errors import UserError
+from gangsched.model.events import Observed
 from gangsched.model.facts import Fact
 from gangsched.model.groups import MAX_MEMBERS, PodGroup, Settings
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod, Traits
+from gangsched.model.policy import Policy
 from gangsched.model.quantities import Amounts, Tally, add, total
-from gangsched.model.queues import DEFAULT_QUEUE
+from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
 from gangsched.model.shapes import Shape
 
 MOST_BYTES = 64 * MIB
@@ -104,6 +108,7 @@ def add_trace(workload: Workload, trace: Trace, scheduler: str) -> None:
     workload.notes += trace.notes
     capacity, shapes = workload.capacity(), dict[Amounts, Shape]()
     first = min((record.submit for record in trace.records), default=0)
+    home = _home(workload, "default")
     for number, record in enumerate(trace.records):
         if (shape := shapes.get(record.requests)) is None:
             requests = record.requests or _whole_node(workload, trace)
@@ -119,7 +124,7 @@ def add_trace(workload: Workload, trace: Trace, scheduler: str) -> None:
             settings = Settings(min_member=record.size, runtime=record.limit, queue=queue)
             traits = Traits(scheduler, gang, settings=settings, priority=record.priority, finite=True, grace=0)
             members = ((Pod(gang, "default", "member", shape, traits), record.size),)
-            workload.jobs.append(Job(record.name, record.submit - first, record.runtime, members, record.queue))
+            workload.jobs.append(Job(record.name, record.submit - first, record.runtime, members, queue or home))
     if sum(job.size for job in workload.jobs) > MOST_PODS:
         raise UserError(f"{trace.name}: its jobs have more than the limit of {MOST_PODS:,} members in all")
 
@@ -144,6 +149,14 @@ def requests_of(shapes: list[Shape]) -> Tally:
     for shape, alike in groupby(shapes):
         add(tally, shape.requests, len(list(alike)))
     return tally
+
+
+def _home(workload: Workload, namespace: str) -> str:
+    engine = Engine(Policy())
+    for fact in workload.facts:
+        if isinstance(fact, GangQueue | Namespace):
+            engine.handle(Observed(fact))
+    return engine.view().home(namespace)
 
 
 def _whole_node(workload: Workload, trace: Trace) -> Amounts:

@@ -197,6 +197,25 @@ def test_plan_names_a_namespace_that_does_not_exist(run):
     assert run("plan", "-n", "lab", cluster=cluster, file=[lab, b.pod("a")])[2] == ""
 
 
+def test_answers_follow_a_namespaces_queue(run):
+    namespace = b.manifest("v1", "Namespace", "default", metadata={"annotations": {b.QUEUE: "team"}})
+    cluster = [*b.nodes(2), b.queue("team", limit={"cpu": 1}), namespace]
+    verdicts, answer = planned(run, cluster, b.gang("big", 2))
+    assert (verdicts, answer["gangs"][0]["gang"]["queue"]) == ({"big": "Waits"}, "team")
+    output = run("explain", "big", cluster=[*cluster, *b.gang("big", 2)])[1]
+    assert "queue team is limited" in output and "submit to queue default" not in output
+
+
+def test_a_file_with_selectors_and_no_namespaces_is_said_to_lack_them(run):
+    team = b.queue("team", namespaceSelector={"matchLabels": {"team": "a"}})
+    assert "namespaces" in run("status", cluster=[*busy(), team])[2]
+
+
+def test_case_94_queues_warns_of_a_resource_that_no_node_offers(run):
+    _, output, notes = run("queues", cluster=[*b.nodes(1, gpu=8), b.queue("typo", limit={f"{b.GPU}s": 4})])
+    assert "ResourceNotOffered" in output and f"typo: gangs can start, but no node offers {b.GPU}s" in notes
+
+
 def test_a_mistyped_name_suggests_the_nearest(run):
     message = "gangsched: namespace default has no gang or pod named odl; did you mean old?\n"
     assert run("explain", "odl", cluster=busy()) == (1, "", message)

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from gangsched.model.errors import UserError
+from tests.cluster import builders as b
 
 
 @pytest.fixture
@@ -55,3 +56,15 @@ def test_a_mistyped_queue_is_refused(run):
 def test_a_malformed_queue_is_refused(run):
     with pytest.raises(UserError, match="GangQueue a: weight is -1"):
         run(["0,1,5,a,0"], {"a": {"weight": -1}}, "--nodes", "1")
+
+
+def test_a_job_that_names_no_queue_is_in_its_namespaces(write, figures):
+    namespace = b.manifest("v1", "Namespace", "default", metadata={"annotations": {b.QUEUE: "team"}})
+    objects = [
+        b.queue("team", limit={"pods": 1}),
+        namespace,
+        b.pod("p", annotations={"simulate.gangsched.io/runtime": "1m"}),
+    ]
+    files = "-f", write("cluster.json", json.dumps(objects)), "--csv", write("jobs.csv", "submit,size,runtime\n0,1,60")
+    told = figures(*files, "--nodes", "4", "--node-size", "cpu=1")["queues"]
+    assert {name: (queue["jobs"], queue["max_wait_s"]) for name, queue in told.items()} == {"team": (2, 60)}

@@ -135,6 +135,9 @@ class LazyView:
         caps = quota_now(state, record, self._demands[gang].resources, obstacles_now(state, record))
         return tuple(QuotaLeft(cap.queue.name, cap.resource, cap.most, cap.left) for cap in caps)
 
+    def home(self, namespace: str) -> str:
+        return self._state.queues.home(namespace)
+
     def admits(self, queue: str, namespace: str) -> bool:
         return unavailable(self._state, queue, namespace) is None
 

@@ -11,7 +11,7 @@ from gangsched.explain.line import queues_sharing_a_limit
 from gangsched.explain.suggestions.edits import with_settings
 from gangsched.explain.suggestions.trials import Case, Edit, Trial
 from gangsched.model.quantities import Tally, add, format_quantity, total
-from gangsched.model.queues import GangQueue
+from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
 from gangsched.model.reasons import Reason
 from gangsched.model.views import QueueView, QuotaLeft
 
@@ -82,6 +82,7 @@ def change_queue(case: Case) -> Iterator[Trial]:
         for name, queue in view.queues.items()
         if name != gang.settings.queue
         and name not in parents
+        and (name != DEFAULT_QUEUE or view.home(gang.key.namespace) == name)
         and view.admits(name, gang.key.namespace)
         and all(_has_quota_for(view.queues[each], needs) for each in queue.path)
     ]
