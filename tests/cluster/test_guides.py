@@ -77,7 +77,8 @@ async def test_four_teams_borrow_and_get_their_guarantee_back(cluster, four_node
     await submit(cluster, "intruder", 1, namespace="speech", queue="vision")
     await submit(cluster, "unnamed", 1, namespace="speech")
     await cluster.until_waiting("intruder", "QueueUnavailable")
-    await cluster.until_status("unnamed", queue="speech", scheduled=1)
+    await cluster.until_bound("unnamed", 1)
+    await cluster.until_status("speech", "GangQueue", running=2)
 
 
 async def test_a_cap_on_pods_keeps_a_gang_off_idle_nodes(cluster, four_nodes, scheduler):

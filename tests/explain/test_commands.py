@@ -198,7 +198,7 @@ def test_plan_names_a_namespace_that_does_not_exist(run):
 
 
 def test_answers_follow_a_namespaces_queue(run):
-    namespace = b.manifest("v1", "Namespace", "default", metadata={"annotations": {b.QUEUE: "team"}})
+    namespace = b.manifest("v1", "Namespace", "default", metadata={"name": "default", "annotations": {b.QUEUE: "team"}})
     cluster = [*b.nodes(2), b.queue("team", limit={"cpu": 1}), namespace]
     verdicts, answer = planned(run, cluster, b.gang("big", 2))
     assert (verdicts, answer["gangs"][0]["gang"]["queue"]) == ({"big": "Waits"}, "team")
@@ -208,7 +208,7 @@ def test_answers_follow_a_namespaces_queue(run):
 
 def test_a_file_with_selectors_and_no_namespaces_is_said_to_lack_them(run):
     team = b.queue("team", namespaceSelector={"matchLabels": {"team": "a"}})
-    assert "namespaces" in run("status", cluster=[*busy(), team])[2]
+    assert "namespaces" in run("queues", cluster=[*busy(), team])[2]
 
 
 def test_case_94_queues_warns_of_a_resource_that_no_node_offers(run):

@@ -9,7 +9,7 @@ from gangsched.manifests.crds import crd_text
 from gangsched.model.errors import UserError
 from gangsched.sandbox.control_plane import install_crds
 from tests.cluster.account import may
-from tests.cluster.builders import COSCHEDULING, OURS, VOLCANO, foreign_crd, manifest, pod, pod_group, squatter
+from tests.cluster.builders import COSCHEDULING, OURS, VOLCANO, foreign_crd, manifest, node, pod, pod_group, squatter
 from tests.cluster.cluster import condition
 from tests.cluster.release import release_in
 from tests.cluster.waiting import eventually
@@ -229,6 +229,7 @@ async def test_the_queue_that_a_bind_records_cannot_be_edited(cluster, release):
     key = "internal.gangsched.io/queue"
     await release.install()
     await cluster.patch("Namespace", cluster.namespace, {"metadata": {"labels": None}})
+    await cluster.create(node("n", 8))
     await cluster.create(pod("bound", nodeName="n", annotations={key: "team"}), pod("adopted", nodeName="n"))
     await cluster.create(pod("waiting", annotations={key: "forged"}), squatter("foreign", "n"))
 

@@ -59,7 +59,7 @@ def test_a_malformed_queue_is_refused(run):
 
 
 def test_a_job_that_names_no_queue_is_in_its_namespaces(write, figures):
-    namespace = b.manifest("v1", "Namespace", "default", metadata={"annotations": {b.QUEUE: "team"}})
+    namespace = b.manifest("v1", "Namespace", "default", metadata={"name": "default", "annotations": {b.QUEUE: "team"}})
     objects = [
         b.queue("team", limit={"pods": 1}),
         namespace,
