@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from gangsched.engine.quota.admission import find_home
 from gangsched.engine.state.changes import Change
-from gangsched.engine.state.queues import Queues
+from gangsched.engine.state.queues import Queue, Queues
 from gangsched.engine.state.state import State
 from gangsched.model.context import Namespace
 from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
@@ -36,7 +36,7 @@ def take_namespace(state: State, fact: Namespace, exists: bool) -> None:
 
 
 def apply_queue_edits(state: State) -> None:
-    """Bring the tree and the namespaces' homes up to date, and mark the gangs dirty whose admission may have changed.
+    """Bring the tree and the namespaces' homes up to date, and mark the gangs dirty whose settings may have changed.
 
     A change of amounts or weights needs no reconcile, because only decisions read those.
     """
@@ -45,13 +45,13 @@ def apply_queue_edits(state: State) -> None:
         return
     edited, queues.edited_namespaces = queues.edited_namespaces, set()
     names: set[str] = set()
-    namespaces = edited.copy() if queues.has_selectors or queues.annotated else set()
+    namespaces = edited.copy()
     if queues.edits:
-        before = _admissions(queues)
+        before = _terms(queues)
         queues.rebuild()
         state.assigned.derived.clear()
         state.assigned.derived_from_gangs.clear()
-        names = {name for name, _, _ in before ^ _admissions(queues)}
+        names = {name for name, _ in before ^ _terms(queues)}
         edited.update(state.pod_index.namespaces)
     for namespace in edited:
         if (home := find_home(state, namespace)) != queues.homes.pop(namespace, DEFAULT_QUEUE):
@@ -63,12 +63,10 @@ def apply_queue_edits(state: State) -> None:
             state.mark_dirty(gang)
 
 
-def _admissions(queues: Queues) -> set[tuple[str, object, object]]:
-    return {
-        (
-            name,
-            queue.error,
-            tuple((up.name, up.spec.namespace_selector) for up in queue.path if up.spec.namespace_selector),
-        )
-        for name, queue in queues.by_name.items()
-    }
+def _terms(queues: Queues) -> set[tuple[str, object]]:
+    """What a reconcile reads of each queue."""
+
+    def selectors(queue: Queue) -> object:
+        return tuple((each.name, each.spec.namespace_selector) for each in queue.path if each.spec.namespace_selector)
+
+    return {(name, (queue.error, queue.times, selectors(queue))) for name, queue in queues.by_name.items()}

@@ -208,6 +208,7 @@ def test_answers_follow_a_namespaces_queue(run):
 
 def test_a_file_with_selectors_and_no_namespaces_is_said_to_lack_them(run):
     team = b.queue("team", namespaceSelector={"matchLabels": {"team": "a"}})
+    team["metadata"] |= {"uid": "1", "resourceVersion": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}
     assert "namespaces" in run("queues", cluster=[*busy(), team])[2]
 
 

@@ -249,6 +249,8 @@ async def test_the_queue_that_a_bind_records_cannot_be_edited(cluster, release):
     assert not await may_annotate("bound", None) and not await may_annotate("adopted", {key: "other"})
     assert await may_annotate("bound", {"note": "mine"}) and await may_annotate("foreign", {key: "other"})
 
-    binding = manifest("v1", "Binding", "waiting", metadata={"annotations": {key: "team"}}, target={"name": "n"})
+    binding = manifest(
+        "v1", "Binding", "waiting", metadata={"name": "waiting", "annotations": {key: "team"}}, target={"name": "n"}
+    )
     await cluster.api.request("POST", await cluster.path("Pod", "waiting/binding"), binding)
     assert (await cluster.get("Pod", "waiting"))["metadata"]["annotations"][key] == "team"

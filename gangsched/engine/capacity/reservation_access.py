@@ -107,6 +107,8 @@ def _is_for_its_stage(state: State, gang: Gang, reservation: Reservation) -> boo
     """Whether another gang of the same workload has reserved this room for members to come, such as these."""
     if reservation.purpose is not Purpose.MEMBERS_TO_COME or not (owners := state.gangs[reservation.owner].owners):
         return False
+    if all(each.replica is not None for each in owners):
+        return False
     tops = (state.workloads.top(gang.key.namespace, traits) for traits in gang.pods.traits)
     return any(top and top.uid == each.uid and each.replica is None for top in tops for each in owners)
 
@@ -114,8 +116,11 @@ def _is_for_its_stage(state: State, gang: Gang, reservation: Reservation) -> boo
 def _is_served_later(state: State, gang: Gang, reservation: Reservation) -> bool:
     """Whether both gangs wait for victims, and the reservation's deadline is later than the gang's own.
 
-    The earlier preemptor then does not have to wait for the other's slower victims.
+    The earlier preemptor then does not have to wait for the other's slower victims. Likewise a gang that runs
+    keeps its lost members' room until a plan that is put off falls due.
     """
+    if reservation.evicts_at and gang.placed:
+        return state.reservations.get(gang.key, Purpose.LOST_MEMBER) is not None
     own = state.reservations.get(gang.key, Purpose.VICTIMS) if reservation.purpose is Purpose.VICTIMS else None
     return own is not None and (own.deadline, own.owner) < (reservation.deadline, reservation.owner)
 

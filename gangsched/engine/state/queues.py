@@ -84,7 +84,6 @@ class Queues:
         self.has_limits = any(queue.spec.limit for queue in self.by_name.values())
         self.has_guarantees = any(queue.guaranteed for queue in self.by_name.values())
         self._by_label = _index_by_label([queue for queue in self.by_name.values() if queue.spec.namespace_selector])
-        self.has_selectors = bool(self._by_label)
         self._changed: set[str] = set()
         self._charged: dict[tuple[str, ...], list[Queue]] = {}
         for names, used in self._accounts.items():
