@@ -17,7 +17,7 @@ from gangsched.engine.gangs.order import pool_of
 from gangsched.engine.gangs.spec import resolve
 from gangsched.engine.gangs.workload_spec import deadline_of
 from gangsched.engine.pending.line import Line
-from gangsched.engine.quota.accounts import unavailable
+from gangsched.engine.quota.admission import unavailable
 from gangsched.engine.state.demand import Demand, Tier
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
@@ -134,6 +134,9 @@ class LazyView:
         state, record = self._state, self._state.gangs[gang]
         caps = quota_now(state, record, self._demands[gang].resources, obstacles_now(state, record))
         return tuple(QuotaLeft(cap.queue.name, cap.resource, cap.most, cap.left) for cap in caps)
+
+    def home(self, namespace: str) -> str:
+        return self._state.queues.home(namespace)
 
     def admits(self, queue: str, namespace: str) -> bool:
         return unavailable(self._state, queue, namespace) is None

@@ -19,7 +19,7 @@ from gangsched.manifests.observing.observation import MissingKind, Observation, 
 from gangsched.manifests.observing.observed_objects import ADMISSION_KINDS, Capture, assemble, read_object
 from gangsched.manifests.observing.snapshots import END_OF_TIME, AwareDatetime, Header, strip
 from gangsched.manifests.podspec import PodManifest
-from gangsched.model.context import PriorityClass
+from gangsched.model.context import Namespace, PriorityClass
 from gangsched.model.facts import Fact
 from gangsched.model.groups import PodGroup
 from gangsched.model.pods import Pod
@@ -217,6 +217,9 @@ def _named_but_absent(facts: list[Fact]) -> Iterator[MissingKind]:
     queues = {each.settings.queue for each in traits} | {each.settings.queue for each in groups}
     if queues - {None, DEFAULT_QUEUE} and not any(isinstance(fact, GangQueue) for fact in facts):
         yield missing_from_file("gangqueues")
+    selects = any(isinstance(fact, GangQueue) and fact.namespace_selector for fact in facts)
+    if selects and not any(isinstance(fact, Namespace) for fact in facts):
+        yield missing_from_file("namespaces")
 
 
 def _with_written(reader: Reader[Any], seen: Observation) -> Observation:
