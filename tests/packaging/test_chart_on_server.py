@@ -137,7 +137,8 @@ async def test_who_may_do_what(cluster, release):
     await eventually(aggregated)
     assert await verbs("admin", "podgroups", namespace="default") == ""
     assert await verbs(scheduler, "secrets", "") == ""
-    assert await verbs(scheduler, "pods", "") == await verbs(scheduler, "jobs", "batch") == "get list patch"
+    assert await verbs(scheduler, "pods", "") == "get list patch delete"
+    assert await verbs(scheduler, "jobs", "batch") == "get list patch"
     assert await verbs(scheduler, "configmaps", "", name="gangsched-evictions") == "get create patch"
     assert await verbs(scheduler, "configmaps", "", name="another") == await verbs(scheduler, "configmaps", "") == ""
     for resource, group in (("deployments", "apps"), ("podgroups", "gangsched.io"), ("gangqueues", "gangsched.io")):

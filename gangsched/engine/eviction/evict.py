@@ -70,7 +70,7 @@ def insist(state: State, uids: Iterable[str], since: float) -> None:
     for gang, some in by_gang.items():
         most, cause = max_grace(state, some[0]), gang.history.evicted.preempted or "its room is being reclaimed"
         for assigned in some:
-            state.assigned.set_departure(assigned, since + most)
+            state.assigned.set_departure(assigned, max(state.now, since + most))
             update_pod_end(state, assigned, evicting=True)
         pods, reason = tuple(each.pod for each in some), EvictionReason.RECLAIM
         state.commands.append(EvictPods(gang.key, pods, cause, reason, most, since + most, is_fallback=True))

@@ -1,6 +1,7 @@
 """A pod of ours that a plan waits for gets no more time to leave than its queue allows."""
 
 from collections.abc import Iterable
+from math import inf
 
 from gangsched.engine.gangs.expected_ends import max_grace, update_pod_end
 from gangsched.engine.state.assigned_pods import AssignedPod
@@ -13,6 +14,13 @@ _CLOCK_SKEW = 2
 def gone_by(state: State, assigned: AssignedPod) -> float:
     """When a leaving pod will have left, if a plan waits for it from now on."""
     return min(assigned.ends, state.now + max_grace(state, assigned)) if assigned.pod.deleted else assigned.ends
+
+
+def gone_at_the_latest(state: State, assigned: AssignedPod) -> float:
+    """This allows for a disruption budget that refuses the eviction until it is overridden."""
+    if assigned.pod.deleted or assigned.force_at == inf:
+        return assigned.ends
+    return max(assigned.ends, assigned.force_at + min(assigned.pod.traits.grace, max_grace(state, assigned)))
 
 
 def shorten(state: State, uids: Iterable[str]) -> None:

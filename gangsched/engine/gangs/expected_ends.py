@@ -32,8 +32,7 @@ def update_pod_end(state: State, assigned: AssignedPod, evicting: bool) -> None:
     """Update the expected end of one pod, without regard to a gang's run time."""
     pod, runtime = assigned.pod, assigned.pod.traits.settings.runtime
     if pod.deleted or evicting:
-        begins = state.now if assigned.force_at == inf else max(state.now, assigned.force_at)
-        ends = assigned.cut_to or pod.deleted or begins + min(pod.traits.grace, max_grace(state, assigned))
+        ends = assigned.cut_to or pod.deleted or state.now + min(pod.traits.grace, max_grace(state, assigned))
     else:
         ends = _ends(state, assigned, assigned.since + runtime if runtime else None, may_end=True)
     state.assigned.set_end(assigned, ends, evicting)

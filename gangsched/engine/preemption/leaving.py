@@ -23,7 +23,9 @@ def counted_on(state: State, gang: Gang, forecast: Forecast, reserved: list[Rese
         return leaving
     kept = (uid for each in reserved if each.purpose is Purpose.LOST_MEMBER for uid in each.blockers)
     kept_room = state.assigned.mask_of(uid for uid in kept if uid in state.assigned)
-    forced = state.assigned.mask_of(forcible(state, gang))
+    ordered = (each for each in state.assigned.leavers() if not each.pod.deleted)
+    due = (each.pod.uid for each in ordered if forecast.overdue < each.force_at < inf)
+    forced = state.assigned.mask_of([*due, *forcible(state, gang)])
     return (leaving & (forecast.ends < SOME_TIME) & ~late(state) & ~kept_room) | forced
 
 

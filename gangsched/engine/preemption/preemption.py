@@ -99,7 +99,8 @@ def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) ->
     if state.now >= current.deadline:
         # A pod may have begun to leave late, as when a disruption budget had to be waited out.
         blockers = filter(None, map(state.assigned.get, current.blockers))
-        last = max((each.ends for each in blockers if state.assigned.leaving[each.slot]), default=0) + gang.spec.timeout
+        ends = (grace.gone_at_the_latest(state, each) for each in blockers if state.assigned.leaving[each.slot])
+        last = max(ends, default=0) + gang.spec.timeout
         if last <= state.now:
             return Wait(EvictedInVain(f"{state.owners_of(current.blockers)} did not leave in time"))
         current = replace(current, deadline=last)

@@ -116,7 +116,11 @@ class LazyView:
 
     def planned_placement(self, gang: GangKey) -> Mapping[str, str]:
         reservation = self._state.reservations.of(gang)
-        if reservation is None or reservation.purpose not in (Purpose.VICTIMS, Purpose.VOLUMES):
+        if (
+            reservation is None
+            or reservation.evicts_at
+            or reservation.purpose not in (Purpose.VICTIMS, Purpose.VOLUMES)
+        ):
             return {}
         return {pod.name: node for pod, node in reservation.members if pod.uid in self._state.gang_of}
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from gangsched.engine.decide import decide
 from gangsched.engine.engine import Engine
-from gangsched.model.commands import Command, EvictPods
-from gangsched.model.events import Deleted, Observed, TimePassed
+from gangsched.model.commands import Command, EvictPods, RehearseBinds
+from gangsched.model.events import BindsRehearsed, Deleted, Observed, TimePassed
 from gangsched.model.groups import Dialect, PodGroup, Settings
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod, Traits
@@ -52,6 +52,9 @@ def _until_eviction(engine: Engine, needed: int, slack: int) -> list[Lap]:
     while commands == []:
         with timed(steps):
             commands = engine.step()
+        if commands and isinstance(rehearsal := commands[0], RehearseBinds):
+            engine.handle(BindsRehearsed(rehearsal.id, rehearsal.gang))
+            commands = []
     evicted = sum(len(each.pods) for each in commands or () if isinstance(each, EvictPods))
     if not needed <= evicted < needed + slack:
         raise SystemExit(f"{evicted} pods were evicted, where {needed} were needed.")

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster
-from gangsched.model.commands import Binding, Command, EvictPods
+from gangsched.model.commands import Binding, Command, EvictPods, RehearseBinds
 from gangsched.model.events import Event
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
@@ -92,7 +92,7 @@ class Shell(FakeCluster):
         self.settle()
 
     def on_step(self, commands: list[Command]) -> None:
-        if self._held is None:
+        if self._held is None or all(isinstance(each, RehearseBinds) for each in commands):
             super().on_step(commands)
         else:
             self._held += commands
