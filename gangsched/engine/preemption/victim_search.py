@@ -88,8 +88,9 @@ class VictimSearch:
             return None
         state, self._budgets = self._state, Budgets(self._state)
         table, later = candidates.find(state, self._gang, forecast.placer.pool, sides, self._at)
-        self.force_times = candidates.force_times(state, self._gang, sides, self._since)
         found = self._search_among(forecast, table)
+        if found or self._budget or (len(later) and state.budgets):
+            self.force_times = candidates.force_times(state, self._gang, sides, self._since)
         if not found and self._budget and (due := {name for name, at in self.force_times.items() if at <= self._at}):
             self._budgets, self.overridden = Budgets(state, due), self._budget
             found = self._search_among(forecast, table)

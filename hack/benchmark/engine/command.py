@@ -13,6 +13,7 @@ from hack.benchmark.engine.evictions import hopeless, victims
 from hack.benchmark.engine.hard_gangs import hard_crowd, hard_extremes, hard_steps
 from hack.benchmark.engine.loading import drain, load
 from hack.benchmark.engine.options import Options
+from hack.benchmark.engine.queues import queues_busy, queues_load
 from hack.benchmark.engine.scaling import scaling
 from hack.benchmark.engine.starving import starving
 
@@ -25,7 +26,7 @@ def _benchmarks() -> dict[str, tuple[_Benchmark, str]]:
     for name, variant in variants.items():
         about = f"5,000 full nodes, 50,000 running pods and 10,000 waiting gangs: {variant.description}."
         found[f"backlog-{name}"] = partial(backlog, variant), about
-    for each in (scaling, churn, load, drain, big_gang, odd_gangs, hopeless):
+    for each in (scaling, churn, load, drain, big_gang, odd_gangs, hopeless, queues_load, queues_busy):
         found[each.__name__.replace("_", "-")] = each, each.__doc__ or ""
     for each in (hard_crowd, hard_steps, hard_extremes, starving):
         found[each.__name__.replace("_", "-")] = each, each.__doc__ or ""

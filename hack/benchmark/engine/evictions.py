@@ -52,10 +52,9 @@ def _until_eviction(engine: Engine, needed: int, slack: int) -> list[Lap]:
     while commands == []:
         with timed(steps):
             commands = engine.step()
-        for each in commands or ():
-            if isinstance(each, RehearseBinds):
-                engine.handle(BindsRehearsed(each.id, each.gang))
-                commands = []
+        if commands and isinstance(rehearsal := commands[0], RehearseBinds):
+            engine.handle(BindsRehearsed(rehearsal.id, rehearsal.gang))
+            commands = []
     evicted = sum(len(each.pods) for each in commands or () if isinstance(each, EvictPods))
     if not needed <= evicted < needed + slack:
         raise SystemExit(f"{evicted} pods were evicted, where {needed} were needed.")
