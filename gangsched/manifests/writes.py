@@ -89,9 +89,12 @@ def evicted_patch(pod: Pod, cause: str, now: float) -> Json:
     return {"metadata": {"uid": pod.uid}, "status": {"conditions": [{"type": _EVICTED, "status": "True", **fields}]}}
 
 
-def event_body(about: Pod | PodGroup, event: GangEvent, instance: str, now: float) -> Json:
+def event_body(about: Pod | PodGroup | Workload, event: GangEvent, instance: str, now: float) -> Json:
     if isinstance(about, Pod):
         kind, api_version = "Pod", "v1"
+    elif isinstance(about, Workload):
+        resource = kind_of(about).resource
+        kind, api_version = resource.kind, resource.api_version
     else:
         kind, api_version = "PodGroup", f"{about.dialect}/{VERSIONS[about.dialect]}"
     named = {"namespace": about.namespace, "name": about.name, "uid": about.uid}

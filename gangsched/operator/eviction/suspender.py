@@ -16,10 +16,10 @@ import structlog
 from gangsched.client.api import TRANSPORT_ERRORS, Reply
 from gangsched.manifests.status import Json
 from gangsched.manifests.workloads import kind_of
-from gangsched.manifests.writes import suspension_patch, workload_path
+from gangsched.manifests.writes import event_body, suspension_patch, workload_path
 from gangsched.model.commands import ResumeWorkload, SuspendWorkload
 from gangsched.model.events import SuspensionRefused
-from gangsched.model.times import format_time
+from gangsched.model.reports import GangEvent
 from gangsched.model.workloads import Workload
 from gangsched.operator.engine_runner import EngineRunner
 from gangsched.operator.eviction.evictor import Evictor, oldest
@@ -32,7 +32,6 @@ _TIME_TO_SEE_A_CHANGE = 0.05
 """The pause after a conflict, in which the watch brings the newer version."""
 _RENEW_EVENT_AFTER = 45 * 60
 """Events expire after an hour."""
-_LONGEST_NOTE = 1024  # in bytes; the API server refuses more
 
 
 class Suspender:
@@ -116,7 +115,8 @@ class Suspender:
     async def _report(self, workload: Workload, cause: str) -> bool:
         message = f"gangsched suspended it to evict its pods, and keeps trying to resume it: {cause}"
         path = f"/apis/events.k8s.io/v1/namespaces/{workload.namespace}/events"
-        reply, _ = await self._writer.send("POST", path, _warning_about(workload, "ResumeFailed", message))
+        body = event_body(workload, GangEvent("ResumeFailed", message, warning=True), socket.gethostname(), time.time())
+        reply, _ = await self._writer.send("POST", path, body)
         return reply.status < 500
 
 
@@ -127,22 +127,6 @@ def _is_suspended(workload: Workload, reply: Reply) -> bool:
         stored = resource.read(msgspec.json.decode(reply.body, type=resource.manifest))
         return isinstance(stored, Workload) and stored.suspended
     return False
-
-
-def _warning_about(workload: Workload, reason: str, message: str) -> Json:
-    resource = kind_of(workload).resource
-    named = {"namespace": workload.namespace, "name": workload.name, "uid": workload.uid}
-    return {
-        "metadata": {"generateName": f"{workload.name[:50].rstrip('.-')}-"},
-        "regarding": {"apiVersion": resource.api_version, "kind": resource.kind, **named},
-        "type": "Warning",
-        "reason": reason,
-        "note": message.encode()[:_LONGEST_NOTE].decode(errors="ignore"),
-        "action": "Scheduling",
-        "eventTime": format_time(time.time(), "microseconds"),
-        "reportingController": "gangsched.io/scheduler",
-        "reportingInstance": socket.gethostname()[:128],
-    }
 
 
 def _name(workload: Workload) -> str:
