@@ -25,7 +25,7 @@ _LEAST_PAUSE = 0.5
 def status(all_namespaces: bool, running: bool, watch: bool, output: str | None, **flags: Any) -> None:
     """List the gangs that wait, in the order in which they will be tried.
 
-    POSITION counts the whole cluster's line. A gang without one cannot be tried yet.
+    POSITION is the order of starts in the whole cluster. A gang without one cannot be tried yet.
     """
     from gangsched.explain.explainer import Explainer
 

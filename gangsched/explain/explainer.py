@@ -81,6 +81,11 @@ class Explainer:
         suggestions = suggest(self.dry_run, gang, ahead)
         if not suggestions and entry.reason in UNSCHEDULABLE_REASONS | {Reason.QUOTA_EXCEEDED}:
             notes.append("None of the changes that were tried would start it.")
+        if gang.lender:
+            notes.append(
+                f"Gangs of queue {gang.lender} may take its room again and again. To let it through, an administrator "
+                f"can set that queue's reclaimAfterSeconds to more than the time that its room takes to drain."
+            )
         return Explanation(
             at=self.at,
             gang=entry,

@@ -8,7 +8,7 @@ from gangsched.model.views import EngineView, GangView
 
 
 def positions(dry_run: DryRun) -> dict[GangKey, int]:
-    """The gangs that start now come first. The others follow in the order in which the engine would try them."""
+    """The gangs that start now come first. The others follow in the order in which they will start."""
     order = (*dry_run.started, *dry_run.engine.view().line(without=dry_run.started))
     return {key: position for position, key in enumerate(order, 1)}
 

@@ -68,6 +68,8 @@ class GangView(Struct, frozen=True, gc=False, kw_only=True):
     """Why it cannot start now. None if it does not wait."""
     reported_reason: Reason | None
     """The reason in its status. It differs where another cause matters more to the user, such as the queue's limit."""
+    lender: str | None
+    """The queue whose guarantee may take the room that it would borrow, so that it is promised no start time."""
 
     @property
     def unbound(self) -> tuple[Pod, ...]:
@@ -201,7 +203,7 @@ class EngineView(Protocol):
         """The activeDeadlineSeconds of a pod with these traits or of its Job, whichever is sooner."""
 
     def line(self, without: Container[GangKey]) -> tuple[GangKey, ...]:
-        """The order in which the gangs that have a request would be tried if all of them were woken now."""
+        """The order in which the gangs that have a request will start, as far as that is known."""
 
     def report(self, gang: GangKey) -> Report:
         """The gang's status. Unlike `Engine.take_report`, this does not use up its events."""

@@ -44,6 +44,7 @@ HINTS: dict[type[Cause], set[Change]] = {
     causes.BudgetForbids: {Change.BUDGETS, Change.COVER},
     causes.VictimsOutrank: {Change.COVER},
     causes.TooYoungToReserve: set(),
+    causes.StartTooFarOff: set(),
     causes.NotItsTurnToReserve: {Change.RESERVATIONS},
     causes.PodsMustEnd: {Change.ROOM, Change.ENDS, Change.RESERVATIONS},
 }

@@ -27,6 +27,7 @@ from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
 from gangsched.engine.status.gang_report import report, reported_wait
 from gangsched.engine.status.queue_reports import report_queues
+from gangsched.engine.status.start_order import in_order_of_starts
 from gangsched.model.context import PriorityClass
 from gangsched.model.groups import GangKey
 from gangsched.model.nodes import Node
@@ -106,7 +107,7 @@ class LazyView:
         for key in self._demands:
             if key not in without:
                 line.wake(self._state.gangs[key])
-        return tuple(gang.key for gang in iter(line.pop, None))
+        return tuple(gang.key for gang in in_order_of_starts(self._state, list(iter(line.pop, None))))
 
     def report(self, gang: GangKey) -> Report:
         return report(self._state, _as_it_ran(self._state, self._state.gangs[gang]))
@@ -197,6 +198,7 @@ def _gang(state: State, gang: Gang) -> GangView:
         preempted=gang.history.evicted.preempted,
         reason=gang.refreshed_wait.reason if gang.refreshed_wait else None,
         reported_reason=reported.reason if reported else None,
+        lender=gang.outlook.lender,
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.forecast import Forecast
+from gangsched.engine.capacity.horizon import Horizon
 from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.gangs.order import Turn, goes_before, pool_of, seniority
 from gangsched.engine.placement.placer import Placer
@@ -14,7 +15,7 @@ from gangsched.engine.quota import guarantees
 from gangsched.engine.reservation.node_choice import choose_nodes
 from gangsched.engine.state.arrays import Mask
 from gangsched.engine.state.assigned_pods import SOME_TIME
-from gangsched.engine.state.causes import NotItsTurnToReserve, PodsMustEnd, TooYoungToReserve, Wait
+from gangsched.engine.state.causes import NotItsTurnToReserve, PodsMustEnd, StartTooFarOff, TooYoungToReserve, Wait
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.decisions import Reserve
 from gangsched.engine.state.demand import TO_COME, Demand, Tier
@@ -35,13 +36,17 @@ def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Res
         return wait.also(NotItsTurnToReserve())
 
     is_local = not (placer.constraints or demand.rest or TO_COME in demand.roles)
-    closed = _closed_nodes(state, rivals)
-    if reservation := choose_nodes(state, gang, Forecast(state, gang, placer, reserved, closed), current):
+    closed, horizon = _closed_nodes(state, rivals), Horizon(state, gang)
+    forecast = horizon.limit(Forecast(state, gang, placer, reserved, closed))
+    if reservation := choose_nodes(state, gang, forecast, current):
         wait = wait.also(PodsMustEnd(is_local), retry_at=backfill.next_overrun(state, gang))
+        wait = wait.also(retry_at=horizon.next_change())
         return Reserve(reservation, wait, obstacles.displaced(state, reservation.amounts, pool))
-    if closed is not None and _would_fit_without_rivals(state, gang, placer):
+    if near_at := horizon.fits_from(forecast):
+        wait = wait.also(StartTooFarOff(near_at), retry_at=near_at)
+    if closed is not None and _would_fit_without_rivals(state, gang, placer, horizon):
         return wait.also(PodsMustEnd(is_local, contends=True) if rivals else NotItsTurnToReserve())
-    # The gang would not fit even after every expected end. It reserves nothing, so that it blocks nobody.
+    # The gang would not fit even after every end that is near. It reserves nothing, so that it blocks nobody.
     return wait.also(PodsMustEnd(is_local))
 
 
@@ -102,6 +107,6 @@ def _closed_nodes(state: State, rivals: list[Reservation]) -> Mask | None:
     return closed
 
 
-def _would_fit_without_rivals(state: State, gang: Gang, placer: Placer) -> bool:
-    forecast = Forecast(state, gang, placer, state.reservations.firm(but=gang.key))
+def _would_fit_without_rivals(state: State, gang: Gang, placer: Placer, horizon: Horizon) -> bool:
+    forecast = horizon.limit(Forecast(state, gang, placer, state.reservations.firm(but=gang.key)))
     return forecast.solve(forecast.ends <= SOME_TIME) is not None

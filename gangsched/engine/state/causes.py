@@ -251,6 +251,12 @@ class TooYoungToReserve(Cause, frozen=True):
     until: float
 
 
+class StartTooFarOff(Cause, frozen=True):
+    """The gang needs the room of pods whose declared ends are so far off that it reserves nothing yet."""
+
+    until: float
+
+
 class NotItsTurnToReserve(Cause, frozen=True):
     """Another gang has reserved among the same nodes or is next to, or the nodes are open to all after a lapse."""
 

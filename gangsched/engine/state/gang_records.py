@@ -212,3 +212,5 @@ class Outlook(NamedTuple):
     beyond_limit: Wait | None = None
     """This is reported instead of a wait for room while the gangs ahead would use up the queue's limit."""
     estimated_start: float | None = None
+    lender: str | None = None
+    """The queue whose guarantee may take the room that the gang would borrow. It then has no estimated start."""

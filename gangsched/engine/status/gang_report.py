@@ -6,6 +6,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
+from gangsched.engine.status.lenders import promised_start
 from gangsched.engine.status.messages import message_of
 from gangsched.engine.status.reservation_messages import describe_attempt, describe_reservation
 from gangsched.model.groups import Dialect, PodGroup
@@ -45,13 +46,13 @@ def report(state: State, gang: Gang) -> Report:
     phase = _phase(gang, counts, reservation)
     wait = None if phase in (Phase.FINISHED, Phase.FAILED) else reported_wait(gang)
     message = message_of(wait) if wait else _progress(gang, phase, counts)
-    estimate = (
-        (reservation.start if reservation and reservation.start else gang.outlook.estimated_start) if wait else None
-    )
+    estimate = promised_start(state, gang) if wait else None
     if reservation and reservation.purpose is Purpose.STARVING:
         message += "; room is reserved for it"
     if estimate:
         message += f"; expected to start at {format_time(estimate)}"
+    elif wait and (lender := gang.outlook.lender):
+        message += f"; no start time is promised, since it borrows room that the guarantee of queue {lender} may take"
     if wait and gang.run.peak and not gang.missing()[0]:
         message = f"{_progress(gang, phase, counts)}; {message}"
 

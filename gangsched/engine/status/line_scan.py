@@ -35,8 +35,8 @@ def note_new_wait(gang: Gang, wait: Wait | None) -> None:
 
 
 def forget_estimate(gang: Gang) -> None:
-    if gang.outlook.estimated_start:
-        gang.outlook = gang.outlook._replace(estimated_start=None)
+    if gang.outlook.estimated_start or gang.outlook.lender:
+        gang.outlook = gang.outlook._replace(estimated_start=None, lender=None)
 
 
 @dataclass(slots=True)
@@ -92,7 +92,7 @@ class LineScan:
             self._report_queues()
             current.estimator = Estimator(state, current.waiting)
         elif not current.estimator.advance():
-            self._publish_estimates(current.waiting, current.estimator.starts)
+            self._publish_estimates(current.waiting, current.estimator)
             return
         self._round = current
 
@@ -101,14 +101,17 @@ class LineScan:
         self.unreported += [report for name, report in reports.items() if report != self._queue_reports.get(name)]
         self._queue_reports = reports
 
-    def _publish_estimates(self, waiting: list[Gang], starts: dict[Gang, float]) -> None:
-        state = self._state
+    def _publish_estimates(self, waiting: list[Gang], estimator: Estimator) -> None:
+        state, starts = self._state, estimator.starts
         expiries = (start + gang.spec.timeout + _LEAST_PAUSE / 2 for gang, start in starts.items())
         self._expires_at = min((at for at in expiries if at > state.now), default=None)
         for gang in waiting:
             old, new = gang.outlook.estimated_start, starts.get(gang) if is_waiting(gang) else None
             if old != new and not (old and new and abs(old - new) <= max(_SLACK, _SLACK_SHARE * (new - state.now))):
                 gang.outlook = gang.outlook._replace(estimated_start=new)
+                state.unreported[gang.key] = None
+            if gang.outlook.lender != (lender := estimator.lenders.get(gang) if is_waiting(gang) else None):
+                gang.outlook = gang.outlook._replace(lender=lender)
                 state.unreported[gang.key] = None
 
     def _check_limits(self, checker: LimitChecker, gangs: list[Gang]) -> None:

@@ -1,5 +1,6 @@
 """Puts the causes of a wait into words, with the numbers that matter."""
 
+from gangsched.engine.capacity.horizon import HORIZON
 from gangsched.engine.state import causes
 from gangsched.engine.state.causes import Cause, Wait
 from gangsched.engine.state.demand import TO_COME
@@ -63,6 +64,9 @@ def _main(cause: causes.Main) -> str:
 def _detail(cause: Cause) -> str | None:
     """The text for a further cause. Most have none, since they only say when to requeue the gang."""
     match cause:
+        case causes.StartTooFarOff(until):
+            far = f"pods in its way declare that they run for more than another {format_duration(HORIZON)}"
+            return f"{far}, so it reserves nothing until {format_time(until)}"
         case causes.EvictionsPaused(why, until):
             return f"{why}, so it evicts nobody until {format_time(until)}"
         case causes.DryRunOnly(evicted, owners):

@@ -3,6 +3,7 @@
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
+from gangsched.engine.status.lenders import promised_start
 from gangsched.model.quantities import describe
 from gangsched.model.reasons import Purpose
 from gangsched.model.text import counted
@@ -31,6 +32,8 @@ def describe_reservation(state: State, reservation: Reservation) -> str:
     what += f", waiting for {state.owners_of(reservation.blockers)} to end"
     if reservation.start is None:
         return f"{what}, at an unknown time; lapses at {until} unless one of their pods ends"
+    if not promised_start(state, state.gangs[reservation.owner]):
+        return f"{what}; held until {until}, unless a gang within its guarantee takes the room"
     return f"{what}; expected to start at {format_time(reservation.start)}, and held until {until}"
 
 

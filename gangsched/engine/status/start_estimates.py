@@ -1,7 +1,8 @@
 """When the gangs in line will start, as far as that follows from declared run times.
 
 Each gang in turn gets the first time at which it fits for its whole run, beside the running pods and the gangs
-before it. Once one gang's start is unknown, so is that of every later gang that shares nodes with it.
+before it. Once one gang's start is unknown, so is that of every later gang that shares nodes with it. A start that
+another queue's guarantee may push back is not given either.
 """
 
 from bisect import bisect_left
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.capacity.free import Free
+from gangsched.engine.capacity.horizon import Horizon
 from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.gangs.order import pool_of, pool_with
 from gangsched.engine.placement.placer import Placer
@@ -20,6 +22,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.reservations import Footprint
 from gangsched.engine.state.state import State
+from gangsched.engine.status.lenders import Lenders
 from gangsched.model.reasons import Reason
 
 _BUDGET = 1_000_000
@@ -63,16 +66,21 @@ def _contested(state: State, gangs: list[Gang]) -> int:
 
 
 class Estimator:
-    """Fills in `starts`, one gang at a time, so that the engine can decide in between."""
+    """Fills in `starts` and `lenders`, one gang at a time, so that the engine can decide in between."""
 
     def __init__(self, state: State, waiting: list[Gang]) -> None:
         """`waiting` must be in the order of seniority."""
         self._state = state
         self.starts: dict[Gang, float] = {}
+        self.lenders: dict[Gang, str] = {}
+        """The gangs that get no start because of a guarantee, each with that guarantee's queue."""
+        self._lenders = Lenders(state, waiting)
+        self._sure_until: dict[int, float] = {}
+        """For some pools, the time after which a gang that has no start itself may delay later gangs there."""
         self._plans: list[_PlannedStart] = []
         self._tries = max(30, _BUDGET // (_BASE_PRICE + len(state.ledger.nodes.rows) + len(state.assigned)))
-        waiting = list(filter(is_waiting, waiting)) if (state.assigned.ends < SOME_TIME).any() else []
-        others = [gang for gang in waiting if gang.key not in state.starving]
+        waiting, any_known = list(filter(is_waiting, waiting)), (state.assigned.ends < SOME_TIME).any()
+        others = [gang for gang in waiting if gang.key not in state.starving] if any_known else []
         self._left = [*(gang for gang in waiting if gang.key in state.starving), *others][::-1]
         self._unknown = _contested(state, others)
         """The nodes on which no start can be estimated, as one bit for each row."""
@@ -93,21 +101,36 @@ class Estimator:
                 start = self._place(gang, gang.demand)
             if start == SOME_TIME:
                 self._unknown |= pool
-            elif start is not None:
-                self.starts[gang] = start
+            if start is not None and (reservation or start < SOME_TIME):
+                self._promise(gang, pool, start)
         return bool(self._left) and self._tries > 0
+
+    def _promise(self, gang: Gang, pool: int, start: float) -> None:
+        """Give the gang this start, unless others may push it back."""
+        unsure = (pool & other and start > until for other, until in self._sure_until.items())
+        if lender := self._lenders.of(gang, start):
+            self.lenders[gang] = lender
+            self._doubt(pool, start)
+        elif start < SOME_TIME and (gang.key in self._state.starving or not any(unsure)):
+            self.starts[gang] = start
+
+    def _doubt(self, pool: int, after: float) -> None:
+        self._sure_until[pool] = min(self._sure_until.get(pool, inf), after)
 
     def _plan(self, gang: Gang, start: float, footprint: Footprint) -> None:
         queues = self._state.queues.path(gang.spec.queue)
         self._plans.append(_PlannedStart(gang, start, start + (gang.spec.runtime or inf), footprint, queues))
 
     def _place(self, gang: Gang, demand: Demand) -> float | None:
-        """The gang's start, which may be `SOME_TIME`. It is None if the gang will never fit, and so delays nobody."""
+        """The gang's start, which may be `SOME_TIME`. It is None if no near end lets the gang fit."""
         state, placer = self._state, Placer(self._state, demand)
-        forecast = Forecast(state, gang, placer, state.reservations.firm(but=gang.key))
+        horizon = Horizon(state, gang)
+        forecast = horizon.limit(Forecast(state, gang, placer, state.reservations.firm(but=gang.key)))
         ends = forecast.ends
         self._tries -= 2
         if not forecast.may_fit(ends <= SOME_TIME):
+            if reserves_at := horizon.fits_from(forecast):
+                self._doubt(pool_of(state, gang), reserves_at)
             return None
         yielding = Obstacles(state, gang).displaced(state)
         plans = [b for b in self._plans if b.gang.key not in yielding]
