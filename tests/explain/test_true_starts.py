@@ -44,6 +44,13 @@ def test_a_borrower_is_promised_a_start_that_comes_before_its_lender_may_reclaim
     assert lending(HOUR // 2).run(400).report("big").estimated_start is None
 
 
+def test_with_three_hours_before_a_reclaim_the_borrower_starts_within_two():
+    world = lending(3 * HOUR)
+    for number in range(1, 4):
+        half_an_hour(world, number)
+    assert world.bound("big") == 4
+
+
 @pytest.mark.parametrize(
     ("queues", "lender"),
     [
@@ -77,3 +84,13 @@ def test_position_is_the_order_of_starts(first_declares):
         world.run(last.bound_at + (last.traits.settings.runtime or HOUR) - world.now)
         world.change(last.name, phase="Succeeded").run()
     assert [f"{gang.name}-0" for gang in gangs] == [name for name, _ in world.binds[1:]]
+
+
+def test_start_times_and_positions_know_that_the_shortest_backfills_first():
+    world = World(node("a", 1), node("b", 1), reserve_after=0)
+    world.put(pod("long", runtime=1000), pod("brief", runtime=100)).run().submit("big", 2, runtime=500).run(2)
+    world.submit("older", 1, runtime=800).run(2).submit("shorter", 1, runtime=300).run(5)
+    expected = {"shorter": START + 100, "big": START + 1000, "older": START + 1500}
+    assert {name: world.report(name).estimated_start for name in expected} == expected
+    assert [gang.name for gang in explainer_of(world).status().gangs] == list(expected)
+    assert world.run(START + 100 - world.now).finish("brief").run().bound("shorter")

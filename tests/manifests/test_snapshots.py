@@ -183,11 +183,11 @@ def test_an_object_that_the_scheduler_cannot_read_is_left_out_and_named(observe)
     assert (sorted(by_name(seen, Node)), [gap.plural for gap in seen.gaps]) == (["node-1", "spare"], ["nodes/node-0"])
 
 
-def test_a_start_beyond_the_calendar_is_shown_as_its_end():
+def test_an_end_at_the_calendars_edge_gives_no_start():
     leaving = stored(b.pod("leaving", 4, nodeName="a"), deletionTimestamp="9999-12-31T23:59:59Z")
     dump = listed(stored(b.node("a")), leaving, stored(b.pod("next", 4)))
     said = json.loads(run(status, "--snapshot", "-", "--reserve-after=0", "-o", "json", stdin=dump).stdout)
-    assert said["gangs"][0]["expectedStart"] == "9999-12-31T23:59:59Z"
+    assert said["gangs"][0]["expectedStart"] is None
 
 
 def test_a_gap_cannot_steer_the_terminal():

@@ -57,7 +57,7 @@ class Lenders:
 
 
 def promised_start(state: State, gang: Gang) -> float | None:
-    """The start time to show. Where guarantees exist, even a reservation's waits until a scan has looked for lenders."""
+    """The start time to show. Where guarantees exist, a reservation's too waits for a scan to look for lenders."""
     estimate, reservation = gang.outlook.estimated_start, state.reservations.of(gang.key)
     if reservation and reservation.start and (estimate or not state.queues.has_guarantees):
         return reservation.start

@@ -1,19 +1,21 @@
 """When the gangs in line will start, as far as that follows from declared run times.
 
 Each gang in turn gets the first time at which it fits for its whole run, beside the running pods and the gangs
-before it. Once one gang's start is unknown, so is that of every later gang that shares nodes with it. A start that
-another queue's guarantee may push back is not given either.
+before it: first those with a reservation, then those that can backfill, then the others by seniority. Once one gang's
+start is unknown, so is that of every later gang that shares nodes with it. A start that another queue's guarantee may
+push back is not given either.
 """
 
 from bisect import bisect_left
 from math import inf
 from typing import NamedTuple
 
+from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.capacity.free import Free
 from gangsched.engine.capacity.horizon import Horizon
 from gangsched.engine.capacity.reservation_access import Obstacles
-from gangsched.engine.gangs.order import pool_of, pool_with
+from gangsched.engine.gangs.order import pool_of, pool_with, turn_of
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.state.assigned_pods import SOME_TIME
 from gangsched.engine.state.decisions import Placement
@@ -65,6 +67,14 @@ def _contested(state: State, gangs: list[Gang]) -> int:
     return contested
 
 
+def _may_backfill(state: State, reservers: list[Gang], others: list[Gang]) -> list[tuple[Gang, float]]:
+    """The gangs that could end before a reserver's start, shortest first, each with the time by which it must begin."""
+    moments = {pool_of(state, gang): backfill.last_moment(state.starving[gang.key]) for gang in reservers}
+    latest = ((gang, moments.get(pool_of(state, gang), -inf) - backfill.duration(gang)) for gang in others)
+    reserved = frozenset(moments)
+    return sorted((each for each in latest if each[1] > state.now), key=lambda each: turn_of(state, each[0], reserved))
+
+
 class Estimator:
     """Fills in `starts` and `lenders`, one gang at a time, so that the engine can decide in between."""
 
@@ -81,7 +91,12 @@ class Estimator:
         self._tries = max(30, _BUDGET // (_BASE_PRICE + len(state.ledger.nodes.rows) + len(state.assigned)))
         waiting, any_known = list(filter(is_waiting, waiting)), (state.assigned.ends < SOME_TIME).any()
         others = [gang for gang in waiting if gang.key not in state.starving] if any_known else []
-        self._left = [*(gang for gang in waiting if gang.key in state.starving), *others][::-1]
+        reservers = [gang for gang in waiting if gang.key in state.starving]
+        # Each of these trials costs at least two tries, and most tries must be left for the others.
+        backfillers = _may_backfill(state, reservers, others)[: self._tries // 8]
+        self._left = [*((gang, inf) for gang in reservers), *backfillers, *((gang, inf) for gang in others)][::-1]
+        """The gangs to place, last first, each with the latest start that counts in that trial."""
+        self._placed: set[Gang] = set()
         self._unknown = _contested(state, others)
         """The nodes on which no start can be estimated, as one bit for each row."""
 
@@ -89,8 +104,8 @@ class Estimator:
         """Place one more gang. Returns whether others may follow."""
         state, tries = self._state, self._tries
         while self._left and 0 < self._tries == tries:
-            gang = self._left.pop()
-            if not isinstance(gang.demand, Demand) or gang.demand.partial:
+            gang, latest = self._left.pop()
+            if gang in self._placed or not isinstance(gang.demand, Demand) or gang.demand.partial:
                 continue
             pool = pool_of(state, gang)
             start: float | None = SOME_TIME
@@ -98,7 +113,9 @@ class Estimator:
                 start = reservation.start or SOME_TIME
                 self._plan(gang, start, reservation.on(state.ledger.nodes))
             elif not pool & self._unknown:
-                start = self._place(gang, gang.demand)
+                start = self._place(gang, gang.demand, latest)
+            if latest < inf and gang not in self._placed:
+                continue
             if start == SOME_TIME:
                 self._unknown |= pool
             if start is not None and (reservation or start < SOME_TIME):
@@ -119,9 +136,10 @@ class Estimator:
 
     def _plan(self, gang: Gang, start: float, footprint: Footprint) -> None:
         queues = self._state.queues.path(gang.spec.queue)
+        self._placed.add(gang)
         self._plans.append(_PlannedStart(gang, start, start + (gang.spec.runtime or inf), footprint, queues))
 
-    def _place(self, gang: Gang, demand: Demand) -> float | None:
+    def _place(self, gang: Gang, demand: Demand, latest: float) -> float | None:
         """The gang's start, which may be `SOME_TIME`. It is None if no near end lets the gang fit."""
         state, placer = self._state, Placer(self._state, demand)
         horizon = Horizon(state, gang)
@@ -129,7 +147,7 @@ class Estimator:
         ends = forecast.ends
         self._tries -= 2
         if not forecast.may_fit(ends <= SOME_TIME):
-            if reserves_at := horizon.fits_from(forecast):
+            if latest == inf and (reserves_at := horizon.fits_from(forecast)):
                 self._doubt(pool_of(state, gang), reserves_at)
             return None
         yielding = Obstacles(state, gang).displaced(state)
@@ -137,7 +155,7 @@ class Estimator:
         booked = (time for each in plans for time in (each.start, each.end) if time < inf)
         times = sorted({*forecast.known_times(), *booked})
         for time in times[bisect_left(times, True, key=lambda time: forecast.may_fit(ends <= time)) :]:
-            if (tries := self._tries) <= 0:
+            if (tries := self._tries) <= 0 or time > latest:
                 break
             self._tries = tries - 1
             free, until = forecast.without(ends <= time), time + (gang.spec.runtime or inf)
