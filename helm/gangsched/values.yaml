@@ -77,10 +77,10 @@ flowSchema:
 # Create the scheduling.x-k8s.io PodGroup CRD if the cluster has none. Helm never changes or deletes it.
 coscheduling:
   createCRD: false
-# Let a PodGroup name a priority class only if its author may `use` that class, by RBAC.
+# Let a PodGroup, or a pod or template for gangsched, name a priority class only if its author may `use` it, by RBAC.
 priorityPolicy:
   enabled: false
-  # Classes that anyone may name.
+  # Classes that anyone may name. The cluster's default class is added if Helm can look it up.
   openClasses: []
 
 # Monitoring. The first two need the Prometheus Operator's CRDs; the labels are what its Prometheus selects by.

@@ -8,6 +8,7 @@ import yaml
 from gangsched.manifests.crds import crd_text
 from gangsched.model.errors import UserError
 from gangsched.sandbox.control_plane import install_crds
+from tests.cluster import builders as b
 from tests.cluster.account import may
 from tests.cluster.builders import COSCHEDULING, OURS, VOLCANO, foreign_crd, manifest, pod_group
 from tests.cluster.cluster import condition
@@ -157,6 +158,60 @@ async def test_the_lease_has_a_lane_of_its_own(cluster, release):
 
     await eventually(lambda: is_in_the_lane("coordination.k8s.io/v1/Lease"))
     assert not await is_in_the_lane("Pod")
+
+
+async def test_pods_and_their_templates_name_a_priority_class_only_by_those_who_may_use_it(cluster, release):
+    await cluster.create(b.priority_class("high", 9), b.priority_class("usual", 1, globalDefault=True))
+    await release.install(priorityPolicy={"enabled": True})
+    await cluster.kubectl(
+        "label",
+        "namespace",
+        cluster.namespace,
+        "pod-security.kubernetes.io/enforce-",
+        "pod-security.kubernetes.io/warn-",
+    )
+    write = {"apiGroups": ["", "batch", "apps"], "resources": ["*"], "verbs": ["*"]}
+    use = {"apiGroups": ["scheduling.k8s.io"], "resources": ["priorityclasses"], "verbs": ["use"]}
+    job_controller = "system:serviceaccount:kube-system:job-controller"
+    await cluster.create(
+        manifest(f"{RBAC}/v1", "Role", "write", rules=[write]),
+        manifest(f"{RBAC}/v1", "Role", "urgent", rules=[use | {"resourceNames": ["high"]}]),
+        [grant("student", "write", "Role"), grant("oncall", "write", "Role"), grant("oncall", "urgent", "Role")],
+    )
+
+    async def passes(user, *command, stdin=""):
+        try:
+            await cluster.kubectl(f"--as={user}", *command, "--dry-run=server", stdin=stdin)
+        except UserError as error:
+            assert f"{user} may not use the priority class high" in str(error)
+            return False
+        return True
+
+    async def may_create(user, body):
+        return await passes(user, "create", "--validate=false", "-f", "-", stdin=json.dumps(body))
+
+    async def may_change(name, **pod):
+        patch = json.dumps({"spec": {"template": {"spec": pod}}})
+        return await passes("student", "patch", f"deployment/{name}", "--type=merge", f"--patch={patch}")
+
+    async def in_force():
+        return not await may_create("student", b.pod("p", **high))
+
+    high = {"priorityClassName": "high"}
+    await eventually(in_force)
+    nightly = {"schedule": "@daily", "jobTemplate": {"spec": b.job("j", 1, **high)["spec"]}}
+    workloads = [make("w", 1, **high) for make in (b.job, b.deployment, b.stateful_set)]
+    for body in (b.pod("p", **high), *workloads, manifest("batch/v1", "CronJob", "c", spec=nightly)):
+        assert (await may_create("student", body), await may_create("oncall", body)) == (False, True), body["kind"]
+    assert await may_create(job_controller, b.pod("p", **high))
+    assert await may_create("student", b.pod("p")), "it gets the default class"
+    assert await may_create("student", b.pod("p", schedulerName="default-scheduler", **high))
+
+    theirs = b.deployment("theirs", 0, schedulerName="default-scheduler", **high)
+    await cluster.create(b.deployment("plain", 0), b.deployment("urgent", 0, **high), theirs)
+    assert await may_change("urgent", terminationGracePeriodSeconds=5)
+    assert not await may_change("plain", **high)
+    assert not await may_change("theirs", schedulerName="gangsched")
 
 
 async def test_a_priority_class_is_named_only_by_those_who_may_use_it(cluster, release):
