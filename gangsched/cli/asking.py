@@ -33,13 +33,15 @@ def source_and_policy(flags: dict[str, Any]) -> tuple[Source, "Policy"]:
 def show(answer: A, output: str | None, as_text: Callable[[A, bool], list[str]]) -> None:
     """`as_text` is told whether the output is wide."""
     import msgspec
+    import yaml
 
     from gangsched.cli.text import echo, write
+    from gangsched.model.text import ascii_json
 
     if output == "json":
-        write(msgspec.json.format(msgspec.json.encode(answer)) + b"\n")
+        write(ascii_json(msgspec.json.format(msgspec.json.encode(answer))) + b"\n")
     elif output == "yaml":
-        write(msgspec.yaml.encode(answer))
+        write(yaml.dump(msgspec.to_builtins(answer), Dumper=yaml.CSafeDumper, sort_keys=False))  # Escapes as well.
     else:
         echo(as_text(answer, output == "wide"))
 

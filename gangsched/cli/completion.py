@@ -37,7 +37,7 @@ def complete_gangs(ctx: click.Context, param: click.Parameter, begun: str) -> li
         names = Source(flags.get("kubeconfig"), flags.get("context"), snapshots, flags.get("namespace")).group_names()
     except UserError:
         return []
-    return sorted(name for name in names if name.startswith(begun))
+    return sorted(name for name in names if name.startswith(begun) and name.isprintable())
 
 
 def complete_for_kubectl(command: click.Command) -> None:

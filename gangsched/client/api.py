@@ -22,6 +22,8 @@ from yarl import URL
 
 from gangsched.client.connections import Connections, basic_login
 from gangsched.client.metrics import API_ERRORS
+from gangsched.manifests.files.sources import MIB, read_bytes
+from gangsched.manifests.files.syntax import check_limits
 from gangsched.model.errors import UserError
 
 TRANSPORT_ERRORS = (aiohttp.ClientError, OSError)
@@ -30,6 +32,7 @@ TRANSPORT_ERRORS = (aiohttp.ClientError, OSError)
 _TIMEOUT = aiohttp.ClientTimeout(total=65, sock_connect=5)  # The server gives up on a request after 60 s.
 _HEADERS = "User-Agent: gangsched\r\nAccept: application/json\r\n"
 _LONGEST_PAUSE = 32.0
+_LARGEST_KUBECONFIG = 16 * MIB
 _encode = msgspec.json.Encoder().encode
 
 
@@ -201,7 +204,10 @@ class Api:
 
     async def _load(self) -> None:
         config, self._loaded_at = Configuration(), time.monotonic()
-        if any(Path(path).expanduser().is_file() for path in self._kubeconfig.split(os.pathsep) if path):
+        paths = (Path(path).expanduser() for path in self._kubeconfig.split(os.pathsep) if path)
+        if files := [str(path) for path in paths if path.is_file()]:
+            for file in files:
+                _check_kubeconfig(file)
             loader = await load_kube_config(self._kubeconfig, self._context, config, persist_config=False)
             self.namespace = (loader.current_context or {}).get("context", {}).get("namespace") or "default"
         elif "KUBERNETES_SERVICE_HOST" in os.environ and not self._named:
@@ -215,6 +221,13 @@ class Api:
     def _load_certificate(self) -> None:
         if self._config.cert_file:
             self._tls.load_cert_chain(self._config.cert_file, self._config.key_file)
+
+
+def _check_kubeconfig(file: str) -> None:
+    """The library's parser has no limits, and a few lines of aliases can keep it busy for ever."""
+    source = read_bytes(file, _LARGEST_KUBECONFIG).decode()
+    if "*" in source.text:
+        check_limits(source)
 
 
 def retry_after(response: aiohttp.ClientResponse) -> float:

@@ -15,6 +15,7 @@ from gangsched.dashboard.guard import guard
 from gangsched.manifests.observing.observation import Observation
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
+from gangsched.model.text import ascii_json
 
 _LOOPBACK = "127.0.0.1"
 _HEARTBEAT = 3
@@ -85,4 +86,4 @@ def _app(feed: Feed, source: str, live: bool) -> web.Application:
 
 
 def _json(body: bytes) -> web.Response:
-    return web.Response(body=body, content_type="application/json")
+    return web.Response(body=ascii_json(body), content_type="application/json")

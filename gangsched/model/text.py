@@ -1,8 +1,11 @@
 """Helpers that format text for people."""
 
+import json
+import re
 from collections.abc import Sequence
 
 _MOST_NAMED = 3
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7e]+")
 
 
 def printable(text: str) -> str:
@@ -10,6 +13,13 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+
+
+def ascii_json(encoded: bytes) -> bytes:
+    """The same JSON with all else escaped. msgspec leaves raw such control codes as U+009B, which terminals obey."""
+    if encoded.isascii() and b"\x7f" not in encoded:
+        return encoded
+    return _BEYOND_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], encoded.decode()).encode()
 
 
 def counted(count: int, noun: str) -> str:

@@ -8,6 +8,7 @@ from msgspec import field
 
 from gangsched.manifests.context import PriorityClassManifest, read_priority_class
 from gangsched.manifests.files.objects import Manifest, field_name
+from gangsched.manifests.files.quantity_rules import check_quantities
 from gangsched.manifests.files.syntax import Step
 from gangsched.manifests.meta import Meta, Quantities, Wire
 from gangsched.manifests.nodes import NodeManifest
@@ -21,6 +22,7 @@ _SYSTEM_CLASSES = (
 )
 _TOLERATED = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 PODS_PER_NODE = 110
+LONGEST_NAME = 253
 
 
 class _Limit(Wire):
@@ -102,6 +104,8 @@ class Admission:
         """Add the default requests and its RuntimeClass's part to a pod's spec, which is written at this field."""
         if not spec.containers:
             raise manifest.error(f"{field_name(at)} has no containers", *at)
+        if not manifest.from_cluster:
+            check_quantities(manifest, spec, *at)
         self._default_requests(spec, namespace)
         if runtime := self._runtimes.get(str(manifest.decode(dict[str, Any], *at).get("runtimeClassName"))):
             spec.overhead = runtime.overhead.pod_fixed
@@ -130,6 +134,9 @@ def default_class(classes: Mapping[str, PriorityClass]) -> PriorityClass | None:
 def metadata_of(manifest: Manifest, namespace: str) -> Meta:
     meta = manifest.decode(Meta, "metadata")
     meta.namespace = manifest.body.get("metadata", {}).get("namespace") or namespace
+    for name in ("name", "generateName", "namespace", "uid"):
+        if len(str(manifest.body.get("metadata", {}).get(name, ""))) > LONGEST_NAME:
+            raise manifest.error(f"its {name} is longer than the limit of {LONGEST_NAME} characters", "metadata", name)
     return meta
 
 

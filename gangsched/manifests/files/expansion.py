@@ -9,8 +9,9 @@ import msgspec
 from gangsched.manifests.files import controllers, runtimes
 from gangsched.manifests.files.defaults import Admission
 from gangsched.manifests.files.objects import Manifest, field_name
+from gangsched.manifests.files.sources import MIB
 from gangsched.manifests.files.syntax import Step
-from gangsched.manifests.files.templates import first_templates, make_pods, pod_count
+from gangsched.manifests.files.templates import copied_size, first_templates, make_pods, pod_count
 from gangsched.manifests.meta import Meta
 from gangsched.manifests.workloads import KINDS, cronjob, kind_named
 from gangsched.manifests.workloads.deployment import DeploymentManifest
@@ -23,6 +24,7 @@ from gangsched.model.text import listed
 from gangsched.model.workloads import Workload
 
 MOST_PODS = 200_000
+MOST_COPIED = 512 * MIB
 
 WATCHED = {(each.resource.group, each.resource.kind): each for each in KINDS}
 _CRON_JOB = "batch", cronjob.NAME
@@ -65,6 +67,7 @@ class Expander:
 
     def __init__(self, manifests: Sequence[Manifest], namespace: str, admission: Admission, pods: int) -> None:
         self._runtimes, self._admission, self._pods = runtimes.Runtimes(manifests, namespace), admission, pods
+        self._copied = 0
         self.notes: list[str] = []
         self.unforeseen: Counter[str] = Counter()
         self.annotated: dict[str, list[Annotated]] = {}
@@ -85,6 +88,10 @@ class Expander:
         self._pods += count
         if self._pods > MOST_PODS:
             raise manifest.error(f"with it, the manifests make more than the limit of {MOST_PODS:,} pods", "spec")
+        self._copied += copied_size(workload)
+        if self._copied > MOST_COPIED:
+            cause = f"with it, the pods' names, labels and claims take more than the limit of {MOST_COPIED // MIB} MiB"
+            raise manifest.error(cause, "spec")
         self._check_classes(maker, workload, places)
         written = {(*at, "metadata"): each.metadata.annotations for at, each in places.items()}
         if maker.is_child:

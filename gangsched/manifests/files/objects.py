@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from gangsched.manifests.files.sources import MIB, STDIN, Content, Source, read_bytes
-from gangsched.manifests.files.syntax import Parsed, Step, line_of, parse
+from gangsched.manifests.files.syntax import MOST_LEVELS, TOO_DEEP, Parsed, Step, is_too_deep, line_of, parse
 from gangsched.model.errors import UserError
 
 MOST_BYTES = 1024 * MIB
@@ -126,6 +126,8 @@ def _objects(
         if not (isinstance(manifest.body.get(field), str) and manifest.body[field]):
             hint = "; the file may be cut short" if "items" in value else ""  # kubectl prints a list's kind last.
             raise manifest.error(f"the object has no {field}{hint}")
+    if len(path) > MOST_LEVELS:
+        raise source.error(None, TOO_DEEP)
     if (manifest.group, manifest.kind) == SNAPSHOT:
         _check_format(manifest)
         yield manifest
@@ -134,6 +136,9 @@ def _objects(
         # The API server leaves out the kind of a PodList's items.
         implied = {"apiVersion": manifest.body["apiVersion"], "kind": manifest.kind.removesuffix("List")}
     else:
+        # A cluster's pods and nodes are the bulk of a dump, and only their declared fields are ever walked.
+        if not (manifest.kind in ("Pod", "Node") and manifest.from_cluster) and is_too_deep(value):
+            raise manifest.error(TOO_DEEP)
         yield manifest
         return
     for index, item in enumerate(value["items"]):

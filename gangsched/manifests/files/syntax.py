@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import yaml
@@ -12,8 +13,12 @@ import yaml
 from gangsched.manifests.files.sources import MIB, Source
 
 MOST_LEVELS = 100
+TOO_DEEP = f"it is nested deeper than the limit of {MOST_LEVELS} levels"
+MOST_DIGITS = 1000
 MOST_ALIASED = 1_000_000
 """How many values aliases may add to a file. Ten lines of aliases of aliases can stand for billions."""
+MOST_ALIASED_TEXT = 32 * MIB
+"""How many characters they may add. An alias shares its text, but whatever is built from it holds a copy."""
 
 Step = str | int
 _TAG = "tag:yaml.org,2002:"
@@ -38,6 +43,9 @@ class _Loader(yaml.CSafeLoader):
 def _number(loader: _Loader, node: yaml.ScalarNode) -> object:
     if ":" in node.value:  # YAML 1.1 would read 1:30 as 90.
         return node.value
+    if len(node.value) > MOST_DIGITS:
+        cause = f"a number is longer than the limit of {MOST_DIGITS:,} digits"
+        raise yaml.constructor.ConstructorError(problem=cause, problem_mark=node.start_mark)
     return (
         _within_64_bits(loader.construct_yaml_int(node))
         if node.tag.endswith("int")
@@ -79,15 +87,27 @@ def parse(source: Source) -> list[Parsed]:
     try:
         if (documents := _plain_documents(source)) is not None:
             return documents
-        _check_limits(source)
+        check_limits(source)
         return list(_yaml_documents(source))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         cause = ", ".join(filter(None, (error.context, error.problem)))
+        if "nesting depth" in cause:  # The scanner looks ahead, so it may reach its own limit before we see ours.
+            cause = TOO_DEEP
         raise source.error(line, cause + _hint(source, line)) from None
     except yaml.reader.ReaderError as error:
         line = source.text.encode()[: error.position].count(b"\n") + 1
         raise source.error(line, f"{error.reason}; save the file as plain UTF-8 text") from None
+
+
+def is_too_deep(value: object) -> bool:
+    """JSON's parser knows only Python's recursion limit, which leaves no room for code that walks what it returns."""
+    level: list[Any] = [value]
+    for _ in range(MOST_LEVELS):
+        parts = (part for each in level for part in (each.values() if isinstance(each, dict) else each))
+        if not (level := [part for part in parts if isinstance(part, dict | list)]):
+            return False
+    return True
 
 
 def line_of(source: Source, document: Parsed, path: Iterable[Step]) -> int:
@@ -210,53 +230,74 @@ def _yaml_documents(source: Source) -> Iterator[Parsed]:
     while loader.check_node() and (node := loader.get_node()):
         try:
             value = loader.construct_document(node)
-        except (ValueError, KeyError) as error:
+        except (ValueError, LookupError) as error:
             raise source.error(node.start_mark.line + 1, f"a value in this document is malformed: {error}") from None
         if value is not None:
             yield Parsed(value, node.start_mark.index, node.end_mark.index)
 
 
+@dataclass(slots=True)
+class _Size:
+    """Of a value, with its aliases written out."""
+
+    values: int = 1
+    text: int = 0
+    levels: int = 0
+
+    def add(self, part: "_Size") -> None:
+        self.values += part.values
+        self.text += part.text
+        self.levels = max(self.levels, part.levels + 1)
+
+
 class _Open:
     """A list or mapping whose end has not been reached."""
 
-    def __init__(self, event: yaml.CollectionStartEvent, values_before: int) -> None:
-        self.anchor, self.values_before = event.anchor, values_before
+    def __init__(self, event: yaml.CollectionStartEvent) -> None:
+        self.anchor, self.size = event.anchor, _Size(levels=1)
         self.keys: set[str] | None = set() if isinstance(event, yaml.MappingStartEvent) else None
         self.children = 0
 
+    def repeats_a_key(self, child: yaml.NodeEvent) -> bool:
+        """Call it for each child in turn."""
+        self.children += 1
+        if self.keys is None or not self.children % 2 or not isinstance(child, yaml.ScalarEvent):
+            return False
+        repeats = child.value in self.keys and child.value != "<<"
+        self.keys.add(child.value)
+        return repeats
 
-def _check_limits(source: Source) -> None:
+
+def check_limits(source: Source) -> None:
     """Look at the events before anything is built: the C parser overflows its stack on deep nesting."""
     stack: list[_Open] = []
-    sizes: dict[str | None, int] = {}
-    values = aliased = 0
+    sizes: dict[str | None, _Size] = {}
+    aliased = _Size(values=0)
     for event in yaml.parse(source.text, _Loader):
-        if isinstance(event, yaml.CollectionEndEvent):
-            closed = stack.pop()
-            sizes[closed.anchor] = values - closed.values_before
-        if not isinstance(event, yaml.NodeEvent):
-            continue
         line = event.start_mark.line + 1 if event.start_mark else None
-        if stack:
-            parent = stack[-1]
-            parent.children += 1
-            if parent.keys is not None and parent.children % 2 and isinstance(event, yaml.ScalarEvent):
-                if event.value in parent.keys and event.value != "<<":
-                    cure = "; put a line of --- between objects" if len(stack) == 1 else ""
-                    raise source.error(line, f"the key {event.value[:64]!r} appears twice{cure}")
-                parent.keys.add(event.value)
-        size = 1
+        if stack and isinstance(event, yaml.NodeEvent) and stack[-1].repeats_a_key(event):
+            cure = "; put a line of --- between objects" if len(stack) == 1 else ""
+            raise source.error(line, f"the key {getattr(event, 'value', '')[:64]!r} appears twice{cure}")
+        size = None
         if isinstance(event, yaml.CollectionStartEvent):
-            stack.append(_Open(event, values))
-            if len(stack) > MOST_LEVELS:
-                raise source.error(line, f"it is nested deeper than the limit of {MOST_LEVELS} levels")
+            stack.append(_Open(event))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            closed = stack.pop()
+            size = sizes[closed.anchor] = closed.size
+        elif isinstance(event, yaml.ScalarEvent):
+            size = sizes[event.anchor] = _Size(text=len(event.value))
         elif isinstance(event, yaml.AliasEvent):
             if any(each.anchor == event.anchor for each in stack):
                 raise source.error(line, f"the alias *{event.anchor} contains itself")
-            aliased += (size := sizes.get(event.anchor, 1))
-            if aliased > MOST_ALIASED:
+            aliased.add(size := sizes.get(event.anchor, _Size()))
+            if aliased.values > MOST_ALIASED:
                 raise source.error(line, f"aliases stand for more than the limit of {MOST_ALIASED:,} values")
-        values += size
+            if aliased.text > MOST_ALIASED_TEXT:
+                raise source.error(line, f"aliases stand for more than the limit of {MOST_ALIASED_TEXT // MIB} MiB")
+        if len(stack) + (size.levels if size else 0) > MOST_LEVELS:
+            raise source.error(line, TOO_DEEP)
+        if size and stack:
+            stack[-1].size.add(size)
 
 
 def _hint(source: Source, line: int | None) -> str:

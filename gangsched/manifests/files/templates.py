@@ -9,6 +9,8 @@ from gangsched.model.context import PriorityClass
 from gangsched.model.pods import Controller, Pod
 from gangsched.model.workloads import Template, Workload
 
+_BYTES_AN_ENTRY = 32
+
 
 def first_templates(templates: Iterable[Template]) -> list[Template]:
     """Those whose pods are known, and run before any other has finished."""
@@ -18,6 +20,18 @@ def first_templates(templates: Iterable[Template]) -> list[Template]:
 def pod_count(workload: Workload) -> int:
     copies = 1 if workload.replicas is None else workload.replicas
     return copies * sum(each.count for each in first_templates(workload.templates))
+
+
+def copied_size(workload: Workload) -> int:
+    """About how many bytes its pods take for what they cannot share: their names, labels and claims."""
+
+    def of(template: Template, pod: Pod) -> int:
+        name = len(workload.name) + len(workload.uid) + 2 * len(template.name)
+        claims = pod.mounts.claims if pod.mounts else ()
+        return name + _BYTES_AN_ENTRY * len(pod.labels) + sum(_BYTES_AN_ENTRY + name + len(each) for each in claims)
+
+    copies = 1 if workload.replicas is None else workload.replicas
+    return copies * sum(each.count * of(each, each.pod) for each in first_templates(workload.templates) if each.pod)
 
 
 def make_pods(

@@ -20,6 +20,7 @@ from gangsched.manifests.storage import STORAGE_ANNOTATIONS
 from gangsched.manifests.workloads import WORKLOAD_ANNOTATIONS
 from gangsched.manifests.workloads.templates import TemplateMeta
 from gangsched.model.groups import Dialect
+from gangsched.model.text import ascii_json
 from gangsched.model.times import format_time
 
 _OUR_ANNOTATIONS = ("gangsched.io/", "internal.gangsched.io/", "simulate.gangsched.io/")
@@ -31,7 +32,6 @@ _OTHER_ANNOTATIONS = {
 }
 _SCHEDULER_CONDITIONS = ("PodScheduled", RESERVED)
 _OTHER_CONDITIONS = ("Ready", "PodResizePending")
-_json = msgspec.json.Encoder().encode
 
 
 AwareDatetime = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -116,6 +116,10 @@ def write_snapshot(capture: Capture[dict[str, Any]], as_yaml: bool) -> Iterator[
         yield _json(head).removesuffix(b"}") + b',"items":['
         yield from ((b",\n" if number else b"\n") + _json(item) for number, item in enumerate(capture.items))
         yield b"\n]," + _json(tail).removeprefix(b"{") + b"\n"
+
+
+def _json(value: object) -> bytes:
+    return ascii_json(msgspec.json.encode(value))
 
 
 def _yaml(value: object) -> bytes:
