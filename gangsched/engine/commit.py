@@ -1,7 +1,7 @@
 """Carries out a decision: changes the state in one step, and issues the commands."""
 
-from gangsched.engine import recovery
-from gangsched.engine.binding import attempts
+from gangsched.engine import commit_preemption, recovery
+from gangsched.engine.binding import attempts, rehearsal
 from gangsched.engine.claims import volume_binding
 from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import evict, suspension
@@ -12,13 +12,15 @@ from gangsched.engine.state.decisions import Decision, Evict, Prepare, Reserve, 
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
-from gangsched.engine.status.messages import message_of
 from gangsched.model.groups import GangKey
+from gangsched.model.reasons import Purpose
 
 
 def commit(state: State, gang: Gang, demand: Demand, decision: Decision) -> None:
     recovery.note_decision(gang)
     volume_binding.end(state, gang)
+    if not isinstance(decision, Evict):
+        rehearsal.forget(gang)
     match decision:
         case Start():
             reserve.release_plan(state, gang)
@@ -36,19 +38,18 @@ def commit(state: State, gang: Gang, demand: Demand, decision: Decision) -> None
             _displace(state, decision.start.displaces)
             set_wait(state, gang, volume_binding.wait_of(state, gang))
         case Evict():
-            _displace(state, decision.displaces)
-            if decision.victims:
-                evict.preempt(state, decision.victims)
-                eviction_back_off.note_evictions(gang)
-                # Victims may be gone before the wait is ever reported.
-                gang.events.add(decision.wait.reason, message_of(decision.wait))
-            reserve.reserve(state, decision.reservation)
+            before = state.reservations.get(gang.key, Purpose.VICTIMS)
+            if before is None or before.amounts != decision.reservation.amounts:
+                _displace(state, decision.displaces)
+            commit_preemption.carry_out(state, gang, decision)
             set_wait(state, gang, decision.wait)
         case Reserve():
             for key in decision.displaces:
                 reserve.release(state, key)
             _displace(state, decision.displaces)
             reserve.reserve(state, decision.reservation)
+            if decision.reservation.is_firm:
+                commit_preemption.hasten(state, gang, decision.reservation, decision.reservation.since)
             set_wait(state, gang, decision.wait)
         case Wait():
             if reserve.release_plan(state, gang):

@@ -107,6 +107,8 @@ def _is_for_its_stage(state: State, gang: Gang, reservation: Reservation) -> boo
     """Whether another gang of the same workload has reserved this room for members to come, such as these."""
     if reservation.purpose is not Purpose.MEMBERS_TO_COME or not (owners := state.gangs[reservation.owner].owners):
         return False
+    if all(each.replica is not None for each in owners):
+        return False
     tops = (state.workloads.top(gang.key.namespace, traits) for traits in gang.pods.traits)
     return any(top and top.uid == each.uid and each.replica is None for top in tops for each in owners)
 
@@ -114,8 +116,11 @@ def _is_for_its_stage(state: State, gang: Gang, reservation: Reservation) -> boo
 def _is_served_later(state: State, gang: Gang, reservation: Reservation) -> bool:
     """Whether both gangs wait for victims, and the reservation's deadline is later than the gang's own.
 
-    The earlier preemptor then does not have to wait for the other's slower victims.
+    The earlier preemptor then does not have to wait for the other's slower victims. Likewise a gang that runs
+    keeps its lost members' room until a plan that is put off falls due.
     """
+    if reservation.evicts_at and gang.placed:
+        return state.reservations.get(gang.key, Purpose.LOST_MEMBER) is not None
     own = state.reservations.get(gang.key, Purpose.VICTIMS) if reservation.purpose is Purpose.VICTIMS else None
     return own is not None and (own.deadline, own.owner) < (reservation.deadline, reservation.owner)
 
@@ -123,18 +128,22 @@ def _is_served_later(state: State, gang: Gang, reservation: Reservation) -> bool
 def _outranks(state: State, gang: Gang, reserver: Gang, as_borrower: bool) -> bool:
     """Whether a starving gang's reservation yields to this gang.
 
-    The tier decides first. Within one queue, the higher priority wins. Across queues, the gang wins if it is within a
-    guarantee and the reserver is borrowing.
+    Across queues, a gang within a guarantee beats one that borrows. Otherwise the tier decides, and then the priority
+    within one queue.
     """
     ours, theirs = gang.demand, reserver.demand
     if not isinstance(theirs, Demand) or not isinstance(ours, Demand) or ours.tier is Tier.SURPLUS:
         return False
-    if ours.tier != theirs.tier:
-        return ours.tier < theirs.tier
     if gang.spec.queue == reserver.spec.queue:
-        return gang.spec.priority > reserver.spec.priority
-    if as_borrower or not state.queues.has_guarantees:
+        return (ours.tier, -gang.spec.priority) < (theirs.tier, -reserver.spec.priority)
+    if not as_borrower and _is_owed_more(state, gang, reserver):
+        return True
+    return ours.tier < theirs.tier and not _is_owed_more(state, reserver, gang)
+
+
+def _is_owed_more(state: State, gang: Gang, other: Gang) -> bool:
+    if not state.queues.has_guarantees or state.now < guarantees.reclaims_from(state, gang):
         return False
-    side, _ = guarantees.sides(state, gang.spec.queue, reserver.spec.queue)
+    side, _ = guarantees.sides(state, gang.spec.queue, other.spec.queue)
     depth = guarantees.depth_within
-    return side is not None and depth(state, gang) >= len(side.path) > depth(state, reserver)
+    return side is not None and depth(state, gang) >= len(side.path) > depth(state, other)

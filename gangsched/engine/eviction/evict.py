@@ -1,11 +1,12 @@
 """Takes members off their nodes, whatever the cause: preemption, reclaim, an overrun or a rollback."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gangsched.engine.eviction import harm, suspension
 from gangsched.engine.gangs import age
-from gangsched.engine.gangs.expected_ends import update_pod_end
+from gangsched.engine.gangs.expected_ends import max_grace, update_pod_end
 from gangsched.engine.gangs.membership import put_pod, refile
+from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.decisions import Victim
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
@@ -34,19 +35,22 @@ def evict(state: State, victims: Sequence[Victim]) -> list[str]:
     for uid, top in tops.items():
         if top:
             by_workload.setdefault(top.key, []).append(going[uid])
-    suspended = {key: pods for key, pods in by_workload.items() if _goes_by_suspension(state, key, whole)}
+    suspended = {key: pods for key, pods in by_workload.items() if _goes_by_suspension(state, key, pods, whole)}
 
     descriptions, unordered = [], dict(suspended)
     for victim in victims:
         gang, pods = state.gangs[victim.gang], [going[pod.uid] for pod in victim.pods]
         own = {top.key: top for pod in pods if (top := tops[pod.uid]) and top.key in suspended}
         for key in [key for key in own if key in unordered]:
-            suspension.order(state, gang, own[key], unordered.pop(key), victim.cause, victim.reason)
+            suspension.order(state, gang, own[key], unordered.pop(key), victim)
         evicted = [pod for pod in pods if not (top := tops[pod.uid]) or top.key not in own]
         if evicted:
-            state.commands.append(EvictPods(gang.key, tuple(evicted), victim.cause, victim.reason))
+            most = min(max_grace(state, state.assigned[pod.uid]) for pod in evicted)
+            state.commands.append(
+                EvictPods(gang.key, tuple(evicted), victim.cause, victim.reason, most, victim.force_at)
+            )
         descriptions.append(_describe(state, list(own.values()), evicted, is_surplus=gang.key not in whole))
-        _take_out(state, gang, pods)
+        _take_out(state, gang, pods, victim.force_at)
     return descriptions
 
 
@@ -58,11 +62,32 @@ def preempt(state: State, victims: tuple[Victim, ...]) -> None:
         gang.events.add("Preempted", preempted, warning=True)
 
 
+def insist(state: State, uids: Iterable[str], since: float) -> None:
+    """A reclaim has counted on these evictions from this time on, so no budget may hold them up for good."""
+    by_gang: dict[Gang, list[AssignedPod]] = {}
+    for uid in uids:
+        by_gang.setdefault(state.gang_of[uid], []).append(state.assigned[uid])
+    for gang, some in by_gang.items():
+        most, cause = max_grace(state, some[0]), gang.history.evicted.preempted or "its room is being reclaimed"
+        for assigned in some:
+            state.assigned.set_departure(assigned, since + most)
+            update_pod_end(state, assigned, evicting=True)
+        pods, reason = tuple(each.pod for each in some), EvictionReason.RECLAIM
+        state.commands.append(EvictPods(gang.key, pods, cause, reason, most, since + most, is_fallback=True))
+
+
+def announce(state: State, victims: tuple[Victim, ...], when: str) -> None:
+    for victim in victims:
+        state.gangs[victim.gang].events.add("PreemptionPending", f"it will be {victim.cause}, {when}", warning=True)
+        state.unreported[victim.gang] = None
+
+
 def undo(state: State, gang: Gang, uids: list[str]) -> None:
     """Make these pods members again. None of them may have begun to terminate."""
     gang.history.evicted = gang.history.evicted._replace(preempted=None)
     age.keep_until(gang, 0)
     for assigned in (state.assigned[uid] for uid in uids):
+        state.assigned.set_departure(assigned)
         update_pod_end(state, assigned, evicting=False)
         put_pod(state, assigned.pod)
 
@@ -82,21 +107,26 @@ def note_start(gang: Gang) -> None:
     gang.history.evicted = Evicted(overran=gang.history.evicted.overran)
 
 
-def _goes_by_suspension(state: State, key: WorkloadKey, whole: set[GangKey]) -> bool:
-    """A suspension takes all the workload's pods, so each must be in a gang that goes whole, or be gone already."""
+def _goes_by_suspension(state: State, key: WorkloadKey, going: list[Pod], whole: set[GangKey]) -> bool:
+    """A suspension takes all the workload's pods, so each must be in a gang that goes whole, or be gone already.
+
+    That does not matter where evicting these pods would fail the workload, since the others would then end too.
+    """
     top = state.workloads.by_key[key]
     if top.marked and top.suspended:
         return True
     gangs = ((uid, state.gang_of[uid]) for uid in state.workloads.pods_under(key))
-    return harm.suspends(state, top) and all(
-        gang.key in whole or gang.pods.standing[uid] >= Standing.LEAVING for uid, gang in gangs
+    is_fatal = not top.survives_eviction and any(state.gang_of[pod.uid].is_essential(pod) for pod in going)
+    return harm.suspends(state, top) and (
+        is_fatal or all(gang.key in whole or gang.pods.standing[uid] >= Standing.LEAVING for uid, gang in gangs)
     )
 
 
-def _take_out(state: State, gang: Gang, pods: list[Pod]) -> None:
+def _take_out(state: State, gang: Gang, pods: list[Pod], force_at: float) -> None:
     oldest = min(pods, key=lambda pod: (pod.created, pod.name))
     gang.history.evicted = gang.history.evicted._replace(representative=oldest)
     for pod in pods:
+        state.assigned.set_departure(state.assigned[pod.uid], force_at)
         update_pod_end(state, state.assigned[pod.uid], evicting=True)
         refile(state, gang, pod, Standing.LEAVING)
     if not gang.placed:
