@@ -23,6 +23,7 @@ class DryRun(FakeCluster):
         self.started: dict[GangKey, dict[str, str]] = {}
         """The gangs that this run has bound members of, in that order. Each has its members' nodes by pod name."""
         self.evictions: list[EvictPods | SuspendWorkload] = []
+        self._rehearsed: set[GangKey] = set()
 
     @classmethod
     def of(cls, facts: Iterable[Fact], at: float, policy: Policy) -> "DryRun":
@@ -48,6 +49,10 @@ class DryRun(FakeCluster):
         """Whether the gang has started, or has its nodes and waits only for victims to leave or for volumes."""
         return gang in self.started or bool(self.engine.view().planned_placement(gang))
 
+    def settle_until_it_starts(self, gang: GangKey) -> None:
+        """A preemptor has its nodes while its binds are rehearsed, and names its victims only after that."""
+        self.settle(until=lambda: self.starts(gang) and (gang not in self._rehearsed or bool(self.victims(gang))))
+
     def victims(self, gang: GangKey) -> Mapping[GangKey, tuple[str, ...]]:
         """The UIDs of the pods that are evicted for this gang, by their own gang."""
         reservation = self.engine.view().reservations.get(gang)
@@ -63,6 +68,7 @@ class DryRun(FakeCluster):
         if isinstance(command, EvictPods | SuspendWorkload):
             self.evictions.append(command)
         elif isinstance(command, RehearseBinds):
+            self._rehearsed.add(command.gang)
             self.rehearse(command)
         elif isinstance(command, Bind):
             for binding in command.bindings:

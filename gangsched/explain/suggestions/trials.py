@@ -85,10 +85,10 @@ class Case:
             after.settle()
         for fact in edit.put:
             after.engine.handle(Observed(fact))
-        after.settle(until=lambda: after.starts(key))
+        after.settle_until_it_starts(key)
         if not after.starts(key) and any(isinstance(fact, Node | GangQueue) for fact in edit.put):
             _end_search_pauses(after.engine)
-            after.settle(until=lambda: after.starts(key))
+            after.settle_until_it_starts(key)
         self.budget.charge(self.view, after.engine.decisions - self._engine.decisions)
         return Trial(edit, after.starts(key) or self._is_made_whole(after), after)
 
