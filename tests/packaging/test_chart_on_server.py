@@ -10,7 +10,7 @@ from gangsched.model.errors import UserError
 from gangsched.sandbox.control_plane import install_crds
 from tests.cluster import builders as b
 from tests.cluster.account import may
-from tests.cluster.builders import COSCHEDULING, OURS, VOLCANO, foreign_crd, manifest, pod_group
+from tests.cluster.builders import COSCHEDULING, OURS, VOLCANO, foreign_crd, manifest, node, pod, pod_group, squatter
 from tests.cluster.cluster import condition
 from tests.cluster.release import release_in
 from tests.cluster.waiting import eventually
@@ -138,7 +138,8 @@ async def test_who_may_do_what(cluster, release):
     await eventually(aggregated)
     assert await verbs("admin", "podgroups", namespace="default") == ""
     assert await verbs(scheduler, "secrets", "") == ""
-    assert await verbs(scheduler, "pods", "") == await verbs(scheduler, "jobs", "batch") == "get list patch"
+    assert await verbs(scheduler, "pods", "") == "get list patch delete"
+    assert await verbs(scheduler, "jobs", "batch") == "get list patch"
     assert await verbs(scheduler, "configmaps", "", name="gangsched-evictions") == "get create patch"
     assert await verbs(scheduler, "configmaps", "", name="another") == await verbs(scheduler, "configmaps", "") == ""
     for resource, group in (("deployments", "apps"), ("podgroups", "gangsched.io"), ("gangqueues", "gangsched.io")):
@@ -278,3 +279,34 @@ async def test_another_schedulers_crd_is_never_overwritten_adopted_or_deleted(cl
     await release.install(**WITH_CRD)
     await release.uninstall()
     assert await cluster.get(CRD, THEIR_CRD) == theirs
+
+
+async def test_the_queue_that_a_bind_records_cannot_be_edited(cluster, release):
+    key = "internal.gangsched.io/queue"
+    await release.install()
+    await cluster.patch("Namespace", cluster.namespace, {"metadata": {"labels": None}})
+    await cluster.create(node("n", 8))
+    await cluster.create(pod("bound", nodeName="n", annotations={key: "team"}), pod("adopted", nodeName="n"))
+    await cluster.create(pod("waiting", annotations={key: "forged"}), squatter("foreign", "n"))
+
+    async def may_annotate(name, annotations):
+        patch = json.dumps({"metadata": {"annotations": annotations}})
+        try:
+            await cluster.kubectl("patch", f"pod/{name}", "--dry-run=server", "--type=merge", f"--patch={patch}")
+        except UserError as error:
+            assert "cannot change" in str(error)
+            return False
+        return True
+
+    async def in_force():
+        return not await may_annotate("bound", {key: "other"})
+
+    await eventually(in_force)
+    assert not await may_annotate("bound", None) and not await may_annotate("adopted", {key: "other"})
+    assert await may_annotate("bound", {"note": "mine"}) and await may_annotate("foreign", {key: "other"})
+
+    binding = manifest(
+        "v1", "Binding", "waiting", metadata={"name": "waiting", "annotations": {key: "team"}}, target={"name": "n"}
+    )
+    await cluster.api.request("POST", await cluster.path("Pod", "waiting/binding"), binding)
+    assert (await cluster.get("Pod", "waiting"))["metadata"]["annotations"][key] == "team"

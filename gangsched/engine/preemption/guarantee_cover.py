@@ -59,6 +59,9 @@ class Cover:
         self._state, self._units, self._incoming = state, units, incoming
         table, gangs = units.table, [each.gang for each in incoming]
         self._queue = np.append(np.where(gone, 0, units.queue), np.zeros(len(incoming), np.int64))
+        self._by_queue = self._queue.argsort(kind="stable")
+        self._ends = np.bincount(self._queue, minlength=len(units.queue_codes) + 1).cumsum()
+        """Where the entries with each queue code end in `_by_queue`."""
         self._is_minimum = np.append(table["is_minimum"], np.ones(len(incoming), np.bool_))
         self._priority = np.append(units.priority, [gang.spec.priority for gang in gangs])
         self._since = np.append(table["queued_since"], [gang.queued_since or 0 for gang in gangs])
@@ -68,12 +71,22 @@ class Cover:
         self._members: dict[Queue, Ints] = {}
         self._covered: dict[Queue, Ints] = {}
         self._depth = np.zeros(len(self._queue), np.int64)
+        self._covering = np.zeros(len(self._queue), np.int64)
+        """For each entry, a bit for the depth of each queue that covers it."""
+        self._is_complete = False
 
-    def by(self, queue: Queue) -> Mask:
-        """A mask of the units that this queue's guarantee covers."""
-        found = np.zeros(len(self._queue), np.bool_)
-        found[self._covered_by(queue)] = True
-        return found[: len(self._units)]
+    def at_depth(self, depth: int) -> Mask:
+        """A mask of the units that are covered by the queue at this depth above them."""
+        self.all_depths()
+        found: Mask = self._covering[: len(self._units)] >> depth & 1 > 0
+        return found
+
+    def all_depths(self) -> Ints:
+        """Like `depths`, but valid for every entry."""
+        if not self._is_complete:
+            self.depths([*self._units.queue_codes, *(each.gang.spec.queue for each in self._incoming)])
+            self._is_complete = True
+        return self._depth
 
     def depths(self, queues: list[str]) -> Ints:
         """For each entry, the depth of the deepest queue that covers it, or 0 if none does.
@@ -108,27 +121,36 @@ class Cover:
             own = self._select(queue, inherited) if queue.guaranteed else _NONE
             self._depth[own] = np.maximum(self._depth[own], len(queue.path))
             self._covered[queue] = np.append(inherited, own)
+            # A queue that has no place in the tree may be anybody's rival, at any depth.
+            has_no_place = self._state.queues.has_no_place(queue.name)
+            self._covering[self._covered[queue]] |= -1 if has_no_place else 1 << len(queue.path)
         return self._covered[queue]
 
     def _select(self, queue: Queue, inherited: Ints) -> Ints:
         """The entries that the queue's guarantee covers with what the inherited ones leave of it."""
-        amounts, members = np.array([self._amounts_of(name) for name in queue.guaranteed]), self._below(queue)
-        left = np.array([min(most, LARGEST) for most in queue.guaranteed.values()]) - amounts[:, inherited].sum(axis=1)
-        left, members = np.maximum(left, 0), members[amounts[:, members].any(axis=0)]
+        if not len(members := self._below(queue)):
+            return _NONE
+
+        def amounts(entries: Ints) -> Ints:
+            return np.array([self._amounts_of(name).take(entries) for name in queue.guaranteed])
+
+        left = np.array([min(most, LARGEST) for most in queue.guaranteed.values()]) - amounts(inherited).sum(axis=1)
+        left, members = np.maximum(left, 0), members[amounts(members).any(axis=0)]
         precedence = self._by_key[members], self._since[members], -self._priority[members], -self._depth[members]
         members = members[np.lexsort(precedence)]
 
         minimums = members[self._is_minimum[members] & (self._depth[members] == 0)]
-        fits = _while_they_fit(amounts[:, minimums], left)
+        fits = _while_they_fit(amounts(minimums), left)
         surplus = members[~self._is_minimum[members]]
         surplus = surplus[~np.isin(self._by_key[surplus], self._by_key[minimums[~fits]])]
-        left = left - amounts[:, minimums[fits]].sum(axis=1)
-        return np.append(minimums[fits], surplus[_while_they_fit(amounts[:, surplus], left)])
+        left = left - amounts(minimums[fits]).sum(axis=1)
+        return np.append(minimums[fits], surplus[_while_they_fit(amounts(surplus), left)])
 
     def _below(self, queue: Queue) -> Ints:
         """The entries in this queue and in the queues below it."""
         if queue not in self._members:
-            running = np.flatnonzero(self._queue == self._units.queue_codes.get(queue.name, -1))
+            code = self._units.queue_codes.get(queue.name)
+            running = self._by_queue[self._ends[code - 1] : self._ends[code]] if code else _NONE
             numbered = enumerate(self._incoming, len(self._units))
             coming = np.array([number for number, each in numbered if each.gang.spec.queue == queue.name], np.int64)
             self._members[queue] = np.concatenate([running, coming, *map(self._below, queue.children)])

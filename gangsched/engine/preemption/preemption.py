@@ -99,13 +99,14 @@ def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) ->
     if state.now >= current.deadline:
         # A pod may have begun to leave late, as when a disruption budget had to be waited out.
         blockers = filter(None, map(state.assigned.get, current.blockers))
-        last = max((each.ends for each in blockers if state.assigned.leaving[each.slot]), default=0) + gang.spec.timeout
+        ends = (grace.gone_at_the_latest(state, each) for each in blockers if state.assigned.leaving[each.slot])
+        last = max(ends, default=0) + gang.spec.timeout
         if last <= state.now:
             return Wait(EvictedInVain(f"{state.owners_of(current.blockers)} did not leave in time"))
         current = replace(current, deadline=last)
     wait = gang.wait if gang.wait and isinstance(gang.wait.main, VictimsLeave) else _waiting(state, current)
     same = current.demand == placer.demand.signature
-    firm = state.reservations.firm(but=gang.key)
+    firm = [each for each in state.reservations.firm(but=gang.key) if not each.evicts_at]
     if same and _is_coming(state, gang, Forecast(state, gang, placer, firm), firm, current):
         return Reserve(current, wait)
     reserved = Obstacles(state, gang).in_the_way
@@ -115,7 +116,10 @@ def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) ->
         return Reserve(replace(moved, since=current.since, victims=current.victims), wait)
     # Room that has since been reserved for a gang that must yield is no reason to back off.
     exposed = held_room.exposed(state, gang, firm, guarantees.reclaimable(state, gang, placer.demand.least))
-    is_contested = any(each.blockers or not each.amounts.keys().isdisjoint(current.amounts) for each in exposed)
+    is_contested = any(
+        each.purpose is not Purpose.VICTIMS and (each.blockers or not each.amounts.keys().isdisjoint(current.amounts))
+        for each in exposed
+    )
     return Wait(EvictedInVain(_what_became_of(state, current))) if same and not is_contested else None
 
 
