@@ -52,13 +52,15 @@ def hasten(state: State, gang: Gang, reservation: Reservation, since: float) -> 
 
 def _take_room(state: State, holder: Gang, taker: Gang) -> None:
     """Release the holder's reservations, and forget what would make it reserve the same room again."""
-    reserve.release_plan(state, holder)
+    why = f"gang {taker.key} has taken the room that was reserved for it"
+    if reserve.release_plan(state, holder):
+        eviction_back_off.note_room_taken(state, holder, why)
     reserve.release(state, holder.key)
     volume_binding.end(state, holder)
     attempts.give_up_room(holder)
     lost_members.replace_all(holder)
     if holder.placed:
         runs.note_staged(holder)
-    holder.events.add("ReservationTaken", f"gang {taker.key} has taken the room that was reserved for it", warning=True)
+    holder.events.add("ReservationTaken", why, warning=True)
     state.mark_dirty(holder)
     state.mark_dirty(taker)  # It may be able to start at once.

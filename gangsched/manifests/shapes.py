@@ -13,6 +13,9 @@ from gangsched.model.shapes import NodeFilter, PodTerm, Port, Shape, Spread
 _encode = msgspec.msgpack.Encoder().encode
 _shapes: LRUCache[bytes, Shape] = LRUCache(4096)
 
+MOST_RESOURCES = 256
+"""For one pod. Each costs an array over all nodes."""
+
 
 def read_shape(pod: PodManifest) -> Shape:
     spec, status = pod.spec, pod.status
@@ -42,6 +45,8 @@ def _shape(pod: PodManifest, unsupported: str | None) -> Shape:
             shape = replace(shape, unsupported=f"{share} (a share of a GPU that another scheduler picks; {instead})")
         repelled = pod.spec.affinity.pod_anti_affinity.required if pod.spec.affinity else ()
         shape = replace(shape, anti_affinity=tuple(_pod_term(term, pod.metadata.namespace) for term in repelled))
+        if len(shape.requests) > MOST_RESOURCES + 1:  # One of them is its pod slot.
+            raise ValueError(f"it asks for more than the limit of {MOST_RESOURCES} kinds of resource")
         return _with_constraints(shape, pod)
     except ValueError as error:
         return replace(shape, invalid=str(error))

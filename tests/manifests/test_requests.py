@@ -141,3 +141,9 @@ def test_a_bound_pod_repels_others_even_if_its_node_preference_cannot_be_read():
     shape = read({"nodeName": "a", "affinity": affinity}).shape
     assert shape.invalid
     assert [each.topology_key for each in shape.anti_affinity] == ["zone"]
+
+
+@pytest.mark.parametrize(("kinds", "is_invalid"), [(256, False), (257, True)])
+def test_a_pod_may_ask_for_only_so_many_kinds_of_resource(kinds, is_invalid):
+    shape = read({"containers": [container(**{f"example.com/r{n}": 1 for n in range(kinds)})]}).shape
+    assert ("limit of 256" in (shape.invalid or ""), len(shape.requests)) == (is_invalid, kinds + 1)

@@ -45,8 +45,9 @@ class Planner:
         sides = guarantees.reclaimable(state, gang, forecast.placer.demand.least) if reserved else []
         exposed = held_room.exposed(state, gang, reserved, [q for q in sides if guarantees.is_within(state, gang, q)])
         self._held = held_room.takeable(state, gang, exposed)
-        self.causes: list[Cause] = [VictimsProtected()] if exposed else []
-        """Why there is no plan for now."""
+        is_covered = sum(map(len, self._held.values())) < len(exposed)
+        self.causes: dict[Cause, None] = {VictimsProtected(): None} if is_covered else {}
+        """Why there is no plan."""
         self._later = set(self._held)
 
     def earliest(self) -> TimedPlan | None:
@@ -72,8 +73,7 @@ class Planner:
         search = VictimSearch(state, gang, forecast, leaving, self.since, at)
         placement = forecast.solve(leaving) if taken else None
         plan = Plan([], placement) if placement else search.run()
-        if at == state.now:
-            self.causes += search.causes()
+        self.causes |= dict.fromkeys(search.causes())
         self._later |= search.later
         if plan is None:
             return None

@@ -79,6 +79,8 @@ def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict
     victims = _by_gang(gang, plan.victims, found.search.force_times)
     reservation = _reservation(state, gang, found.forecast, found.leaving, plan, found.at)
     if found.at > state.now:
+        if kept := _unchanged(state, gang, found, wait):
+            return kept
         reservation.since, reservation.evicts_at = planner.since, found.at
         later = _evicts_later(state, found, owners)
         takes = tuple(key for key in takes if held_room.spared_until(state, state.gangs[key]) <= state.now)
@@ -153,6 +155,24 @@ def _is_coming(state: State, gang: Gang, forecast: Forecast, firm: list[Reservat
         return False
     usable = all(placer.pool[state.ledger.nodes.index[node]] for _, node in current.members)
     return usable and (not placer.constraints or forecast.solve(leaving) is not None)
+
+
+def _unchanged(state: State, gang: Gang, found: TimedPlan, wait: Wait) -> Evict | None:
+    """A plan that is put off stays where it is unless another is sooner. Moving would set other gangs moving."""
+    current, later = state.reservations.get(gang.key, Purpose.VICTIMS), gang.wait and gang.wait.find(EvictsLater)
+    if (
+        not current
+        or not later
+        or current.evicts_at != found.at
+        or current.demand != found.forecast.placer.demand.signature
+    ):
+        return None
+    if not all(uid in state.assigned for uid in current.blockers):
+        return None
+    gone = found.leaving | state.assigned.mask_of(current.blockers)
+    if not found.forecast.covers(current.on(state.ledger.nodes), gone):
+        return None
+    return Evict((), current, wait.also(later, retry_at=found.at))
 
 
 def _evicts_later(state: State, found: TimedPlan, owners: str) -> EvictsLater:

@@ -101,7 +101,7 @@ class VictimSearch:
             self.later.update(self.force_times.values())
         untried = evictable & ~self._leaving
         untried[table.slots] = False
-        if untried.any():
+        if untried.any() and not len(later):
             self._causes[VictimsProtected()] = None
         if forecast.placer.constraints:
             self._causes[OtherPodsForbid()] = None

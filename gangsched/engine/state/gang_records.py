@@ -205,6 +205,7 @@ class EvictionBackOff(NamedTuple):
 
     has_evicted: bool = False
     """Whether pods were evicted for a start that it has yet to make."""
+    has_lost_room: bool = False
     failures: int = 0
     until: float = 0
     why: str = ""

@@ -7,9 +7,9 @@ from gangsched.manifests.files.objects import Manifest, field_name
 from gangsched.manifests.files.syntax import Step
 from gangsched.manifests.meta import Quantities
 from gangsched.manifests.podspec import PodSpec, Resources
+from gangsched.manifests.shapes import MOST_RESOURCES
 from gangsched.model.quantities import is_device, parse_quantity
 
-MOST_RESOURCES = 256
 _PLAIN = ("cpu", "memory", "ephemeral-storage")
 _PAGES = "hugepages-"
 
