@@ -49,6 +49,7 @@ HINTS: dict[type[Cause], set[Change]] = {
     causes.PodsLeaveLate: set(),
     causes.VictimsOutrank: {Change.COVER},
     causes.TooYoungToReserve: set(),
+    causes.StartTooFarOff: set(),
     causes.NotItsTurnToReserve: {Change.RESERVATIONS},
     causes.PodsMustEnd: {Change.ROOM, Change.ENDS, Change.RESERVATIONS},
 }

@@ -205,6 +205,7 @@ class EvictionBackOff(NamedTuple):
 
     has_evicted: bool = False
     """Whether pods were evicted for a start that it has yet to make."""
+    has_lost_room: bool = False
     failures: int = 0
     until: float = 0
     why: str = ""
@@ -219,3 +220,5 @@ class Outlook(NamedTuple):
     beyond_limit: Wait | None = None
     """This is reported instead of a wait for room while the gangs ahead would use up the queue's limit."""
     estimated_start: float | None = None
+    lender: str | None = None
+    """The queue whose guarantee may take the room that the gang would borrow. It then has no estimated start."""

@@ -1,17 +1,21 @@
 """When the gangs in line will start, as far as that follows from declared run times.
 
 Each gang in turn gets the first time at which it fits for its whole run, beside the running pods and the gangs
-before it. Once one gang's start is unknown, so is that of every later gang that shares nodes with it.
+before it: first those with a reservation, then those that can backfill, then the others by seniority. Once one gang's
+start is unknown, so is that of every later gang that shares nodes with it. A start that another queue's guarantee may
+push back is not given either.
 """
 
 from bisect import bisect_left
 from math import inf
 from typing import NamedTuple
 
+from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.capacity.free import Free
+from gangsched.engine.capacity.horizon import Horizon
 from gangsched.engine.capacity.reservation_access import Obstacles
-from gangsched.engine.gangs.order import pool_of, pool_with
+from gangsched.engine.gangs.order import pool_of, pool_with, turn_of
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.state.assigned_pods import SOME_TIME
 from gangsched.engine.state.decisions import Placement
@@ -20,6 +24,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.reservations import Footprint
 from gangsched.engine.state.state import State
+from gangsched.engine.status.lenders import Lenders
 from gangsched.model.reasons import Reason
 
 _BUDGET = 1_000_000
@@ -62,18 +67,36 @@ def _contested(state: State, gangs: list[Gang]) -> int:
     return contested
 
 
+def _may_backfill(state: State, reservers: list[Gang], others: list[Gang]) -> list[tuple[Gang, float]]:
+    """The gangs that could end before a reserver's start, shortest first, each with the time by which it must begin."""
+    moments = {pool_of(state, gang): backfill.last_moment(state.starving[gang.key]) for gang in reservers}
+    latest = ((gang, moments.get(pool_of(state, gang), -inf) - backfill.duration(gang)) for gang in others)
+    reserved = frozenset(moments)
+    return sorted((each for each in latest if each[1] > state.now), key=lambda each: turn_of(state, each[0], reserved))
+
+
 class Estimator:
-    """Fills in `starts`, one gang at a time, so that the engine can decide in between."""
+    """Fills in `starts` and `lenders`, one gang at a time, so that the engine can decide in between."""
 
     def __init__(self, state: State, waiting: list[Gang]) -> None:
         """`waiting` must be in the order of seniority."""
         self._state = state
         self.starts: dict[Gang, float] = {}
+        self.lenders: dict[Gang, str] = {}
+        """The gangs that get no start because of a guarantee, each with that guarantee's queue."""
+        self._lenders = Lenders(state, waiting)
+        self._sure_until: dict[int, float] = {}
+        """For some pools, the time after which a gang that has no start itself may delay later gangs there."""
         self._plans: list[_PlannedStart] = []
         self._tries = max(30, _BUDGET // (_BASE_PRICE + len(state.ledger.nodes.rows) + len(state.assigned)))
-        waiting = list(filter(is_waiting, waiting)) if (state.assigned.ends < SOME_TIME).any() else []
-        others = [gang for gang in waiting if gang.key not in state.starving]
-        self._left = [*(gang for gang in waiting if gang.key in state.starving), *others][::-1]
+        waiting, any_known = list(filter(is_waiting, waiting)), (state.assigned.ends < SOME_TIME).any()
+        others = [gang for gang in waiting if gang.key not in state.starving] if any_known else []
+        reservers = [gang for gang in waiting if gang.key in state.starving]
+        # Each of these trials costs at least two tries, and most tries must be left for the others.
+        backfillers = _may_backfill(state, reservers, others)[: self._tries // 8]
+        self._left = [*((gang, inf) for gang in reservers), *backfillers, *((gang, inf) for gang in others)][::-1]
+        """The gangs to place, last first, each with the latest start that counts in that trial."""
+        self._placed: set[Gang] = set()
         self._unknown = _contested(state, others)
         """The nodes on which no start can be estimated, as one bit for each row."""
 
@@ -81,8 +104,8 @@ class Estimator:
         """Place one more gang. Returns whether others may follow."""
         state, tries = self._state, self._tries
         while self._left and 0 < self._tries == tries:
-            gang = self._left.pop()
-            if not isinstance(gang.demand, Demand) or gang.demand.partial:
+            gang, latest = self._left.pop()
+            if gang in self._placed or not isinstance(gang.demand, Demand) or gang.demand.partial:
                 continue
             pool = pool_of(state, gang)
             start: float | None = SOME_TIME
@@ -90,31 +113,49 @@ class Estimator:
                 start = reservation.start or SOME_TIME
                 self._plan(gang, start, reservation.on(state.ledger.nodes))
             elif not pool & self._unknown and not (gang.wait and gang.wait.reason is Reason.NO_PLACEMENT_FOUND):
-                start = self._place(gang, gang.demand)
+                start = self._place(gang, gang.demand, latest)
+            if latest < inf and gang not in self._placed:
+                continue
             if start == SOME_TIME:
                 self._unknown |= pool
-            elif start is not None:
-                self.starts[gang] = start
+            if start is not None and (reservation or start < SOME_TIME):
+                self._promise(gang, pool, start)
         return bool(self._left) and self._tries > 0
+
+    def _promise(self, gang: Gang, pool: int, start: float) -> None:
+        """Give the gang this start, unless others may push it back."""
+        unsure = (pool & other and start > until for other, until in self._sure_until.items())
+        if lender := self._lenders.of(gang, start):
+            self.lenders[gang] = lender
+            self._doubt(pool, start)
+        elif start < SOME_TIME and (gang.key in self._state.starving or not any(unsure)):
+            self.starts[gang] = start
+
+    def _doubt(self, pool: int, after: float) -> None:
+        self._sure_until[pool] = min(self._sure_until.get(pool, inf), after)
 
     def _plan(self, gang: Gang, start: float, footprint: Footprint) -> None:
         queues = self._state.queues.path(gang.spec.queue)
+        self._placed.add(gang)
         self._plans.append(_PlannedStart(gang, start, start + (gang.spec.runtime or inf), footprint, queues))
 
-    def _place(self, gang: Gang, demand: Demand) -> float | None:
-        """The gang's start, which may be `SOME_TIME`. It is None if the gang will never fit, and so delays nobody."""
+    def _place(self, gang: Gang, demand: Demand, latest: float) -> float | None:
+        """The gang's start, which may be `SOME_TIME`. It is None if no near end lets the gang fit."""
         state, placer = self._state, Placer(self._state, demand)
-        forecast = Forecast(state, gang, placer, state.reservations.firm(but=gang.key))
+        horizon = Horizon(state, gang)
+        forecast = horizon.limit(Forecast(state, gang, placer, state.reservations.firm(but=gang.key)))
         ends = forecast.ends
         self._tries -= 2
         if not forecast.may_fit(ends <= SOME_TIME):
+            if latest == inf and (reserves_at := horizon.fits_from(forecast)):
+                self._doubt(pool_of(state, gang), reserves_at)
             return None
         yielding = Obstacles(state, gang).displaced(state)
         plans = [b for b in self._plans if b.gang.key not in yielding]
         booked = (time for each in plans for time in (each.start, each.end) if time < inf)
         times = sorted({*forecast.known_times(), *booked})
         for time in times[bisect_left(times, True, key=lambda time: forecast.may_fit(ends <= time)) :]:
-            if (tries := self._tries) <= 0:
+            if (tries := self._tries) <= 0 or time > latest:
                 break
             work = placer.work
             free, until = forecast.without(ends <= time), time + (gang.spec.runtime or inf)
