@@ -25,8 +25,8 @@ from gangsched.engine.pending.requeue_hints import (
     changed_nodes,
     departures_concern,
     hints_of,
-    horizon_of,
     may_have_ended,
+    wake_scope_of,
 )
 from gangsched.engine.preemption.candidates import runs_below
 from gangsched.engine.state.causes import Wait
@@ -134,7 +134,7 @@ class Line:
         for level in self._levels.values():
             if level.requeue(changes, self._may_gain_room(level) or is_structural):
                 self._check_again(level)
-        for equivalence_class in self._within_horizon():
+        for equivalence_class in self._in_scope():
             gang = self.suspect = self._state.gangs[equivalence_class.turns[0].gang]
             if gang.key not in self._awake_as and may_have_ended(self._state, gang, equivalence_class.wait):
                 self.wake(gang)
@@ -142,8 +142,8 @@ class Line:
         self._state.changes.clear()
 
     def is_concerned(self) -> bool:
-        """False if the changes since the last `requeue` are all beyond the horizon of every sleeping gang."""
-        return bool(self._levels or self._within_horizon())
+        """False if the changes since the last `requeue` are all outside the wake scope of every sleeping gang."""
+        return bool(self._levels or self._in_scope())
 
     def turns(self) -> list[Turn]:
         return [turn for _, turn in self.sleeping.values()]
@@ -152,15 +152,15 @@ class Line:
     def is_idle(self) -> bool:
         return not (self._awake_as or self._to_check)
 
-    def _within_horizon(self) -> list[EquivalenceClass]:
+    def _in_scope(self) -> list[EquivalenceClass]:
         """The classes outside levels that the latest changes may concern."""
         changes, changed = self._state.changes.kinds, changed_nodes(self._state)
         return [
             each
             for each in (self._helped_by_starts if changes <= _FROM_A_START else self._outside_levels).values()
-            if (nodes := each.horizon.nodes) == EVERYWHERE
+            if (nodes := each.wake_scope.nodes) == EVERYWHERE
             or nodes & changed
-            or not each.horizon.from_afar.isdisjoint(changes)
+            or not each.wake_scope.from_afar.isdisjoint(changes)
         ]
 
     def _may_gain_room(self, level: PriorityLevel) -> bool:
@@ -250,7 +250,7 @@ class Line:
             self._levels[key].put(equivalence_class, first, demand)
             return
         self._outside_levels[equivalence_class.signature] = equivalence_class
-        equivalence_class.horizon = horizon_of(self._state, first, demand, equivalence_class.wait)
+        equivalence_class.wake_scope = wake_scope_of(self._state, first, demand, equivalence_class.wait)
         if not hints_of(equivalence_class.wait).isdisjoint(_FROM_A_START):
             self._helped_by_starts[equivalence_class.signature] = equivalence_class
 

@@ -18,7 +18,7 @@ from sortedcontainers import SortedList
 from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.reservation_access import may_own_room
 from gangsched.engine.gangs.order import Turn, pool_with
-from gangsched.engine.pending.requeue_hints import Horizon, hints_of
+from gangsched.engine.pending.requeue_hints import WakeScope, hints_of
 from gangsched.engine.state.arrays import Ints, Mask, Table
 from gangsched.engine.state.causes import TooYoungToReserve, Wait
 from gangsched.engine.state.changes import Change
@@ -45,7 +45,7 @@ class EquivalenceClass:
     turns: SortedList[Turn] = field(default_factory=SortedList)
     level: "PriorityLevel | None" = None
     row: int = -1
-    horizon: Horizon = Horizon()
+    wake_scope: WakeScope = WakeScope()
 
 
 class LevelKey(NamedTuple):

@@ -85,7 +85,7 @@ def departures_concern(state: State, queue: str, pool: int) -> bool:
     )
 
 
-class Horizon(NamedTuple):
+class WakeScope(NamedTuple):
     """Rules out, with no look at the gang, that changes on other nodes have ended its wait."""
 
     nodes: int = EVERYWHERE
@@ -93,12 +93,12 @@ class Horizon(NamedTuple):
     """The hints that count wherever the change is."""
 
 
-def horizon_of(state: State, gang: Gang, demand: Demand, wait: Wait) -> Horizon:
+def wake_scope_of(state: State, gang: Gang, demand: Demand, wait: Wait) -> WakeScope:
     """It holds until nodes or queues change, which wakes the gang."""
     ending = wait.find(causes.PodsMustEnd)
     if not ending or not ending.is_local:
-        return Horizon()
-    return Horizon(confines(state, gang, demand), hints_of(wait) - {Change.ROOM, Change.ENDS, Change.RESERVATIONS})
+        return WakeScope()
+    return WakeScope(confines(state, gang, demand), hints_of(wait) - {Change.ROOM, Change.ENDS, Change.RESERVATIONS})
 
 
 def changed_nodes(state: State) -> int:
