@@ -43,6 +43,7 @@ async def populate(cluster):
     limits = {"limits": [{"type": "Container", "defaultRequest": {"memory": "1Gi"}}]}
     disk = {"driver": DRIVER, "volumeHandle": "disk", "volumeAttributes": {"password": SECRET}}
     drivers = [{"name": DRIVER, "nodeID": "a", "allocatable": {"count": 3}}]
+    scope = {"scopeName": "PriorityClass", "operator": "In", "values": ["rare"]}
     attached = {"attacher": DRIVER, "nodeName": "node-0", "source": {"persistentVolumeName": "disk"}}
     await cluster.create(
         b.foreign_crd(b.VOLCANO),
@@ -53,6 +54,9 @@ async def populate(cluster):
         b.squatter("early", "node-0", 1, containers=[talkative], annotations=noted),
         # It comes after the first pod, which must not get its default when a file is read.
         b.manifest("v1", "LimitRange", "defaults", spec=limits),
+        b.manifest(
+            "v1", "ResourceQuota", "few", spec={"hard": {"pods": "9"}, "scopeSelector": {"matchExpressions": [scope]}}
+        ),
         [storage_class(), claim("data"), volume("disk", "node-0", csi=disk), b.budget("train", minAvailable=1)],
         b.manifest(STORAGE, "CSIDriver", DRIVER, spec={"storageCapacity": True}),
         b.manifest(STORAGE, "CSINode", "node-0", spec={"drivers": drivers}),

@@ -8,6 +8,7 @@ from gangsched.engine.decide import decide
 from gangsched.engine.engine import Engine
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.state.decisions import Placement, Prepare, Start
+from gangsched.engine.state.demand import Demand
 from gangsched.manifests.resources import PODS, RESOURCES
 from gangsched.model.events import Observed
 from gangsched.model.policy import Policy
@@ -30,7 +31,7 @@ class Judge:
         while state.dirty:  # While gangs await a review, a step decides none.
             self._engine.step()
         gang, nodes = state.gang_of[fact.uid], set()
-        if not isinstance(decide(state, gang, gang.demand), Start | Prepare):
+        if not isinstance(gang.demand, Demand) or not isinstance(decide(state, gang, gang.demand), Start | Prepare):
             return nodes
         placer, room = (
             Placer(state, gang.demand),
