@@ -26,7 +26,7 @@ def asking_options(command: F) -> F:
 def source_and_policy(flags: dict[str, Any]) -> tuple[Source, "Policy"]:
     from gangsched.model.policy import Policy
 
-    source = Source(flags["kubeconfig"], flags["context"], flags["snapshots"], flags["namespace"])
+    source = Source.from_flags(flags)
     return source, Policy(**{name: flags[name] for name in Policy.__struct_fields__})
 
 

@@ -31,10 +31,10 @@ def completion(ctx: click.Context, shell: str) -> None:
 def complete_gangs(ctx: click.Context, param: click.Parameter, begun: str) -> list[str]:
     """The names of the namespace's PodGroups."""
     flags = ctx.params
-    if "-" in (snapshots := flags.get("snapshots") or ()):
+    if "-" in (flags.get("snapshots") or ()):
         return []
     try:
-        names = Source(flags.get("kubeconfig"), flags.get("context"), snapshots, flags.get("namespace")).group_names()
+        names = Source.from_flags(flags).group_names()
     except UserError:
         return []
     return sorted(name for name in names if name.startswith(begun) and name.isprintable())

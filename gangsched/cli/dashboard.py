@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
+from gangsched.cli.asking import source_and_policy
 from gangsched.cli.options import needless_all_namespaces, policy_options
-from gangsched.cli.source import Source, source_options
+from gangsched.cli.source import source_options
 
 
 @click.command()
@@ -26,26 +27,19 @@ from gangsched.cli.source import Source, source_options
 @needless_all_namespaces
 @source_options
 @policy_options
-def dashboard(
-    port: int,
-    namespace: str | None,
-    kubeconfig: str | None,
-    context: str | None,
-    snapshots: tuple[str, ...],
-    **policy: Any,
-) -> None:
+def dashboard(port: int, **flags: Any) -> None:
     """Serve a live, read-only page of gangs, queues and nodes.
 
     It listens on 127.0.0.1 only, and runs until Ctrl-C.
     """
-    source = Source(kubeconfig, context, snapshots, namespace)
+    source, policy = source_and_policy(flags)
+    snapshots = source.snapshots
 
     import asyncio
 
     from gangsched.dashboard.server import serve
-    from gangsched.model.policy import Policy
 
-    name = ", ".join(map(click.format_filename, snapshots)) or context or ""
-    serving = serve(source.follow(), Policy(**policy), port=port, source=name, live=not snapshots, announce=click.echo)
+    name = ", ".join(map(click.format_filename, snapshots)) or source.context or ""
+    serving = serve(source.follow(), policy, port=port, source=name, live=not snapshots, announce=click.echo)
     with suppress(KeyboardInterrupt):
         asyncio.run(serving)

@@ -20,7 +20,7 @@ from gangsched.cli.text import write
 from gangsched.model.errors import UserError
 from gangsched.model.text import printable
 
-_FLAG = re.compile("-n|--namespace|-o|--output|--context|--kubeconfig")
+_FLAG = re.compile("-n|--namespace|-o|--output|--context|--kubeconfig|--as|--as-group|--request-timeout")
 _WHOLE_FLAG = re.compile(f"-[no].+|({_FLAG.pattern})=.*|-A|--all-namespaces")
 _SHORT_WITH_EQUALS = re.compile("^(-[nof])=(?=.)")
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from gangsched.client.overrides import Overrides
 from gangsched.model.times import parse_duration
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -53,7 +54,19 @@ def needless_all_namespaces(command: F) -> F:
     return click.option("-A", "--all-namespaces", is_flag=True, hidden=True, expose_value=False)(command)
 
 
+def take_overrides(flags: dict[str, Any]) -> Overrides:
+    """Remove from `flags` those of the `cluster_options` that change each request."""
+    user, groups, timeout = (flags.pop(name, None) for name in Overrides._fields)
+    return Overrides(user, tuple(groups or ()), timeout or None)
+
+
 def cluster_options(command: F) -> F:
+    """Their values are `kubeconfig`, `context` and the fields of `Overrides`."""
+    limit = "How long to wait for each request other than a watch. Unset or 0: up to 65s."
+    command = option("--request-timeout", type=Duration(), help=limit)(command)
+    group = "A group to impersonate, with --as. Repeatable."
+    command = option("--as-group", "as_groups", metavar="NAME", multiple=True, help=group)(command)
+    command = option("--as", "as_user", metavar="NAME", help="The user or service account to impersonate.")(command)
     command = option("--context", help="The kubeconfig context to use, in place of the current one.")(command)
     where = "The kubeconfig file. Unset: $KUBECONFIG, then ~/.kube/config, then the pod's service account."
     return option("--kubeconfig", metavar="FILE", help=where)(command)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gangsched.cli.options import Address, cluster_options, option, policy_options
+from gangsched.cli.options import Address, cluster_options, option, policy_options, take_overrides
 
 
 @click.command()
@@ -36,10 +36,6 @@ def run(
     gc.disable()  # Imports make many objects and no garbage. The scheduler turns it on again.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or numpy starts a thread per core, which we never use.
 
-    from gangsched.client.fast_import import skip_generated_client
-
-    skip_generated_client()
-
     import uvloop
 
     from gangsched.model.policy import Policy
@@ -47,5 +43,5 @@ def run(
     from gangsched.operator.logs import configure_logs
 
     configure_logs()
-    setup = scheduler.Setup(kubeconfig, context, listen, leader_elect, lease_namespace)
+    setup = scheduler.Setup(kubeconfig, context, listen, leader_elect, lease_namespace, take_overrides(policy))
     uvloop.run(scheduler.run(Policy(**policy), setup))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -23,14 +24,7 @@ from gangsched.model.text import printable
 @click.option("-n", "--namespace", metavar="NAME", help="Where to look for what you may not list in all namespaces.")
 @needless_all_namespaces
 @source_options
-def snapshot(
-    file: str,
-    output: str | None,
-    namespace: str | None,
-    kubeconfig: str | None,
-    context: str | None,
-    snapshots: tuple[str, ...],
-) -> None:
+def snapshot(file: str, output: str | None, **flags: Any) -> None:
     """Save what scheduling needs of a cluster, for other commands to read with --snapshot.
 
     It holds no environment variables, commands, images or unrelated annotations. FILE is standard output unless
@@ -43,8 +37,8 @@ def snapshot(
     from gangsched.manifests.observing.snapshots import write_snapshot
 
     if file != "-":
-        _check_target(Path(file), snapshots)
-    capture = Source(kubeconfig, context, snapshots, namespace).capture()
+        _check_target(Path(file), flags["snapshots"])
+    capture = Source.from_flags(flags).capture()
     name = file.lower()
     as_yaml = output == "yaml" if output else name.removesuffix(".gz").endswith((".yaml", ".yml"))
     try:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gangsched.cli.options import F, cluster_options
+from gangsched.cli.options import F, cluster_options, take_overrides
+from gangsched.client.overrides import NO_OVERRIDES, Overrides
 
 if TYPE_CHECKING:
     from gangsched.manifests.observing.observation import Observation
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def source_options(command: F) -> F:
-    """Their values are `kubeconfig`, `context` and `snapshots`."""
+    """Their values go to `Source.from_flags`."""
     command = click.option(
         "--snapshot",
         "snapshots",
@@ -35,6 +36,13 @@ class Source:
     context: str | None = None
     snapshots: Sequence[str] = ()
     namespace: str | None = None
+    overrides: Overrides = NO_OVERRIDES
+
+    @classmethod
+    def from_flags(cls, flags: dict[str, Any]) -> "Source":
+        """While a word is being completed, some flags are missing."""
+        where = flags.get("kubeconfig"), flags.get("context"), flags.get("snapshots") or (), flags.get("namespace")
+        return cls(*where, take_overrides(dict(flags)))
 
     def __post_init__(self) -> None:
         if list(self.snapshots).count("-") > 1:
@@ -49,7 +57,7 @@ class Source:
             _prepare_client()
             from gangsched.client.observer import observe
 
-            return asyncio.run(observe(self.kubeconfig, self.context, self.namespace))
+            return asyncio.run(observe(self.kubeconfig, self.context, self.namespace, self.overrides))
         from gangsched.manifests.observing.dumps import observe_files
 
         seen = observe_files(self.snapshots)
@@ -70,7 +78,7 @@ class Source:
         from gangsched.client.observer import capture
         from gangsched.manifests.observing.snapshots import strip
 
-        return asyncio.run(capture(self.kubeconfig, self.context, self.namespace, strip))
+        return asyncio.run(capture(self.kubeconfig, self.context, self.namespace, strip, self.overrides))
 
     def group_names(self) -> set[str]:
         """Of the namespace's PodGroups. Quick enough for a shell's completion, however large the cluster."""
@@ -84,7 +92,7 @@ class Source:
         _prepare_client()
         from gangsched.client.observer import group_names
 
-        return asyncio.run(group_names(self.kubeconfig, self.context, self.namespace))
+        return asyncio.run(group_names(self.kubeconfig, self.context, self.namespace, self.overrides))
 
     async def follow(self) -> AsyncGenerator["Observation", None]:
         """Files yield once."""
@@ -94,15 +102,15 @@ class Source:
         _prepare_client()
         from gangsched.client.observer import follow
 
-        async with aclosing(follow(self.kubeconfig, self.context, self.namespace)) as observations:
+        async with aclosing(follow(self.kubeconfig, self.context, self.namespace, self.overrides)) as observations:
             async for seen in observations:
                 yield seen
 
 
 def _prepare_client() -> None:
-    import logging
+    """A renewal that fails is logged, which must not mix with a table or JSON on standard output."""
+    import sys
 
-    from gangsched.client.fast_import import skip_generated_client
+    import structlog
 
-    skip_generated_client()
-    logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)  # What fails is reported once, as an error.
+    structlog.configure(logger_factory=structlog.WriteLoggerFactory(sys.stderr))

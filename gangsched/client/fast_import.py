@@ -1,7 +1,7 @@
-"""Loads kubernetes-asyncio's credentials without its generated client.
+"""Loads kubernetes-asyncio's OIDC client without its generated client.
 
-The package imports some 700 models and API classes that we never call, which costs a quarter of the start-up time
-and 30 MB. Its configuration needs only one class from among them.
+The package imports some 700 models and API classes that we never call, which costs 30 MB and stalls the loop.
+Its configuration needs only one class from among them.
 """
 
 import sys

@@ -47,7 +47,7 @@ class Lister(Generic[T]):
     async def check_reachable(self) -> None:
         """Fail early if the server is unreachable. A list may rightly take long, so it cannot have a short timeout."""
         try:
-            async with asyncio.timeout(_TIMEOUT):
+            async with asyncio.timeout(self.api.request_timeout or _TIMEOUT):
                 reply = await self._get("/api")
         except TimeoutError as error:
             raise self.api.unreachable(error) from None

@@ -11,6 +11,7 @@ import msgspec
 
 from gangsched.client.api import TRANSPORT_ERRORS, Api, Reply
 from gangsched.client.lister import Lister, Listing, list_all
+from gangsched.client.overrides import NO_OVERRIDES, Overrides
 from gangsched.client.wire_format import Identity, WatchEvent, decode_event
 from gangsched.manifests.observing.kinds import KINDS, Kind
 from gangsched.manifests.observing.observation import UPDATES, MissingKind, Observation
@@ -28,31 +29,39 @@ _RELIST_EVERY = 10
 """How often a kind that cannot be watched is listed again, in case its CRD or the user's permissions have changed."""
 
 
-async def observe(kubeconfig: str | None, context: str | None, namespace: str | None = None) -> Observation:
+async def observe(
+    kubeconfig: str | None, context: str | None, namespace: str | None = None, overrides: Overrides = NO_OVERRIDES
+) -> Observation:
     """Kinds that may not be listed everywhere are listed in `namespace`, or else in that of the context."""
-    return assemble(await capture(kubeconfig, context, namespace, read_object))
+    return assemble(await capture(kubeconfig, context, namespace, read_object, overrides))
 
 
 async def capture(
-    kubeconfig: str | None, context: str | None, namespace: str | None, take: Callable[[Kind, Any], T]
+    kubeconfig: str | None,
+    context: str | None,
+    namespace: str | None,
+    take: Callable[[Kind, Any], T],
+    overrides: Overrides,
 ) -> Capture[T]:
-    async with Api(kubeconfig, context) as api:
+    async with Api(kubeconfig, context, overrides) as api:
         lister = Lister(api, namespace, take)
         return _gather(lister.namespace, (await list_all(lister, KINDS)).values())
 
 
-async def group_names(kubeconfig: str | None, context: str | None, namespace: str | None) -> set[str]:
-    async with Api(kubeconfig, context) as api:
+async def group_names(
+    kubeconfig: str | None, context: str | None, namespace: str | None, overrides: Overrides
+) -> set[str]:
+    async with Api(kubeconfig, context, overrides) as api:
         lister = Lister(api, namespace, lambda kind, manifest: None)
         listings = await list_all(lister, tuple(kind for kind in KINDS if kind.name == "PodGroup"))
         return {name for each in listings.values() for where, name in each.objects if where == lister.namespace}
 
 
 async def follow(
-    kubeconfig: str | None, context: str | None, namespace: str | None = None
+    kubeconfig: str | None, context: str | None, namespace: str | None = None, overrides: Overrides = NO_OVERRIDES
 ) -> AsyncGenerator[Observation, None]:
     """Yield an observation now, after each change, and every few seconds as waits grow. Only the first can fail."""
-    async with Api(kubeconfig, context) as api:
+    async with Api(kubeconfig, context, overrides) as api:
         lister, changed = Lister(api, namespace, read_object), asyncio.Event()
         listings = await list_all(lister, KINDS)
         watchers = [_KindWatcher(lister, kind, listing, changed) for kind, listing in listings.items()]

@@ -101,12 +101,12 @@ class CustomResourceCache:
     ) -> aiohttp.ClientResponse:
         kind = next((kind for path, kind in self._kinds.items() if request.url.path.endswith(path)), None)
         if kind is None:
-            return await send(request)
+            return _unless_refused(await send(request))
         watching = "watch" in request.url.query
         if watching and kind.required:
             request.url = request.url.update_query(timeoutSeconds=kind.health.opening())
         try:
-            response = await send(request)
+            response = _unless_refused(await send(request))
             if response.status == 404:
                 self._forget(kind)
             elif response.status != 200:
@@ -180,3 +180,11 @@ class CustomResourceCache:
             self._sink.remove(stored.fact)
         kind.objects, kind.listed, kind.undelivered, kind.required = {}, None, set(), False
         kind.health.caught_up()
+
+
+def _unless_refused(response: aiohttp.ClientResponse) -> aiohttp.ClientResponse:
+    """On a 401, kopf closes its session under its other requests and logs in again, which `Api` has tried already."""
+    if response.status == 401:
+        response.release()
+        raise aiohttp.ClientConnectionError("status 401")
+    return response

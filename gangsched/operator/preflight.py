@@ -31,7 +31,7 @@ _WRITES = (
 
 async def served_custom_resources(api: Api) -> list[CustomResource]:
     try:
-        async with asyncio.timeout(_TIMEOUT):
+        async with asyncio.timeout(api.request_timeout or _TIMEOUT):
             reply = await api.send("GET", "/api")
     except (*TRANSPORT_ERRORS, ValueError) as error:
         raise api.unreachable(error) from None

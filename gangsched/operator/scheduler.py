@@ -10,6 +10,7 @@ from typing import Any
 import structlog
 
 from gangsched.client.api import Api
+from gangsched.client.overrides import Overrides
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
 from gangsched.operator.cache import ClusterCache
@@ -31,6 +32,7 @@ class Setup:
     listen: tuple[str, int]
     leader_elect: bool
     lease_namespace: str | None
+    overrides: Overrides
 
 
 class _Stopped(Exception):
@@ -44,7 +46,7 @@ async def run(policy: Policy, setup: Setup) -> None:
     asyncio.get_running_loop().set_exception_handler(_log_unless_known)
     try:
         async with (
-            Api(setup.kubeconfig, setup.context) as api,
+            Api(setup.kubeconfig, setup.context, setup.overrides) as api,
             serve(setup.listen, guard) as address,
             _cancelling_leftover_tasks(),
         ):

@@ -6,7 +6,6 @@ import time
 from dataclasses import replace
 
 import yaml
-from kubernetes_asyncio.config import incluster_config
 from yarl import URL
 
 from gangsched.client import api as scheduler_api
@@ -50,7 +49,7 @@ async def test_an_exec_plugin_is_run_again_when_its_token_expires(cluster, stopp
     kubeconfig = stopped_scheduler.proxy.endpoint.write_kubeconfig(tmp_path / "kubeconfig")
     config = yaml.safe_load(kubeconfig.read_text())
     plugin = {"apiVersion": version, "command": sys.executable, "args": ["-c", f"print(open({str(answer)!r}).read())"]}
-    config["users"][0]["user"] = {"exec": plugin}
+    config["users"][0]["user"] = {"exec": plugin | {"interactiveMode": "Never"}}
     kubeconfig.write_text(yaml.safe_dump(config))
     offer(first)
     await stopped_scheduler.start(env={"KUBECONFIG": str(kubeconfig)})
@@ -67,9 +66,8 @@ async def test_in_a_pod_the_rotated_token_is_picked_up(cluster, monkeypatch, tmp
     endpoint, token = cluster.plane.endpoint, tmp_path / "token"
     token.write_text(first)
     (tmp_path / "namespace").write_text("schedulers")
-    for module in (incluster_config, scheduler_api):
-        monkeypatch.setattr(module, "SERVICE_TOKEN_FILENAME", str(token))
-    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(endpoint.certificate))
+    (tmp_path / "ca.crt").write_bytes(endpoint.certificate.read_bytes())
+    monkeypatch.setattr("gangsched.client.kubeconfig.SERVICE_ACCOUNT", tmp_path)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none"))
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", URL(endpoint.url).host)
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(URL(endpoint.url).port))

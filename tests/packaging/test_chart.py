@@ -80,6 +80,9 @@ async def test_every_flag_has_a_value():
         "lease_namespace": "leases",
         "kubeconfig": "/etc/gangsched/config",
         "context": "east: a",
+        "as_user": None,
+        "as_groups": (),
+        "request_timeout": None,
     }
     assert deployment["spec"]["strategy"] == {"type": "Recreate"}
 
