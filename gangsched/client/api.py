@@ -21,6 +21,7 @@ from kubernetes_asyncio.config.incluster_config import SERVICE_TOKEN_FILENAME
 from yarl import URL
 
 from gangsched.client.connections import Connections, basic_login
+from gangsched.client.idle_limit import LONGEST_SILENCE
 from gangsched.client.metrics import API_ERRORS
 from gangsched.manifests.files.sources import MIB, read_bytes
 from gangsched.manifests.files.syntax import check_limits
@@ -88,7 +89,7 @@ class Api:
         # The proxy is looked up once, since aiohttp's own look-up costs more than the rest of a request.
         from_environment = None if urllib.request.proxy_bypass(url.host or "") else urllib.request.getproxies()
         self._proxy = config.proxy or (from_environment or {}).get(url.scheme)
-        self._connector = aiohttp.TCPConnector(ssl=self._tls, limit=0, keepalive_timeout=80)
+        self._connector = aiohttp.TCPConnector(ssl=self._tls, limit=0, keepalive_timeout=LONGEST_SILENCE)
         self.session = self.new_session()
         """Watches use this session. Single requests take the cheaper `Connections`."""
         self._connections = Connections(

@@ -11,13 +11,17 @@ from collections.abc import Callable
 from typing import NamedTuple, cast
 
 import httptools
+import msgspec
 from yarl import URL
+
+from gangsched.client.idle_limit import LONGEST_SILENCE
 
 _CONNECT_TIMEOUT = 5
 _REPLY_TIMEOUT = 65
 """The API server gives up on a request after 60 s."""
-_IDLE_TIMEOUT = 80
-"""The API server closes a silent connection after 90 s."""
+_LARGEST_HEAD = 2**20
+_LARGEST_REPLY = 2**30
+"""A page of a list has 2,000 objects, so this allows half a megabyte for each."""
 
 
 class Response(NamedTuple):
@@ -36,9 +40,11 @@ class _Connection(asyncio.Protocol):
         self._answer: asyncio.Future[Response] | None = None
         self._body: list[bytes] = []
         self._retry_after = b""
+        self._received = 0
+        self._in_body = self._has_length = False
 
     async def exchange(self, request: bytes) -> Response:
-        self._answer, self._body, self._retry_after = self.loop.create_future(), [], b""
+        self._answer, self._received = self.loop.create_future(), 0
         alarm = self.loop.call_later(_REPLY_TIMEOUT, self.fail, TimeoutError())
         try:
             self.transport.write(request)
@@ -60,28 +66,53 @@ class _Connection(asyncio.Protocol):
         self.transport = cast(asyncio.Transport, transport)
 
     def connection_lost(self, error: Exception | None) -> None:
+        if error is None and self._in_body and not self._has_length and self._looks_whole():
+            self.on_message_complete()
         self.fail(ConnectionResetError(str(error or "the server closed the connection")))
         del self._parser  # It refers back to us, and a frozen cycle is never collected.
 
     def data_received(self, data: bytes) -> None:
+        self._received += len(data)
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             self.fail(ConnectionError(f"the reply is not HTTP ({error})"))
+        limit = _LARGEST_REPLY if self._in_body else _LARGEST_HEAD
+        if self._received > limit and self._answer and not self._answer.done():
+            self.fail(ConnectionError(f"the reply is too large (over {limit:,} bytes)"))
+
+    def on_message_begin(self) -> None:
+        self._body, self._retry_after, self._has_length = [], b"", False
+        if self._answer is None or self._answer.done():  # Its rest would be taken for the next request's reply.
+            self.fail(ConnectionError("a reply came that was not asked for"))
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        if name.lower() == b"retry-after":
-            self._retry_after = value
+        if (name := name.lower()) == b"retry-after":
+            self._retry_after = value.strip()
+        elif name in (b"content-length", b"transfer-encoding"):
+            self._has_length = True
+
+    def on_headers_complete(self) -> None:
+        self._in_body = True
 
     def on_body(self, part: bytes) -> None:
         self._body.append(part)
 
     def on_message_complete(self) -> None:
+        self._in_body = False
         if (status := self._parser.get_status_code()) >= 200:
             awaited = self._answer is not None and not self._answer.done()
             self.reusable = awaited and self._parser.should_keep_alive()
             if self._answer and awaited:
                 self._answer.set_result(Response(status, b"".join(self._body), self._retry_after))
+
+    def _looks_whole(self) -> bool:
+        """A reply with no length ends with its connection, so only its content can show that it was not cut short."""
+        try:
+            msgspec.json.decode(b"".join(self._body), type=msgspec.Raw)
+        except (msgspec.DecodeError, RecursionError):
+            return self._parser.get_status_code() >= 400  # A gateway's error page, whose status says enough.
+        return True
 
 
 class _Tunnel(_Connection):
@@ -123,7 +154,7 @@ class Connections:
     def _take(self) -> _Connection | None:
         while self._idle:
             connection = self._idle.pop()
-            is_fresh = connection.loop.time() < connection.idle_since + _IDLE_TIMEOUT
+            is_fresh = connection.loop.time() < connection.idle_since + LONGEST_SILENCE
             if connection.reusable and is_fresh and not connection.transport.is_closing():
                 return connection
             connection.transport.abort()

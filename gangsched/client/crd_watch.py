@@ -8,12 +8,12 @@ import aiohttp
 import msgspec
 
 from gangsched.client.api import TRANSPORT_ERRORS, Api, retry_after
+from gangsched.client.idle_limit import LONGEST_SILENCE
 from gangsched.client.wire_format import Identity, decode_event
 
 _PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
-_SECONDS = 60
-_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=_SECONDS + 7)
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=LONGEST_SILENCE + 7)
 
 
 class CrdWatch:
@@ -32,7 +32,7 @@ class CrdWatch:
 
     async def _watch(self) -> float:
         """Returns the seconds for which the server asked to be left alone."""
-        query = f"watch=1&allowWatchBookmarks=true&resourceVersion={self._version}&timeoutSeconds={_SECONDS}"
+        query = f"watch=1&allowWatchBookmarks=true&resourceVersion={self._version}&timeoutSeconds={LONGEST_SILENCE}"
         url = f"{self._api.server}{_PATH}?{query}"
         async with self._api.session.get(url, headers=_METADATA_ONLY, timeout=_TIMEOUT) as response:
             if response.status != 200:

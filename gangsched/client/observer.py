@@ -10,6 +10,7 @@ import aiohttp
 import msgspec
 
 from gangsched.client.api import TRANSPORT_ERRORS, Api, Reply
+from gangsched.client.idle_limit import LONGEST_SILENCE
 from gangsched.client.lister import Lister, Listing, list_all
 from gangsched.client.wire_format import Identity, WatchEvent, decode_event
 from gangsched.manifests.observing.kinds import KINDS, Kind
@@ -21,7 +22,7 @@ from gangsched.model.times import format_time
 T = TypeVar("T")
 
 _REFRESH_EVERY = 10
-_WATCH_SECONDS = 15
+_WATCH_SECONDS = LONGEST_SILENCE
 """A silent connection looks like a quiet cluster, so each watch is asked to end soon."""
 _WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=_WATCH_SECONDS + 5)
 _RELIST_EVERY = 10

@@ -13,6 +13,7 @@ import msgspec
 import structlog
 
 from gangsched.client.api import TRANSPORT_ERRORS, Api, Reply, retry_after
+from gangsched.client.idle_limit import LONGEST_SILENCE
 from gangsched.client.watch_health import Guard, WatchHealth
 from gangsched.client.wire_format import Identity, WatchEvent, decode_event, pages
 from gangsched.manifests.meta import Meta
@@ -59,7 +60,7 @@ class Watch:
         self._decode = msgspec.json.Decoder[Any](resource.manifest).decode
         # Two groups may have one plural, as Kubernetes' and Volcano's Jobs do.
         name = f"{resource.plural}.{resource.group}" if self._workload else resource.plural
-        self._health = WatchHealth(guard, name, 5 if name in _CHECKED_OFTEN else 60)
+        self._health = WatchHealth(guard, name, 5 if name in _CHECKED_OFTEN else LONGEST_SILENCE)
         self._known: dict[str, tuple[str, Fact, str]] = {}
         """Each object's UID, value and resource version, by its namespace and name."""
         self._version: str | None = None
@@ -134,7 +135,12 @@ class Watch:
         self._health.caught_up()
 
     async def _get(self, path: str) -> bytes:
-        return _checked(await self._api.send("GET", path)).body
+        """A throttled page is asked for again. To start the list anew would add to the load that throttled it."""
+        pause = 0.1
+        while (reply := await self._api.send("GET", path)).status in (429, 503):
+            await asyncio.sleep(max(reply.retry_after, pause))
+            pause = min(2 * pause, 2)
+        return _checked(reply).body
 
     async def _watch(self) -> None:
         hurry = not self._current.is_set()

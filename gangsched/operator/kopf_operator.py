@@ -2,13 +2,14 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import kopf
 import structlog
 
 from gangsched.client.api import Api
+from gangsched.client.idle_limit import LONGEST_SILENCE
 from gangsched.manifests.resources import CUSTOM_RESOURCES, CustomResource
 from gangsched.operator.custom_resources import CustomResourceCache
 
@@ -32,11 +33,24 @@ async def run_kopf(api: Api, custom_resources: CustomResourceCache, reclaim_sign
                 registry=registry, settings=_settings(), clusterwide=True, standalone=True, stop_flag=stop
             )
             reclaim_signals()
-            await kopf.run_tasks(tasks, ignored=_EveryTask())
+            await _run_until_one_ends(tasks)
         except Exception as error:
             log.warning("restarting the operator", cause=f"{type(error).__name__}: {error}")
         custom_resources.interrupt()
         await asyncio.sleep(0.5)
+
+
+async def _run_until_one_ends(tasks: Collection[asyncio.Task[Any]]) -> None:
+    """In place of `kopf.run_tasks`, which ends by cancelling every task of the loop, even binds in flight."""
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        outcomes = await asyncio.gather(*tasks, return_exceptions=True)
+    for outcome in outcomes:
+        if isinstance(outcome, Exception):
+            raise outcome
 
 
 def _register(registry: kopf.OperatorRegistry, custom_resources: CustomResourceCache, custom: CustomResource) -> None:
@@ -55,7 +69,7 @@ def _settings() -> kopf.OperatorSettings:
     settings.process.ultimate_exiting_timeout = None
     settings.networking.error_backoffs = _EndlessBackoff()
     settings.networking.connect_timeout = 5
-    settings.watching.server_timeout = 60
+    settings.watching.server_timeout = LONGEST_SILENCE
     settings.watching.inactivity_timeout = 70
     settings.watching.chunk_size = 250
     settings.queueing.idle_timeout = 0.5
@@ -79,10 +93,3 @@ class _NoDiffs(kopf.DiffBaseStorage):
 class _EndlessBackoff:
     def __iter__(self) -> Iterator[float]:
         return itertools.chain((0.1, 0.5), itertools.repeat(1))
-
-
-class _EveryTask(frozenset[asyncio.Task[Any]]):
-    """When it ends, kopf cancels all tasks that it is not told to ignore, which would include binds in flight."""
-
-    def __contains__(self, task: object) -> bool:
-        return True
