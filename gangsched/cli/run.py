@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 from typing import Any
 
 import click
@@ -33,6 +34,8 @@ def run(
     **policy: Any,
 ) -> None:
     """Run the scheduler until SIGTERM or Ctrl-C."""
+    # A container's first process ignores a signal that has no handler, and the scheduler sets its own only later.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     gc.disable()  # Imports make many objects and no garbage. The scheduler turns it on again.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or numpy starts a thread per core, which we never use.
 

@@ -1,7 +1,6 @@
 """`gangsched run`: checks the set-up, watches the cluster, and schedules whenever it is the leader, until a signal."""
 
 import asyncio
-import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from gangsched.operator.health import serve
 from gangsched.operator.leadership import Leadership
 from gangsched.operator.lease import Lease
 from gangsched.operator.preflight import check_permissions, served_custom_resources, warn_of_missing_permissions
+from gangsched.operator.signals import catch_signals
 from gangsched.operator.write_guard import LEASE, STARTING, WriteGuard
 
 log = structlog.get_logger()
@@ -40,7 +40,7 @@ class _Stopped(Exception):
 async def run(policy: Policy, setup: Setup) -> None:
     stop, guard = asyncio.Event(), WriteGuard()
     guard.block(STARTING)
-    _catch_signals(stop)
+    catch_signals(stop)
     asyncio.get_running_loop().set_exception_handler(_log_unless_known)
     try:
         async with (
@@ -82,7 +82,7 @@ class _Scheduler:
     async def _work(self, tasks: asyncio.TaskGroup, address: str) -> None:
         api, guard, lease = self._api, self._guard, self._lease
         served = await served_custom_resources(api)
-        self._cache.start(tasks, served, lambda: _catch_signals(self._stop))
+        self._cache.start(tasks, served, lambda: catch_signals(self._stop))
         await check_permissions(api, served, (lease.namespace, lease.name) if lease else None)
         await guard.until(lambda blockers: blockers <= {STARTING, LEASE})
         guard.unblock(STARTING)
@@ -111,11 +111,6 @@ def _log_unless_known(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) 
     is_kopfs = "/kopf/_cogs/clients/" in repr(context.get("future"))
     if not is_kopfs and not context["message"].startswith("Fatal error on SSL"):
         loop.default_exception_handler(context)
-
-
-def _catch_signals(stop: asyncio.Event) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
 
 @asynccontextmanager
