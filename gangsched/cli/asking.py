@@ -23,6 +23,10 @@ def asking_options(command: F) -> F:
     return click.option("-n", "--namespace", metavar="NAME", help="In place of the context's namespace.")(command)
 
 
+def no_headers_option(command: F) -> F:
+    return click.option("--no-headers", is_flag=True, help="Leave out the table's first line.")(command)
+
+
 def source_and_policy(flags: dict[str, Any]) -> tuple[Source, "Policy"]:
     from gangsched.model.policy import Policy
 

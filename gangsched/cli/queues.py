@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gangsched.cli.asking import asking_options, show, show_notes, source_and_policy
+from gangsched.cli.asking import asking_options, no_headers_option, show, show_notes, source_and_policy
 from gangsched.cli.options import needless_all_namespaces
 
 if TYPE_CHECKING:
@@ -13,8 +13,9 @@ if TYPE_CHECKING:
 
 @click.command(short_help="Show each queue's use against its guarantee and limit.")
 @needless_all_namespaces
+@no_headers_option
 @asking_options
-def queues(output: str | None, **flags: Any) -> None:
+def queues(no_headers: bool, output: str | None, **flags: Any) -> None:
     """Show the tree of queues, with what each uses against its guarantee and its limit.
 
     A queue's figures include those below it. Only -o wide shows the resources that no quota names.
@@ -23,7 +24,7 @@ def queues(output: str | None, **flags: Any) -> None:
 
     source, policy = source_and_policy(flags)
     answer = Explainer(source.observe(), policy).queues()
-    show(answer, output, _as_text)
+    show(answer, output, lambda tree, wide: _as_text(tree, wide)[no_headers:])
     if output in (None, "wide"):
         flaws = [f"{each.name}: {each.message}" for each in answer.queues if each.reason != "Ready" and not output]
         show_notes(flaws + answer.notes)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gangsched.cli.asking import asking_options, show, show_notes, source_and_policy
+from gangsched.cli.asking import asking_options, no_headers_option, show, show_notes, source_and_policy
 from gangsched.cli.source import Source
 
 if TYPE_CHECKING:
@@ -21,8 +21,11 @@ _LEAST_PAUSE = 0.5
 @click.option("-A", "--all-namespaces", is_flag=True, help="Show the gangs of every namespace.")
 @click.option("--all", "running", is_flag=True, help="Also show the gangs that run or have ended.")
 @click.option("-w", "--watch", is_flag=True, help="Show it again whenever it changes, until Ctrl-C.")
+@no_headers_option
 @asking_options
-def status(all_namespaces: bool, running: bool, watch: bool, output: str | None, **flags: Any) -> None:
+def status(
+    all_namespaces: bool, running: bool, watch: bool, no_headers: bool, output: str | None, **flags: Any
+) -> None:
     """List the gangs that wait, in the order in which they will be tried.
 
     POSITION is the order of starts in the whole cluster. A gang without one cannot be tried yet.
@@ -37,7 +40,7 @@ def status(all_namespaces: bool, running: bool, watch: bool, output: str | None,
         return Explainer(seen, policy).status(None if all_namespaces else seen.namespace, running)
 
     def tell(answer: "Status", seen: "Observation") -> None:
-        show(answer, output, lambda _, wide: gang_table(answer.gangs, answer.at, all_namespaces, wide))
+        show(answer, output, lambda _, wide: gang_table(answer.gangs, answer.at, all_namespaces, wide)[no_headers:])
         if output in (None, "wide"):
             where = "" if all_namespaces else f" in namespace {seen.namespace}"
             nothing = f"No gang {'was found' if running else 'was seen to wait' if seen.gaps else 'waits'}{where}."

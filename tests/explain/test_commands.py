@@ -26,6 +26,15 @@ def busy():
     return [*b.nodes(2), *b.gang("old", 1, 4, nodeName="node-0", spec={"expectedRuntimeSeconds": 3600})]
 
 
+@pytest.mark.parametrize("words", [["status"], ["status", "-A", "-o", "wide"], ["queues"]])
+def test_no_headers_leaves_out_a_tables_first_line(run, words):
+    cluster = [*busy(), b.queue("lab"), *b.gang("waits", 2, 4)]
+    header, *rows = run(*words, cluster=cluster)[1].splitlines()
+    bare = run(*words, "--no-headers", cluster=cluster)[1].splitlines()
+    assert "NAME" in header
+    assert [row.split()[:2] for row in bare] == [row.split()[:2] for row in rows] != []
+
+
 def test_plan_says_where_or_whom_it_evicts_or_when(run):
     code, output, _ = run("plan", cluster=busy(), file=b.gang("fits", 2, 2))
     assert (code, output.splitlines()[0], output.split()[-3:]) == (
