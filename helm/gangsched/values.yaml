@@ -50,10 +50,9 @@ priorityClass:
   value: 1000000000
 disruptionBudget:
   enabled: true
+# No UID or GID: the image runs as 65532, and OpenShift assigns its own.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 securityContext:
   allowPrivilegeEscalation: false

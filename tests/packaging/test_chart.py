@@ -22,6 +22,15 @@ async def test_it_passes_the_linter():
     assert "0 chart(s) failed" in await helm("lint", "--strict", "--kube-version=1.30.0", CHART, values=MONITORING)
 
 
+@pytest.mark.parametrize("selector", [None, {"pool": "system"}])
+async def test_case_89_it_fixes_no_user_and_runs_only_on_linux(selector):
+    pod = only("Deployment", await render(nodeSelector=selector))["spec"]["template"]["spec"]
+    assert pod["nodeSelector"] == {"kubernetes.io/os": "linux", **(selector or {})}
+    assert not re.search("runAsUser|runAsGroup|fsGroup", str(pod))
+    assert pod["securityContext"]["runAsNonRoot"]
+    assert re.search(r"^USER [1-9]\d*:", (ROOT / "Dockerfile").read_text(), re.MULTILINE), "the kubelet needs a number"
+
+
 def test_its_crds_are_copies_of_the_sources():
     def contents(*paths):
         return {path.name: path.read_text() for path in paths}

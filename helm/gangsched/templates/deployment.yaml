@@ -110,9 +110,7 @@ spec:
           matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels: {{- include "gangsched.selector" . | nindent 14 }}
-      {{- with .Values.nodeSelector }}
-      nodeSelector: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      nodeSelector: {{- merge (dict "kubernetes.io/os" "linux") (.Values.nodeSelector | default dict) | toYaml | nindent 8 }}
       {{- with .Values.tolerations }}
       tolerations: {{- toYaml . | nindent 8 }}
       {{- end }}
