@@ -17,6 +17,7 @@ class _Spec(Wire):
 class _Status(Wire):
     allocatable: Quantities = {}
     conditions: tuple[Condition, ...] = ()
+    declared_features: tuple[str, ...] = ()
 
 
 class NodeManifest(Wire):
@@ -31,7 +32,8 @@ def read_node(manifest: NodeManifest) -> Node:
         taints += (CORDON,)
     allocatable = _allocatable(tuple(manifest.status.allocatable.items()))
     ready = all(each.status == "True" for each in manifest.status.conditions if each.type == "Ready")
-    return Node(manifest.metadata.name, allocatable, manifest.metadata.labels, taints, bare_cordon, ready)
+    meta, features = manifest.metadata, manifest.status.declared_features
+    return Node(meta.name, allocatable, meta.labels, taints, bare_cordon, ready, features)
 
 
 @lru_cache(1024)

@@ -30,12 +30,17 @@ class RestartRule(Wire):
     action: str = ""
 
 
+class VolumeMount(Wire):
+    bind_mount_options: tuple[str, ...] = ()
+
+
 class Container(Wire):
     name: str = ""
     resources: Resources = field(default_factory=Resources)
     ports: tuple[ContainerPort, ...] = ()
     restart_policy: str | None = None
     restart_policy_rules: tuple[RestartRule, ...] = ()
+    volume_mounts: tuple[VolumeMount, ...] = ()
 
 
 class WeightedNodeTerm(Wire):

@@ -5,6 +5,7 @@ from cachetools import LRUCache
 from msgspec.structs import replace
 
 from gangsched.manifests.dialects import device_share
+from gangsched.manifests.node_features import needed_features
 from gangsched.manifests.podspec import Affinity, AffinityTerm, PodAffinity, PodManifest, PodSpec, SpreadConstraint
 from gangsched.manifests.requests import effective_requests, resize_is_infeasible
 from gangsched.manifests.selectors import equalities, read_node_selector, read_node_term, read_selector
@@ -24,7 +25,7 @@ def read_shape(pod: PodManifest) -> Shape:
         spec.containers, spec.init_containers, spec.resources, spec.overhead,
         spec.node_selector, spec.affinity, spec.tolerations, spec.topology_spread_constraints, unsupported,
         status.container_statuses, status.init_container_statuses, status.resources, status.allocated_resources,
-        resize_is_infeasible(status),
+        resize_is_infeasible(status), spec.host_network, spec.host_users,
         (spec.affinity or spec.topology_spread_constraints) and pod.metadata.namespace,
         [pod.metadata.labels.get(key) for each in spec.topology_spread_constraints for key in each.match_label_keys],
     ))  # fmt: skip
@@ -63,7 +64,10 @@ def _with_constraints(shape: Shape, pod: PodManifest) -> Shape:
     return replace(
         shape,
         nodes=NodeFilter(
-            equalities(spec.node_selector or {}), read_node_selector(required) if required else ((),), spec.tolerations
+            equalities(spec.node_selector or {}),
+            read_node_selector(required) if required else ((),),
+            spec.tolerations,
+            needed_features(spec),
         ),
         affinity=tuple(_pod_term(term, namespace) for term in affinity.pod_affinity.required),
         spread=tuple(_spread(each, pod) for each in spec.topology_spread_constraints),
@@ -115,10 +119,4 @@ def _unsupported(spec: PodSpec) -> str | None:
         return "spec.schedulingGroup"
     if spec.workload_ref:
         return "spec.workloadRef"
-    if spec.host_network and not spec.host_users:
-        return "hostNetwork with hostUsers: false (a feature that nodes must declare)"
-    for container in (*spec.containers, *spec.init_containers):
-        for rule in container.restart_policy_rules:
-            if rule.action == "RestartAllContainers":
-                return "the restart rule RestartAllContainers (a feature that nodes must declare)"
     return None

@@ -194,6 +194,7 @@ def read_storage_class(manifest: StorageClassManifest) -> StorageClass:
 
 class _DriverSpec(Wire):
     storage_capacity: bool = False
+    prevent_pod_scheduling_if_missing: bool = False
 
 
 class CsiDriverManifest(Wire):
@@ -202,7 +203,9 @@ class CsiDriverManifest(Wire):
 
 
 def read_csi_driver(manifest: CsiDriverManifest) -> CsiDriver:
-    return CsiDriver(manifest.metadata.name, manifest.spec.storage_capacity)
+    return CsiDriver(
+        manifest.metadata.name, manifest.spec.storage_capacity, manifest.spec.prevent_pod_scheduling_if_missing
+    )
 
 
 class _Allocatable(Wire):
@@ -224,8 +227,9 @@ class CsiNodeManifest(Wire):
 
 
 def read_csi_node(manifest: CsiNodeManifest) -> CsiNode:
-    counts = ((each.name, each.allocatable.count) for each in manifest.spec.drivers or ())
-    return CsiNode(manifest.metadata.name, tuple((name, count) for name, count in counts if count is not None))
+    counts = {each.name: each.allocatable.count for each in manifest.spec.drivers or ()}
+    limits = tuple((name, count) for name, count in counts.items() if count is not None)
+    return CsiNode(manifest.metadata.name, limits, tuple(counts))
 
 
 class CapacityManifest(Wire):

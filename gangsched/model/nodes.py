@@ -25,3 +25,5 @@ class Node(Struct, frozen=True):
     bare_cordon: bool = False
     """Whether it is cordoned, but Kubernetes has yet to give it that taint."""
     ready: bool = True
+    features: tuple[str, ...] = ()
+    """The features that its kubelet declares."""

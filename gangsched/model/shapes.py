@@ -1,10 +1,14 @@
 """A shape is what a pod asks of a node. Members mostly share one, so it is filtered once for all of them."""
 
+import re
+
 from msgspec import Struct
 
 from gangsched.model.nodes import Taint
 from gangsched.model.quantities import Amounts
 from gangsched.model.selectors import Selector
+
+_INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
 
 
 class Toleration(Struct, frozen=True):
@@ -16,7 +20,16 @@ class Toleration(Struct, frozen=True):
     def tolerates(self, taint: Taint) -> bool:
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
             return False
+        if self.operator in ("Gt", "Lt"):
+            if not (_is_int64(taint.value) and _is_int64(self.value)):
+                return False
+            return int(taint.value) > int(self.value) if self.operator == "Gt" else int(taint.value) < int(self.value)
         return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
+
+
+def _is_int64(text: str) -> bool:
+    """Kubernetes compares only numbers that have no plus sign and no leading zero."""
+    return bool(_INTEGER.fullmatch(text)) and -(2**63) <= int(text) < 2**63
 
 
 class NodeFilter(Struct, frozen=True, cache_hash=True):
@@ -26,6 +39,8 @@ class NodeFilter(Struct, frozen=True, cache_hash=True):
     terms: tuple[Selector, ...] = ((),)
     """The terms of the required node affinity, of which one must match."""
     tolerations: tuple[Toleration, ...] = ()
+    features: tuple[str, ...] = ()
+    """The features that the node must declare."""
 
 
 class Port(Struct, frozen=True):

@@ -139,12 +139,16 @@ class StorageClass(Struct, frozen=True):
 class CsiDriver(Struct, frozen=True):
     name: str
     publishes_capacity: bool = False
+    must_be_installed: bool = False
+    """Whether the pods of its volumes go only to nodes whose CSINode lists it."""
 
 
 class CsiNode(Struct, frozen=True):
     name: str
     limits: tuple[tuple[str, int], ...] = ()
     """How many volumes of each driver the node can attach."""
+    drivers: tuple[str, ...] = ()
+    """The drivers that are installed on the node, with a limit or without."""
 
 
 class Capacity(Struct, frozen=True):

@@ -13,7 +13,18 @@ _HARD = ("NoSchedule", "NoExecute")
 
 
 def eligible(nodes: Nodes, wanted: NodeFilter) -> Mask:
-    return nodes.derived(wanted, lambda: selected(nodes, wanted) & tolerated(nodes, wanted))
+    return nodes.derived(
+        wanted, lambda: selected(nodes, wanted) & tolerated(nodes, wanted) & declaring(nodes, wanted.features)
+    )
+
+
+def declaring(nodes: Nodes, features: tuple[str, ...]) -> Mask:
+    """The nodes that declare all of these features."""
+
+    def build() -> Mask:
+        return np.array([bool(n and all(each in n.features for each in features)) for n in nodes.rows], np.bool_)
+
+    return nodes.derived(("declaring", features), build) if features else np.ones(len(nodes.rows), np.bool_)
 
 
 def selected(nodes: Nodes, wanted: NodeFilter) -> Mask:
@@ -61,6 +72,9 @@ def exclusion(nodes: Nodes, wanted: NodeFilter, among: Mask) -> str | None:
     for requirement in wanted.selector:
         if (among & ~nodes.matching((requirement,))).any():
             return f"do not match the node selector {requirement}"
+    for feature in wanted.features:
+        if (among & ~declaring(nodes, (feature,))).any():
+            return f"do not declare the feature {feature}"
     return "do not match the node affinity" if (among & ~selected(nodes, wanted)).any() else None
 
 

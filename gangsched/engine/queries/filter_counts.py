@@ -10,7 +10,7 @@ from gangsched.engine.capacity.reservation_access import obstacles_now
 from gangsched.engine.gangs.next_demand import why_pod_is_blocked
 from gangsched.engine.placement.bounds import capped_slots
 from gangsched.engine.placement.constraints.constraint import Constraint
-from gangsched.engine.placement.eligibility import selected
+from gangsched.engine.placement.eligibility import declaring, selected
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.placement.topology import Topology
 from gangsched.engine.state.arrays import Mask, Room, slots
@@ -82,6 +82,8 @@ def _node_filters(nodes: Nodes, demand: Demand, pod_set: PodSet) -> Iterator[_Fi
         yield _Filter(f"node selector {requirement}", nodes.matching((requirement,)), declared=True)
     if wanted.terms != NodeFilter().terms:
         yield _Filter("node affinity", selected(nodes, NodeFilter(terms=wanted.terms)), declared=True)
+    for feature in wanted.features:
+        yield _Filter(f"node feature {feature}", declaring(nodes, (feature,)), declared=True)
     taints = list(untolerated_taints(filter(None, nodes.rows), wanted).items())
     for taint, names in taints[:_MOST_TAINTS]:
         value = f"={taint.value}" if taint.value else ""

@@ -48,6 +48,8 @@ class Storage:
         """The published capacities, by storage class and then by UID."""
         self.limits: dict[str, dict[str, int]] = {}
         """The attach limits, by driver and then by node."""
+        self.installed: dict[str, dict[str, None]] = {}
+        """The nodes that have each driver."""
         self.limits_version = 0
         self.unclaimed: dict[str, dict[str, Volume]] = {}
         """The available volumes that no claim has, by storage class and then by name."""
@@ -173,6 +175,10 @@ class Storage:
             discard(self.limits, driver, node)
         for driver, count in csi_node.limits if csi_node else ():
             self.limits.setdefault(driver, {})[node] = count
+        for driver in list(self.installed):
+            discard(self.installed, driver, node)
+        for driver in csi_node.drivers if csi_node else ():
+            self.installed.setdefault(driver, {})[node] = None
         self.limits_version += 1
 
     def forget_confirmed(self, keys: Iterable[ClaimKey]) -> list[ClaimKey]:

@@ -324,6 +324,13 @@ def test_attach_limits_count_running_pods_and_planned_members():
     assert world.remove("old").run().provision().nodes_of("g") == ["m", "m", "n", "n"]
 
 
+def test_a_gang_waits_for_a_required_driver_to_be_installed():
+    driver = CsiDriver(DRIVER, must_be_installed=True)
+    world = StorageWorld(node("m"), node("n"), driver, *stateful("g", 2)).run()
+    assert f"the nodes that have the CSI driver {DRIVER}" in world.report("g").message
+    assert world.put(CsiNode("n", drivers=(DRIVER,))).run().provision().nodes_of("g") == ["n", "n"]
+
+
 def test_a_shared_volume_is_attached_once():
     assert sharing(3, node("n"), limit("n", 1), *bound_claim("x")).bound("g") == 3
 

@@ -5,11 +5,18 @@ from gangsched.engine.placement.constraints.anti_affinity import AntiAffinity
 from gangsched.engine.placement.constraints.attach_limits import AttachLimits
 from gangsched.engine.placement.constraints.constraint import Constraint
 from gangsched.engine.placement.constraints.exclusive_volumes import ExclusiveClaims, InlineDisks
+from gangsched.engine.placement.constraints.installed_drivers import InstalledDrivers
 from gangsched.engine.placement.constraints.pod_scoring import PodScoring
 from gangsched.engine.placement.constraints.ports import HostPorts
 from gangsched.engine.placement.constraints.spread import TopologySpread
 from gangsched.engine.placement.constraints.volumes import Volumes
 
 CONSTRAINTS: tuple[type[Constraint], ...] = (HostPorts, AntiAffinity, Affinity, TopologySpread, PodScoring)
-VOLUME_CONSTRAINTS: tuple[type[Constraint], ...] = (Volumes, AttachLimits, ExclusiveClaims, InlineDisks)
+VOLUME_CONSTRAINTS: tuple[type[Constraint], ...] = (
+    Volumes,
+    InstalledDrivers,
+    AttachLimits,
+    ExclusiveClaims,
+    InlineDisks,
+)
 """These are checked only for a demand whose pods mount volumes."""
