@@ -16,6 +16,7 @@ from aiohttp.client_reqrep import ConnectionKey
 
 from gangsched.client.connections import Connections, Response
 from gangsched.client.credentials import Credentials, Login
+from gangsched.client.idle_limit import LONGEST_SILENCE
 from gangsched.client.kubeconfig import Kubeconfig
 from gangsched.client.login_backoff import LoginBackoff
 from gangsched.client.metrics import API_ERRORS
@@ -91,7 +92,7 @@ class Api:
             name = self._kubeconfig.name
             raise UserError(f"cannot use the kubeconfig {name} ({error}); try `kubectl version`") from None
         self.server, self.namespace = str(self._url.with_user(None)).rstrip("/"), target.namespace
-        self._connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=80)
+        self._connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=LONGEST_SILENCE)
         self.session = self.new_session()
         """Watches use this session. Single requests take the cheaper `Connections`."""
         self._connections = self._new_connections()
