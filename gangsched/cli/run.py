@@ -39,6 +39,10 @@ def run(
     gc.disable()  # Imports make many objects and no garbage. The scheduler turns it on again.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or numpy starts a thread per core, which we never use.
 
+    from gangsched.client.fast_import import skip_generated_client
+
+    skip_generated_client()  # kopf imports that package whenever it is installed.
+
     import uvloop
 
     from gangsched.model.policy import Policy
