@@ -37,11 +37,13 @@ from gangsched.engine.status.reporter import StatusReporter
 from gangsched.engine.status.summary import summarize
 from gangsched.model.checkpoints import Checkpoint
 from gangsched.model.commands import (
+    AllocateClaims,
     Bind,
     BindVolumes,
     Command,
     EvictPods,
     RehearseBinds,
+    ReleaseClaims,
     ResumeWorkload,
     ShortenGrace,
     SuspendWorkload,
@@ -119,7 +121,7 @@ class Engine:
                 return volume_binding.is_wanted(state, write)
             case MarkUnscheduled():
                 return write.pod.uid in state.gang_of and write.pod.uid in state.gang_of[write.pod.uid].waiting
-            case RehearseBinds() | ShortenGrace() | ResumeWorkload() | TrackPods():
+            case RehearseBinds() | ShortenGrace() | ResumeWorkload() | TrackPods() | AllocateClaims() | ReleaseClaims():
                 return True
 
     def pull_status(self, at_once: bool = False) -> StatusChanges:

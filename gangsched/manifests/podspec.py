@@ -8,7 +8,7 @@ from msgspec import field
 from gangsched.manifests.meta import Meta, Quantities, Wire
 from gangsched.manifests.mounts import PodVolume
 from gangsched.manifests.selectors import LabelSelector, NodeSelector, NodeTerm
-from gangsched.model.shapes import Toleration
+from gangsched.model.tolerations import Toleration
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

@@ -5,6 +5,7 @@ from math import inf
 
 from msgspec import Struct
 
+from gangsched.model.devices import ClaimRelease, ClaimWrite
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.pods import BindingRecord, Pod
 from gangsched.model.storage import Choice
@@ -113,4 +114,31 @@ class BindVolumes(Struct, frozen=True):
     choices: tuple[Choice, ...]
 
 
-Command = Bind | RehearseBinds | EvictPods | ShortenGrace | SuspendWorkload | ResumeWorkload | TrackPods | BindVolumes
+class AllocateClaims(Struct, frozen=True):
+    """Make these writes. Answer each with `ClaimWritten` or `ClaimRefused`, but only once its outcome is known."""
+
+    id: int
+    gang: GangKey
+    writes: tuple[ClaimWrite, ...]
+
+
+class ReleaseClaims(Struct, frozen=True):
+    """Undo what was written for pods that will not be bound now. It is answered like `AllocateClaims`."""
+
+    id: int
+    gang: GangKey
+    releases: tuple[ClaimRelease, ...]
+
+
+Command = (
+    Bind
+    | RehearseBinds
+    | EvictPods
+    | ShortenGrace
+    | SuspendWorkload
+    | ResumeWorkload
+    | TrackPods
+    | BindVolumes
+    | AllocateClaims
+    | ReleaseClaims
+)

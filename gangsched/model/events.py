@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from gangsched.model.commands import EvictionReason
+from gangsched.model.devices import DeviceClaimKey
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey
 from gangsched.model.reasons import Reason
@@ -62,6 +63,23 @@ class ChoiceRefused(Struct, frozen=True):
     why: str
 
 
+class ClaimWritten(Struct, frozen=True, gc=False):
+    """A device claim has been allocated, reserved or released."""
+
+    command: int
+    claim: DeviceClaimKey
+    version: int
+    """The claim's resource version after the write. The engine waits until the watch has shown that much."""
+
+
+class ClaimRefused(Struct, frozen=True):
+    """The write is known not to have happened, or not whole."""
+
+    command: int
+    claim: DeviceClaimKey
+    why: str
+
+
 class BindsRehearsed(Struct, frozen=True):
     command: int
     gang: GangKey
@@ -114,6 +132,8 @@ Event = (
     | BindsRehearsed
     | ChoiceWritten
     | ChoiceRefused
+    | ClaimWritten
+    | ClaimRefused
     | SuspensionRefused
     | EvictionsRecovered
     | OutageEnded

@@ -1,6 +1,7 @@
 """A fact is one cluster object, reduced to what the engine reads."""
 
 from gangsched.model.context import Budget, Namespace, PriorityClass, PriorityQuota
+from gangsched.model.devices import DeviceFact
 from gangsched.model.groups import PodGroup
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
@@ -20,4 +21,5 @@ Fact = (
     | PriorityClass
     | Namespace
     | StorageFact
+    | DeviceFact
 )

@@ -27,3 +27,5 @@ class Node(Struct, frozen=True):
     ready: bool = True
     features: tuple[str, ...] = ()
     """The features that its kubelet declares."""
+    devices: Amounts = ()
+    """The part of `allocatable` that the engine has added for the devices which the node reaches."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from gangsched.model.devices import ClaimEntry
 from gangsched.model.groups import Dialect, Settings
 from gangsched.model.shapes import Shape
 from gangsched.model.storage import Mounts
@@ -119,6 +120,9 @@ class Pod(Struct, frozen=True, gc=False):
     """Its gangsched.io/Reserved condition, while that is true."""
     version: str = ""
     mounts: Mounts | None = None
+    claims: tuple[ClaimEntry, ...] = ()
+    extended_claim: str | None = None
+    """The claim that its status names for its extended resources."""
     rejected: bool = False
     """Whether it has failed because its node's kubelet would not admit it."""
     evicted: bool = False

@@ -17,6 +17,7 @@ class Reason(StrEnum):
     QUOTA_EXCEEDED = "QuotaExceeded"
     PREEMPTING = "Preempting"
     WAITING_FOR_VOLUMES = "WaitingForVolumes"
+    WAITING_FOR_DEVICES = "WaitingForDevices"
     BIND_FAILED = "BindFailed"
     UNSUPPORTED = "Unsupported"
     INVALID_SPEC = "InvalidSpec"
@@ -42,6 +43,7 @@ class Purpose(StrEnum):
 
     BINDING = "Binding"
     VOLUMES = "Volumes"
+    DEVICES = "Devices"
     LOST_MEMBER = "LostMember"
     MEMBERS_TO_COME = "MembersToCome"
     VICTIMS = "Victims"

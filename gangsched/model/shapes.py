@@ -1,35 +1,11 @@
 """A shape is what a pod asks of a node. Members mostly share one, so it is filtered once for all of them."""
 
-import re
-
 from msgspec import Struct
 
-from gangsched.model.nodes import Taint
+from gangsched.model.devices import DeviceNeeds
 from gangsched.model.quantities import Amounts
 from gangsched.model.selectors import Selector
-
-_INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
-
-
-class Toleration(Struct, frozen=True):
-    key: str = ""
-    operator: str = ""
-    value: str = ""
-    effect: str = ""
-
-    def tolerates(self, taint: Taint) -> bool:
-        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
-            return False
-        if self.operator in ("Gt", "Lt"):
-            if not (_is_int64(taint.value) and _is_int64(self.value)):
-                return False
-            return int(taint.value) > int(self.value) if self.operator == "Gt" else int(taint.value) < int(self.value)
-        return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
-
-
-def _is_int64(text: str) -> bool:
-    """Kubernetes compares only numbers that have no plus sign and no leading zero."""
-    return bool(_INTEGER.fullmatch(text)) and -(2**63) <= int(text) < 2**63
+from gangsched.model.tolerations import Toleration
 
 
 class NodeFilter(Struct, frozen=True, cache_hash=True):
@@ -84,6 +60,8 @@ class Shape(Struct, frozen=True, cache_hash=True):
     preferred_nodes: tuple[tuple[int, Selector], ...] = ()
     preferred_pods: tuple[tuple[int, PodTerm], ...] = ()
     """Preferred pod affinity with its weights; those of anti-affinity are negative."""
+    devices: DeviceNeeds | None = None
+    """Only the engine sets this."""
     unsupported: str | None = None
     """Names a hard constraint that we do not implement."""
     invalid: str | None = None

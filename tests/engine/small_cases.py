@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from gangsched.model.nodes import Taint
 from gangsched.model.selectors import Requirement
-from gangsched.model.shapes import NodeFilter, PodTerm, Port, Spread, Toleration
+from gangsched.model.shapes import NodeFilter, PodTerm, Port, Spread
+from gangsched.model.tolerations import Toleration
 from tests.engine.builders import HOST, node, pod, selector
 from tests.engine.world import START
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gangsched.model.nodes import Taint
-from gangsched.model.shapes import Toleration
+from gangsched.model.tolerations import Toleration
 from tests.cluster import builders as b
 from tests.cluster.storage import DRIVER, STORAGE, claim, mounting, storage_class
 

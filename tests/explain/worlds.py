@@ -9,7 +9,7 @@ from gangsched.model.context import PriorityClass
 from gangsched.model.nodes import CORDON, Node
 from gangsched.model.pods import Pod
 from gangsched.model.queues import GangQueue
-from gangsched.model.shapes import Toleration
+from gangsched.model.tolerations import Toleration
 from tests.engine import builders
 
 

@@ -19,7 +19,8 @@ from gangsched.engine.state.pod_runs import PodRuns
 from gangsched.engine.state.state import State
 from gangsched.model.pods import Pod, Traits
 from gangsched.model.quantities import freeze, is_device
-from gangsched.model.shapes import Shape, Toleration
+from gangsched.model.shapes import Shape
+from gangsched.model.tolerations import Toleration
 
 _Counts = Counter[tuple[Owner, str]]
 """Pods by owner and template."""

@@ -7,7 +7,8 @@ import numpy as np
 from gangsched.engine.state.arrays import Ints, Mask
 from gangsched.engine.state.nodes import Nodes
 from gangsched.model.nodes import CORDON, Taint
-from gangsched.model.shapes import NodeFilter, Toleration
+from gangsched.model.shapes import NodeFilter
+from gangsched.model.tolerations import Toleration
 
 _HARD = ("NoSchedule", "NoExecute")
 

@@ -19,8 +19,8 @@ from gangsched.model.node_options import HOSTNAME, NodeOptions, PodSetOptions
 from gangsched.model.nodes import CORDON, Node
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, freeze, total
-from gangsched.model.shapes import Toleration
 from gangsched.model.storage import Reach
+from gangsched.model.tolerations import Toleration
 
 _MOST_POD_SETS = 8
 _MOST_DOMAINS = 8

@@ -15,8 +15,9 @@ from gangsched.model.nodes import CORDON, Node
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import format_quantity, freeze, is_device
 from gangsched.model.reasons import Reason
-from gangsched.model.shapes import NodeFilter, Shape, Toleration
+from gangsched.model.shapes import NodeFilter, Shape
 from gangsched.model.text import listed
+from gangsched.model.tolerations import Toleration
 from gangsched.model.views import GangRequest
 from gangsched.model.what_if import Alternative, Prospect
 

@@ -14,7 +14,7 @@ from gangsched.manifests.meta import Meta, Quantities, Wire
 from gangsched.manifests.nodes import NodeManifest
 from gangsched.manifests.podspec import PodManifest, PodSpec
 from gangsched.model.context import PriorityClass
-from gangsched.model.shapes import Toleration
+from gangsched.model.tolerations import Toleration
 
 _SYSTEM_CLASSES = (
     PriorityClass("system-cluster-critical", 2_000_000_000),

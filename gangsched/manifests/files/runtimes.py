@@ -12,7 +12,7 @@ from gangsched.manifests.mounts import PodVolume
 from gangsched.manifests.podspec import Affinity, Named, Resources
 from gangsched.manifests.workloads.jobset import JobSetManifest, JobSetSpec, ReplicatedJob
 from gangsched.manifests.workloads.templates import TemplateMeta, owned_by
-from gangsched.model.shapes import Toleration
+from gangsched.model.tolerations import Toleration
 
 _GROUP = "trainer.kubeflow.org"
 TRAIN_JOB = _GROUP, "TrainJob"

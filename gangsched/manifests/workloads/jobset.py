@@ -17,7 +17,7 @@ from gangsched.manifests.workloads.job import COMPLETION_INDEX, JobTemplate, job
 from gangsched.manifests.workloads.kind import Member, WorkloadKind
 from gangsched.manifests.workloads.templates import draft_pod, read_template
 from gangsched.model.pods import Controller, Membership
-from gangsched.model.shapes import Toleration
+from gangsched.model.tolerations import Toleration
 from gangsched.model.workloads import Template, Workload
 
 _PREFIX, _ALPHA = "jobset.sigs.k8s.io/", "alpha.jobset.sigs.k8s.io/"

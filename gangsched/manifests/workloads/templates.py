@@ -10,7 +10,7 @@ from gangsched.manifests.meta import Meta, Owner, Wire
 from gangsched.manifests.pods import read_pod
 from gangsched.manifests.podspec import AffinityTerm, Container, PodAffinity, PodManifest, PodSpec, Resources
 from gangsched.manifests.selectors import Expression
-from gangsched.model.shapes import Toleration
+from gangsched.model.tolerations import Toleration
 from gangsched.model.workloads import Template
 
 _TOLERATED = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")

@@ -9,7 +9,8 @@ from gangsched.model.context import PriorityClass
 from gangsched.model.groups import Dialect, Settings
 from gangsched.model.nodes import Taint
 from gangsched.model.pods import Controller, Membership
-from gangsched.model.shapes import NodeFilter, Toleration
+from gangsched.model.shapes import NodeFilter
+from gangsched.model.tolerations import Toleration
 from gangsched.model.workloads import Workload
 from tests.engine import builders
 from tests.engine.builders import HOST, group, node, on_nodes, pod, queue

@@ -5,7 +5,8 @@ import pytest
 from gangsched.model.groups import Dialect
 from gangsched.model.nodes import Taint
 from gangsched.model.reasons import Purpose
-from gangsched.model.shapes import NodeFilter, Toleration
+from gangsched.model.shapes import NodeFilter
+from gangsched.model.tolerations import Toleration
 from tests.engine.builders import GPU, amounts, group, in_replica, node, on_nodes, pod, term
 from tests.engine.world import World
 

@@ -5,7 +5,8 @@ import itertools
 import pytest
 
 from gangsched.model.nodes import Taint
-from gangsched.model.shapes import NodeFilter, Port, Spread, Toleration
+from gangsched.model.shapes import NodeFilter, Port, Spread
+from gangsched.model.tolerations import Toleration
 from tests.engine.builders import node, pod, selector, term
 from tests.engine.world import World
 
