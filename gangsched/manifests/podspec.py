@@ -94,6 +94,10 @@ class Named(Wire):
     name: str = ""
 
 
+class SchedulingGroup(Wire):
+    pod_group_name: str | None = None
+
+
 class PodSpec(Wire):
     scheduler_name: str = "default-scheduler"
     node_name: str | None = None
@@ -108,7 +112,7 @@ class PodSpec(Wire):
     volumes: tuple[PodVolume, ...] = ()
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[Named, ...] = ()
-    scheduling_group: Any = None
+    scheduling_group: SchedulingGroup | None = None
     workload_ref: Any = None
     host_network: bool = False
     host_users: bool = True

@@ -9,7 +9,8 @@ from functools import partial
 from typing import Any
 
 from gangsched.manifests import context, storage
-from gangsched.manifests.groups import VERSIONS, read_group
+from gangsched.manifests.dialects import GROUP_APIS
+from gangsched.manifests.groups import read_group
 from gangsched.manifests.nodes import NodeManifest, read_node
 from gangsched.manifests.pods import read_pod
 from gangsched.manifests.podspec import PodManifest
@@ -71,6 +72,8 @@ class CustomResource:
     kind: str
     plural: str
     read: Callable[[Mapping[str, Any]], Fact]
+    status_resource: str
+    """What we must be allowed to patch."""
 
     @property
     def name(self) -> str:
@@ -82,8 +85,15 @@ class CustomResource:
 
 
 POD_GROUPS = {
-    dialect: CustomResource(dialect.value, version, "PodGroup", "podgroups", partial(read_group, dialect))
-    for dialect, version in VERSIONS.items()
+    name: CustomResource(
+        api.dialect.api_group,
+        name.rpartition("/")[2],
+        "PodGroup",
+        "podgroups",
+        partial(read_group, name),
+        api.status_resource,
+    )
+    for name, api in GROUP_APIS.items()
 }
-GANG_QUEUES = CustomResource("gangsched.io", "v1alpha1", "GangQueue", "gangqueues", read_queue)
+GANG_QUEUES = CustomResource("gangsched.io", "v1alpha1", "GangQueue", "gangqueues", read_queue, "gangqueues/status")
 CUSTOM_RESOURCES = (*POD_GROUPS.values(), GANG_QUEUES)

@@ -115,8 +115,8 @@ def _host_ports(spec: PodSpec) -> tuple[Port, ...]:
 def _unsupported(spec: PodSpec) -> str | None:
     if spec.resource_claims:
         return "spec.resourceClaims (dynamic resource allocation)"
-    if spec.scheduling_group:
-        return "spec.schedulingGroup"
+    if spec.scheduling_group and not spec.scheduling_group.pod_group_name:
+        return "a spec.schedulingGroup without podGroupName"
     if spec.workload_ref:
-        return "spec.workloadRef"
+        return "spec.workloadRef (the gang API of Kubernetes 1.35)"
     return None

@@ -1,7 +1,6 @@
 """The bodies of what we send about pods and workloads: bindings, evictions, suspensions, conditions and events."""
 
 from gangsched.manifests.annotations import write_binding_record
-from gangsched.manifests.groups import VERSIONS
 from gangsched.manifests.pods import JOB_TRACKING, RESERVED, UNTRACKED_MARK
 from gangsched.manifests.status import Json
 from gangsched.manifests.workloads import kind_of
@@ -102,7 +101,7 @@ def event_body(about: Pod | PodGroup | Workload, event: GangEvent, instance: str
         resource = kind_of(about).resource
         kind, api_version = resource.kind, resource.api_version
     else:
-        kind, api_version = "PodGroup", f"{about.dialect}/{VERSIONS[about.dialect]}"
+        kind, api_version = "PodGroup", about.api_version
     named = {"namespace": about.namespace, "name": about.name, "uid": about.uid}
     return {
         "metadata": {"name": f"{about.name[:200].rstrip('.-')}.{about.uid[:8]}{int(now * 1e6):x}"},

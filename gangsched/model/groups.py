@@ -1,6 +1,5 @@
 """PodGroups of every dialect, translated to one value."""
 
-from enum import StrEnum
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -12,13 +11,21 @@ ALL_MEMBERS = -1
 """As `Settings.min_member`: as many as the pod's controller runs at once."""
 
 
-class Dialect(StrEnum):
-    """The API groups that have a PodGroup, in the order in which they win a name clash."""
+class Dialect(Struct, frozen=True, cache_hash=True):
+    """An API group that has a PodGroup. Each but ours is declared in its file of `manifests/dialects/`."""
 
-    OURS = "gangsched.io"
-    COSCHEDULING = "scheduling.x-k8s.io"
-    OLD_COSCHEDULING = "scheduling.sigs.k8s.io"
-    VOLCANO = "scheduling.volcano.sh"
+    api_group: str
+    precedence: int = 0
+    """Of PodGroups that have one name, the lowest wins."""
+    scheduler: str | None = None
+    """Whose PodGroup it is while it has no pods."""
+    minimum_field: str = "minMember"
+    has_priority_class: bool = True
+    is_built_in: bool = False
+    """Whether it needs no CRD, and pods name it in their spec. No other PodGroup and no annotation stands in for it."""
+
+
+OURS = Dialect("gangsched.io")
 
 
 class GangKey(NamedTuple):
@@ -74,7 +81,7 @@ class PodGroup(Struct, frozen=True):
     namespace: str
     name: str
     uid: str
-    dialect: Dialect = Dialect.OURS
+    dialect: Dialect = OURS
     settings: Settings = Settings()
     roles: tuple[tuple[str, int], ...] = ()
     min_resources: Amounts = ()
@@ -88,11 +95,19 @@ class PodGroup(Struct, frozen=True):
     version: int = 0
     generation: int = 0
     saved: Saved = Saved()
+    api_version: str = "gangsched.io/v1alpha1"
+    """The one in which it was read."""
+    priority: int | None = None
+    """The value of its priority class, if the API server has written that into it."""
+    preempts: bool = True
+    is_evicted_whole: bool = False
+    """Whether even its surplus members may only go together with all others."""
 
     def asks_the_same(self, other: "PodGroup") -> bool:
         """Whether a placement made for one version is valid for the other.
 
         minResources is left out, because operators rewrite it all the time.
         """
-        read = ("uid", "settings", "roles", "priority_class", "queue_hint", "unsupported")
+        urgency = ("priority_class", "priority", "preempts", "is_evicted_whole")
+        read = ("uid", "settings", "roles", "queue_hint", "unsupported", *urgency)
         return all(getattr(self, field) == getattr(other, field) for field in read)

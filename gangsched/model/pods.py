@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from gangsched.model.devices import ClaimEntry
-from gangsched.model.groups import Dialect, Settings
+from gangsched.model.groups import OURS, Dialect, Settings
 from gangsched.model.shapes import Shape
 from gangsched.model.storage import Mounts
 
@@ -53,7 +53,7 @@ class Traits(Struct, frozen=True, cache_hash=True):
 
     scheduler: str = "gangsched"
     group: str | None = None
-    dialect: Dialect = Dialect.OURS
+    dialect: Dialect = OURS
     role: str = ""
     settings: Settings = Settings()
     controller: Controller | None = None

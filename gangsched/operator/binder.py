@@ -125,7 +125,7 @@ class Binder:
             log.warning("cannot read PodGroup", gang=str(bind.gang), cause=reply.message)
             await asyncio.sleep(5)
             return False
-        current = read_group(bind.group.dialect, reply.json())
+        current = read_group(bind.group.api_version, reply.json())
         if not current.asks_the_same(bind.group):
             self._runner.put(current)
             return False

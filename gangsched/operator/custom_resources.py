@@ -18,6 +18,7 @@ from gangsched.client.watch_health import WatchHealth
 from gangsched.client.wire_format import Identity, Page
 from gangsched.manifests.resources import CUSTOM_RESOURCES, CustomResource
 from gangsched.model.facts import Fact
+from gangsched.model.groups import Dialect
 from gangsched.operator.write_guard import WriteGuard
 
 _WATCH_PERIOD = 5
@@ -49,7 +50,8 @@ class CustomResourceCache:
     def __init__(self, api: Api, guard: WriteGuard, sink: Sink) -> None:
         self._api, self._guard, self._sink = api, guard, sink
         self._kinds = {
-            each.path: _KindCache(each, WatchHealth(guard, each.name, _WATCH_PERIOD)) for each in CUSTOM_RESOURCES
+            each.path: _KindCache(each, WatchHealth(guard, _watch_name(each), _WATCH_PERIOD))
+            for each in CUSTOM_RESOURCES
         }
         self._changed_crds: set[str] = set()
         self._crd_changed = asyncio.Event()
@@ -58,7 +60,7 @@ class CustomResourceCache:
 
     def expect(self, resource: CustomResource) -> None:
         self._kinds[resource.path].required = True
-        self._guard.block(resource.name)
+        self._guard.block(_watch_name(resource))
 
     def facts(self) -> Iterator[Fact]:
         """Yield each object in its latest version, so the caller may await between two of them."""
@@ -68,6 +70,10 @@ class CustomResourceCache:
     def status(self, resource: CustomResource, uid: str) -> Mapping[str, Any] | None:
         stored = self._kinds[resource.path].objects.get(uid)
         return stored.status if stored else None
+
+    def version(self, resource: CustomResource, uid: str) -> str:
+        """The resource version to which `status` belongs."""
+        return str(self._kinds[resource.path].objects[uid].version)
 
     def status_suffix(self, resource: CustomResource) -> str:
         return "/status" if self._kinds[resource.path].has_status_subresource else ""
@@ -140,6 +146,12 @@ class CustomResourceCache:
             self._changed_crds.add(name)
             self._crd_changed.set()
 
+    def note_missing_group(self, dialect: Dialect) -> None:
+        """No CRD announces a built-in kind that has been turned on. The first sign is a pod that names one."""
+        kinds = [kind for kind in self._kinds.values() if kind.resource.group == dialect.api_group]
+        if dialect.is_built_in and not any(kind.required for kind in kinds):
+            self.note_crd(kinds[0].resource.name)
+
     async def find_overlooked_kinds(self) -> None:
         """kopf never notices a CRD that is installed between its discovery of the API and its list of CRDs."""
         while True:
@@ -180,6 +192,12 @@ class CustomResourceCache:
             self._sink.remove(stored.fact)
         kind.objects, kind.listed, kind.undelivered, kind.required = {}, None, set(), False
         kind.health.caught_up()
+
+
+def _watch_name(resource: CustomResource) -> str:
+    """The end of one version's watch must not vouch for another's."""
+    is_only = sum(each.name == resource.name for each in CUSTOM_RESOURCES) == 1
+    return resource.name if is_only else f"{resource.plural}.{resource.version}.{resource.group}"
 
 
 def _unless_refused(response: aiohttp.ClientResponse) -> aiohttp.ClientResponse:

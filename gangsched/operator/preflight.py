@@ -8,7 +8,7 @@ from gangsched.client.api import TRANSPORT_ERRORS, Api
 from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES, CustomResource
 from gangsched.manifests.workloads import WorkloadKind
 from gangsched.model.errors import UserError
-from gangsched.model.groups import Dialect
+from gangsched.model.groups import OURS
 from gangsched.operator.eviction.record import RecordName
 from gangsched.operator.permissions import ADVICE, Permission, denied, on_kind
 
@@ -45,7 +45,7 @@ async def served_custom_resources(api: Api) -> list[CustomResource]:
             served.append(resource)
         elif reply.status == 403 and (await api.read(resource.path.rpartition("/")[0])).ok:
             raise UserError(f"this user may not list {resource.name}; {ADVICE}")
-        elif resource.group == Dialect.OURS and resource.plural == "podgroups":
+        elif resource.group == OURS.api_group and resource.plural == "podgroups":
             advice = "run `gangsched crds | kubectl apply --server-side -f -`"
             raise UserError(f"the CRD {resource.name} is not installed; {advice}")
     return served
@@ -55,9 +55,8 @@ async def check_permissions(api: Api, served: list[CustomResource], lease: tuple
     """Raise a `UserError` that names every missing permission. `lease` is the Lease's namespace and name."""
     needed = [*_WRITES, *(Permission("watch", each.group, each.plural) for each in RESOURCES)]
     for each in served:
-        status = each.plural if each.group == Dialect.VOLCANO else f"{each.plural}/status"
         needed += [Permission(verb, each.group, each.plural) for verb in ("get", "watch")]
-        needed.append(Permission("patch", each.group, status))
+        needed.append(Permission("patch", each.group, each.status_resource))
     if lease:
         needed += [Permission(verb, "coordination.k8s.io", "leases", *lease) for verb in ("get", "update")]
         needed.append(Permission("create", "coordination.k8s.io", "leases", lease[0]))

@@ -12,7 +12,7 @@ import json
 import re
 import ssl
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -108,6 +108,9 @@ class FaultProxy:
 
     def __init__(self, upstream: aiohttp.ClientSession) -> None:
         self.exchanges: list[Exchange] = []
+        self.rewrite_path: Callable[[str], str] = str
+        self.rewrite_reply: Callable[[bytes], bytes] = bytes
+        """With these two, the server can pass for one that has other kinds or fields. A watch is rewritten by line."""
         self._upstream = upstream
         self._faults: list[Fault] = []
         self._watches: set[_Watch] = set()
@@ -188,9 +191,8 @@ class FaultProxy:
         self, request: web.BaseRequest, exchange: Exchange, effects: set[_Effect]
     ) -> web.StreamResponse | None:
         headers = {name: request.headers[name] for name in _REQUEST_HEADERS if name in request.headers}
-        async with self._upstream.request(
-            request.method, request.rel_url, data=exchange.body or None, headers=headers
-        ) as reply:
+        url = request.rel_url.with_path(self.rewrite_path(request.path)).with_query(request.query)
+        async with self._upstream.request(request.method, url, data=exchange.body or None, headers=headers) as reply:
             exchange.status = reply.status
             if _Effect.LOSE_REPLY in effects:
                 return None
@@ -203,7 +205,7 @@ class FaultProxy:
                 return None if watch.broken else response
             if exchange.method == "GET":
                 self._expired.discard(exchange.path)
-            return web.Response(status=reply.status, body=await reply.read(), headers=headers)
+            return web.Response(status=reply.status, body=self.rewrite_reply(await reply.read()), headers=headers)
 
     async def _stream(self, watch: _Watch, reply: aiohttp.ClientResponse, response: web.StreamResponse) -> None:
         if watch.exchange.path not in self._expired:
@@ -224,7 +226,7 @@ class FaultProxy:
                     if fault.effect is _Effect.HOLD and fault.covers(watch.exchange):
                         await fault.lifted.wait()
                 if not watch.silent:
-                    await response.write(line)
+                    await response.write(self.rewrite_reply(line))
         if not watch.silent:
             watch.ended.set()
 

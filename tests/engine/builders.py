@@ -2,7 +2,8 @@
 
 import itertools
 
-from gangsched.model.groups import Dialect, PodGroup, Settings
+from gangsched.manifests.dialects.coscheduling import COSCHEDULING
+from gangsched.model.groups import OURS, PodGroup, Settings
 from gangsched.model.nodes import Node
 from gangsched.model.pods import LEADER, WORKER, Controller, Membership, Pod, Traits
 from gangsched.model.quantities import freeze
@@ -43,7 +44,7 @@ def pod(name, group=None, cpu=1, gpu=0, requests=None, **fields):
         return {key: fields.pop(key) for key in list(fields) if key in struct.__struct_fields__}
 
     shape = Shape(amounts(cpu, gpu, pods=1, **(requests or {})), **take(Shape))
-    dialect = Dialect.COSCHEDULING if group else Dialect.OURS
+    dialect = COSCHEDULING if group else OURS
     traits = {"group": group, "dialect": dialect, "finite": True, "grace": 0, **take(Traits)}
     traits.setdefault("settings", Settings(**take(Settings)))
     return Pod(f"{name}#{next(_serial)}", fields.pop("namespace", "default"), name, shape, Traits(**traits), **fields)

@@ -7,8 +7,8 @@ import itertools
 import random
 import sys
 
+from gangsched.manifests.dialects.volcano import VOLCANO
 from gangsched.model.commands import Bind, EvictPods, SuspendWorkload
-from gangsched.model.groups import Dialect
 from gangsched.model.pods import Pod
 from tests.engine import builders, storage
 from tests.engine.builders import amounts, group, node, pod, queue
@@ -49,11 +49,8 @@ class Everything(StorageWorld):
             self.run(rng.choice([1, 40])).put(*(pod(each, name, **fields) for each in names[1:]))
         elif kind < 0.5:
             stages = [builders.in_replica(size, n, name) for n in range(size)]
-            pods = [
-                pod(n, name, membership=s, dialect=Dialect.VOLCANO, **fields)
-                for n, s in zip(names, stages, strict=True)
-            ]
-            self.put(group(name, 1, dialect=Dialect.VOLCANO, **spec), pods[0]).run(rng.choice([1, 40])).put(*pods[1:])
+            pods = [pod(n, name, membership=s, dialect=VOLCANO, **fields) for n, s in zip(names, stages, strict=True)]
+            self.put(group(name, 1, dialect=VOLCANO, **spec), pods[0]).run(rng.choice([1, 40])).put(*pods[1:])
         else:
             submit = self.submit_job if kind < 0.7 else self.submit
             submit(name, size, minimum=rng.choice([size, rng.randint(1, size)]), group=spec, **fields)

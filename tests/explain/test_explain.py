@@ -2,10 +2,10 @@ import pytest
 
 from gangsched.explain.explainer import Explainer
 from gangsched.explain.plan import make_plan
+from gangsched.manifests.dialects.volcano import VOLCANO
 from gangsched.manifests.observing.observation import MissingKind
 from gangsched.model.context import PriorityClass
 from gangsched.model.errors import UserError
-from gangsched.model.groups import Dialect
 from gangsched.model.nodes import CORDON, Taint
 from gangsched.model.pods import Controller
 from gangsched.model.selectors import Requirement
@@ -311,7 +311,7 @@ def named():
                 scheduler=scheduler,
             )
         )
-    world.put(group("theirs", 2, dialect=Dialect.VOLCANO))
+    world.put(group("theirs", 2, dialect=VOLCANO))
     return world.put(group("empty", 2, min_resources=amounts(20))).run()
 
 

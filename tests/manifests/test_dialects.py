@@ -5,9 +5,10 @@ import json
 import pytest
 
 from gangsched.manifests.dialects import ANNOTATIONS, read_owner_words
+from gangsched.manifests.dialects.volcano import VOLCANO
 from gangsched.manifests.groups import read_group
 from gangsched.manifests.meta import Meta
-from gangsched.model.groups import ALL_MEMBERS, Dialect, Settings
+from gangsched.model.groups import ALL_MEMBERS, Settings
 from tests.manifests.test_requests import read
 
 MINIMUM, REQUIRED = "gangsched.io/min-member", "gangsched.io/topology-required"
@@ -33,7 +34,7 @@ def test_two_labels_make_a_gang_without_a_pod_group(prefix):
 @pytest.mark.parametrize("key", ["scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name"])
 def test_either_of_volcanos_annotations_joins_its_group(key):
     traits = read({}, annotations={key: "train"}).traits
-    assert (traits.group, traits.dialect) == ("train", Dialect.VOLCANO)
+    assert (traits.group, traits.dialect) == ("train", VOLCANO)
 
 
 @pytest.mark.parametrize("place", ["labels", "annotations"])
@@ -41,13 +42,11 @@ def test_volcanos_task_is_a_role(place):
     assert read({}, **{place: {"volcano.sh/task-spec": "ps"}}).traits.role == "ps"
 
 
-def test_the_built_in_pod_group_of_kuberay_and_jobset_is_unsupported():
-    assert read({"schedulingGroup": {"podGroupName": "ray"}}).shape.unsupported == "spec.schedulingGroup"
-
-
 def test_quota_names_in_min_resources_are_not_resources():
     written = {"cpu": 2, "requests.cpu": 2, "limits.memory": "1Gi", "count/pods": 2, "pods": 2, "pods.example/x": 1}
-    group = read_group(Dialect.VOLCANO, {"metadata": {"name": "train"}, "spec": {"minResources": written}})
+    group = read_group(
+        "scheduling.volcano.sh/v1beta1", {"metadata": {"name": "train"}, "spec": {"minResources": written}}
+    )
     assert group.min_resources == (("cpu", 2000), ("pods.example/x", 1))
 
 
@@ -207,7 +206,7 @@ def test_a_size_that_cannot_be_read_is_invalid_unless_ours_overrules_it(key, tex
 def test_a_pod_group_may_carry_koordinators_words():
     def settings(*names):
         metadata = {"name": "a", "annotations": {f"{KOORDINATOR}groups": json.dumps(names)}}
-        return read_group(Dialect.COSCHEDULING, {"metadata": metadata, "spec": {"minMember": 2}}).settings
+        return read_group("scheduling.x-k8s.io/v1alpha1", {"metadata": metadata, "spec": {"minMember": 2}}).settings
 
     assert settings("default/a") == Settings(2)
     assert "group of gangs" in settings("default/a", "default/b").unsupported

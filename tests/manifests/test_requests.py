@@ -7,7 +7,6 @@ from gangsched.manifests.groups import read_group
 from gangsched.manifests.pods import read_pod
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.workloads import job
-from gangsched.model.groups import Dialect
 from gangsched.model.quantities import parse_quantity, to_units
 from gangsched.model.times import LONGEST, parse_duration
 
@@ -93,7 +92,7 @@ def test_a_resize_is_charged_at_its_larger_end(wanted, reason, charged):
     assert requests({"containers": [container(cpu=wanted)]}, status) == {"cpu": charged}
 
 
-@pytest.mark.parametrize("spec", [{"resourceClaims": [{"name": "gpu"}]}, {"schedulingGroup": {"podGroupName": "g"}}])
+@pytest.mark.parametrize("spec", [{"resourceClaims": [{"name": "gpu"}]}, {"workloadRef": {"name": "g"}}])
 def test_constraints_that_we_lack_are_named(spec):
     assert next(iter(spec)) in read(spec).shape.unsupported
 
@@ -122,7 +121,9 @@ def test_a_bad_annotation_is_named(key, text):
     ],
 )
 def test_a_bad_foreign_group_says_why(spec, named):
-    assert named in read_group(Dialect.COSCHEDULING, {"metadata": {"name": "g"}, "spec": spec}).settings.invalid
+    assert (
+        named in read_group("scheduling.x-k8s.io/v1alpha1", {"metadata": {"name": "g"}, "spec": spec}).settings.invalid
+    )
 
 
 def test_no_deadline_or_grace_period_ends_later_than_a_date_can_say():

@@ -11,11 +11,17 @@ SYSTEM_PODS = "gangsched.io/system-pods"
 
 def of_gang(state: State, namespace: str, group: PodGroup | None, members: Iterable[Traits]) -> tuple[int, bool]:
     """The gang's priority, and whether it may preempt."""
-    preempts, name = all(traits.preempts for traits in members), (group and group.priority_class) or ""
+    preempts = all(traits.preempts for traits in members) and (group is None or group.preempts)
     own = max((0 if is_untrusted(state, namespace, each) else each.priority for each in members), default=0)
-    if not (named := state.priority_classes.get(name)) or name.startswith("system-"):
+    if group is None or (name := group.priority_class or "").startswith("system-"):
         return own, preempts
-    return min(own, named.value) if rationed_by(state, namespace, name) else named.value, preempts and named.preempts
+    named = state.priority_classes.get(name)
+    value = named.value if named and group.priority is None else group.priority
+    if value is None:
+        return own, preempts
+    # Quotas and the chart's policy judge a class by its name, so a bare number raises nothing.
+    is_granted = name and not rationed_by(state, namespace, name)
+    return value if is_granted else min(own, value), preempts and (named is None or named.preempts)
 
 
 def is_protected(state: State, namespace: str, traits: Traits) -> bool:

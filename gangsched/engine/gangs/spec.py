@@ -12,7 +12,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import DEFAULT_TIMEOUT, Spec, Suspension
 from gangsched.engine.state.state import State
 from gangsched.engine.state.workloads import Suspended
-from gangsched.model.groups import MAX_MEMBERS, Dialect, PodGroup, Settings
+from gangsched.model.groups import MAX_MEMBERS, OURS, PodGroup, Settings
 from gangsched.model.pods import Traits
 from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.reasons import Reason
@@ -26,11 +26,6 @@ _ANNOTATIONS = {
     "preferred": "topology-preferred",
 }
 _UNSET = Settings()
-_SCHEDULERS = {
-    Dialect.COSCHEDULING: "scheduler-plugins-scheduler",
-    Dialect.OLD_COSCHEDULING: "scheduler-plugins-scheduler",
-    Dialect.VOLCANO: "volcano",
-}
 _MOST_LEVELS = 8
 
 
@@ -51,9 +46,10 @@ def choose_group(state: State, gang: Gang) -> PodGroup | None:
     if groups := state.groups.get(gang.key[:2]):
         spoken = {pod.traits.dialect for pod in gang.pods.all()} if len(groups) > 1 else None
         spoken = spoken or {traits.dialect for traits in gang.pods.traits}
-        for dialect in Dialect:
-            if dialect in groups and (dialect is Dialect.OURS or dialect in spoken or not spoken):
-                return groups[dialect]
+        built_in = {each for each in spoken if each.is_built_in}
+        usable = groups.keys() & (built_in or {OURS, *spoken}) if spoken else groups.keys()
+        if usable:
+            return groups[min(usable, key=lambda each: each.precedence)]
     return None
 
 
@@ -69,7 +65,9 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
     pinned_to = next((each.membership.topology for each in members if each.membership), None) if is_staged else None
     value, preempts = priority.of_gang(state, namespace, group, members)
 
-    orphaned = not group and not settings.min_member and any(traits.group for traits in members)
+    orphaned = not group and any(
+        each.group and (each.dialect.is_built_in or not settings.min_member) for each in members
+    )
     # What is reserved or expected back may outlast the objects that set its timeout and its queue.
     outlives_its_source = not group and (gang.placed or gang.lost or (not gang.pods.traits and gang.last_group_uid))
     hint = (group and group.queue_hint) or settings.queue_hint
@@ -121,11 +119,11 @@ def _members_or_expected(state: State, gang: Gang) -> Mapping[Traits, int]:
 
 def _is_ours(state: State, gang: Gang, members: Iterable[Traits]) -> bool:
     group = gang.group
-    if group and (group.dialect is Dialect.OURS or group.annotated):
+    if group and (group.dialect == OURS or group.annotated):
         return True
     if gang.pods.standing or members:
         return any(state.is_ours(each.scheduler) for each in (*members, *(pod.traits for pod in gang.pods.all())))
-    return gang.spec.ours or (group is not None and state.is_ours(_SCHEDULERS[group.dialect]))
+    return gang.spec.ours or (group is not None and state.is_ours(group.dialect.scheduler or ""))
 
 
 def _settings(state: State, gang: Gang, members: Mapping[Traits, int], parts: list[Part]) -> Settings:
@@ -177,7 +175,7 @@ def _why_blocked(state: State, gang: Gang, settings: Settings, size: int, orphan
     if group and (name := group.priority_class):
         if name.startswith("system-"):
             invalid = f"a PodGroup may not name the priority class {name}"
-        elif name not in state.priority_classes:
+        elif name not in state.priority_classes and group.priority is None:
             invalid = f"the PriorityClass {name} does not exist"
     if size > MAX_MEMBERS:
         invalid = f"a gang may have at most {MAX_MEMBERS} members"
@@ -190,6 +188,7 @@ def _why_blocked(state: State, gang: Gang, settings: Settings, size: int, orphan
     if settings.unsupported:
         return blocked(Reason.UNSUPPORTED, settings.unsupported)
     if orphaned:
-        fix = "create it, or annotate the pods with gangsched.io/min-member"
+        built_in = next((each.dialect.api_group for each in gang.pods.traits if each.dialect.is_built_in), None)
+        fix = f"create it in {built_in}" if built_in else "create it, or annotate the pods with gangsched.io/min-member"
         return blocked(Reason.POD_GROUP_NOT_FOUND, f"the PodGroup {gang.key.name} does not exist; {fix}")
     return None

@@ -20,8 +20,11 @@ def warn(state: State, gang: Gang) -> None:
     if any(priority.is_untrusted(state, namespace, each) for each in gang.pods.traits):
         fix = f"kube-system and in namespaces labelled {priority.SYSTEM_PODS}=true"
         _once(gang, "PriorityIgnored", f"its system priority class counts as 0; such classes count only in {fix}")
-    elif (wanted := state.priority_classes.get(named)) and gang.spec.priority < wanted.value:
-        quota = priority.rationed_by(state, namespace, named)
+    elif (
+        (wanted := state.priority_classes.get(named))
+        and gang.spec.priority < wanted.value
+        and (quota := priority.rationed_by(state, namespace, named))
+    ):
         _once(
             gang, "PriorityIgnored", f"the ResourceQuota {quota} limits the class {named}, so name it on the pods too"
         )

@@ -154,7 +154,8 @@ def _describe(state: State, gang: Gang) -> None:
 
 def _divide(gang: Gang) -> tuple[list[Pod], list[Pod]]:
     """Return the members of the gang's minimum, and its surplus members."""
-    if len(gang.placed) <= gang.spec.minimum and not gang.credited() and not gang.spec.roles:
+    is_bare = len(gang.placed) <= gang.spec.minimum and not gang.credited() and not gang.spec.roles
+    if is_bare or (gang.group and gang.group.is_evicted_whole):
         return list(gang.placed.values()), []
     needed, surplus = split(gang, in_keeping_order(gang))
     inside = staged_gangs.inside_min_resources(gang, surplus, beside=needed)

@@ -9,7 +9,7 @@ from gangsched.engine.state.state import State
 from gangsched.engine.status.lenders import promised_start
 from gangsched.engine.status.messages import message_of
 from gangsched.engine.status.reservation_messages import describe_attempt, describe_reservation
-from gangsched.model.groups import Dialect, PodGroup
+from gangsched.model.groups import OURS, PodGroup
 from gangsched.model.pods import Pod, PodCondition
 from gangsched.model.reasons import UNSCHEDULABLE_REASONS, Phase, Purpose, Reason
 from gangsched.model.reports import Condition, Counts, GangEvent, MarkUnscheduled, Report
@@ -78,7 +78,7 @@ def report(state: State, gang: Gang) -> Report:
         if gang.history.evicted.preempted
         else Condition("Preempted", False, "NotPreempted", "no member has been evicted since its last start"),
     )
-    has_status = gang.group is not None and gang.group.dialect is Dialect.OURS
+    has_status = gang.group is not None and gang.group.dialect == OURS
     carried = ((pod, reserved if pod is representative and not has_status and reservation else None) for pod in members)
     return Report(
         gang=gang.key,
@@ -162,7 +162,7 @@ def _pod_conditions(state: State, gang: Gang, wait: Wait, representative: Pod | 
             else "see its events"
         )
     else:
-        kind = "gang" if group.dialect is Dialect.OURS else f"podgroups.{group.dialect}"
+        kind = "gang" if group.dialect == OURS else f"podgroups.{group.dialect.api_group}"
         where = f"see kubectl describe {kind} {group.name}"
 
     def condition(reported: Wait, exact: bool) -> PodCondition:

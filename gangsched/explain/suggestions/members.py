@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gangsched.explain.answers import Change
 from gangsched.explain.suggestions.edits import as_new, with_settings
 from gangsched.explain.suggestions.trials import Case, Edit, Trial
-from gangsched.model.groups import Dialect, PodGroup, Settings
+from gangsched.model.groups import OURS, PodGroup, Settings
 from gangsched.model.pods import Pod, Traits
 from gangsched.model.quantities import describe, freeze
 from gangsched.model.reasons import Reason
@@ -21,9 +21,10 @@ from gangsched.model.what_if import Alternative, Prospect
 def create_group(case: Case) -> Iterator[Trial]:
     if case.gang.reason is Reason.POD_GROUP_NOT_FOUND:
         (namespace, name, _), size = case.gang.key, len(case.gang.members)
-        text = f"create the PodGroup {name} with minMember {size}"
+        dialect = next((pod.traits.dialect for pod in case.gang.members if pod.traits.dialect.is_built_in), OURS)
+        text = f"create the PodGroup {name} with {dialect.minimum_field} {size}"
         change = Change(kind="CreatePodGroup", text=text, min_member=size)
-        yield case.try_edit(Edit(change, [PodGroup(namespace, name, "new", settings=Settings(size))], unblocks=True))
+        yield case.try_edit(Edit(change, [PodGroup(namespace, name, "new", dialect, Settings(size))], unblocks=True))
 
 
 def set_scheduler_name(case: Case) -> Iterator[Trial]:
@@ -89,7 +90,7 @@ def lower_minimum(case: Case) -> Iterator[Trial]:
     else:
         return
     if lowest <= minimum < settings.minimum:
-        field = "minMember" if gang.group else "gangsched.io/min-member"
+        field = gang.group.dialect.minimum_field if gang.group else "gangsched.io/min-member"
         change = Change(kind="LowerMinMember", text=f"lower {field} to {minimum}", min_member=minimum)
         yield case.try_edit(Edit(change, with_settings(case, min_member=minimum)))
 
@@ -107,5 +108,5 @@ def _template(case: Case, role: str) -> Pod:
         return replace(chosen, traits=replace(chosen.traits, role=role or chosen.traits.role))
     min_resources = gang.group.min_resources if gang.group else ()
     share = {name: amount // gang.settings.minimum for name, amount in min_resources}
-    traits = Traits(schedulers[0], gang.key.name, gang.group.dialect if gang.group else Dialect.OURS, role)
+    traits = Traits(schedulers[0], gang.key.name, gang.group.dialect if gang.group else OURS, role)
     return Pod("", gang.key.namespace, "", Shape(freeze(share | {"pods": 1})), traits)

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from gangsched.explain.answers import Change
 from gangsched.explain.suggestions.edits import recreated
 from gangsched.explain.suggestions.trials import Case, Edit, Trial
-from gangsched.model.groups import Dialect
 from gangsched.model.reasons import Reason
 
 
@@ -24,8 +23,8 @@ def raise_priority(case: Case) -> Iterator[Trial]:
     def edit_of(step: int) -> Edit:
         named = classes[step - 1]
         change = Change(kind="RaisePriority", text=f"use the priority class {named.name}", names=[named.name])
-        if gang.group and gang.group.dialect in (Dialect.OURS, Dialect.VOLCANO):
-            return Edit(change, [replace(gang.group, priority_class=named.name)])
+        if gang.group and gang.group.dialect.has_priority_class:
+            return Edit(change, [replace(gang.group, priority_class=named.name, priority=None, preempts=True)])
         fields = {"priority": named.value, "preempts": named.preempts}
         return recreated(case, change, lambda pod: replace(pod, traits=replace(pod.traits, **fields)))
 

@@ -7,15 +7,15 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from gangsched.manifests.dialects import coscheduling, kai, koordinator, kueue, volcano, yunikorn
-from gangsched.manifests.dialects.ours import read_settings
+from gangsched.manifests.dialects import coscheduling, kai, koordinator, kubernetes, kueue, ours, volcano, yunikorn
 from gangsched.manifests.dialects.words import LONGEST_LABEL, LONGEST_NAME, Source, Words
 from gangsched.manifests.meta import Meta
-from gangsched.manifests.podspec import PodManifest
-from gangsched.model.groups import ALL_MEMBERS, Dialect, Settings
+from gangsched.manifests.podspec import PodManifest, PodSpec
+from gangsched.model.groups import ALL_MEMBERS, OURS, Dialect, Settings
 from gangsched.model.queues import DEFAULT_QUEUE
 
 _VOCABULARIES = (
+    kubernetes.VOCABULARY,
     coscheduling.VOCABULARY,
     coscheduling.OLD_VOCABULARY,
     volcano.VOCABULARY,
@@ -26,9 +26,16 @@ _VOCABULARIES = (
 )
 ANNOTATIONS = tuple(key for each in _VOCABULARIES for key in each.annotations)
 """The annotations of other projects that are read here. A snapshot keeps no others."""
+GROUP_APIS = {
+    f"{api.dialect.api_group}/{version}": api
+    for api in (ours.API, *(each.api for each in _VOCABULARIES if each.api))
+    for version in api.versions
+}
+"""By the apiVersion of their PodGroups."""
 
 _BY_LABEL = {key: line for line, each in enumerate(_VOCABULARIES) for key in each.labels}
 _BY_ANNOTATION = {key: line for line, each in enumerate(_VOCABULARIES) for key in each.annotations}
+_BY_POD_FIELD = {each.pod_field: line for line, each in enumerate(_VOCABULARIES) if each.pod_field}
 _RARE_LABELS = frozenset(_BY_LABEL) - {coscheduling.GROUP}
 _RARE_ANNOTATIONS = frozenset(_BY_ANNOTATION)
 _DEVICE_SHARES = tuple(prefix for each in _VOCABULARIES for prefix in each.device_shares)
@@ -37,11 +44,15 @@ _DEVICE_SHARES = tuple(prefix for each in _VOCABULARIES for prefix in each.devic
 def read_pod_words(manifest: PodManifest) -> tuple[str | None, Dialect, Settings]:
     """The group that a pod names, in which dialect, and its settings."""
     meta = manifest.metadata
-    own = read_settings(meta.annotations)
+    own = ours.read_settings(meta.annotations)
     # Every event of every pod comes through here, and most pods have at most the one label.
-    if _RARE_LABELS.isdisjoint(meta.labels) and _RARE_ANNOTATIONS.isdisjoint(meta.annotations):
+    if (
+        _RARE_LABELS.isdisjoint(meta.labels)
+        and _RARE_ANNOTATIONS.isdisjoint(meta.annotations)
+        and not _in_spec(manifest.spec)
+    ):
         group = meta.labels.get(coscheduling.GROUP)
-        return (group, Dialect.COSCHEDULING, own) if group else (None, Dialect.OURS, own)
+        return (group, coscheduling.COSCHEDULING, own) if group else (None, OURS, own)
     group, dialect, settings = _translate(Source(meta, own, manifest.spec))
     if _needs_a_gang(settings, own) and not group and _is_scheduled_alone(manifest):
         settings = replace(settings, min_member=ALL_MEMBERS)
@@ -50,7 +61,7 @@ def read_pod_words(manifest: PodManifest) -> tuple[str | None, Dialect, Settings
 
 def read_owner_words(meta: Meta) -> Settings:
     """The settings on a workload itself."""
-    own = read_settings(meta.annotations)
+    own = ours.read_settings(meta.annotations)
     settings = _translate(Source(meta, own))[2]
     return replace(settings, min_member=ALL_MEMBERS) if _needs_a_gang(settings, own) else settings
 
@@ -65,10 +76,16 @@ def device_share(resources: Iterable[str]) -> str | None:
     return next((name for name in resources if name.startswith(_DEVICE_SHARES)), None)
 
 
+def _in_spec(spec: PodSpec) -> list[int]:
+    """The lines of the table whose field this pod has."""
+    return [line for field, line in _BY_POD_FIELD.items() if getattr(spec, field)]
+
+
 def _translate(source: Source) -> tuple[str | None, Dialect, Settings]:
-    meta, group, dialect, settings = source.meta, None, Dialect.OURS, source.own
+    meta, group, dialect, settings = source.meta, None, OURS, source.own
     lines = {_BY_LABEL[key] for key in _BY_LABEL.keys() & meta.labels}
     lines.update(_BY_ANNOTATION[key] for key in _BY_ANNOTATION.keys() & meta.annotations)
+    lines.update(_in_spec(source.pod) if source.pod else ())
     for vocabulary in (_VOCABULARIES[line] for line in sorted(lines)):
         try:
             words = vocabulary.read(source)

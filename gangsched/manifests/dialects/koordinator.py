@@ -3,7 +3,6 @@
 from gangsched.manifests.dialects import coscheduling
 from gangsched.manifests.dialects.words import NAME_THE_LABEL, Source, Vocabulary, Words, refusal
 from gangsched.manifests.meta import Wire
-from gangsched.model.groups import Dialect
 
 _PREFIX = "gang.scheduling.koordinator.sh/"
 _GROUP, _GROUPS, _TOPOLOGY = f"{_PREFIX}name", f"{_PREFIX}groups", f"{_PREFIX}network-topology-spec"
@@ -46,6 +45,6 @@ VOCABULARY = Vocabulary(
     labels=(_QUEUE,),
     annotations=(_GROUP, _GROUPS, _TOPOLOGY, *_SIZE, _QUEUE),
     read=_read,
-    dialect=Dialect.COSCHEDULING,
+    dialect=coscheduling.COSCHEDULING,
     device_shares=("koordinator.sh/gpu",),
 )

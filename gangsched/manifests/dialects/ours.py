@@ -1,12 +1,20 @@
-"""gangsched's own annotations."""
+"""gangsched's own annotations and PodGroup."""
 
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from typing import Any
 
+import msgspec
+
 from gangsched.manifests.annotations import PREFIX, is_member_count
-from gangsched.manifests.dialects.words import LONGEST_LABEL, LONGEST_NAME
-from gangsched.model.groups import ALL_MEMBERS, MAX_MEMBERS, Settings
-from gangsched.model.times import parse_duration
+from gangsched.manifests.dialects.common_spec import read_common_spec
+from gangsched.manifests.dialects.words import LONGEST_LABEL, LONGEST_NAME, GroupApi
+from gangsched.manifests.meta import Wire, instant
+from gangsched.manifests.podspec import ConditionManifest
+from gangsched.manifests.status import LONGEST_MESSAGE, Json, condition_json, outcomes
+from gangsched.model.groups import ALL_MEMBERS, MAX_MEMBERS, OURS, PodGroup, Saved, Settings, Success
+from gangsched.model.reports import Report
+from gangsched.model.times import format_time, parse_duration
 
 _UNSET = Settings()
 
@@ -38,3 +46,61 @@ def read_settings(annotations: Mapping[str, str]) -> Settings:
             except ValueError as error:
                 found["invalid"] = f"annotation {key}: {error}"
     return Settings(**found) if found else _UNSET
+
+
+class _Success(Wire):
+    run: str = ""
+    controller: str = ""
+    role: str = ""
+    count: int = 0
+
+
+class _Status(Wire):
+    queued_since: datetime | None = None
+    successes: tuple[_Success, ...] = ()
+    queue: str | None = None
+    scheduled: int = 0
+    conditions: tuple[ConditionManifest, ...] = ()
+
+
+def _saved(written: Mapping[str, Any]) -> Saved:
+    try:
+        status = msgspec.convert(written, _Status)
+    except msgspec.ValidationError:
+        return Saved()  # Our next report overwrites it.
+    holding = {each.type: each for each in status.conditions if each.status == "True"}
+    return Saved(
+        queued_since=instant(status.queued_since),
+        successes=tuple((Success(each.run, each.controller, each.role), each.count) for each in status.successes),
+        # Until a pod is bound, status.queue only repeats the spec, whose queue may be closed to the namespace.
+        queue=status.queue if status.scheduled else None,
+        reserved_for=holding["Reserved"].reason if "Reserved" in holding else None,
+        preempted=holding["Preempted"].message if "Preempted" in holding else None,
+        whole="Scheduled" in holding,
+        degraded="Degraded" in holding,
+    )
+
+
+def _status(report: Report, group: PodGroup, current: Mapping[str, Any], now: float) -> Json:
+    before = {each.get("type"): each for each in current.get("conditions") or ()}
+    conditions = [
+        condition_json(condition, before.get(condition.type), group.generation, now)
+        for condition in report.conditions
+        if condition.holds or condition.type in ("Scheduled", *before)
+    ]
+    return {
+        **outcomes(report),
+        "phase": report.phase.value,
+        "reason": report.reason or None,
+        "message": report.message[:LONGEST_MESSAGE],
+        "queue": report.queue,
+        "members": report.counts.members,
+        "scheduled": report.counts.scheduled,
+        "queuedSince": None if report.queued_since is None else format_time(report.queued_since, "milliseconds"),
+        "estimatedStartTime": report.estimated_start and format_time(report.estimated_start),
+        "successes": [{**success._asdict(), "count": count} for success, count in report.successes] or None,
+        "conditions": conditions,
+    }
+
+
+API = GroupApi(OURS, ("v1alpha1",), read_common_spec, _status, _saved)

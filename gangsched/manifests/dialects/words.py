@@ -1,7 +1,7 @@
 """What every scheduler's words are translated to, and the pieces that the translations share."""
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -9,7 +9,9 @@ from msgspec import Struct
 from gangsched.manifests.annotations import is_member_count
 from gangsched.manifests.meta import Meta
 from gangsched.manifests.podspec import PodSpec
-from gangsched.model.groups import MAX_MEMBERS, Dialect, Settings
+from gangsched.manifests.status import Json
+from gangsched.model.groups import MAX_MEMBERS, OURS, Dialect, PodGroup, Saved, Settings
+from gangsched.model.reports import Report
 
 LONGEST_NAME = 254
 LONGEST_LABEL = 318
@@ -64,16 +66,37 @@ class Words(Struct, frozen=True, gc=False):
     unsupported: str | None = None
 
 
+class GroupApi(NamedTuple):
+    """How one dialect's PodGroup is served, read and written."""
+
+    dialect: Dialect
+    versions: tuple[str, ...]
+    """Oldest first. Whichever the cluster serves is watched, and a file of any version is read as the last."""
+    read_spec: Callable[[PodGroup, object], PodGroup]
+    """Adds the spec to what the metadata says. Raises ValueError for one that it cannot read."""
+    status: Callable[[Report, PodGroup, Mapping[str, Any], float], Json]
+    """The fields of the status as they should be, given the current status and the time."""
+    read_saved: Callable[[Mapping[str, Any]], Saved] = lambda _: Saved()
+    status_resource: str = "podgroups/status"
+    """What we must be allowed to patch."""
+    shares_conditions: bool = False
+    """Whether others write conditions too. A patch replaces the list, so it must be made for the latest one."""
+
+
 class Vocabulary(NamedTuple):
     labels: tuple[str, ...]
     annotations: tuple[str, ...]
     """An object that has none of these keys, in either place, is not read."""
     read: Callable[[Source], Words]
     """Raises ValueError for a value that it cannot read."""
-    dialect: Dialect = Dialect.OURS
+    dialect: Dialect = OURS
     """The API of the PodGroups that its group names refer to."""
     device_shares: tuple[str, ...] = ()
     """Prefixes of the resources for which that scheduler must choose a device, and record it on the pod."""
+    pod_field: str | None = None
+    """A field of `PodSpec` that counts as one of its keys."""
+    api: GroupApi | None = None
+    """The PodGroup that this scheduler defines."""
 
 
 def member_count(key: str, text: str) -> int:

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from gangsched.manifests.dialects.volcano import VOLCANO
 from gangsched.manifests.files.templates import parts_named_by
 from gangsched.manifests.meta import Meta
 from gangsched.manifests.workloads import kind_named, leaderworkerset
@@ -12,7 +13,7 @@ from gangsched.manifests.workloads.job import COMPLETION_INDEX, JobManifest, job
 from gangsched.manifests.workloads.jobset import JobSetManifest
 from gangsched.manifests.workloads.templates import owned_by
 from gangsched.model.facts import Fact
-from gangsched.model.groups import Dialect, PodGroup, Settings
+from gangsched.model.groups import PodGroup, Settings
 from gangsched.model.pods import Controller, Pod
 from gangsched.model.workloads import Template, Workload
 
@@ -70,7 +71,7 @@ def _volcano_job(_: object, workload: Workload, pods: list[Pod]) -> Iterator[Fac
     if pods and (name := pods[0].traits.group):
         roles = tuple(sorted((each.name, each.minimum) for each in workload.templates if each.minimum))
         settings = Settings(sum(count for _, count in roles) or None)
-        yield PodGroup(workload.namespace, name, f"{workload.uid}/group", Dialect.VOLCANO, settings, roles)
+        yield PodGroup(workload.namespace, name, f"{workload.uid}/group", VOLCANO, settings, roles)
     yield from pods
 
 

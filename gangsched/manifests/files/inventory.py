@@ -21,7 +21,7 @@ from gangsched.manifests.podspec import PodManifest, PodStatus
 from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES
 from gangsched.model.context import PriorityClass
 from gangsched.model.facts import Fact
-from gangsched.model.groups import Dialect, PodGroup
+from gangsched.model.groups import OURS, PodGroup
 from gangsched.model.pods import Pod
 from gangsched.model.queues import GangQueue
 from gangsched.model.workloads import Workload, WorkloadKey
@@ -153,9 +153,9 @@ def misspelling(group: str, kind: str) -> tuple[str, str] | None:
     groups = sorted(each[0] for each in _KNOWN if each[1] == kind)
     if groups and "." not in group:
         return f"its apiVersion must {f'start with {groups[0]}/' if groups[0] else 'be v1'}", "apiVersion"
-    if group == Dialect.OURS:
-        kinds = " and ".join(sorted(each[1] for each in _KNOWN if each[0] == Dialect.OURS))
-        return f"{Dialect.OURS} has only {kinds}", "kind"
+    if group == OURS.api_group:
+        kinds = " and ".join(sorted(each[1] for each in _KNOWN if each[0] == group))
+        return f"{group} has only {kinds}", "kind"
     return None
 
 
@@ -192,7 +192,7 @@ def _read(manifest: Manifest, meta: Meta, admission: Admission) -> list[Fact]:
             raise manifest.error(
                 fact.settings.invalid, "spec" if fact.settings.invalid.startswith("spec") else "metadata"
             )
-        if fact.dialect is Dialect.OURS and "minMember" not in manifest.body.get("spec", {}):
+        if fact.dialect == OURS and "minMember" not in manifest.body.get("spec", {}):
             raise manifest.error("it has no spec.minMember", "spec")
     if isinstance(fact, GangQueue) and fact.invalid and _is_new(manifest):
         raise manifest.error(fact.invalid, "spec")

@@ -15,7 +15,7 @@ from gangsched.manifests.observing.kinds import Kind
 from gangsched.manifests.observing.observation import MissingKind, Observation, RecordedStatus
 from gangsched.manifests.podspec import ConditionManifest
 from gangsched.model.facts import Fact
-from gangsched.model.groups import Dialect, PodGroup
+from gangsched.model.groups import OURS, PodGroup
 from gangsched.model.queues import GangQueue, QueueReport
 
 T = TypeVar("T")
@@ -92,7 +92,7 @@ def _recorded_status(fact: Fact | None, status: Any) -> RecordedStatus | QueueRe
     try:
         if isinstance(fact, GangQueue):
             return _queue_report(fact, msgspec.convert(status, _QueueStatus))
-        if isinstance(fact, PodGroup) and fact.dialect is Dialect.OURS:
+        if isinstance(fact, PodGroup) and fact.dialect == OURS:
             start = instant(msgspec.convert(status, _Estimate).estimated_start_time)
             return msgspec.structs.replace(msgspec.convert(status, RecordedStatus), estimated_start=start)
     except (ValueError, msgspec.ValidationError):

@@ -19,7 +19,7 @@ from gangsched.manifests.pods import JOB_TRACKING, POD_ANNOTATIONS, RESERVED
 from gangsched.manifests.storage import STORAGE_ANNOTATIONS
 from gangsched.manifests.workloads import WORKLOAD_ANNOTATIONS
 from gangsched.manifests.workloads.templates import TemplateMeta
-from gangsched.model.groups import Dialect
+from gangsched.model.groups import OURS
 from gangsched.model.text import ascii_json
 from gangsched.model.times import format_time
 
@@ -73,7 +73,7 @@ def strip(kind: Kind, manifest: Any) -> dict[str, Any]:
         manifest.status.conditions = tuple(each for each in manifest.status.conditions if each.type == "Ready")
     elif kind.workload:
         _strip_templates(manifest.spec)
-    elif kind.untyped and kind.group != Dialect.OURS:
+    elif kind.untyped and kind.group != OURS.api_group:
         manifest.status = None
     fields: dict[str, Any] = msgspec.to_builtins(manifest, order="deterministic")
     if kind.namespaced:

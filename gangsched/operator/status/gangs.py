@@ -9,11 +9,12 @@ from typing import Any
 
 import structlog
 
-from gangsched.manifests.groups import group_path
+from gangsched.manifests.dialects import GROUP_APIS
+from gangsched.manifests.groups import group_path, status_patch
 from gangsched.manifests.resources import POD_GROUPS
-from gangsched.manifests.status import Json, status_patch
+from gangsched.manifests.status import Json
 from gangsched.manifests.writes import event_body, pod_path, reserved_patch, unscheduled_patch
-from gangsched.model.groups import Dialect, GangKey, PodGroup
+from gangsched.model.groups import OURS, GangKey, PodGroup
 from gangsched.model.pods import Pod
 from gangsched.model.reasons import Reason
 from gangsched.model.reports import GangEvent, MarkUnscheduled, Report, Unsettled
@@ -84,6 +85,8 @@ class GangStatusWriter:
             return None
         written = self._written.setdefault(key, _Written())
         written.unsent += report.events
+        if report.reason == Reason.POD_GROUP_NOT_FOUND and report.representative:
+            self._custom_resources.note_missing_group(report.representative.traits.dialect)
         written_at = written.status_at
         pauses = [await self._write_status(report, report.group, written) if report.group else None]
         # In a long queue, every gang's status goes before events and pod conditions. Those are postponed only once.
@@ -96,7 +99,7 @@ class GangStatusWriter:
         return min((pause for pause in pauses if pause is not None), default=None)
 
     async def _write_status(self, report: Report, group: PodGroup, written: _Written) -> float | None:
-        resource, now = POD_GROUPS[group.dialect], time.time()
+        resource, now = POD_GROUPS[group.api_version], time.time()
         current = self._custom_resources.status(resource, group.uid)
         if current is None or not (patch := status_patch(report, group, current, now)):
             return None
@@ -109,14 +112,17 @@ class GangStatusWriter:
         elif (pause := written.status_at + min(0.25 * 4**written.repeats, 600) - now) > 0:
             return min(pause, 2)
         path = group_path(group) + self._custom_resources.status_suffix(resource)
-        body = {"metadata": {"uid": group.uid}, "status": patch}
+        meta = {"uid": group.uid}
+        if is_shared := GROUP_APIS[group.api_version].shares_conditions:
+            meta["resourceVersion"] = self._custom_resources.version(resource, group.uid)
+        body = {"metadata": meta, "status": patch}
         reply, _ = await self._writer.send("PATCH", path, body, "application/merge-patch+json")
         written.status, written.status_at, written.repeats = wanted, now, min(written.repeats + 1, 8)
         if reply.ok:
             self._custom_resources.note_status(resource, reply.json())
         elif reply.status not in (404, 409):
             log.warning("cannot write status", gang=str(report.gang), cause=reply.message)
-        return 1 if reply.status >= 500 else None
+        return 1 if reply.status >= 500 or (is_shared and reply.status == 409) else None
 
     async def _write_events(self, report: Report, written: _Written) -> float | None:
         about = report.group or report.representative
@@ -141,7 +147,7 @@ class GangStatusWriter:
         age = time.time() - written.event_at
         if written.event and written.event[0] == about.uid and written.event[1].reason == report.waiting.reason:
             # Our own PodGroup has the numbers in its status. Elsewhere the event is their only place.
-            has_status = report.group is not None and report.group.dialect is Dialect.OURS
+            has_status = report.group is not None and report.group.dialect == OURS
             outdated = written.event[1] != report.waiting and not has_status
             if age < (_RECOUNT_AFTER if outdated else _RENEW_EVENTS_AFTER):
                 return min(_RECOUNT_AFTER - age, 2) if outdated else None

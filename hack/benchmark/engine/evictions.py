@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from gangsched.engine.decide import decide
 from gangsched.engine.engine import Engine
+from gangsched.manifests.dialects.coscheduling import COSCHEDULING
 from gangsched.model.commands import Command, EvictPods, RehearseBinds
 from gangsched.model.events import BindsRehearsed, Deleted, Observed, TimePassed
-from gangsched.model.groups import Dialect, PodGroup, Settings
+from gangsched.model.groups import OURS, PodGroup, Settings
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod, Traits
 from gangsched.model.policy import Policy
@@ -104,7 +105,7 @@ def _pod(name: str, gpus: int, traits: Traits, host: str | None = None) -> Pod:
 
 @cache
 def _traits(gang: str | None, queue: str, priority: int, finite: bool = True) -> Traits:
-    dialect = Dialect.COSCHEDULING if gang else Dialect.OURS
+    dialect = COSCHEDULING if gang else OURS
     return Traits(group=gang, dialect=dialect, settings=Settings(queue=queue), priority=priority, finite=finite)
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import cache
 
-from gangsched.model.groups import Dialect, PodGroup, Settings
+from gangsched.manifests.dialects.coscheduling import COSCHEDULING
+from gangsched.model.groups import PodGroup, Settings
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod, Traits
 from gangsched.model.quantities import freeze
@@ -43,7 +44,7 @@ def gang(
     finite: bool = True,
 ) -> tuple[PodGroup, list[Pod]]:
     """With `nodes`, it has run on those since it was created."""
-    traits = Traits(group=name, dialect=Dialect.COSCHEDULING, priority=priority, finite=finite)
+    traits = Traits(group=name, dialect=COSCHEDULING, priority=priority, finite=finite)
     phase, bound_at, labels = "Running" if nodes else "Pending", created if nodes else None, {"job-name": name}
     pods = [
         Pod(uid, "default", uid, each, traits, labels, created, nodes[n] if nodes else None, phase, bound_at=bound_at)

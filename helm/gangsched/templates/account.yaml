@@ -57,10 +57,10 @@ rules:
   - apiGroups: [gangsched.io]
     resources: [podgroups/status, gangqueues/status]
     verbs: [patch]
-  - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh, scheduling.k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch]
-  - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh, scheduling.k8s.io]
     resources: [podgroups/status]
     verbs: [patch]
   # Where Volcano's CRD has no status subresource, status is written on the object.

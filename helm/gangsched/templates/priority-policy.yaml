@@ -19,7 +19,7 @@ spec:
     namespaceSelector:
       matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}]
     resourceRules:
-      - apiGroups: [gangsched.io, scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh]
+      - apiGroups: [gangsched.io, scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh, scheduling.k8s.io]
         apiVersions: ["*"]
         resources: [podgroups]
         operations: [CREATE, UPDATE]

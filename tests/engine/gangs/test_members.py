@@ -5,8 +5,10 @@ import itertools
 import pytest
 from msgspec.structs import replace
 
+from gangsched.manifests.dialects.coscheduling import COSCHEDULING
+from gangsched.manifests.dialects.volcano import VOLCANO
 from gangsched.model.context import PriorityClass
-from gangsched.model.groups import Dialect, Settings
+from gangsched.model.groups import Settings
 from gangsched.model.nodes import Taint
 from gangsched.model.pods import Controller, Membership
 from gangsched.model.shapes import NodeFilter
@@ -191,7 +193,7 @@ def test_case_47_the_runs_of_a_cronjob_are_separate_gangs(with_group, jobs_seen)
     ("facts", "reason", "named"),
     [
         ([pod("a", "g")], "PodGroupNotFound", "g"),
-        ([group("g", 1, dialect=Dialect.VOLCANO), pod("a", "g")], "PodGroupNotFound", "g"),
+        ([group("g", 1, dialect=VOLCANO), pod("a", "g")], "PodGroupNotFound", "g"),
         ([group("g", 2), pod("a", "g"), pod("b", "g", scheduler="other")], "WrongScheduler", "other"),
         ([group("g", 2), pod("a", "g"), pod("b", "g", unsupported="claims")], "Unsupported", "claims"),
         ([group("g", 2), pod("a", "g", timeout=5), pod("b", "g", timeout=6)], "InvalidSpec", "schedule-timeout"),
@@ -207,7 +209,7 @@ def test_a_bad_gang_says_why_and_blocks_no_other(facts, reason, named):
 
 
 def test_other_schedulers_gangs_are_left_alone():
-    theirs = group("g", 1, dialect=Dialect.COSCHEDULING)
+    theirs = group("g", 1, dialect=COSCHEDULING)
     world = World(node("n"), theirs, pod("a", "g", scheduler="other"), pod("b", scheduler="other")).run()
     assert (world.binds, world.reports) == ([], {})
 

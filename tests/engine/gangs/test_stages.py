@@ -2,7 +2,7 @@
 
 import pytest
 
-from gangsched.model.groups import Dialect
+from gangsched.manifests.dialects.volcano import VOLCANO
 from gangsched.model.nodes import Taint
 from gangsched.model.reasons import Purpose
 from gangsched.model.shapes import NodeFilter
@@ -27,13 +27,13 @@ def executors(name, count, cpu=2, **options):
 
 def replica(name="serve", size=4, topology=None, **options):
     """The pods of one LeaderWorkerSet group, leader first."""
-    options = {"gpu": 8, "dialect": Dialect.VOLCANO, "finite": False, **options}
+    options = {"gpu": 8, "dialect": VOLCANO, "finite": False, **options}
     stages = (in_replica(size, number, topology=topology) for number in range(size))
     return [pod(f"{name}-{number}", name, membership=stage, **options) for number, stage in enumerate(stages)]
 
 
 def replica_group(name="serve", minimum=1, **options):
-    return group(name, minimum, dialect=Dialect.VOLCANO, **{"min_resources": amounts(4, 32), **options})
+    return group(name, minimum, dialect=VOLCANO, **{"min_resources": amounts(4, 32), **options})
 
 
 def reserved(world, gang, resource="cpu"):

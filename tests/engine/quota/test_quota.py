@@ -3,9 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
+from gangsched.manifests.dialects.coscheduling import COSCHEDULING
 from gangsched.manifests.queues import read_queue
 from gangsched.model.context import Namespace
-from gangsched.model.groups import Dialect, PodGroup, Settings
+from gangsched.model.groups import OURS, PodGroup, Settings
 from gangsched.model.pods import BindingRecord, Pod
 from gangsched.model.queues import GangQueue
 from tests.engine.builders import amounts, group, node, on_nodes, pod, queue, selector
@@ -56,7 +57,7 @@ def test_case_23_only_gangs_within_the_limit_ask_for_nodes():
     assert world.is_quiet()
 
 
-@pytest.mark.parametrize("dialect", [Dialect.OURS, Dialect.COSCHEDULING])
+@pytest.mark.parametrize("dialect", [OURS, COSCHEDULING])
 def test_case_44_pods_that_outlive_their_group_stay_charged_to_its_queue(dialect):
     world = World(node("n", 8), queue("q", limit=3)).submit("tf", 3, group={"queue": "q", "dialect": dialect}).run()
     world.change("tf-0", phase="Succeeded").remove(world.group("tf")).run().restart()
