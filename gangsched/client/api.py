@@ -28,7 +28,7 @@ TRANSPORT_ERRORS = (aiohttp.ClientError, OSError)
 """After one of these, a request may or may not have taken effect."""
 
 _TIMEOUT = aiohttp.ClientTimeout(total=65, sock_connect=5)  # The server gives up on a request after 60 s.
-_HEADERS = "User-Agent: gangsched\r\nAccept: application/json\r\n"
+_HEADERS = "User-Agent: gangsched\r\nAccept: {}\r\n"
 _LONGEST_PAUSE = 32.0
 _encode = msgspec.json.Encoder().encode
 
@@ -124,11 +124,18 @@ class Api:
         body: Any = None,
         content_type: str = "application/json",
         may_send: Callable[[], bool] = lambda: True,
+        accept: str = "application/json",
     ) -> Reply:
-        """Send one request, if `may_send` is still true once it has a connection. Raises `TRANSPORT_ERRORS`."""
-        data, headers = (
-            (b"", _HEADERS) if body is None else (_encode(body), f"{_HEADERS}Content-Type: {content_type}\r\n")
-        )
+        """Send one request, if `may_send` is still true once it has a connection. Raises `TRANSPORT_ERRORS`.
+
+        A body of bytes is sent as it is, and any other as JSON.
+        """
+        data, headers = b"", _HEADERS.format(accept)
+        if body is not None:
+            data, headers = (
+                body if isinstance(body, bytes) else _encode(body),
+                f"{headers}Content-Type: {content_type}\r\n",
+            )
         await self._backoff.wait()
         login, started = await self._credentials.current(), time.monotonic()
         try:
@@ -141,12 +148,12 @@ class Api:
         self._answered(response.status)
         return Reply(response.status, response.body, _pause(response.retry_after.decode("latin-1")))
 
-    async def read(self, path: str) -> Reply:
+    async def read(self, path: str, accept: str = "application/json") -> Reply:
         """Send a GET, and retry until the server gives an answer that is neither throttling nor a server error."""
         pause = 0.1
         while True:
             with suppress(*TRANSPORT_ERRORS):
-                reply = await self.send("GET", path)
+                reply = await self.send("GET", path, accept=accept)
                 if not reply.busy and reply.status < 500:
                     return reply
                 pause = max(pause, reply.retry_after)

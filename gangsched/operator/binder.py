@@ -1,10 +1,8 @@
 """Carries out bind attempts. A bind is answered only once its outcome is known, however long the server is away."""
 
 import asyncio
-import math
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import msgspec
@@ -18,41 +16,33 @@ from gangsched.manifests.writes import binding_body, pod_path
 from gangsched.model.commands import Bind, Binding, RehearseBinds
 from gangsched.model.events import BindRefused, BindsRehearsed, BindsWithdrawn, PodBound
 from gangsched.operator import metrics
+from gangsched.operator.bind_traffic import MOST_IN_FLIGHT, BindTraffic, for_each
 from gangsched.operator.engine_runner import EngineRunner
 from gangsched.operator.write_guard import WriteGuard
 from gangsched.operator.writer import NoLongerWanted, Writer
 
 log = structlog.get_logger()
 
-_MOST_IN_FLIGHT = 32
-"""The most binds in flight. The API server's default flow control queues 300 requests of one user."""
 _MOST_TRIES = 3
 """After so many errors with the pod readable and unbound, a bind counts as refused."""
 
 
 class Binder:
-    def __init__(self, api: Api, guard: WriteGuard, runner: EngineRunner, tasks: asyncio.TaskGroup) -> None:
+    def __init__(
+        self, api: Api, guard: WriteGuard, runner: EngineRunner, traffic: BindTraffic, tasks: asyncio.TaskGroup
+    ) -> None:
         self._api, self._guard, self._runner, self._tasks = api, guard, runner, tasks
         self._writer = Writer(api, guard)
         self._queue: deque[tuple[Bind, float]] = deque()
         self._workers = 0
-        self._requests = asyncio.Semaphore(_MOST_IN_FLIGHT)
-        self._stopping = False
-        self.idle = asyncio.Event()
-        self.idle.set()
-        self.last_active = -math.inf
+        self._traffic = traffic
 
     def submit(self, bind: Bind) -> None:
         self._queue.append((bind, time.monotonic()))
-        if self._workers < _MOST_IN_FLIGHT and not self._stopping:
+        if self._workers < MOST_IN_FLIGHT and not self._traffic.stopping:
             self._workers += 1
-            self.idle.clear()
+            self._traffic.begin()
             self._tasks.create_task(self._work())
-
-    async def finish(self) -> None:
-        """Begin no more attempts, and wait for those that have begun."""
-        self._stopping = True
-        await self.idle.wait()
 
     async def rehearse(self, command: RehearseBinds) -> None:
         """Only a clear refusal counts. A pod that has gone or changed meanwhile is for the watch to report."""
@@ -60,7 +50,7 @@ class Binder:
 
         async def dry_run(binding: Binding) -> None:
             with suppress(*TRANSPORT_ERRORS):
-                async with self._requests:
+                async with self._traffic.in_flight:
                     if refusals:
                         return
                     path = f"{pod_path(binding.pod)}/binding?dryRun=All"
@@ -68,18 +58,21 @@ class Binder:
                 if 400 <= reply.status < 500 and reply.status not in (404, 409):
                     refusals.append(f"the bind of pod {binding.pod.name} was refused: {reply.message}")
 
-        await _for_each(command, dry_run)
+        await for_each(command.bindings, dry_run)
         self._runner.engine.handle(BindsRehearsed(command.id, command.gang, next(iter(refusals), None)))
 
     async def _work(self) -> None:
-        while self._queue and not self._stopping:
+        while self._queue and not self._traffic.stopping:
             await self._attempt(*self._queue.popleft())
-        self._workers, self.last_active = self._workers - 1, time.monotonic()
-        if not self._workers:
-            self.idle.set()
+        self._workers -= 1
+        self._traffic.end()
 
     async def _attempt(self, bind: Bind, submitted: float) -> None:
-        if not await self._group_is_unchanged(bind) or self._stopping or not self._runner.engine.is_wanted(bind):
+        if (
+            not await self._group_is_unchanged(bind)
+            or self._traffic.stopping
+            or not self._runner.engine.is_wanted(bind)
+        ):
             self._withdraw(bind, time.monotonic() - submitted)
             return
         refused: list[tuple[Binding, str, float]] = []
@@ -94,7 +87,7 @@ class Binder:
                 self._runner.engine.handle(BindRefused(bind.id, binding.pod.uid, refusal[0], refusal[1] - submitted))
 
         if bind.dry_run_first:
-            await _for_each(bind, dry_run)
+            await for_each(bind.bindings, dry_run)
             if refused:
                 binding, why, began = refused[0]
                 self._runner.engine.handle(BindRefused(bind.id, binding.pod.uid, why, began - submitted))
@@ -103,7 +96,7 @@ class Binder:
                 self._withdraw(bind, time.monotonic() - submitted)
                 return
         if not refused:
-            await _for_each(bind, perform)
+            await for_each(bind.bindings, perform)
         if refused:
             metrics.REFUSED.inc(len(refused))
             log.warning("bind refused", gang=str(bind.gang), pod=refused[0][0].pod.name, cause=refused[0][1])
@@ -145,7 +138,7 @@ class Binder:
         for tries in range(_MOST_TRIES):
             began = time.monotonic()
             try:
-                async with self._requests:
+                async with self._traffic.in_flight:
                     reply, began = await self._writer.send("POST", path, binding_body(binding), wanted=is_wanted)
                 why, certain = ("", True) if reply.ok else (reply.message, reply.status < 500)
             except NoLongerWanted:
@@ -181,14 +174,3 @@ class Binder:
         if pod.spec.node_name == binding.node:
             self._bound(binding)
         return not (pod.spec.node_name or pod.metadata.deletion_timestamp)
-
-
-async def _for_each(bind: Bind | RehearseBinds, act: Callable[[Binding], Awaitable[None]]) -> None:
-    """A few tasks share the members, so that a large gang neither floods the queue nor keeps small ones waiting."""
-    bindings = iter(bind.bindings)
-
-    async def work() -> None:
-        for binding in bindings:
-            await act(binding)
-
-    await asyncio.gather(*(work() for _ in bind.bindings[:_MOST_IN_FLIGHT]))

@@ -9,11 +9,13 @@ import structlog
 from gangsched.client.api import Api
 from gangsched.engine.engine import Engine
 from gangsched.model.commands import (
+    AllocateClaims,
     Bind,
     BindVolumes,
     Command,
     EvictPods,
     RehearseBinds,
+    ReleaseClaims,
     ResumeWorkload,
     ShortenGrace,
     SuspendWorkload,
@@ -22,8 +24,10 @@ from gangsched.model.commands import (
 from gangsched.model.policy import Policy
 from gangsched.model.reports import StatusChanges
 from gangsched.operator import metrics
+from gangsched.operator.bind_traffic import BindTraffic
 from gangsched.operator.binder import Binder
 from gangsched.operator.cache import ClusterCache
+from gangsched.operator.claims.claim_writer import ClaimWriter
 from gangsched.operator.engine_runner import EngineRunner
 from gangsched.operator.eviction.evictor import Evictor
 from gangsched.operator.eviction.job_tracking import JobTracking
@@ -45,7 +49,7 @@ class Leadership:
     def __init__(self, policy: Policy, api: Api, guard: WriteGuard, cache: ClusterCache, record: RecordName) -> None:
         self._api, self._guard, self._cache, self._record_name = api, guard, cache, record
         self._engine = Engine(policy)
-        self._binder: Binder | None = None
+        self._traffic = BindTraffic()
         self._evictions: set[asyncio.Task[None]] = set()
         self._stopping = False
 
@@ -60,11 +64,12 @@ class Leadership:
             for recovered in record.recovered:
                 runner.engine.handle(recovered)
             async with asyncio.TaskGroup() as tasks:
-                self._binder = binder = Binder(api, guard, runner, tasks)
+                binder = Binder(api, guard, runner, self._traffic, tasks)
+                claim_writer = ClaimWriter(api, guard, runner, self._traffic)
                 tracking, volume_binder = JobTracking(writer, cache, tasks), VolumeBinder(writer, runner)
                 evictor = Evictor(writer, runner, tracking)
                 suspender = Suspender(writer, runner, cache.workloads, evictor)
-                gang_status = GangStatusWriter(writer, guard, runner, cache.custom_resources, binder)
+                gang_status = GangStatusWriter(writer, guard, runner, cache.custom_resources, self._traffic)
                 queue_status = QueueStatusWriter(writer, cache.custom_resources)
 
                 async def remove(removals: list[Removal]) -> None:
@@ -93,6 +98,10 @@ class Leadership:
                                 tracking.put_back(command.pods)
                             case BindVolumes():
                                 tasks.create_task(volume_binder.provide(command))
+                            case AllocateClaims():
+                                tasks.create_task(claim_writer.allocate(command))
+                            case ReleaseClaims():
+                                tasks.create_task(claim_writer.release(command))
                     if removals:
                         self._evictions.add(task := tasks.create_task(remove(removals)))
                         task.add_done_callback(self._evictions.discard)
@@ -118,6 +127,6 @@ class Leadership:
         self._stopping = True
         with suppress(TimeoutError):
             async with asyncio.timeout(_TIME_TO_FINISH):
-                waits = [self._binder.finish()] if self._binder else []
+                waits = [self._traffic.finish()]
                 # An eviction that a budget refuses may last long. Give it a second.
                 await asyncio.gather(*waits, *([asyncio.wait(self._evictions, timeout=1)] if self._evictions else []))

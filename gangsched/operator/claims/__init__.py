@@ -1,0 +1,1 @@
+"""Allocates, reserves and releases ResourceClaims."""
