@@ -17,6 +17,7 @@ from gangsched.client.idle_limit import LONGEST_SILENCE
 from gangsched.client.watch_health import Guard, WatchHealth
 from gangsched.client.wire_format import Identity, WatchEvent, decode_event, pages
 from gangsched.manifests.meta import Meta
+from gangsched.manifests.nesting import at_any_depth
 from gangsched.manifests.resources import Resource
 from gangsched.manifests.workloads import WorkloadKind, read_faulty
 from gangsched.model.errors import UserError
@@ -25,7 +26,7 @@ from gangsched.model.facts import Fact
 log = structlog.get_logger()
 
 _OBJECTS_BETWEEN_YIELDS = 250
-_CHECKED_OFTEN = ("pods", "nodes")
+_CHECKED_OFTEN = ("pods", "nodes", "resourceclaims")
 
 
 class Sink(Protocol):
@@ -34,7 +35,7 @@ class Sink(Protocol):
 
 
 class Unavailable(Exception):
-    """A kind of workload is not served (404), or we may not list or watch it (403)."""
+    """An optional kind is not served (404), or we may not list or watch it (403)."""
 
     def __init__(self, status: int) -> None:
         super().__init__(status)
@@ -52,12 +53,15 @@ class _Refused(Exception):
 
 
 class Watch:
-    def __init__(self, api: Api, guard: Guard, kind: Resource | WorkloadKind, sink: Sink) -> None:
-        """Writes are blocked from now until the first list has loaded."""
+    def __init__(
+        self, api: Api, guard: Guard, kind: Resource | WorkloadKind, sink: Sink, is_optional: bool = False
+    ) -> None:
+        """Writes are blocked from now until the first list has loaded. Every kind of workload is optional."""
         self._workload = kind if isinstance(kind, WorkloadKind) else None
+        self._is_optional = is_optional or self._workload is not None
         resource = kind.resource if isinstance(kind, WorkloadKind) else kind
-        self._api, self._resource, self._sink = api, resource, sink
-        self._decode = msgspec.json.Decoder[Any](resource.manifest).decode
+        self._api, self.resource, self._sink = api, resource, sink
+        self._decode = at_any_depth(msgspec.json.Decoder[Any](resource.manifest).decode)
         # Two groups may have one plural, as Kubernetes' and Volcano's Jobs do.
         name = f"{resource.plural}.{resource.group}" if self._workload else resource.plural
         self._health = WatchHealth(guard, name, 5 if name in _CHECKED_OFTEN else LONGEST_SILENCE)
@@ -85,6 +89,7 @@ class Watch:
         while self._known:
             self._sink.remove(self._known.popitem()[1][1])
         self._health.caught_up()
+        self._current.set()
 
     async def catch_up(self) -> None:
         """Wait until all changes up to now have been seen, which a new watch proves by ending on time."""
@@ -94,7 +99,7 @@ class Watch:
         await self._current.wait()
 
     async def run(self, on_listed: Callable[[], None] = lambda: None) -> None:
-        """Run until cancelled, or until a kind of workload is `Unavailable`. A new call then goes on from there."""
+        """Run until cancelled, or until an optional kind is `Unavailable`. A new call then goes on from there."""
         pause = 0.0
         while True:
             try:
@@ -109,10 +114,10 @@ class Watch:
                 self._version = None
                 self._health.failed("its history has expired")
             except _Refused as error:
-                if self._workload and error.reply.status in (403, 404):
+                if self._is_optional and error.reply.status in (403, 404):
                     raise Unavailable(error.reply.status) from None
                 if error.reply.status in (401, 403) and not self._listed:
-                    raise UserError(f"{error}; grant it list and watch on {self._resource.plural}") from None
+                    raise UserError(f"{error}; grant it list and watch on {self.resource.plural}") from None
                 self._health.failed(str(error))
                 await asyncio.sleep(error.reply.retry_after)
             except (*TRANSPORT_ERRORS, msgspec.DecodeError) as error:
@@ -123,7 +128,7 @@ class Watch:
 
     async def _list(self) -> None:
         absent = set(self._known)
-        async with aclosing(pages(self._get, self._resource.path)) as listed:
+        async with aclosing(pages(self._get, self.resource.path)) as listed:
             async for page in listed:
                 for number, item in enumerate(page.items or ()):
                     if number % _OBJECTS_BETWEEN_YIELDS == 0:
@@ -147,7 +152,7 @@ class Watch:
         seconds = self._health.opening(hurry)
         query = f"watch=1&allowWatchBookmarks=true&resourceVersion={self._version}&timeoutSeconds={seconds}"
         timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=self._health.read_timeout)
-        url = f"{self._api.server}{self._resource.path}?{query}"
+        url = f"{self._api.server}{self.resource.path}?{query}"
         async with self._api.session.get(url, timeout=timeout) as response:
             if not hurry and not self._current.is_set():
                 return
@@ -178,10 +183,10 @@ class Watch:
         fact: Fact | None
         try:
             manifest = self._decode(raw)
-            fact = self._resource.read(manifest)
+            fact = self.resource.read(manifest)
         except (ValueError, msgspec.ValidationError) as error:
             manifest, fact = msgspec.json.decode(raw, type=Identity), None
-            log.error("cannot read object", kind=self._resource.kind, name=manifest.metadata.name, cause=str(error))
+            log.error("cannot read object", kind=self.resource.kind, name=manifest.metadata.name, cause=str(error))
             if self._workload:  # Or the engine would wait for ever to see the workload that its pods name.
                 fact = read_faulty(self._workload, manifest.metadata, str(error))
         meta: Meta = manifest.metadata

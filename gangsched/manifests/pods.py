@@ -9,6 +9,7 @@ from gangsched.manifests.meta import instant, read_deadline
 from gangsched.manifests.mounts import read_mounts
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.shapes import read_shape
+from gangsched.model.devices import ClaimEntry
 from gangsched.model.pods import Controller, Membership, Pod, PodCondition, Traits
 from gangsched.model.times import LONGEST
 
@@ -63,11 +64,24 @@ def read_pod(manifest: PodManifest) -> Pod:
         reserved=reserved,
         version=meta.resource_version,
         mounts=read_mounts(meta.name, spec.volumes) if spec.volumes else None,
+        claims=_claims(manifest) if spec.resource_claims else (),
+        extended_claim=extended.resource_claim_name if (extended := status.extended_resource_claim_status) else None,
         rejected=status.phase == "Failed" and _is_rejection(status.reason),
         evicted=meta.deletion_timestamp is not None and any(each.reason == _EVICTED for each in status.conditions),
         tracked=JOB_TRACKING in meta.finalizers,
         untracked=meta.annotations.get(UNTRACKED_MARK) == meta.uid,
     )
+
+
+def _claims(manifest: PodManifest) -> tuple[ClaimEntry, ...]:
+    made = {each.name: each.resource_claim_name for each in manifest.status.resource_claim_statuses}
+    entries = []
+    for each in manifest.spec.resource_claims:
+        if each.resource_claim_name:
+            entries.append(ClaimEntry(each.resource_claim_name))
+        elif each.resource_claim_template_name and (each.name not in made or made[each.name]):
+            entries.append(ClaimEntry(made.get(each.name), each.resource_claim_template_name))
+    return tuple(entries)
 
 
 def _is_rejection(reason: str) -> bool:

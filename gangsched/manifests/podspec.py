@@ -98,6 +98,11 @@ class SchedulingGroup(Wire):
     pod_group_name: str | None = None
 
 
+class PodClaim(Named):
+    resource_claim_name: str | None = None
+    resource_claim_template_name: str | None = None
+
+
 class PodSpec(Wire):
     scheduler_name: str = "default-scheduler"
     node_name: str | None = None
@@ -111,7 +116,7 @@ class PodSpec(Wire):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[PodVolume, ...] = ()
     scheduling_gates: tuple[Named, ...] = ()
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[PodClaim, ...] = ()
     scheduling_group: SchedulingGroup | None = None
     workload_ref: Any = None
     host_network: bool = False
@@ -140,6 +145,10 @@ class Allocation(Wire):
     allocated_resources: Quantities | None = None
 
 
+class ClaimStatus(Named):
+    resource_claim_name: str | None = None
+
+
 class PodStatus(Allocation):
     phase: str = "Pending"
     reason: str = ""
@@ -149,6 +158,8 @@ class PodStatus(Allocation):
     container_statuses: tuple[Allocation, ...] = ()
     init_container_statuses: tuple[Allocation, ...] = ()
     resize: str = ""
+    resource_claim_statuses: tuple[ClaimStatus, ...] = ()
+    extended_resource_claim_status: ClaimStatus | None = None
 
 
 class PodManifest(Wire):

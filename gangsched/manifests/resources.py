@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from gangsched.manifests import context, storage
+from gangsched.manifests.devices import claims, requests, slices
 from gangsched.manifests.dialects import GROUP_APIS
 from gangsched.manifests.groups import read_group
 from gangsched.manifests.nodes import NodeManifest, read_node
@@ -25,6 +26,8 @@ class Resource:
     plural: str
     manifest: type
     read: Callable[[Any], Fact]
+    older_versions: tuple[str, ...] = ()
+    """The API versions in which a cluster may serve it instead, the newest first."""
 
     @property
     def group(self) -> str:
@@ -63,6 +66,26 @@ RESOURCES = (
     *_STORAGE_RESOURCES,
     PODS,
 )
+
+_DEVICES = "resource.k8s.io/v1"
+DEVICE_CLASSES = Resource(_DEVICES, "DeviceClass", "deviceclasses", requests.ClassManifest, requests.read_class)
+DEVICE_CLAIMS = Resource(_DEVICES, "ResourceClaim", "resourceclaims", claims.ClaimManifest, claims.read_claim)
+DEVICE_RESOURCES = (
+    DEVICE_CLAIMS,
+    Resource(
+        _DEVICES, "ResourceClaimTemplate", "resourceclaimtemplates", requests.TemplateManifest, requests.read_template
+    ),
+    Resource(_DEVICES, "ResourceSlice", "resourceslices", slices.SliceManifest, slices.read_slice),
+    Resource(
+        _DEVICES,
+        "DeviceTaintRule",
+        "devicetaintrules",
+        slices.TaintRuleManifest,
+        slices.read_taint_rule,
+        older_versions=("resource.k8s.io/v1beta2", "resource.k8s.io/v1alpha3"),
+    ),
+)
+"""These are read only from a cluster that has a DeviceClass."""
 
 
 @dataclass(frozen=True)

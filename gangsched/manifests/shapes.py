@@ -113,8 +113,9 @@ def _host_ports(spec: PodSpec) -> tuple[Port, ...]:
 
 
 def _unsupported(spec: PodSpec) -> str | None:
-    if spec.resource_claims:
-        return "spec.resourceClaims (dynamic resource allocation)"
+    for each in spec.resource_claims:
+        if bool(each.resource_claim_name) == bool(each.resource_claim_template_name):
+            return "spec.resourceClaims without either resourceClaimName or resourceClaimTemplateName"
     if spec.scheduling_group and not spec.scheduling_group.pod_group_name:
         return "a spec.schedulingGroup without podGroupName"
     if spec.workload_ref:

@@ -97,7 +97,10 @@ def _in_words(error: str) -> str:
 @cache
 def _environment() -> "Env":
     from cel_expr_python import cel
-    from cel_expr_python.ext import ext_bindings, ext_lists, ext_optional, ext_strings
+    from cel_expr_python.ext.ext_bindings import ExtBindings
+    from cel_expr_python.ext.ext_lists import ExtLists
+    from cel_expr_python.ext.ext_optional import ExtOptional
+    from cel_expr_python.ext.ext_strings import ExtStrings
 
     types = {name: getattr(cel.Type, name.upper()) for name in ("bool", "int", "double", "string", "dyn", "list")}
     types["map"] = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
@@ -110,12 +113,7 @@ def _environment() -> "Env":
 
     return cel.NewEnv(
         variables={"device": types["map"]},
-        extensions=[
-            ext_bindings.ExtBindings(),
-            ext_lists.ExtLists(),
-            ext_optional.ExtOptional(),
-            ext_strings.ExtStrings(),
-        ],
+        extensions=[ExtBindings(), ExtLists(), ExtOptional(), ExtStrings()],
         functions=[
             cel.FunctionDecl(name, [overload(each) for each in FUNCTIONS if each.name == name])
             for name in dict.fromkeys(each.name for each in FUNCTIONS)

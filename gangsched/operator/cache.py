@@ -10,6 +10,7 @@ from gangsched.manifests.resources import PODS, RESOURCES, CustomResource
 from gangsched.model.facts import Fact
 from gangsched.model.pods import Pod
 from gangsched.operator.custom_resources import CustomResourceCache
+from gangsched.operator.device_cache import DeviceCache
 from gangsched.operator.kopf_operator import run_kopf
 from gangsched.operator.workload_cache import WorkloadCache
 from gangsched.operator.write_guard import WriteGuard
@@ -24,6 +25,7 @@ class ClusterCache:
         self._watches = {resource: Watch(api, guard, resource, self) for resource in RESOURCES}
         self.custom_resources = CustomResourceCache(api, guard, self)
         self.workloads = WorkloadCache(api, guard, self)
+        self._devices = DeviceCache(api, guard, self)
 
     def start(
         self, tasks: asyncio.TaskGroup, served: list[CustomResource], reclaim_signals: Callable[[], None]
@@ -33,6 +35,7 @@ class ClusterCache:
         for watch in self._watches.values():
             tasks.create_task(watch.run())
         self.workloads.start(tasks)
+        tasks.create_task(self._devices.run())
         tasks.create_task(run_kopf(self._api, self.custom_resources, reclaim_signals))
         tasks.create_task(self.custom_resources.drop_removed_kinds())
         tasks.create_task(self.custom_resources.find_overlooked_kinds())
@@ -41,12 +44,17 @@ class ClusterCache:
     def put(self, fact: Fact) -> None:
         if self._sink:
             self._sink.put(fact)
-        if self.workloads.forbidden and self._is_waiting_for_us(fact):
-            self.workloads.check_permissions_soon()
+        if isinstance(fact, Pod):
+            is_waiting = fact.node is None and fact.traits.scheduler in self._scheduler_names
+            self._devices.note_pod(fact, is_waiting)
+            if is_waiting and self.workloads.forbidden:
+                self.workloads.check_permissions_soon()
 
     def remove(self, fact: Fact) -> None:
         if self._sink:
             self._sink.remove(fact)
+        if isinstance(fact, Pod):
+            self._devices.note_pod(fact, is_waiting=False)
 
     async def attach(self, sink: Sink) -> None:
         """Give the sink every cached object, and every change from now on."""
@@ -60,8 +68,8 @@ class ClusterCache:
         self._sink = None
 
     async def catch_up(self) -> None:
-        """Wait until the binds that a former leader made have been seen."""
-        await self._watches[PODS].catch_up()
+        """Wait until the binds and allocations that a former leader made have been seen."""
+        await asyncio.gather(self._watches[PODS].catch_up(), self._devices.catch_up())
 
     def latest_pod(self, pod: Pod) -> Pod | None:
         latest = self._watches[PODS].latest(pod.namespace, pod.name, pod.uid)
@@ -71,11 +79,9 @@ class ClusterCache:
         self.workloads.note_crd(name)
         self.custom_resources.note_crd(name)
 
-    def _is_waiting_for_us(self, fact: Fact) -> bool:
-        return isinstance(fact, Pod) and fact.node is None and fact.traits.scheduler in self._scheduler_names
-
     def _facts(self) -> Iterator[Fact]:
         yield from self.workloads.facts()
+        yield from self._devices.facts()
         for watch in self._watches.values():
             yield from watch.facts()
         yield from self.custom_resources.facts()

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 import structlog
 
 from gangsched.client.api import Api
-from gangsched.client.watch import Sink, Unavailable, Watch
+from gangsched.client.watch import Sink, Watch
 from gangsched.manifests.workloads import KINDS, WorkloadKind, kind_of
 from gangsched.model.facts import Fact
 from gangsched.model.workloads import WatchedKind, Workload
+from gangsched.operator.optional_kinds import is_served, watch_until_refused
 from gangsched.operator.permissions import denied, on_kind
 from gangsched.operator.write_guard import WriteGuard
 
@@ -21,8 +22,6 @@ log = structlog.get_logger()
 
 _TIME_TO_SERVE = 2
 """A kind may be served only a moment after the last change to its CRD."""
-_TIME_TO_AUTHORIZE = 10
-"""An API server that has just started refuses everything, until it has read the roles."""
 _LONGEST_PAUSE = 60
 """The pause between two checks of missing permissions doubles up to this."""
 
@@ -87,13 +86,13 @@ class _KindCache:
     async def run(self) -> None:
         while True:
             if self.watch:
-                is_forbidden = await self._watch_until_refused(self.watch)
+                is_forbidden = await watch_until_refused(self._api, self.watch, self._note_list)
                 self._end(self.watch)
                 self._set_forbidden(is_forbidden)
             await self.try_again.wait()
             self.try_again.clear()
             # A watch blocks writes until it has listed, so none is begun that is sure to be refused.
-            if not await self._is_installed():
+            if not await is_served(self._api, self.kind.resource):
                 self._set_forbidden(False)
             elif await denied(self._api, self._needs):
                 self._set_forbidden(True)
@@ -102,30 +101,6 @@ class _KindCache:
 
     def _new_watch(self) -> Watch:
         return Watch(self._api, self._guard, self.kind, self._sink)
-
-    async def _watch_until_refused(self, watch: Watch) -> bool:
-        """Returns whether the kind is forbidden, and not merely absent. Only a second 403 in a row is believed."""
-        loop, believe_until = asyncio.get_running_loop(), 0.0
-        while True:
-            try:
-                await watch.run(self._note_list)
-            except Unavailable as refusal:
-                # The server checks permissions first, so it also answers 403 for a kind that is not installed.
-                if refusal.status == 404 or not await self._is_installed():
-                    return False
-                if loop.time() < believe_until:
-                    return True
-                believe_until = loop.time() + _TIME_TO_AUTHORIZE
-
-    async def _is_installed(self) -> bool:
-        """Every user may ask this, so it also waits out a server that refuses everything."""
-        resource = self.kind.resource
-        for _ in range(2 * _TIME_TO_AUTHORIZE):
-            reply = await self._api.read(resource.path.rpartition("/")[0])
-            if reply.status != 403:
-                return reply.ok and any(each["name"] == resource.plural for each in reply.json()["resources"] or ())
-            await asyncio.sleep(0.5)
-        return True
 
     def _note_list(self) -> None:
         if not self.is_listed:
