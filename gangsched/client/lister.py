@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
@@ -11,7 +11,7 @@ import msgspec
 
 from gangsched.client.api import TRANSPORT_ERRORS, Api, Reply
 from gangsched.client.wire_format import pages
-from gangsched.manifests.observing.kinds import Kind
+from gangsched.manifests.observing.kinds import CLASS_KIND, DEVICE_KINDS, Kind
 from gangsched.manifests.observing.observation import MissingKind
 from gangsched.model.errors import UserError
 
@@ -55,10 +55,17 @@ class Lister(Generic[T]):
             raise self.api.refusal(reply)
 
     async def list(self, kind: Kind) -> Listing[T]:
+        for version in (kind.api_version, *kind.older_versions):
+            listing = await self._list(kind if version == kind.api_version else replace(kind, api_version=version))
+            if listing.path or listing.gap:
+                break
+        return listing
+
+    async def _list(self, kind: Kind) -> Listing[T]:
         listing = Listing[T]()
         status = await self._fill(listing, kind, f"{kind.root}/{kind.plural}")
         # The server checks permissions first, so it also answers 403 for a kind that is not installed.
-        if status != 403 or (kind.custom and not await self._is_installed(kind)):
+        if status != 403 or (kind.optional and not await self._is_installed(kind)):
             return listing
         cause = f"you may not list {kind.resource}"
         if kind.namespaced:
@@ -115,6 +122,8 @@ async def list_all(lister: Lister[T], kinds: tuple[Kind, ...]) -> dict[Kind, Lis
     try:
         async with asyncio.TaskGroup() as group:
             tasks = {kind: group.create_task(lister.list(kind)) for kind in kinds}
+            if CLASS_KIND in tasks and (await tasks[CLASS_KIND]).objects:
+                tasks |= {kind: group.create_task(lister.list(kind)) for kind in DEVICE_KINDS}
     except* UserError as errors:
         raise errors.exceptions[0] from None
     return {kind: task.result() for kind, task in tasks.items()}

@@ -14,7 +14,7 @@ from gangsched.client.idle_limit import LONGEST_SILENCE
 from gangsched.client.lister import Lister, Listing, list_all
 from gangsched.client.overrides import NO_OVERRIDES, Overrides
 from gangsched.client.wire_format import Identity, WatchEvent, decode_event
-from gangsched.manifests.observing.kinds import KINDS, Kind
+from gangsched.manifests.observing.kinds import CLASS_KIND, DEVICE_KINDS, KINDS, Kind
 from gangsched.manifests.observing.observation import UPDATES, MissingKind, Observation
 from gangsched.manifests.observing.observed_objects import Capture, ObservedObject, assemble, read_object
 from gangsched.model.errors import UserError
@@ -65,19 +65,30 @@ async def follow(
     async with Api(kubeconfig, context, overrides) as api:
         lister, changed = Lister(api, namespace, read_object), asyncio.Event()
         listings = await list_all(lister, KINDS)
-        watchers = [_KindWatcher(lister, kind, listing, changed) for kind, listing in listings.items()]
-        # A TaskGroup must not span a yield: it would cancel the consumer.
-        tasks = [asyncio.create_task(each.run()) for each in watchers]
-        for task in tasks:
-            task.add_done_callback(lambda _: changed.set())
+        watchers: dict[Kind, _KindWatcher] = {}
+        tasks: list[asyncio.Task[None]] = []  # A TaskGroup must not span a yield: it would cancel the consumer.
+
+        def watch(kind: Kind, listing: Listing[ObservedObject] | None) -> None:
+            watchers[kind] = _KindWatcher(lister, kind, listing, changed)
+            tasks.append(asyncio.create_task(watchers[kind].run()))
+            tasks[-1].add_done_callback(lambda _: changed.set())
+
+        for kind, listing in listings.items():
+            watch(kind, listing)
         try:
             while True:
                 for task in tasks:
                     if task.done():
                         task.result()
                 changed.clear()
-                seen = assemble(_gather(lister.namespace, [each.listing for each in watchers]))
-                if stale := [each.stale for each in watchers if each.stale]:
+                for kind in DEVICE_KINDS if watchers[CLASS_KIND].listing.objects else ():
+                    if kind not in watchers:
+                        watch(kind, None)
+                # The first class is shown only once the claims are, or taken devices would look free.
+                is_whole = all(each.has_listed for each in watchers.values())
+                shown = [each.listing for kind, each in watchers.items() if is_whole or kind is not CLASS_KIND]
+                seen = assemble(_gather(lister.namespace, shown))
+                if stale := [each.stale for each in watchers.values() if each.stale]:
                     since, cause = min(stale)
                     seen.gaps.append(
                         MissingKind(UPDATES, f"this may be out of date since {format_time(since)}: {cause}")
@@ -107,15 +118,19 @@ class _KindWatcher:
     """Keeps one kind's listing up to date."""
 
     def __init__(
-        self, lister: Lister[ObservedObject], kind: Kind, listing: Listing[ObservedObject], changed: asyncio.Event
+        self,
+        lister: Lister[ObservedObject],
+        kind: Kind,
+        listing: Listing[ObservedObject] | None,
+        changed: asyncio.Event,
     ):
         self._lister, self._kind, self._changed = lister, kind, changed
-        self.listing = listing
+        self.listing, self.has_listed = listing or Listing(), listing is not None
         self.stale: tuple[float, str] | None = None
         """Since when the listing may be out of date, and why. None while it is up to date."""
 
     async def run(self) -> None:
-        must_list = False
+        must_list = not self.has_listed
         while True:
             try:
                 if must_list:
@@ -135,9 +150,9 @@ class _KindWatcher:
 
     async def _list(self) -> None:
         listing = await self._lister.list(self._kind)
-        if (listing.objects, listing.gap) != (self.listing.objects, self.listing.gap):
+        if not self.has_listed or (listing.objects, listing.gap) != (self.listing.objects, self.listing.gap):
             self._changed.set()
-        self.listing = listing
+        self.listing, self.has_listed = listing, True
         if not listing.path:
             self._set_stale(None)
 

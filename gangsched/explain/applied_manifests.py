@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from gangsched.manifests.files.claim_controller import as_written
 from gangsched.manifests.files.expansion import WORKLOADS
 from gangsched.manifests.files.inventory import Entry, workload_key
 from gangsched.manifests.files.lineage import lineage, workloads_in
+from gangsched.model.devices import ClaimTemplate, DeviceClaim
 from gangsched.model.facts import Fact
 from gangsched.model.groups import Dialect, PodGroup, Saved
 from gangsched.model.pods import Controller, Membership, Pod
@@ -45,6 +47,8 @@ def apply_manifests(entries: list[Entry], facts: list[Fact], notes: list[str]) -
     """As with `kubectl apply`, an object that exists is updated, and keeps the pods that it has."""
     pods = {(fact.namespace, fact.name): fact for fact in facts if isinstance(fact, Pod)}
     groups = {(each.namespace, each.name, each.dialect): each for each in facts if isinstance(each, PodGroup)}
+    # The spec of a claim or of its template cannot be changed.
+    fixed = {(type(each), each.namespace, each.name) for each in facts if isinstance(each, DeviceClaim | ClaimTemplate)}
     workloads, controlled = workloads_in(facts), dict[WorkloadKey, list[Pod]]()
     for pod in pods.values():
         for owner in lineage(pod, workloads):
@@ -56,6 +60,9 @@ def apply_manifests(entries: list[Entry], facts: list[Fact], notes: list[str]) -
         key = workload_key(entry) if (manifest.group, manifest.kind) in WORKLOADS else None
         if manifest.kind == "Pod" and name in pods:
             made, existing = [], [pods[name]]
+            notes.append(f"{subject} exists already, and is taken as it is.")
+        elif made and (type(made[0]), *name) in fixed:
+            made = []
             notes.append(f"{subject} exists already, and is taken as it is.")
         elif key:
             known, existing = workloads.get(key), controlled.get(key, [])
@@ -112,5 +119,15 @@ def _as_created(fact: Fact, groups: dict[tuple[str, str, Dialect], PodGroup]) ->
         return replace(fact, saved=Saved())
     if isinstance(fact, Pod):
         kept = {name: getattr(fact, name) for name in ("labels", "node", "gated", "mounts")}
-        return Pod(f"new {fact.uid}", fact.namespace, fact.name, fact.shape, fact.traits, **kept)
+        return Pod(
+            f"new {fact.uid}",
+            fact.namespace,
+            fact.name,
+            fact.shape,
+            fact.traits,
+            claims=as_written(fact.claims),
+            **kept,
+        )
+    if isinstance(fact, DeviceClaim):
+        return DeviceClaim(fact.uid, fact.namespace, fact.name, fact.spec, fact.config)
     return fact

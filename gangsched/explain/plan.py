@@ -13,6 +13,7 @@ from gangsched.explain.gang_entries import gang_entry
 from gangsched.explain.line import ahead_of, positions
 from gangsched.explain.recorded_status import scheduler_reserves_sooner
 from gangsched.explain.suggestions.search import suggest
+from gangsched.manifests.files.claim_controller import ClaimController
 from gangsched.manifests.files.inventory import Inventory
 from gangsched.manifests.files.lineage import workloads_in
 from gangsched.manifests.files.stages import Stages
@@ -45,10 +46,13 @@ def make_plan(observation: Observation, policy: Policy, inventory: Inventory) ->
     if scheduler_reserves_sooner(explainer.view):
         notes.append("The answer may be wrong: the scheduler reserves sooner, so give its --reserve-after.")
     notes += [f"The namespace {name} must be created first." for name in _missing_namespaces(observation, inventory)]
+    if observation.device_gaps and any(isinstance(fact, Pod) and fact.claims for fact in inventory.facts()):
+        notes.append(f"The answer may be wrong: {'; '.join(gap.cause for gap in observation.device_gaps)}.")
 
     applied = list(apply_manifests(inventory.entries, observation.facts, notes))
+    controller = ClaimController([*observation.facts, *(fact for each in applied for fact in each.facts)])
     for _, of_one_gang in groupby(applied, lambda each: each.gang):
-        _submit(dry_run, list(of_one_gang))
+        _submit(dry_run, list(of_one_gang), controller)
     dry_run.finish()
 
     outcomes = _outcomes(dry_run, applied)
@@ -75,7 +79,7 @@ def _unforeseen(inventory: Inventory) -> dict[str, int]:
     return dict(sorted(counts.items()))
 
 
-def _submit(dry_run: DryRun, manifests: list[AppliedManifest]) -> None:
+def _submit(dry_run: DryRun, manifests: list[AppliedManifest], controller: ClaimController) -> None:
     """Create the objects of one gang, each stage once the one before is bound, and let the engine answer."""
     engine = dry_run.engine
     now = engine.view().now
@@ -89,7 +93,8 @@ def _submit(dry_run: DryRun, manifests: list[AppliedManifest]) -> None:
     while due:
         for pod in due:
             if pod.uid not in existing:
-                engine.handle(Observed(replace(pod, created=now)))
+                for fact in controller.with_claims(replace(pod, created=now)):
+                    engine.handle(Observed(fact))
         dry_run.settle()
         assigned, created = engine.view().assigned_pods, [*unbound, *(pod.uid for pod in due)]
         unbound = [uid for uid in created if uid not in assigned]

@@ -145,7 +145,7 @@ async def test_snapshots_and_kubectl_show_what_the_cluster_shows(cluster, proxy,
     for file in files:
         assert content(observe_files([str(file)])) == content(live), file.name
     others = {type(fact) for fact in live.facts} - {Workload}
-    assert len(others) == len({kind.name for kind in KINDS if kind.read and not kind.workload})
+    assert len(others) == len({kind.name for kind in KINDS if kind.read and not kind.workload} - {"DeviceClass"})
     assert names(live, Workload) == ["held", "none", "paused"]
     assert (len(names(live, Pod)), names(live, PodGroup), live.gaps) == (7, ["foreign", "train"], [])
     assert list(live.told.values()) == [RecordedStatus(**TOLD)]

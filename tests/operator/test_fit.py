@@ -74,14 +74,6 @@ async def test_mixed_shapes_find_the_one_placement(cluster, scheduler):
     assert placement["mixed-0"] != placement["mixed-1"]
 
 
-async def test_a_constraint_that_is_not_implemented_is_not_ignored(cluster, scheduler):
-    claimed = await cluster.create(node("a"), pod("device", resourceClaims=[{"name": "gpu", "resourceClaimName": "x"}]))
-    if "resourceClaims" in claimed["spec"]:
-        await cluster.until_waiting("device", "Unsupported")
-    else:  # An API server without DRA drops the field.
-        await cluster.until_bound("device", 1)
-
-
 @pytest.mark.parametrize("where", ["group", "pods"])
 async def test_priority_goes_first_then_age(cluster, scheduler, where):
     high = {"priorityClassName": "high"}

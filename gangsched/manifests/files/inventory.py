@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from gangsched.manifests.files.defaults import Admission, as_registered_node, metadata_of
+from gangsched.manifests.files.device_rules import check_written
 from gangsched.manifests.files.expansion import WATCHED, WORKLOADS, Annotated, Expander, read_workload
 from gangsched.manifests.files.lineage import lineage, workloads_in
 from gangsched.manifests.files.objects import SNAPSHOT, Manifest
@@ -18,7 +19,7 @@ from gangsched.manifests.meta import Meta
 from gangsched.manifests.nodes import NodeManifest, read_node
 from gangsched.manifests.pods import read_pod
 from gangsched.manifests.podspec import PodManifest, PodStatus
-from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES
+from gangsched.manifests.resources import CUSTOM_RESOURCES, DEVICE_CLASSES, DEVICE_RESOURCES, RESOURCES
 from gangsched.model.context import PriorityClass
 from gangsched.model.facts import Fact
 from gangsched.model.groups import OURS, PodGroup
@@ -26,7 +27,7 @@ from gangsched.model.pods import Pod
 from gangsched.model.queues import GangQueue
 from gangsched.model.workloads import Workload, WorkloadKey
 
-_BUILT_IN = {(each.group, each.kind): each for each in RESOURCES}
+_BUILT_IN = {(each.group, each.kind): each for each in (*RESOURCES, DEVICE_CLASSES, *DEVICE_RESOURCES)}
 _CUSTOM = {(each.group, each.kind): each for each in CUSTOM_RESOURCES}
 _KNOWN = {*_BUILT_IN, *_CUSTOM, *WORKLOADS, *RUNTIMES, *Admission.KINDS}
 _NAMED_BY_USERS = {"Pod", *(kind for _, kind in (*_CUSTOM, *WORKLOADS))}
@@ -175,6 +176,8 @@ def _read(manifest: Manifest, meta: Meta, admission: Admission) -> list[Fact]:
     if key in _BUILT_IN:
         decoded: Any = manifest.decode(_BUILT_IN[key].manifest)
         decoded.metadata = meta
+        if _is_new(manifest):
+            check_written(manifest, decoded)
         if manifest.kind == "Namespace":
             meta.labels = meta.labels | {"kubernetes.io/metadata.name": meta.name}
         try:

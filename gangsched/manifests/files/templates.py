@@ -10,6 +10,7 @@ from gangsched.model.pods import Controller, Pod
 from gangsched.model.workloads import Template, Workload
 
 _BYTES_AN_ENTRY = 32
+_BYTES_A_DEVICE_CLAIM = 500
 
 
 def first_templates(templates: Iterable[Template]) -> list[Template]:
@@ -28,7 +29,8 @@ def copied_size(workload: Workload) -> int:
     def of(template: Template, pod: Pod) -> int:
         name = len(workload.name) + len(workload.uid) + 2 * len(template.name)
         claims = pod.mounts.claims if pod.mounts else ()
-        return name + _BYTES_AN_ENTRY * len(pod.labels) + sum(_BYTES_AN_ENTRY + name + len(each) for each in claims)
+        own = name + _BYTES_AN_ENTRY * len(pod.labels) + (_BYTES_A_DEVICE_CLAIM + name) * len(pod.claims)
+        return own + sum(_BYTES_AN_ENTRY + name + len(each) for each in claims)
 
     copies = 1 if workload.replicas is None else workload.replicas
     return copies * sum(each.count * of(each, each.pod) for each in first_templates(workload.templates) if each.pod)

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from gangsched.manifests.files.claim_controller import ClaimController
 from gangsched.manifests.files.inventory import misspelling, refuse_misspelling, take_inventory
 from gangsched.manifests.files.objects import FORMAT_VERSION, SNAPSHOT, Manifest, contents, nothing_in, parse_manifests
 from gangsched.manifests.files.sources import Content, Source
@@ -20,6 +21,7 @@ from gangsched.manifests.observing.observed_objects import ADMISSION_KINDS, Capt
 from gangsched.manifests.observing.snapshots import END_OF_TIME, AwareDatetime, Header, strip
 from gangsched.manifests.podspec import PodManifest
 from gangsched.model.context import Namespace, PriorityClass
+from gangsched.model.devices import DeviceClaim, DeviceClass, ResourceSlice
 from gangsched.model.facts import Fact
 from gangsched.model.groups import PodGroup
 from gangsched.model.pods import Pod
@@ -220,6 +222,10 @@ def _named_but_absent(facts: list[Fact]) -> Iterator[MissingKind]:
     selects = any(isinstance(fact, GangQueue) and fact.namespace_selector for fact in facts)
     if selects and not any(isinstance(fact, Namespace) for fact in facts):
         yield missing_from_file("namespaces")
+    if any(isinstance(fact, Pod) and (fact.claims or fact.extended_claim) for fact in facts):
+        needed = {DeviceClass: "deviceclasses", ResourceSlice: "resourceslices", DeviceClaim: "resourceclaims"}
+        present = set(map(type, facts))
+        yield from (missing_from_file(plural) for kind, plural in needed.items() if kind not in present)
 
 
 def _with_written(reader: Reader[Any], seen: Observation) -> Observation:
@@ -231,10 +237,13 @@ def _with_written(reader: Reader[Any], seen: Observation) -> Observation:
             reader.objects.pop((kind, meta.namespace if kind.namespaced else "default", meta.name), None)
     capture = reader.capture()
     seen = assemble(capture)
+    controller = ClaimController([*seen.facts, *(fact for entry in entries for fact in entry.facts)])
     for manifest, _, facts in entries:
-        seen.facts += [
-            replace(fact, created=seen.at) if isinstance(fact, Pod) and not fact.created else fact for fact in facts
-        ]
+        for fact in facts:
+            if isinstance(fact, Pod):
+                seen.facts += controller.with_claims(replace(fact, created=fact.created or seen.at))
+            else:
+                seen.facts.append(fact)
         if manifest.kind in ADMISSION_KINDS:
             seen.admission.append(manifest)
     return seen

@@ -10,7 +10,15 @@ import msgspec
 from gangsched.manifests import workloads
 from gangsched.manifests.files.defaults import LimitRangeManifest, RuntimeClassManifest
 from gangsched.manifests.meta import Meta, Wire
-from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES, CustomResource
+from gangsched.manifests.nesting import at_any_depth
+from gangsched.manifests.resources import (
+    CUSTOM_RESOURCES,
+    DEVICE_CLASSES,
+    DEVICE_RESOURCES,
+    RESOURCES,
+    CustomResource,
+    Resource,
+)
 from gangsched.model.facts import Fact
 
 _NAMESPACED = (
@@ -21,6 +29,8 @@ _NAMESPACED = (
     "CSIStorageCapacity",
     "LimitRange",
     "PodGroup",
+    "ResourceClaim",
+    "ResourceClaimTemplate",
 )
 
 
@@ -49,6 +59,7 @@ class Kind:
     read: Callable[[Any], Fact] | None
     """None if the engine has no use for it."""
     workload: workloads.WorkloadKind | None = None
+    older_versions: tuple[str, ...] = ()
 
     @cached_property
     def group(self) -> str:
@@ -64,6 +75,11 @@ class Kind:
         return self.untyped or (self.workload is not None and not self.workload.is_built_in)
 
     @cached_property
+    def optional(self) -> bool:
+        """Whether a cluster may not serve it."""
+        return self.custom or self.group == DEVICE_CLASSES.group
+
+    @cached_property
     def namespaced(self) -> bool:
         return self.workload is not None or self.name in _NAMESPACED
 
@@ -74,7 +90,7 @@ class Kind:
 
     @cached_property
     def decode(self) -> Callable[[msgspec.Raw], Any]:
-        decode = msgspec.json.Decoder[Any](self.manifest).decode
+        decode = at_any_depth(msgspec.json.Decoder[Any](self.manifest).decode)
         return partial(_decode_or_fault, decode) if self.workload and self.custom else decode
 
     @property
@@ -105,8 +121,16 @@ def _read_custom(resource: CustomResource, manifest: CustomManifest) -> Fact:
     return resource.read(msgspec.to_builtins(manifest))
 
 
+def _of_resource(each: Resource) -> Kind:
+    return Kind(each.api_version, each.kind, each.plural, each.manifest, each.read, None, each.older_versions)
+
+
+CLASS_KIND = _of_resource(DEVICE_CLASSES)
+DEVICE_KINDS = tuple(map(_of_resource, DEVICE_RESOURCES))
+"""They are listed only in a cluster that has a DeviceClass, and so are not among `KINDS`."""
 KINDS = (
-    *(Kind(each.api_version, each.kind, each.plural, each.manifest, each.read) for each in RESOURCES),
+    *map(_of_resource, RESOURCES),
+    CLASS_KIND,
     *(
         Kind(f"{each.group}/{each.version}", each.kind, each.plural, CustomManifest, partial(_read_custom, each))
         for each in CUSTOM_RESOURCES
@@ -115,4 +139,4 @@ KINDS = (
     Kind("v1", "LimitRange", "limitranges", LimitRangeManifest, None),
     Kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", RuntimeClassManifest, None),
 )
-BY_NAME = {(kind.group, kind.name): kind for kind in KINDS}
+BY_NAME = {(kind.group, kind.name): kind for kind in (*KINDS, *DEVICE_KINDS)}

@@ -52,3 +52,5 @@ class Observation:
     admission: list[Manifest] = field(default_factory=list)
     """The LimitRanges, RuntimeClasses and PriorityClasses with which the API server completes a new pod."""
     gaps: list[MissingKind] = field(default_factory=list)
+    device_gaps: list[MissingKind] = field(default_factory=list)
+    """The gaps in the kinds of devices, while no pod has a claim. They then matter only for a new pod that has one."""

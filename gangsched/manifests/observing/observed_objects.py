@@ -11,11 +11,13 @@ from gangsched.manifests.files.objects import Manifest
 from gangsched.manifests.files.sources import Source
 from gangsched.manifests.files.syntax import Parsed
 from gangsched.manifests.meta import Quantities, Wire, instant, read_amounts
-from gangsched.manifests.observing.kinds import Kind
+from gangsched.manifests.observing.kinds import CLASS_KIND, DEVICE_KINDS, Kind
 from gangsched.manifests.observing.observation import MissingKind, Observation, RecordedStatus
 from gangsched.manifests.podspec import ConditionManifest
+from gangsched.model.devices import DeviceClass
 from gangsched.model.facts import Fact
 from gangsched.model.groups import OURS, PodGroup
+from gangsched.model.pods import Pod
 from gangsched.model.queues import GangQueue, QueueReport
 
 T = TypeVar("T")
@@ -71,7 +73,17 @@ def read_object(kind: Kind, manifest: Any) -> ObservedObject:
 def assemble(capture: Capture[ObservedObject]) -> Observation:
     seen = Observation(capture.at, [], capture.namespace, gaps=list(capture.gaps))
     _add_objects(seen, capture.items)
+    _weigh_device_gaps(seen)
     return seen
+
+
+def _weigh_device_gaps(seen: Observation) -> None:
+    """As in the scheduler, the classes count only if all other kinds of devices have been seen."""
+    plurals = {kind.resource for kind in (CLASS_KIND, *DEVICE_KINDS)}
+    if gaps := [gap for gap in seen.gaps if gap.plural in plurals]:
+        seen.facts = [fact for fact in seen.facts if not isinstance(fact, DeviceClass)]
+        if not any(isinstance(fact, Pod) and (fact.claims or fact.extended_claim) for fact in seen.facts):
+            seen.gaps, seen.device_gaps = [gap for gap in seen.gaps if gap not in gaps], gaps
 
 
 def _add_objects(seen: Observation, objects: Iterable[ObservedObject]) -> None:

@@ -10,6 +10,8 @@ from typing import Annotated, Any
 import msgspec
 import yaml
 
+from gangsched.manifests.devices.claims import FOR_EXTENDED_RESOURCES
+from gangsched.manifests.devices.requests import without_parameters
 from gangsched.manifests.files.objects import FORMAT_VERSION
 from gangsched.manifests.meta import Wire
 from gangsched.manifests.observing.kinds import Kind
@@ -28,6 +30,7 @@ _OTHER_ANNOTATIONS = {
     *POD_ANNOTATIONS,
     *WORKLOAD_ANNOTATIONS,
     *STORAGE_ANNOTATIONS,
+    FOR_EXTENDED_RESOURCES,
     "storageclass.kubernetes.io/is-default-class",
 }
 _SCHEDULER_CONDITIONS = ("PodScheduled", RESERVED)
@@ -71,6 +74,10 @@ def strip(kind: Kind, manifest: Any) -> dict[str, Any]:
         )
     elif kind.name == "Node":
         manifest.status.conditions = tuple(each for each in manifest.status.conditions if each.type == "Ready")
+    elif kind.name in ("DeviceClass", "ResourceClaim"):
+        manifest.spec = without_parameters(manifest.spec)
+    elif kind.name == "ResourceClaimTemplate":
+        manifest.spec.spec = without_parameters(manifest.spec.spec)
     elif kind.workload:
         _strip_templates(manifest.spec)
     elif kind.untyped and kind.group != OURS.api_group:
