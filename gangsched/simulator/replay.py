@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster
+from gangsched.manifests.files.claim_controller import ClaimController, as_written
 from gangsched.manifests.files.lineage import workloads_in
 from gangsched.manifests.files.stages import Stages
 from gangsched.model.commands import Bind, Binding, Command, EvictPods
@@ -113,6 +114,7 @@ class _Replay(FakeCluster):
         self._serial = itertools.count()
         self._grace = 0.0
         """The pods of one eviction go together, after the longest of their grace periods."""
+        self._claim_controller = ClaimController(workload.facts)
         self.put(*workload.facts)
 
     def play(self, until: float) -> Outcome:
@@ -141,7 +143,7 @@ class _Replay(FakeCluster):
             self._start(active, active.history.job.runtime)
         if stages := active.stages:
             due = [pod for each in command.bindings for pod in stages.on_bound(each.pod.uid)]
-            self.put(*(replace(pod, created=self.now) for pod in due))
+            self._create([replace(pod, created=self.now) for pod in due])
 
     def as_bound(self, pod: Pod, binding: Binding) -> Pod:
         """The engine never restarts here, so the pod needs no binding record."""
@@ -177,6 +179,13 @@ class _Replay(FakeCluster):
         active.evicting.remove(pod.uid)
         super().on_gone(pod)
         self.recreate(pod)
+
+    def recreate(self, pod: Pod) -> None:
+        self._create([replace(self.replacement(pod), claims=as_written(pod.claims))])
+
+    def _create(self, pods: list[Pod]) -> None:
+        for pod in pods:
+            self.put(*self._claim_controller.with_claims(pod) if pod.claims else (pod,))
 
     def replacement(self, pod: Pod) -> Pod:
         """A pod with no group is a gang by its UID, so it must keep that UID to keep its place in the queue."""
@@ -221,7 +230,7 @@ class _Replay(FakeCluster):
             # Pods that come from a cluster exist already, whatever their stage.
             if job.owners and not any(template.created or template.node for template, _ in job.members):
                 active.stages = Stages(active.pods, workloads_in(job.owners))
-            self.put(*(active.stages.first() if active.stages else active.pods))
+            self._create(active.stages.first() if active.stages else active.pods)
             if active.assigned:
                 active.since = self.now
                 self._start(active, job.runtime - job.done)

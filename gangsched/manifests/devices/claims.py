@@ -8,12 +8,11 @@ from msgspec import field
 
 from gangsched.manifests.devices.common import Quantity, Unchecked, qualified, read_milli
 from gangsched.manifests.devices.requests import read_claim_spec
+from gangsched.manifests.extended_claims import EXTENDED_RESOURCE_CLAIM
 from gangsched.manifests.meta import Condition, Meta, Wire, instant
 from gangsched.manifests.selectors import NodeSelector, read_node_selector
 from gangsched.model.devices import AllocatedDevice, Allocation, Capacities, DeviceClaim, DeviceId
 from gangsched.model.selectors import NOTHING
-
-FOR_EXTENDED_RESOURCES = "resource.kubernetes.io/extended-resource-claim"
 
 
 class _OfDevice(Wire):
@@ -76,7 +75,7 @@ def read_claim(manifest: ClaimManifest) -> DeviceClaim:
         *read_claim_spec(manifest.spec),
         version=int(meta.resource_version) if meta.resource_version.isdecimal() else 0,
         owner=owner.uid if owner else None,
-        is_for_extended_resources=meta.annotations.get(FOR_EXTENDED_RESOURCES) == "true",
+        is_for_extended_resources=meta.annotations.get(EXTENDED_RESOURCE_CLAIM) == "true",
         deleting=meta.deletion_timestamp is not None,
         finalizers=meta.finalizers,
         allocation=_allocation(status.allocation) if status.allocation else None,

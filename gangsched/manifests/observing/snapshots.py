@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import msgspec
 import yaml
 
-from gangsched.manifests.devices.claims import FOR_EXTENDED_RESOURCES
 from gangsched.manifests.devices.requests import without_parameters
+from gangsched.manifests.extended_claims import EXTENDED_RESOURCE_CLAIM
 from gangsched.manifests.files.objects import FORMAT_VERSION
 from gangsched.manifests.meta import Wire
 from gangsched.manifests.observing.kinds import Kind
@@ -30,7 +30,7 @@ _OTHER_ANNOTATIONS = {
     *POD_ANNOTATIONS,
     *WORKLOAD_ANNOTATIONS,
     *STORAGE_ANNOTATIONS,
-    FOR_EXTENDED_RESOURCES,
+    EXTENDED_RESOURCE_CLAIM,
     "storageclass.kubernetes.io/is-default-class",
 }
 _SCHEDULER_CONDITIONS = ("PodScheduled", RESERVED)
