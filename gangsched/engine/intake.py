@@ -8,7 +8,7 @@ from gangsched.engine.claims import volume_binding
 from gangsched.engine.claims.storage_intake import take_storage
 from gangsched.engine.eviction import suspension
 from gangsched.engine.gangs import spec
-from gangsched.engine.gangs.membership import put_pod, remove_pod
+from gangsched.engine.gangs.membership import put_pod, regroup, remove_pod
 from gangsched.engine.queue_intake import take_namespace, take_queue
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.indexes import discard
@@ -137,6 +137,8 @@ def _take_group(state: State, group: PodGroup, exists: bool) -> None:
         return
     state.gang(GangKey(*name))
     same = exists and known and known.asks_the_same(group) and known.min_resources == group.min_resources
+    for uid in () if same else list(state.group_pods.get(name, ())):
+        regroup(state, uid)
     for gang in state.named[name].values():
         if same and known and gang.group is known and known.annotated == group.annotated:
             spec.note_status(gang, group)

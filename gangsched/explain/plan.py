@@ -128,7 +128,9 @@ def _gangs_of(view: EngineView, applied: list[AppliedManifest]) -> list[GangView
         for fact in (*manifest.facts, *manifest.existing_pods):
             if isinstance(fact, Pod) and fact.uid in view.gang_of:
                 keys.append(view.gang_of[fact.uid])
-            elif isinstance(fact, PodGroup):
+            elif isinstance(fact, PodGroup) and not (
+                fact.is_pod_by_pod and any(each.new_pods or each.existing_pods for each in applied)
+            ):
                 keys += view.gangs_named(fact.namespace, fact.name)
     gangs = (view.gangs[key] for key in dict.fromkeys(keys))
     return [gang for gang in gangs if gang.ours or not gang.pods]

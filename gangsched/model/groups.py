@@ -102,6 +102,14 @@ class PodGroup(Struct, frozen=True):
     preempts: bool = True
     is_evicted_whole: bool = False
     """Whether even its surplus members may only go together with all others."""
+    is_basic: bool = False
+    """Whether it says that its pods need not start together."""
+
+    @property
+    def is_pod_by_pod(self) -> bool:
+        """Whether nothing in it ties its pods to each other, so that each may be a gang by itself."""
+        ties = self.settings.min_member, self.settings.required, self.settings.preferred, self.is_evicted_whole
+        return self.is_basic and not any(ties)
 
     def asks_the_same(self, other: "PodGroup") -> bool:
         """Whether a placement made for one version is valid for the other.
@@ -109,5 +117,5 @@ class PodGroup(Struct, frozen=True):
         minResources is left out, because operators rewrite it all the time.
         """
         urgency = ("priority_class", "priority", "preempts", "is_evicted_whole")
-        read = ("uid", "settings", "roles", "queue_hint", "unsupported", *urgency)
+        read = ("uid", "settings", "roles", "queue_hint", "unsupported", "is_basic", *urgency)
         return all(getattr(self, field) == getattr(other, field) for field in read)

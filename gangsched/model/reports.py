@@ -68,6 +68,11 @@ class Report(Struct, frozen=True):
     queue: str | None = None
     estimated_start: float | None = None
 
+    @property
+    def own_group(self) -> PodGroup | None:
+        """`group`, unless the gang is just one of that group's pods."""
+        return self.group if self.group and self.group.name == self.gang.name else None
+
 
 class Unsettled(Struct, frozen=True):
     """Returned instead of a report while the gang is about to be decided. The caller should ask again soon."""

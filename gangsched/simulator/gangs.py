@@ -50,7 +50,8 @@ def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float 
             workload.jobs.append(_job(view, gang, times, workload.epoch, default_runtime))
         else:
             workload.skipped["already finished"] += 1
-    for gang in (each for each in gangs if not each.pods):
+    in_use = {gang.group.uid for gang in ours if gang.group and gang.group.is_pod_by_pod}
+    for gang in (each for each in gangs if not each.pods and not (each.group and each.group.uid in in_use)):
         workload.skipped["suspended" if any(w.suspended for w in gang.workloads) else "a PodGroup without pods"] += 1
 
     taken = {pod.uid for gang in ours for pod in gang.pods}

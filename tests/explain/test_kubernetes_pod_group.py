@@ -36,6 +36,8 @@ def test_min_count_and_the_topology_hold(run, version):
 
 
 def test_the_basic_policy_leaves_the_minimum_to_our_annotation(run):
+    assert run("plan", cluster=RACKS, file=[group(**BASIC), job(4)])[0] == 0
+    assert planned(run, group(**BASIC), job(5))["verdict"] == "Starts"
     whole = job(5, annotations={b.MIN_MEMBER: "all"})
     assert planned(run, group(**BASIC), whole)["gang"]["reason"] == "ExceedsCluster"
 

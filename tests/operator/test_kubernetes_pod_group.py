@@ -90,7 +90,9 @@ async def test_a_gang_waits_starts_in_one_rack_and_is_preempted_whole(
 async def test_the_api_is_found_once_it_is_turned_on_and_a_late_write_undoes_nobodys(cluster, scheduler):
     version = "v1beta1"
     await scheduler.start()
-    await cluster.create(foreign_crd(stored_as(version)), node("a"), pod_group(version, "train", 2))
+    await cluster.create(
+        foreign_crd(stored_as(version)), node("a"), pod_group(version, "train", 2, schedulingPolicy={"basic": {}})
+    )
     with scheduler.proxy.hold("^PATCH .*/podgroups/") as held:
         await cluster.create(members("train", 2))
         await cluster.until_bound("train", 2)
@@ -99,3 +101,4 @@ async def test_the_api_is_found_once_it_is_turned_on_and_a_late_write_undoes_nob
 
     await until_condition(cluster, version, "PodGroupInitiallyScheduled", "True")
     assert condition(await cluster.get(stored_as(version).kind, "train"), "Theirs") == THEIRS
+    await cluster.until_event("train-0", "Scheduled")

@@ -13,6 +13,8 @@ def gang_key(state: State, pod: Pod) -> GangKey | None:
     """None for another scheduler's pod that is in no gang."""
     traits, namespace, membership = pod.traits, pod.namespace, pod.traits.membership
     if traits.group:
+        if traits.dialect.is_built_in and _starts_alone(state, pod):
+            return _alone(pod)
         return GangKey(namespace, traits.group, _periodic_run(state, pod))
     if named := named_by(traits):
         chain, top = state.workloads.chain(namespace, traits), state.workloads.top(namespace, traits)
@@ -24,7 +26,21 @@ def gang_key(state: State, pod: Pod) -> GangKey | None:
             return _of(namespace, traits.controller if not membership or membership.is_gang else named)
         if is_gang or any(each.settings.min_member for each in chain):
             return key_of_workload(top) if top and named.uid else _of(namespace, named, top if is_gang else None)
-    return GangKey(namespace, SINGLE_POD + pod.name, pod.uid) if state.is_ours(traits.scheduler) else None
+    return _alone(pod) if state.is_ours(traits.scheduler) else None
+
+
+def _alone(pod: Pod) -> GangKey:
+    return GangKey(pod.namespace, SINGLE_POD + pod.name, pod.uid)
+
+
+def _starts_alone(state: State, pod: Pod) -> bool:
+    """Whether neither its group nor its workload ties it to other pods. It then preempts and reserves for itself."""
+    traits = pod.traits
+    group = state.groups.get((pod.namespace, traits.group or ""), {}).get(traits.dialect)
+    if not (group and group.is_pod_by_pod and state.is_ours(traits.scheduler)):
+        return False
+    stated = (each.settings.min_member for each in state.workloads.chain(pod.namespace, traits))
+    return not (traits.settings.min_member or any(stated) or (traits.membership and traits.membership.is_gang))
 
 
 def key_of_workload(workload: Workload) -> GangKey:

@@ -7,6 +7,7 @@ from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
+from gangsched.engine.state.indexes import discard
 from gangsched.engine.state.state import State
 from gangsched.model.pods import Pod
 
@@ -35,7 +36,7 @@ def put_pod(state: State, pod: Pod, regroups: bool = False) -> None:
 
 
 def regroup(state: State, uid: str) -> None:
-    """The pod's workload has been seen or has changed, so it may belong to another gang now."""
+    """The pod's workload or PodGroup has been seen or has changed, so it may belong to another gang now."""
     gang = state.gang_of[uid]
     state.mark_dirty(gang)
     put_pod(state, gang.pods.get(uid), regroups=True)
@@ -146,6 +147,8 @@ def _join(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
 
 def _file(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
     gang.pods.file(pod, standing)
+    if pod.traits.dialect.is_built_in:
+        state.group_pods.setdefault((pod.namespace, pod.traits.group or ""), {})[pod.uid] = None
     if pod.mounts:
         state.storage.add_member(pod)
     if pod.traits.controller or pod.traits.membership:
@@ -155,6 +158,8 @@ def _file(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
 def _disown(state: State, pod: Pod, keeps_level: bool = False) -> None:
     if not keeps_level and pod.uid in state.assigned:
         state.assigned.set_level(state.assigned[pod.uid], None)
+    if pod.traits.dialect.is_built_in:
+        discard(state.group_pods, (pod.namespace, pod.traits.group or ""), pod.uid)
     if pod.mounts:
         state.storage.remove_member(pod)
     if pod.traits.controller or pod.traits.membership:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gangsched.engine.gangs import owners, priority, staged_gangs, workload_spec
+from gangsched.engine.gangs.gang_key import SINGLE_POD
 from gangsched.engine.gangs.owners import Part
 from gangsched.engine.quota.admission import unavailable
 from gangsched.engine.state.causes import Wait, blocked
@@ -43,7 +44,10 @@ def note_status(gang: Gang, group: PodGroup) -> None:
 
 def choose_group(state: State, gang: Gang) -> PodGroup | None:
     """The gang's PodGroup. If several dialects have one of that name, ours wins, and then the one that the pods use."""
-    if groups := state.groups.get(gang.key[:2]):
+    name = gang.key.name
+    if state.group_pods and name.startswith(SINGLE_POD):
+        name = next((pod.traits.group for pod in gang.pods.all() if pod.traits.group), name)
+    if groups := state.groups.get((gang.key.namespace, name)):
         spoken = {pod.traits.dialect for pod in gang.pods.all()} if len(groups) > 1 else None
         spoken = spoken or {traits.dialect for traits in gang.pods.traits}
         built_in = {each for each in spoken if each.is_built_in}
@@ -123,6 +127,8 @@ def _is_ours(state: State, gang: Gang, members: Iterable[Traits]) -> bool:
         return True
     if gang.pods.standing or members:
         return any(state.is_ours(each.scheduler) for each in (*members, *(pod.traits for pod in gang.pods.all())))
+    if group and group.is_pod_by_pod and not gang.key.part and (gang.key[:2] in state.group_pods or not gang.owners):
+        return False  # Its pods have gangs of their own.
     return gang.spec.ours or (group is not None and state.is_ours(group.dialect.scheduler or ""))
 
 

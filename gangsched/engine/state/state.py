@@ -66,6 +66,8 @@ class State:
         self.ledger.indexes.append(self.volume_users)
 
         self.groups: dict[tuple[str, str], dict[Dialect, PodGroup]] = {}
+        self.group_pods: dict[tuple[str, str], dict[str, None]] = {}
+        """The UIDs of the pods that name each built-in PodGroup, whose spec decides which gang they are in."""
         self.workloads, self.suspensions = Workloads(), Suspensions()
         self.priority_classes: dict[str, PriorityClass] = {}
 

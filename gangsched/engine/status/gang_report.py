@@ -155,7 +155,7 @@ def _reported_group(state: State, gang: Gang) -> PodGroup | None:
 
 def _pod_conditions(state: State, gang: Gang, wait: Wait, representative: Pod | None) -> tuple[MarkUnscheduled, ...]:
     group = gang.group
-    if group is None:
+    if group is None or group.name != gang.key.name:
         where = (
             f"see the events of pod {representative.name}"
             if representative and len(gang.pods.standing) > 1

@@ -90,6 +90,7 @@ def _read_spec(group: PodGroup, written: object) -> PodGroup:
         priority=spec.priority if spec.priority_class_name else spec.priority or None,
         preempts=spec.preemption_policy != "Never",
         is_evicted_whole="all" in _set_in(mode) if isinstance(mode, dict) else mode == "PodGroup",
+        is_basic=policy.basic is not None,
         unsupported=next(_unsupported(spec, len(topology)), None),
     )
 
@@ -127,13 +128,17 @@ def _conditions(report: Report, scheduled: str, before: Mapping[str, Mapping[str
     holding = {each.type: each for each in report.conditions if each.holds}
     was_true = {name for name, each in before.items() if each.get("status") == "True"}
     whole = holding.get("Scheduled")
-    if scheduled != _FINAL or _FINAL not in was_true:
+    # Where each pod is a gang by itself, all report. The first to start settles it, and none rewords another's.
+    is_one_of_many = report.own_group is None
+    if scheduled not in was_true or not (scheduled == _FINAL or is_one_of_many):
+        reason = "SchedulerError" if report.reason in _ERRORS else "Unschedulable"
         if whole:
             yield replace(whole, type=scheduled)
-        elif report.waiting:
-            reason = "SchedulerError" if report.reason in _ERRORS else "Unschedulable"
+        elif report.waiting and not (is_one_of_many and before.get(scheduled, {}).get("reason") == reason):
             yield Condition(scheduled, False, reason, f"{report.reason}: {report.message}")
 
+    if is_one_of_many:
+        return
     if whole:
         if _DISRUPTION in was_true and before[_DISRUPTION].get("message", "").startswith(_BY_US):
             yield Condition(_DISRUPTION, False, "Scheduled", f"{_BY_US}the gang has its minimum again")

@@ -125,7 +125,7 @@ class GangStatusWriter:
         return 1 if reply.status >= 500 or (is_shared and reply.status == 409) else None
 
     async def _write_events(self, report: Report, written: _Written) -> float | None:
-        about = report.group or report.representative
+        about = report.own_group or report.representative
         if about is None:
             return None
         path = f"/apis/events.k8s.io/v1/namespaces/{about.namespace}/events"

@@ -32,6 +32,25 @@ def test_the_disruption_mode_says_whether_a_surplus_member_goes_alone(mode, evic
     assert world.is_quiet()
 
 
+@pytest.mark.parametrize("order", [list, reversed])
+def test_each_pod_of_a_basic_group_preempts_for_itself_with_the_groups_priority(order):
+    world = World(node("n", 3), PriorityClass("high", 9), *(pod(f"low{n}", priority=5) for n in range(3))).run()
+    for fact in order(gang(4, **BASIC, priorityClassName="high")):
+        world.put(fact).run()
+    assert (len(world.evicted), sum(bool(world.pod(f"g-{n}").node) for n in range(4))) == (3, 3)
+    world.restart()
+    assert world.run(600).is_quiet()
+    assert len(world.evicted) == 3
+
+
+def test_a_basic_group_that_is_replaced_by_a_gang_gathers_its_pods():
+    basic, *pods = gang(2, **BASIC)
+    world = World(basic, *pods).run().remove(basic).put(node("n", 1)).run()
+    assert world.reason("g") == "PodGroupNotFound"
+    assert world.put(gang(2)[0]).run().reason("g") == "ExceedsCluster"
+    assert world.remove(*pods).run().state.group_pods == {}
+
+
 def test_a_basic_group_starts_as_room_allows_in_one_domain():
     racks = [node(rack, cpu, labels={"rack": rack}) for rack, cpu in {"a": 1, "b": 3}.items()]
     world = World(*racks, *gang(4, **BASIC, schedulingConstraints={"topology": [{"key": "rack"}]})).run()
