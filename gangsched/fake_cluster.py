@@ -11,13 +11,16 @@ from typing import Any, Self, TypeVar
 from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
+from gangsched.fake_claims import FakeClaims
 from gangsched.model.commands import (
+    AllocateClaims,
     Bind,
     Binding,
     BindVolumes,
     Command,
     EvictPods,
     RehearseBinds,
+    ReleaseClaims,
     ResumeWorkload,
     ShortenGrace,
     SuspendWorkload,
@@ -60,6 +63,7 @@ class FakeCluster:
         self._terminating: dict[Identity, Pod] = {}
         self._suspended: dict[str, list[Pod]] = {}
         """The pods that each suspended workload will create again, by its UID."""
+        self.claims = FakeClaims(self)
         engine.handle(TimePassed(now))
 
     # Objects
@@ -68,12 +72,14 @@ class FakeCluster:
         for fact in facts:
             self.facts[identity(fact)] = fact
             self.engine.handle(Observed(fact))
+            self.claims.note(fact, exists=True)
         return self
 
     def remove(self, *facts: Fact) -> Self:
         for fact in facts:
             self._terminating.pop(key := identity(fact), None)
-            self.engine.handle(Deleted(self.facts.pop(key, fact)))
+            self.engine.handle(Deleted(stored := self.facts.pop(key, fact)))
+            self.claims.note(stored, exists=False)
         return self
 
     def change(self, fact: Fact, **fields: Any) -> Self:
@@ -150,6 +156,10 @@ class FakeCluster:
                 self.resume(command)
             case BindVolumes():
                 self.provide(command)
+            case AllocateClaims():
+                self.claims.allocate(command)
+            case ReleaseClaims():
+                self.claims.release(command)
 
     def is_wanted(self, command: Command) -> bool:
         """A subclass that never delays a command may skip this question, since the answer is then always yes."""
@@ -260,8 +270,10 @@ class FakeCluster:
             self.recreate(pod)
 
     def recreate(self, pod: Pod) -> None:
-        self.put(self.replacement(pod))
+        self.put(self.claims.made_for(self.replacement(pod)))
 
     def replacement(self, pod: Pod) -> Pod:
         """The pending pod that a controller creates in place of this one."""
-        return Pod(f"{pod.uid}+", pod.namespace, pod.name, pod.shape, pod.traits, pod.labels, self.now)
+        return Pod(
+            f"{pod.uid}+", pod.namespace, pod.name, pod.shape, pod.traits, pod.labels, self.now, claims=pod.claims
+        )

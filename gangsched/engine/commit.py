@@ -2,7 +2,8 @@
 
 from gangsched.engine import commit_preemption, recovery
 from gangsched.engine.binding import attempts, rehearsal
-from gangsched.engine.claims import volume_binding
+from gangsched.engine.binding import back_off as bind_back_off
+from gangsched.engine.claims import device_release, preparation
 from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import evict, suspension
 from gangsched.engine.gangs import age
@@ -18,7 +19,9 @@ from gangsched.model.reasons import Purpose
 
 def commit(state: State, gang: Gang, demand: Demand, decision: Decision) -> None:
     recovery.note_decision(gang)
-    volume_binding.end(state, gang)
+    if decision is device_release.GIVES_BACK and gang.preparation:
+        bind_back_off.note_failure(state, gang, "it no longer fitted once it had its devices", decision.reason)
+    preparation.end(state, gang)
     if not isinstance(decision, Evict):
         rehearsal.forget(gang)
     match decision:
@@ -34,9 +37,9 @@ def commit(state: State, gang: Gang, demand: Demand, decision: Decision) -> None
             _displace(state, decision.displaces)
             set_wait(state, gang, None)
         case Prepare():
-            volume_binding.begin(state, gang, demand, decision)
+            preparation.begin(state, gang, demand, decision)
             _displace(state, decision.start.displaces)
-            set_wait(state, gang, volume_binding.wait_of(state, gang))
+            set_wait(state, gang, preparation.wait_of(state, gang))
         case Evict():
             before = state.reservations.get(gang.key, Purpose.VICTIMS)
             if before is None or before.amounts != decision.reservation.amounts:
@@ -60,6 +63,7 @@ def commit(state: State, gang: Gang, demand: Demand, decision: Decision) -> None
             if isinstance(decision.main, EvictedInVain):
                 eviction_back_off.note_failure(state, gang, decision.main.why)
             set_wait(state, gang, decision)
+    device_release.release_unneeded(state, gang)
 
 
 def set_wait(state: State, gang: Gang, wait: Wait | None) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gangsched.engine.binding import attempts, rehearsal
-from gangsched.engine.claims import volume_binding
+from gangsched.engine.claims import preparation
 from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import evict, grace
 from gangsched.engine.gangs import lost_members, runs
@@ -56,7 +56,7 @@ def _take_room(state: State, holder: Gang, taker: Gang) -> None:
     if reserve.release_plan(state, holder):
         eviction_back_off.note_room_taken(state, holder, why)
     reserve.release(state, holder.key)
-    volume_binding.end(state, holder)
+    preparation.end(state, holder)
     attempts.give_up_room(holder)
     lost_members.replace_all(holder)
     if holder.placed:

@@ -6,7 +6,7 @@ from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.diagnosis import diagnose
 from gangsched.engine.capacity.free import free_now, quota_now
 from gangsched.engine.capacity.reservation_access import Obstacles, obstacles_now
-from gangsched.engine.claims import volume_binding
+from gangsched.engine.claims import device_release, device_selectors, preparation
 from gangsched.engine.gangs import rejections
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import preemption
@@ -23,7 +23,7 @@ from gangsched.model.reasons import Purpose
 def decide(state: State, gang: Gang, demand: Demand) -> Decision:
     """Choose the first of these that is possible for the gang.
 
-    1. Start, if its demand fits in the room and quota that are free for it. If it has unbound claims, prepare them.
+    1. Start, if its demand fits in the room and quota that are free for it. If it has claims, prepare them first.
     2. Go on with an earlier preemption, if it has already reserved the room of its victims.
     3. Evict, if it may take victims whose leaving would start it.
     4. Reserve nodes, if it has waited long enough and will fit once running pods have ended.
@@ -34,6 +34,8 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
     back_off = gang.history.bind_back_off
     if back_off and state.now < (back_off.wait.retry_at or 0):
         return back_off.wait
+    if demand.has_devices and (refusal := device_selectors.refusal(state, demand)):
+        return refusal
 
     obstacles = obstacles_now(state, gang, near=demand)
     placer = Placer(state, demand.with_reserved_members(obstacles.in_the_way))
@@ -41,6 +43,8 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
     if isinstance(outcome, Wait) and outcome.is_hopeless and demand.rest and demand.total > 1:
         # Operators fill minResources carelessly, so it does not keep out a gang whose members would fit.
         return decide(state, gang, replace(demand, rest=()))
+    if isinstance(outcome, Wait) and device_release.holds_devices(state, demand):
+        return device_release.GIVES_BACK
     if not isinstance(outcome, Wait) or demand.partial or outcome.is_hopeless:
         return outcome
 
@@ -60,8 +64,8 @@ def start_or_wait(state: State, gang: Gang, placer: Placer, obstacles: Obstacles
     found = (free if avoided is None else free.avoiding(avoided)).place(placer, bias)
     if avoided is not None and not isinstance(found, Placement):
         found = free.place(placer, bias)
-    if gang.preparation and not (isinstance(found, Placement) and volume_binding.are_ready(state, found)):
-        found = volume_binding.as_prepared(state, placer, free, gang.preparation) or found
+    if gang.preparation and not (isinstance(found, Placement) and preparation.is_ready(state, found)):
+        found = preparation.as_prepared(state, placer, free, gang.preparation) or found
     if not isinstance(found, Placement):
         return diagnose(state, gang, placer, found, free, obstacles)
 
@@ -71,9 +75,7 @@ def start_or_wait(state: State, gang: Gang, placer: Placer, obstacles: Obstacles
     # What another gang of its workload has reserved for it shrinks as well.
     displaces += tuple(each.owner for each in obstacles.own if each.owner != gang.key)
     start = Start(found, _backfills(state, gang, placer.demand, found, obstacles), displaces)
-    return (
-        start if volume_binding.are_ready(state, found) else volume_binding.prepare(state, gang, placer.demand, start)
-    )
+    return start if preparation.is_ready(state, found) else preparation.prepare(state, gang, placer.demand, free, start)
 
 
 def _backfills(state: State, gang: Gang, demand: Demand, placement: Placement, obstacles: Obstacles) -> bool:

@@ -9,7 +9,8 @@ from itertools import islice
 
 from gangsched.engine import reconcile
 from gangsched.engine.binding import attempts
-from gangsched.engine.claims import volume_binding
+from gangsched.engine.claims import device_allocation, device_release, device_selectors, volume_binding
+from gangsched.engine.claims.device_supply import apply_device_edits
 from gangsched.engine.commit import commit, set_wait
 from gangsched.engine.decide import decide
 from gangsched.engine.eviction import evict, suspension
@@ -80,6 +81,7 @@ class Engine:
         """Reconcile some changed gangs or, once none is left, decide the next in line. None if nothing is due."""
         state, gang = self._state, None
         apply_queue_edits(state)
+        apply_device_edits(state)
         for key in self._alarms.take_due(state.now):
             state.mark_dirty(state.gangs[key])
         try:
@@ -119,9 +121,13 @@ class Engine:
                 return evict.is_wanted(state, write)
             case BindVolumes():
                 return volume_binding.is_wanted(state, write)
+            case AllocateClaims():
+                return device_allocation.is_wanted(state, write)
+            case ReleaseClaims():
+                return device_release.is_wanted(state, write)
             case MarkUnscheduled():
                 return write.pod.uid in state.gang_of and write.pod.uid in state.gang_of[write.pod.uid].waiting
-            case RehearseBinds() | ShortenGrace() | ResumeWorkload() | TrackPods() | AllocateClaims() | ReleaseClaims():
+            case RehearseBinds() | ShortenGrace() | ResumeWorkload() | TrackPods():
                 return True
 
     def pull_status(self, at_once: bool = False) -> StatusChanges:
@@ -130,7 +136,13 @@ class Engine:
         `at_once` skips the pauses that keep this work from slowing a busy scheduler.
         """
         state = self._state
-        is_busy = state.dirty or state.changes or not self._line.is_idle or self._alarms.is_due(state.now)
+        is_busy = (
+            state.devices.is_edited
+            or state.dirty
+            or state.changes
+            or not self._line.is_idle
+            or self._alarms.is_due(state.now)
+        )
         return self._status.pull(not is_busy, at_once)
 
     def take_report(self, key: GangKey) -> Report | Unsettled | None:
@@ -143,6 +155,7 @@ class Engine:
     def view(self) -> EngineView:
         """A read-only picture of gangs, queues, nodes and reservations. It is valid until the engine next changes."""
         apply_queue_edits(self._state)
+        apply_device_edits(self._state)
         return LazyView(self._state)
 
     def checkpoint(self) -> Checkpoint["Engine"]:
@@ -183,7 +196,7 @@ class Engine:
 
     def _schedule(self, gang: Gang) -> None:
         state, demand = self._state, gang.demand
-        if prepare_victim_table(state, gang):
+        if prepare_victim_table(state, gang) or device_selectors.evaluate_some(state, demand):
             self._line.wake(gang)
         elif isinstance(demand, Demand) and (decision := self._decide(gang, demand)):
             commit(state, gang, demand, decision)

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from gangsched.engine.binding import attempts, rehearsal
 from gangsched.engine.binding import back_off as bind_back_off
-from gangsched.engine.claims import volume_binding
+from gangsched.engine.claims import device_answers, device_intake, device_supply, preparation, volume_binding
 from gangsched.engine.claims.storage_intake import take_storage
 from gangsched.engine.eviction import suspension
 from gangsched.engine.gangs import spec
@@ -16,6 +16,7 @@ from gangsched.engine.state.state import State
 from gangsched.engine.workload_intake import take_workload
 from gangsched.model import events
 from gangsched.model.context import Budget, Namespace, PriorityClass, PriorityQuota
+from gangsched.model.devices import ClaimTemplate, DeviceClaim, DeviceClass, DeviceTaintRule, ResourceSlice
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.nodes import Node
@@ -48,13 +49,15 @@ def take_in(state: State, event: events.Event) -> None:
             volume_binding.note_answer(state, event.command, event.claim, None)
         case events.ChoiceRefused():
             volume_binding.note_answer(state, event.command, event.claim, event.why)
+        case events.ClaimWritten() | events.ClaimRefused():
+            device_answers.note_answer(state, event)
         case events.SuspensionRefused():
             suspension.note_refusal(state, event.command, event.why)
         case events.EvictionsRecovered():
             state.recovered_evictions.append(event)
         case events.OutageEnded():
             for gang in state.gangs.values():
-                volume_binding.note_outage(state, gang, event.seconds)
+                preparation.note_outage(state, gang, event.seconds)
                 attempts.note_outage(state, gang, event.seconds)
         case events.BackOffReported():
             bind_back_off.take_over(state, state.gangs[event.gang], event.reason, event.message)
@@ -66,10 +69,11 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
     match fact:
         case Pod() if exists:
             attempts.note_pod(state, fact, exists)
-            put_pod(state, fact)
+            put_pod(state, device_intake.take_pod(state, fact, exists))
         case Pod():
             attempts.note_pod(state, fact, exists)
             remove_pod(state, fact.uid)
+            device_intake.take_pod(state, fact, exists)
         case Node():
             _take_node(state, fact, exists)
         case PodGroup():
@@ -100,6 +104,8 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
                         state.mark_dirty(gang)
         case Namespace():
             take_namespace(state, fact, exists)
+        case ResourceSlice() | DeviceClass() | DeviceTaintRule() | DeviceClaim() | ClaimTemplate():
+            device_supply.take_device_fact(state, fact, exists)
         case _:
             take_storage(state, fact, exists)
 
@@ -116,7 +122,7 @@ def _take_node(state: State, node: Node, exists: bool) -> None:
             if assigned.pod.deleted and uid in state.gang_of:
                 state.mark_dirty(state.gang_of[uid])
     if exists:
-        ledger.put_node(node)
+        ledger.put_node(device_supply.with_known_devices(state, node))
     else:
         ledger.remove_node(node.name)
 

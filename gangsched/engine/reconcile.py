@@ -4,13 +4,14 @@ from math import inf
 
 from gangsched.engine.binding import attempts
 from gangsched.engine.binding import back_off as bind_back_off
-from gangsched.engine.claims import volume_binding
+from gangsched.engine.claims import device_release, preparation
 from gangsched.engine.eviction import cancel, evict, stalled
 from gangsched.engine.gangs import age, lost_members, next_demand, owners, runs, spec, succeeded_members
 from gangsched.engine.gangs.expected_ends import update_member_ends
 from gangsched.engine.gangs.warnings import warn
 from gangsched.engine.quota import accounts
 from gangsched.engine.reservation import lapse, members, reserve
+from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang, History
 from gangsched.engine.state.state import State
 from gangsched.model.groups import PodGroup
@@ -44,11 +45,13 @@ def reconcile_members(state: State, gang: Gang) -> None:
     runs.reconcile(state, gang)
     for replaced in lost_members.reconcile(state, gang):
         reserve.release(state, replaced.key)
-    volume_binding.reconcile(state, gang)
+    preparation.reconcile(state, gang)
     update_member_ends(state, gang)
     accounts.list_as_running(state, gang)
     accounts.release_stranded(state, gang)
-    next_demand.update(state, gang, volume_binding.wait_of(state, gang))
+    next_demand.update(state, gang, preparation.wait_of(state, gang))
+    if not isinstance(gang.demand, Demand):
+        device_release.release_unneeded(state, gang)
     lapse.reconcile(state, gang)
     members.reconcile(state, gang)
     age.reconcile(state, gang)
@@ -66,6 +69,7 @@ def next_deadline(state: State, gang: Gang) -> float | None:
         gang.key in state.resting and state.resting[gang.key].until,
         not gang.pods.traits and gang.history.age.kept_until,
         gang.stalls_at,
+        gang.release_back_off.until,
         accounts.next_release(state, gang),
         min(gang.unwanted).cancel_at if gang.unwanted else None,
     )
@@ -91,7 +95,7 @@ def _disown(state: State, gang: Gang) -> None:
     """Drop the demand and the reservations of a gang that is not ours."""
     next_demand.withdraw(gang)
     lost_members.replace_all(gang)
-    volume_binding.end(state, gang)
+    preparation.end(state, gang)
     lapse.reconcile(state, gang)
     accounts.list_as_running(state, gang)
     if not gang.placed:

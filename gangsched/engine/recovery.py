@@ -13,7 +13,7 @@ from gangsched.engine import reconcile
 from gangsched.engine.binding import attempts
 from gangsched.engine.capacity.free import free_now
 from gangsched.engine.capacity.reservation_access import obstacles_now
-from gangsched.engine.claims import volume_binding
+from gangsched.engine.claims import device_release, preparation
 from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import cancel, evict
 from gangsched.engine.gangs import age, lost_members, owners, runs, spec, succeeded_members
@@ -193,12 +193,13 @@ def _is_restarting(state: State, gang: Gang, leaving: list[Pod]) -> bool:
 
 
 def _restore_preparation(state: State, gang: Gang) -> None:
-    """If room was reserved while the gang's volumes were made, reserve it again before any gang is decided."""
+    """If room was reserved while the gang's claims were prepared, reserve it again before any gang is decided."""
     demand = gang.demand
-    if gang.preparation or not isinstance(demand, Demand) or not demand.mounting:
+    if gang.preparation or not isinstance(demand, Demand):
         return
-    if was_reserved_for(gang, Purpose.VOLUMES):
+    if (demand.mounting and was_reserved_for(gang, Purpose.VOLUMES)) or device_release.holds_devices(state, demand):
         obstacles = obstacles_now(state, gang)
         placer = Placer(state, demand.with_reserved_members(obstacles.in_the_way))
-        if isinstance(found := free_now(state, gang, demand.resources, obstacles).place(placer), Placement):
-            volume_binding.begin(state, gang, demand, volume_binding.prepare(state, gang, demand, Start(found)))
+        free = free_now(state, gang, demand.resources, obstacles)
+        if isinstance(found := free.place(placer), Placement):
+            preparation.begin(state, gang, demand, preparation.prepare(state, gang, placer.demand, free, Start(found)))

@@ -4,7 +4,15 @@ from collections.abc import Iterable, Mapping
 
 from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster
-from gangsched.model.commands import Bind, Command, EvictPods, RehearseBinds, SuspendWorkload
+from gangsched.model.commands import (
+    AllocateClaims,
+    Bind,
+    Command,
+    EvictPods,
+    RehearseBinds,
+    ReleaseClaims,
+    SuspendWorkload,
+)
 from gangsched.model.errors import GangFault
 from gangsched.model.events import Observed, TimePassed
 from gangsched.model.facts import Fact
@@ -14,7 +22,7 @@ from gangsched.model.policy import Policy
 
 
 class DryRun(FakeCluster):
-    """Evicted pods stay, and nothing happens to workloads or claims, since no time passes."""
+    """Evicted pods stay, and nothing happens to workloads or volumes, since no time passes."""
 
     echoes_binds = False
 
@@ -70,6 +78,8 @@ class DryRun(FakeCluster):
         elif isinstance(command, RehearseBinds):
             self._rehearsed.add(command.gang)
             self.rehearse(command)
+        elif isinstance(command, AllocateClaims | ReleaseClaims):
+            super().carry_out(command)
         elif isinstance(command, Bind):
             for binding in command.bindings:
                 self.started.setdefault(command.gang, {})[binding.pod.name] = binding.node

@@ -1,6 +1,6 @@
 """Dynamic Resource Allocation: the devices that drivers publish, and the claims by which pods ask for them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -197,6 +197,12 @@ class DeviceClaim(Struct, frozen=True, gc=False):
     def key(self) -> DeviceClaimKey:
         return self.namespace, self.name
 
+    def unmet_conditions(self) -> Iterator[tuple[DeviceId, str]]:
+        """The binding conditions that the driver has yet to report."""
+        devices = self.allocation.devices if self.allocation else ()
+        wanted = ((each.device, name) for each in devices for name in each.binding_conditions)
+        return (each for each in wanted if each not in self.conditions)
+
 
 class ClaimTemplate(Struct, frozen=True):
     """A ResourceClaimTemplate. It tells what members that do not exist yet will ask for."""
@@ -219,13 +225,13 @@ class DeviceNeeds(Struct, frozen=True, cache_hash=True):
     """The part of a shape that the engine derives from a pod's claims. No claim's name is in it."""
 
     charged: Amounts = ()
-    """What has been added to the shape's requests for its devices."""
+    """What has been added to the shape's requests. It is negative for a request by a class's other name."""
     own: tuple[ClaimSpec, ...] = ()
-    """The unallocated claims that no other pod uses."""
+    """The unallocated claims."""
     extended: Amounts = ()
     """The plain requests that devices must meet on nodes which do not advertise the resource."""
-    resources: tuple[str, ...] = ()
-    """Every resource that an allocation for it might be charged to."""
+    open_resources: tuple[str, ...] = ()
+    """The resources of which its allocation may take more than it has been charged."""
     is_tied: bool = False
     """Whether it has a claim that is allocated already, or that it shares."""
 

@@ -21,11 +21,18 @@ def check(world):
 
     used, ours = defaultdict(Counter), defaultdict(Counter)
     for uid, name in where.items():
-        used[name].update(dict(pods[uid].shape.requests))
+        # What a pod is charged for its devices, and a node credited, is checked in devices.py.
+        needs = state.assigned[uid].pod.shape.devices
+        requests = Counter(dict(pods[uid].shape.requests))
+        requests.update(dict(needs.charged if needs else ()))
+        used[name].update(requests)
         if pods[uid].binding_record or not pods[uid].node:
-            ours[name].update(dict(pods[uid].shape.requests))
+            ours[name].update(requests)
     for node in world.all(Node):
-        row, allocatable = state.ledger.nodes.index[node.name], Counter(dict(node.allocatable))
+        row, allocatable = (
+            state.ledger.nodes.index[node.name],
+            Counter(dict(node.allocatable + state.ledger.nodes.get(node.name).devices)),
+        )
         assert ours[node.name] <= allocatable, f"we overfilled {node.name}"
         for name in state.ledger.resources():
             left = allocatable[name] - used[node.name][name]

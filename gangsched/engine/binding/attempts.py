@@ -79,6 +79,8 @@ def is_wanted(state: State, bind: Bind) -> bool:
             return False
         if binding.pod.mounts and state.storage.blocker(binding.pod):
             return False
+        if binding.pod.shape.devices and state.devices.claims.lack(binding.pod):
+            return False
         shape = gang.placed[binding.pod.uid].shape
         if not eligible(ledger.nodes, shape.nodes)[row]:
             return False

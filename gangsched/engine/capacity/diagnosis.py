@@ -1,7 +1,5 @@
 """Works out why a placement failed, and keeps the numbers that a user would want to know."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from gangsched.engine.capacity import backfill
@@ -32,6 +30,7 @@ def diagnose(
     demand, reserved = placer.demand, obstacles.in_the_way
     others: list[Cause] = [causes.ReserverMayYield()] if reserved and state.queues.has_guarantees else []
     if isinstance(failure, limits.Cap):
+        others += [placer.forbidding()] if demand.open_resources else []
         return _over_limit(failure, demand, others)
     if hopeless := exceeds_cluster(state, placer):
         return hopeless
@@ -39,7 +38,7 @@ def diagnose(
     if demand.rest or (free.caps and len(demand.pod_sets) > 1):
         others.append(causes.NeedsRoomAnywhere())
     if failure.constraint:
-        others.append(causes.OtherPodsForbid())
+        others.append(placer.forbidding())
     if reserved and gang.spec.runtime:
         others.append(causes.TooLongToBackfill())
     if failure.gave_up:
@@ -71,14 +70,13 @@ def exceeds_cluster(state: State, placer: Placer) -> Wait | None:
         else:
             fit, nodes = _fit(placer, shortfall, room), _barred_nodes(state, placer, shortfall)
         main = causes.LargerThanCluster(_need(demand, shortfall), fit, nodes)
-        return Wait(main, (causes.VolumesForbid(),) if shortfall.constraint else ())
+        return Wait(main, (causes.VolumesForbid(),) if shortfall.constraint and not placer.follows_from_shapes else ())
 
-    # Constraints depend on labels and claims, which the signature leaves out.
-    return check() if placer.constraints else ledger.nodes.derived(("exceeds", demand.signature), check)
+    return ledger.nodes.derived(("exceeds", demand.signature), check) if placer.follows_from_shapes else check()
 
 
 def _over_limit(cap: limits.Cap, demand: Demand, others: list[Cause]) -> Wait:
-    numbers = cap.queue.name, cap.resource, demand.least.get(cap.resource, 0), cap.most
+    numbers = cap.queue.name, cap.resource, max(demand.least.get(cap.resource, 0), cap.left + 1), cap.most
     if limits.is_hopeless(cap, demand):
         return Wait(causes.LargerThanLimit(*numbers))
     return Wait(causes.OverLimit(*numbers, max(cap.left, 0)), tuple(others))
@@ -99,7 +97,8 @@ def _pause(state: State, gang: Gang) -> float | None:
 def _culprit(state: State, gang: Gang, placer: Placer, reserved: list[Reservation]) -> Reservation | None:
     """The reservation that is most in the way, if the gang would fit without any."""
     demand = placer.demand
-    unhindered = placer.for_other(replace(demand, reserved_members=())) if demand.reserved_members else placer
+    alone = demand.with_reserved_members([])
+    unhindered = placer if alone is demand else placer.for_other(alone)
     otherwise = unhindered.solve(unreserved_room(state, gang, demand.resources))
     if not isinstance(otherwise, Placement):
         return None

@@ -54,6 +54,8 @@ class Forecast:
     def known_times(self) -> list[float]:
         """The distinct times at which pods are expected to end, in ascending order."""
         times: list[float] = np.unique(self.ends[self.ends < SOME_TIME]).tolist()
+        if self.placer.demand.has_devices and self._state.devices.claims.lingering().any():
+            return sorted({*times, self._state.now})  # The claims of pods that have just gone are released any moment.
         return times
 
     def without(self, gone: Mask) -> Free:

@@ -33,7 +33,12 @@ class Free(NamedTuple):
         """
         if cap := limits.exceeded(self.caps, placer.demand):
             return cap
-        return placer.solve(self.room, self.gone, bias, limits.allowance(self.caps, placer.demand))
+        found = placer.solve(self.room, self.gone, bias, limits.allowance(self.caps, placer.demand))
+        # How many devices some claims take is known only once they are placed.
+        open_caps = [cap for cap in self.caps if cap.resource in placer.demand.open_resources]
+        if open_caps and isinstance(found, Shortfall) and isinstance(placer.solve(self.room, self.gone), Placement):
+            return min(open_caps, key=lambda cap: cap.left)
+        return found
 
     def avoiding(self, nodes: Mask) -> "Free":
         return self._replace(room={name: np.where(nodes, 0, array) for name, array in self.room.items()})

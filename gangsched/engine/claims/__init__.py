@@ -1,1 +1,1 @@
-"""Gets the members' persistent volume claims bound before the members are bound."""
+"""Gets the members' volumes and devices ready before the members are bound."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from gangsched.engine.gangs import owners, staged_gangs, stand_ins
+from gangsched.engine.gangs import device_needs, owners, staged_gangs, stand_ins
 from gangsched.engine.gangs.gang_key import SINGLE_POD
 from gangsched.engine.state.causes import Wait, blocked
 from gangsched.engine.state.changes import Change
@@ -98,6 +98,8 @@ def why_pod_is_blocked(state: State, pod: Pod) -> Wait | None:
         )
     if pod.mounts and (blocker := state.storage.blocker(pod)):
         return blocked(Reason.WAITING_FOR_VOLUMES, blocker)
+    if pod.shape.devices and (found := device_needs.blocker(state, pod, is_stand_in=pod.traits.role == TO_COME)):
+        return blocked(*found)
     return None
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gangsched.engine.gangs import owners
+from gangsched.engine.gangs.device_needs import with_devices
 from gangsched.engine.gangs.owners import Part, template_of
 from gangsched.engine.state.demand import TO_COME
 from gangsched.engine.state.gang import Gang
@@ -59,7 +60,7 @@ def for_start(state: State, gang: Gang, missing: int, roles: dict[str, int]) -> 
     for part, count in later:
         # A PodGroup's roles are those that the pods are labelled with, whatever their template is called.
         real_roles[part.template.pod.traits.role if part.template.pod else part.template.role] -= count * part.is_own
-    return StandIns(_pods(gang, later), real, dict(+real_roles))
+    return StandIns(_pods(state, gang, later), real, dict(+real_roles))
 
 
 def still_to_place(state: State, gang: Gang) -> PodRuns:
@@ -70,7 +71,7 @@ def still_to_place(state: State, gang: Gang) -> PodRuns:
     later = [
         (each, lacking[each.owner, each.template.name]) for each in _own_and_following(parts) if each.template.after
     ]
-    return _pods(gang, _cut_to(later, gang.missing()[0]))
+    return _pods(state, gang, _cut_to(later, gang.missing()[0]))
 
 
 def _own_and_following(parts: list[Part]) -> list[Part]:
@@ -134,9 +135,9 @@ def _cut_to(counts: list[tuple[Part, int]], most: int) -> list[tuple[Part, int]]
     return cut
 
 
-def _pods(gang: Gang, counts: list[tuple[Part, int]]) -> PodRuns:
+def _pods(state: State, gang: Gang, counts: list[tuple[Part, int]]) -> PodRuns:
     models = ((_model(gang, part), count) for part, count in counts if count)
-    return PodRuns((model, count) for model, count in models if model)
+    return PodRuns((with_devices(state, model), count) for model, count in models if model)
 
 
 def _model(gang: Gang, part: Part) -> Pod | None:

@@ -39,6 +39,7 @@ from gangsched.model.groups import GangKey
 from gangsched.model.reasons import Reason
 
 _FROM_A_START = frozenset({Change.PEERS, Change.COVER, Change.TAKEN})
+_WHATEVER_RUNS = (Reason.EXCEEDS_CLUSTER, Reason.INVALID_SPEC, Reason.UNSUPPORTED)
 _STRUCTURAL = frozenset({Change.NODES, Change.QUEUES, Change.RESERVATIONS})
 
 
@@ -291,11 +292,12 @@ class Line:
         is_unique = not hints_of(wait).isdisjoint((Change.PEERS, Change.STORAGE))
         is_unique = (
             is_unique
+            or any(each.shape.devices and each.shape.devices.is_tied for each in demand.pod_sets)
             or gang.history.evicted.overran
             or gang.eviction_back_off.failures > 0
             or gang.key in self._state.resting
         )
         if gang.placed or is_unique or may_own_room(self._state, gang):
             return gang.key
-        spec, hopeless = gang.spec, wait.reason is Reason.EXCEEDS_CLUSTER
+        spec, hopeless = gang.spec, wait.reason in _WHATEVER_RUNS
         return demand.signature, hopeless, spec.queue, spec.priority, spec.preempts, spec.runtime, spec.grace

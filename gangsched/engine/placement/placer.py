@@ -23,6 +23,7 @@ from gangsched.engine.placement.search import PASSES_TO_FILL, Search, scan_cost
 from gangsched.engine.placement.topology import Area, Topology
 from gangsched.engine.placement.trial import Step, Trial
 from gangsched.engine.state.arrays import Floats, Ints, Mask, Room, per_domain, slots
+from gangsched.engine.state.causes import Cause, DevicesForbid, OtherPodsForbid
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import TO_COME, Demand, PodSet
 from gangsched.engine.state.nodes import Column
@@ -88,6 +89,15 @@ class Placer:
         return [
             constraint(self._state, self.demand) for constraint in known if constraint.applies(self._state, self.demand)
         ] + self._extra
+
+    @property
+    def follows_from_shapes(self) -> bool:
+        """Whether any demand with the same signature gets the same answers."""
+        return all(each.follows_from_shapes for each in self.constraints)
+
+    def forbidding(self) -> Cause:
+        """The cause of a wait if its constraints rule out the room that there is."""
+        return DevicesForbid() if self.follows_from_shapes else OtherPodsForbid()
 
     @cached_property
     def pool(self) -> Mask:

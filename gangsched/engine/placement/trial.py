@@ -38,6 +38,8 @@ class Trial:
         self._free_share = FreeShare(ledger, self.room)
         self._allowance = dict(allowance)
         """What quota leaves, for the resources that it limits."""
+        for constraint in constraints:
+            constraint.limit(allowance)
         self.steps: list[Step] = []
         """The undo log."""
         self.used = [0] * len(demand.pod_sets)
@@ -129,7 +131,7 @@ class Trial:
         if len(demand.pod_sets) == 1 and demand.pod_sets[0].role != TO_COME:
             chosen = [name for _, row, count in self.steps for name in (names[row],) * count]
             return Placement(list(zip(demand.pod_sets[0].pods, chosen, strict=False)), to_come)
-        members = []
+        members, planned = [], []
         queues = [iter(pod_set.pods) for pod_set in demand.pod_sets]
         for number, row, count in self.steps:
             pod_set, node = demand.pod_sets[number], names[row]
@@ -137,7 +139,9 @@ class Trial:
                 add(to_come.setdefault(node, {}), pod_set.shape.requests, count)
             else:
                 members += [(next(queues[number]), node) for _ in range(count)]
-        return Placement(members, to_come)
+            if pod_set.shape.devices:
+                planned += [(pod_set.pods[0], node)] * count if pod_set.role == TO_COME else members[-count:]
+        return Placement(members, to_come, planned)
 
     def _count(self, number: int, row: int, count: int) -> None:
         for name, amount in self.demand.pod_sets[number].shape.requests:

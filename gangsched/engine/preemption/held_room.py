@@ -57,7 +57,11 @@ def needed(
         is_short = any(((room[name][footprint.rows] < footprint[name]) & (footprint[name] > 0)).any() for name in room)
         leavers = (state.assigned[uid].node for uid in each.blockers if uid in state.assigned)
         is_short = is_short or (each.purpose is Purpose.LOST_MEMBER and any(caps or node in wanted for node in leavers))
-        if is_short or limits.exceeded(left, forecast.placer.demand) or _repels(forecast.placer, each, placement):
+        if (
+            is_short
+            or limits.exceeded(left, forecast.placer.demand)
+            or _repels(forecast.placer, each, placement, bool(state.devices.table.remote))
+        ):
             found.append(each)
             for name, array in room.items():
                 array[theirs.rows] += theirs[name]
@@ -66,9 +70,10 @@ def needed(
     return found
 
 
-def _repels(placer: Placer, reservation: Reservation, placement: Placement) -> bool:
+def _repels(placer: Placer, reservation: Reservation, placement: Placement, has_remote_devices: bool) -> bool:
     """Whether its planned members could rule out the gang's. A search would tell, but one for each is too dear."""
     has_rules = any(pod.shape.anti_affinity for pod, _ in placement.members) or reservation.excludes
+    has_rules |= bool(reservation.devices) and placer.demand.has_devices and has_remote_devices
     shares_nodes = any(node in reservation.amounts for _, node in placement.members)
     return bool(reservation.members) and (has_rules or (shares_nodes and bool(placer.constraints)))
 

@@ -141,6 +141,7 @@ class Reprieve:
         return min(max(fit, 0), int(self._node_caps[row]))
 
     def _still_fits(self, pods: list[Pod], rows: dict[int, Tally]) -> bool:
+        gone = Gone(self._state.assigned, self._gone)
         return (
             self._within_quota(self._caps)
             and all(
@@ -148,11 +149,11 @@ class Reprieve:
                 for row in rows
                 for name, need in self._amounts_by_row.get(row, {}).items()
             )
-            and not self._affect_constraints(pods)
+            and all(each.survives(pods, self._placement, gone) for each in self._placer.constraints)
         )
 
     def _affect_constraints(self, pods: Iterable[Pod]) -> bool:
-        constraints = self._placer.constraints
+        constraints = [each for each in self._placer.constraints if not each.follows_from_shapes]
         return bool(constraints) and any(constraint.is_affected_by(pod) for pod in pods for constraint in constraints)
 
     def _solve(self) -> bool:

@@ -24,7 +24,6 @@ from gangsched.engine.state.arrays import Mask
 from gangsched.engine.state.causes import (
     BudgetForbids,
     Cause,
-    OtherPodsForbid,
     TooFewVictims,
     VictimsOutrank,
     VictimsProtected,
@@ -63,6 +62,10 @@ class VictimSearch:
         evictable = candidates.evictable_pods(state, gang, within)
         if not evictable.any():
             return None
+        if open_resources := forecast.placer.demand.open_resources:
+            # It is within these guarantees by the fewest devices that it could get, and must stay so with its own.
+            own = (cap for each in within for cap in guarantees.as_caps(state, each, gang))
+            forecast = forecast.within([cap for cap in own if cap.resource in open_resources])
         found = self._search_reclaiming(forecast, within, evictable)
         for more in _combinations([queue for queue in reversed(self._sides) if queue not in within]):
             if found:
@@ -104,7 +107,7 @@ class VictimSearch:
         if untried.any() and not len(later):
             self._causes[VictimsProtected()] = None
         if forecast.placer.constraints:
-            self._causes[OtherPodsForbid()] = None
+            self._causes[forecast.placer.forbidding()] = None
         return None
 
     def _search_among(self, forecast: Forecast, table: CandidateTable) -> Plan | None:

@@ -11,12 +11,35 @@ from cachetools import Cache
 from msgspec import Struct
 
 from gangsched.engine.state.demand import Demand
-from gangsched.engine.state.gang_records import Age, Evicted, EvictionBackOff, Outlook, Run, Spec, Timing
+from gangsched.engine.state.gang_records import (
+    Age,
+    Evicted,
+    EvictionBackOff,
+    Outlook,
+    ReleaseBackOff,
+    Run,
+    Spec,
+    Timing,
+)
+from gangsched.model.devices import DeviceId
 from gangsched.model.groups import GangKey
 
 T = TypeVar("T")
 
-_IMMUTABLE = (Struct, GangKey, Spec, Demand, Age, Evicted, EvictionBackOff, Outlook, Run, Timing)
+_IMMUTABLE = (
+    Struct,
+    GangKey,
+    Spec,
+    Demand,
+    DeviceId,
+    Age,
+    Evicted,
+    EvictionBackOff,
+    Outlook,
+    ReleaseBackOff,
+    Run,
+    Timing,
+)
 
 
 class PickledCheckpoint(Generic[T]):

@@ -23,7 +23,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
 from gangsched.engine.state.gang_records import Spec
 from gangsched.engine.state.queues import Queue
-from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.reservations import PREPARING, Reservation
 from gangsched.engine.state.state import State
 from gangsched.engine.status.gang_report import report, reported_wait
 from gangsched.engine.status.queue_reports import report_queues
@@ -117,11 +117,7 @@ class LazyView:
 
     def planned_placement(self, gang: GangKey) -> Mapping[str, str]:
         reservation = self._state.reservations.of(gang)
-        if (
-            reservation is None
-            or reservation.evicts_at
-            or reservation.purpose not in (Purpose.VICTIMS, Purpose.VOLUMES)
-        ):
+        if reservation is None or reservation.evicts_at or reservation.purpose not in (Purpose.VICTIMS, *PREPARING):
             return {}
         return {pod.name: node for pod, node in reservation.members if pod.uid in self._state.gang_of}
 

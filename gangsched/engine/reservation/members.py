@@ -12,7 +12,7 @@ from gangsched.engine.state.demand import TO_COME, Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Suspension
 from gangsched.engine.state.pod_runs import PodRuns
-from gangsched.engine.state.reservations import AmountsByNode, Reservation, sum_by_node
+from gangsched.engine.state.reservations import PREPARING, AmountsByNode, Reservation, sum_by_node
 from gangsched.engine.state.state import State
 from gangsched.model.quantities import Amounts, freeze, total
 from gangsched.model.reasons import Purpose
@@ -24,7 +24,7 @@ def reconcile(state: State, gang: Gang) -> None:
     if gang.preparation:
         to_come = state.reservations.get(gang.key, Purpose.MEMBERS_TO_COME)
         if to_come and to_come.deadline <= state.now:
-            reserve.release(state, gang.key, keeping=[Purpose.VOLUMES])
+            reserve.release(state, gang.key, keeping=PREPARING)
     elif binds := _for_binds(gang):
         reserve.reserve(state, binds)
     elif not reserve.has_plan(state, gang):

@@ -4,8 +4,10 @@ All of a gang's reservations are for the members that it needs next, so a new on
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from gangsched.engine.eviction import cancel
+from gangsched.engine.placement.devices.choice import devices_to_reserve
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
@@ -21,6 +23,8 @@ minimum. Reservations with other purposes follow from the state of the gang's me
 def reserve(state: State, reservation: Reservation, beside: Collection[Purpose] = ()) -> None:
     """Store the reservation. It replaces the owner's others, except those whose purpose is in `beside`."""
     owner, reservations = reservation.owner, state.reservations
+    if reservation.purpose in PLANS and (devices := devices_to_reserve(state, reservation)) != reservation.devices:
+        reservation = replace(reservation, devices=devices)
     superseded = reservations.purposes(owner) - {reservation.purpose, *beside}
     if superseded or reservation != reservations.get(owner, reservation.purpose):
         reservations.write(owner, reservation, keeping=beside)

@@ -299,8 +299,8 @@ class Gone:
     """Presents a mask over the slots as a set of pod UIDs, which is the form that constraints take."""
 
     def __init__(self, table: AssignedPods, mask: Mask) -> None:
-        self._table, self._mask = table, mask
+        self._table, self.mask = table, mask
 
     def __contains__(self, uid: object) -> bool:
         assigned = self._table.get(str(uid))
-        return assigned is not None and bool(self._mask[assigned.slot])
+        return assigned is not None and bool(self.mask[assigned.slot])

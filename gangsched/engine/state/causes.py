@@ -81,6 +81,21 @@ class VolumesPending(Cause, frozen=True):
     until: float
 
 
+class DevicesPending(Cause, frozen=True):
+    """The gang has a placement, and waits for its device claims."""
+
+    reason: ClassVar[Reason] = Reason.WAITING_FOR_DEVICES
+    what: str
+    until: float
+
+
+class DevicesRefused(Cause, frozen=True):
+    """The gang's claims cannot be allocated from the devices that are published, however many are free."""
+
+    reason: Reason
+    detail: str
+
+
 class OverLimit(Cause, frozen=True):
     """The gang needs more than is left of a queue's limit."""
 
@@ -169,6 +184,8 @@ Main = (
     | BindsRetried
     | BackedOff
     | VolumesPending
+    | DevicesPending
+    | DevicesRefused
     | OverLimit
     | LargerThanLimit
     | LimitUsedUpAhead
@@ -189,6 +206,10 @@ class NeedsRoomAnywhere(Cause, frozen=True):
 
 class OtherPodsForbid(Cause, frozen=True):
     """There is room, but a constraint between pods or on volumes rules it out."""
+
+
+class DevicesForbid(Cause, frozen=True):
+    """There are enough devices by count, but not the right ones."""
 
 
 class VolumesForbid(Cause, frozen=True):

@@ -27,6 +27,8 @@ class Change(IntEnum):
     BUDGETS = auto()
     STORAGE = auto()
     """A volume, a class, a capacity or an attach limit changed."""
+    CLAIMS = auto()
+    """A claim or a reservation has let go of devices."""
     TAKEN = auto()
     """Room or a turn to reserve was taken. This helps no gang, but can make a decision unnecessary."""
 

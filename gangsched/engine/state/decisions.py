@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gangsched.engine.state.causes import Wait
 from gangsched.engine.state.reservations import AmountsByNode, Reservation, sum_by_node
 from gangsched.model.commands import EvictionReason
+from gangsched.model.devices import ClaimWrite
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import add
@@ -21,6 +22,8 @@ class Placement:
     """Each pod with the name of its node."""
     to_come: AmountsByNode = field(default_factory=dict)
     """The room to reserve for members that do not exist yet."""
+    planned: list[tuple[Pod, str]] = field(default_factory=list)
+    """The members and stand-ins that need devices, in the order of their placing. Empty if that is `members`."""
 
     def amounts(self) -> AmountsByNode:
         amounts = sum_by_node((node, pod.shape.requests) for pod, node in self.members)
@@ -42,11 +45,12 @@ class Start:
 
 @dataclass(frozen=True, slots=True)
 class Prepare:
-    """The gang fits, but its volume claims must be bound before it starts. Its room is reserved meanwhile."""
+    """The gang fits, but its claims must be prepared before it starts. Its room is reserved meanwhile."""
 
     start: Start
     choices: tuple[Choice, ...]
     """A choice for each claim that has neither a volume nor a selected node yet."""
+    writes: tuple[ClaimWrite, ...]
     deadline: float
 
 

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from propcache.api import cached_property
 
 from gangsched.engine.state.pod_runs import PodRuns, runs_of
-from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.reservations import PREPARING, Reservation
+from gangsched.model.devices import AllocatedDevice
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, Tally, add
 from gangsched.model.shapes import NodeFilter, Shape
@@ -62,6 +63,10 @@ class Demand:
     priority: int = 0
     reserved_members: tuple[tuple[Pod, str], ...] = ()
     """Other gangs' members with the nodes reserved for them. Constraints between pods treat them as placed."""
+    reserved_devices: tuple[AllocatedDevice, ...] = ()
+    """The devices that other gangs' planned starts have reserved."""
+    prepared_devices: tuple[AllocatedDevice, ...] = ()
+    """Those that are allocated to other gangs' waiting members."""
     split_by: Callable[[Pod], Hashable] | None = None
 
     def split(self, split_by: Callable[[Pod], Hashable]) -> "Demand":
@@ -78,6 +83,17 @@ class Demand:
             pod_set.shape.ports or pod_set.shape.anti_affinity for pod_set in self.pod_sets
         )
         reserved_members = tuple(member for each in reservations if cares or each.excludes for member in each.members)
+        if self.has_devices:
+            plans, prepared = (
+                tuple(
+                    device
+                    for each in reservations
+                    if (each.purpose in PREPARING) == is_prepared
+                    for device in each.devices
+                )
+                for is_prepared in (False, True)
+            )
+            return replace(self, reserved_members=reserved_members, reserved_devices=plans, prepared_devices=prepared)
         return replace(self, reserved_members=reserved_members) if reserved_members or self.reserved_members else self
 
     @property
@@ -103,6 +119,16 @@ class Demand:
         return [pod for pod in self.distinct_pods if pod.mounts and pod.traits.role != TO_COME]
 
     @cached_property
+    def has_devices(self) -> bool:
+        return any(pod_set.shape.devices for pod_set in self.pod_sets)
+
+    @cached_property
+    def open_resources(self) -> frozenset[str]:
+        """The resources of which its devices may turn out to be more than `least`."""
+        needs = (pod_set.shape.devices for pod_set in self.pod_sets)
+        return frozenset(name for each in needs if each for name in each.open_resources)
+
+    @cached_property
     def is_plain(self) -> bool:
         """Whether it asks only for room on eligible nodes. Then only other pods' anti-affinity can constrain it."""
         shapes = (pod_set.shape for pod_set in self.pod_sets)
@@ -112,9 +138,8 @@ class Demand:
 
     @cached_property
     def resources(self) -> list[str]:
-        return sorted(
-            {name for amounts in (self.rest, *(k.shape.requests for k in self.pod_sets)) for name, _ in amounts}
-        )
+        requests = (self.rest, *(pod_set.shape.requests for pod_set in self.pod_sets))
+        return sorted({name for amounts in requests for name, _ in amounts} | self.open_resources)
 
     @cached_property
     def filters(self) -> frozenset[NodeFilter]:

@@ -21,6 +21,7 @@ from gangsched.engine.state.gang_records import (
     Owner,
     Preparation,
     Rehearsal,
+    ReleaseBackOff,
     Run,
     Spec,
     Timing,
@@ -87,7 +88,8 @@ class Gang:
     """Whether its last decision took much work."""
     attempt: Attempt | None = None  # binding/attempts.py
     rehearsal: Rehearsal | None = None  # binding/rehearsal.py
-    preparation: Preparation | None = None  # claims/volume_binding.py
+    preparation: Preparation | None = None  # claims/preparation.py
+    release_back_off: ReleaseBackOff = ReleaseBackOff()  # claims/device_release.py
     eviction_back_off: EvictionBackOff = EvictionBackOff()  # eviction/back_off.py
     stalls_at: float | None = None  # eviction/stalled.py
     unwanted: tuple[UnwantedEviction, ...] = ()  # eviction/cancel.py

@@ -171,15 +171,23 @@ class Rehearsal(NamedTuple):
 
 
 class Preparation(NamedTuple):
-    """A planned start that waits for its members' volume claims to be bound."""
+    """A planned start that waits for its members' volumes and devices."""
 
     start: Start
     deadline: float
     claims: dict[ClaimKey, str]
-    """The UID of each of those claims."""
+    """The UID of each of their volume claims."""
     asked: object
     """The gang's settings when the start was planned. The plan is dropped if they change."""
     refusals: dict[ClaimKey, str]
+    device_refusals: list[str]
+
+
+class ReleaseBackOff(NamedTuple):
+    """The pause after the API server has refused to release a device claim."""
+
+    until: float = 0
+    failures: int = 0
 
 
 class Evicted(NamedTuple):

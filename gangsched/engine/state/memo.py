@@ -22,5 +22,8 @@ class Memo:
         result: T = self._results[key]
         return result
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._results
+
     def clear(self) -> None:
         self._results.clear()

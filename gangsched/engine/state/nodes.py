@@ -67,6 +67,9 @@ class Nodes:
             value = self._derived[key] = compute()
         return value
 
+    def forget_derived(self) -> None:
+        self._derived.clear()
+
     def present(self) -> Mask:
         """A mask of the rows that have a node."""
         return self.derived("present", lambda: np.array([node is not None for node in self.rows], np.bool_))

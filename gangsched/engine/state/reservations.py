@@ -8,6 +8,7 @@ import numpy as np
 from gangsched.engine.state.arrays import LARGEST, Ints, Mask
 from gangsched.engine.state.changes import Change, Changes
 from gangsched.engine.state.nodes import Nodes
+from gangsched.model.devices import AllocatedDevice
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, Tally, add, total
@@ -15,6 +16,8 @@ from gangsched.model.reasons import Purpose
 
 AmountsByNode = dict[str, Tally]
 """Amounts by node name. The key is not a row, so that a node which goes away and returns is still reserved."""
+PREPARING = (Purpose.VOLUMES, Purpose.DEVICES)
+"""The purposes of a gang that has a placement, and waits for its claims."""
 
 
 class Footprint:
@@ -60,6 +63,8 @@ class Reservation:
     """The UIDs of the pods that were evicted for it, by gang."""
     members: list[tuple[Pod, str]] = field(default_factory=list, compare=False)
     """The planned members, whose ports and anti-affinity are reserved with their room."""
+    devices: tuple[AllocatedDevice, ...] = ()
+    """The planned members' devices. The amounts count them, but cannot tell one from another."""
     excludes: bool = field(default=False, init=False, compare=False)
     """Whether some planned member has anti-affinity, which bars even pods that have no constraints themselves."""
     reach: tuple[Mask, int] | None = field(default=None, init=False, compare=False)
@@ -148,6 +153,8 @@ class Reservations:
     def _note_released(self, before: Reservation, after: Reservation | None) -> None:
         if before.purpose is Purpose.LOST_MEMBER and before.blockers - (after.blockers if after else frozenset()):
             self._changes.add(Change.RESERVATIONS)
+        if before.devices and before.devices != (after and after.devices):
+            self._changes.add(Change.CLAIMS)
         if before.members:
             self._changes.add(Change.PEERS)
         for node, amounts in before.amounts.items():

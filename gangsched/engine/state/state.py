@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gangsched.engine.state.devices.devices import Devices
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.indexes import discard
 from gangsched.engine.state.ledger import Ledger
@@ -64,6 +65,8 @@ class State:
         self.storage = Storage()
         self.volume_users = VolumeUsers(self.storage)
         self.ledger.indexes.append(self.volume_users)
+        self.devices = Devices(self.ledger, policy.scheduler_names)
+        self.ledger.indexes.append(self.devices.claims)
 
         self.groups: dict[tuple[str, str], dict[Dialect, PodGroup]] = {}
         self.group_pods: dict[tuple[str, str], dict[str, None]] = {}

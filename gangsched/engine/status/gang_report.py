@@ -4,7 +4,7 @@ from gangsched.engine.gangs.next_demand import why_pod_is_blocked
 from gangsched.engine.state.causes import Wait, blocked
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
-from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.reservations import PREPARING, Reservation
 from gangsched.engine.state.state import State
 from gangsched.engine.status.lenders import promised_start
 from gangsched.engine.status.messages import message_of
@@ -25,6 +25,7 @@ _SENTENCES = {
     Reason.QUOTA_EXCEEDED: "waits for quota",
     Reason.PREEMPTING: "waits for evicted pods to leave",
     Reason.WAITING_FOR_VOLUMES: "waits for volumes",
+    Reason.WAITING_FOR_DEVICES: "waits for devices",
     Reason.BIND_FAILED: "could not be bound, and will try again",
 }
 """Pods get these fixed sentences in place of messages whose numbers change, so that they are rarely rewritten."""
@@ -110,7 +111,7 @@ def _phase(gang: Gang, counts: Counts, reservation: Reservation | None) -> Phase
         return Phase.FAILED if failed else Phase.PENDING
     if gang.run.peak:
         return Phase.RUNNING
-    being_bound = reservation and reservation.purpose in (Purpose.VOLUMES, Purpose.MEMBERS_TO_COME)
+    being_bound = reservation and reservation.purpose in (*PREPARING, Purpose.MEMBERS_TO_COME)
     return Phase.SCHEDULING if gang.attempt or being_bound else Phase.PENDING
 
 

@@ -32,7 +32,7 @@ def when_it_evicts(cause: causes.EvictsLater) -> str:
 
 def _main(cause: causes.Main) -> str:
     match cause:
-        case causes.Blocked(_, detail):
+        case causes.Blocked(_, detail) | causes.DevicesRefused(_, detail):
             return detail
         case causes.BindsRetried(why, until):
             return f"{why}; retrying until {format_time(until)}, then evicting the members just bound"
@@ -42,6 +42,8 @@ def _main(cause: causes.Main) -> str:
             what = f"to be bound to volume {volume}" if volume else f"for a volume to be provisioned for node {node}"
             more = f", and {others} more likewise" if others else ""
             return f"claim {claim} waits {what}{more}; room is held until {format_time(until)}"
+        case causes.DevicesPending(what, until):
+            return f"waits for {what}; room is held until {format_time(until)}"
         case causes.OverLimit():
             return (
                 f"{_limit(cause)}, of which {format_quantity(cause.resource, cause.left)} is neither used nor reserved"

@@ -12,6 +12,7 @@ from gangsched.model.times import format_duration, format_time
 RESERVED_FOR = {
     Purpose.BINDING: "binds that are being retried",
     Purpose.VOLUMES: "its volumes to be ready",
+    Purpose.DEVICES: "its devices to be ready",
     Purpose.LOST_MEMBER: "the replacement of lost members",
     Purpose.MEMBERS_TO_COME: "members still to be created",
     Purpose.VICTIMS: "evicted pods to leave",

@@ -4,6 +4,7 @@ from gangsched.engine.placement.constraints.affinity import Affinity
 from gangsched.engine.placement.constraints.anti_affinity import AntiAffinity
 from gangsched.engine.placement.constraints.attach_limits import AttachLimits
 from gangsched.engine.placement.constraints.constraint import Constraint
+from gangsched.engine.placement.constraints.devices import DeviceClaims
 from gangsched.engine.placement.constraints.exclusive_volumes import ExclusiveClaims, InlineDisks
 from gangsched.engine.placement.constraints.installed_drivers import InstalledDrivers
 from gangsched.engine.placement.constraints.pod_scoring import PodScoring
@@ -11,7 +12,14 @@ from gangsched.engine.placement.constraints.ports import HostPorts
 from gangsched.engine.placement.constraints.spread import TopologySpread
 from gangsched.engine.placement.constraints.volumes import Volumes
 
-CONSTRAINTS: tuple[type[Constraint], ...] = (HostPorts, AntiAffinity, Affinity, TopologySpread, PodScoring)
+CONSTRAINTS: tuple[type[Constraint], ...] = (
+    HostPorts,
+    AntiAffinity,
+    Affinity,
+    TopologySpread,
+    PodScoring,
+    DeviceClaims,
+)
 VOLUME_CONSTRAINTS: tuple[type[Constraint], ...] = (
     Volumes,
     InstalledDrivers,

@@ -6,10 +6,12 @@ import numpy as np
 
 from gangsched.engine.state.arrays import Floats, Ints, Mask
 from gangsched.engine.state.assigned_pods import AssignedPod
+from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.nodes import Nodes
 from gangsched.engine.state.state import State
 from gangsched.model.pods import Pod
+from gangsched.model.quantities import Tally
 
 
 class Constraint:
@@ -25,6 +27,8 @@ class Constraint:
     """Whether to check it on an empty cluster. False if meeting it may need the help of running pods."""
     only_narrows = False
     """True if no planned member opens a node to another, and the order in which they are planned does not matter."""
+    follows_from_shapes = False
+    """True if it gives the same answers for any pods of the same shapes, whatever their labels and volumes."""
 
     def __init__(self, state: State, demand: Demand) -> None:
         self.state, self.demand, self.nodes = state, demand, state.ledger.nodes
@@ -39,6 +43,13 @@ class Constraint:
 
     def reset(self, gone: Container[str]) -> None:
         """Count the cluster anew, leaving out the assigned pods whose UIDs are in `gone`."""
+
+    def limit(self, allowance: Tally) -> None:
+        """Take note of what quota leaves. Only a constraint that adds to what a pod is charged needs to."""
+
+    def survives(self, back: Iterable[Pod], placement: Placement, gone: Container[str]) -> bool:
+        """Whether the placement certainly stays valid now that these pods are no longer `gone`."""
+        return not any(map(self.is_affected_by, back))
 
     def is_affected_by(self, placed: Pod) -> bool:
         """False if putting this pod back cannot make a placement invalid, which saves a search for each victim."""

@@ -1,0 +1,1 @@
+"""The records of Dynamic Resource Allocation: devices, what selectors say of them, and claims."""

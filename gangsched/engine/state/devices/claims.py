@@ -1,0 +1,173 @@
+"""ResourceClaims with the pods that use them. A claim that we are allocating is shown as allocated already."""
+
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gangsched.engine.state.arrays import Mask
+from gangsched.engine.state.assigned_pods import AssignedPod, AssignedPods, Gone
+from gangsched.engine.state.devices.table import DeviceTable
+from gangsched.engine.state.indexes import discard
+from gangsched.model.devices import AllocatedDevice, ClaimTemplate, DeviceClaim, DeviceClaimKey
+from gangsched.model.groups import GangKey
+from gangsched.model.pods import Pod
+
+_NOBODY, _SEVERAL = -1, -2
+
+
+@dataclass(slots=True)
+class InFlight:
+    """A write to a claim that the watch has not shown yet."""
+
+    command: int
+    gang: GangKey
+    observed: DeviceClaim | None
+    is_release: bool = False
+    version: float | None = None
+    """The version that will show it. It is known once the write has been answered."""
+
+
+class DeviceClaims:
+    def __init__(self, table: DeviceTable, assigned: AssignedPods, scheduler_names: tuple[str, ...]) -> None:
+        self._table, self._assigned, self._ours = table, assigned, scheduler_names
+        self.by_key: dict[DeviceClaimKey, DeviceClaim] = {}
+        self.templates: dict[tuple[str, str], ClaimTemplate] = {}
+        self.pods: dict[str, Pod] = {}
+        """The pods of any scheduler that use claims and have not finished, by UID."""
+        self.users: dict[DeviceClaimKey, dict[str, None]] = {}
+        """The UIDs of those pods, by the claims that they name."""
+        self.for_extended: dict[str, dict[DeviceClaimKey, None]] = {}
+        """The claims that were made for a pod's extended resources, by its UID."""
+        self.linked: set[DeviceClaimKey] = set()
+        """Those of them that we have named in their pod's status, which the watch may not show yet."""
+        self.in_flight: dict[DeviceClaimKey, InFlight] = {}
+        self.in_flight_of: dict[GangKey, dict[DeviceClaimKey, None]] = {}
+        self._keepers = np.zeros(0, np.int64)
+        """For each taken device, the slot of the one assigned pod whose leaving frees it, if it is that simple."""
+
+    def put(self, key: DeviceClaimKey, claim: DeviceClaim | None) -> DeviceClaim | None:
+        """Returns the claim that it replaces."""
+        if old := self.by_key.pop(key, None):
+            self._table.hold(old, False)
+            if old.is_for_extended_resources and old.owner:
+                discard(self.for_extended, old.owner, key)
+        if not claim:
+            self.linked.discard(key)
+        else:
+            self.by_key[key] = claim
+            self._table.hold(claim, True)
+            if claim.is_for_extended_resources and claim.owner:
+                self.for_extended.setdefault(claim.owner, {})[key] = None
+        return old
+
+    def begin_write(self, key: DeviceClaimKey, command: int, gang: GangKey, is_release: bool = False) -> None:
+        self.in_flight[key] = InFlight(command, gang, self.by_key.get(key), is_release)
+        self.in_flight_of.setdefault(gang, {})[key] = None
+
+    def end_write(self, key: DeviceClaimKey) -> InFlight:
+        write = self.in_flight.pop(key)
+        discard(self.in_flight_of, write.gang, key)
+        return write
+
+    def put_pod(self, uid: str, pod: Pod | None) -> None:
+        if old := self.pods.pop(uid, None):
+            for key in named_claims(old):
+                discard(self.users, key, uid)
+        if pod:
+            self.pods[uid] = pod
+            for key in named_claims(pod):
+                self.users.setdefault(key, {})[uid] = None
+        for each in filter(None, (old, pod)):
+            self._touch(each)
+
+    def of(self, pod: Pod) -> list[DeviceClaim]:
+        """The pod's claims that exist."""
+        keys = (*named_claims(pod), *self.for_extended.get(pod.uid, ()))
+        return [self.by_key[key] for key in keys if key in self.by_key]
+
+    def lack(self, pod: Pod) -> str | None:
+        """What the pod's claims must still wait for before it may be bound."""
+        found = self.of(pod)
+        if len(found) < len(named_claims(pod)):
+            return "its ResourceClaims to exist"
+        for claim in found:
+            if claim.key in self.in_flight or pod.uid not in claim.reserved_for or not claim.allocation:
+                return "its ResourceClaims to be allocated"
+            if unmet := next(claim.unmet_conditions(), None):
+                return f"the driver to report {unmet[1]} for the device {unmet[0]}"
+            if any(self.rival(claim, each) for each in claim.allocation.devices):
+                return "a device that another scheduler has allocated too"
+        return None
+
+    def rival(self, claim: DeviceClaim, device: AllocatedDevice) -> DeviceClaimKey | None:
+        """Another claim that holds the device, unless both only share it. The API server does not prevent that."""
+        holders = {} if device.admin_access else self._table.holders.get(device.device, {})
+        others = (key for key in holders if key != claim.key) if len(holders) > 1 else ()
+        return next((key for key in others if device.share is None or holders[key][0].share is None), None)
+
+    def payer(self, key: DeviceClaimKey) -> str | None:
+        """The pod that is charged for the claim: its first consumer, or else its only user."""
+        users, claim = self.users.get(key, {}), self.by_key.get(key)
+        first = next((uid for uid in claim.reserved_for if uid in users), None) if claim else None
+        return first or (next(iter(users)) if len(users) == 1 else None)
+
+    def add(self, assigned: AssignedPod) -> None:
+        if self.by_key:
+            self._touch(assigned.pod)
+
+    remove = add
+
+    def taken(self, gone: Container[str]) -> Mask:
+        """The devices that stay taken once these pods have left. Pass () for the devices that are taken now."""
+        taken: Mask = self._table.columns["is_taken"].copy()
+        if not gone:
+            return taken
+        if not isinstance(gone, Gone):
+            return taken & False
+        self._update_keepers()
+        slots = np.flatnonzero(taken)
+        taken[slots] = ~np.append(gone.mask, [False, True])[self._keepers[slots]]  # The last two are for -2 and -1.
+        for slot in np.flatnonzero(taken & (self._keepers == _SEVERAL)).tolist():
+            taken[slot] = any(self.staying(slot, gone))
+        return taken
+
+    def staying(self, slot: int, gone: Container[str]) -> Iterator[DeviceClaimKey]:
+        """The claims that hold this device once these pods have left."""
+        for key in self._table.holders.get(self._table.ids[slot], ()):
+            if not gone or (isinstance(gone, Gone) and any(uid not in gone for uid in self._keepers_of(key))):
+                yield key
+
+    def lingering(self) -> Mask:
+        """The devices that no pod needs any more, but whose claims have yet to be released."""
+        self._update_keepers()
+        found: Mask = self._table.columns["is_taken"] & (self._keepers == _NOBODY)
+        return found
+
+    def _keepers_of(self, key: DeviceClaimKey) -> list[str]:
+        """The consumers that keep a claim allocated. A waiting pod of ours is none, since we can release its claim."""
+        claim, pods = self.by_key[key], self.pods
+        if claim.other_consumers or not claim.reserved_for:
+            return ["no pod's UID"]
+        return [
+            uid
+            for uid in claim.reserved_for
+            if uid in self._assigned or (uid in pods and pods[uid].traits.scheduler not in self._ours)
+        ]
+
+    def _touch(self, pod: Pod) -> None:
+        for claim in self.of(pod):
+            self._table.touched.update(self._table.slots_of(claim))
+
+    def _update_keepers(self) -> None:
+        table = self._table
+        self._keepers = np.pad(self._keepers, (0, len(table.ids) - len(self._keepers)))
+        for slot in table.touched:
+            uids = {uid for key in table.holders.get(table.ids[slot], ()) for uid in self._keepers_of(key)}
+            only = self._assigned.get(next(iter(uids))) if len(uids) == 1 else None
+            self._keepers[slot] = only.slot if only else _SEVERAL if uids else _NOBODY
+        table.touched.clear()
+
+
+def named_claims(pod: Pod) -> list[DeviceClaimKey]:
+    return [(pod.namespace, name) for name in dict.fromkeys(each.claim for each in pod.claims) if name]
