@@ -14,7 +14,7 @@ from gangsched.model.pods import Pod
 def take_pod(state: State, pod: Pod, exists: bool) -> Pod:
     """Note which claims the pod uses, and return it with its devices in its shape."""
     claims = state.devices.claims
-    old = claims.pods.get(pod.uid)
+    old = claims.by_uid.get(pod.uid)
     if not (old or pod.claims or pod.extended_claim or pod.uid in claims.for_extended):
         return with_devices(state, pod)
     keys = dict.fromkeys(key for each in (old, pod) if each for key in named_claims(each))

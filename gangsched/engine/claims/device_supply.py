@@ -133,7 +133,7 @@ def _with_devices(node: Node, counts: Tally) -> Node:
 
 
 def _reshape_all(state: State) -> None:
-    reshape(state, state.devices.claims.pods)
+    reshape(state, state.devices.claims.by_uid)
     for gang in list(state.gangs.values()):
         reshape(state, gang.waiting)
         if gang.spec.is_staged or gang.spec.suspension or any(pod.shape.devices for pod in gang.waiting.values()):

@@ -33,7 +33,7 @@ class DeviceClaims:
         self._table, self._assigned, self._ours = table, assigned, scheduler_names
         self.by_key: dict[DeviceClaimKey, DeviceClaim] = {}
         self.templates: dict[tuple[str, str], ClaimTemplate] = {}
-        self.pods: dict[str, Pod] = {}
+        self.by_uid: dict[str, Pod] = {}
         """The pods of any scheduler that use claims and have not finished, by UID."""
         self.users: dict[DeviceClaimKey, dict[str, None]] = {}
         """The UIDs of those pods, by the claims that they name."""
@@ -71,11 +71,11 @@ class DeviceClaims:
         return write
 
     def put_pod(self, uid: str, pod: Pod | None) -> None:
-        if old := self.pods.pop(uid, None):
+        if old := self.by_uid.pop(uid, None):
             for key in named_claims(old):
                 discard(self.users, key, uid)
         if pod:
-            self.pods[uid] = pod
+            self.by_uid[uid] = pod
             for key in named_claims(pod):
                 self.users.setdefault(key, {})[uid] = None
         for each in filter(None, (old, pod)):
@@ -146,7 +146,7 @@ class DeviceClaims:
 
     def _keepers_of(self, key: DeviceClaimKey) -> list[str]:
         """The consumers that keep a claim allocated. A waiting pod of ours is none, since we can release its claim."""
-        claim, pods = self.by_key[key], self.pods
+        claim, pods = self.by_key[key], self.by_uid
         if claim.other_consumers or not claim.reserved_for:
             return ["no pod's UID"]
         return [
