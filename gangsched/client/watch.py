@@ -16,8 +16,8 @@ from gangsched.client.api import TRANSPORT_ERRORS, Api, Reply, retry_after
 from gangsched.client.idle_limit import LONGEST_SILENCE
 from gangsched.client.watch_health import Guard, WatchHealth
 from gangsched.client.wire_format import Identity, WatchEvent, decode_event, pages
+from gangsched.manifests.free_form import cutting_the_unreadable
 from gangsched.manifests.meta import Meta
-from gangsched.manifests.nesting import at_any_depth
 from gangsched.manifests.resources import Resource
 from gangsched.manifests.workloads import WorkloadKind, read_faulty
 from gangsched.model.errors import UserError
@@ -61,7 +61,7 @@ class Watch:
         self._is_optional = is_optional or self._workload is not None
         resource = kind.resource if isinstance(kind, WorkloadKind) else kind
         self._api, self.resource, self._sink = api, resource, sink
-        self._decode = at_any_depth(msgspec.json.Decoder[Any](resource.manifest).decode)
+        self._decode = cutting_the_unreadable(msgspec.json.Decoder[Any](resource.manifest).decode)
         # Two groups may have one plural, as Kubernetes' and Volcano's Jobs do.
         name = f"{resource.plural}.{resource.group}" if self._workload else resource.plural
         self._health = WatchHealth(guard, name, 5 if name in _CHECKED_OFTEN else LONGEST_SILENCE)

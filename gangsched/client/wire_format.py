@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 import msgspec
 
+from gangsched.manifests.free_form import cutting_the_unreadable
 from gangsched.manifests.meta import Meta
-from gangsched.manifests.nesting import at_any_depth
 
 T = TypeVar("T")
 
@@ -34,8 +34,8 @@ class WatchEvent(msgspec.Struct, gc=False):
     object: msgspec.Raw
 
 
-_decode_page = at_any_depth(msgspec.json.Decoder(Page[msgspec.Raw]).decode)
-decode_event = at_any_depth(msgspec.json.Decoder(WatchEvent).decode)
+_decode_page = cutting_the_unreadable(msgspec.json.Decoder(Page[msgspec.Raw]).decode)
+decode_event = cutting_the_unreadable(msgspec.json.Decoder(WatchEvent).decode)
 
 
 async def pages(get: Callable[[str], Coroutine[Any, Any, bytes]], path: str) -> AsyncGenerator[Page[msgspec.Raw], None]:

@@ -96,6 +96,7 @@ class DeviceCache:
             self._end()
             if lost.resource.older_versions and not lost.is_forbidden:  # An upgrade has moved it to another version.
                 self._watch_classes_anew()
+                await asyncio.sleep(1)
                 continue
             if lost.is_forbidden:
                 plurals = ", ".join(each.plural for each in (DEVICE_CLASSES, *DEVICE_RESOURCES))

@@ -130,6 +130,33 @@ async def test_without_permission_other_gangs_run_until_it_is_granted(cluster, s
     assert scheduler.logged("permissions are missing") == []
 
 
+async def test_parameters_that_python_cannot_decode_hurt_only_their_claims(cluster, proxy, start):
+    *others, claim = sample()
+    await cluster.create(others)
+    path, names = await cluster.path("resource.k8s.io/v1/ResourceClaim"), []
+
+    async def create(parameter):
+        names.append(f"odd-{len(names)}")
+        body = json.dumps(claim | {"metadata": {"name": names[-1]}}).encode().replace(b'"hunter2"', parameter)
+        async with Api(proxy.admin, None, NO_OVERRIDES) as api:
+            headers = {"Content-Type": "application/json"}
+            async with api.session.post(api.server + path, data=body, headers=headers) as response:
+                assert response.status == 201
+
+    odd = b"[" * 3000 + b"]" * 3000, b'"\\ud800"', b'"\xff"'
+    for parameter in odd:
+        await create(parameter)
+    _, guard, seen = start()
+    await eventually(lambda: guard.is_open)
+    for parameter in odd:
+        await create(parameter)
+    await eventually(lambda: {each.name for each in seen if isinstance(each, DeviceClaim)} == set(names))
+    claims = [each for each in (*seen, *(await observe(proxy.admin, None)).facts) if isinstance(each, DeviceClaim)]
+    assert ["opaque parameters" in each.spec.unsupported for each in claims] == [True] * 12
+    async with Api(proxy.admin, None, NO_OVERRIDES) as api:  # The harness could not decode the reply.
+        assert (await api.send("DELETE", path)).ok
+
+
 def device_facts(seen):
     return {type(fact): fact for fact in seen.facts if isinstance(fact, DeviceFact)}
 

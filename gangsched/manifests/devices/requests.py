@@ -16,8 +16,8 @@ from gangsched.manifests.devices.common import (
     expressions,
     read_milli,
 )
+from gangsched.manifests.free_form import CUT
 from gangsched.manifests.meta import Meta, Wire, instant
-from gangsched.manifests.nesting import CUT
 from gangsched.model.devices import (
     ClaimSpec,
     ClaimTemplate,
@@ -29,7 +29,7 @@ from gangsched.model.devices import (
 from gangsched.model.tolerations import Toleration
 
 _Read = tuple[ClaimSpec, tuple[DeviceConfig, ...]]
-_TOO_DEEP = "opaque parameters that are nested too deeply"
+_UNREADABLE = "opaque parameters that are nested too deeply, or are not valid Unicode"
 _by_json: LRUCache[bytes, _Read] = LRUCache(1024)
 _specs: LRUCache[ClaimSpec, ClaimSpec] = LRUCache(1024)
 
@@ -97,7 +97,7 @@ def read_claim_spec(written: Unchecked) -> _Read:
     try:
         key = msgspec.json.encode(written)
     except RecursionError:
-        return ClaimSpec(unsupported=_TOO_DEEP), ()
+        return ClaimSpec(unsupported=_UNREADABLE), ()
     if key not in _by_json:
         try:
             spec, config = strict_claim_spec(written, "spec")
@@ -156,9 +156,9 @@ def _config(written: tuple[_Config, ...] | None) -> tuple[DeviceConfig, ...]:
             for each in written or ()
         )
     except RecursionError:
-        raise NotImplementedField(_TOO_DEEP) from None
+        raise NotImplementedField(_UNREADABLE) from None
     if any(CUT in each.parameters for each in config):
-        raise NotImplementedField(_TOO_DEEP)
+        raise NotImplementedField(_UNREADABLE)
     return config
 
 

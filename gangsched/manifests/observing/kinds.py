@@ -9,8 +9,8 @@ import msgspec
 
 from gangsched.manifests import workloads
 from gangsched.manifests.files.defaults import LimitRangeManifest, RuntimeClassManifest
+from gangsched.manifests.free_form import cutting_the_unreadable
 from gangsched.manifests.meta import Meta, Wire
-from gangsched.manifests.nesting import at_any_depth
 from gangsched.manifests.resources import (
     CUSTOM_RESOURCES,
     DEVICE_CLASSES,
@@ -90,7 +90,7 @@ class Kind:
 
     @cached_property
     def decode(self) -> Callable[[msgspec.Raw], Any]:
-        decode = at_any_depth(msgspec.json.Decoder[Any](self.manifest).decode)
+        decode = cutting_the_unreadable(msgspec.json.Decoder[Any](self.manifest).decode)
         return partial(_decode_or_fault, decode) if self.workload and self.custom else decode
 
     @property
