@@ -18,9 +18,11 @@ from gangsched.model.commands import (
     Binding,
     BindVolumes,
     Command,
+    DeleteRequest,
     EvictPods,
     RehearseBinds,
     ReleaseClaims,
+    RequestNodes,
     ResumeWorkload,
     ShortenGrace,
     SuspendWorkload,
@@ -37,6 +39,7 @@ from gangsched.model.events import (
 )
 from gangsched.model.facts import Fact
 from gangsched.model.pods import Pod
+from gangsched.model.provisioning import ProvisioningRequest, RequestTemplate
 from gangsched.model.storage import Choice
 from gangsched.model.workloads import Workload
 
@@ -160,6 +163,10 @@ class FakeCluster:
                 self.claims.allocate(command)
             case ReleaseClaims():
                 self.claims.release(command)
+            case RequestNodes():
+                self.request_nodes(command)
+            case DeleteRequest():
+                self.remove(*command.parts)
 
     def is_wanted(self, command: Command) -> bool:
         """A subclass that never delays a command may skip this question, since the answer is then always yes."""
@@ -223,6 +230,15 @@ class FakeCluster:
             else:
                 self.engine.handle(ChoiceWritten(command.id, choice.claim.key))
                 self.write_choice(choice)
+
+    def request_nodes(self, command: RequestNodes) -> None:
+        """Store the request and its templates. No autoscaler answers it."""
+        namespace, name, count = command.gang.namespace, command.name, len(command.pod_sets)
+        scheduler = self.engine.view().policy.scheduler_names[0]
+        for each in (f"{name}-{number}" for number in range(count)):
+            self.put(RequestTemplate(each, namespace, each, scheduler, name))
+        made = ProvisioningRequest(name, namespace, name, scheduler, command.purpose, count, self.now // 1)
+        self.put(replace(made, gang=command.gang.name))
 
     def refusal_of(self, choice: Choice) -> str | None:
         """The write names a version of its claim or volume, so it is refused if that has changed."""

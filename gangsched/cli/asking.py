@@ -31,7 +31,7 @@ def source_and_policy(flags: dict[str, Any]) -> tuple[Source, "Policy"]:
     from gangsched.model.policy import Policy
 
     source = Source.from_flags(flags)
-    return source, Policy(**{name: flags[name] for name in Policy.__struct_fields__})
+    return source, Policy(**{name: flags[name] for name in Policy.__struct_fields__ if name in flags})
 
 
 def show(answer: A, output: str | None, as_text: Callable[[A, bool], list[str]]) -> None:

@@ -37,7 +37,7 @@ class Address(click.ParamType[tuple[str, int]]):
         return host.strip("[]"), int(port)
 
 
-class SchedulerName(click.ParamType[str]):
+class DnsName(click.ParamType[str]):
     name = "name"
 
     def split_envvar_value(self, rv: str) -> list[str]:
@@ -73,12 +73,12 @@ def cluster_options(command: F) -> F:
 
 
 def policy_options(command: F) -> F:
-    """Their values are the fields of `Policy`."""
+    """Their values are the fields of `Policy`, but for the provisioning class, which only `run` takes."""
     options: list[Callable[[F], F]] = [
         option(
             "--scheduler-name",
             "scheduler_names",
-            type=SchedulerName(),
+            type=DnsName(),
             multiple=True,
             default=["gangsched"],
             help="Schedule the pods that have this schedulerName. Repeatable, and replaces the default.",

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from gangsched.cli.options import Address, cluster_options, option, policy_options, take_overrides
+from gangsched.cli.options import Address, DnsName, cluster_options, option, policy_options, take_overrides
 
 
 @click.command()
@@ -25,6 +25,11 @@ from gangsched.cli.options import Address, cluster_options, option, policy_optio
     help="Schedule only while holding a Lease that has the first scheduler name, so that replicas can stand by.",
 )
 @option("--lease-namespace", metavar="NAME", help="The Lease's namespace. Unset: the context's, or the pod's own.")
+@option(
+    "--provisioning-class",
+    type=DnsName(),
+    help="Ask Cluster Autoscaler for all of a gang's nodes at once, with ProvisioningRequests of this class.",
+)
 def run(
     kubeconfig: str | None,
     context: str | None,

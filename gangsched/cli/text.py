@@ -20,6 +20,7 @@ __all__ = ["amounts", "echo", "heading", "plain", "standing", "start", "table", 
 _COLOURS = {
     **dict.fromkeys(["Running", "Starting", "Starts", "Runs", "Ready", "Finished"], "green"),
     **dict.fromkeys(["InsufficientCapacity", "BehindReservation", "QuotaExceeded", "Waits"], "yellow"),
+    "Provisioning": "cyan",
     **dict.fromkeys(["Preempting", "Preempts", "WaitingForMembers", "WaitingForVolumes", "Scheduling"], "cyan"),
 }
 

@@ -10,6 +10,7 @@ from gangsched.engine.claims import device_release, device_selectors, preparatio
 from gangsched.engine.gangs import rejections
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import preemption
+from gangsched.engine.provisioning import new_nodes
 from gangsched.engine.quota import limits
 from gangsched.engine.reservation import starvation
 from gangsched.engine.state.causes import Wait
@@ -52,7 +53,7 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
     if for_victims and (follow_up := preemption.follow_up(state, gang, placer, for_victims)):
         return follow_up
     decision = preemption.evict_or_wait(state, gang, placer, outcome)
-    if not isinstance(decision, Wait):
+    if not isinstance(decision, Wait) or new_nodes.is_due_to_start(state, gang):
         return decision
     return starvation.reserve_or_wait(state, gang, placer, decision)
 

@@ -21,6 +21,7 @@ from gangsched.engine.pending.costly import WAITS_FOR_ITS_TURN, CostlyGangs
 from gangsched.engine.pending.line import Line
 from gangsched.engine.pending.requeue_hints import hints_of
 from gangsched.engine.preemption.candidates import prepare_victim_table
+from gangsched.engine.provisioning import new_nodes, requests, review
 from gangsched.engine.queries.checkpoint import PickledCheckpoint
 from gangsched.engine.queries.filter_counts import filter_counts
 from gangsched.engine.queries.node_options import node_options
@@ -42,9 +43,11 @@ from gangsched.model.commands import (
     Bind,
     BindVolumes,
     Command,
+    DeleteRequest,
     EvictPods,
     RehearseBinds,
     ReleaseClaims,
+    RequestNodes,
     ResumeWorkload,
     ShortenGrace,
     SuspendWorkload,
@@ -95,11 +98,17 @@ class Engine:
                 suspension.advance(state)
                 if state.dirty:
                     return self._take_commands()
+                if gang := new_nodes.next_gang(state):
+                    new_nodes.hold(state, gang)
+                    return self._take_commands()
                 self._requeue()
                 if called := self._costly.call_next():
                     self._line.wake(called)
                 if gang := self._line.pop():
                     self._schedule(gang)
+                elif gang := review.next_gang(state):
+                    review.review(state, gang)
+                    self._alarms.set(gang.key, reconcile.next_deadline(state, gang))
                 elif not state.commands:
                     return None
         except Exception as error:
@@ -109,7 +118,7 @@ class Engine:
     def next_deadline(self) -> float | None:
         """When `step` has work again if nothing else happens."""
         deadlines = self._alarms.next(), self._costly.next_turn(), suspension.next_deadline(self._state)
-        return min((each for each in deadlines if each is not None), default=None)
+        return min((each for each in (*deadlines, review.next_deadline(self._state)) if each is not None), default=None)
 
     def is_wanted(self, write: Command | MarkUnscheduled) -> bool:
         """Whether a write that has waited for its turn should still be sent. A command may be cut down to one pod."""
@@ -125,6 +134,8 @@ class Engine:
                 return device_allocation.is_wanted(state, write)
             case ReleaseClaims():
                 return device_release.is_wanted(state, write)
+            case RequestNodes() | DeleteRequest():
+                return requests.is_wanted(state, write)
             case MarkUnscheduled():
                 return write.pod.uid in state.gang_of and write.pod.uid in state.gang_of[write.pod.uid].waiting
             case RehearseBinds() | ShortenGrace() | ResumeWorkload() | TrackPods():
@@ -229,6 +240,7 @@ class Engine:
     def _requeue(self) -> None:
         if self._state.changes:
             self._status.note_changes(self._line.is_concerned)
+            review.note_changes(self._state)
             self._line.requeue()
 
     def _file(self, gang: Gang) -> None:

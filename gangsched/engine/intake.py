@@ -9,6 +9,7 @@ from gangsched.engine.claims.storage_intake import take_storage
 from gangsched.engine.eviction import suspension
 from gangsched.engine.gangs import spec
 from gangsched.engine.gangs.membership import put_pod, regroup, remove_pod
+from gangsched.engine.provisioning import requests
 from gangsched.engine.queue_intake import take_namespace, take_queue
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.indexes import discard
@@ -21,6 +22,7 @@ from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
+from gangsched.model.provisioning import ProvisioningRequest, ProvisioningServed, RequestTemplate
 from gangsched.model.queues import GangQueue
 from gangsched.model.reasons import Purpose
 from gangsched.model.workloads import WatchedKind, Workload
@@ -61,6 +63,10 @@ def take_in(state: State, event: events.Event) -> None:
                 attempts.note_outage(state, gang, event.seconds)
         case events.BackOffReported():
             bind_back_off.take_over(state, state.gangs[event.gang], event.reason, event.message)
+        case events.RequestRefused():
+            requests.note_refusal(state, event)
+        case events.ProvisioningReported():
+            requests.take_over(state, event)
         case events.RetryRequested():
             state.mark_dirty(state.gangs[event.gang])
 
@@ -106,6 +112,8 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
             take_namespace(state, fact, exists)
         case ResourceSlice() | DeviceClass() | DeviceTaintRule() | DeviceClaim() | ClaimTemplate():
             device_supply.take_device_fact(state, fact, exists)
+        case ProvisioningRequest() | RequestTemplate() | ProvisioningServed():
+            requests.take_fact(state, fact, exists)
         case _:
             take_storage(state, fact, exists)
 

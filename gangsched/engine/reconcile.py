@@ -9,6 +9,7 @@ from gangsched.engine.eviction import cancel, evict, stalled
 from gangsched.engine.gangs import age, lost_members, next_demand, owners, runs, spec, succeeded_members
 from gangsched.engine.gangs.expected_ends import update_member_ends
 from gangsched.engine.gangs.warnings import warn
+from gangsched.engine.provisioning import requests
 from gangsched.engine.quota import accounts
 from gangsched.engine.reservation import lapse, members, reserve
 from gangsched.engine.state.demand import Demand
@@ -54,6 +55,7 @@ def reconcile_members(state: State, gang: Gang) -> None:
         device_release.release_unneeded(state, gang)
     lapse.reconcile(state, gang)
     members.reconcile(state, gang)
+    requests.reconcile(state, gang)
     age.reconcile(state, gang)
     stalled.reconcile(state, gang)
     bind_back_off.reconcile(state, gang)
@@ -70,6 +72,7 @@ def next_deadline(state: State, gang: Gang) -> float | None:
         not gang.pods.traits and gang.history.age.kept_until,
         gang.stalls_at,
         gang.release_back_off.until,
+        requests.next_deadline(gang),
         accounts.next_release(state, gang),
         min(gang.unwanted).cancel_at if gang.unwanted else None,
     )
@@ -86,6 +89,7 @@ def forget_if_over(state: State, gang: Gang) -> bool:
         or (gang.group and not gang.key.part)
     ):
         return False
+    requests.forget(state, gang)
     owners.forget(state, gang)
     state.forget(gang)
     return True
@@ -96,6 +100,7 @@ def _disown(state: State, gang: Gang) -> None:
     next_demand.withdraw(gang)
     lost_members.replace_all(gang)
     preparation.end(state, gang)
+    requests.reconcile(state, gang)
     lapse.reconcile(state, gang)
     accounts.list_as_running(state, gang)
     if not gang.placed:

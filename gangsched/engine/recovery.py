@@ -18,6 +18,7 @@ from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import cancel, evict
 from gangsched.engine.gangs import age, lost_members, owners, runs, spec, succeeded_members
 from gangsched.engine.placement.placer import Placer
+from gangsched.engine.provisioning import requests
 from gangsched.engine.quota.recorded_queues import RecordedQueues
 from gangsched.engine.reservation import members, reserve
 from gangsched.engine.state.decisions import Placement, Start, Victim
@@ -60,6 +61,7 @@ class Recovery:
         """Complete the evictions that the last process began, so that no gang is left running in part."""
         self.is_finished = True
         self._queues.settle(state)
+        requests.recover(state)
         orders = {uid: (each.cause, each.reason) for each in state.recovered_evictions for uid in each.pods}
         untouched = (
             each.pods for each in state.recovered_evictions if all(_is_placed(state, uid) for uid in each.pods)

@@ -9,7 +9,7 @@ from gangsched.explain.gang_entries import gang_entry
 from gangsched.explain.gang_lookup import find_gang
 from gangsched.explain.line import ahead_of, positions
 from gangsched.explain.queue_tree import queue_entries
-from gangsched.explain.recorded_status import recorded_back_offs, recorded_entries, recorded_status
+from gangsched.explain.recorded_status import recorded_back_offs, recorded_entries, recorded_requests, recorded_status
 from gangsched.explain.suggestions.search import suggest
 from gangsched.manifests.observing.observation import MissingKind, Observation, missing_from_file
 from gangsched.model.errors import UserError
@@ -40,6 +40,8 @@ class Explainer:
         else:
             for event in recorded_back_offs(engine.view(), observation):
                 engine.handle(event)
+            for request in recorded_requests(engine.view(), observation):
+                engine.handle(request)
             # The queues are reported before any gang starts, so that they show what is in use in the cluster.
             self.dry_run.reconcile()
             queue_reports = list(engine.view().queue_reports())

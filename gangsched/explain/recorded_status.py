@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from gangsched.explain.answers import GangEntry
 from gangsched.manifests.observing.observation import Observation, RecordedStatus
-from gangsched.model.events import BackOffReported
+from gangsched.model.events import BackOffReported, ProvisioningReported
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.pods import Pod
 from gangsched.model.reasons import Phase, Purpose, Reason
@@ -35,7 +35,7 @@ def recorded_status(gang: GangView, observation: Observation) -> RecordedStatus 
 def recorded_back_offs(view: EngineView, observation: Observation) -> list[BackOffReported]:
     """Only the running scheduler knows that a gang backs off. Unless it is told, a dry run would start that gang."""
     events = []
-    for key in dict.fromkeys(_may_back_off(view, observation)):
+    for key in dict.fromkeys(_recorded_as(view, observation, _BACK_OFF_REASONS)):
         gang = view.gangs[key]
         status = recorded_status(gang, observation)
         if not status or status.reason not in _BACK_OFF_REASONS:
@@ -44,6 +44,16 @@ def recorded_back_offs(view: EngineView, observation: Observation) -> list[BackO
         if status.reason == Reason.BIND_FAILED or not _has_recorded_reservation(gang, Purpose.VOLUMES):
             events.append(BackOffReported(key, Reason(status.reason), status.message))
     return events
+
+
+def recorded_requests(view: EngineView, observation: Observation) -> list[ProvisioningReported]:
+    """Only the running scheduler asks for nodes. Unless it is told, a dry run would give them to other gangs."""
+    gangs = (view.gangs[key] for key in dict.fromkeys(_recorded_as(view, observation, (Reason.PROVISIONING,))))
+    return [
+        ProvisioningReported(gang.key, status.message, _has_recorded_reservation(gang, Purpose.PROVISIONING))
+        for gang in gangs
+        if (status := recorded_status(gang, observation)) and status.reason == Reason.PROVISIONING
+    ]
 
 
 def scheduler_reserves_sooner(view: EngineView) -> bool:
@@ -65,14 +75,14 @@ def recorded_entries(view: EngineView, observation: Observation) -> dict[GangKey
     return {gang.key: _entry(gang, observation) for gang in ours}
 
 
-def _may_back_off(view: EngineView, observation: Observation) -> Iterator[GangKey]:
-    """Few gangs back off, and finding them from the facts is cheaper than reading every gang from the view."""
+def _recorded_as(view: EngineView, observation: Observation, reasons: tuple[Reason, ...]) -> Iterator[GangKey]:
+    """Few gangs have these reasons, and finding them from the facts is cheaper than reading every gang."""
     for fact in observation.facts:
         if isinstance(fact, PodGroup):
-            if (status := observation.told.get(fact.uid)) and status.reason in _BACK_OFF_REASONS:
+            if (status := observation.told.get(fact.uid)) and status.reason in reasons:
                 yield from view.gangs_named(fact.namespace, fact.name)
         elif isinstance(fact, Pod) and fact.unscheduled:
-            is_marked = fact.unscheduled.message.startswith(_BACK_OFF_REASONS)
+            is_marked = fact.unscheduled.message.startswith(reasons)
             if is_marked and fact.uid in view.gang_of:
                 yield view.gang_of[fact.uid]
 

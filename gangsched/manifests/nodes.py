@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from msgspec import field
 
-from gangsched.manifests.meta import Condition, Meta, Quantities, Wire, read_amounts
+from gangsched.manifests.meta import Condition, Meta, Quantities, Wire, instant, read_amounts
 from gangsched.model.nodes import CORDON, Node, Taint
 from gangsched.model.quantities import Amounts
 
@@ -33,7 +33,8 @@ def read_node(manifest: NodeManifest) -> Node:
     allocatable = _allocatable(tuple(manifest.status.allocatable.items()))
     ready = all(each.status == "True" for each in manifest.status.conditions if each.type == "Ready")
     meta, features = manifest.metadata, manifest.status.declared_features
-    return Node(meta.name, allocatable, meta.labels, taints, bare_cordon, ready, features)
+    created = instant(meta.creation_timestamp) or 0
+    return Node(meta.name, allocatable, meta.labels, taints, bare_cordon, ready, features, created=created)
 
 
 @lru_cache(1024)

@@ -17,6 +17,8 @@ RESERVED = "gangsched.io/Reserved"
 JOB_TRACKING = "batch.kubernetes.io/job-tracking"
 _EVICTED = "EvictionByEvictionAPI"
 UNTRACKED_MARK = "internal.gangsched.io/untracked"
+CONSUMES = "autoscaling.x-k8s.io/consume-provisioning-request"
+_OLD_CONSUMES = "cluster-autoscaler.kubernetes.io/consume-provisioning-request"
 _TASK = "volcano.sh/task-spec"
 POD_ANNOTATIONS = (_TASK, *dialects.ANNOTATIONS)
 _REJECTIONS = frozenset({
@@ -70,6 +72,7 @@ def read_pod(manifest: PodManifest) -> Pod:
         evicted=meta.deletion_timestamp is not None and any(each.reason == _EVICTED for each in status.conditions),
         tracked=JOB_TRACKING in meta.finalizers,
         untracked=meta.annotations.get(UNTRACKED_MARK) == meta.uid,
+        consumes=meta.annotations.get(CONSUMES) or meta.annotations.get(_OLD_CONSUMES) or None,
     )
 
 

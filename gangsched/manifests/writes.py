@@ -81,6 +81,11 @@ def unscheduled_patch(pod: Pod, condition: PodCondition, now: float) -> Json:
     return {"metadata": {"resourceVersion": pod.version}, "status": {"conditions": [written]}}
 
 
+def nominated_patch(pod: Pod, node: str | None) -> Json:
+    """The patch names the pod's version, or a late one could nominate a node for a bound pod."""
+    return {"metadata": {"resourceVersion": pod.version}, "status": {"nominatedNodeName": node}}
+
+
 def reserved_patch(pod: Pod, condition: PodCondition | None, now: float) -> Json:
     said = condition or PodCondition("NothingHeld", "No room is held.")
     written = {"type": RESERVED, "status": str(condition is not None), "reason": said.reason, "message": said.message}
@@ -94,7 +99,7 @@ def evicted_patch(pod: Pod, cause: str, now: float) -> Json:
     return {"metadata": {"uid": pod.uid}, "status": {"conditions": [{"type": _EVICTED, "status": "True", **fields}]}}
 
 
-def event_body(about: Pod | PodGroup | Workload, event: GangEvent, instance: str, now: float) -> Json:
+def reference_to(about: Pod | PodGroup | Workload) -> Json:
     if isinstance(about, Pod):
         kind, api_version = "Pod", "v1"
     elif isinstance(about, Workload):
@@ -102,10 +107,13 @@ def event_body(about: Pod | PodGroup | Workload, event: GangEvent, instance: str
         kind, api_version = resource.kind, resource.api_version
     else:
         kind, api_version = "PodGroup", about.api_version
-    named = {"namespace": about.namespace, "name": about.name, "uid": about.uid}
+    return {"apiVersion": api_version, "kind": kind, "name": about.name, "uid": about.uid}
+
+
+def event_body(about: Pod | PodGroup | Workload, event: GangEvent, instance: str, now: float) -> Json:
     return {
         "metadata": {"name": f"{about.name[:200].rstrip('.-')}.{about.uid[:8]}{int(now * 1e6):x}"},
-        "regarding": {"apiVersion": api_version, "kind": kind, **named},
+        "regarding": reference_to(about) | {"namespace": about.namespace},
         "type": "Warning" if event.warning else "Normal",
         "reason": event.reason,
         "note": event.message.encode()[:_LONGEST_NOTE].decode(errors="ignore"),

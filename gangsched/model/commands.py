@@ -8,6 +8,7 @@ from msgspec import Struct
 from gangsched.model.devices import ClaimRelease, ClaimWrite
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.pods import BindingRecord, Pod
+from gangsched.model.provisioning import RequestedPods, RequestPart
 from gangsched.model.storage import Choice
 from gangsched.model.workloads import Workload
 
@@ -130,6 +131,23 @@ class ReleaseClaims(Struct, frozen=True):
     releases: tuple[ClaimRelease, ...]
 
 
+class RequestNodes(Struct, frozen=True):
+    """Create a ProvisioningRequest with a PodTemplate for each pod set. Answer a refusal with `RequestRefused`."""
+
+    gang: GangKey
+    name: str
+    purpose: str
+    pod_sets: tuple[RequestedPods, ...]
+    owner: PodGroup | Workload | Pod | None
+    """With this as their owner, the objects go even if the gang is deleted while no scheduler runs."""
+
+
+class DeleteRequest(Struct, frozen=True):
+    """Delete these objects in order. The command stays wanted for as long as one of them exists."""
+
+    parts: tuple[RequestPart, ...]
+
+
 Command = (
     Bind
     | RehearseBinds
@@ -141,4 +159,6 @@ Command = (
     | BindVolumes
     | AllocateClaims
     | ReleaseClaims
+    | RequestNodes
+    | DeleteRequest
 )

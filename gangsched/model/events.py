@@ -116,6 +116,22 @@ class BackOffReported(Struct, frozen=True):
     message: str
 
 
+class RequestRefused(Struct, frozen=True):
+    """A ProvisioningRequest, or one of its templates, could not be created."""
+
+    gang: GangKey
+    name: str
+    why: str
+
+
+class ProvisioningReported(Struct, frozen=True):
+    """The running scheduler reports that this gang waits for new nodes. A dry run sees no requests and makes none."""
+
+    gang: GangKey
+    message: str
+    holds_nodes: bool
+
+
 class RetryRequested(Struct, frozen=True):
     """A sleeping gang is to be decided again now, though none of its requeue hints has happened."""
 
@@ -138,5 +154,7 @@ Event = (
     | EvictionsRecovered
     | OutageEnded
     | BackOffReported
+    | RequestRefused
+    | ProvisioningReported
     | RetryRequested
 )

@@ -5,6 +5,7 @@ from gangsched.model.devices import DeviceFact
 from gangsched.model.groups import PodGroup
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
+from gangsched.model.provisioning import ProvisioningFact
 from gangsched.model.queues import GangQueue
 from gangsched.model.storage import StorageFact
 from gangsched.model.workloads import WatchedKind, Workload
@@ -22,4 +23,5 @@ Fact = (
     | Namespace
     | StorageFact
     | DeviceFact
+    | ProvisioningFact
 )

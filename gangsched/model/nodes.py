@@ -29,3 +29,4 @@ class Node(Struct, frozen=True):
     """The features that its kubelet declares."""
     devices: Amounts = ()
     """The part of `allocatable` that the engine has added for the devices which the node reaches."""
+    created: float = 0

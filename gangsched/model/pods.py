@@ -131,6 +131,8 @@ class Pod(Struct, frozen=True, gc=False):
     """Whether it has the finalizer by which a Job counts it as failed if it is evicted."""
     untracked: bool = False
     """Whether we have taken that finalizer off."""
+    consumes: str | None = None
+    """The ProvisioningRequest that it names."""
 
     @property
     def finished(self) -> bool:

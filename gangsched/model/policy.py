@@ -11,3 +11,5 @@ class Policy(Struct, frozen=True):
     reserve_after: float = 300
     """How many seconds a gang waits before it counts as starving and may reserve nodes."""
     preemption: Literal["enabled", "dry-run", "disabled"] = "enabled"
+    provisioning_class: str | None = None
+    """The class of the ProvisioningRequests with which gangs ask for nodes. None if they do not."""

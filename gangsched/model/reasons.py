@@ -22,6 +22,7 @@ class Reason(StrEnum):
     UNSUPPORTED = "Unsupported"
     INVALID_SPEC = "InvalidSpec"
     SUSPENDED = "Suspended"
+    PROVISIONING = "Provisioning"
 
 
 UNSCHEDULABLE_REASONS = frozenset(
@@ -48,3 +49,4 @@ class Purpose(StrEnum):
     MEMBERS_TO_COME = "MembersToCome"
     VICTIMS = "Victims"
     STARVING = "Starving"
+    PROVISIONING = "Provisioning"

@@ -67,6 +67,10 @@ class Report(Struct, frozen=True):
     """The members whose gangsched.io/Reserved condition is out of date, each with the right one."""
     queue: str | None = None
     estimated_start: float | None = None
+    nominated: tuple[tuple[Pod, str | None], ...] = ()
+    """The members whose nominatedNodeName is out of date, each with the right one."""
+    consumers: tuple[tuple[Pod, str | None], ...] = ()
+    """The members that name the wrong ProvisioningRequest, each with the right one."""
 
     @property
     def own_group(self) -> PodGroup | None:

@@ -1,31 +1,38 @@
 """The cache of the cluster: every watch, and the objects that it has seen. A standby fills it without an engine."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 
 from gangsched.client.api import Api
 from gangsched.client.crd_watch import CrdWatch
 from gangsched.client.watch import Sink, Watch
+from gangsched.manifests.provisioning import REQUESTS, TEMPLATES
 from gangsched.manifests.resources import PODS, RESOURCES, CustomResource
 from gangsched.model.facts import Fact
 from gangsched.model.pods import Pod
+from gangsched.model.policy import Policy
+from gangsched.model.provisioning import ProvisioningServed
 from gangsched.operator.custom_resources import CustomResourceCache
 from gangsched.operator.device_cache import DeviceCache
 from gangsched.operator.kopf_operator import run_kopf
-from gangsched.operator.workload_cache import WorkloadCache
+from gangsched.operator.workload_cache import KindCache, WorkloadCache
 from gangsched.operator.write_guard import WriteGuard
 
 _OBJECTS_BETWEEN_YIELDS = 1000
 
 
 class ClusterCache:
-    def __init__(self, api: Api, guard: WriteGuard, scheduler_names: Collection[str]) -> None:
-        self._api, self._scheduler_names = api, scheduler_names
+    def __init__(self, api: Api, guard: WriteGuard, policy: Policy) -> None:
+        self._api, self._scheduler_names = api, policy.scheduler_names
         self._sink: Sink | None = None
         self._watches = {resource: Watch(api, guard, resource, self) for resource in RESOURCES}
         self.custom_resources = CustomResourceCache(api, guard, self)
         self.workloads = WorkloadCache(api, guard, self)
         self._devices = DeviceCache(api, guard, self)
+        self.requests: KindCache | None = None
+        if policy.provisioning_class:
+            self._watches[TEMPLATES] = Watch(api, guard, TEMPLATES, self)
+            self.requests = KindCache(api, guard, self, REQUESTS, ProvisioningServed(), set())
 
     def start(
         self, tasks: asyncio.TaskGroup, served: list[CustomResource], reclaim_signals: Callable[[], None]
@@ -36,6 +43,8 @@ class ClusterCache:
             tasks.create_task(watch.run())
         self.workloads.start(tasks)
         tasks.create_task(self._devices.run())
+        if self.requests:
+            tasks.create_task(self.requests.run())
         tasks.create_task(run_kopf(self._api, self.custom_resources, reclaim_signals))
         tasks.create_task(self.custom_resources.drop_removed_kinds())
         tasks.create_task(self.custom_resources.find_overlooked_kinds())
@@ -77,11 +86,14 @@ class ClusterCache:
 
     def _note_crd(self, name: str) -> None:
         self.workloads.note_crd(name)
+        if self.requests and name == self.requests.crd:
+            self.requests.note_crd()
         self.custom_resources.note_crd(name)
 
     def _facts(self) -> Iterator[Fact]:
         yield from self.workloads.facts()
         yield from self._devices.facts()
+        yield from self.requests.facts() if self.requests else ()
         for watch in self._watches.values():
             yield from watch.facts()
         yield from self.custom_resources.facts()

@@ -13,9 +13,11 @@ from gangsched.model.commands import (
     Bind,
     BindVolumes,
     Command,
+    DeleteRequest,
     EvictPods,
     RehearseBinds,
     ReleaseClaims,
+    RequestNodes,
     ResumeWorkload,
     ShortenGrace,
     SuspendWorkload,
@@ -33,6 +35,7 @@ from gangsched.operator.eviction.evictor import Evictor
 from gangsched.operator.eviction.job_tracking import JobTracking
 from gangsched.operator.eviction.record import EvictionRecord, RecordName, Removal
 from gangsched.operator.eviction.suspender import Suspender
+from gangsched.operator.provisioner import Provisioner
 from gangsched.operator.status.gangs import GangStatusWriter
 from gangsched.operator.status.queues import QueueStatusWriter
 from gangsched.operator.volume_binder import VolumeBinder
@@ -48,8 +51,8 @@ _TIME_TO_FINISH = 5
 class Leadership:
     def __init__(self, policy: Policy, api: Api, guard: WriteGuard, cache: ClusterCache, record: RecordName) -> None:
         self._api, self._guard, self._cache, self._record_name = api, guard, cache, record
-        self._engine = Engine(policy)
         self._traffic = BindTraffic()
+        self._policy, self._engine = policy, Engine(policy)
         self._evictions: set[asyncio.Task[None]] = set()
         self._stopping = False
 
@@ -69,7 +72,10 @@ class Leadership:
                 tracking, volume_binder = JobTracking(writer, cache, tasks), VolumeBinder(writer, runner)
                 evictor = Evictor(writer, runner, tracking)
                 suspender = Suspender(writer, runner, cache.workloads, evictor)
-                gang_status = GangStatusWriter(writer, guard, runner, cache.custom_resources, self._traffic)
+                gang_status = GangStatusWriter(
+                    writer, guard, runner, cache.custom_resources, self._traffic, self._policy.provisioning_class
+                )
+                provisioner = Provisioner(self._policy, writer, runner)
                 queue_status = QueueStatusWriter(writer, cache.custom_resources)
 
                 async def remove(removals: list[Removal]) -> None:
@@ -102,6 +108,10 @@ class Leadership:
                                 tasks.create_task(claim_writer.allocate(command))
                             case ReleaseClaims():
                                 tasks.create_task(claim_writer.release(command))
+                            case RequestNodes():
+                                tasks.create_task(provisioner.request(command))
+                            case DeleteRequest():
+                                tasks.create_task(provisioner.delete(command))
                     if removals:
                         self._evictions.add(task := tasks.create_task(remove(removals)))
                         task.add_done_callback(self._evictions.discard)

@@ -5,10 +5,12 @@ import asyncio
 import structlog
 
 from gangsched.client.api import TRANSPORT_ERRORS, Api
+from gangsched.manifests.provisioning import REQUESTS, TEMPLATES
 from gangsched.manifests.resources import CUSTOM_RESOURCES, RESOURCES, CustomResource
 from gangsched.manifests.workloads import WorkloadKind
 from gangsched.model.errors import UserError
 from gangsched.model.groups import OURS
+from gangsched.model.policy import Policy
 from gangsched.operator.eviction.record import RecordName
 from gangsched.operator.permissions import ADVICE, Permission, denied, on_kind
 
@@ -51,12 +53,17 @@ async def served_custom_resources(api: Api) -> list[CustomResource]:
     return served
 
 
-async def check_permissions(api: Api, served: list[CustomResource], lease: tuple[str, str] | None) -> None:
+async def check_permissions(
+    api: Api, served: list[CustomResource], lease: tuple[str, str] | None, policy: Policy
+) -> None:
     """Raise a `UserError` that names every missing permission. `lease` is the Lease's namespace and name."""
     needed = [*_WRITES, *(Permission("watch", each.group, each.plural) for each in RESOURCES)]
     for each in served:
         needed += [Permission(verb, each.group, each.plural) for verb in ("get", "watch")]
         needed.append(Permission("patch", each.group, each.status_resource))
+    if policy.provisioning_class:
+        verbs = ("list", "watch", "create", "delete")
+        needed += [Permission(verb, each.group, each.plural) for each in (REQUESTS, TEMPLATES) for verb in verbs]
     if lease:
         needed += [Permission(verb, "coordination.k8s.io", "leases", *lease) for verb in ("get", "update")]
         needed.append(Permission("create", "coordination.k8s.io", "leases", lease[0]))

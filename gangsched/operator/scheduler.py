@@ -59,7 +59,7 @@ async def run(policy: Policy, setup: Setup) -> None:
 class _Scheduler:
     def __init__(self, policy: Policy, setup: Setup, api: Api, guard: WriteGuard, stop: asyncio.Event) -> None:
         self._policy, self._api, self._guard, self._stop = policy, api, guard, stop
-        self._cache = ClusterCache(api, guard, policy.scheduler_names)
+        self._cache = ClusterCache(api, guard, policy)
         self._leadership: Leadership | None = None
         namespace = setup.lease_namespace or api.namespace
         self._record = RecordName(namespace, f"{policy.scheduler_names[0]}-evictions")
@@ -85,9 +85,11 @@ class _Scheduler:
         api, guard, lease = self._api, self._guard, self._lease
         served = await served_custom_resources(api)
         self._cache.start(tasks, served, lambda: catch_signals(self._stop))
-        await check_permissions(api, served, (lease.namespace, lease.name) if lease else None)
+        await check_permissions(api, served, (lease.namespace, lease.name) if lease else None, self._policy)
         await guard.until(lambda blockers: blockers <= {STARTING, LEASE})
         guard.unblock(STARTING)
+        if (requests := self._cache.requests) and not requests.is_listed:
+            log.warning("a CRD is not installed", crd=requests.crd, effect="until it is, gangs do not ask for nodes")
         log.info("ready", server=api.server, scheduler_names=list(self._policy.scheduler_names), listen=address)
         tasks.create_task(warn_of_missing_permissions(api, self._cache.workloads.watched(), self._record))
         while True:

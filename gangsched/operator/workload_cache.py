@@ -11,11 +11,13 @@ import structlog
 
 from gangsched.client.api import Api
 from gangsched.client.watch import Sink, Watch
+from gangsched.manifests.resources import Resource
 from gangsched.manifests.workloads import KINDS, WorkloadKind, kind_of
 from gangsched.model.facts import Fact
+from gangsched.model.provisioning import ProvisioningServed
 from gangsched.model.workloads import WatchedKind, Workload
 from gangsched.operator.optional_kinds import is_served, watch_until_refused
-from gangsched.operator.permissions import denied, on_kind
+from gangsched.operator.permissions import Permission, denied
 from gangsched.operator.write_guard import WriteGuard
 
 log = structlog.get_logger()
@@ -30,8 +32,10 @@ class WorkloadCache:
     def __init__(self, api: Api, guard: WriteGuard, sink: Sink) -> None:
         self.forbidden: set[str] = set()
         """The names of the kinds that are installed, but that we may not list or watch."""
-        self._kinds = {kind.name: _KindCache(api, guard, sink, kind, self.forbidden) for kind in KINDS}
-        self._by_crd = {each.crd: each for each in self._kinds.values() if not each.kind.is_built_in}
+        self._kinds = {
+            kind.name: KindCache(api, guard, sink, kind, WatchedKind(kind.name), self.forbidden) for kind in KINDS
+        }
+        self._by_crd = {self._kinds[each.name].crd: self._kinds[each.name] for each in KINDS if not each.is_built_in}
         self._check_due = asyncio.Event()
 
     def start(self, tasks: asyncio.TaskGroup) -> None:
@@ -42,12 +46,10 @@ class WorkloadCache:
     def facts(self) -> Iterator[Fact]:
         """Yield each object in its latest version, so the caller may await between two of them."""
         for each in self._kinds.values():
-            yield from each.watch.facts() if each.watch else ()
-            if each.is_listed:
-                yield WatchedKind(each.kind.name)
+            yield from each.facts()
 
     def watched(self) -> list[WorkloadKind]:
-        return [each.kind for each in self._kinds.values() if each.is_listed]
+        return [each for each in KINDS if self._kinds[each.name].is_listed]
 
     def latest(self, workload: Workload) -> tuple[Workload, str] | None:
         """The workload and its resource version, unless it is gone or its kind is no longer watched."""
@@ -57,8 +59,7 @@ class WorkloadCache:
 
     def note_crd(self, name: str) -> None:
         if each := self._by_crd.get(name):
-            each.try_again.set()
-            asyncio.get_running_loop().call_later(_TIME_TO_SERVE, each.try_again.set)
+            each.note_crd()
 
     def check_permissions_soon(self) -> None:
         self._check_due.set()
@@ -74,14 +75,35 @@ class WorkloadCache:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
 
-class _KindCache:
-    def __init__(self, api: Api, guard: WriteGuard, sink: Sink, kind: WorkloadKind, forbidden: set[str]) -> None:
-        self._api, self._guard, self._sink, self.kind, self._forbidden = api, guard, sink, kind, forbidden
-        self._needs = [on_kind(verb, kind) for verb in ("list", "watch")]
-        self.crd = f"{kind.resource.plural}.{kind.resource.group}"
+class KindCache:
+    """Watches one kind that a cluster may lack. The sink has the fact `listed` for as long as it does."""
+
+    def __init__(
+        self,
+        api: Api,
+        guard: WriteGuard,
+        sink: Sink,
+        kind: WorkloadKind | Resource,
+        listed: WatchedKind | ProvisioningServed,
+        forbidden: set[str],
+    ) -> None:
+        self._api, self._guard, self._sink, self._kind, self._forbidden = api, guard, sink, kind, forbidden
+        self._listed, self._name = listed, listed.name
+        self._resource = resource = kind.resource if isinstance(kind, WorkloadKind) else kind
+        self._needs = [Permission(verb, resource.group, resource.plural) for verb in ("list", "watch")]
+        self.crd = f"{resource.plural}.{resource.group}"
         self.watch: Watch | None = self._new_watch()
         self.is_listed = False
         self.try_again = asyncio.Event()
+
+    def facts(self) -> Iterator[Fact]:
+        yield from self.watch.facts() if self.watch else ()
+        if self.is_listed:
+            yield self._listed
+
+    def note_crd(self) -> None:
+        self.try_again.set()
+        asyncio.get_running_loop().call_later(_TIME_TO_SERVE, self.try_again.set)
 
     async def run(self) -> None:
         while True:
@@ -92,7 +114,7 @@ class _KindCache:
             await self.try_again.wait()
             self.try_again.clear()
             # A watch blocks writes until it has listed, so none is begun that is sure to be refused.
-            if not await is_served(self._api, self.kind.resource):
+            if not await is_served(self._api, self._resource):
                 self._set_forbidden(False)
             elif await denied(self._api, self._needs):
                 self._set_forbidden(True)
@@ -100,30 +122,30 @@ class _KindCache:
                 self.watch = self._new_watch()
 
     def _new_watch(self) -> Watch:
-        return Watch(self._api, self._guard, self.kind, self._sink)
+        return Watch(self._api, self._guard, self._kind, self._sink, is_optional=True)
 
     def _note_list(self) -> None:
         if not self.is_listed:
             self.is_listed = True
-            self._sink.put(WatchedKind(self.kind.name))
-            if self.kind.name in self._forbidden:
-                log.info("watching workloads again", kind=self.kind.name)
+            self._sink.put(self._listed)
+            if self._name in self._forbidden:
+                log.info("watching workloads again", kind=self._name)
             self._set_forbidden(False)
 
     def _end(self, watch: Watch) -> None:
         if self.is_listed:
-            self._sink.remove(WatchedKind(self.kind.name))
+            self._sink.remove(self._listed)
         self.watch, self.is_listed = None, False
         watch.close()
 
     def _set_forbidden(self, is_forbidden: bool) -> None:
         if not is_forbidden:
-            self._forbidden.discard(self.kind.name)
-        elif self.kind.name not in self._forbidden:
-            self._forbidden.add(self.kind.name)
-            group, plural = self.kind.resource.group, self.kind.resource.plural
+            self._forbidden.discard(self._name)
+        elif self._name not in self._forbidden:
+            self._forbidden.add(self._name)
+            group, plural = self._resource.group, self._resource.plural
             log.warning(
                 "may not watch workloads; going by what their pods show",
-                kind=self.kind.name,
+                kind=self._name,
                 add_rule=f"{{apiGroups: [{group}], resources: [{plural}], verbs: [get, list, watch]}}",
             )

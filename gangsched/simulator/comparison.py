@@ -39,9 +39,14 @@ def as_json(workload: Workload, results: Sequence[Result]) -> dict[str, Any]:
     first, *others = (
         {
             "label": setting.label,
-            "settings": {**msgspec.to_builtins(setting.policy), "runtimes": setting.runtimes},
+            "settings": {**_simulated(setting.policy), "runtimes": setting.runtimes},
             **msgspec.to_builtins(figures),
         }
         for setting, _, figures in results
     )
     return {**first, "nodes": len(workload.nodes()), "notes": workload.notes, "compared": others}
+
+
+def _simulated(policy: Policy) -> dict[str, object]:
+    """The simulator has no autoscaler."""
+    return {name: value for name, value in msgspec.to_builtins(policy).items() if name != "provisioning_class"}

@@ -19,6 +19,9 @@ placement: pack
 reserveAfter: 5m
 # enabled, dry-run or disabled.
 preemption: enabled
+# The class with which gangs ask Cluster Autoscaler for all their nodes at once, such as
+# best-effort-atomic-scale-up.autoscaling.x-k8s.io. Empty: they do not.
+provisioningClass: ""
 # Health and metrics. An empty host means every address, IPv4 and IPv6.
 listen:
   host: ""

@@ -255,6 +255,10 @@ class World(FakeCluster):
                 self.change(each, unscheduled=condition)
             for each, condition in report.reserved:
                 self.change(each, reserved=condition)
+            for each, node in report.nominated:
+                self.change(each, nominated=node)
+            for each, request in report.consumers:
+                self.change(each, consumes=request)
             if report.group and identity(report.group) in self.facts:
                 self.facts[identity(report.group)] = replace(self.facts[identity(report.group)], saved=_saved(report))
         return bool(keys)

@@ -63,7 +63,7 @@ def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
         gang.pods[was][pod.uid] = pod
         same = old.shape == pod.shape and old.labels == pod.labels and old.ready_at == pod.ready_at
         if same and old.phase == pod.phase:
-            if standing is Standing.WAITING or old.reserved != pod.reserved:
+            if standing is Standing.WAITING or old.reserved != pod.reserved or pod.nominated:
                 state.unreported[gang.key] = None
             return
         if standing is Standing.PLACED and old.shape == pod.shape and gang.key not in state.reservations:

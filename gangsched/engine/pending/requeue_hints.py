@@ -35,6 +35,8 @@ HINTS: dict[type[Cause], set[Change]] = {
     causes.RoomReserved: _FOR_ROOM | {Change.RESERVATIONS},
     causes.VictimsLeave: _FOR_ROOM | {Change.COVER, Change.ROOM, Change.ENDS, Change.CLAIMS, Change.RESERVATIONS},
     causes.EvictedInVain: set(),
+    causes.NodesRequested: set(),
+    causes.AsksForNodesLater: set(),
     causes.NeedsRoomAnywhere: {Change.ROOM},
     causes.OtherPodsForbid: {Change.PEERS, Change.STORAGE, Change.CLAIMS},
     causes.DevicesForbid: {Change.CLAIMS, Change.ROOM, Change.RESERVATIONS},

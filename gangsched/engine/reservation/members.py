@@ -29,9 +29,9 @@ def reconcile(state: State, gang: Gang) -> None:
         reserve.reserve(state, binds)
     elif not reserve.has_plan(state, gang):
         if wanted := _for_lost_members(state, gang) or _for_members_to_come(state, gang):
-            reserve.reserve(state, wanted)
+            reserve.reserve(state, wanted, beside=[Purpose.PROVISIONING])
         else:
-            reserve.release(state, gang.key)
+            reserve.release(state, gang.key, keeping=[Purpose.PROVISIONING])
 
 
 def note_start(state: State, gang: Gang, demand: Demand, placement: Placement) -> None:

@@ -179,6 +179,25 @@ class EvictedInVain(Cause, frozen=True):
     why: str
 
 
+class NodesRequested(Cause, frozen=True):
+    """The gang waits for room, and has asked the autoscaler for it. Only status uses this cause."""
+
+    reason: ClassVar[Reason] = Reason.PROVISIONING
+    request: str
+    is_accepted: bool
+    retrying: str | None
+    booked_until: float | None
+    """It is set once the request is provisioned."""
+
+
+class AsksForNodesLater(Cause, frozen=True):
+    """The gang waits for room, and may not ask the autoscaler yet. Only status uses this cause."""
+
+    reason: ClassVar[Reason] = Reason.PROVISIONING
+    why: str
+    until: float | None
+
+
 Main = (
     Blocked
     | BindsRetried
@@ -195,6 +214,8 @@ Main = (
     | RoomReserved
     | VictimsLeave
     | EvictedInVain
+    | NodesRequested
+    | AsksForNodesLater
 )
 
 # These further causes say in more detail why the gang cannot start.

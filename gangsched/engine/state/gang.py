@@ -27,6 +27,7 @@ from gangsched.engine.state.gang_records import (
     Timing,
     UnwantedEviction,
 )
+from gangsched.engine.state.provisioning import Provisioning
 from gangsched.model.groups import GangKey, PodGroup, Success
 from gangsched.model.pods import Pod
 from gangsched.model.reasons import Purpose
@@ -91,6 +92,7 @@ class Gang:
     preparation: Preparation | None = None  # claims/preparation.py
     release_back_off: ReleaseBackOff = ReleaseBackOff()  # claims/device_release.py
     eviction_back_off: EvictionBackOff = EvictionBackOff()  # eviction/back_off.py
+    provisioning: Provisioning = Provisioning()  # provisioning/requests.py
     stalls_at: float | None = None  # eviction/stalled.py
     unwanted: tuple[UnwantedEviction, ...] = ()  # eviction/cancel.py
 

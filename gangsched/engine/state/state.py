@@ -8,6 +8,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.indexes import discard
 from gangsched.engine.state.ledger import Ledger
 from gangsched.engine.state.pod_index import PodIndex
+from gangsched.engine.state.provisioning import Requests
 from gangsched.engine.state.queues import Queues
 from gangsched.engine.state.reservations import Reservations
 from gangsched.engine.state.storage import Storage
@@ -62,6 +63,7 @@ class State:
         self.resting: dict[GangKey, Rest] = {}
         self.contenders: set[GangKey] = set()
         """The gangs whose turn it is to reserve, but which need nodes that others have reserved."""
+        self.requests = Requests()
         self.storage = Storage()
         self.volume_users = VolumeUsers(self.storage)
         self.ledger.indexes.append(self.volume_users)

@@ -7,6 +7,7 @@ from gangsched.engine.state.gang_pods import Standing
 from gangsched.engine.state.reservations import PREPARING, Reservation
 from gangsched.engine.state.state import State
 from gangsched.engine.status.lenders import promised_start
+from gangsched.engine.status.member_updates import consumers, nominations
 from gangsched.engine.status.messages import message_of
 from gangsched.engine.status.reservation_messages import describe_attempt, describe_reservation
 from gangsched.model.groups import OURS, PodGroup
@@ -26,6 +27,7 @@ _SENTENCES = {
     Reason.PREEMPTING: "waits for evicted pods to leave",
     Reason.WAITING_FOR_VOLUMES: "waits for volumes",
     Reason.WAITING_FOR_DEVICES: "waits for devices",
+    Reason.PROVISIONING: "waits for new nodes",
     Reason.BIND_FAILED: "could not be bound, and will try again",
 }
 """Pods get these fixed sentences in place of messages whose numbers change, so that they are rarely rewritten."""
@@ -99,6 +101,8 @@ def report(state: State, gang: Gang) -> Report:
         estimated_start=estimate,
         unscheduled=_pod_conditions(state, gang, wait, representative) if wait else (),
         reserved=tuple((pod, condition) for pod, condition in carried if pod.reserved != condition),
+        nominated=nominations(state, gang),
+        consumers=consumers(gang),
     )
 
 
@@ -118,6 +122,11 @@ def _phase(gang: Gang, counts: Counts, reservation: Reservation | None) -> Phase
 def reported_wait(gang: Gang) -> Wait | None:
     """The wait to show in status. It differs from the last decision where another cause matters more to the user."""
     wait, back_off = gang.refreshed_wait, gang.history.bind_back_off
+    if wait and (instead := gang.provisioning.wait):
+        if wait.reason in UNSCHEDULABLE_REASONS:
+            return instead if gang.provisioning.is_reported else instead.also(wait.main, *wait.others)
+        if wait.reason is Reason.QUOTA_EXCEEDED and gang.provisioning.request:
+            return instead
     if wait and wait.reason in UNSCHEDULABLE_REASONS and gang.outlook.beyond_limit:
         return gang.outlook.beyond_limit
     if (

@@ -68,11 +68,17 @@ def _main(cause: causes.Main) -> str:
             return f"evicts {counted(cause.evicted, 'pod')} of {cause.owners} {why}, and starts once they have left"
         case causes.EvictedInVain(why):
             return why
+        case causes.NodesRequested():
+            return _nodes_requested(cause)
+        case causes.AsksForNodesLater(why, until):
+            return f"{why}, so it asks for nodes {f'again at {format_time(until)}' if until else 'when one has ended'}"
 
 
 def _detail(cause: Cause) -> str | None:
     """The text for a further cause. Most have none, since they only say when to requeue the gang."""
     match cause:
+        case causes.NoRoom() | causes.LargerThanCluster() | causes.SearchGaveUp() | causes.RoomReserved():
+            return _main(cause)
         case causes.StartTooFarOff(until):
             far = f"pods in its way declare that they run for more than another {format_duration(HORIZON)}"
             return f"{far}, so it reserves nothing until {format_time(until)}"
@@ -93,6 +99,16 @@ def _detail(cause: Cause) -> str | None:
         case causes.VictimsOutrank():
             return "it may not displace a gang that a guarantee covers while another gang is owed its guarantee"
     return None
+
+
+def _nodes_requested(cause: causes.NodesRequested) -> str:
+    request = f"ProvisioningRequest {cause.request}"
+    if cause.booked_until:
+        return f"{request} is provisioned, and its nodes have until {format_time(cause.booked_until)} to join"
+    if cause.retrying:
+        return f"the autoscaler has yet to find nodes for {request} ({cause.retrying})"
+    answer = "is accepted" if cause.is_accepted else "no autoscaler has accepted yet"
+    return f"has asked for nodes with {request}, which {answer}"
 
 
 def _limit(cause: causes.OverLimit | causes.LargerThanLimit) -> str:

@@ -73,7 +73,7 @@ class StatusReporter:
         return result
 
     def _is_settled(self, gang: Gang) -> bool:
-        if gang.key in self._state.dirty:
+        if gang.key in self._state.dirty or gang.key in self._state.requests.to_review:
             return False
         if (
             gang.refreshed_wait

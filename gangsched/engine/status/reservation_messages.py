@@ -17,6 +17,7 @@ RESERVED_FOR = {
     Purpose.MEMBERS_TO_COME: "members still to be created",
     Purpose.VICTIMS: "evicted pods to leave",
     Purpose.STARVING: "its own start",
+    Purpose.PROVISIONING: "the rest of its new nodes to join",
 }
 
 

@@ -11,9 +11,10 @@ import structlog
 
 from gangsched.manifests.dialects import GROUP_APIS
 from gangsched.manifests.groups import group_path, status_patch
+from gangsched.manifests.provisioning import consumer_patch
 from gangsched.manifests.resources import POD_GROUPS
 from gangsched.manifests.status import Json
-from gangsched.manifests.writes import event_body, pod_path, reserved_patch, unscheduled_patch
+from gangsched.manifests.writes import event_body, nominated_patch, pod_path, reserved_patch, unscheduled_patch
 from gangsched.model.groups import OURS, GangKey, PodGroup
 from gangsched.model.pods import Pod
 from gangsched.model.reasons import Reason
@@ -47,6 +48,8 @@ class _Written:
     members: int = 0
     patched: dict[str, str] = field(default_factory=dict)
     """The version of each member that we have patched, while the watch has not shown the result."""
+    annotated: dict[str, str] = field(default_factory=dict)
+    """The same, for the annotations that name a ProvisioningRequest."""
     status: Json | None = None
     status_at: float = 0
     repeats: int = 0
@@ -61,7 +64,9 @@ class GangStatusWriter:
         runner: EngineRunner,
         custom_resources: CustomResourceCache,
         binder: BinderActivity,
+        provisioning_class: str | None,
     ) -> None:
+        self._provisioning_class = provisioning_class
         self._writer, self._guard, self._runner, self._custom_resources = writer, guard, runner, custom_resources
         self._written: dict[GangKey, _Written] = {}
         self._instance = socket.gethostname()
@@ -96,6 +101,8 @@ class GangStatusWriter:
         if written.postponed:
             return 0
         pauses += [await self._write_events(report, written), await self._write_members(report, written)]
+        if pauses[-1] is None:
+            pauses.append(await self._write_consumers(report, written))
         return min((pause for pause in pauses if pause is not None), default=None)
 
     async def _write_status(self, report: Report, group: PodGroup, written: _Written) -> float | None:
@@ -169,15 +176,24 @@ class GangStatusWriter:
             marks, again = tuple(each for each in marks if each[0].created < now - 10), 0.75
         written.members = report.counts.members
 
-        outdated = [pod for pod, _ in (*report.reserved, *report.unscheduled)]
+        outdated = [pod for pod, _ in (*report.reserved, *report.unscheduled, *report.nominated)]
         written.patched = {pod.uid: pod.version for pod in outdated if written.patched.get(pod.uid) == pod.version}
         unpatched = (each for each in marks if each[0].uid not in written.patched)
         patches = [each for each in patches if each[0].uid not in written.patched]
+        nominated = {pod.uid: (pod, node) for pod, node in report.nominated if pod.uid not in written.patched}
         for mark in unpatched:
             if len(patches) >= _PODS_PER_TURN:
                 again = 0
                 break
-            patches.append((mark.pod, unscheduled_patch(mark.pod, mark.condition, now), mark))
+            patch = unscheduled_patch(mark.pod, mark.condition, now)
+            if mark.pod.uid in nominated:
+                patch["status"] |= nominated_patch(*nominated.pop(mark.pod.uid))["status"]
+            patches.append((mark.pod, patch, mark))
+        for pod, node in nominated.values():
+            if len(patches) >= _PODS_PER_TURN:
+                again = 0
+                break
+            patches.append((pod, nominated_patch(pod, node), None))
 
         for pod, patch, write in patches:
             if pod.uid in written.patched or (write and not self._runner.engine.is_wanted(write)):
@@ -188,6 +204,23 @@ class GangStatusWriter:
                 return 2
             written.patched[pod.uid] = pod.version  # Also after a conflict, as the watch brings a newer version.
         return again
+
+    async def _write_consumers(self, report: Report, written: _Written) -> float | None:
+        written.annotated = {
+            pod.uid: pod.version for pod, _ in report.consumers if written.annotated.get(pod.uid) == pod.version
+        }
+        # The watch is about to bring the next version of a pod that was patched, and with that another turn.
+        patched = written.annotated | written.patched
+        due = [(pod, request) for pod, request in report.consumers if pod.uid not in patched]
+        for pod, request in due[:_PODS_PER_TURN]:
+            patch = consumer_patch(pod, request, self._provisioning_class)
+            reply, _ = await self._writer.send("PATCH", pod_path(pod), patch, "application/merge-patch+json")
+            if reply.status >= 500:
+                return 2
+            if not reply.ok and reply.status not in (404, 409):
+                log.warning("cannot annotate pod", pod=str(pod), cause=reply.message)
+            written.annotated[pod.uid] = pod.version
+        return 0 if len(due) > _PODS_PER_TURN else None
 
 
 def _least_pause(patch: Json, current: Mapping[str, Any]) -> float:

@@ -58,6 +58,15 @@ rules:
   - apiGroups: [""]
     resources: [pods/finalizers]
     verbs: [update]
+  {{- if .Values.provisioningClass }}
+  # A gang asks for nodes with a ProvisioningRequest, which describes its pods by PodTemplates.
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [provisioningrequests]
+    verbs: [list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [list, watch, create, delete]
+  {{- end }}
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]

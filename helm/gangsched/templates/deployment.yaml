@@ -59,6 +59,9 @@ spec:
             - --placement={{ .Values.placement }}
             - --reserve-after={{ $reserveAfter }}
             - --preemption={{ .Values.preemption }}
+            {{- with .Values.provisioningClass }}
+            - --provisioning-class={{ . }}
+            {{- end }}
             - --listen={{ contains ":" $host | ternary (printf "[%s]" $host) $host }}:{{ .Values.listen.port }}
             - --leader-elect={{ .Values.leaderElect }}
             - --lease-namespace={{ include "gangsched.leaseNamespace" . }}
