@@ -193,6 +193,7 @@ def _purpose(state: State, gang: Gang) -> str | None:
 def _open(state: State, gang: Gang, request: OpenRequest) -> None:
     state.requests.open[gang.key.namespace, request.name] = gang.key
     state.requests.per_namespace[gang.key.namespace] += 1
+    state.requests.is_outdated |= state.queues.has_limits  # Another request may have to give way.
     count_quota(state, gang)
     _update(state, gang, request)
 

@@ -10,11 +10,13 @@ from collections import Counter
 from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.gangs.order import seniority
 from gangsched.engine.provisioning import requests
-from gangsched.engine.quota import limits
+from gangsched.engine.quota import guarantees, limits
+from gangsched.engine.quota.limits import Cap
 from gangsched.engine.state.causes import AsksForNodesLater, LimitUsedUpAhead, OverLimit, Wait
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
+from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
 from gangsched.model.provisioning import NAME_PREFIX
 from gangsched.model.reasons import UNSCHEDULABLE_REASONS
@@ -69,7 +71,7 @@ def review(state: State, gang: Gang) -> None:
     if not (isinstance(demand, Demand) and _could_use_nodes(state, gang)):
         requests.close(state, gang)
         requests.show(state, gang, None)
-    elif beyond := beyond_limit(state, gang, demand):
+    elif beyond := _beyond_limit(state, gang, demand):
         requests.close(state, gang)
         _hold_back(state, gang, beyond)
     elif record.request:
@@ -82,18 +84,42 @@ def review(state: State, gang: Gang) -> None:
         requests.show(state, gang, None)
 
 
-def beyond_limit(state: State, gang: Gang, demand: Demand) -> Wait | None:
-    """Why the gang could not use new nodes, once the other gangs that have asked for some have started."""
+def _beyond_limit(state: State, gang: Gang, demand: Demand) -> Wait | None:
+    """Why the gang could not use new nodes, once the other gangs that have asked for some have started.
+
+    Requests that it could take the quota from do not count: those of lower priorities in its queue and, if it is within
+    a guarantee, those outside that queue. Or a request that is never met would keep nodes from it for ever.
+    """
     if not state.queues.has_limits:
         return None
     table = state.requests
     reserved = [each for each in Obstacles(state, gang).in_the_way if not table.quota_of.get(each.owner)]
-    own = table.quota_of.get(gang.key, Counter())
-    caps = [
-        cap.changed_by(own[cap.queue.name, cap.resource] - table.quota[cap.queue.name, cap.resource])
-        for cap in limits.limits(state, gang, demand.resources, reserved)
-    ]
-    cap = limits.exceeded(caps, demand)
+    caps = limits.limits(state, gang, demand.resources, reserved)
+    asked = Counter(
+        {
+            (queue.name, name): table.quota[queue.name, name]
+            for queue in state.queues.path(gang.spec.queue)
+            for name in demand.resources
+        }
+    )
+    asked -= table.quota_of.get(gang.key, Counter())
+
+    def exceeded(caps: list[Cap], inside: Queue | None = None) -> Cap | None:
+        def left(cap: Cap) -> Cap:
+            queue = inside if inside and len(inside.path) > len(cap.queue.path) else cap.queue
+            return cap.changed_by(-asked[queue.name, cap.resource])
+
+        return limits.exceeded(list(map(left, caps)), demand)
+
+    if not exceeded(caps):
+        return None
+    for key, quota in table.quota_of.items():
+        other = state.gangs[key].spec
+        if other.priority < gang.spec.priority and other.queue == gang.spec.queue:
+            asked -= quota
+    named = reversed(guarantees.naming(state, gang, demand.least))
+    within = next((q for q in named if not exceeded(limits.caps_of(state, q, q.guaranteed.items(), reserved))), None)
+    cap = exceeded(caps, within)
     return cap and Wait(LimitUsedUpAhead(cap.queue.name, cap.resource, cap.most))
 
 

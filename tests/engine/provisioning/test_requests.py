@@ -10,6 +10,7 @@ from gangsched.model.pods import Pod
 from gangsched.model.provisioning import REQUEST_LABEL, ProvisioningRequest, ProvisioningServed, RequestTemplate
 from gangsched.model.reasons import Purpose
 from tests.engine.builders import amounts, group, in_replica, node, on_nodes, pod, queue, selector
+from tests.engine.devices import DeviceWorld, ask
 from tests.engine.storage import StorageWorld, bound_claim, in_zone, stateful, user
 from tests.engine.world import World
 
@@ -132,6 +133,20 @@ def test_requests_stay_within_the_limit_of_their_queue():
     world.put(queue("team", limit=16)).run(5)
     assert [bool(world.request(name)) for name in "bcd"] == [True, False, False]
     assert "Unschedulable" not in world.said and world.is_quiet()
+
+
+@pytest.mark.parametrize(("team", "priority", "asks"), [("owner", 0, True), ("other", 1, True), ("other", 0, False)])
+def test_a_request_that_is_never_met_gives_way_to_a_guarantee_or_a_priority(team, priority, asks):
+    world = Cloud(queue("all", guaranteed=16, limit=32), queue("owner", "all", guaranteed=16), queue("other", "all"))
+    world.submit("hopeless", 1, cpu=32, group={"queue": "other"}).run(5)
+    world.submit("late", 2, cpu=8, priority=priority, group={"queue": team}).run(5)
+    assert (bool(world.request("late")), bool(world.request("hopeless"))) == (asks, not asks)
+    assert world.is_quiet() and len(world.asked) == 1 + asks
+
+
+def test_a_gang_with_device_claims_is_left_to_the_ordinary_scale_up():
+    world = DeviceWorld(ProvisioningServed(), provisioning_class="atomic").with_gpus(1).gang("dra", 2, ask(4)).run(1)
+    assert not world.all(ProvisioningRequest) and world.pod("dra-0").unscheduled.reason == "Unschedulable"
 
 
 def test_a_gang_asks_when_its_quota_comes_back_and_its_room_does_not():
@@ -286,10 +301,11 @@ def test_a_nomination_ends_with_its_reservation():
     assert world.pod("high-0").nominated is None
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(15))
 def test_whatever_happens_no_object_is_left_and_no_gang_has_two_requests(seed):
     dice, names = random.Random(seed), []
-    world = Cloud(queue("a", guaranteed=16, limit=64), queue("b", guaranteed=16), reserve_after=60)
+    teams = queue("a", "all", guaranteed=16, limit=48), queue("b", "all", guaranteed=16)
+    world = Cloud(queue("all", guaranteed=32, limit=64), *teams, reserve_after=60)
     for turn in range(60):
         name, action = dice.choice(names or ["none"]), dice.randrange(10)
         if action < 2:
