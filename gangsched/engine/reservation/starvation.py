@@ -15,7 +15,14 @@ from gangsched.engine.quota import guarantees
 from gangsched.engine.reservation.node_choice import choose_nodes
 from gangsched.engine.state.arrays import Mask
 from gangsched.engine.state.assigned_pods import SOME_TIME
-from gangsched.engine.state.causes import NotItsTurnToReserve, PodsMustEnd, StartTooFarOff, TooYoungToReserve, Wait
+from gangsched.engine.state.causes import (
+    NotItsTurnToReserve,
+    PodsMustEnd,
+    ReserverMayYield,
+    StartTooFarOff,
+    TooYoungToReserve,
+    Wait,
+)
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.decisions import Reserve
 from gangsched.engine.state.demand import TO_COME, Demand, Tier
@@ -30,7 +37,10 @@ def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Res
     if not current and state.now < (old_enough := _old_enough_at(state, gang, demand)):
         return wait.also(TooYoungToReserve(old_enough), retry_at=old_enough)
     obstacles, pool = Obstacles(state, gang, near=demand), pool_of(state, gang)
-    reserved = obstacles.in_the_way + _better_entitled(state, gang, demand, obstacles)
+    entitled = _better_entitled(state, gang, demand, obstacles)
+    if entitled and not wait.find(ReserverMayYield):
+        wait = wait.also(ReserverMayYield())
+    reserved = obstacles.in_the_way + entitled
     rivals = [each for each in reserved if not each.is_firm]
     if not current and not is_its_turn(state, gang.spec.queue, seniority(gang), pool, rivals):
         return wait.also(NotItsTurnToReserve())

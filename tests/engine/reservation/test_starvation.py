@@ -4,7 +4,9 @@ import os
 
 import pytest
 
+from tests.engine.builders import node, on_nodes, queue
 from tests.engine.stream import Stream
+from tests.engine.world import World
 
 SEEDS = range(int(os.environ.get("GANGSCHED_TEST_SEEDS", 10)))
 
@@ -71,3 +73,14 @@ def test_restarts_lose_no_gangs_place_in_line(seed):
 
     submitted, started = starts(restarts=True)
     assert started == submitted == starts(restarts=False)[1]
+
+
+def test_a_reservation_is_taken_over_once_a_guarantee_stops_covering_its_owner():
+    team, here = {"queue": "team"}, on_nodes(pool="here")
+    nodes = [node(name, labels={"pool": "here"}) for name in "ab"]
+    world = World(queue("team", guaranteed=24), *nodes, node("c"), reserve_after=0, preemption="disabled")
+    world.submit("busy", 2, cpu=8, nodes=here, group=team).run(1).submit("low", 1, cpu=8, nodes=here, group=team).run(1)
+    world.submit("high", 2, cpu=8, priority=1, nodes=here, group=team).run(5)
+    assert world.reservation("low") and not world.reservation("high")
+    world.submit("elsewhere", 1, cpu=8, priority=2, group=team).run(5)
+    assert world.reservation("high")
