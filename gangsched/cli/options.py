@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from gangsched.client.overrides import Overrides
+from gangsched.model.flavors import FLAVOR_LABEL
 from gangsched.model.times import parse_duration
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -94,6 +95,12 @@ def policy_options(command: F) -> F:
             type=Duration(),
             default="5m",
             help="How long a gang waits before room is reserved for it.",
+        ),
+        option(
+            "--flavor-label",
+            metavar="KEY",
+            default=FLAVOR_LABEL,
+            help="The node label whose value is the node's flavor, such as its model of GPU.",
         ),
         option(
             "--preemption",

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+from gangsched.engine import flavor_choice
 from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.diagnosis import diagnose
 from gangsched.engine.capacity.free import free_now, quota_now
-from gangsched.engine.capacity.reservation_access import Obstacles, obstacles_now
+from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.claims import device_release, device_selectors, preparation
+from gangsched.engine.flavor_choice import Form
 from gangsched.engine.gangs import rejections
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import preemption
@@ -14,7 +16,7 @@ from gangsched.engine.provisioning import new_nodes
 from gangsched.engine.quota import limits
 from gangsched.engine.reservation import starvation
 from gangsched.engine.state.causes import Wait
-from gangsched.engine.state.decisions import Decision, Placement, Prepare, Start
+from gangsched.engine.state.decisions import Decision, Evict, Placement, Prepare, Reserve, Start
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
@@ -30,7 +32,8 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
     4. Reserve nodes, if it has waited long enough and will fit once running pods have ended.
     5. Wait, with the causes for which the steps above failed.
 
-    A gang that is backing off after failed binds or volumes tries none of them.
+    A gang that is backing off after failed binds or volumes tries none of them. Where it has a choice of flavors, each
+    step tries them one at a time, and then all together. Spanning flavors evicts nobody.
     """
     back_off = gang.history.bind_back_off
     if back_off and state.now < (back_off.wait.retry_at or 0):
@@ -38,24 +41,62 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
     if demand.has_devices and (refusal := device_selectors.refusal(state, demand)):
         return refusal
 
-    obstacles = obstacles_now(state, gang, near=demand)
-    placer = Placer(state, demand.with_reserved_members(obstacles.in_the_way))
-    outcome = start_or_wait(state, gang, placer, obstacles)
-    if isinstance(outcome, Wait) and outcome.is_hopeless and demand.rest and demand.total > 1:
+    for_victims = state.reservations.get(gang.key, Purpose.VICTIMS)
+    tried: list[tuple[Form, Wait]] = []
+    for asking in flavor_choice.forms_of(state, gang, demand):
+        form = flavor_choice.set_up(state, *asking)
+        if form.spans and for_victims and for_victims.victims and tried:
+            break  # It would start on some of its victims' room, and the others would have gone in vain.
+        if not isinstance(outcome := start_or_wait(state, *form), Wait):
+            return outcome
+        tried.append((form, outcome))
+    wait = flavor_choice.merged([each for _, each in tried])
+    if wait.is_hopeless and demand.rest and demand.total > 1:
         # Operators fill minResources carelessly, so it does not keep out a gang whose members would fit.
         return decide(state, gang, replace(demand, rest=()))
-    if isinstance(outcome, Wait) and device_release.holds_devices(state, demand):
+    if device_release.holds_devices(state, demand):
         return device_release.GIVES_BACK
-    if not isinstance(outcome, Wait) or demand.partial or outcome.is_hopeless:
-        return outcome
+    if demand.partial or wait.is_hopeless:
+        return wait
 
-    for_victims = state.reservations.get(gang.key, Purpose.VICTIMS)
-    if for_victims and (follow_up := preemption.follow_up(state, gang, placer, for_victims)):
-        return follow_up
-    decision = preemption.evict_or_wait(state, gang, placer, outcome)
+    forms = [form for form, each in tried if not each.is_hopeless]
+    if for_victims:
+        planned = next((each for each in forms if each.placer.demand.signature == for_victims.demand), forms[0])
+        if follow_up := preemption.follow_up(state, planned.gang, planned.placer, for_victims):
+            return follow_up
+        forms.sort(key=lambda each: each is not planned)
+    decision = _evict_or_wait(state, [each for each in forms if not each.spans], wait)
     if not isinstance(decision, Wait) or new_nodes.is_due_to_start(state, gang):
         return decision
-    return starvation.reserve_or_wait(state, gang, placer, decision)
+    return _reserve_or_wait(state, gang, forms, decision)
+
+
+def _evict_or_wait(state: State, forms: list[Form], wait: Wait) -> Evict | Wait:
+    """The plan of the first form that may evict now, or else the one that may the soonest."""
+    waits, put_off = [wait], []
+    for gang, placer, _ in forms:
+        if isinstance(decision := preemption.evict_or_wait(state, gang, placer, wait), Wait):
+            waits.append(decision)
+        elif decision.is_due:
+            return decision
+        else:
+            put_off.append(decision)
+    return (
+        min(put_off, key=lambda each: each.reservation.evicts_at or 0)
+        if put_off
+        else flavor_choice.merged(waits[1:] or waits)
+    )
+
+
+def _reserve_or_wait(state: State, gang: Gang, forms: list[Form], wait: Wait) -> Reserve | Wait:
+    """A gang reserves across flavors only if no one flavor will ever hold it."""
+    waits: list[Wait] = []
+    plans: list[Reserve] = []
+    for form in forms:
+        if not (form.spans and plans):
+            decision = starvation.reserve_or_wait(state, form.gang, form.placer, wait)
+            waits.append(decision) if isinstance(decision, Wait) else plans.append(decision)
+    return flavor_choice.soonest(state, gang, plans) if plans else flavor_choice.merged(waits)
 
 
 def start_or_wait(state: State, gang: Gang, placer: Placer, obstacles: Obstacles) -> Start | Prepare | Wait:

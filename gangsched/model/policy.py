@@ -4,12 +4,15 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gangsched.model.flavors import FLAVOR_LABEL
+
 
 class Policy(Struct, frozen=True):
     scheduler_names: tuple[str, ...] = ("gangsched",)
     placement: Literal["pack", "spread"] = "pack"
     reserve_after: float = 300
     """How many seconds a gang waits before it counts as starving and may reserve nodes."""
+    flavor_label: str = FLAVOR_LABEL
     preemption: Literal["enabled", "dry-run", "disabled"] = "enabled"
     provisioning_class: str | None = None
     """The class of the ProvisioningRequests with which gangs ask for nodes. None if they do not."""

@@ -31,7 +31,11 @@ def parse_quantity(written: str | float) -> Fraction:
 
 def to_units(resource: str, quantity: Fraction) -> int:
     """Convert to integer units, rounding up as kube-scheduler does. Apply it to a pod's sum, not to each container."""
-    return min(math.ceil(quantity * 1000 if resource == "cpu" else quantity), _MOST_UNITS)
+    return min(math.ceil(quantity * 1000 if _is_cpu(resource) else quantity), _MOST_UNITS)
+
+
+def _is_cpu(resource: str) -> bool:
+    return resource == "cpu" or resource.startswith("cpu:")
 
 
 def freeze(tally: Mapping[str, int]) -> Amounts:
@@ -60,9 +64,9 @@ def is_device(resource: str) -> bool:
 
 
 def format_quantity(resource: str, amount: int) -> str:
-    if resource == "cpu":
+    if _is_cpu(resource):
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
-    if amount and resource != "pods" and not is_device(resource):
+    if amount and resource.partition(":")[0] != "pods" and not is_device(resource):
         for suffix, size in (*reversed(_BINARY.items()), ("G", 10**9), ("M", 10**6)):
             if amount % size == 0:
                 return f"{amount // size}{suffix}"

@@ -54,6 +54,11 @@ class Judge:
         used = asked(pod for pod in pods if queue in self.path(pod))
         return all(used[name] <= most for name, most in getattr(self.queues[queue], field))
 
+    def uses_what_only_a_sibling_has(self, queue, pods):
+        own = self.queues[queue]
+        theirs = {name for each in self.queues.values() if each.parent == own.parent for name, _ in each.guaranteed}
+        return any("/" in name and name in asked(pods) for name in theirs - dict(own.guaranteed).keys())
+
     def names_something(self, queue, pods):
         return any(name in asked(pods) for name, _ in self.queues[queue].guaranteed)
 
@@ -128,7 +133,10 @@ class Judge:
             covered = self.within(theirs, "guaranteed", self.running + promised) and all(
                 self.names_something(theirs, [pod]) for pod in victims
             )
-            assert not covered, f"{gang_of(victims[0])} is reclaimed from a queue within its guarantee"
+            whole = [pod for pod in self.running if gang_of(pod) == gang_of(victims[0])]
+            assert not covered or self.uses_what_only_a_sibling_has(theirs, whole), (
+                f"{gang_of(victims[0])} is reclaimed from a queue within its guarantee"
+            )
 
     def _keeps_its_rank(self, choices, staying, spared):
         """Sparing these would put the preemptor outside a guarantee, where it may not displace a covered gang."""

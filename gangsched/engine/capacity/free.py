@@ -16,6 +16,7 @@ from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import Footprint, Reservation, sum_by_node
 from gangsched.engine.state.state import State
+from gangsched.model.flavors import is_flavored
 
 
 class Free(NamedTuple):
@@ -34,8 +35,13 @@ class Free(NamedTuple):
         if cap := limits.exceeded(self.caps, placer.demand):
             return cap
         found = placer.solve(self.room, self.gone, bias, limits.allowance(self.caps, placer.demand))
-        # How many devices some claims take is known only once they are placed.
-        open_caps = [cap for cap in self.caps if cap.resource in placer.demand.open_resources]
+        # How many devices some claims take, and of which flavors, is known only once they are placed.
+        demand = placer.demand
+        open_caps = [
+            cap
+            for cap in self.caps
+            if cap.resource in demand.open_resources or (is_flavored(cap.resource) and not demand.flavors)
+        ]
         if open_caps and isinstance(found, Shortfall) and isinstance(placer.solve(self.room, self.gone), Placement):
             return min(open_caps, key=lambda cap: cap.left)
         return found

@@ -154,5 +154,9 @@ def _is_owed_more(state: State, gang: Gang, other: Gang) -> bool:
     if not state.queues.has_guarantees or state.now < guarantees.reclaims_from(state, gang):
         return False
     side, _ = guarantees.sides(state, gang.spec.queue, other.spec.queue)
-    depth = guarantees.depth_within
-    return side is not None and depth(state, gang) >= len(side.path) > depth(state, other)
+    if side is None or guarantees.depth_within(state, gang) < len(side.path):
+        return False
+    reserved = state.starving.get(other.key)
+    return guarantees.depth_within(state, other) < len(side.path) or (
+        reserved is not None and guarantees.overrides_cover(state, gang, side, other, reserved)
+    )

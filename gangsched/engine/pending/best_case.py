@@ -25,6 +25,7 @@ from gangsched.engine.state.assigned_pods import SOME_TIME
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
+from gangsched.model.flavors import plain
 from gangsched.model.groups import GangKey
 
 _ROUNDING = 1e-3
@@ -54,7 +55,11 @@ class BestCase:
             found |= self._fit_later(~found, room_name, gone, self._out_of_reach([], self._obstacles.in_the_way))
 
         # Within a guarantee, at best every starving gang yields, and no gang of another queue is covered.
-        sides, guaranteed = guarantees.naming(state, gang, self._resources), np.zeros(len(found), np.bool_)
+        flavored = (name for name in state.queues.flavored_names if plain(name) in self._resources)
+        sides, guaranteed = (
+            guarantees.naming(state, gang, [*self._resources, *flavored]),
+            np.zeros(len(found), np.bool_),
+        )
         for queue in sides:
             guaranteed |= self._prefilter.within(limits.after(state, guarantees.as_caps(state, queue, gang), gone))
         if (among := guaranteed & ~found).any():

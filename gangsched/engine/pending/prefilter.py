@@ -43,7 +43,7 @@ class Prefilter:
         within = np.ones(len(least), np.bool_)
         for cap in caps:
             needs = least[:, resources.index(cap.resource)] if cap.resource in resources else 0.0
-            within &= needs <= float(cap.left)
+            within &= (needs <= float(cap.left)) | (np.equal(needs, 0) & (not cap.is_broken_by(0)))
         return within
 
     def fitting(self, among: Mask, name: Hashable, room: Callable[[], Room], most: int = _MOST_COUNTS) -> Mask:

@@ -83,7 +83,10 @@ class Placer:
 
     @cached_property
     def constraints(self) -> list[Constraint]:
-        if self.demand.is_plain and not self._state.pod_index.carrying and not self._state.ledger.nominees:
+        state = self._state
+        if self.demand.is_plain and not (
+            state.pod_index.carrying or state.ledger.nominees or state.queues.has_flavor_limits
+        ):
             return self._extra
         known = CONSTRAINTS + VOLUME_CONSTRAINTS if self.demand.mounting else CONSTRAINTS
         return [
@@ -106,6 +109,8 @@ class Placer:
 
     def eligible(self, pod_set: PodSet) -> Mask:
         ledger, mask = self._state.ledger, eligible(self._nodes, pod_set.shape.nodes)
+        if (flavor := self.demand.flavor_of(pod_set.shape)) is not None:
+            return mask & self._nodes.of_flavor(flavor)
         if pod_set.role == TO_COME and not pod_set.pods[0].name:
             # A stand-in with no template borrows its leader's node filter. That is wrong if it fits no such node.
             whole = {name: ledger.allocatable(name) for name, _ in pod_set.shape.requests}

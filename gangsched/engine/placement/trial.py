@@ -53,7 +53,7 @@ class Trial:
         if not only_for_role and pod_set.role != TO_COME:
             count += self.left - sum(max(0, left) for left in self._roles_left.values())
         if self._allowance:
-            for name, amount in pod_set.shape.requests:
+            for name, amount in self.demand.charges_of(pod_set.shape):
                 if name in self._allowance:
                     count = min(count, self._allowance[name] // amount)
         return min(count, len(pod_set.pods) - self.used[number])
@@ -124,6 +124,8 @@ class Trial:
         to_come: AmountsByNode = {}
         if demand.rest:
             mask = area & likely_nodes(self.ledger, demand.pods[0].shape.nodes, demand.rest)
+            if (flavor := demand.flavor_of(None)) is not None:
+                mask = mask & nodes.of_flavor(flavor)
             to_come, unplaced = in_any_pieces(nodes, self.room, mask, demand.rest)
             if unplaced:
                 return None
@@ -151,7 +153,7 @@ class Trial:
 
     def _tally(self, number: int, count: int) -> None:
         pod_set = self.demand.pod_sets[number]
-        for name, amount in pod_set.shape.requests:
+        for name, amount in self.demand.charges_of(pod_set.shape) if self._allowance else ():
             if name in self._allowance:
                 self._allowance[name] -= amount * count
         self.used[number] += count

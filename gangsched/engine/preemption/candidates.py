@@ -11,8 +11,9 @@ from gangsched.engine.preemption.candidate_table import CandidateTable, Justific
 from gangsched.engine.preemption.guarantee_cover import present_cover
 from gangsched.engine.preemption.rival_queues import below_priority, rivals_of
 from gangsched.engine.preemption.units import Units, describe_some_gangs, running_units, units_of
-from gangsched.engine.quota import guarantees
+from gangsched.engine.quota import flavor_rights, guarantees
 from gangsched.engine.state.arrays import Floats, Ints, Mask
+from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
@@ -107,7 +108,7 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue], at: float) ->
         inside = units.with_any(rivals_of(state, side).take(units.slots))
         justification_of[inside] = len(justifications)
         justifications.append(Justification(EvictionReason.RECLAIM, side))
-        stays |= inside & has_cover & cover.at_depth(len(side.path))
+        stays |= inside & has_cover & cover.at_depth(len(side.path)) & ~_on_claimed_flavors(state, gang, side, units)
     for justification, others in ((_OVERRUN, overrunning), (_STALLED, _stalled(state, gang))):
         for numbers in (units_of(state, units, other) for other in others):
             justification_of[numbers], stays[numbers] = justification, False
@@ -133,8 +134,19 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue], at: float) ->
     return CandidateTable(state, unit_data, exposed[order]), np.unique(spared_until[may_go & (spared_until > at)])
 
 
+def _on_claimed_flavors(state: State, gang: Gang, side: Queue, units: Units) -> Mask:
+    """The units of the gangs that use a flavor which this side is guaranteed, and theirs is not."""
+    found, charges = np.zeros(len(units), np.bool_), gang.demand.charges if isinstance(gang.demand, Demand) else {}
+    for name in flavor_rights.claimed(state, gang.spec.queue, side, charges):
+        lacking = np.array(
+            [False, *(flavor_rights.lacks(state, each, len(side.path), name) for each in units.queue_codes)]
+        )
+        found |= units.with_gang(lacking.take(units.queue) & (units.amounts(name) > 0))
+    return found
+
+
 def _stalled(state: State, gang: Gang) -> list[Gang]:
-    return [each for each in state.stalled.values() if each is not gang]
+    return [each for each in state.stalled.values() if each.key != gang.key]
 
 
 def _slots_with_surplus_in_pool(state: State, units: Units, pool: Mask) -> Ints:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gangsched.engine.preemption.units import Units, running_units
+from gangsched.engine.quota import flavor_rights
 from gangsched.engine.state.arrays import LARGEST, Ints, Mask, summable
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
@@ -38,13 +39,13 @@ def preemptors(state: State) -> list[Preemptor]:
 
 def _amounts(state: State, reservation: Reservation) -> Amounts:
     lost = reservation.blockers if reservation.purpose is Purpose.LOST_MEMBER else ()
-    leaving = (state.assigned[uid].pod.shape.requests for uid in lost if uid in state.assigned)
-    return freeze(total([reservation.total.items(), *leaving]))
+    reserved = state.charges(reservation.amounts) if state.queues.flavored else reservation.total
+    return freeze(total([reserved.items(), state.charges_of(uid for uid in lost if uid in state.assigned).items()]))
 
 
 def present_cover(state: State, waiting: Gang) -> "Cover":
     """The cover of what runs now, for a gang that waits. It is cached until a running gang or a preemptor changes."""
-    units, incoming = running_units(state), [each for each in preemptors(state) if each.gang is not waiting]
+    units, incoming = running_units(state), [each for each in preemptors(state) if each.gang.key != waiting.key]
     key = tuple((*each, each.gang.spec, each.gang.queued_since) for each in incoming)
     return state.assigned.derived_from_gangs(key, lambda: Cover(state, units, incoming, np.zeros(len(units), np.bool_)))
 
@@ -131,11 +132,13 @@ class Cover:
         if not len(members := self._below(queue)):
             return _NONE
 
-        def amounts(entries: Ints) -> Ints:
-            return np.array([self._amounts_of(name).take(entries) for name in queue.guaranteed])
+        bounds = flavor_rights.bounds(self._state, queue)
 
-        left = np.array([min(most, LARGEST) for most in queue.guaranteed.values()]) - amounts(inherited).sum(axis=1)
-        left, members = np.maximum(left, 0), members[amounts(members).any(axis=0)]
+        def amounts(entries: Ints) -> Ints:
+            return np.array([self._amounts_of(name).take(entries) for name in bounds])
+
+        left = np.array([min(most, LARGEST) for most in bounds.values()]) - amounts(inherited).sum(axis=1)
+        left, members = np.maximum(left, 0), members[amounts(members)[: len(queue.guaranteed)].any(axis=0)]
         precedence = self._by_key[members], self._since[members], -self._priority[members], -self._depth[members]
         members = members[np.lexsort(precedence)]
 

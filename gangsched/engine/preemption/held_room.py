@@ -32,7 +32,7 @@ def takeable(state: State, gang: Gang, found: list[Reservation]) -> dict[float, 
     by_time: dict[float, list[Reservation]] = {}
     for reservation in found:
         holder = state.gangs[reservation.owner]
-        if _yields(state, gang, holder):
+        if _yields(state, gang, holder, reservation):
             by_time.setdefault(max(state.now, spared_until(state, holder)), []).append(reservation)
     return by_time
 
@@ -51,7 +51,7 @@ def needed(
     found = []
     for each in sorted(taken, key=lambda each: (-state.gangs[each.owner].spec.priority, each.owner)):
         path, theirs = state.queues.path(state.gangs[each.owner].spec.queue), each.on(nodes)
-        left = [cap.changed_by(-each.total.get(cap.resource, 0)) if cap.queue in path else cap for cap in caps]
+        left = [cap.changed_by(-each.charged(nodes, cap.resource)) if cap.queue in path else cap for cap in caps]
         for name, array in room.items():
             array[theirs.rows] -= theirs[name]
         is_short = any(((room[name][footprint.rows] < footprint[name]) & (footprint[name] > 0)).any() for name in room)
@@ -78,11 +78,12 @@ def _repels(placer: Placer, reservation: Reservation, placement: Placement, has_
     return bool(reservation.members) and (has_rules or (shares_nodes and bool(placer.constraints)))
 
 
-def _yields(state: State, gang: Gang, holder: Gang) -> bool:
+def _yields(state: State, gang: Gang, holder: Gang, reservation: Reservation) -> bool:
     depth = present_cover(state, gang).depth_of(holder) if state.queues.has_guarantees else 0
     if holder.spec.queue != gang.spec.queue:
-        _, theirs = guarantees.sides(state, gang.spec.queue, holder.spec.queue)
-        return theirs is None or depth < len(theirs.path)
+        ours, theirs = guarantees.sides(state, gang.spec.queue, holder.spec.queue)
+        is_uncovered = theirs is None or depth < len(theirs.path)
+        return is_uncovered or (ours is not None and guarantees.overrides_cover(state, gang, ours, holder, reservation))
     # A lower priority that a guarantee covers yields only to a gang that it would cover as deeply.
     return not depth or any(
         guarantees.is_within(state, gang, queue, beside=holder.key)

@@ -34,7 +34,8 @@ def forcible(state: State, gang: Gang) -> list[str]:
     stuck = [each for each in state.assigned.leavers() if each.queues and not each.pod.deleted and each.force_at == inf]
     if not stuck or not isinstance(gang.demand, Demand):
         return []
-    sides = [q for q in guarantees.reclaimable(state, gang, gang.demand.least) if guarantees.is_within(state, gang, q)]
+    names = {name for each in guarantees.definite(state, gang) for name in each.charges}
+    sides = [q for q in guarantees.reclaimable(state, gang, names) if guarantees.is_within(state, gang, q)]
     return [each.pod.uid for each in stuck if guarantees.sides(state, gang.spec.queue, each.queues[0])[0] in sides]
 
 

@@ -41,7 +41,7 @@ class Planner:
         self._promised = current.evicts_at if current else None
         self.since = current.since if current and current.evicts_at else state.now
         """Since when the gang has had a plan."""
-        sides = guarantees.reclaimable(state, gang, forecast.placer.demand.least) if reserved else []
+        sides = guarantees.reclaimable(state, gang, forecast.placer.demand.charges) if reserved else []
         exposed = held_room.exposed(state, gang, reserved, [q for q in sides if guarantees.is_within(state, gang, q)])
         self._held = held_room.takeable(state, gang, exposed)
         is_covered = sum(map(len, self._held.values())) < len(exposed)

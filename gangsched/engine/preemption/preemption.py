@@ -45,7 +45,7 @@ from gangsched.model.text import listed
 def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict | Wait:
     """Return the evictions that let the gang start, or else `wait` with the reasons why there are none."""
     if state.now < (from_then := guarantees.reclaims_from(state, gang)) and guarantees.naming(
-        state, gang, placer.demand.least
+        state, gang, placer.demand.charges
     ):
         wait = wait.also(ReclaimsLater(gang.spec.queue, from_then), retry_at=from_then)
     if state.now < (back_off := gang.eviction_back_off).until:
@@ -117,7 +117,7 @@ def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) ->
         moved = _reservation(state, gang, forecast, leaving, Plan([], placement), state.now)
         return Reserve(replace(moved, since=current.since, victims=current.victims), wait)
     # Room that has since been reserved for a gang that must yield is no reason to back off.
-    exposed = held_room.exposed(state, gang, firm, guarantees.reclaimable(state, gang, placer.demand.least))
+    exposed = held_room.exposed(state, gang, firm, guarantees.reclaimable(state, gang, placer.demand.charges))
     is_contested = any(
         each.purpose is not Purpose.VICTIMS and (each.blockers or not each.amounts.keys().isdisjoint(current.amounts))
         for each in exposed

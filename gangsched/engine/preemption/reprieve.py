@@ -20,7 +20,7 @@ from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
 from gangsched.model.pods import Pod
-from gangsched.model.quantities import Tally, add, total
+from gangsched.model.quantities import Tally, add
 
 _WORK_PER_POD = 12
 
@@ -92,7 +92,7 @@ class Reprieve:
         return ledger.nodes.index.get(ledger.assigned[pod.uid].node) in self._amounts_by_row
 
     def _within_quota(self, caps: list[limits.Cap]) -> bool:
-        return all(cap.left >= self._total.get(cap.resource, 0) for cap in caps)
+        return not any(cap.is_broken_by(self._total.get(cap.resource, 0)) for cap in caps)
 
     def _keep_other_minimum(self, minimum: Unit) -> list[Pod]:
         """If the victim can keep its minimum with another choice of members, spare those and return the rest."""
@@ -163,7 +163,7 @@ class Reprieve:
             return False
         self._placement = found
         self._amounts_by_row = {ledger.nodes.index[node]: amounts for node, amounts in found.amounts().items()}
-        self._total = total(amounts.items() for amounts in self._amounts_by_row.values())
+        self._total = self._state.charges(found.amounts())
         return True
 
     def _shift(self, pods: list[Pod], sign: int) -> None:
@@ -174,7 +174,7 @@ class Reprieve:
             if (row := state.ledger.nodes.index.get(assigned.node)) is None:
                 continue
             self._gone[assigned.slot] = sign > 0
-            asks = dict(pod.shape.requests)
+            asks = dict(state.queues.charges(pod.shape.requests, assigned.flavor))
             for name, array in self._room.items():
                 array[row] += sign * asks.get(name, 0)
             charged = state.queues.charged(assigned.queues)

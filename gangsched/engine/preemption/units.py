@@ -13,7 +13,6 @@ from gangsched.engine.state.demand import in_binding_order
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
 from gangsched.model.pods import Pod
-from gangsched.model.quantities import Tally, total
 
 _MOST_MISSING, _PODS_PER_SLICE = 200, 2000
 
@@ -23,10 +22,6 @@ class Unit:
     gang: Gang
     pods: list[Pod]
     is_minimum: bool
-
-    @property
-    def amounts(self) -> Tally:
-        return total(pod.shape.requests for pod in self.pods)
 
 
 class Units:

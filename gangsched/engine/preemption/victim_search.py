@@ -34,7 +34,6 @@ from gangsched.engine.state.state import State
 from gangsched.model.commands import EvictionReason
 from gangsched.model.context import Budget
 from gangsched.model.pods import Pod
-from gangsched.model.quantities import total
 
 _MOST_ROUNDS = 7
 """The most plans to make, each without the victims that a budget or a rank forbade in the one before."""
@@ -49,7 +48,7 @@ class VictimSearch:
         """The times at which more could be evicted."""
         self.force_times: dict[str, float] = {}
         self.overridden: Budget | None = None
-        self._sides = guarantees.reclaimable(state, gang, forecast.placer.demand.least)
+        self._sides = guarantees.reclaimable(state, gang, forecast.placer.demand.charges)
         self._budgets = Budgets(state)
         self._budget: Budget | None = None
         self._outranked = False
@@ -152,7 +151,7 @@ class VictimSearch:
         whole: Mask = np.isin(table.numbers, [each.number for each in found.victims if each.unit.is_minimum])
         if not (outranking & whole).any():
             return outranking & whole
-        amounts = total(each.items() for each in found.placement.amounts().values())
+        amounts = self._state.charges(found.placement.amounts())
         after = AfterPreemption(self._state, self._gang, amounts, [each.unit for each in found.victims])
         depth, priority = after.rank()
         outranking &= (depths > depth) | ((depths == depth) & (priorities >= priority))

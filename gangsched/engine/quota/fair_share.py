@@ -6,6 +6,7 @@ from sortedcontainers import SortedList
 
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
+from gangsched.model.flavors import with_plain
 from gangsched.model.quantities import Tally, add
 
 _Standing = tuple[bool, float]
@@ -107,7 +108,8 @@ def _standing(state: State, queue: Queue) -> _Standing:
     filled = max((queue.used.get(name, 0) / amount for name, amount in queue.guaranteed.items()), default=1)
     if filled < 1:
         return False, filled
-    above = {name: amount - queue.guaranteed.get(name, 0) for name, amount in queue.used.items()}
+    guaranteed = with_plain(queue.guaranteed.items()) if state.queues.flavored else queue.guaranteed
+    above = {name: amount - guaranteed.get(name, 0) for name, amount in queue.used.items()}
     return True, _dominant_share(state, above) / queue.spec.weight
 
 

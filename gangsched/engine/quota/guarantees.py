@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
-from gangsched.engine.quota import limits
+from gangsched.engine.placement.flavor_options import in_each_flavor
+from gangsched.engine.quota import flavor_rights, limits
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
+from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
 from gangsched.model.groups import GangKey
 
@@ -16,7 +18,7 @@ def as_caps(state: State, queue: Queue, gang: Gang, beside: GangKey | None = Non
     Firm reservations count as used, except that of the gang `beside`.
     """
     reserved = [each for each in state.reservations.firm(but=gang.key) if each.owner != beside]
-    return limits.caps_of(state, queue, queue.guaranteed.items(), reserved)
+    return limits.caps_of(state, queue, flavor_rights.bounds(state, queue).items(), reserved)
 
 
 def naming(state: State, gang: Gang, resources: Iterable[str]) -> list[Queue]:
@@ -37,11 +39,33 @@ def reclaimable(state: State, gang: Gang, resources: Iterable[str]) -> list[Queu
 
 def is_within(state: State, gang: Gang, queue: Queue, beside: GangKey | None = None) -> bool:
     """Whether the gang asks for something that this queue guarantees, and the queue would stay within its guarantee."""
-    demand = gang.demand
-    if not isinstance(demand, Demand) or queue.guaranteed.keys().isdisjoint(demand.least):
+    forms = [each for each in definite(state, gang) if not queue.guaranteed.keys().isdisjoint(each.charges)]
+    if not forms:
         return False
     caps, table = as_caps(state, queue, gang, beside), state.assigned
-    return not limits.exceeded(limits.after(state, caps, table.leaving) if table.some_leave else caps, demand)
+    caps = limits.after(state, caps, table.leaving) if table.some_leave else caps
+    return not all(limits.exceeded(caps, each) for each in forms)
+
+
+def definite(state: State, gang: Gang) -> list[Demand]:
+    """The gang's demand in the flavor that is being tried or has been planned, or else in each that it may take."""
+    if not isinstance(demand := gang.demand, Demand):
+        return []
+    if not state.queues.flavored or demand.flavors is not None:
+        return [demand]
+    forms, plan = [*in_each_flavor(state, demand), demand], state.reservations.of(gang.key)
+    return [each for each in forms if plan and each.signature == plan.demand] or forms[:-1] or forms
+
+
+def overrides_cover(state: State, gang: Gang, side: Queue, other: Gang, reserved: Reservation) -> bool:
+    """Whether the gang's guarantee of a flavor holds against the cover of what the other gang has reserved."""
+    names = (flavor_rights.claimed(state, gang.spec.queue, side, each.charges) for each in definite(state, gang))
+    return any(
+        reserved.charged(state.ledger.nodes, name)
+        and flavor_rights.lacks(state, other.spec.queue, len(side.path), name)
+        for some in names
+        for name in some
+    )
 
 
 def depth_within(state: State, gang: Gang) -> int:

@@ -10,6 +10,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
+from gangsched.model.flavors import is_flavored, plain
 from gangsched.model.quantities import Tally
 
 
@@ -25,6 +26,10 @@ class Cap(NamedTuple):
     def changed_by(self, amount: int) -> "Cap":
         return Cap(self.queue, self.resource, self.most, self.left + amount)
 
+    def is_broken_by(self, need: int) -> bool:
+        """Being over on one flavor, or on what only a sibling is guaranteed, is nothing to a gang that needs none."""
+        return need > self.left and (need > 0 or (self.most > 0 and not is_flavored(self.resource)))
+
 
 def limits(
     state: State, gang: Gang, resources: list[str], reserved: list[Reservation], spare: bool = False
@@ -39,7 +44,9 @@ def limits(
     return [
         cap
         for queue in state.queues.path(gang.spec.queue)
-        for cap in caps_of(state, queue, (pair for pair in queue.spec.limit if pair[0] in resources), reserved, spare)
+        for cap in caps_of(
+            state, queue, (pair for pair in queue.spec.limit if plain(pair[0]) in resources), reserved, spare
+        )
     ]
 
 
@@ -51,17 +58,17 @@ def after(state: State, caps: list[Cap], gone: Mask) -> list[Cap]:
 
 def exceeded(caps: list[Cap], demand: Demand) -> Cap | None:
     """A cap that the demand exceeds, or None. One that it would exceed even if nothing ran is preferred."""
-    broken = [cap for cap in caps if demand.least.get(cap.resource, 0) > cap.left]
+    broken = [cap for cap in caps if cap.is_broken_by(demand.charges.get(cap.resource, 0))]
     return max(broken, key=lambda cap: is_hopeless(cap, demand), default=None)
 
 
 def is_hopeless(cap: Cap, demand: Demand) -> bool:
-    return demand.least.get(cap.resource, 0) > cap.most
+    return demand.charges.get(cap.resource, 0) > cap.most
 
 
 def allowance(caps: list[Cap], demand: Demand) -> Tally:
     """The most that the demand's pods may request in total, for each resource that has a cap."""
-    rest = dict(demand.rest)
+    rest = dict(demand.charges_of(None))
     least: Tally = {}
     for cap in caps:
         left = cap.left - rest.get(cap.resource, 0)
@@ -99,7 +106,7 @@ def caps_of(
     for name, most in amounts:
         set_aside = needed = 0
         for reservation in inside:
-            set_aside += reservation.total.get(name, 0)
+            set_aside += reservation.charged(state.ledger.nodes, name)
             coming = 0
             if spare and set_aside and reservation.start is not None:
                 coming = _coming(state, queue, name, reservation.overdue, reservation.start)

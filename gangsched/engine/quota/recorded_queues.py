@@ -29,7 +29,7 @@ class RecordedQueues:
         """The queues to charge the pod to. The first is the gang's own."""
         names = tuple(dict.fromkeys(self._candidates(state, gang, pod)))
         for queue in state.queues.path(names[0]) if state.queues.has_limits else ():
-            add(self._claimed.setdefault((pod.namespace, queue), {}), pod.shape.requests)
+            add(self._claimed.setdefault((pod.namespace, queue), {}), state.charges_of([pod.uid]).items())
         if len(names) > 1 and state.queues.has_limits:
             self._doubtful.append(pod.uid)
         return names
@@ -38,7 +38,7 @@ class RecordedQueues:
         """Once all pods are charged, take each that has several queues out of those that turn out to have no room."""
         for uid in self._doubtful:
             if (assigned := state.assigned.get(uid)) and uid in state.gang_of:
-                asked = dict.fromkeys(dict(assigned.pod.shape.requests), 0)
+                asked = dict.fromkeys(state.charges_of([uid]), 0)
                 paths = {name: state.queues.path(name) for name in assigned.queues}
                 kept = [name for name, path in paths.items() if all(_holds(state, q, q.used, asked) for q in path)]
                 accounts.charge_again(state, state.gang_of[uid], assigned, tuple(kept) or assigned.queues[:1])
@@ -59,7 +59,7 @@ class RecordedQueues:
         return possible + gone or [*(name for name in named if admits(state, name, pod.namespace)), home][:1]
 
     def _with_room(self, state: State, names: list[str], pod: Pod) -> list[str]:
-        asked = dict(pod.shape.requests)
+        asked = state.charges_of([pod.uid])
         return [
             name
             for name in names

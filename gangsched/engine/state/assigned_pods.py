@@ -79,6 +79,8 @@ class AssignedPod:
     cut_to: float | None = None
     """When its grace period ends, if we have shortened that."""
     slot: int = -1
+    flavor: str = ""
+    """Its node's. It stays if the node is deleted."""
 
 
 class AssignedPods(dict[str, AssignedPod]):
@@ -212,7 +214,10 @@ class AssignedPods(dict[str, AssignedPod]):
         return self.derived("some leave", lambda: bool(self.leaving.any()))
 
     def asks(self, resource: str) -> Ints:
-        """How much of the resource the pod in each slot requests."""
+        """How much of the resource, or of one flavor of it, the pod in each slot is charged."""
+        name, colon, flavor = resource.partition(":")
+        if colon:
+            return np.where(np.append(self._nodes.of_flavor(flavor), False).take(self.rows), self.asks(name), 0)
         return self._asks[resource] if resource in self._asks else np.zeros(len(self.rows), np.int64)
 
     def where(self, chosen: Mask) -> list[AssignedPod]:

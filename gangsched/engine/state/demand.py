@@ -13,6 +13,7 @@ from propcache.api import cached_property
 from gangsched.engine.state.pod_runs import PodRuns, runs_of
 from gangsched.engine.state.reservations import PREPARING, Reservation
 from gangsched.model.devices import AllocatedDevice
+from gangsched.model.flavors import with_flavor
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, Tally, add
 from gangsched.model.shapes import NodeFilter, Shape
@@ -42,6 +43,27 @@ class PodSet(NamedTuple):
     pods: Sequence[Pod]
 
 
+@dataclass(frozen=True)
+class Flavors:
+    """The flavor to which the pods of each shape are kept. The key None stands for `Demand.rest`."""
+
+    pairs: tuple[tuple[Shape | None, str], ...]
+    named: frozenset[str] = frozenset()
+    """The resources beside devices that are charged by flavor."""
+    is_forced: bool = False
+    """Whether no pod could go to another flavor."""
+
+    @cached_property
+    def by_shape(self) -> dict[Shape | None, str]:
+        return dict(self.pairs)
+
+    def __bool__(self) -> bool:
+        return bool(self.pairs)
+
+
+SPANS = Flavors(())
+
+
 @dataclass(frozen=True, eq=False)
 class Demand:
     """A request to place `total` of these `pods` in one step."""
@@ -68,6 +90,25 @@ class Demand:
     prepared_devices: tuple[AllocatedDevice, ...] = ()
     """Those that are allocated to other gangs' waiting members."""
     split_by: Callable[[Pod], Hashable] | None = None
+    flavors: Flavors | None = None
+    """None until a decision tries it in one flavor, or across them."""
+
+    def in_flavors(self, flavors: Flavors) -> "Demand":
+        if flavors not in self._in_flavors:
+            self._in_flavors[flavors] = replace(self, flavors=flavors)
+        return self._in_flavors[flavors]
+
+    @cached_property
+    def _in_flavors(self) -> dict[Flavors, "Demand"]:
+        return {}
+
+    def flavor_of(self, shape: Shape | None) -> str | None:
+        return self.flavors.by_shape.get(shape) if self.flavors else None
+
+    def charges_of(self, shape: Shape | None) -> Sequence[tuple[str, int]]:
+        """What one pod of this shape, or else `rest`, is charged in a queue, as far as its flavor is known."""
+        requests, flavor = shape.requests if shape else self.rest, self.flavor_of(shape)
+        return requests if flavor is None or not self.flavors else with_flavor(requests, flavor, self.flavors.named)
 
     def split(self, split_by: Callable[[Pod], Hashable]) -> "Demand":
         """A copy in which pods are interchangeable only if this function returns the same value for them."""
@@ -149,7 +190,7 @@ class Demand:
     def signature(self) -> Hashable:
         """A key that is equal for two demands only if they fit in the same room."""
         pod_sets = tuple((pod_set.shape, pod_set.role, len(pod_set.pods)) for pod_set in self.pod_sets)
-        where = (self.required, self.preferred, self.anchors)
+        where = (self.required, self.preferred, self.anchors, self.flavors or None)
         return pod_sets, self.total, self.tier, tuple(self.roles.items()), self.partial, self.rest, where
 
     @cached_property
@@ -184,16 +225,25 @@ class Demand:
     @cached_property
     def least(self) -> Tally:
         """A lower bound on what any choice of pods needs of each resource. It includes `rest`."""
-        least = dict(self.rest)
-        for pod_set, must in zip(self.pod_sets, self.musts, strict=True):
-            add(least, pod_set.shape.requests, must)
+        return self._least(self.rest, [each.shape.requests for each in self.pod_sets])
+
+    @cached_property
+    def charges(self) -> Tally:
+        """Like `least`, but for quota, which counts flavors too."""
+        if not self.flavors:
+            return self.least
+        return self._least(self.charges_of(None), [self.charges_of(each.shape) for each in self.pod_sets])
+
+    def _least(self, rest: Sequence[tuple[str, int]], requests: Sequence[Sequence[tuple[str, int]]]) -> Tally:
+        least = dict(rest)
+        for each, must in zip(requests, self.musts, strict=True):
+            add(least, each, must)
         if open_places := (1 if self.partial else self.total) - sum(self.musts):
-            optional = [
-                (dict(k.shape.requests), len(k.pods) - n) for k, n in zip(self.pod_sets, self.musts, strict=True)
-            ]
-            for name in self.resources:
+            sizes = (len(each.pods) - must for each, must in zip(self.pod_sets, self.musts, strict=True))
+            optional = list(zip(map(dict, requests), sizes, strict=True))
+            for name in sorted({name for each in requests for name, _ in each}):
                 left = open_places
-                for amount, count in sorted((requests.get(name, 0), count) for requests, count in optional):
+                for amount, count in sorted((each.get(name, 0), count) for each, count in optional):
                     add(least, [(name, amount)], min(left, count))
                     left -= min(left, count)
         return least

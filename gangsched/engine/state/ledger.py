@@ -23,8 +23,8 @@ class Index(Protocol):
 class Ledger:
     """The nodes, the pods assigned to them, and the room that is left. Reservations are not subtracted here."""
 
-    def __init__(self) -> None:
-        self.nodes = Nodes()
+    def __init__(self, flavor_label: str) -> None:
+        self.nodes = Nodes(flavor_label)
         self.assigned = AssignedPods(self.nodes)
         self.nominees: dict[str, Pod] = {}
         """The pods that other schedulers have nominated for a node, by UID."""
@@ -55,6 +55,10 @@ class Ledger:
         for assigned in self.assigned.on_node.get(node.name, {}).values():
             add(self.spare[row], assigned.pod.shape.requests, -1)
         self._write_row(row, dict(node.allocatable), self.spare[row])
+        flavor = self.nodes.flavor_of(node.name)
+        for assigned in [each for each in self.assigned.on_node.get(node.name, {}).values() if each.flavor != flavor]:
+            self.recharge(assigned, assigned.pod, node.name)
+            self.assigned.derived_from_gangs.clear()
 
     def remove_node(self, name: str) -> None:
         if name in self.nodes.index:
@@ -88,6 +92,8 @@ class Ledger:
             self.changes.add(Change.PEERS)
 
     def _count(self, assigned: AssignedPod) -> None:
+        if (flavor := self.nodes.flavor_of(assigned.node)) is not None:
+            assigned.flavor = flavor
         self._adjust(assigned, -1)
         for index in self.indexes:
             index.add(assigned)

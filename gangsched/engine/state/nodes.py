@@ -24,7 +24,8 @@ class Column(NamedTuple):
 
 
 class Nodes:
-    def __init__(self) -> None:
+    def __init__(self, flavor_label: str) -> None:
+        self._flavor_label = flavor_label
         self.rows: list[Node | None] = []
         self.index: dict[str, int] = {}
         self._vacant: list[int] = []
@@ -88,6 +89,29 @@ class Nodes:
             return Column(codes, values)
 
         return self.derived(("column", key), build)
+
+    def flavors(self) -> Column:
+        """Each node's flavor. Those without the label have an empty one."""
+
+        def build() -> Column:
+            codes, values = self.column(self._flavor_label)
+            if values[:1] == [""]:
+                return Column(np.where(self.present(), np.maximum(codes, 0), -1), values)
+            bare = self.present() & (codes < 0)
+            return Column(np.where(bare, len(values), codes), [*values, ""] if bare.any() else values)
+
+        return self.derived("flavors", build)
+
+    def of_flavor(self, flavor: str) -> Mask:
+        codes, values = self.flavors()
+        return self.derived(
+            ("flavor", flavor), lambda: np.equal(codes, values.index(flavor) if flavor in values else -2)
+        )
+
+    def flavor_of(self, name: str) -> str | None:
+        """None if there is no such node."""
+        node = self.get(name)
+        return node.labels.get(self._flavor_label, "") if node else None
 
     def domains(self, keys: tuple[str, ...]) -> Column:
         """Group the nodes that agree on all these labels. Racks of one name in two blocks are two domains."""

@@ -1,12 +1,13 @@
 """The tree of queues, with what each uses. An error makes a queue and those below it unusable, but no others."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gangsched.engine.state.assigned_pods import AssignedPod
-from gangsched.model.quantities import Tally, add, format_quantity, total
+from gangsched.model.flavors import is_flavored, plain, with_flavor, with_plain
+from gangsched.model.quantities import Tally, add, format_quantity, is_device, total
 from gangsched.model.queues import DEFAULT_QUEUE, MAX_LEVELS, EvictionTimes, GangQueue
 from gangsched.model.selectors import Requirement
 
@@ -63,8 +64,8 @@ class Queues:
         """By namespace, the queue of the gangs that name none, unless that is the default queue."""
         self.edited_namespaces: set[str] = set()
         """The namespaces whose entry in `homes` is out of date."""
-        self._accounts: dict[tuple[str, ...], Tally] = {}
-        """Usage by `AssignedPod.queues`. The keys are names, so it survives any change to the tree."""
+        self._accounts: dict[tuple[tuple[str, ...], str], Tally] = {}
+        """Usage by `AssignedPod.queues` and flavor. The keys are names, so it survives any change to the tree."""
         self.rebuild()
 
     def rebuild(self) -> None:
@@ -83,12 +84,30 @@ class Queues:
             _validate(queue)
         self.has_limits = any(queue.spec.limit for queue in self.by_name.values())
         self.has_guarantees = any(queue.guaranteed for queue in self.by_name.values())
+        named = {name for each in specs.values() for name, _ in (*each.guaranteed, *each.limit) if is_flavored(name)}
+        self.flavored_names = sorted(named)
+        self.flavored = frozenset(map(plain, named))
+        """The resources that some queue names with a flavor."""
+        self.has_flavor_limits = any(is_flavored(name) for each in specs.values() for name, _ in each.limit)
+        self._contested: dict[Queue | None, frozenset[str]] = {}
         self._by_label = _index_by_label([queue for queue in self.by_name.values() if queue.spec.namespace_selector])
         self._changed: set[str] = set()
         self._charged: dict[tuple[str, ...], list[Queue]] = {}
-        for names, used in self._accounts.items():
+        for (names, flavor), used in self._accounts.items():
             for queue in self.charged(names):
-                add(queue.used, used.items())
+                add(queue.used, self.charges(used.items(), flavor))
+
+    def charges(self, requests: Iterable[tuple[str, int]], flavor: str) -> Iterable[tuple[str, int]]:
+        """What these requests are charged on a node of this flavor."""
+        return with_flavor(requests, flavor, self.flavored) if flavor or self.flavored else requests
+
+    def contested_at(self, queue: Queue) -> frozenset[str]:
+        """The devices and flavors that the queue or one of its siblings is guaranteed."""
+        parent = queue.path[-2] if len(queue.path) > 1 else None
+        if parent not in self._contested:
+            names = (name for each in (parent.children if parent else self.top) for name in each.guaranteed)
+            self._contested[parent] = frozenset(name for name in names if is_device(name) or is_flavored(name))
+        return self._contested[parent]
 
     def path(self, name: str) -> tuple[Queue, ...]:
         return self.by_name[name].path if name in self.by_name else ()
@@ -117,13 +136,14 @@ class Queues:
 
     def add(self, assigned: AssignedPod, sign: int = 1) -> None:
         if names := assigned.queues:
-            add(self._accounts.setdefault(names, {}), assigned.pod.shape.requests, sign)
-            if not self._accounts[names]:
-                del self._accounts[names]
+            account, requests = (names, assigned.flavor), assigned.pod.shape.requests
+            add(self._accounts.setdefault(account, {}), requests, sign)
+            if not self._accounts[account]:
+                del self._accounts[account]
             self._changed.update(names)
             # Without a GangQueue nothing reads the usage, and the first GangQueue causes a rebuild.
             for queue in self.charged(names) if self.specs else ():
-                add(queue.used, assigned.pod.shape.requests, sign)
+                add(queue.used, self.charges(requests, assigned.flavor), sign)
 
     def remove(self, assigned: AssignedPod) -> None:
         self.add(assigned, -1)
@@ -163,7 +183,7 @@ def _validate(queue: Queue) -> None:
     if queue.is_overpromised or (len(queue.path) > 1 and queue.path[-2].is_overpromised):
         # Cover is inherited upward, so these guarantees would protect more than the parent's does.
         queue.is_overpromised, queue.guaranteed = True, {}
-    granted = total(child.spec.guaranteed for child in queue.children)
+    granted = total(with_plain(child.spec.guaranteed).items() for child in queue.children)
     for name, amount in queue.guaranteed.items():
         if granted.get(name, 0) > amount:
             sums = f"{format_quantity(name, granted[name])} {name}, but it has only {format_quantity(name, amount)}"
@@ -171,7 +191,7 @@ def _validate(queue: Queue) -> None:
                 "GuaranteesExceedParent", f"the children of queue {queue.name} are guaranteed {sums}"
             )
             for child in queue.children:
-                if name in child.guaranteed:
+                if name in with_plain(child.guaranteed.items()):
                     child.error, child.is_overpromised = queue.warning, True
 
 

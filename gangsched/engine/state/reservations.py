@@ -9,6 +9,7 @@ from gangsched.engine.state.arrays import LARGEST, Ints, Mask
 from gangsched.engine.state.changes import Change, Changes
 from gangsched.engine.state.nodes import Nodes
 from gangsched.model.devices import AllocatedDevice
+from gangsched.model.flavors import is_flavored
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, Tally, add, total
@@ -27,10 +28,15 @@ class Footprint:
         self.present = nodes.present()
         self.rows: Ints = np.array([nodes.index[name] for name in amounts if name in nodes.index], np.int64)
         self._by_row = [each for name, each in amounts.items() if name in nodes.index]
+        self._flavors = [nodes.flavor_of(name) for name in amounts if name in nodes.index]
         self._arrays: dict[str, Ints] = {}
 
     def __getitem__(self, resource: str) -> Ints:
-        if resource not in self._arrays:
+        """The resource may have a flavor."""
+        if resource not in self._arrays and is_flavored(resource):
+            name, _, flavor = resource.partition(":")
+            self._arrays[resource] = self[name] * (np.array(self._flavors, object) == flavor)
+        elif resource not in self._arrays:
             self._arrays[resource] = np.array([min(each.get(resource, 0), LARGEST) for each in self._by_row], np.int64)
         return self._arrays[resource]
 
@@ -85,6 +91,10 @@ class Reservation:
         if self._footprint is None or self._footprint.present is not nodes.present():
             self._footprint = Footprint(nodes, self.amounts)
         return self._footprint
+
+    def charged(self, nodes: Nodes, resource: str) -> int:
+        """How much quota it sets aside of a resource, which may have a flavor."""
+        return sum(self.on(nodes)[resource].tolist()) if is_flavored(resource) else self.total.get(resource, 0)
 
     @property
     def total(self) -> Tally:

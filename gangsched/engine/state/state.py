@@ -10,7 +10,7 @@ from gangsched.engine.state.ledger import Ledger
 from gangsched.engine.state.pod_index import PodIndex
 from gangsched.engine.state.provisioning import Requests
 from gangsched.engine.state.queues import Queues
-from gangsched.engine.state.reservations import Reservations
+from gangsched.engine.state.reservations import AmountsByNode, Reservations
 from gangsched.engine.state.storage import Storage
 from gangsched.engine.state.volume_users import VolumeUsers
 from gangsched.engine.state.work import Work
@@ -20,7 +20,7 @@ from gangsched.model.context import Budget, PriorityClass, PriorityQuota
 from gangsched.model.events import EvictionsRecovered
 from gangsched.model.groups import Dialect, GangKey, PodGroup
 from gangsched.model.policy import Policy
-from gangsched.model.quantities import Amounts
+from gangsched.model.quantities import Amounts, Tally, total
 from gangsched.model.text import listed
 
 
@@ -44,7 +44,7 @@ class State:
         self.policy = policy
         self.now = 0.0
         self.work = Work()
-        self.ledger = Ledger()
+        self.ledger = Ledger(policy.flavor_label)
         self.pod_index = PodIndex(self.ledger)
         self.assigned = self.ledger.assigned
         self.ledger.indexes.append(self.pod_index)
@@ -110,6 +110,16 @@ class State:
         present = (uid for uid in uids if uid in self.assigned)
         names = {str(self.gang_of[uid].key if uid in self.gang_of else self.assigned[uid].pod) for uid in present}
         return listed(sorted(names)) or "other pods"
+
+    def charges(self, amounts: AmountsByNode) -> Tally:
+        """What these amounts would be charged in a queue."""
+        flavor_of = self.ledger.nodes.flavor_of
+        return total(self.queues.charges(each.items(), flavor_of(node) or "") for node, each in amounts.items())
+
+    def charges_of(self, uids: Iterable[str]) -> Tally:
+        """What these assigned pods are charged."""
+        pods = (self.assigned[uid] for uid in uids)
+        return total(self.queues.charges(each.pod.shape.requests, each.flavor) for each in pods)
 
     def mark_dirty(self, gang: Gang) -> None:
         self.dirty[gang.key] = gang

@@ -3,7 +3,7 @@
 Their status then says so, and autoscalers add no nodes for them. Limits are enforced in `quota/limits.py`.
 """
 
-from gangsched.engine.quota import limits
+from gangsched.engine.quota import guarantees, limits
 from gangsched.engine.state.causes import LimitUsedUpAhead, Wait
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
@@ -25,10 +25,12 @@ class LimitChecker:
             return None
         if not (gang.refreshed_wait and gang.refreshed_wait.reason in UNSCHEDULABLE_REASONS):
             return None
+        if len(forms := guarantees.definite(state, gang)) == 1:
+            demand = forms[0]
         caps = limits.limits(state, gang, demand.resources, state.reservations.firm(but=gang.key))
         caps = [cap.changed_by(-ahead.get((cap.queue.name, cap.resource), 0)) for cap in caps]
         if cap := limits.exceeded(caps, demand):
             return Wait(LimitUsedUpAhead(cap.queue.name, cap.resource, cap.most))
         for queue, resource, _, _ in caps:
-            ahead[queue.name, resource] = ahead.get((queue.name, resource), 0) + demand.least.get(resource, 0)
+            ahead[queue.name, resource] = ahead.get((queue.name, resource), 0) + demand.charges.get(resource, 0)
         return None

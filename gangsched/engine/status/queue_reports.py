@@ -3,6 +3,7 @@
 from collections import Counter
 from difflib import get_close_matches
 
+from gangsched.engine.quota import flavor_rights
 from gangsched.engine.state.queues import Queue, QueueCondition
 from gangsched.engine.state.state import State
 from gangsched.model.quantities import freeze
@@ -24,15 +25,19 @@ def report_queues(state: State) -> dict[str, QueueReport]:
         for queue in state.queues.path(name):
             below[queue, runs] += count
     reports, offered = {}, [name for name in state.ledger.resources() if state.ledger.allocatable(name).any()]
+    nodes, flavored = state.ledger.nodes, state.queues.flavored.intersection(offered)
+    for flavor in nodes.flavors().values if flavored else ():
+        offered += [
+            f"{name}:{flavor}"
+            for name in sorted(flavored)
+            if state.ledger.allocatable(name)[nodes.of_flavor(flavor)].any()
+        ]
     for name in state.queues.specs:
         queue = state.queues.by_name[name]
         condition = queue.error or queue.warning or _not_offered(queue, offered) or _READY
-        used = {
-            resource: amount for resource, amount in queue.used.items() if resource != "pods" or _names(queue, "pods")
-        }
-        borrowed = {
-            r: amount - queue.guaranteed.get(r, 0) for r, amount in used.items() if r in (queue.guaranteed or used)
-        }
+        used = {resource: amount for resource, amount in queue.used.items() if _is_shown(queue, resource)}
+        bounds = flavor_rights.bounds(state, queue)
+        borrowed = {r: amount - bounds.get(r, 0) for r, amount in used.items() if r in (bounds or used)}
         reports[name] = QueueReport(
             queue.spec,
             not queue.error,
@@ -54,5 +59,6 @@ def _not_offered(queue: Queue, offered: list[str]) -> QueueCondition | None:
     return QueueCondition("ResourceNotOffered", f"gangs can start, but no node offers {listed(unknown)}{guess}")
 
 
-def _names(queue: Queue, resource: str) -> bool:
-    return resource in queue.guaranteed or resource in dict(queue.spec.limit)
+def _is_shown(queue: Queue, resource: str) -> bool:
+    is_of_interest = resource != "pods" and not resource.endswith(":")
+    return is_of_interest or resource in queue.guaranteed or resource in dict(queue.spec.limit)

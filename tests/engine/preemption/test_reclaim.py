@@ -58,10 +58,10 @@ def test_case_36_an_urgent_gang_displaces_a_covered_one_when_nobody_is_owed():
     assert is_at_rest(world)
 
 
-def test_case_37_gangs_that_guarantees_of_different_resources_cover_leave_each_other_alone():
+def test_case_37_a_guarantee_of_gpus_is_reclaimed_once_from_a_guarantee_of_cpus():
     world = returning(node("n", 4, gpu=4), queue("a", guaranteed=4), queue("b", guaranteed={"gpu": 4}))
     world.put(pod("a", cpu=4, gpu=4, queue="a")).run().put(pod("b", cpu=4, gpu=4, queue="b")).run()
-    assert world.evicted == []
+    assert world.evicted == ["a"]
     assert is_at_rest(world)
 
 

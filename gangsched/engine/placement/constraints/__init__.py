@@ -6,6 +6,7 @@ from gangsched.engine.placement.constraints.attach_limits import AttachLimits
 from gangsched.engine.placement.constraints.constraint import Constraint
 from gangsched.engine.placement.constraints.devices import DeviceClaims
 from gangsched.engine.placement.constraints.exclusive_volumes import ExclusiveClaims, InlineDisks
+from gangsched.engine.placement.constraints.flavor_limits import FlavorLimits
 from gangsched.engine.placement.constraints.installed_drivers import InstalledDrivers
 from gangsched.engine.placement.constraints.pod_scoring import PodScoring
 from gangsched.engine.placement.constraints.ports import HostPorts
@@ -19,6 +20,7 @@ CONSTRAINTS: tuple[type[Constraint], ...] = (
     TopologySpread,
     PodScoring,
     DeviceClaims,
+    FlavorLimits,
 )
 VOLUME_CONSTRAINTS: tuple[type[Constraint], ...] = (
     Volumes,
