@@ -22,6 +22,7 @@ spec:
         - {name: Guaranteed, type: string, jsonPath: .spec.guaranteed, priority: 1}
         - {name: Limit, type: string, jsonPath: .spec.limit, priority: 1}
         - {name: Weight, type: number, jsonPath: .spec.weight, priority: 1}
+        - {name: Stop, type: string, jsonPath: .spec.stopPolicy, priority: 1}
         - {name: Message, type: string, jsonPath: .status.message, priority: 1}
       schema:
         openAPIV3Schema:
@@ -96,6 +97,33 @@ spec:
                   description: >-
                     Its gangs are neither preempted nor reclaimed before they have run this long. Unset means the
                     parent's value, or 0.
+                defaultRuntimeSeconds:
+                  type: integer
+                  format: int32
+                  minimum: 0
+                  maximum: 315360000
+                  description: >-
+                    The run time that is declared for its gangs that declare none, up to maxRuntimeSeconds. Unset means
+                    the parent's value, and 0 means none.
+                maxRuntimeSeconds:
+                  type: integer
+                  format: int32
+                  minimum: 0
+                  maximum: 315360000
+                  description: >-
+                    Its gangs may declare no more, and are evicted once they have run this long. They are then held,
+                    unless they are interruptible. Unset means the parent's value, and 0 means no maximum.
+                stopPolicy:
+                  type: string
+                  enum: [None, Hold, HoldAndDrain]
+                  description: >-
+                    With Hold, no gang starts in it or in a queue below it. HoldAndDrain also evicts those that run.
+                    They all keep their age.
+                scavenger:
+                  type: boolean
+                  description: >-
+                    Its gangs are interruptible, never reserve, and yield to every other gang. Unset means the parent's
+                    value, or false.
                 namespaceSelector:
                   type: object
                   description: >-

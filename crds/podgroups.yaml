@@ -127,6 +127,14 @@ spec:
                     How long the gang will run at most. It may then backfill room that is reserved for a later start,
                     and is evicted if it overruns there. 0 or unset means the members' activeDeadlineSeconds or their
                     Job's, and otherwise unknown.
+                hold:
+                  type: boolean
+                  description: While true, the gang starts and reserves nothing, and keeps its age. What runs goes on.
+                interruptible:
+                  type: boolean
+                  description: >-
+                    The gang checkpoints. It may then run in room that is reserved for another, and is evicted when
+                    that room is needed.
                 queue:
                   type: string
                   maxLength: 253

@@ -69,4 +69,10 @@ def _terms(queues: Queues) -> set[tuple[str, object]]:
     def selectors(queue: Queue) -> object:
         return tuple((each.name, each.spec.namespace_selector) for each in queue.path if each.spec.namespace_selector)
 
-    return {(name, (queue.error, queue.times, selectors(queue))) for name, queue in queues.by_name.items()}
+    def stop(queue: Queue) -> object:
+        return queue.stopped_by and (queue.stopped_by.name, queue.stopped_by.spec.stop_policy)
+
+    return {
+        (name, (queue.error, queue.times, queue.is_scavenger, stop(queue), selectors(queue)))
+        for name, queue in queues.by_name.items()
+    }

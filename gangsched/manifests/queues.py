@@ -10,7 +10,7 @@ from gangsched.manifests.meta import Meta, Quantities, Wire, read_amounts
 from gangsched.manifests.selectors import LabelSelector, read_selector
 from gangsched.manifests.status import Json, condition_json
 from gangsched.model.quantities import Amounts, format_quantity, freeze, parse_quantity, to_units
-from gangsched.model.queues import GangQueue, QueueReport
+from gangsched.model.queues import GangQueue, QueueReport, StopPolicy
 from gangsched.model.reports import Condition
 
 _LARGEST = 2**63 - 1
@@ -26,6 +26,10 @@ class _Spec(Wire):
     max_grace_period_seconds: _Seconds | None = None
     reclaim_after_seconds: _Seconds | None = None
     min_runtime_seconds: _Seconds | None = None
+    default_runtime_seconds: _Seconds | None = None
+    max_runtime_seconds: _Seconds | None = None
+    stop_policy: StopPolicy = StopPolicy.NONE
+    scavenger: bool | None = None
 
 
 class _Status(Wire):
@@ -41,11 +45,14 @@ def read_queue(body: Mapping[str, Any]) -> GangQueue:
             "max_grace": spec.max_grace_period_seconds,
             "reclaim_after": spec.reclaim_after_seconds,
             "min_runtime": spec.min_runtime_seconds,
+            "default_runtime": spec.default_runtime_seconds,
+            "max_runtime": spec.max_runtime_seconds,
         }
         # What is read before a flaw stays in force: the limits above count its pods, its namespaces' gangs wait for
         # its repair, and its guarantee protects what it covers.
         given = tuple((name, seconds) for name, seconds in times.items() if seconds is not None)
         queue = replace(queue, parent=spec.parent or None, times=given)
+        queue = replace(queue, stop_policy=spec.stop_policy, scavenger=spec.scavenger)
         if spec.namespace_selector is not None:
             queue = replace(queue, namespace_selector=read_selector(spec.namespace_selector))
         queue = replace(queue, guaranteed=freeze(_amounts("guaranteed", spec.guaranteed)))

@@ -48,6 +48,9 @@ class Settings(Struct, frozen=True, cache_hash=True):
     runtime: float | None = None
     required: str | None = None
     preferred: tuple[str, ...] | None = None
+    hold: bool | None = None
+    """It is never False, since a hold in any one place counts."""
+    interruptible: bool | None = None
     queue_hint: str | None = None
     """A queue that is named in another scheduler's words. It is used if a GangQueue has that name."""
     unsupported: str | None = None

@@ -1,5 +1,7 @@
 """Queues and their status."""
 
+from enum import StrEnum
+
 from msgspec import Struct
 
 from gangsched.model.quantities import Amounts
@@ -18,6 +20,16 @@ class EvictionTimes(Struct, frozen=True):
     """How long its gangs wait before they take their guarantee back."""
     min_runtime: float = 0
     """Its gangs are neither preempted nor reclaimed before they have run this long."""
+    default_runtime: float = 0
+    """Declared for its gangs that declare no run time. 0 means none."""
+    max_runtime: float = 0
+    """Its gangs are evicted once they have run this long. 0 means never."""
+
+
+class StopPolicy(StrEnum):
+    NONE = "None"
+    HOLD = "Hold"
+    HOLD_AND_DRAIN = "HoldAndDrain"
 
 
 class GangQueue(Struct, frozen=True):
@@ -30,6 +42,9 @@ class GangQueue(Struct, frozen=True):
     namespace_selector: Selector = ()
     times: tuple[tuple[str, float], ...] = ()
     """The fields of `EvictionTimes` that it sets. It inherits the others."""
+    stop_policy: StopPolicy = StopPolicy.NONE
+    scavenger: bool | None = None
+    """None inherits it."""
     invalid: str | None = None
     """Says what could not be read."""
     uid: str = ""

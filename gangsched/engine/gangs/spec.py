@@ -25,6 +25,7 @@ _ANNOTATIONS = {
     "runtime": "expected-runtime",
     "required": "topology-required",
     "preferred": "topology-preferred",
+    "interruptible": "interruptible",
 }
 _UNSET = Settings()
 _MOST_LEVELS = 8
@@ -83,6 +84,7 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
     )
     queue = (gang.queue if gang.placed else None) or (state.queues.home(namespace) if named == DEFAULT_QUEUE else named)
     deadlines = [workload_spec.deadline_of(state, namespace, traits) for traits in members]
+    scavenger = state.queues.is_scavenger(queue)
     return Spec(
         ours=_is_ours(state, gang, members),
         minimum=minimum,
@@ -92,6 +94,9 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
         queue_hint=None if settings.queue and not (group and group.queue_hint) else hint,
         priority=value,
         preempts=preempts,
+        hold=bool(settings.hold),
+        interruptible=scavenger or bool(settings.interruptible),
+        scavenger=scavenger,
         runtime=settings.runtime or (max(filter(None, deadlines)) if deadlines and all(deadlines) else None),
         declared=settings.runtime,
         ends_by=frozenset(workload_spec.deadline_at(state, namespace, each) for each in members)

@@ -60,6 +60,11 @@ class Spec(NamedTuple):
     queue: str = DEFAULT_QUEUE
     priority: int = 0
     preempts: bool = True
+    hold: bool = False
+    """Whether its PodGroup, a member or a workload says that it must not start."""
+    interruptible: bool = False
+    """Whether it checkpoints, so that an eviction costs it little. A scavenger always counts as such."""
+    scavenger: bool = False
     runtime: float | None = None
     """The declared run time or, if there is none, the longest of the members' deadlines."""
     declared: float | None = None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.model.flavors import is_flavored, plain, with_flavor, with_plain
 from gangsched.model.quantities import Tally, add, format_quantity, is_device, total
-from gangsched.model.queues import DEFAULT_QUEUE, MAX_LEVELS, EvictionTimes, GangQueue
+from gangsched.model.queues import DEFAULT_QUEUE, MAX_LEVELS, EvictionTimes, GangQueue, StopPolicy
 from gangsched.model.selectors import Requirement
 
 _DEFAULT_TIMES = EvictionTimes()
@@ -37,6 +37,9 @@ class Queue:
     """The queues from the top of the tree down to this one."""
     times: EvictionTimes = _DEFAULT_TIMES
     """Its own, filled in from the queues above."""
+    is_scavenger: bool = False
+    stopped_by: "Queue | None" = None
+    """The queue at or above it with the strictest stop policy, if any has one."""
     children: list["Queue"] = field(default_factory=list)
     error: QueueCondition | None = None
     """Why the queue is unusable, or None if it is usable."""
@@ -128,6 +131,9 @@ class Queues:
     def times(self, name: str | None) -> EvictionTimes:
         return self.by_name[name].times if name in self.by_name else _DEFAULT_TIMES
 
+    def is_scavenger(self, name: str) -> bool:
+        return name in self.by_name and self.by_name[name].is_scavenger
+
     def charged(self, names: tuple[str, ...]) -> list[Queue]:
         """The queues whose usage includes a pod that is charged to these: the named queues and all above them."""
         if names not in self._charged:
@@ -169,6 +175,10 @@ class Queues:
                 path.insert(0, self.by_name[parent])
         queue.path = (queue,) if queue.error else tuple(path)
         queue.times = EvictionTimes(**{name: seconds for each in queue.path for name, seconds in each.spec.times})
+        said = [each.spec.scavenger for each in queue.path if each.spec.scavenger is not None]
+        queue.is_scavenger = bool(said) and said[-1]
+        stopped = (each for each in queue.path if each.spec.stop_policy is not StopPolicy.NONE)
+        queue.stopped_by = min(stopped, key=lambda each: each.spec.stop_policy is StopPolicy.HOLD, default=None)
         (queue.path[-2].children if len(queue.path) > 1 else self.top).append(queue)
 
 

@@ -32,6 +32,8 @@ class CommonSpec(Wire):
     expected_runtime_seconds: int | None = None
     roles: tuple[_Role, ...] = ()
     topology: _Topology | None = None
+    hold: bool = False
+    interruptible: bool | None = None
 
 
 def read_common_spec(group: PodGroup, spec: object) -> PodGroup:
@@ -61,6 +63,8 @@ def with_spec(group: PodGroup, spec: CommonSpec, more_roles: Mapping[str, int] =
         runtime=spec.expected_runtime_seconds or None,
         required=topology.required or None,
         preferred=topology.preferred,
+        hold=spec.hold or None,
+        interruptible=spec.interruptible,
     )
     settings = replace(group.settings, **{name: value for name, value in asdict(written).items() if value is not None})
     return replace(

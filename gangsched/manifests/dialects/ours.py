@@ -27,6 +27,12 @@ def _minimum(text: str) -> int:
     raise ValueError(f'{text[:64]!r} is not a whole number from 1 to {MAX_MEMBERS}, or "all"')
 
 
+def _flag(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise ValueError(f'{text[:64]!r} is neither "true" nor "false"')
+    return text.lower() == "true"
+
+
 _READERS: dict[str, tuple[str, Callable[[str], object]]] = {
     f"{PREFIX}min-member": ("min_member", _minimum),
     f"{PREFIX}schedule-timeout": ("timeout", lambda text: parse_duration(text) or None),
@@ -34,6 +40,8 @@ _READERS: dict[str, tuple[str, Callable[[str], object]]] = {
     f"{PREFIX}expected-runtime": ("runtime", lambda text: parse_duration(text) or None),
     f"{PREFIX}topology-required": ("required", lambda text: text[:LONGEST_LABEL]),
     f"{PREFIX}topology-preferred": ("preferred", lambda text: tuple(text[:4096].replace(",", " ").split())),
+    f"{PREFIX}hold": ("hold", lambda text: _flag(text) or None),
+    f"{PREFIX}interruptible": ("interruptible", _flag),
 }
 
 
