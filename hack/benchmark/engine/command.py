@@ -9,6 +9,7 @@ from hack.benchmark.engine.backlog import backlog
 from hack.benchmark.engine.big_gangs import big_gang, odd_gangs
 from hack.benchmark.engine.busy_cluster import FEW, SERVICES, SHARED, VARIED
 from hack.benchmark.engine.churn import churn
+from hack.benchmark.engine.devices import devices_gang, devices_intake, devices_memory, devices_preemptor
 from hack.benchmark.engine.evictions import hopeless, victims
 from hack.benchmark.engine.hard_gangs import hard_crowd, hard_extremes, hard_steps
 from hack.benchmark.engine.loading import drain, load
@@ -28,7 +29,8 @@ def _benchmarks() -> dict[str, tuple[_Benchmark, str]]:
         found[f"backlog-{name}"] = partial(backlog, variant), about
     for each in (scaling, churn, load, drain, big_gang, odd_gangs, hopeless, queues_load, queues_busy):
         found[each.__name__.replace("_", "-")] = each, each.__doc__ or ""
-    for each in (hard_crowd, hard_steps, hard_extremes, starving):
+    devices = devices_gang, devices_preemptor, devices_memory, devices_intake
+    for each in (hard_crowd, hard_steps, hard_extremes, starving, *devices):
         found[each.__name__.replace("_", "-")] = each, each.__doc__ or ""
     for ground, queue in (("priority", "a"), ("reclaim", "b")):
         for per_node, size in ((1, 1), (1, 16), (8, 1), (8, 16)):

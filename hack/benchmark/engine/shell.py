@@ -81,9 +81,13 @@ class Shell(FakeCluster):
         held = self._held = self._held or []
         super().settle(until=lambda: any(isinstance(command, kind) for command in held))
 
-    def settle(self, until: Callable[[], bool] | None = None) -> None:
+    def release(self) -> None:
+        """Carry out the commands that `until` has held back. The engine takes no step."""
         held, self._held = self._held or [], None
         self.on_step(held)
+
+    def settle(self, until: Callable[[], bool] | None = None) -> None:
+        self.release()
         super().settle(until)
         self.engine.next_deadline()  # The operator asks for it after every pass, so it is timed too.
 
