@@ -181,7 +181,9 @@ def _restore_losses(state: State, gang: Gang) -> None:
     if (gone := short - len(lost)) > 0:
         for node, amounts in members.find_room(state, gang, largest.shape.nodes, largest.shape.requests, gone).items():
             lost += [(replace(largest, uid=f"{node}+{number}"), node) for number in range(amounts["pods"])]
-    lost_members.replace_all(gang, (Loss(pod, node, max(state.now, pod.deleted or 0), minimum) for pod, node in lost))
+    left_by = state.devices.claims.left_by
+    losses = (Loss(pod, node, max(state.now, pod.deleted or 0), minimum, left_by(pod)) for pod, node in lost)
+    lost_members.replace_all(gang, losses)
     spec.update(state, gang)
 
 

@@ -16,7 +16,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Preparation
 from gangsched.engine.state.state import State
 from gangsched.model.commands import AllocateClaims
-from gangsched.model.devices import AllocatedDevice, Allocation, ClaimWrite, DeviceClaim, DeviceClaimKey
+from gangsched.model.devices import Allocation, ClaimWrite, DeviceClaim, DeviceClaimKey
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Tally
 
@@ -75,12 +75,6 @@ def is_wanted(state: State, command: AllocateClaims) -> bool:
     return bool(gang and gang.preparation) and all(each and each.command == command.id for each in writes)
 
 
-def allocated(state: State, placement: Placement) -> tuple[AllocatedDevice, ...]:
-    """The devices of the claims that no running pod uses."""
-    claims = (each for each in _claims(state, placement) if state.assigned.keys().isdisjoint(each.reserved_for))
-    return tuple(device for each in claims if each.allocation for device in each.allocation.devices)
-
-
 def attached_by(state: State, placement: Placement) -> float:
     """Until when to wait for binding conditions. It is 0 if none is open."""
     slow = (each.allocation for each in _claims(state, placement) if next(each.unmet_conditions(), None))
@@ -118,8 +112,8 @@ def failure(state: State, gang: Gang, preparation: Preparation) -> str | None:
                     (c for c in device.binding_failure_conditions if (device.device, c) in claim.conditions), None
                 ):
                     return f"the driver reports {failed} for the device {device.device}"
-                if rival := claims.rival(claim, device):
-                    return f"another scheduler has given the device {device.device} to the claim {'/'.join(rival)} too"
+            for taken, rival in claims.rivals(claim):
+                return f"another scheduler has given the device {taken} to the claim {'/'.join(rival)} too"
     return None
 
 

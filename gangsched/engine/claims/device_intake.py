@@ -73,11 +73,10 @@ def put_claim(state: State, key: DeviceClaimKey, claim: DeviceClaim | None) -> N
         # A large gang would otherwise be reconciled once for each of its claims.
         if (gang := state.gang_of.get(uid)) and uid in gang.waiting and gang.key not in claims.in_flight_of:
             state.mark_dirty(gang)
-    for device in claim.allocation.devices if claim and claim.allocation else ():
-        if claim and (rival := claims.rival(claim, device)):
-            for uid in claims.by_key[rival].reserved_for:
-                if uid in state.gang_of:
-                    state.mark_dirty(state.gang_of[uid])
+    for _, rival in claims.rivals(claim) if claim else ():
+        for uid in claims.by_key[rival].reserved_for:
+            if uid in state.gang_of:
+                state.mark_dirty(state.gang_of[uid])
 
 
 def reshape(state: State, uids: Iterable[str]) -> None:

@@ -62,6 +62,7 @@ def with_known_devices(state: State, node: Node) -> Node:
 
 def apply_device_edits(state: State) -> None:
     devices, ledger = state.devices, state.ledger
+    devices.claims.catch_up()
     if devices.edited_namespaces:
         _apply_template_edits(state)
     if not (devices.is_edited or devices.edited_nodes):

@@ -52,11 +52,19 @@ def begin(state: State, gang: Gang, demand: Demand, decision: Prepare) -> None:
     members = [(gang.waiting[pod.uid], node) for pod, node in decision.start.placement.members]
     placement = replace(decision.start.placement, members=members)
     claims = {claim.key: claim.uid for pod, _ in members for claim in state.storage.claims_of(pod)}
-    devices = device_allocation.allocated(state, placement)
+    devices = state.devices.claims.allocated_to(pod for pod, _ in members)
     deadline = max(decision.deadline, device_allocation.attached_by(state, placement))
     gang.preparation = Preparation(replace(decision.start, placement=placement), deadline, claims, _asked(gang), {}, [])
     purpose = Purpose.DEVICES if volume_binding.are_ready(state, placement) else Purpose.VOLUMES
-    reservation = Reservation(gang.key, purpose, placement.amounts(), deadline, members=members, devices=devices)
+    reservation = Reservation(
+        gang.key,
+        purpose,
+        placement.amounts(),
+        deadline,
+        members=members,
+        stand_ins=placement.stand_ins,
+        allocated=devices,
+    )
     # Members that arrive early must not cost the gang the room for those that are still to come.
     reserve.reserve(state, reservation, beside=[Purpose.MEMBERS_TO_COME] if demand.partial else [])
     state.mark_dirty(gang)

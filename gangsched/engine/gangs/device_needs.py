@@ -123,13 +123,13 @@ def _open(state: State, spec: ClaimSpec, is_charged: bool) -> set[str]:
     }
 
 
-def _held(state: State, claim: DeviceClaim) -> Counter[str]:
-    requests, devices = _by_name(claim.spec), claim.allocation.devices if claim.allocation else ()
-    return Counter(
-        state.devices.matching.resource_of(requests[each.request])
-        for each in devices
-        if each.request in requests and not each.admin_access
-    )
+def _held(state: State, claim: DeviceClaim) -> Tally:
+    requests, held = _by_name(claim.spec), Tally()
+    for each in claim.allocation.devices if claim.allocation else ():
+        if each.request in requests and not each.admin_access:
+            name = state.devices.matching.resource_of(requests[each.request])
+            held[name] = held.get(name, 0) + 1
+    return held
 
 
 def _least(state: State, spec: ClaimSpec) -> Counter[str]:

@@ -16,7 +16,8 @@ def note(state: State, gang: Gang, uid: str) -> None:
     if assigned and not assigned.evicting:
         pod, membership = assigned.pod, assigned.pod.traits.membership
         minimum = (membership and membership.size) or gang.run.peak
-        gang.lost[uid] = Loss(pod, assigned.node, max(state.now, pod.deleted or 0), minimum)
+        devices = state.devices.claims.left_by(pod) if pod.shape.devices else ()
+        gang.lost[uid] = Loss(pod, assigned.node, max(state.now, pod.deleted or 0), minimum, devices)
 
 
 def note_gone(state: State, gang: Gang, uid: str) -> None:

@@ -83,11 +83,16 @@ class Trial:
 
     def put_each(self, number: int, rows: Ints, counts: Ints) -> None:
         """Like `put`, for several rows at once. The rows must all differ."""
-        if self.constraints or len(rows) < _FEWEST_IN_BULK:
+        if len(rows) < _FEWEST_IN_BULK:
             for row, count in zip(rows.tolist(), counts.tolist(), strict=True):
                 self.put(number, row, count)
             return
         self.steps += zip(repeat(number), rows.tolist(), counts.tolist())
+        if self.constraints:
+            pods = self.demand.pod_sets[number].pods[self.used[number] : self.used[number] + int(counts.sum())]
+            for pod, row in zip(pods, rows.repeat(counts).tolist(), strict=True):
+                for constraint in self.constraints:
+                    constraint.add(pod, row, 1)
         for name, amount in self.demand.pod_sets[number].shape.requests:
             self.room[name][rows] -= counts * amount
         self._free_share.stale.update(rows.tolist())

@@ -71,10 +71,15 @@ def needed(
 
 
 def _repels(placer: Placer, reservation: Reservation, placement: Placement, has_remote_devices: bool) -> bool:
-    """Whether its planned members could rule out the gang's. A search would tell, but one for each is too dear."""
+    """Whether its members or devices could rule out the gang. A search would tell, but one for each is too dear."""
     has_rules = any(pod.shape.anti_affinity for pod, _ in placement.members) or reservation.excludes
-    has_rules |= bool(reservation.devices) and placer.demand.has_devices and has_remote_devices
     shares_nodes = any(node in reservation.amounts for _, node in placement.members)
+    if (
+        (reservation.devices or reservation.allocated)
+        and placer.demand.has_devices
+        and (shares_nodes or has_remote_devices)
+    ):
+        return True
     return bool(reservation.members) and (has_rules or (shares_nodes and bool(placer.constraints)))
 
 

@@ -202,6 +202,7 @@ def _reservation(state: State, gang: Gang, forecast: Forecast, going: Mask, plan
         demand=placer.demand.signature,
         blockers=frozenset(pod.uid for pod in (*pods, *(each.pod for each in leaving))),
         members=plan.placement.members,
+        stand_ins=plan.placement.stand_ins,
     )
 
 

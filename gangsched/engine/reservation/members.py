@@ -25,7 +25,7 @@ def reconcile(state: State, gang: Gang) -> None:
         to_come = state.reservations.get(gang.key, Purpose.MEMBERS_TO_COME)
         if to_come and to_come.deadline <= state.now:
             reserve.release(state, gang.key, keeping=PREPARING)
-    elif binds := _for_binds(gang):
+    elif binds := _for_binds(state, gang):
         reserve.reserve(state, binds)
     elif not reserve.has_plan(state, gang):
         if wanted := _for_lost_members(state, gang) or _for_members_to_come(state, gang):
@@ -42,7 +42,12 @@ def note_start(state: State, gang: Gang, demand: Demand, placement: Placement) -
     if placement.to_come:
         deadline, resumes = state.now + gang.spec.timeout, not placement.members
         reservation = Reservation(
-            gang.key, Purpose.MEMBERS_TO_COME, placement.to_come, deadline, is_for_resumption=resumes
+            gang.key,
+            Purpose.MEMBERS_TO_COME,
+            placement.to_come,
+            deadline,
+            is_for_resumption=resumes,
+            stand_ins=placement.stand_ins,
         )
         reserve.reserve(state, reservation)
     elif not demand.partial:
@@ -66,10 +71,11 @@ def find_room(state: State, gang: Gang, nodes: NodeFilter, amounts: Amounts, pie
     return in_any_pieces(ledger.nodes, room, mask, amounts)[0]
 
 
-def _for_binds(gang: Gang) -> Reservation | None:
+def _for_binds(state: State, gang: Gang) -> Reservation | None:
     if gang.attempt and (owed := [(node, uid) for uid, node in gang.attempt.owed.items() if node]):
         amounts = sum_by_node((node, gang.waiting[uid].shape.requests) for node, uid in owed)
-        return Reservation(gang.key, Purpose.BINDING, amounts, gang.attempt.deadline)
+        devices = state.devices.claims.allocated_to(gang.waiting[uid] for _, uid in owed)
+        return Reservation(gang.key, Purpose.BINDING, amounts, gang.attempt.deadline, allocated=devices)
     return None
 
 
@@ -89,7 +95,8 @@ def _for_lost_members(state: State, gang: Gang) -> Reservation | None:
     gone = [loss for loss in latest if loss.pod.uid not in state.assigned]
     leaving = frozenset(loss.pod.uid for loss in latest if loss.pod.uid in state.assigned)
     amounts = sum_by_node((loss.node, loss.pod.shape.requests) for loss in gone)
-    return Reservation(gang.key, Purpose.LOST_MEMBER, amounts, deadline, blockers=leaving)
+    devices = tuple(device for loss in gone for device in loss.devices)
+    return Reservation(gang.key, Purpose.LOST_MEMBER, amounts, deadline, blockers=leaving, devices=devices)
 
 
 def _for_members_to_come(state: State, gang: Gang) -> Reservation | None:
@@ -106,11 +113,11 @@ def _for_members_to_come(state: State, gang: Gang) -> Reservation | None:
     current = state.reservations.of(gang.key)
     present = [each for node, each in current.amounts.items() if node in state.ledger.nodes.index] if current else []
     if current and freeze(total(each.items() for each in present)) == wanted:
-        amounts = current.amounts
-    else:
-        amounts = (
-            _place(state, gang, pods) if pods else find_room(state, gang, staged_gangs.likely_filter(gang), wanted, 0)
-        )
+        return Reservation(gang.key, Purpose.MEMBERS_TO_COME, current.amounts, deadline, devices=current.devices)
+    if pods:
+        found = _place(state, gang, pods)
+        return Reservation(gang.key, Purpose.MEMBERS_TO_COME, found.to_come, deadline, stand_ins=found.stand_ins)
+    amounts = find_room(state, gang, staged_gangs.likely_filter(gang), wanted, 0)
     return Reservation(gang.key, Purpose.MEMBERS_TO_COME, amounts, deadline)
 
 
@@ -124,7 +131,7 @@ def _for_a_resumed_workload(state: State, gang: Gang) -> Reservation | None:
     return current if tops and not has_started and gang.spec.suspension is not Suspension.BY_ITS_USER else None
 
 
-def _place(state: State, gang: Gang, pods: PodRuns) -> AmountsByNode:
+def _place(state: State, gang: Gang, pods: PodRuns) -> Placement:
     """Room for these stand-ins with their constraints or, failing that, for as many of the commonest as fit."""
     spec, obstacles = gang.spec, obstacles_now(state, gang)
     anchors = tuple(sorted(state.assigned[uid].node for uid in gang.placed)) if spec.required or spec.preferred else ()
@@ -133,6 +140,6 @@ def _place(state: State, gang: Gang, pods: PodRuns) -> AmountsByNode:
     )
     placer = Placer(state, demand.with_reserved_members(obstacles.in_the_way))
     if isinstance(found := free_now(state, gang, demand.resources, obstacles).place(placer), Placement):
-        return found.to_come
+        return found
     commonest = max(demand.pod_sets, key=lambda each: len(each.pods))
-    return find_room(state, gang, commonest.shape.nodes, commonest.shape.requests, len(commonest.pods))
+    return Placement([], find_room(state, gang, commonest.shape.nodes, commonest.shape.requests, len(commonest.pods)))

@@ -173,6 +173,7 @@ def _reservation(
         overdue=forecast.overdue,
         demand=forecast.placer.demand.signature,
         members=placement.members,
+        stand_ins=placement.stand_ins,
     )
     nodes = _shortages(state, forecast, reserved) or reserved
     assigned_pods = [each for node in nodes for each in state.assigned.on_node.get(node, {}).values()]

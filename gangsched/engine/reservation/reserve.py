@@ -23,7 +23,9 @@ minimum. Reservations with other purposes follow from the state of the gang's me
 def reserve(state: State, reservation: Reservation, beside: Collection[Purpose] = ()) -> None:
     """Store the reservation. It replaces the owner's others, except those whose purpose is in `beside`."""
     owner, reservations = reservation.owner, state.reservations
-    if reservation.purpose in PLANS and (devices := devices_to_reserve(state, reservation)) != reservation.devices:
+    if (reservation.purpose in PLANS or reservation.stand_ins) and (
+        devices := devices_to_reserve(state, reservation)
+    ) != reservation.devices:
         reservation = replace(reservation, devices=devices)
     superseded = reservations.purposes(owner) - {reservation.purpose, *beside}
     if superseded or reservation != reservations.get(owner, reservation.purpose):

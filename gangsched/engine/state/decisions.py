@@ -5,6 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from gangsched.engine.state.causes import Wait
+from gangsched.engine.state.demand import TO_COME
 from gangsched.engine.state.reservations import AmountsByNode, Reservation, sum_by_node
 from gangsched.model.commands import EvictionReason
 from gangsched.model.devices import ClaimWrite
@@ -24,6 +25,11 @@ class Placement:
     """The room to reserve for members that do not exist yet."""
     planned: list[tuple[Pod, str]] = field(default_factory=list)
     """The members and stand-ins that need devices, in the order of their placing. Empty if that is `members`."""
+
+    @property
+    def stand_ins(self) -> list[tuple[Pod, str]]:
+        """Those that need devices."""
+        return [(pod, node) for pod, node in self.planned if pod.traits.role == TO_COME]
 
     def amounts(self) -> AmountsByNode:
         amounts = sum_by_node((node, pod.shape.requests) for pod, node in self.members)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from propcache.api import cached_property
 
 from gangsched.engine.state.pod_runs import PodRuns, runs_of
-from gangsched.engine.state.reservations import PREPARING, Reservation
+from gangsched.engine.state.reservations import Reservation
 from gangsched.model.devices import AllocatedDevice
 from gangsched.model.flavors import with_flavor
 from gangsched.model.pods import Pod
@@ -86,7 +86,7 @@ class Demand:
     reserved_members: tuple[tuple[Pod, str], ...] = ()
     """Other gangs' members with the nodes reserved for them. Constraints between pods treat them as placed."""
     reserved_devices: tuple[AllocatedDevice, ...] = ()
-    """The devices that other gangs' planned starts have reserved."""
+    """The devices that other gangs' reservations keep free."""
     prepared_devices: tuple[AllocatedDevice, ...] = ()
     """Those that are allocated to other gangs' waiting members."""
     split_by: Callable[[Pod], Hashable] | None = None
@@ -125,15 +125,8 @@ class Demand:
         )
         reserved_members = tuple(member for each in reservations if cares or each.excludes for member in each.members)
         if self.has_devices:
-            plans, prepared = (
-                tuple(
-                    device
-                    for each in reservations
-                    if (each.purpose in PREPARING) == is_prepared
-                    for device in each.devices
-                )
-                for is_prepared in (False, True)
-            )
+            plans = tuple(device for each in reservations for device in each.devices)
+            prepared = tuple(device for each in reservations for device in each.allocated)
             return replace(self, reserved_members=reserved_members, reserved_devices=plans, prepared_devices=prepared)
         return replace(self, reserved_members=reserved_members) if reserved_members or self.reserved_members else self
 

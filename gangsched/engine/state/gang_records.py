@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gangsched.engine.state.causes import Wait
 from gangsched.engine.state.decisions import Start
 from gangsched.model.commands import Binding
+from gangsched.model.devices import AllocatedDevice
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts
 from gangsched.model.queues import DEFAULT_QUEUE
@@ -112,6 +113,7 @@ class Loss(NamedTuple):
     """When the pod left its node, or is to."""
     minimum: int
     """What the gang had met when it lost the pod."""
+    devices: tuple[AllocatedDevice, ...] = ()
 
 
 class Timing(NamedTuple):

@@ -69,8 +69,12 @@ class Reservation:
     """The UIDs of the pods that were evicted for it, by gang."""
     members: list[tuple[Pod, str]] = field(default_factory=list, compare=False)
     """The planned members, whose ports and anti-affinity are reserved with their room."""
+    stand_ins: list[tuple[Pod, str]] = field(default_factory=list, compare=False)
+    """The planned members that do not exist yet, if they need devices."""
     devices: tuple[AllocatedDevice, ...] = ()
-    """The planned members' devices. The amounts count them, but cannot tell one from another."""
+    """The devices that it keeps free. The amounts count them, but cannot tell one from another."""
+    allocated: tuple[AllocatedDevice, ...] = ()
+    """The devices that its waiting members' claims have already."""
     excludes: bool = field(default=False, init=False, compare=False)
     """Whether some planned member has anti-affinity, which bars even pods that have no constraints themselves."""
     reach: tuple[Mask, int] | None = field(default=None, init=False, compare=False)
@@ -163,7 +167,8 @@ class Reservations:
     def _note_released(self, before: Reservation, after: Reservation | None) -> None:
         if before.purpose is Purpose.LOST_MEMBER and before.blockers - (after.blockers if after else frozenset()):
             self._changes.add(Change.RESERVATIONS)
-        if before.devices and before.devices != (after and after.devices):
+        kept = (after.devices, after.allocated) if after else ((), ())
+        if (before.devices or before.allocated) and (before.devices, before.allocated) != kept:
             self._changes.add(Change.CLAIMS)
         if before.members:
             self._changes.add(Change.PEERS)

@@ -1,9 +1,12 @@
 """Quota, reservations, backfill and preemption count devices like anything else."""
 
+import pytest
 from msgspec.structs import replace
 
+from gangsched.model.pods import Membership
 from gangsched.model.queues import GangQueue
-from tests.engine.builders import GPU, node
+from gangsched.model.workloads import Template, Workload
+from tests.engine.builders import GPU, controller, group, node, pod
 from tests.engine.devices import CLASSES, GPUS, DeviceWorld, ask, claim, device, pool, rack_pool
 
 MIXED = pool("n0", device("big", model="big"), device("big2", model="big"), *pool("n0", 2).devices)
@@ -108,3 +111,34 @@ def test_devices_that_wait_for_a_driver_are_taken_over_without_an_eviction():
     world.claims.has_drivers = False
     world.gang("low", 1, ask()).run(5).gang("urgent", 1, ask(), priority=9).run(1)
     assert (world.held("urgent"), world.held("low"), world.evicted) == (["n0/slow"], [], [])
+
+
+@pytest.mark.parametrize("priority", [0, 9])
+def test_a_lost_members_very_device_is_kept_as_if_it_still_ran(priority):
+    world = DeviceWorld(node("n0"), MIXED).gang("g", 2, ask(model="big")).run(5)
+    world.remove("g-0").gang("rival", 1, ask(model="big"), priority=priority).gang("modest", 1, ask()).run(1)
+    assert (world.bound("rival"), world.held("modest"), world.evicted) == (bool(priority), ["n0/gpu-0"], [])
+    assert world.put(world.member("g-again", "g", ask(model="big"))).run().bound("g") == 2 - bool(priority)
+
+
+@pytest.mark.parametrize("moment", ["allocating", "running", "restarted"])
+def test_the_devices_of_members_to_come_are_kept(moment):
+    world = DeviceWorld(node("n0"), MIXED)
+    head, worker = (pod("", claims=tuple(world.entries(ask(model=each)))) for each in ("small", "big"))
+    templates = Template("head", 1, 1, head), Template("worker", 2, 2, worker, after=("head",))
+    world.put(workload := Workload("w", "default", "JobSet", "w", templates), group("g", 3))
+
+    def member(name, template, model):
+        membership = Membership(controller(workload), template)
+        return world.member(name, "g", ask(model=model), controller=controller(workload), membership=membership)
+
+    world.manual = moment == "allocating"
+    world.put(member("head", "head", "small")).run()
+    world.manual = False
+    if moment == "restarted":
+        world.restart()
+    assert world.run().gang("rival", 1, ask(model="big")).run().reason("rival") == "BehindReservation"
+    while world.pending:
+        world.carry_out(world.pending.pop())
+    world.run().put(member("first", "worker", "big")).run()
+    assert world.put(member("second", "worker", "big")).run().bound("g") == 3

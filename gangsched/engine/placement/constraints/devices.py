@@ -79,7 +79,12 @@ class DeviceClaims(Constraint):
         return all(self.plan.add(pod, row) is not None for (pod, _), row in zip(members, rows, strict=True))
 
     def add(self, pod: Pod, row: int, sign: int) -> None:
-        ask, beyond = self._ask(pod), dict(self._beyond[-1])
+        ask = self._ask(pod)
+        if not (self._allowance or ask.shared or ask.crowded or self.plan.shelves.has_contested):
+            if ask.own:
+                self.plan.add_later(pod, row) if sign > 0 else self.plan.undo()
+            return
+        beyond = dict(self._beyond[-1])
         if ask.own or ask.shared:
             if sign < 0:
                 self.plan.undo()

@@ -1,5 +1,7 @@
 """Names the devices of a placement. A search does not keep its choices, but adding the same members repeats them."""
 
+from itertools import chain
+
 import numpy as np
 
 from gangsched.engine.placement.devices.asks import Asks
@@ -11,12 +13,13 @@ from gangsched.model.devices import AllocatedDevice
 
 
 def devices_to_reserve(state: State, plan: Reservation) -> tuple[AllocatedDevice, ...]:
-    """The devices that the members of a planned start will get once the pods in their way have left.
+    """The devices that a reservation's members and stand-ins will get once the pods in their way have left.
 
     Free ones are taken first. If the start is known, those that will be free by then are, so that fewer stay idle.
     """
     nodes, assigned = state.ledger.nodes, state.assigned
-    members = [(pod, nodes.index[node]) for pod, node in plan.members if pod.shape.devices and node in nodes.index]
+    planned = plan.stand_ins if plan.allocated else (*plan.members, *plan.stand_ins)
+    members = [(pod, nodes.index[node]) for pod, node in planned if pod.shape.devices and node in nodes.index]
     if not members:
         return ()
     gone = assigned.leaving | assigned.mask_of(uid for uid in plan.blockers if uid in assigned)
@@ -24,9 +27,8 @@ def devices_to_reserve(state: State, plan: Reservation) -> tuple[AllocatedDevice
         gone |= assigned.ends <= (plan.start or SOME_TIME)
     busy = state.devices.claims.taken(Gone(assigned, np.zeros(len(gone), np.bool_)))
     devices = DevicePlan(state, Asks(state, ((pod, 1) for pod, _ in members)))
-    others = (device for each in state.reservations if each.owner != plan.owner for device in each.devices)
-    devices.reset(Gone(assigned, gone), others, last=~busy if plan.start else busy)
+    others = (each.devices + each.allocated for each in state.reservations if each.owner != plan.owner)
+    devices.reset(Gone(assigned, gone), chain(plan.allocated, *others), last=~busy if plan.start else busy)
     for pod, row in members:
         devices.add(pod, row)
-    allocations = [*(each for some in devices.allocations().values() for each in some), *devices.shared.values()]
-    return tuple(device for each in allocations for device in each.devices)
+    return tuple(devices.devices())

@@ -2,8 +2,8 @@
 
 On each node the pods form a *sequence*, whose devices follow from the node's shelf and are not fixed. If one more pod
 does not fit beside them, all are allocated anew, so an early pod never keeps the one device that a later pod needs.
-A sequence is *settled*, and its devices leave the shelf, once other nodes depend on them: when they include a shared
-claim or a device that other nodes reach too, or count against quota.
+A sequence is *settled*, and its devices leave the shelf, once other nodes depend on them: when they include a
+device that other nodes reach too, or a shared claim that could get one, or count against quota.
 """
 
 from collections import Counter
@@ -73,6 +73,7 @@ class DevicePlan:
         self._sequence_on = np.zeros(len(self.shelves.fingerprints), np.uint64)
         self._pods_on: dict[int, list[tuple[Pod, list[DeviceClaimKey]]]] = {}
         self._steps: list[_Step] = []
+        self._deferred: list[tuple[Pod, int]] = []
         self._settled: dict[str, list[Allocation]] = {}
         self.shared: dict[DeviceClaimKey, Allocation] = {}
         # A fingerprint names a remote device but not its state, so nothing is kept from the last search.
@@ -83,11 +84,14 @@ class DevicePlan:
     def claims_of(self, pod: Pod) -> tuple[Claims, list[DeviceClaimKey]]:
         """What the pod would allocate now: the shared claims that nobody has yet, whose keys follow, and its own."""
         ask = self._asks.by_pod[pod.uid]
+        if not ask.shared:
+            return ask.own, []
         shared = [(key, number) for key, number in ask.shared if key not in self.shared]
         return (*(number for _, number in shared), *ask.own), [key for key, _ in shared]
 
     def fit(self, claims: Claims, limits: Limits, most: int) -> Fit:
         """Counts stop at `most`. Callers must not alter the result."""
+        self._catch_up()
         keys = self.shelves.fingerprints + self._sequence_on * np.uint64(0x9E3779B97F4A7C15)
         if (known := self._fits.get((claims, limits, most))) is None:
             known = ~keys, Fit(*np.zeros((2, len(keys)), np.int64))
@@ -99,8 +103,14 @@ class DevicePlan:
         self._fits[claims, limits, most] = keys, fit
         return fit
 
+    def add_later(self, pod: Pod, row: int) -> None:
+        """Like `add`, for a pod that is known to fit and shares no claim. Most searches never ask what it took."""
+        self._deferred.append((pod, row))
+
     def add(self, pod: Pod, row: int, limits: Limits = ()) -> Tally | None:
         """Place a pod, and return how many devices it takes of each limited resource. None if it does not fit."""
+        if self._deferred:
+            self._catch_up()
         (claims, shared), before = self.claims_of(pod), self._sequence_on.item(row)
         pods = self._pods_on.get(row, [])
         self._steps.append(_Step(row, before, pods, [], shared))
@@ -108,8 +118,9 @@ class DevicePlan:
         if (picks := self._picks_for(row, sequence)) is None:
             return None
         self._sequence_on[row], self._pods_on[row] = sequence, [*pods, (pod, shared)]
-        contested = self._table.columns["is_contested"]
-        if not (shared or limits or (self.shelves.has_contested and contested[self._slots_of(row, picks)].any())):
+        if not limits and not self._concerns_other_nodes(row, picks, claims[: len(shared)]):
+            # Whichever devices these claims end up with, they tie their pods to this node.
+            self.shared |= {key: Allocation((), self._only(row)) for key in shared}
             return {}
         first = len(self._claims_in(before))
         self._settle(row)
@@ -117,6 +128,9 @@ class DevicePlan:
         return Counter(each.resource for each in own if not (each.admin_access or each.is_extended))
 
     def undo(self) -> None:
+        if self._deferred:
+            self._deferred.pop()
+            return
         row, before, pods, settled, shared = self._steps.pop()
         for slot, device in reversed(settled):
             self.shelves.plan(slot, device.share, -1)
@@ -126,10 +140,27 @@ class DevicePlan:
 
     def allocations(self) -> dict[str, list[Allocation]]:
         """By the pod's UID, an allocation for each claim in its `Ask.own`. Those for shared claims are in `shared`."""
+        self._catch_up()
         found = dict(self._settled)
         for row in self._pods_on:
             found |= self._allocations_on(row)[0]
         return found
+
+    def devices(self) -> list[AllocatedDevice]:
+        """All that the pods take. Stand-ins of one template share a UID, so `allocations` tells only the last one's."""
+        self._catch_up()
+        loose = (pair for row in self._pods_on for pair in self._allocations_on(row)[1])
+        return [device for _, device in (*(pair for step in self._steps for pair in step.settled), *loose)]
+
+    def _catch_up(self) -> None:
+        deferred, self._deferred = self._deferred, []
+        for pod, row in deferred:
+            self.add(pod, row)
+
+    def _concerns_other_nodes(self, row: int, picks: list[Pick], shared: Claims) -> bool:
+        if not self.shelves.has_contested:
+            return not all(self._asks.claims[each] for each in shared)  # A claim without requests reaches every node.
+        return bool(shared or self._table.columns["is_contested"][self._slots_of(row, picks)].any())
 
     def _settle(self, row: int) -> None:
         own, devices = self._allocations_on(row)
@@ -166,8 +197,11 @@ class DevicePlan:
     def _reach(self, row: int, slots: list[int]) -> Terms:
         devices = [self._table.devices[slot] for slot in slots]
         if any(each.node is not None or each.binds_to_node for each in devices):
-            return ((Requirement(NODE_NAME, "In", (self._state.ledger.nodes.name(row),)),),)
+            return self._only(row)
         return (tuple(dict.fromkeys(requirement for each in devices for requirement in each.reach)),)
+
+    def _only(self, row: int) -> Terms:
+        return ((Requirement(NODE_NAME, "In", (self._state.ledger.nodes.name(row),)),),)
 
     def _slots_of(self, row: int, picks: list[Pick]) -> list[int]:
         slots = self.shelves.slots(row)

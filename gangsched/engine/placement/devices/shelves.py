@@ -6,6 +6,7 @@ and one search serves all nodes with the same.
 
 from collections.abc import Container, Hashable, Iterable
 from functools import reduce
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +33,7 @@ class Shelves:
         state.work.add((1 + len(requests)) * len(columns) // _DEVICES_PER_WORK)
         self._serving = [matching.serving(each) for each in requests]
         self._barred = [matching.barred(each) for each in requests]
-        self._values = [matching.attribute_codes(each) for each in attributes]
+        self._values = [matching.attributes.codes(each) for each in attributes]
         nothing = np.zeros(len(columns), np.bool_)
         self.relevant: Mask = reduce(np.logical_or, self._serving, nothing)
         seeing = (
@@ -98,10 +99,9 @@ class Shelves:
         """The devices on a node's shelf, in order."""
         nodes, table = self._state.ledger.nodes, self._table
         remote = (slot for reach in self._reaches if nodes.matching(reach)[row] for slot in table.remote[reach])
-        slots = np.array([*table.local.get(nodes.name(row), ()), *remote], np.int64)
-        slots = slots[self.relevant[slots] & (self._shown_if_taken[slots] | ~self._in_use[slots])]
-        found: list[int] = slots[self._lateness[slots].argsort(kind="stable")].tolist()
-        return found
+        is_shown, in_use = self._shown_if_taken.item, self._in_use.item
+        slots = filter(self.relevant.item, chain(table.local.get(nodes.name(row), ()), remote))
+        return sorted((slot for slot in slots if is_shown(slot) or not in_use(slot)), key=self._lateness.item)
 
     def shelf(self, row: int) -> Shelf:
         table, slots = self._table, self.slots(row)
@@ -147,7 +147,7 @@ class Shelves:
 
     def _fingerprints(self) -> Hashes:
         table, nodes, columns = self._table, self._state.ledger.nodes, self._table.columns
-        states = self._traits + _mix(self._lateness * 2 + self._in_use)
+        states = self._traits + _mix(np.arange(8)).take(self._lateness * 2 + self._in_use)
         for slot in np.flatnonzero(self._in_use & self.relevant & columns["is_shareable"]).tolist():
             self._state.work.add(5)
             used: dict[str, int] = {}
@@ -166,13 +166,14 @@ class Shelves:
         slots, rows = slots[shown], rows[shown]
         numbers = np.arange(len(slots))
         firsts = np.maximum.accumulate(numbers * (np.diff(rows, prepend=-1) != 0))
-        hashes = _mix(states[slots] + _mix(numbers - firsts))
+        places = numbers - firsts
+        hashes = _mix(states[slots] + _mix(np.arange(places.max(initial=0) + 1)).take(places))
         pools = [np.where(columns["has_counters"], columns["pool"], -1)] if columns["has_counters"].any() else []
         for codes in (each[slots] for each in (*self._values, *pools)):
             # What matters is which of a node's devices agree, unless they must agree with remote ones too.
             hashes = _mix(hashes + _mix(codes if self._reaches else _first_equal(rows, codes) - firsts * (codes >= 0)))
         found = np.zeros(len(nodes.rows), np.uint64)
-        np.add.at(found, rows, hashes + _mix(slots) * columns["is_contested"][slots])
+        np.add.at(found, rows, hashes + _mix(slots) * columns["is_contested"][slots] if self.has_contested else hashes)
         masks = (*map(nodes.matching, self._reaches), *self._advertised.values(), self._incomplete)
         for mask, salt in zip(masks, _mix(np.arange(len(masks))), strict=True):
             found += mask * salt
@@ -200,8 +201,10 @@ def _first_equal(rows: Ints, codes: Ints) -> Ints:
 
 def _mix(values: NDArray[np.int64] | Hashes) -> Hashes:
     """SplitMix64's finalizer."""
-    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    mixed = values.astype(np.uint64)
+    mixed += np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
     mixed ^= mixed >> np.uint64(31)
     return mixed

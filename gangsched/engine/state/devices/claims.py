@@ -1,6 +1,6 @@
 """ResourceClaims with the pods that use them. A claim that we are allocating is shown as allocated already."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +9,12 @@ from gangsched.engine.state.arrays import Mask
 from gangsched.engine.state.assigned_pods import AssignedPod, AssignedPods, Gone
 from gangsched.engine.state.devices.table import DeviceTable
 from gangsched.engine.state.indexes import discard
-from gangsched.model.devices import AllocatedDevice, ClaimTemplate, DeviceClaim, DeviceClaimKey
+from gangsched.model.devices import AllocatedDevice, ClaimTemplate, DeviceClaim, DeviceClaimKey, DeviceId
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 
 _NOBODY, _SEVERAL = -1, -2
+_MOST_TOUCHED = 4096
 
 
 @dataclass(slots=True)
@@ -83,28 +84,48 @@ class DeviceClaims:
 
     def of(self, pod: Pod) -> list[DeviceClaim]:
         """The pod's claims that exist."""
-        keys = (*named_claims(pod), *self.for_extended.get(pod.uid, ()))
-        return [self.by_key[key] for key in keys if key in self.by_key]
+        keys = named_claims(pod)
+        if self.for_extended:
+            keys += self.for_extended.get(pod.uid, ())
+        return list(filter(None, map(self.by_key.get, keys)))
+
+    def allocated_to(self, pods: Iterable[Pod]) -> tuple[AllocatedDevice, ...]:
+        """The devices of those claims of these waiting pods that no running pod uses."""
+        claims = {each.key: each for pod in pods if pod.shape.devices for each in self.of(pod)}.values()
+        unused = (each.allocation for each in claims if self._assigned.keys().isdisjoint(each.reserved_for))
+        return tuple(device for each in unused if each for device in each.devices)
+
+    def left_by(self, pod: Pod) -> tuple[AllocatedDevice, ...]:
+        """The devices that a running pod may free. A share that others use too would be counted once for each."""
+        held = ((claim, each) for claim in self.of(pod) if claim.allocation for each in claim.allocation.devices)
+        return tuple(each for claim, each in held if each.share is None or claim.reserved_for == (pod.uid,))
 
     def lack(self, pod: Pod) -> str | None:
         """What the pod's claims must still wait for before it may be bound."""
         found = self.of(pod)
-        if len(found) < len(named_claims(pod)):
+        if len(found) < len(pod.claims) and len(found) < len(named_claims(pod)):
             return "its ResourceClaims to exist"
         for claim in found:
             if claim.key in self.in_flight or pod.uid not in claim.reserved_for or not claim.allocation:
                 return "its ResourceClaims to be allocated"
             if unmet := next(claim.unmet_conditions(), None):
                 return f"the driver to report {unmet[1]} for the device {unmet[0]}"
-            if any(self.rival(claim, each) for each in claim.allocation.devices):
+            if self.rivals(claim):
                 return "a device that another scheduler has allocated too"
         return None
 
-    def rival(self, claim: DeviceClaim, device: AllocatedDevice) -> DeviceClaimKey | None:
-        """Another claim that holds the device, unless both only share it. The API server does not prevent that."""
-        holders = {} if device.admin_access else self._table.holders.get(device.device, {})
-        others = (key for key in holders if key != claim.key) if len(holders) > 1 else ()
-        return next((key for key in others if device.share is None or holders[key][0].share is None), None)
+    def rivals(self, claim: DeviceClaim) -> list[tuple[DeviceId, DeviceClaimKey]]:
+        """The other claims that hold its devices, unless both only share one. The API server does not prevent that."""
+        table = self._table
+        if not (table.doubled and claim.allocation):
+            return []
+        return [
+            (each.device, key)
+            for each in claim.allocation.devices
+            if each.device in table.doubled and not each.admin_access
+            for key, held in table.holders[each.device].items()
+            if key != claim.key and (each.share is None or held[0].share is None)
+        ]
 
     def payer(self, key: DeviceClaimKey) -> str | None:
         """The pod that is charged for the claim: its first consumer, or else its only user."""
@@ -117,6 +138,11 @@ class DeviceClaims:
             self._touch(assigned.pod)
 
     remove = add
+
+    def catch_up(self) -> None:
+        """Do the work that `taken` would otherwise find piled up, since only forecasts need it."""
+        if len(self._table.touched) > _MOST_TOUCHED:
+            self._update_keepers()
 
     def taken(self, gone: Container[str]) -> Mask:
         """The devices that stay taken once these pods have left. Pass () for the devices that are taken now."""
@@ -161,13 +187,20 @@ class DeviceClaims:
 
     def _update_keepers(self) -> None:
         table = self._table
-        self._keepers = np.pad(self._keepers, (0, len(table.ids) - len(self._keepers)))
-        for slot in table.touched:
-            uids = {uid for key in table.holders.get(table.ids[slot], ()) for uid in self._keepers_of(key)}
-            only = self._assigned.get(next(iter(uids))) if len(uids) == 1 else None
-            self._keepers[slot] = only.slot if only else _SEVERAL if uids else _NOBODY
+        if more := len(table.ids) - len(self._keepers):
+            self._keepers = np.pad(self._keepers, (0, more))
+        slots = list(table.touched)
+        holders = [tuple(table.holders.get(table.ids[slot], ())) for slot in slots]
+        keepers = {keys: self._keeper(keys) for keys in set(holders)}
+        self._keepers[slots] = [keepers[keys] for keys in holders]
         table.touched.clear()
+
+    def _keeper(self, keys: tuple[DeviceClaimKey, ...]) -> int:
+        uids = {uid for key in keys for uid in self._keepers_of(key)}
+        only = self._assigned.get(next(iter(uids))) if len(uids) == 1 else None
+        return only.slot if only else _SEVERAL if uids else _NOBODY
 
 
 def named_claims(pod: Pod) -> list[DeviceClaimKey]:
-    return [(pod.namespace, name) for name in dict.fromkeys(each.claim for each in pod.claims) if name]
+    keys = [(pod.namespace, each.claim) for each in pod.claims if each.claim]
+    return keys if len(keys) < 2 else list(dict.fromkeys(keys))

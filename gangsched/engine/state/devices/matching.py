@@ -3,16 +3,15 @@
 A selector is evaluated once for all devices that agree on what it reads, and its verdicts last until a slice changes.
 """
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from gangsched.engine.state.arrays import Ints, Mask
+from gangsched.engine.state.arrays import Mask
+from gangsched.engine.state.devices.attributes import Attributes
 from gangsched.engine.state.devices.table import DeviceTable
 from gangsched.engine.state.work import PER_SECOND
 from gangsched.model.cel import compile_selector
@@ -43,12 +42,14 @@ class Selection(NamedTuple):
 class Matching:
     def __init__(self, table: DeviceTable) -> None:
         self._table = table
+        self.attributes = Attributes(table)
         self.classes: dict[str, DeviceClass] = {}
         self.rules: dict[str, DeviceTaintRule] = {}
         self._verdicts: LRUCache[str, _Verdicts] = LRUCache(1024)
 
     def forget(self, slots: list[int]) -> None:
         """These slots have new devices."""
+        self.attributes.forget(slots)
         for each in self._verdicts.values():
             each.by_slot[[slot for slot in slots if slot < len(each.by_slot)]] = _UNKNOWN
 
@@ -109,16 +110,6 @@ class Matching:
 
         return self._table.derived(("barred", request.tolerations), build)
 
-    def attribute_codes(self, name: str) -> Ints:
-        """A code for each device's value of the attribute, or -1 where it has none."""
-
-        def build() -> Ints:
-            codes: dict[Hashable, int] = {None: -1}
-            values = (each.attributes.get(name) for each in self._table.devices)
-            return np.array([codes.setdefault(each, len(codes)) for each in values], np.int64)
-
-        return self._table.derived(("attribute", name), build)
-
     def is_too_costly(self, expression: str) -> bool:
         return expression in self._verdicts and self._verdicts[expression].is_too_costly
 
@@ -133,8 +124,8 @@ class Matching:
     def _tainted(self) -> dict[Taint, list[int]]:
         table = self._table
         found: dict[Taint, list[int]] = {}
-        for slot, device in enumerate(table.devices):
-            for taint in device.taints:
+        for slot in np.flatnonzero(table.columns["has_taints"]).tolist():
+            for taint in table.devices[slot].taints:
                 found.setdefault(taint, []).append(slot)
         for rule in self.rules.values():
             if not rule.selects or (rule.device_class and rule.device_class not in self.classes):
@@ -160,28 +151,17 @@ class Matching:
         known = self._verdicts.setdefault(expression, _Verdicts(np.zeros(0, np.int8)))
         if len(known.by_slot) < len(among):
             known.by_slot = np.pad(known.by_slot, (0, len(among) - len(known.by_slot)))
-        slots: list[int] = np.flatnonzero(among & (known.by_slot == _UNKNOWN)).tolist()
-        if not slots or selector.fault or known.is_too_costly:
+        slots = np.flatnonzero(among & (known.by_slot == _UNKNOWN))
+        if not len(slots) or selector.fault or known.is_too_costly:
             return known.by_slot, 0
-        keys = self._keys(selector.names, slots)
-        distinct = dict(zip(keys, slots, strict=True))
-        if len(distinct) * selector.cost > _MOST_WORK:
+        samples, kinds = self.attributes.kinds(selector.names, slots)
+        if len(samples) * selector.cost > _MOST_WORK:
             known.is_too_costly = True
             return known.by_slot, 0
-        verdicts = dict.fromkeys(distinct, _UNKNOWN)
-        count = len(distinct) if budget is None else min(len(distinct), budget // selector.cost + 1)
-        for key, slot in islice(distinct.items(), count):
+        verdicts = np.full(len(samples), _UNKNOWN, np.int8)
+        count = len(samples) if budget is None else min(len(samples), budget // selector.cost + 1)
+        for kind, slot in enumerate(samples[:count].tolist()):
             verdict = selector.evaluate(table.ids[slot].driver, table.devices[slot])
-            verdicts[key] = _ERROR if isinstance(verdict, str) else _YES if verdict else _NO
-        known.by_slot[slots] = list(map(verdicts.__getitem__, keys))
+            verdicts[kind] = _ERROR if isinstance(verdict, str) else _YES if verdict else _NO
+        known.by_slot[slots] = verdicts[kinds]
         return known.by_slot, count * selector.cost
-
-    def _keys(self, names: frozenset[str] | None, slots: list[int]) -> list[Hashable]:
-        """Keys that are equal only for devices which a selector that reads these names cannot tell apart."""
-        table = self._table
-        models: list[int] = table.columns["model"][slots].tolist()
-        attributes = [table.devices[slot].attributes for slot in slots]
-        if names is None:
-            return [(model, *each.items()) for model, each in zip(models, attributes, strict=True)]
-        read = [name for name in table.names if name.rpartition("/")[2] in names]
-        return list(zip(models, *([each.get(name) for each in attributes] for name in read), strict=True))

@@ -1,7 +1,7 @@
 """The table of the devices that can be allocated, and of the claims that hold them. Each device has a slot."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from itertools import chain
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ COLUMNS = np.dtype(
         ("is_taken", np.bool_),
         ("is_shareable", np.bool_),
         ("has_counters", np.bool_),
+        ("has_taints", np.bool_),
         ("is_slow", np.bool_),  # It has binding conditions.
         ("is_contested", np.bool_),  # Taking it changes what other nodes can have.
         ("model", np.int64),  # Devices with one code agree on their driver, capacities, counters and taints.
@@ -71,6 +72,8 @@ class DeviceTable:
         """The names of all attributes and capacities."""
         self.holders: dict[DeviceId, dict[DeviceClaimKey, list[AllocatedDevice]]] = {}
         """The claims that hold each device, which need not be in a slice."""
+        self.doubled: set[DeviceId] = set()
+        """The devices that several claims hold."""
         self.touched: set[int] = set()
         """The slots whose holders may have changed. `claims.py` empties it."""
         self.derived = Memo(512)
@@ -99,20 +102,28 @@ class DeviceTable:
 
     def hold(self, claim: DeviceClaim, holds: bool) -> None:
         """Count the claim's devices as taken, or give them back."""
+        key, is_taken = claim.key, self.columns["is_taken"]
         for each in claim.allocation.devices if claim.allocation else ():
             if each.admin_access:
                 continue
+            holders = self.holders.setdefault(device := each.device, {})
             if holds:
-                self.holders.setdefault(each.device, {}).setdefault(claim.key, []).append(each)
+                holders.setdefault(key, []).append(each)
+                if len(holders) > 1:
+                    self.doubled.add(device)
             else:
-                discard(self.holders, each.device, claim.key)
-            if (slot := self.slot_of.get(each.device)) is not None:
-                self.columns["is_taken"][slot] = each.device in self.holders
+                holders.pop(key, None)
+                if len(holders) == 1:
+                    self.doubled.discard(device)
+                elif not holders:
+                    del self.holders[device]
+            if (slot := self.slot_of.get(device)) is not None:
+                is_taken[slot] = bool(holders)
                 self.touched.add(slot)
 
-    def slots_of(self, claim: DeviceClaim) -> Iterator[int]:
+    def slots_of(self, claim: DeviceClaim) -> list[int]:
         devices = claim.allocation.devices if claim.allocation else ()
-        return (self.slot_of[each.device] for each in devices if each.device in self.slot_of)
+        return [slot for each in devices if (slot := self.slot_of.get(each.device)) is not None]
 
     def layout(self) -> Layout:
         def build() -> Layout:
@@ -174,6 +185,7 @@ class DeviceTable:
                 identity in self.holders,
                 device.is_shareable,
                 bool(device.counters),
+                bool(device.taints),
                 bool(device.binding_conditions),
                 device.node is None or (bool(device.counters) and len(places) > 1),
                 self.models.of(model, self.columns["model"]),
