@@ -19,6 +19,13 @@ def _quantity(_context: click.Context, _option: click.Parameter, text: str) -> s
 @click.option("--cpu", metavar="QUANTITY", default="32", callback=_quantity, help="CPUs of each node.")
 @click.option("--memory", metavar="QUANTITY", default="256Gi", callback=_quantity, help="Memory of each node.")
 @click.option("--gpus", type=click.IntRange(0, 10_000), default=8, help="nvidia.com/gpu of each node.")
+@click.option("--dra", is_flag=True, help="Publish the GPUs as devices of the DeviceClass gpu.nvidia.com instead.")
+@click.option(
+    "--clique-size",
+    type=click.IntRange(1, 10_000),
+    metavar="NODES",
+    help="Put the nodes in NVLink cliques of this size, and give each a ComputeDomain channel.",
+)
 @click.option(
     "--kubernetes-version",
     metavar="X.Y.Z",
@@ -32,6 +39,8 @@ def sandbox(
     cpu: str,
     memory: str,
     gpus: int,
+    dra: bool,
+    clique_size: int | None,
     kubernetes_version: str | None,
     coscheduling: bool,
     default_scheduler: bool,
@@ -41,14 +50,23 @@ def sandbox(
     Its control plane is real and listens on 127.0.0.1. Its nodes are simulated, so no container runs. The binaries
     are fetched on first use. Your own kubeconfig and cluster are never touched.
     """
+    from gangsched.sandbox import devices
     from gangsched.sandbox.cluster import sandbox_cluster, shell_exports
     from gangsched.sandbox.nodes import fleet
     from gangsched.sandbox.processes import run_until_signalled
 
+    if dra and gpus > devices.MOST_GPUS:
+        raise click.UsageError(f"With --dra, --gpus may be at most {devices.MOST_GPUS}.")
+    manifests = fleet(nodes, cpu=cpu, memory=memory, gpus=0 if dra else gpus)
+    published = devices.gpus(manifests, gpus) if dra else []
+    if clique_size:
+        manifests = devices.in_cliques(manifests, clique_size)
+        published += devices.channels(manifests)
+
     async def serve() -> None:
         click.echo("Starting the sandbox.", err=True)
-        manifests = fleet(nodes, cpu=cpu, memory=memory, gpus=gpus)
         async with sandbox_cluster(manifests, kubernetes_version, coscheduling=coscheduling) as (plane, api):
+            await devices.publish(api, published)
             if default_scheduler:
                 plane.start_default_scheduler()
             version = (await api.request("GET", "/version"))["gitVersion"]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from gangsched.model.errors import UserError
+from gangsched.model.quantities import CLASS_RESOURCE
 from gangsched.model.text import printable as plain
 from gangsched.model.times import format_duration
 
@@ -21,7 +22,8 @@ _COLOURS = {
     **dict.fromkeys(["Running", "Starting", "Starts", "Runs", "Ready", "Finished"], "green"),
     **dict.fromkeys(["InsufficientCapacity", "BehindReservation", "QuotaExceeded", "Waits"], "yellow"),
     "Provisioning": "cyan",
-    **dict.fromkeys(["Preempting", "Preempts", "WaitingForMembers", "WaitingForVolumes", "Scheduling"], "cyan"),
+    **dict.fromkeys(["Preempting", "Preempts", "Scheduling"], "cyan"),
+    **dict.fromkeys(["WaitingForMembers", "WaitingForVolumes", "WaitingForDevices"], "cyan"),
 }
 
 
@@ -79,4 +81,4 @@ def start(gang: "GangEntry", at: str) -> str | None:
 
 
 def amounts(quantities: dict[str, str], between: str = ", ") -> str:
-    return between.join(f"{name}={amount}" for name, amount in quantities.items())
+    return between.join(f"{name.removeprefix(CLASS_RESOURCE)}={amount}" for name, amount in quantities.items())

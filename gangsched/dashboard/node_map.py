@@ -39,6 +39,8 @@ class Tile(Struct, frozen=True):
     cordoned: bool
     taints: list[str]
     shares: list[Share]
+    common: list[int]
+    """The places in the map's `common` of the devices that other nodes reach too."""
 
 
 class NodeMap(Struct, frozen=True):
@@ -47,6 +49,10 @@ class NodeMap(Struct, frozen=True):
     labels: list[str]
     resources: list[str]
     nodes: list[Tile]
+    common: list[list[int]]
+    """Amounts that are in the allocatable of several nodes, so that a sum must count them once."""
+    in_shares: list[str]
+    """The resources whose allocatable is only an upper bound, since their devices can be shared."""
 
 
 def node_map(view: EngineView) -> NodeMap:
@@ -67,13 +73,21 @@ def node_map(view: EngineView) -> NodeMap:
         for name, amounts in reservation.amounts.items():
             shares.setdefault(name, []).append(Share("reserved", str(key), 0, in_order(dict(amounts))))
 
+    common = [each for each in view.common_devices if each.resource in resources]
+    reached: dict[str, list[int]] = {}
+    for place, each in enumerate(common):
+        for name in each.nodes:
+            reached.setdefault(name, []).append(place)
+
     def tile(node: Node) -> Tile:
         values = [node.labels.get(label) for label in labels]
         taints = [f"{taint.key}:{taint.effect}" for taint in node.taints if taint != CORDON]
         room = in_order(dict(node.allocatable))
-        return Tile(node.name, values, room, CORDON in node.taints, taints, shares.get(node.name, []))
+        held = shares.get(node.name, [])
+        return Tile(node.name, values, room, CORDON in node.taints, taints, held, reached.get(node.name, []))
 
-    return NodeMap(labels, resources, [tile(node) for node in view.nodes])
+    tiles, once = [tile(node) for node in view.nodes], [in_order({each.resource: each.count}) for each in common]
+    return NodeMap(labels, resources, tiles, once, sorted(view.counted_in_shares))
 
 
 def _kind(assigned: AssignedPodView) -> Kind:
@@ -103,4 +117,6 @@ def _resources(view: EngineView) -> list[str]:
     asked = {resource for shape in shapes for resource, _ in shape.requests}
     offered = {resource for node in view.nodes for resource, _ in node.allocatable}
     shown = offered & {*asked, "cpu", "memory"}
-    return sorted(shown, key=lambda resource: (not is_device(resource), resource not in ("cpu", "memory"), resource))
+    most = total(shape.requests for shape in shapes)
+    # A pod with GPUs and a channel has more of the former, and those are what people look for.
+    return sorted(shown, key=lambda name: (-most[name] if is_device(name) else 0, name not in ("cpu", "memory"), name))

@@ -22,12 +22,13 @@ from gangsched.model.policy import Policy
 
 
 class DryRun(FakeCluster):
-    """Evicted pods stay, and nothing happens to workloads or volumes, since no time passes."""
+    """Evicted pods stay, and nothing happens to workloads, volumes or binding conditions, since no time passes."""
 
     echoes_binds = False
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine, engine.view().now)
+        self.claims.has_drivers = False
         self.started: dict[GangKey, dict[str, str]] = {}
         """The gangs that this run has bound members of, in that order. Each has its members' nodes by pod name."""
         self.evictions: list[EvictPods | SuspendWorkload] = []
@@ -54,7 +55,7 @@ class DryRun(FakeCluster):
         self.settle()
 
     def starts(self, gang: GangKey) -> bool:
-        """Whether the gang has started, or has its nodes and waits only for victims to leave or for volumes."""
+        """Whether the gang has started, or has its nodes and waits only for victims to leave or for its claims."""
         return gang in self.started or bool(self.engine.view().planned_placement(gang))
 
     def settle_until_it_starts(self, gang: GangKey) -> None:

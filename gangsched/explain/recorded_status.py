@@ -16,7 +16,7 @@ from gangsched.model.times import format_time
 from gangsched.model.views import EngineView, GangView
 
 _REASONS = frozenset(Reason)
-_BACK_OFF_REASONS = (Reason.BIND_FAILED, Reason.WAITING_FOR_VOLUMES)
+_BACK_OFF_REASONS = (Reason.BIND_FAILED, Reason.WAITING_FOR_VOLUMES, Reason.WAITING_FOR_DEVICES)
 
 
 def recorded_status(gang: GangView, observation: Observation) -> RecordedStatus | None:
@@ -40,8 +40,9 @@ def recorded_back_offs(view: EngineView, observation: Observation) -> list[BackO
         status = recorded_status(gang, observation)
         if not status or status.reason not in _BACK_OFF_REASONS:
             continue
-        # A gang that holds room while its volumes are provisioned is not backing off.
-        if status.reason == Reason.BIND_FAILED or not _has_recorded_reservation(gang, Purpose.VOLUMES):
+        # A gang that holds room while its volumes or devices get ready is not backing off.
+        is_preparing = any(_has_recorded_reservation(gang, each) for each in (Purpose.VOLUMES, Purpose.DEVICES))
+        if status.reason == Reason.BIND_FAILED or not is_preparing:
             events.append(BackOffReported(key, Reason(status.reason), status.message))
     return events
 

@@ -6,12 +6,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gangsched.model.nodes import Taint
-from gangsched.model.quantities import Amounts
+from gangsched.model.quantities import CLASS_RESOURCE, Amounts
 from gangsched.model.selectors import Selector
 from gangsched.model.tolerations import Toleration
 
-CLASS_RESOURCE = "deviceclass.resource.kubernetes.io/"
-"""Followed by a class's name, this is a resource name for its devices."""
 MOST_DEVICES, MOST_CONSUMERS = 32, 256
 """The API server's limits for one claim."""
 

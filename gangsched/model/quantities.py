@@ -11,6 +11,9 @@ Amounts = tuple[tuple[str, int], ...]
 Tally = dict[str, int]
 """Amounts that are still being added up."""
 
+CLASS_RESOURCE = "deviceclass.resource.kubernetes.io/"
+"""Followed by a DeviceClass's name, this is a resource name for its devices."""
+
 _QUANTITY = re.compile(
     r"([+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40}))(?:[eE]([+-]?\d{1,3})|([KMGTPE]i|[numkMGTPE])?)", re.A
 )
@@ -73,7 +76,17 @@ def format_quantity(resource: str, amount: int) -> str:
     return str(amount)
 
 
+def in_words(resource: str) -> str:
+    """A resource's name for a message. The devices of a class are "gpu.nvidia.com devices"."""
+    return f"{resource.removeprefix(CLASS_RESOURCE)} devices" if resource.startswith(CLASS_RESOURCE) else resource
+
+
+def describe_amount(resource: str, amount: int) -> str:
+    name = in_words(resource)
+    return f"{format_quantity(resource, amount)} {name[:-1] if amount == 1 and name != resource else name}"
+
+
 def describe(amounts: Iterable[tuple[str, int]]) -> str:
     """Format amounts as "8 nvidia.com/gpu, 4 cpu". Devices come first, since they are what usually runs out."""
     named = sorted((pair for pair in amounts if pair[0] != "pods"), key=lambda pair: (not is_device(pair[0]), pair))
-    return ", ".join(f"{format_quantity(name, amount)} {name}" for name, amount in named) or "a pod slot"
+    return ", ".join(describe_amount(name, amount) for name, amount in named) or "a pod slot"

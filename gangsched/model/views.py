@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from gangsched.model.context import PriorityClass
+from gangsched.model.devices import ClaimTemplate, ResourceSlice
 from gangsched.model.groups import GangKey, PodGroup
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod, Traits
@@ -144,6 +145,14 @@ class QuotaLeft(Struct, frozen=True):
     """What is neither used nor reserved for other gangs."""
 
 
+class CommonDevices(Struct, frozen=True):
+    """Devices that several nodes reach. Each of those nodes has the whole count in its allocatable."""
+
+    resource: str
+    count: int
+    nodes: tuple[str, ...]
+
+
 class EngineView(Protocol):
     """A read-only picture of an engine. Each part is built when it is first read, so an unread part costs nothing.
 
@@ -180,6 +189,16 @@ class EngineView(Protocol):
     def nodes(self) -> tuple[Node, ...]: ...
 
     @property
+    def common_devices(self) -> tuple[CommonDevices, ...]: ...
+
+    @property
+    def counted_in_shares(self) -> frozenset[str]:
+        """The resources with shareable devices, each of which counts as the most requests that it could serve."""
+
+    @property
+    def claim_templates(self) -> tuple[ClaimTemplate, ...]: ...
+
+    @property
     def assigned_pods(self) -> Mapping[str, AssignedPodView]:
         """The pods that use room on a node, by UID."""
 
@@ -199,6 +218,9 @@ class EngineView(Protocol):
 
     def pods_on(self, node: str) -> tuple[Pod, ...]: ...
 
+    def local_slices(self, node: str) -> tuple[ResourceSlice, ...]:
+        """The slices of the pools that only this node reaches."""
+
     def deadline_of(self, namespace: str, traits: Traits) -> float | None:
         """The activeDeadlineSeconds of a pod with these traits or of its Job, whichever is sooner."""
 
@@ -211,7 +233,7 @@ class EngineView(Protocol):
     def queue_reports(self) -> tuple[QueueReport, ...]: ...
 
     def planned_placement(self, gang: GangKey) -> Mapping[str, str]:
-        """The node of each member, by pod name, if the gang waits only for victims to leave or for its volumes."""
+        """The node of each member, by pod name, if the gang waits only for victims to leave or for its claims."""
 
     def reservers_in_the_way(self, gang: GangKey) -> tuple[GangKey, ...]:
         """The gangs whose reservations this gang may not use, on whichever nodes they are."""

@@ -35,6 +35,7 @@ _CONTROLLERS = (
     "persistentvolume-binder",
     "podgc",
     "replicaset",
+    "resourceclaim-controller",
     "resourcequota",
     "statefulset",
     "ttl-after-finished",

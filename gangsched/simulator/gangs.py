@@ -13,6 +13,7 @@ from gangsched.model.events import Observed
 from gangsched.model.groups import PodGroup
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
+from gangsched.model.quantities import in_words
 from gangsched.model.times import parse_duration
 from gangsched.model.views import EngineView, GangView
 from gangsched.simulator.workload import FOREVER, Job, Workload
@@ -62,6 +63,8 @@ def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float 
             workload.skipped[f"a pod for {pod.traits.scheduler} (see --scheduler-name)"] += 1
     if mounting := sum(pod.mounts is not None for pod in pods if pod.uid in taken):
         workload.notes.append(f"Pods whose volumes are taken to be ready on every node: {mounting:,}.")
+    if shared := ", ".join(map(in_words, sorted(view.counted_in_shares))):
+        workload.notes.append(f"Shareable devices, whose utilization is of the most shares they could give: {shared}.")
     _add_notes(workload, inventory, staying=sum(pod.node is not None for pod in others))
     return workload
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import jinja2
 
+from gangsched.model.quantities import in_words
 from gangsched.model.text import printable
 from gangsched.simulator import plots, tables
 from gangsched.simulator.comparison import Result
@@ -23,7 +24,7 @@ def render_page(workload: Workload, results: Sequence[Result]) -> str:
         plots=plots,
         headline=tables.headline(workload, results),
         notes=[printable(note) for note in workload.notes],
-        resource=printable(resource),
+        resource=printable(in_words(resource)),
         labels=[result.setting.label for result in results],
         evicted=any(result.figures.evictions for result in results),
         jobs=len(workload.jobs),

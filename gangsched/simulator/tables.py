@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from gangsched.model.quantities import describe
+from gangsched.model.quantities import describe, in_words
 from gangsched.model.text import counted, printable
 from gangsched.model.times import format_duration
 from gangsched.simulator.comparison import Result
@@ -51,7 +51,7 @@ def summary(results: Sequence[Result]) -> Table:
     row("95th percentile wait", lambda each: duration(each.p95_wait_s))
     row("Worst wait", lambda each: duration(each.max_wait_s))
     row("Mean bounded slowdown", lambda each: _slowdown(each.mean_bounded_slowdown))
-    row(f"Utilization of {resource}", lambda each: f"{each.utilization:.1%}")
+    row(f"Utilization of {in_words(resource)}", lambda each: f"{each.utilization:.1%}")
     row("Evictions", lambda each: f"{each.evictions:,}")
     row(f"Lost work, {_work_unit(resource)}", lambda each: _work(each.lost_work_s, resource))
     row("Simulated time", lambda each: duration(each.duration_s))

@@ -12,6 +12,7 @@ from gangsched.engine.engine import Engine
 from gangsched.manifests.files.sources import MIB
 from gangsched.model import workloads
 from gangsched.model.context import Namespace
+from gangsched.model.devices import DeviceClass, ResourceSlice
 from gangsched.model.errors import UserError
 from gangsched.model.events import Observed
 from gangsched.model.facts import Fact
@@ -22,6 +23,7 @@ from gangsched.model.policy import Policy
 from gangsched.model.quantities import Amounts, Tally, add, total
 from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
 from gangsched.model.shapes import Shape
+from gangsched.model.views import EngineView
 
 MOST_BYTES = 64 * MIB
 MOST_JOBS = 500_000
@@ -75,7 +77,13 @@ class Workload:
         return [fact for fact in self.facts if isinstance(fact, Node)]
 
     def capacity(self) -> Tally:
-        return total(node.allocatable for node in self.nodes())
+        """What the nodes offer, with each device counted once, however many of them reach it."""
+        if not any(isinstance(fact, DeviceClass) for fact in self.facts):
+            return total(node.allocatable for node in self.nodes())
+        view = _view_of(self, Node, DeviceClass, ResourceSlice)
+        tally = total(node.allocatable for node in view.nodes)
+        add(tally, ((each.resource, each.count * (len(each.nodes) - 1)) for each in view.common_devices), -1)
+        return tally
 
 
 class TraceJob(Struct, frozen=True):
@@ -108,7 +116,7 @@ def add_trace(workload: Workload, trace: Trace, scheduler: str) -> None:
     workload.notes += trace.notes
     capacity, shapes = workload.capacity(), dict[Amounts, Shape]()
     first = min((record.submit for record in trace.records), default=0)
-    home = _home(workload, "default")
+    home = _view_of(workload, GangQueue, Namespace).home("default")
     for number, record in enumerate(trace.records):
         if (shape := shapes.get(record.requests)) is None:
             requests = record.requests or _whole_node(workload, trace)
@@ -151,12 +159,12 @@ def requests_of(shapes: list[Shape]) -> Tally:
     return tally
 
 
-def _home(workload: Workload, namespace: str) -> str:
+def _view_of(workload: Workload, *kinds: type[Fact]) -> EngineView:
     engine = Engine(Policy())
     for fact in workload.facts:
-        if isinstance(fact, GangQueue | Namespace):
+        if isinstance(fact, kinds):
             engine.handle(Observed(fact))
-    return engine.view().home(namespace)
+    return engine.view()
 
 
 def _whole_node(workload: Workload, trace: Trace) -> Amounts:

@@ -32,6 +32,9 @@ export function units(resource, quantity) {
   return digits * (binary ? 1024 : 1000) ** power * (resource === "cpu" ? 1000 : 1);
 }
 
+/** The devices of a DeviceClass go by the class's name. */
+export const brief = (resource) => resource.replace(/^deviceclass\.resource\.kubernetes\.io\//, "");
+
 export function amount(resource, value) {
   if (resource === "cpu") return number(value / 1000);
   if (resource === "pods" || resource.includes("/") || value < 1024) return number(value);
@@ -43,5 +46,5 @@ export function amount(resource, value) {
 export function amounts(quantities) {
   const named = Object.entries(quantities).filter(([resource]) => resource !== "pods");
   named.sort(([one], [other]) => other.includes("/") - one.includes("/"));
-  return named.map(([resource, quantity]) => `${amount(resource, units(resource, quantity))} ${resource}`).join(", ");
+  return named.map(([resource, quantity]) => `${amount(resource, units(resource, quantity))} ${brief(resource)}`).join(", ");
 }

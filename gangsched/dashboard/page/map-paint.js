@@ -1,7 +1,6 @@
 // Draws the map. A node fills from the left with what its pods use, and what is reserved is hatched along its foot.
 
-import { amount } from "./format.js";
-import { used } from "./node.js";
+import { offered, partOf, used } from "./node.js";
 
 const MOST_PIXELS = 16000;
 const ON_COLOUR = "#0b0e16";
@@ -47,10 +46,9 @@ export function paint(canvas, layout, view, resource, selected) {
     const [x, y, room] = [box.x + layout.padding, box.y + 12, box.width - 2 * layout.padding];
     const taken = write(box.title, x, y, room, colour("--ink"), 600) + 5;
     pen.font = font(400);
-    const name = view.map.resources[resource];
     const part = box.nodes.reduce((sum, node) => sum + used(node, resource), 0);
-    const whole = box.nodes.reduce((sum, node) => sum + node.allocatable[resource], 0);
-    const texts = [`${amount(name, part)} of ${amount(name, whole)} in use`, `${Math.round((100 * part) / whole)}%`];
+    const whole = offered(view.map, box.nodes, resource);
+    const texts = [`${partOf(view.map, resource, part, whole)} in use`, `${Math.round((100 * part) / whole)}%`];
     const text = whole > 0 && texts.find((each) => pen.measureText(each).width <= room - taken);
     if (text) write(text, x + taken, y, room - taken, colour("--muted"));
   }

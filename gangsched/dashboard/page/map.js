@@ -1,6 +1,7 @@
 // The map of the nodes: its controls, its legend, and the pointer and the keys on it.
 
 import { byId, element, offer, show } from "./dom.js";
+import { brief } from "./format.js";
 import { cellAt, grouped, layOut, neighbour } from "./map-layout.js";
 import { isFaint, paint } from "./map-paint.js";
 import { nodeTip } from "./node.js";
@@ -20,7 +21,7 @@ export function showMap(latest) {
   view = latest;
   byId("nodes").hidden = !view.map;
   if (!view.map) return;
-  offer(byId("resource"), view.map.resources.map((name) => [name, name]));
+  offer(byId("resource"), view.map.resources.map((name) => [name, brief(name)]));
   offer(byId("grouping"), [...view.map.labels.map((name) => [name, name]), ["", "no label"]]);
   frame.hidden = byId("legend").hidden = !view.map.nodes.length;
   byId("no-nodes").hidden = !frame.hidden;

@@ -1,7 +1,7 @@
 // What one node has, and who has it.
 
 import { element } from "./dom.js";
-import { amount, count, number } from "./format.js";
+import { amount, brief, count, number } from "./format.js";
 import { bar, facts, gangLink, pair, section, swatch } from "./parts.js";
 
 const MOST_IN_TIP = 8;
@@ -9,6 +9,19 @@ const MOST_IN_TIP = 8;
 /** `index` is a resource's place in the map's list. Reserved room is not in use. */
 export const used = (node, index) =>
   node.shares.reduce((sum, share) => sum + (share.kind === "reserved" ? 0 : share.amounts[index]), 0);
+
+/** What these nodes offer together. Devices that several of them reach count once. */
+export function offered(map, nodes, index) {
+  const sum = (places) => places.reduce((total, place) => total + map.common[place][index], 0);
+  const reached = nodes.flatMap((node) => node.common);
+  return nodes.reduce((total, node) => total + node.allocatable[index], 0) - sum(reached) + sum([...new Set(reached)]);
+}
+
+/** "3 of 8". How many requests a shareable device serves depends on their sizes. */
+export function partOf(map, index, part, whole) {
+  const resource = map.resources[index];
+  return `${amount(resource, part)} of ${map.in_shares.includes(resource) ? "at most " : ""}${amount(resource, whole)}`;
+}
 
 export function nodeDetails(view, name, index) {
   const node = view.map?.nodes.find((each) => each.name === name);
@@ -20,7 +33,7 @@ export function nodeDetails(view, name, index) {
       ...view.map.labels.map((label, place) => [label, node.labels[place]]),
     ]),
     section("In use", view.map.resources.map((_, each) => node.allocatable[each] > 0 && use(view, node, each))),
-    node.shares.length > 0 && section(`Who has its ${view.map.resources[index]}`, holders(view, node, index)),
+    node.shares.length > 0 && section(`Who has its ${brief(view.map.resources[index])}`, holders(view, node, index)),
   ];
 }
 
@@ -36,9 +49,14 @@ export function nodeTip(view, node, index) {
 }
 
 function use(view, node, index) {
-  const resource = view.map.resources[index];
+  const { map } = view;
   const [part, whole] = [used(node, index), node.allocatable[index]];
-  return [pair(resource, `${amount(resource, part)} of ${amount(resource, whole)}`), bar(part, whole, "--accent")];
+  const common = node.common.reduce((sum, place) => sum + map.common[place][index], 0);
+  return [
+    pair(brief(map.resources[index]), partOf(map, index, part, whole)),
+    bar(part, whole, "--accent"),
+    common > 0 && element("p.muted", {}, `Other nodes reach ${number(common)} of these too. Their use is not shown here.`),
+  ];
 }
 
 function holders(view, node, index) {

@@ -5,7 +5,7 @@ import { duration, percent } from "./format.js";
 import { address } from "./selection.js";
 
 const CURED_BY_TIME = ["InsufficientCapacity", "BehindReservation", "QuotaExceeded", "NoPlacementFound"];
-const UNDER_WAY = ["Preempting", "WaitingForVolumes", "WaitingForMembers", "Provisioning"];
+const UNDER_WAY = ["Preempting", "WaitingForVolumes", "WaitingForDevices", "WaitingForMembers", "Provisioning"];
 
 export const gangLink = (id, text = id) => element("a", { href: address("gang", id), title: id }, text);
 export const tint = (colour) => ({ "--colour": `var(${colour})` });

@@ -1,7 +1,7 @@
 // The queue tree, with use against guarantee and limit.
 
 import { byId, element, show } from "./dom.js";
-import { amount, number, percent, units } from "./format.js";
+import { amount, brief, number, percent, units } from "./format.js";
 import { bar, pair, swatch } from "./parts.js";
 
 export function showQueues(view) {
@@ -35,7 +35,7 @@ function meter({ resource, ...quantities }, colour) {
   return element(
     "div.use",
     {},
-    pair(`${amount(resource, used)} ${resource}`, words || "no guarantee, no limit"),
+    pair(`${amount(resource, used)} ${brief(resource)}`, words || "no guarantee, no limit"),
     bounds.length > 0 && bar(used, whole, colour, marks),
   );
 }

@@ -17,7 +17,7 @@ from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
-from gangsched.model.quantities import freeze
+from gangsched.model.quantities import freeze, in_words
 
 _SEARCH_PAUSE = 5.0
 """For this many seconds after a search has used up its budget, no change requeues the gang."""
@@ -120,7 +120,7 @@ def _fit(placer: Placer, shortfall: Shortfall, room: Room) -> causes.Fit:
         requests = pod_set.shape.requests
         scarce = min(requests, key=lambda request: int(slots(room, (request,), mask).sum()))[0]
         if len(requests) > 2 or scarce == "pods":
-            limited_by = "pod slots" if scarce == "pods" else scarce
+            limited_by = "pod slots" if scarce == "pods" else in_words(scarce)
     return causes.Fit(shortfall.fit if pod_set else None, shortfall.domain, limited_by)
 
 

@@ -12,7 +12,6 @@ from gangsched.engine.state.changes import Change
 from gangsched.engine.state.state import State
 from gangsched.model.device_capacity import most_shares
 from gangsched.model.devices import (
-    CLASS_RESOURCE,
     ClaimTemplate,
     DeviceClaim,
     DeviceClass,
@@ -21,7 +20,7 @@ from gangsched.model.devices import (
     ResourceSlice,
 )
 from gangsched.model.nodes import Node
-from gangsched.model.quantities import Tally, add, freeze
+from gangsched.model.quantities import CLASS_RESOURCE, Tally, add, freeze
 
 
 def take_device_fact(state: State, fact: DeviceFact, exists: bool) -> None:
@@ -104,17 +103,22 @@ def _apply_template_edits(state: State) -> None:
             state.mark_dirty(gang)
 
 
-def _counts(state: State) -> dict[str, Ints]:
+def served(state: State) -> dict[str, Ints]:
+    """By resource, how many requests each device could serve."""
     table, matching = state.devices.table, state.devices.matching
-    served: dict[str, Ints] = {}
+    found: dict[str, Ints] = {}
     shares = np.ones(len(table.ids), np.int64)
     for slot in np.flatnonzero(table.columns["is_shareable"]).tolist():
         shares[slot] = most_shares(table.devices[slot])
     for each in matching.classes.values():
-        served[each.resource] = np.maximum(
-            served.get(each.resource, 0), shares * matching.select(each.selectors).selected
+        found[each.resource] = np.maximum(
+            found.get(each.resource, 0), shares * matching.select(each.selectors).selected
         )
-    return {name: table.per_node(values) for name, values in served.items()}
+    return found
+
+
+def _counts(state: State) -> dict[str, Ints]:
+    return {name: state.devices.table.per_node(values) for name, values in served(state).items()}
 
 
 def _extended(state: State) -> dict[str, DeviceClass]:

@@ -10,6 +10,7 @@ from gangsched.engine.capacity.reservation_access import obstacles_now
 from gangsched.engine.gangs.next_demand import why_pod_is_blocked
 from gangsched.engine.placement.bounds import capped_slots
 from gangsched.engine.placement.constraints.constraint import Constraint
+from gangsched.engine.placement.constraints.devices import DeviceClaims
 from gangsched.engine.placement.eligibility import declaring, selected
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.placement.topology import Topology
@@ -21,7 +22,7 @@ from gangsched.engine.state.state import State
 from gangsched.model.filter_counts import FilterCounts, FilterStep, untolerated_taints
 from gangsched.model.groups import GangKey
 from gangsched.model.nodes import CORDON
-from gangsched.model.quantities import format_quantity, is_device
+from gangsched.model.quantities import describe_amount, is_device
 from gangsched.model.shapes import NodeFilter
 
 _MOST_SHAPES = 5
@@ -105,14 +106,20 @@ def _room_filters(
         return np.greater(slots(amounts, asked, present), 0)
 
     def named(name: str, amount: int) -> str:
-        return "a pod slot" if name == "pods" else f"{format_quantity(name, amount)} {name}"
+        return "a pod slot" if name == "pods" else describe_amount(name, amount)
 
     for name, amount in requests:
         yield _Filter(f"too small for {named(name, amount)}", fits({name: ledger.allocatable(name)}, (name, amount)))
+    unmatched = None
     for constraint in constraints:
-        if (possible := constraint.possible(pod_set.pods[0])) is not None:
+        possible = constraint.possible(pod_set.pods[0])
+        if isinstance(constraint, DeviceClaims):
+            unmatched = possible  # It removes the full nodes too, and those are better counted as full.
+        elif possible is not None:
             yield _Filter(constraint.name or "volumes", possible, declared=bool(constraint.name))
     free = unreserved_room(state, gang, [name for name, _ in requests])
     for name, amount in requests:
         yield _Filter(f"too full for {named(name, amount)}", fits(free, (name, amount)))
+    if unmatched is not None:
+        yield _Filter("too few free devices match its claims", unmatched)
     yield _Filter("reserved for other gangs", fits(room, *requests))

@@ -17,6 +17,7 @@ from gangsched.engine.gangs.order import pool_of
 from gangsched.engine.gangs.spec import resolve
 from gangsched.engine.gangs.workload_spec import deadline_of
 from gangsched.engine.pending.line import Line
+from gangsched.engine.queries import device_totals
 from gangsched.engine.quota.admission import unavailable
 from gangsched.engine.state.demand import Demand, Tier
 from gangsched.engine.state.gang import Gang
@@ -29,6 +30,7 @@ from gangsched.engine.status.gang_report import report, reported_wait
 from gangsched.engine.status.queue_reports import report_queues
 from gangsched.engine.status.start_order import in_order_of_starts
 from gangsched.model.context import PriorityClass
+from gangsched.model.devices import ClaimTemplate, ResourceSlice
 from gangsched.model.groups import GangKey
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod, Traits
@@ -38,6 +40,7 @@ from gangsched.model.reasons import Purpose
 from gangsched.model.reports import Report
 from gangsched.model.views import (
     AssignedPodView,
+    CommonDevices,
     GangRequest,
     GangSettings,
     GangView,
@@ -78,6 +81,18 @@ class LazyView:
         return tuple(filter(None, self._state.ledger.nodes.rows))
 
     @cached_property
+    def common_devices(self) -> tuple[CommonDevices, ...]:
+        return device_totals.common_devices(self._state)
+
+    @cached_property
+    def counted_in_shares(self) -> frozenset[str]:
+        return device_totals.counted_in_shares(self._state)
+
+    @cached_property
+    def claim_templates(self) -> tuple[ClaimTemplate, ...]:
+        return tuple(self._state.devices.claims.templates.values())
+
+    @cached_property
     def assigned_pods(self) -> Mapping[str, AssignedPodView]:
         return _Translated(self._state.assigned, lambda each: AssignedPodView(each.pod, each.node, each.evicting))
 
@@ -98,6 +113,9 @@ class LazyView:
 
     def pods_on(self, node: str) -> tuple[Pod, ...]:
         return tuple(each.pod for each in self._state.assigned.on_node.get(node, {}).values())
+
+    def local_slices(self, node: str) -> tuple[ResourceSlice, ...]:
+        return device_totals.local_slices(self._state, node)
 
     def deadline_of(self, namespace: str, traits: Traits) -> float | None:
         return deadline_of(self._state, namespace, traits)

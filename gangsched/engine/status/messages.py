@@ -6,7 +6,7 @@ from gangsched.engine.state.causes import Cause, Wait
 from gangsched.engine.state.demand import TO_COME
 from gangsched.engine.status.reservation_messages import RESERVED_FOR
 from gangsched.model.commands import EvictionReason
-from gangsched.model.quantities import describe, format_quantity
+from gangsched.model.quantities import describe, describe_amount, format_quantity
 from gangsched.model.reasons import Purpose
 from gangsched.model.text import counted
 from gangsched.model.times import format_duration, format_time
@@ -51,7 +51,7 @@ def _main(cause: causes.Main) -> str:
         case causes.LargerThanLimit():
             return f"{_limit(cause)}; raise the limit or shrink the gang"
         case causes.LimitUsedUpAhead(queue, resource, limit):
-            most = f"{format_quantity(resource, limit)} {resource}"
+            most = describe_amount(resource, limit)
             return f"queue {queue} is limited to {most}, which the gangs before it will use up"
         case causes.NoRoom(need, fit):
             return f"{_need(need)}; {_fit(fit, 'now')}"
@@ -112,8 +112,8 @@ def _nodes_requested(cause: causes.NodesRequested) -> str:
 
 
 def _limit(cause: causes.OverLimit | causes.LargerThanLimit) -> str:
-    needs, limit = (format_quantity(cause.resource, amount) for amount in (cause.needs, cause.limit))
-    return f"needs {needs} {cause.resource}, but queue {cause.queue} is limited to {limit}"
+    needs, limit = describe_amount(cause.resource, cause.needs), format_quantity(cause.resource, cause.limit)
+    return f"needs {needs}, but queue {cause.queue} is limited to {limit}"
 
 
 def _need(need: causes.Need) -> str:

@@ -13,7 +13,7 @@ from gangsched.explain.suggestions.trials import Case, Edit, Trial
 from gangsched.model.filter_counts import untolerated_taints
 from gangsched.model.nodes import CORDON, Node
 from gangsched.model.pods import Pod
-from gangsched.model.quantities import format_quantity, freeze, is_device
+from gangsched.model.quantities import Amounts, describe_amount, format_quantity, freeze, is_device
 from gangsched.model.reasons import Reason
 from gangsched.model.shapes import NodeFilter, Shape
 from gangsched.model.text import listed
@@ -82,10 +82,16 @@ def lower_request(case: Case) -> Iterator[Trial]:
     if not (request := case.request):
         return
     commonest, _ = max(request.shapes, key=lambda each: each[1])
+    # What claims add to a request is not the pod's to lower.
+    claimed = {name for shape, _ in request.shapes if shape.devices for name, _ in shape.devices.charged}
     for resource, asked in commonest.requests:
+        if resource in claimed:
+            continue
         if amount := _most_that_starts(case, request, resource, asked):
             written = format_quantity(resource, amount)
-            text = f"request at most {written} {resource} a member, not {format_quantity(resource, asked)}"
+            text = (
+                f"request at most {describe_amount(resource, amount)} a member, not {format_quantity(resource, asked)}"
+            )
             change = Change(kind="LowerRequest", text=text, requests={resource: written})
             yield case.try_edit(_ShapeChange(change, partial(_capped, resource, amount)).edit(case))
 
@@ -193,8 +199,11 @@ def _without_pod_constraint(field: str, shape: Shape) -> Shape:
 
 
 def _capped(resource: str, most: int, shape: Shape) -> Shape:
-    requests = dict(shape.requests)
-    return replace(shape, requests=freeze(requests | {resource: min(requests.get(resource, 0), most)}))
+    def capped(amounts: Amounts) -> Amounts:
+        return freeze({name: min(amount, most) if name == resource else amount for name, amount in amounts})
+
+    devices = shape.devices and replace(shape.devices, extended=capped(shape.devices.extended))
+    return replace(shape, requests=capped(shape.requests), devices=devices)
 
 
 def _uncordoned(node: Node) -> Node:

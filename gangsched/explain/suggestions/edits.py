@@ -38,4 +38,5 @@ def recreated(case: Case, change: Change, alter: Callable[[Pod], Pod], unblocks:
 
 def as_new(case: Case, pod: Pod) -> Pod:
     """The pod as if it had just been created. It keeps its UID, because that identifies the gang of a lone pod."""
-    return Pod(pod.uid, pod.namespace, pod.name, pod.shape, pod.traits, pod.labels, case.view.now, mounts=pod.mounts)
+    new = Pod(pod.uid, pod.namespace, pod.name, pod.shape, pod.traits, pod.labels, case.view.now)
+    return replace(new, mounts=pod.mounts, claims=pod.claims)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gangsched.explain.answers import Change
 from gangsched.explain.suggestions.edits import as_new, with_settings
 from gangsched.explain.suggestions.trials import Case, Edit, Trial
+from gangsched.manifests.files.claim_controller import as_written
 from gangsched.model.groups import OURS, PodGroup, Settings
 from gangsched.model.pods import Pod, Traits
 from gangsched.model.quantities import describe, freeze
@@ -66,7 +67,8 @@ def add_members(case: Case) -> Iterator[Trial]:
             caveat = "" if gang.placed else f" ({ordered.advice})"
         parts.append(part)
         names = [f"{gang.key.name}+{role}{number}" for number in range(count)]
-        pods += [replace(as_new(case, template), uid=name, name=name) for name in names]
+        claims = as_written(template.claims)
+        pods += [replace(as_new(case, template), uid=name, name=name, claims=claims) for name in names]
     if pods:
         change = Change(kind="AddMembers", text=f"add {' and '.join(parts)}{caveat}", members=dict(short), names=copied)
         yield case.try_edit(Edit(change, pods, unblocks=True))

@@ -13,8 +13,11 @@ from msgspec.structs import replace
 
 from gangsched.explain.answers import Change, NewNodes, quantities
 from gangsched.explain.suggestions.trials import Case, Edit, Trial
+from gangsched.model.devices import ResourceSlice
+from gangsched.model.facts import Fact
 from gangsched.model.node_options import HOSTNAME, PodSetOptions
 from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, add, describe, freeze
 from gangsched.model.reasons import UNSCHEDULABLE_REASONS
 from gangsched.model.selectors import NODE_NAME, Requirement, as_int64
@@ -23,6 +26,7 @@ from gangsched.model.views import GangRequest
 
 _MOST_TEMPLATES = 8
 _MOST_NODES = 10_000
+_MOST_DEVICES = 40_000
 _USUAL_POD_SLOTS = 110
 
 
@@ -31,6 +35,8 @@ class _Template(NamedTuple):
     """The node to copy. It has no name if it is sized for the gang."""
     copies: int
     """How many copies are enough for this gang alone."""
+    slices: tuple[ResourceSlice, ...] = ()
+    """The node's own devices, which each copy publishes too."""
 
 
 def add_nodes(case: Case) -> Iterator[Trial]:
@@ -44,6 +50,8 @@ def add_nodes(case: Case) -> Iterator[Trial]:
 
 def _fewest_nodes(case: Case, templates: list[_Template]) -> Trial | None:
     most = _MOST_NODES // len(templates)
+    if devices := max(sum(len(some.devices) for some in each.slices) for each in templates):
+        most = min(most, _MOST_DEVICES // len(templates) // devices)
     counts = [min(each.copies + _copies_for_other_gangs(case, each.node), most) for each in templates]
     best = case.try_edit(_edit(templates, counts))
     if not best.starts:
@@ -91,10 +99,12 @@ def _name(template: int, number: int | str) -> str:
 
 
 def _edit(templates: list[_Template], counts: list[int]) -> Edit:
-    nodes, described, parts = [], [], []
-    for index, ((node, _), count) in enumerate(zip(templates, counts, strict=True)):
+    nodes: list[Fact] = []
+    described, parts = [], []
+    for index, ((node, _, slices), count) in enumerate(zip(templates, counts, strict=True)):
         names = [_name(index, number) for number in range(count)]
         nodes += [replace(node, name=name, labels={**node.labels, HOSTNAME: name}) for name in names]
+        nodes += [_published_by(name, each) for name in names for each in slices]
         if count and node.name:
             described.append(NewNodes(count=count, like=node.name))
             parts.append(f"{counted(count, 'more node')} like {node.name}")
@@ -106,6 +116,11 @@ def _edit(templates: list[_Template], counts: list[int]) -> Edit:
     return Edit(Change(kind="AddNodes", text=f"add {' and '.join(parts)}", nodes=described), nodes)
 
 
+def _published_by(node: str, original: ResourceSlice) -> ResourceSlice:
+    devices = tuple(replace(each, node=node) for each in original.devices)
+    return replace(original, name=f"{node} {original.name}", pool=f"{node} {original.pool}", devices=devices)
+
+
 def _existing_templates(case: Case, request: GangRequest) -> list[_Template]:
     nodes: dict[str, Node] = {}
     copies: Counter[str] = Counter()
@@ -113,20 +128,32 @@ def _existing_templates(case: Case, request: GangRequest) -> list[_Template]:
         for best in pod_set.best_nodes:
             node = nodes[best.name] = _less_its_daemons(case, best)
             copies[node.name] += pod_set.members + _copies_to_hold(request.extra, 1, node)
-    return [_Template(nodes[name], count) for name, count in copies.items()][:_MOST_TEMPLATES]
+    chosen = list(copies.items())[:_MOST_TEMPLATES]
+    return [_Template(nodes[name], count, _slices_to_copy(case, name)) for name, count in chosen]
+
+
+def _daemons(case: Case, node: str) -> list[Pod]:
+    return [pod for pod in case.view.pods_on(node) if (owner := pod.traits.controller) and owner.kind == "DaemonSet"]
+
+
+def _slices_to_copy(case: Case, node: str) -> tuple[ResourceSlice, ...]:
+    """If a DaemonSet takes devices, it is not known which of a new node's would be left."""
+    needs = (pod.shape.devices for pod in _daemons(case, node))
+    return () if any(each and (each.charged or each.is_tied) for each in needs) else case.view.local_slices(node)
 
 
 def _less_its_daemons(case: Case, node: Node) -> Node:
     """A new node gets the pods of the DaemonSets too, so it has less room than it offers."""
     left = dict(node.allocatable)
-    for pod in case.view.pods_on(node.name):
-        if (owner := pod.traits.controller) and owner.kind == "DaemonSet":
-            add(left, pod.shape.requests, -1)
+    for pod in _daemons(case, node.name):
+        add(left, pod.shape.requests, -1)
     return replace(node, allocatable=freeze(left))
 
 
 def _sized_templates(case: Case, request: GangRequest) -> list[_Template]:
     """One node for each set of labels that members need. It holds any one of them, or all if they must share a node."""
+    if any(pod.claims for pod in request.pods):
+        return []  # No size or label says which devices such a node would need.
     options, on_one_node = case.node_options, case.gang.settings.required == HOSTNAME
     by_labels: dict[tuple[tuple[str, str], ...], list[PodSetOptions]] = {}
     for pod_set in options.pod_sets:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import starmap
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from gangsched.explain.answers import Change
 from gangsched.explain.line import queues_sharing_a_limit
 from gangsched.explain.suggestions.edits import with_settings
 from gangsched.explain.suggestions.trials import Case, Edit, Trial
-from gangsched.model.quantities import Tally, add, format_quantity, total
+from gangsched.model.quantities import Tally, add, describe_amount, format_quantity, total
 from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
 from gangsched.model.reasons import Reason
 from gangsched.model.views import QueueView, QuotaLeft
@@ -99,7 +100,7 @@ def change_queue(case: Case) -> Iterator[Trial]:
 def _with_limits(case: Case, raised: dict[str, Tally]) -> Edit:
     """`raised` has the new limits by queue."""
     limits = {name: {r: format_quantity(r, most) for r, most in each.items()} for name, each in raised.items()}
-    parts = (f"queue {name} to {', '.join(f'{v} {r}' for r, v in each.items())}" for name, each in limits.items())
+    parts = (f"queue {name} to {', '.join(starmap(describe_amount, each.items()))}" for name, each in raised.items())
     change = Change(kind="RaiseLimit", text=f"raise the limit of {' and of '.join(parts)}", limits=limits)
     specs = (case.view.queues[name].spec for name in raised)
     put = [replace(spec, limit=tuple(sorted((dict(spec.limit) | raised[spec.name]).items()))) for spec in specs]

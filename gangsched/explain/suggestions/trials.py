@@ -12,11 +12,13 @@ from propcache.api import cached_property
 from gangsched.engine.engine import Engine
 from gangsched.explain.answers import Change
 from gangsched.explain.dry_run import DryRun
+from gangsched.manifests.files.claim_controller import ClaimController
 from gangsched.model.checkpoints import Checkpoint
 from gangsched.model.events import Deleted, Observed, RetryRequested
 from gangsched.model.facts import Fact
 from gangsched.model.node_options import NodeOptions
 from gangsched.model.nodes import Node
+from gangsched.model.pods import Pod
 from gangsched.model.queues import GangQueue
 from gangsched.model.reasons import Reason
 from gangsched.model.views import EngineView, GangView
@@ -84,7 +86,8 @@ class Case:
                 after.engine.handle(Deleted(fact))
             after.settle()
         for fact in edit.put:
-            after.engine.handle(Observed(fact))
+            for made in self._claim_controller.with_claims(fact) if isinstance(fact, Pod) and fact.claims else (fact,):
+                after.engine.handle(Observed(made))
         after.settle_until_it_starts(key)
         if not after.starts(key) and any(isinstance(fact, Node | GangQueue) for fact in edit.put):
             _end_search_pauses(after.engine)
@@ -120,6 +123,10 @@ class Case:
     @cached_property
     def _checkpoint(self) -> Checkpoint[Engine]:
         return self._engine.checkpoint()
+
+    @cached_property
+    def _claim_controller(self) -> ClaimController:
+        return ClaimController(self.view.claim_templates)
 
     def _is_made_whole(self, after: DryRun) -> bool:
         """An edit such as a lower minimum can complete a gang with the members that are placed already."""

@@ -16,8 +16,9 @@ from gangsched.engine.state.devices.table import DeviceTable
 from gangsched.engine.state.work import PER_SECOND
 from gangsched.model.cel import compile_selector
 from gangsched.model.device_capacity import consumption
-from gangsched.model.devices import CLASS_RESOURCE, DeviceClass, DeviceRequest, DeviceTaintRule
+from gangsched.model.devices import DeviceClass, DeviceRequest, DeviceTaintRule
 from gangsched.model.nodes import Taint
+from gangsched.model.quantities import CLASS_RESOURCE
 
 _UNKNOWN, _YES, _NO, _ERROR = range(4)
 _HARD = ("NoSchedule", "NoExecute")

@@ -152,15 +152,18 @@ class DeviceTable:
             mask[self._nodes.index[place]] = True
         return mask
 
+    def slices_of(self, key: PoolKey) -> list[ResourceSlice]:
+        """Those of the pool's newest generation."""
+        known = self._slices_of.get(key, {})
+        newest = max((each.generation for each in known.values()), default=0)
+        return [each for _, each in sorted(known.items()) if each.generation == newest]
+
     def _fill(self, key: PoolKey) -> list[int]:
         """Replace the pool's devices with those of its newest generation."""
         if old := self.pools.pop(key, None):
             self._empty(old.slots)
         self.unusable.pop(key, None)
-        known = self._slices_of.get(key, {})
-        newest = max((each.generation for each in known.values()), default=0)
-        slices = [each for _, each in sorted(known.items()) if each.generation == newest]
-        if not slices:
+        if not (slices := self.slices_of(key)):
             return []
         devices = [device for each in slices for device in each.devices]
         places = frozenset(map(place_of, devices))
