@@ -97,6 +97,12 @@ def policy_options(command: F) -> F:
             help="How long a gang waits before room is reserved for it.",
         ),
         option(
+            "--usage-half-life",
+            type=Duration(),
+            default="7d",
+            help="After how long past use counts half in the fair order. With 0, only present use counts.",
+        ),
+        option(
             "--flavor-label",
             metavar="KEY",
             default=FLAVOR_LABEL,

@@ -35,7 +35,7 @@ def take_in(state: State, event: events.Event) -> None:
         case events.Observed():
             _take_fact(state, event.fact, exists=True)
         case events.TimePassed():
-            state.now = max(event.now, state.now)
+            state.now = state.usage.now = max(event.now, state.now)
         case events.Deleted():
             _take_fact(state, event.fact, exists=False)
         case events.PodBound():

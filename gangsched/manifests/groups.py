@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from gangsched.manifests.annotations import PREFIX
+from gangsched.manifests.annotations import PREFIX, USER
 from gangsched.manifests.dialects import GROUP_APIS, read_group_words
 from gangsched.manifests.dialects.ours import read_settings
 from gangsched.manifests.meta import Meta
@@ -27,7 +27,8 @@ def read_group(api_version: str, body: Mapping[str, Any]) -> PodGroup:
         meta.uid,
         api.dialect,
         settings=read_settings(meta.annotations),
-        annotated=not api.dialect.is_built_in and any(key.startswith(PREFIX) for key in meta.annotations),
+        annotated=not api.dialect.is_built_in
+        and any(key.startswith(PREFIX) and key != USER for key in meta.annotations),
         version=int(meta.resource_version or 0),
         generation=meta.generation,
         saved=api.read_saved(body.get("status") or {}),

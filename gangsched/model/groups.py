@@ -51,6 +51,7 @@ class Settings(Struct, frozen=True, cache_hash=True):
     hold: bool | None = None
     """It is never False, since a hold in any one place counts."""
     interruptible: bool | None = None
+    user: str | None = None
     queue_hint: str | None = None
     """A queue that is named in another scheduler's words. It is used if a GangQueue has that name."""
     unsupported: str | None = None

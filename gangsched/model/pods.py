@@ -88,6 +88,7 @@ class BindingRecord(Struct, frozen=True, gc=False):
     minimum: int
     queue: str
     backfilled: bool = False
+    user: str = ""
 
 
 class PodCondition(Struct, frozen=True, gc=False):

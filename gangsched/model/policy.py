@@ -12,6 +12,8 @@ class Policy(Struct, frozen=True):
     placement: Literal["pack", "spread"] = "pack"
     reserve_after: float = 300
     """How many seconds a gang waits before it counts as starving and may reserve nodes."""
+    usage_half_life: float = 7 * 86400
+    """After how many seconds past use counts half. With 0, only present use counts."""
     flavor_label: str = FLAVOR_LABEL
     preemption: Literal["enabled", "dry-run", "disabled"] = "enabled"
     provisioning_class: str | None = None

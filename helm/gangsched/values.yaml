@@ -17,6 +17,8 @@ schedulerNames: [gangsched]
 placement: pack
 # How long a gang waits before room is reserved for it.
 reserveAfter: 5m
+# After how long past use counts half in the fair order. With 0, only present use counts.
+usageHalfLife: 7d
 # enabled, dry-run or disabled.
 preemption: enabled
 # The class with which gangs ask Cluster Autoscaler for all their nodes at once, such as

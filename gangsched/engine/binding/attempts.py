@@ -44,13 +44,20 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
     for (pod, node), (following, _) in zip(members, members[1:] + members[:1], strict=True):
         ring = following.uid if attempt.size > 1 else ""
         binding_record = BindingRecord(
-            attempt.id, attempt.size, ring, run.id or "", attempt.minimum, spec.queue, bool(run.backfills_for)
+            attempt.id,
+            attempt.size,
+            ring,
+            run.id or "",
+            attempt.minimum,
+            spec.queue,
+            bool(run.backfills_for),
+            spec.user,
         )
         attempt.in_flight[pod.uid] = binding = Binding(command, pod, node, binding_record)
         bindings.append(binding)
         attempt.owed.pop(pod.uid, None)
         current = gang.waiting[pod.uid]
-        state.ledger.charge(AssignedPod(current, node, state.now, queues, level))
+        state.ledger.charge(AssignedPod(current, node, state.now, queues, level, spec.user))
         refile(state, gang, current, Standing.PLACED)
     update_member_ends(state, gang)
     accounts.note_start(state, gang)

@@ -92,6 +92,7 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
         timeout=settings.timeout or (gang.spec.timeout if gang.lost or outlives_its_source else DEFAULT_TIMEOUT),
         queue=queue,
         queue_hint=None if settings.queue and not (group and group.queue_hint) else hint,
+        user=settings.user or (gang.spec.user if outlives_its_source else ""),
         priority=value,
         preempts=preempts,
         hold=bool(settings.hold),

@@ -31,11 +31,14 @@ def charge_members(state: State, gang: Gang, charged_to: ChargedTo) -> bool:
                 and not _is_stranded(state, assigned)
             ):
                 # Without limits the result depends only on the recorded queue, so members can share it.
-                recorded = assigned.pod.binding_record.queue if assigned.pod.binding_record else None
+                record = assigned.pod.binding_record
+                recorded = record.queue if record else None
                 if state.queues.has_limits or recorded not in known:
                     known[recorded] = charged_to(state, gang, assigned.pod)
                 state.assigned.set_queues(assigned, known[recorded])
+                assigned.user = (record and record.user) or gang.spec.user
                 state.queues.add(assigned)
+                state.usage.add(assigned)
         gang.queue = _first_queue(state, gang)
     return before != gang.queue and gang.queue != gang.spec.queue
 
@@ -44,8 +47,10 @@ def charge_again(state: State, gang: Gang, assigned: AssignedPod, queues: tuple[
     """Correct the queues that a pod was charged to at a restart."""
     if queues != assigned.queues:
         state.queues.remove(assigned)
+        state.usage.retract(assigned)
         state.assigned.set_queues(assigned, queues)
         state.queues.add(assigned)
+        state.usage.add(assigned)
         gang.queue = _first_queue(state, gang)
         state.mark_dirty(gang)
 
@@ -59,6 +64,7 @@ def release_stranded(state: State, gang: Gang) -> None:
     for assigned in _terminating(state, gang):
         if assigned.queues and _is_stranded(state, assigned):
             state.queues.remove(assigned)
+            state.usage.remove(assigned)
             state.changes.note_freed(assigned.node, assigned.queues)
             state.assigned.set_queues(assigned, ())
 

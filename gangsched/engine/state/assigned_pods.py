@@ -72,6 +72,10 @@ class AssignedPod:
     """
     level: Level | None = None
     """This is set only while the pod is a placed member of one of our gangs."""
+    user: str = ""
+    """Whom it is charged to. Like its queues, no later edit changes that."""
+    counted_from: float | None = None
+    """Since when `Usage` has counted it as it is now. Only that writes this."""
     evicting: bool = False
     ends: float = NEVER
     force_at: float = inf

@@ -59,6 +59,8 @@ class Spec(NamedTuple):
     roles: tuple[tuple[str, int], ...] = ()
     timeout: float = DEFAULT_TIMEOUT
     queue: str = DEFAULT_QUEUE
+    user: str = ""
+    """Who submitted the gang. It is empty if nothing says so."""
     priority: int = 0
     preempts: bool = True
     hold: bool = False

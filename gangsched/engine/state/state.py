@@ -12,6 +12,7 @@ from gangsched.engine.state.provisioning import Requests
 from gangsched.engine.state.queues import Queues
 from gangsched.engine.state.reservations import AmountsByNode, Reservations
 from gangsched.engine.state.storage import Storage
+from gangsched.engine.state.usage import Usage
 from gangsched.engine.state.volume_users import VolumeUsers
 from gangsched.engine.state.work import Work
 from gangsched.engine.state.workloads import Suspensions, Workloads
@@ -50,6 +51,8 @@ class State:
         self.ledger.indexes.append(self.pod_index)
         self.queues = Queues()
         self.ledger.indexes.append(self.queues)
+        self.usage = Usage(policy.usage_half_life, self.queues)
+        self.ledger.indexes.append(self.usage)
         self.backfilled: dict[GangKey, Gang] = {}
         self.budgets: dict[str, dict[str, Budget]] = {}
         self.priority_quotas: dict[str, dict[str, PriorityQuota]] = {}

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from gangsched.manifests.annotations import PREFIX, is_member_count
+from gangsched.manifests.annotations import PREFIX, USER, is_member_count, read_user
 from gangsched.manifests.dialects.common_spec import read_common_spec
 from gangsched.manifests.dialects.words import LONGEST_LABEL, LONGEST_NAME, GroupApi
 from gangsched.manifests.meta import Wire, instant
@@ -37,6 +37,7 @@ _READERS: dict[str, tuple[str, Callable[[str], object]]] = {
     f"{PREFIX}min-member": ("min_member", _minimum),
     f"{PREFIX}schedule-timeout": ("timeout", lambda text: parse_duration(text) or None),
     f"{PREFIX}queue": ("queue", lambda text: text[:LONGEST_NAME]),
+    USER: ("user", read_user),
     f"{PREFIX}expected-runtime": ("runtime", lambda text: parse_duration(text) or None),
     f"{PREFIX}topology-required": ("required", lambda text: text[:LONGEST_LABEL]),
     f"{PREFIX}topology-preferred": ("preferred", lambda text: tuple(text[:4096].replace(",", " ").split())),

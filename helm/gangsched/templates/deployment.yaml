@@ -1,7 +1,6 @@
-{{- $reserveAfter := .Values.reserveAfter }}
-{{- if not (kindIs "string" $reserveAfter) }}
 {{- /* Helm would print a large number with an exponent. */}}
-{{- $reserveAfter = printf "%ds" (int64 $reserveAfter) }}
+{{- define "gangsched.duration" }}
+{{- if kindIs "string" . }}{{ . }}{{ else }}{{ printf "%ds" (int64 .) }}{{ end }}
 {{- end }}
 {{- $host := .Values.listen.host }}
 apiVersion: apps/v1
@@ -57,7 +56,8 @@ spec:
             - --scheduler-name={{ . }}
             {{- end }}
             - --placement={{ .Values.placement }}
-            - --reserve-after={{ $reserveAfter }}
+            - --reserve-after={{ include "gangsched.duration" .Values.reserveAfter }}
+            - --usage-half-life={{ include "gangsched.duration" .Values.usageHalfLife }}
             - --preemption={{ .Values.preemption }}
             {{- with .Values.provisioningClass }}
             - --provisioning-class={{ . }}
