@@ -6,7 +6,6 @@ parameters, which the API server takes for a change to an immutable field.
 
 import uuid
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import msgspec
 from msgspec import field
@@ -59,7 +58,6 @@ class _Status(Wire):
 
 class StoredClaim(Wire):
     metadata: Meta
-    spec: Any = None
     status: _Status = field(default_factory=_Status)
 
     @property

@@ -9,17 +9,15 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from gangsched.manifests.claim_writes import FINALIZER, StoredClaim
-from gangsched.manifests.podspec import PodSpec
+from gangsched.manifests.podspec import PodManifest, PodSpec
 from gangsched.manifests.status import Json
 from gangsched.model.devices import AllocatedDevice, Allocation, ClaimSpec, ClaimWrite, DeviceRequest
 from gangsched.model.quantities import parse_quantity, to_units
 
 EXTENDED_RESOURCE_CLAIM = "resource.kubernetes.io/extended-resource-claim"
-_STATUS = "extendedResourceClaimStatus"
 
 
 class Division(NamedTuple):
@@ -37,11 +35,8 @@ class Division(NamedTuple):
             "ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": pod, "uid": uid, "controller": True}],
             "finalizers": [FINALIZER],
         }
-        return {"metadata": metadata, "spec": self.claim_spec()}
-
-    def claim_spec(self) -> Json:
-        """As the API server returns it."""
-        return {"devices": {"requests": [_request(each) for (each,) in self.write.claim.spec.requests]}}
+        requests = [_request(each) for (each,) in self.write.claim.spec.requests]
+        return {"metadata": metadata, "spec": {"devices": {"requests": requests}}}
 
     def pod_patch(self) -> Json:
         [(_, uid)] = self.write.consumers
@@ -82,12 +77,12 @@ def is_made_for(claim: StoredClaim, pod_uid: str) -> bool:
 
 
 def pod_claim_patch(uid: str, status: Json | None) -> Json:
-    return {"metadata": {"uid": uid}, "status": {_STATUS: status}}
+    return {"metadata": {"uid": uid}, "status": {"extendedResourceClaimStatus": status}}
 
 
-def claim_named_by(pod: bytes) -> str | None:
-    name: str | None = msgspec.json.decode(pod).get("status", {}).get(_STATUS, {}).get("resourceClaimName")
-    return name
+def claim_named_by(pod: PodManifest) -> str | None:
+    status = pod.status.extended_resource_claim_status
+    return status.resource_claim_name if status else None
 
 
 def _asks(pod: PodSpec, resource: str) -> Iterator[_Ask]:

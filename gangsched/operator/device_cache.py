@@ -37,7 +37,6 @@ _WRITES = {
     ],
     "devices cannot meet plain requests for extended resources": [
         *(Permission(verb, _GROUP, "resourceclaims") for verb in ("create", "delete")),
-        Permission("update", "", "pods/finalizers"),
     ],
 }
 

@@ -33,7 +33,7 @@ def allocatable(node: Json) -> Amounts:
 
 
 def charge(pod: Json) -> Amounts:
-    """Millicores of CPU, and whole units of everything else."""
+    """Millicores of CPU, and whole units of everything else. What a claim for extended resources meets is free."""
     spec = pod["spec"]
     running, peak = Amounts(), Amounts()
     for container in spec.get("initContainers", ()):
@@ -44,6 +44,8 @@ def charge(pod: Json) -> Amounts:
     for container in spec["containers"]:
         running += _requests(container)
     total = Amounts({**(running | peak), **_requests(spec)}) + _parsed(spec.get("overhead", {}))
+    for mapping in pod.get("status", {}).get("extendedResourceClaimStatus", {}).get("requestMappings", ()):
+        del total[mapping["resourceName"]]
     return _rounded(total) + Amounts(pods=1)
 
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import aiohttp
 import yaml
@@ -43,11 +43,27 @@ _CONTROLLERS = (
 _CLIENT_FLAGS = ("--secure-port=0", "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=500")
 
 
+class Features(NamedTuple):
+    """What to turn on that Kubernetes leaves off by default."""
+
+    gates: tuple[str, ...] = ()
+    api_versions: tuple[str, ...] = ()
+
+    @property
+    def flags(self) -> list[str]:
+        """For any of Kubernetes' programs."""
+        return [f"--feature-gates={gate}=true" for gate in self.gates]
+
+
+_NO_FEATURES = Features()
+
+
 class ControlPlane:
     """Holds no task and no connection, so it can be used from any event loop."""
 
-    def __init__(self, binaries: dict[str, Path], processes: Processes) -> None:
+    def __init__(self, binaries: dict[str, Path], processes: Processes, features: Features) -> None:
         self.binaries = binaries
+        self.features = features
         self.processes = processes
         self.home = processes.home
         self.key = self.home / "tls.key"
@@ -116,6 +132,8 @@ class ControlPlane:
             # Each of these waits for a controller that does not run here.
             "--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection,TaintNodesByCondition",
             "--feature-gates=WatchList=false",  # Streaming lists need progress reports that etcd 3.4.16 lacks.
+            *self.features.flags,
+            *(f"--runtime-config={version}=true" for version in self.features.api_versions),
         )
         deadline = time.monotonic() + _START_SECONDS
         async with Api(self.endpoint) as api:
@@ -139,10 +157,11 @@ class ControlPlane:
             f"--controllers={','.join(_CONTROLLERS)}",
             f"--flex-volume-plugin-dir={self.home / 'flex'}",  # It would create one under /usr.
             *_CLIENT_FLAGS,
+            *self.features.flags,
         )
 
     def start_default_scheduler(self) -> None:
-        self._start("kube-scheduler", f"--kubeconfig={self.kubeconfig}", *_CLIENT_FLAGS)
+        self._start("kube-scheduler", f"--kubeconfig={self.kubeconfig}", *_CLIENT_FLAGS, *self.features.flags)
 
     def stop(self, program: str) -> None:
         """Kill one of the control plane's programs, if it runs."""
@@ -170,12 +189,16 @@ class ControlPlane:
 
 @asynccontextmanager
 async def control_plane(
-    version: str | None = None, *, coscheduling: bool = False, controllers: bool = True
+    version: str | None = None,
+    *,
+    coscheduling: bool = False,
+    controllers: bool = True,
+    features: Features = _NO_FEATURES,
 ) -> AsyncIterator[ControlPlane]:
     """A control plane with our CRDs and no nodes. Nothing of it is left afterwards."""
     binaries = await find_binaries(version)
     with guarded_processes() as processes:
-        plane = ControlPlane(binaries, processes)
+        plane = ControlPlane(binaries, processes, features)
         plane.start_etcd()
         await plane.start_api_server()
         async with Api(plane.endpoint) as api:

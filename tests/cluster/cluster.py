@@ -96,7 +96,10 @@ class Cluster:
         if kind == "Namespace":
             self._namespaces.add(name)
         elif kind not in (*_WORKLOADS, "Pod", "Node", "GangQueue"):
-            self._others.append(f"{collection}/{name}")
+            self.wipe_also(f"{collection}/{name}")
+
+    def wipe_also(self, *paths):
+        self._others += paths
 
     async def add_namespace(self, suffix, labels=None):
         """Namespaces take seconds to delete, so each has a new name and is only emptied."""

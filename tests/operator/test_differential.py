@@ -9,7 +9,7 @@ from collections import Counter
 from gangsched.sandbox.api import Api
 from gangsched.sandbox.control_plane import control_plane
 from tests.cluster.differential.cases import FIXTURES, PROBES, Cases
-from tests.cluster.differential.ours import Judge, read_cluster
+from tests.cluster.differential.ours import Judge, read_cluster, without
 from tests.cluster.differential.theirs import Bench
 
 CASES = int(os.environ.get("DIFFERENTIAL_CASES", "300"))
@@ -62,12 +62,6 @@ CLUSTER_FIELDS = ("nominatedNodeName", "deletionTimestamp", "containerStatuses",
 NEWER_FIELDS = {"containerStatuses", "spec.resources"}
 # These seldom change an answer, so only the long run is sure to meet such a case.
 RARE_FIELDS = {"deletionTimestamp", "hostIP", "nodeAffinityPolicy"}
-
-
-def without(field, value):
-    if isinstance(value, dict):
-        return {key: without(field, each) for key, each in value.items() if key != field}
-    return [without(field, each) for each in value] if isinstance(value, list) else value
 
 
 def fields_that_matter(objects, answers, known):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from typing import Any
 
+import msgspec
+
 from gangsched.client.api import TRANSPORT_ERRORS, Api, Reply
 from gangsched.manifests.claim_protobuf import PROTOBUF, with_consumers, with_finalizers
 from gangsched.manifests.claim_writes import (
@@ -16,12 +18,14 @@ from gangsched.manifests.claim_writes import (
     read_stored_claim,
     read_version,
 )
+from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.status import Json
 from gangsched.model.devices import DeviceClaim
 from gangsched.operator.writer import NoLongerWanted, Writer
 
 _MOST_FAILURES = 5
 """After so many conflicts and errors, each followed by a read that did not show the write, it counts as refused."""
+_read_pod = msgspec.json.Decoder(PodManifest).decode
 
 
 class Refused(Exception):
@@ -49,11 +53,12 @@ class ClaimRequests:
         body = await self._read(self.path)
         return read_stored_claim(body) if body else None
 
-    async def read_pod(self, name: str) -> bytes | None:
-        return await self._read(f"{self._pods}/{name}")
+    async def read_pod(self, name: str, uid: str) -> PodManifest | None:
+        body = await self._read(f"{self._pods}/{name}")
+        return pod if body and (pod := _read_pod(body)).metadata.uid == uid else None
 
-    async def patch_pod_status(self, name: str, patch: Json) -> bytes:
-        return (await self.send("PATCH", f"{self._pods}/{name}/status", patch)).body
+    async def patch_pod_status(self, name: str, patch: Json) -> PodManifest:
+        return _read_pod((await self.send("PATCH", f"{self._pods}/{name}/status", patch)).body)
 
     async def set_finalizers(self, uid: str, version: int, finalizers: Sequence[str]) -> int:
         """Returns the new version."""

@@ -1,14 +1,12 @@
 """The steps of an allocation and of a release. Each function returns the claim's version after it.
 
-They start over on `ReadAgain`, so each first looks at how far it got. Their order leaves nothing that a successor would
-miss after a crash: a claim is never allocated without its finalizer and a reservation, and a pod's status names a claim
-for extended resources only while that claim is reserved for it.
+They start over on `ReadAgain`, so each first looks at how far it got. Devices are taken in an allocation's last step,
+so one that is refused has taken none. And a crash leaves nothing that a successor would miss: a claim is never
+allocated without its finalizer and a reservation, and a pod's status never names a claim that we have deleted.
 """
 
 import asyncio
 import time
-
-import msgspec
 
 from gangsched.manifests.claim_writes import (
     FINALIZER,
@@ -19,11 +17,8 @@ from gangsched.manifests.claim_writes import (
     read_version,
 )
 from gangsched.manifests.extended_claims import claim_named_by, divide, is_made_for, pod_claim_patch
-from gangsched.manifests.podspec import PodManifest
 from gangsched.model.devices import Allocation, ClaimRelease, ClaimWrite
 from gangsched.operator.claims.requests import ClaimRequests, Refused
-
-_read_pod = msgspec.json.Decoder(PodManifest).decode
 
 
 async def reserve(requests: ClaimRequests, write: ClaimWrite) -> int:
@@ -56,16 +51,15 @@ async def release(requests: ClaimRequests, undo: ClaimRelease) -> int:
     if stored is None or stored.metadata.uid != undo.claim.uid:
         return _after(undo.claim.version)
     # The watch of pods may lag, and a bound pod must keep its devices.
-    bodies = await _read_pods(requests, undo)
-    pods = {pod.metadata.uid: (pod, body) for body in bodies for pod in [_read_pod(body)]}
-    bound = [name for name, uid in undo.consumers if uid in pods and pods[uid][0].spec.node_name]
+    pods = [pod for pod in await asyncio.gather(*(requests.read_pod(*each) for each in undo.consumers)) if pod]
+    bound = [pod.metadata.name for pod in pods if pod.spec.node_name]
     leaving = {uid for name, uid in undo.consumers if name not in bound}
     staying = [each for each in stored.status.reserved_for if each.uid not in leaving]
     version = stored.version
     if undo.claim.is_for_extended_resources and not bound and not staying:
-        for uid, (pod, body) in pods.items():
-            if uid in leaving and claim_named_by(body) == undo.claim.name:
-                await requests.patch_pod_status(pod.metadata.name, pod_claim_patch(uid, None))
+        for pod in pods:
+            if claim_named_by(pod) == undo.claim.name:
+                await requests.patch_pod_status(pod.metadata.name, pod_claim_patch(pod.metadata.uid, None))
         version = await _delete(requests, stored)
     elif len(staying) < len(stored.status.reserved_for):
         version = await requests.set_consumers(undo.claim.uid, version, staying)
@@ -74,46 +68,31 @@ async def release(requests: ClaimRequests, undo: ClaimRelease) -> int:
     return version
 
 
-async def _read_pods(requests: ClaimRequests, undo: ClaimRelease) -> list[bytes]:
-    return [body for body in await asyncio.gather(*(requests.read_pod(name) for name, _ in undo.consumers)) if body]
-
-
 async def _allocate(requests: ClaimRequests, uid: str, version: int, write: ClaimWrite, allocation: Allocation) -> int:
     patch = allocation_patch(uid, version, write, allocation, time.time())
     return read_version((await requests.send("PATCH", f"{requests.path}/status", patch)).body)
 
 
 async def _create(requests: ClaimRequests, write: ClaimWrite, allocation: Allocation) -> int:
-    """Make and allocate a claim for extended resources, and name it in its pod's status."""
+    """Make a claim for extended resources, name it in its pod's status, and allocate it."""
     [(name, uid)] = write.consumers
-    body = await requests.read_pod(name)
-    if not body or (pod := _read_pod(body)).metadata.uid != uid:
+    if not (pod := await requests.read_pod(name, uid)):
         raise Refused(f"pod {name} has been deleted")
     try:
         division = divide(write, allocation, pod.spec)
     except ValueError as error:
         raise Refused(str(error)) from None
     stored = await requests.read_claim() if requests.failures else None
-    if stored and not is_made_for(stored, uid):
-        raise Refused("another claim has its name")
-    if stored and not stored.holds(None) and (stored.lacking(write.consumers) or not stored.holds(allocation)):
-        raise Refused("it is still allocated from an earlier try")
-    if stored and not _is_usable(stored, division.claim_spec()):
-        await _delete(requests, stored)
-        stored = None
     if stored is None:
         created = await requests.send("POST", claims_path(write.claim.namespace), division.claim_body())
         stored = read_stored_claim(created.body)
-    version = stored.version
-    if stored.holds(None):
-        version = await _allocate(requests, stored.metadata.uid, version, division.write, division.allocation)
+    elif stored.holds(allocation) and not stored.lacking(write.consumers):
+        return stored.version
+    elif not (is_made_for(stored, uid) and stored.holds(None)) or stored.metadata.deletion_timestamp:
+        raise Refused("something else has changed it")
     if claim_named_by(await requests.patch_pod_status(name, division.pod_patch())) != write.claim.name:
         raise Refused("the API server drops the pod's status.extendedResourceClaimStatus; enable DRAExtendedResource")
-    return version
-
-
-def _is_usable(claim: StoredClaim, spec: object) -> bool:
-    return claim.spec == spec and FINALIZER in claim.metadata.finalizers and not claim.metadata.deletion_timestamp
+    return await _allocate(requests, stored.metadata.uid, stored.version, division.write, division.allocation)
 
 
 async def _delete(requests: ClaimRequests, claim: StoredClaim) -> int:

@@ -55,9 +55,6 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/status, resourceclaims/binding]
     verbs: [update, patch]
-  - apiGroups: [""]
-    resources: [pods/finalizers]
-    verbs: [update]
   {{- if .Values.provisioningClass }}
   # A gang asks for nodes with a ProvisioningRequest, which describes its pods by PodTemplates.
   - apiGroups: [autoscaling.x-k8s.io]

@@ -9,13 +9,24 @@ from gangsched.engine.engine import Engine
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.state.decisions import Placement, Prepare, Start
 from gangsched.engine.state.demand import Demand
-from gangsched.manifests.resources import PODS, RESOURCES
+from gangsched.manifests.resources import DEVICE_CLASSES, DEVICE_RESOURCES, PODS, RESOURCES
 from gangsched.model.events import Observed
 from gangsched.model.policy import Policy
 
 
 async def read_cluster(api):
-    return [(resource, body) for resource in RESOURCES for body in await api.items(resource.path)]
+    paths = [
+        (resource, resource.path.replace(resource.api_version, version))
+        for resource in (DEVICE_CLASSES, *DEVICE_RESOURCES, *RESOURCES)
+        for version in (resource.api_version, *resource.older_versions)
+    ]
+    return [(resource, body) for resource, path in paths for body in await api.items(path)]
+
+
+def without(field, value):
+    if isinstance(value, dict):
+        return {key: without(field, each) for key, each in value.items() if key != field}
+    return [without(field, each) for each in value] if isinstance(value, list) else value
 
 
 class Judge:

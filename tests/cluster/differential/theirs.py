@@ -55,13 +55,22 @@ class Bench:
             messages = await self._messages(cases.probes)
         return {name: (offered.get(name, set()), message) for name, message in messages.items()}
 
+    async def ask_about_devices(self, cases):
+        """Like `ask`. A selector that fails is an error to kube-scheduler, and leaves the probe no node."""
+        self._collections.clear()
+        await self.create(cases.objects)
+        async with self._kube_scheduler(f"--feature-gates=DRAConsumableCapacity={cases.has_shares}") as offered:
+            await self.create(cases.probes)
+            messages = await self._messages(cases.probes, "SchedulerError")
+        return {name: (offered.get(name, set()), message) for name, message in messages.items()}
+
     async def wipe(self):
         """Delete what the last `ask` created."""
         for path in self._collections:
             await self._api.request("DELETE", path, _AT_ONCE)
 
     @asynccontextmanager
-    async def _kube_scheduler(self):
+    async def _kube_scheduler(self, *flags):
         offered = {}
 
         async def reject_all(request):
@@ -76,7 +85,13 @@ class Bench:
         await web.TCPSite(runner, LOOPBACK, 0).start()
         plane, config = self._plane, self._plane.home / "differential.json"
         config.write_text(json.dumps(_configuration(plane.kubeconfig, runner.addresses[0][1])))
-        command = [plane.binaries["kube-scheduler"], f"--config={config}", "--secure-port=0"]
+        command = [
+            plane.binaries["kube-scheduler"],
+            f"--config={config}",
+            "--secure-port=0",
+            *plane.features.flags,
+            *flags,
+        ]
         process = plane.processes.spawn("kube-scheduler", command, plane.client_environment())
         try:
             # It tries no pod before it has loaded every list.
@@ -88,10 +103,10 @@ class Bench:
             process.kill()
             await runner.cleanup()
 
-    async def _messages(self, pods):
+    async def _messages(self, pods, *other_reasons):
         async def refusal(pod):
             said = condition(await self._api.request("GET", await self._path(pod)), "PodScheduled")
-            assert said.get("reason") == "Unschedulable", f"{pod['metadata']['name']} says {said}"
+            assert said.get("reason") in ("Unschedulable", *other_reasons), f"{pod['metadata']['name']} says {said}"
             return said["message"]
 
         return {pod["metadata"]["name"]: await eventually(lambda pod=pod: refusal(pod), _PATIENCE) for pod in pods}
