@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,32 +11,51 @@ import click
 
 from gangsched.cli.options import Duration, policy_options
 from gangsched.model.errors import UserError
-from gangsched.model.quantities import Amounts, freeze, parse_quantity, to_units
+from gangsched.model.quantities import freeze, parse_quantity, to_units
 from gangsched.model.times import LONGEST
+from gangsched.simulator.nodes import NodeSize
 
-_COMPARABLE = ("reserve-after", "placement", "preemption", "runtimes")
+_COMPARABLE = ("reserve-after", "placement", "preemption", "runtimes", "checkpoint")
+_OF_JOBS = ("runtimes", "checkpoint")
+"""The comparable flags that change the jobs, and not the policy."""
 
 Changes = tuple[str, dict[str, Any]]
 """As the user wrote them, and by the name of the parameter."""
 _SAMPLE_COMPARISON: Changes = ("reserve-after=never", {"reserve_after": LONGEST})
 
 
-class NodeSize(click.ParamType[Amounts]):
+class Size(click.ParamType[NodeSize]):
     name = "resource=amount,..."
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Amounts:
-        amounts = {}
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> NodeSize:
+        amounts, flavors = {}, set()
         for part in str(value).split(","):
-            name, equals, written = (each.strip() for each in part.partition("="))
+            key, equals, written = (each.strip() for each in part.partition("="))
+            name, colon, flavor = key.partition(":")
             if not (name and equals):
-                self.fail(f"{part!r} is not RESOURCE=AMOUNT, as in cpu=64,memory=512Gi,gpu=8.", param, ctx)
+                self.fail(f"{part!r} is not RESOURCE=AMOUNT, as in cpu=64,memory=512Gi,gpu=8,flavor=H100.", param, ctx)
+            if name == "flavor":
+                flavors.add(written)
+                continue
+            flavors |= {flavor} if colon else set()
             try:
                 amounts["nvidia.com/gpu" if name == "gpu" else name] = amount = to_units(name, parse_quantity(written))
             except ValueError as error:
                 self.fail(f"{error}.", param, ctx)
             if not 0 < amount < 2**62:
                 self.fail(f"{name} must be above 0, and below 2^62.", param, ctx)
-        return freeze(amounts)
+        if len(flavors) > 1:
+            self.fail("a node has one flavor; repeat --nodes and --node-size for another kind.", param, ctx)
+        if not amounts:
+            self.fail("it names no resource, as in gpu=8,flavor=H100.", param, ctx)
+        if wrong := [each for each in flavors if not re.fullmatch(r"[^\W_]([-.\w]{0,61}[^\W_])?", each, re.ASCII)]:
+            self.fail(f"the flavor {wrong[0]!r} is not a label's value, such as NVIDIA-H100-80GB-HBM3.", param, ctx)
+        return NodeSize(freeze(amounts), *flavors)
+
+
+class Interval(Duration):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        return 0 if value in ("never", "none") else super().convert(value, param, ctx)
 
 
 class Comparison(click.ParamType[Changes]):
@@ -79,8 +99,19 @@ def _text_encoding(ctx: click.Context, param: click.Parameter, value: str) -> st
     multiple=True,
     help="Go on from a snapshot, or from the output of `kubectl get -o json|yaml`. Repeatable.",
 )
-@click.option("--nodes", type=click.IntRange(1), metavar="N", help="How many equal nodes there are.")
-@click.option("--node-size", type=NodeSize(), help="What each has, such as cpu=64,gpu=8.  [default: cpu=1]")
+@click.option(
+    "--nodes",
+    type=click.IntRange(1),
+    metavar="N",
+    multiple=True,
+    help="How many equal nodes there are. Repeat it with --node-size for each kind of node.",
+)
+@click.option(
+    "--node-size",
+    type=Size(),
+    multiple=True,
+    help="What each has, such as cpu=64,gpu=8,flavor=H100.  [default: cpu=1]",
+)
 @policy_options
 @click.option(
     "--runtimes",
@@ -88,6 +119,11 @@ def _text_encoding(ctx: click.Context, param: click.Parameter, value: str) -> st
     default="declared",
     show_default=True,
     help="What the engine is told of run times: what the jobs declare, nothing, or the truth.",
+)
+@click.option(
+    "--checkpoint",
+    type=Interval(),
+    help="Make every job interruptible, with a checkpoint so often. Or none of them, with `never`.",
 )
 @click.option(
     "--compare",
@@ -99,8 +135,8 @@ def _text_encoding(ctx: click.Context, param: click.Parameter, value: str) -> st
 @click.option("--default-runtime", type=Duration(), help="How long Jobs in manifests run if nothing else says.")
 @click.option(
     "--queue-by",
-    type=click.Choice(["user", "group", "queue", "partition"]),
-    help="The field of an SWF trace that gives a job's queue, as in user-12.",
+    metavar="COLUMN",
+    help="The column that gives a job's queue, such as user, group, account or partition.",
 )
 @click.option("--date-format", metavar="FORMAT", help="Of the CSV's submit times, such as '%d/%m/%Y %H:%M'.")
 @click.option("--encoding", default="utf-8", callback=_text_encoding, show_default=True, help="Of the CSV or trace.")
@@ -131,19 +167,23 @@ def simulate(compare: tuple[Changes, ...], until: float | None, output: str, rep
     flags["filenames"] = flags.pop("snapshots") + flags["filenames"]
     _check_flags(flags, report)
     policy = Policy(**{name: flags.pop(name) for name in Policy.__struct_fields__ if name in flags})
-    runtimes = flags.pop("runtimes")
+    of_jobs = {name: flags.pop(name) for name in _OF_JOBS}
     inputs = Inputs(**flags)
     workload = load(inputs, policy)
 
-    as_default = policy == Policy(policy.scheduler_names) and runtimes == "declared"
-    settings = [comparison.Setting("defaults" if as_default else "as given", policy, runtimes)]
+    defaults = comparison.Setting("defaults", Policy(policy.scheduler_names))
+    given = comparison.Setting("defaults", policy, **of_jobs)
+    settings = [given if given == defaults else given._replace(label="as given")]
     for label, changes in compare or ([_SAMPLE_COMPARISON] if inputs.is_sample else []):
-        changed = replace(policy, **{name: value for name, value in changes.items() if name != "runtimes"})
-        settings.append(comparison.Setting(label, changed, changes.get("runtimes", runtimes)))
+        changed = replace(policy, **{name: value for name, value in changes.items() if name not in _OF_JOBS})
+        settings.append(
+            comparison.Setting(label, changed, **{name: changes.get(name, of_jobs[name]) for name in of_jobs})
+        )
     results = []
     for setting in settings:
         with terminal.progress_bar(setting.label, len(workload.jobs)) as progress:
             results.append(comparison.simulate(workload, setting, FOREVER if until is None else until, progress))
+    comparison.require_a_start(workload, results)
 
     if output == "json":
         click.echo(json.dumps(comparison.as_json(workload, results), indent=2))
@@ -162,9 +202,11 @@ def simulate(compare: tuple[Changes, ...], until: float | None, output: str, rep
 def _check_flags(flags: dict[str, Any], report: Path | None) -> None:
     """Before a run that may take minutes."""
     paths = [path for path in (flags["swf"], flags["csv"], *flags["filenames"]) if path]
+    kinds = len(flags["nodes"]), len(flags["node_size"])
     for wrong, message in (
         (flags["swf"] and flags["csv"], "Give --swf or --csv, not both."),
-        (flags["queue_by"] and not flags["swf"], "--queue-by needs --swf."),
+        (max(kinds) > 1 and kinds[0] != kinds[1], "Give one --node-size for each --nodes."),
+        (flags["queue_by"] and not (flags["swf"] or flags["csv"]), "--queue-by needs --swf or --csv."),
         (flags["date_format"] and not flags["csv"], "--date-format needs --csv."),
         (flags["default_runtime"] is not None and not flags["filenames"], "--default-runtime needs -f or --snapshot."),
         (paths.count("-") > 1, "Only one input can be standard input."),

@@ -6,16 +6,19 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
 from gangsched.simulator.figures import Figures, measure
 from gangsched.simulator.replay import Outcome, replay
-from gangsched.simulator.workload import FOREVER, Runtimes, Workload, with_declared_runtime
+from gangsched.simulator.workload import FOREVER, Runtimes, Workload, with_checkpoint, with_declared_runtime
 
 
 class Setting(NamedTuple):
     label: str
     policy: Policy
     runtimes: Runtimes = "declared"
+    checkpoint: float | None = None
+    """The interval of every job's checkpoints, or 0 for none. None leaves each job its own."""
 
 
 class Result(NamedTuple):
@@ -27,11 +30,19 @@ class Result(NamedTuple):
 def simulate(
     workload: Workload, setting: Setting, until: float = FOREVER, progress: Callable[[int], None] | None = None
 ) -> Result:
-    declared = dataclasses.replace(
-        workload, jobs=[with_declared_runtime(job, setting.runtimes) for job in workload.jobs]
-    )
-    outcome = replay(declared, setting.policy, until, progress)
+    jobs = [with_checkpoint(with_declared_runtime(job, setting.runtimes), setting.checkpoint) for job in workload.jobs]
+    outcome = replay(dataclasses.replace(workload, jobs=jobs), setting.policy, until, progress)
     return Result(setting, outcome, measure(workload, outcome))
+
+
+def require_a_start(workload: Workload, results: Sequence[Result]) -> None:
+    """Figures of no job at all would only hide what is wrong with the input."""
+    if any(each.start is not None or each.evictions for result in results for each in result.outcome.histories):
+        return
+    _, outcome, figures = results[0]
+    causes = "; ".join(f"{cause}: {count:,}" for cause, count in figures.not_run.items())
+    told = next(([f"{each.job.name[:64]}: {each.message}"] for each in outcome.histories if each.message), [])
+    raise UserError(" ".join([f"{workload.name}: no job could start ({causes}).", *workload.notes, *told]))
 
 
 def as_json(workload: Workload, results: Sequence[Result]) -> dict[str, Any]:
@@ -39,7 +50,7 @@ def as_json(workload: Workload, results: Sequence[Result]) -> dict[str, Any]:
     first, *others = (
         {
             "label": setting.label,
-            "settings": {**_simulated(setting.policy), "runtimes": setting.runtimes},
+            "settings": {**_simulated(setting.policy), "runtimes": setting.runtimes, "checkpoint": setting.checkpoint},
             **msgspec.to_builtins(figures),
         }
         for setting, _, figures in results

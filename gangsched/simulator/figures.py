@@ -32,6 +32,8 @@ class Usage(Waits, kw_only=True):
     evictions: int
     lost_work_s: float
     """The work lost to evictions, in units of the main resource, such as cores or GPUs, times seconds."""
+    useful_work_s: float
+    """All other work, in the same units."""
 
 
 class QueueFigures(Usage, kw_only=True):
@@ -118,7 +120,7 @@ def _cause(history: JobHistory, outcome: Outcome) -> str:
 
 
 def _waits(histories: Sequence[JobHistory]) -> Waits:
-    ran = [(history.start - history.job.submit, history) for history in histories if history.start is not None]
+    ran = [(wait, history) for history in histories if (wait := history.wait) is not None]
     waits = sorted(wait for wait, _ in ran)
     slowdowns = [
         max(1, (wait + history.job.runtime) / max(history.job.runtime, _SHORTEST_RUN))
@@ -141,12 +143,14 @@ def _percentile(ordered: Sequence[float], percent: int) -> float | None:
 
 
 def _usage(histories: Sequence[JobHistory], resource: str, capacity: Tally, duration: float) -> Usage:
-    available = capacity.get(resource, 0) * duration
+    available, unit = capacity.get(resource, 0) * duration, 1000 if resource == "cpu" else 1
+    work, lost = _work(histories, resource), _work(histories, resource, only_lost=True)
     return Usage(
         **asdict(_waits(histories)),
-        utilization=_work(histories, resource) / available if available else 0,
+        utilization=work / available if available else 0,
         evictions=sum(history.evictions for history in histories),
-        lost_work_s=_work(histories, resource, only_lost=True) / (1000 if resource == "cpu" else 1),
+        lost_work_s=lost / unit,
+        useful_work_s=(work - lost) / unit,
     )
 
 

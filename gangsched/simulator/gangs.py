@@ -16,10 +16,11 @@ from gangsched.model.policy import Policy
 from gangsched.model.quantities import in_words
 from gangsched.model.times import parse_duration
 from gangsched.model.views import EngineView, GangView
-from gangsched.simulator.workload import FOREVER, Job, Workload
+from gangsched.simulator.workload import FOREVER, Job, Workload, with_checkpoint
 
 SUBMIT = "simulate.gangsched.io/submit"
 RUNTIME = "simulate.gangsched.io/runtime"
+CHECKPOINT = "simulate.gangsched.io/checkpoint"
 
 _Times = dict[str, float]
 """Seconds, by the name of the annotation."""
@@ -78,8 +79,8 @@ def _times(entry: Entry, inventory: Inventory) -> _Times:
             if not key.startswith("simulate.gangsched.io/"):
                 continue
             try:
-                if key not in (SUBMIT, RUNTIME):
-                    raise ValueError(f"the simulator reads only {SUBMIT} and {RUNTIME}")
+                if key not in (SUBMIT, RUNTIME, CHECKPOINT):
+                    raise ValueError(f"the simulator reads only {SUBMIT}, {RUNTIME} and {CHECKPOINT}")
                 found.setdefault(key, parse_duration(text))
             except ValueError as error:
                 raise manifest.error(f"annotation {key}: {error}", *path, "annotations", key) from None
@@ -105,7 +106,7 @@ def _job(
     shared = {traits: replace(traits, deadline=deadline) for traits, deadline in deadlines.items()}
 
     began = _extreme(min, (pod.bound_at or epoch for pod in gang.placed))
-    return Job(
+    job = Job(
         name=str(gang.key),
         submit=0 if gang.placed else annotated(SUBMIT) or 0,
         runtime=runtime,
@@ -115,6 +116,7 @@ def _job(
         done=min(epoch - began, runtime) if began else 0,
         owners=tuple(map(_as_simulated, gang.workloads)),
     )
+    return with_checkpoint(job, annotated(CHECKPOINT))
 
 
 def _as_simulated(owner: workloads.Workload) -> workloads.Workload:

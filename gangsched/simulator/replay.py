@@ -1,7 +1,7 @@
 """Replays a workload on the fake cluster, and records when each job ran.
 
 Binds succeed at once. A gang runs from its first bind, and all its pods end together. An evicted pod is created again
-once it is gone, and a gang that loses all its members starts from scratch.
+once it is gone, and a gang that loses all its members starts from its last checkpoint, or else from scratch.
 """
 
 import gc
@@ -27,6 +27,8 @@ from gangsched.model.reports import Unsettled
 from gangsched.model.shapes import Shape
 from gangsched.simulator.workload import FOREVER, Job, Workload, requests_of
 
+_RESTORE_SECONDS = 120
+"""How long a job that checkpoints holds its room after an eviction before it does work again."""
 _LONGEST_IDLE_WAIT = 7 * 86400
 _MOST_EVICTIONS_IN_A_ROW = 100
 """The most evictions for each active job while no job arrives or ends. Evictions provably end, so more is a bug."""
@@ -40,6 +42,7 @@ class Span:
     end: float
     amounts: Tally
     lost: bool = False
+    """Whether the work was thrown away, or the time went to restoring a checkpoint."""
 
 
 @dataclass(slots=True, eq=False)
@@ -54,6 +57,16 @@ class JobHistory:
     evictions: int = 0
     reason: str | None = None
     """Why it had not started when the simulation ended."""
+    message: str | None = None
+    kept: float = 0
+    """How much of its work before `start` was saved by checkpoints."""
+    restore: float = 0
+    """How long after `start` it began to do work."""
+
+    @property
+    def wait(self) -> float | None:
+        """How much later it ends than if it had run undisturbed from its submission."""
+        return None if self.start is None else self.start + self.restore - self.kept - self.job.submit
 
 
 @dataclass(slots=True)
@@ -78,7 +91,11 @@ class _ActiveJob:
     since: float = 0
     """When `assigned` last changed."""
     run: int = 0
-    """Counts its starts from scratch, so that the end of an evicted run is ignored."""
+    """Counts its restarts, so that the end of an evicted run is ignored."""
+    saved: float = 0
+    """How much of its run time was done when this run began."""
+    first_span: int = 0
+    """Where this run's spans begin in the history."""
 
 
 def replay(
@@ -140,7 +157,7 @@ class _Replay(FakeCluster):
         for binding in command.bindings:
             active.assigned[binding.pod.uid] = binding.pod.shape
         if active.history.start is None:
-            self._start(active, active.history.job.runtime)
+            self._start(active)
         if stages := active.stages:
             due = [pod for each in command.bindings for pod in stages.on_bound(each.pod.uid)]
             self._create([replace(pod, created=self.now) for pod in due])
@@ -158,12 +175,28 @@ class _Replay(FakeCluster):
         active.evicting.update(pod.uid for pod in command.pods)
         active.history.evictions += 1
         if active.evicting.issuperset(active.assigned):
-            active.history.start = None
-            active.run += 1
-            for span in active.history.spans:
-                span.lost = True
+            self._interrupt(active)
         self._grace = min(max(pod.traits.grace for pod in command.pods), command.max_grace)
         super().evict(command)
+
+    def _interrupt(self, active: _ActiveJob) -> None:
+        """End the job's run, and mark as lost all that follows its last checkpoint."""
+        history = active.history
+        if history.start is None:
+            return
+        working_since, interval = history.start + history.restore, history.job.checkpoint
+        done = active.saved + max(0, self.now - self._epoch - working_since)
+        saved = max(active.saved, done // interval * interval) if interval else 0
+        gained = max(0, saved - active.saved)
+        if gained and history.job.runtime < FOREVER:
+            self._evictions_in_a_row = 0
+        history.spans[active.first_span :] = [
+            part
+            for span in history.spans[active.first_span :]
+            for part in _cut(span, working_since + gained, loses_before=False)
+        ]
+        history.start, history.kept, history.restore = None, history.kept + gained, _RESTORE_SECONDS if interval else 0
+        active.saved, active.run = saved, active.run + 1
 
     def evict_pod(self, pod: Pod, command: EvictPods) -> None:
         if self._grace > 0:
@@ -232,11 +265,14 @@ class _Replay(FakeCluster):
                 active.stages = Stages(active.pods, workloads_in(job.owners))
             self._create(active.stages.first() if active.stages else active.pods)
             if active.assigned:
-                active.since = self.now
-                self._start(active, job.runtime - job.done)
+                active.since, active.saved = self.now, job.done
+                self._start(active)
 
-    def _start(self, active: _ActiveJob, runtime: float) -> None:
-        active.history.start, self._last_event = self.now - self._epoch, self.now
+    def _start(self, active: _ActiveJob) -> None:
+        history = active.history
+        history.start, self._last_event = self.now - self._epoch, self.now
+        active.first_span = len(history.spans)
+        runtime = history.restore + history.job.runtime - active.saved
         if runtime < FOREVER:
             heapq.heappush(self._ends, (self.now + runtime, next(self._serial), active, active.run))
 
@@ -266,10 +302,12 @@ class _Replay(FakeCluster):
 
     def _close_span(self, active: _ActiveJob) -> None:
         if active.assigned and self.now > active.since:
-            amounts = requests_of(list(active.assigned.values()))
-            active.history.spans.append(
-                Span(active.since - self._epoch, self.now - self._epoch, amounts, active.history.start is None)
-            )
+            history, amounts = active.history, requests_of(list(active.assigned.values()))
+            span = Span(active.since - self._epoch, self.now - self._epoch, amounts, history.start is None)
+            if history.start is not None and history.restore:
+                history.spans += _cut(span, history.start + history.restore, loses_before=True)
+            else:
+                history.spans.append(span)
         active.since = self.now
 
     def _record_reasons(self) -> None:
@@ -279,4 +317,11 @@ class _Replay(FakeCluster):
                 self.engine.pull_status(at_once=True)
             active = report and report.representative and self._job_of.get(report.representative.uid)
             if report and active and active.history.start is None:
-                active.history.reason = report.reason
+                active.history.reason, active.history.message = report.reason, report.message
+
+
+def _cut(span: Span, at: float, *, loses_before: bool) -> list[Span]:
+    """The span in up to two parts, of which the one before that time is lost, or else the one after it."""
+    before = Span(span.start, min(span.end, at), span.amounts, span.lost or loses_before)
+    after = Span(max(span.start, at), span.end, span.amounts, span.lost or not loses_before)
+    return [part for part in (before, after) if part.end > part.start]

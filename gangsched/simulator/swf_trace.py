@@ -6,7 +6,7 @@ import re
 from gangsched.manifests.files.sources import Source
 from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.times import LONGEST
-from gangsched.simulator.workload import MOST_JOBS, ONE_CPU, Trace, TraceJob
+from gangsched.simulator.trace import MOST_JOBS, ONE_CPU, Part, Trace, TraceJob
 
 _FIELDS = 18
 _JOB, _SUBMIT, _RUNTIME, _GIVEN, _ASKED, _LIMIT, _STATUS = 0, 1, 3, 4, 7, 8, 10
@@ -15,7 +15,9 @@ _PARTS, _CANCELLED = (2, 3, 4), 5
 
 
 def read_swf(source: Source, queue_by: str | None = None) -> Trace:
-    trace = Trace(source.name)
+    if queue_by and (queue_by := queue_by.lower()) not in _OWNERS:
+        raise source.error(None, f"--queue-by names {queue_by!r}, but this format has {', '.join(_OWNERS)}")
+    trace = Trace(source.name, derives_queues=bool(queue_by))
     lines = [(number, text) for number, line in enumerate(source.text.split("\n"), 1) if (text := line.strip())]
     rows = [(number, text) for number, text in lines if not text.startswith(";")]
     if len(rows) > MOST_JOBS:
@@ -25,13 +27,9 @@ def read_swf(source: Source, queue_by: str | None = None) -> Trace:
             trace.processors = int(stated[1])
     for number, text in rows:
         try:
-            found = _record(_numbers(text), queue_by)
+            trace.add(_record(_numbers(text), queue_by))
         except ValueError as error:
             raise source.error(number, str(error)) from None
-        if isinstance(found, TraceJob):
-            trace.records.append(found)
-        else:
-            trace.skipped[found] += 1
     return trace
 
 
@@ -72,4 +70,5 @@ def _record(fields: list[float], queue_by: str | None) -> TraceJob | str:
     owner = fields[_OWNERS[queue_by]] if queue_by else -1
     queue = f"{queue_by}-{owner:.0f}" if owner >= 0 else DEFAULT_QUEUE
     declared = limit if 0 < limit <= LONGEST else None
-    return TraceJob(f"{fields[_JOB]:.0f}", submit, runtime, int(size), ONE_CPU, declared, queue)
+    user = f"{fields[_OWNERS['user']]:.0f}" if fields[_OWNERS["user"]] >= 0 else None
+    return TraceJob(f"{fields[_JOB]:.0f}", submit, runtime, (Part(int(size), ONE_CPU),), declared, queue, user=user)

@@ -3,33 +3,26 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
-from gangsched.manifests.files.sources import MIB
 from gangsched.model import workloads
-from gangsched.model.context import Namespace
 from gangsched.model.devices import DeviceClass, ResourceSlice
-from gangsched.model.errors import UserError
 from gangsched.model.events import Observed
 from gangsched.model.facts import Fact
-from gangsched.model.groups import MAX_MEMBERS, PodGroup, Settings
+from gangsched.model.groups import PodGroup
 from gangsched.model.nodes import Node
-from gangsched.model.pods import Pod, Traits
+from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
-from gangsched.model.quantities import Amounts, Tally, add, total
-from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
+from gangsched.model.quantities import Tally, add, total
+from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.shapes import Shape
 from gangsched.model.views import EngineView
 
-MOST_BYTES = 64 * MIB
-MOST_JOBS = 500_000
-MOST_PODS = 10_000_000
 FOREVER = float("inf")
-ONE_CPU = (("cpu", 1000),)
 
 Runtimes = Literal["declared", "none", "exact"]
 
@@ -49,6 +42,8 @@ class Job(Struct, frozen=True):
     """How long it has run before the start."""
     owners: tuple[workloads.Workload, ...] = ()
     """The controllers of its pods. They come with their first gang, and go with their last."""
+    checkpoint: float | None = None
+    """How much work lies between two of its checkpoints."""
 
     @property
     def size(self) -> int:
@@ -76,65 +71,22 @@ class Workload:
     def nodes(self) -> list[Node]:
         return [fact for fact in self.facts if isinstance(fact, Node)]
 
+    def view_of(self, *kinds: type[Fact]) -> EngineView:
+        """What an engine makes of the facts of these kinds."""
+        engine = Engine(Policy())
+        for fact in self.facts:
+            if isinstance(fact, kinds):
+                engine.handle(Observed(fact))
+        return engine.view()
+
     def capacity(self) -> Tally:
         """What the nodes offer, with each device counted once, however many of them reach it."""
         if not any(isinstance(fact, DeviceClass) for fact in self.facts):
             return total(node.allocatable for node in self.nodes())
-        view = _view_of(self, Node, DeviceClass, ResourceSlice)
+        view = self.view_of(Node, DeviceClass, ResourceSlice)
         tally = total(node.allocatable for node in view.nodes)
         add(tally, ((each.resource, each.count * (len(each.nodes) - 1)) for each in view.common_devices), -1)
         return tally
-
-
-class TraceJob(Struct, frozen=True):
-    """A job as a trace or a CSV file gives it: a number of equal members, which all start together."""
-
-    name: str
-    submit: float
-    runtime: float
-    size: int
-    requests: Amounts
-    """What each member requests. Empty means a whole node."""
-    limit: float | None = None
-    queue: str = DEFAULT_QUEUE
-    priority: int = 0
-
-
-@dataclass
-class Trace:
-    name: str
-    records: list[TraceJob] = field(default_factory=list)
-    skipped: Counter[str] = field(default_factory=Counter)
-    notes: list[str] = field(default_factory=list)
-    processors: int | None = None
-    """The size of the cluster on which the trace was recorded, if the trace gives it."""
-
-
-def add_trace(workload: Workload, trace: Trace, scheduler: str) -> None:
-    """Add the trace's jobs, shifted in time so that the first is submitted at the start."""
-    workload.skipped += trace.skipped
-    workload.notes += trace.notes
-    capacity, shapes = workload.capacity(), dict[Amounts, Shape]()
-    first = min((record.submit for record in trace.records), default=0)
-    home = _view_of(workload, GangQueue, Namespace).home("default")
-    for number, record in enumerate(trace.records):
-        if (shape := shapes.get(record.requests)) is None:
-            requests = record.requests or _whole_node(workload, trace)
-            shape = shapes[record.requests] = Shape(tuple(sorted((*requests, ("pods", 1)))))
-        if any(amount * record.size > capacity.get(name, 0) for name, amount in shape.requests):
-            workload.skipped["larger than the cluster"] += 1
-        elif record.size > MAX_MEMBERS:
-            workload.skipped[f"more than {MAX_MEMBERS:,} members"] += 1
-        else:
-            # The engine orders gangs of one age by name, so these names keep the order of the file.
-            gang = f"job-{number:06}"
-            queue = None if record.queue == DEFAULT_QUEUE else record.queue
-            settings = Settings(min_member=record.size, runtime=record.limit, queue=queue)
-            traits = Traits(scheduler, gang, settings=settings, priority=record.priority, finite=True, grace=0)
-            members = ((Pod(gang, "default", "member", shape, traits), record.size),)
-            workload.jobs.append(Job(record.name, record.submit - first, record.runtime, members, queue or home))
-    if sum(job.size for job in workload.jobs) > MOST_PODS:
-        raise UserError(f"{trace.name}: its jobs have more than the limit of {MOST_PODS:,} members in all")
 
 
 def with_declared_runtime(job: Job, runtimes: Runtimes) -> Job:
@@ -142,14 +94,26 @@ def with_declared_runtime(job: Job, runtimes: Runtimes) -> Job:
     if runtimes == "declared":
         return job
     runtime = max(job.runtime, 1) if runtimes == "exact" and job.runtime != FOREVER else None
+    members = tuple((replace(pod, traits=replace(pod.traits, deadline=None)), count) for pod, count in job.members)
+    return with_settings(replace(job, members=members), runtime=runtime)
 
-    def declare(pod: Pod) -> Pod:
-        settings = replace(pod.traits.settings, runtime=runtime)
-        return replace(pod, traits=replace(pod.traits, settings=settings, deadline=None))
 
-    group = job.group and replace(job.group, settings=replace(job.group.settings, runtime=runtime))
-    owners = tuple(replace(each, settings=replace(each.settings, runtime=None)) for each in job.owners)
-    return replace(job, members=tuple((declare(pod), count) for pod, count in job.members), group=group, owners=owners)
+def with_checkpoint(job: Job, interval: float | None) -> Job:
+    """The job as it would be if it checkpointed so often, or with 0 never. None leaves it as it is."""
+    if interval is None:
+        return job
+    return with_settings(replace(job, checkpoint=interval or None), interruptible=True if interval else None)
+
+
+def with_settings(job: Job, **changes: Any) -> Job:
+    """Its pods and its PodGroup get these settings, and its workloads, which other jobs may share, lose theirs."""
+    members = tuple(
+        (replace(pod, traits=replace(pod.traits, settings=replace(pod.traits.settings, **changes))), count)
+        for pod, count in job.members
+    )
+    group = job.group and replace(job.group, settings=replace(job.group.settings, **changes))
+    owners = tuple(replace(each, settings=replace(each.settings, **dict.fromkeys(changes))) for each in job.owners)
+    return replace(job, members=members, group=group, owners=owners)
 
 
 def requests_of(shapes: list[Shape]) -> Tally:
@@ -157,19 +121,3 @@ def requests_of(shapes: list[Shape]) -> Tally:
     for shape, alike in groupby(shapes):
         add(tally, shape.requests, len(list(alike)))
     return tally
-
-
-def _view_of(workload: Workload, *kinds: type[Fact]) -> EngineView:
-    engine = Engine(Policy())
-    for fact in workload.facts:
-        if isinstance(fact, kinds):
-            engine.handle(Observed(fact))
-    return engine.view()
-
-
-def _whole_node(workload: Workload, trace: Trace) -> Amounts:
-    sizes = {tuple(pair for pair in node.allocatable if pair[0] != "pods") for node in workload.nodes()}
-    if len(sizes) > 1:
-        cause = "a job that names no cpu, memory or gpu takes whole nodes, but the nodes differ in size"
-        raise UserError(f"{trace.name}: {cause}; give each job one of those columns")
-    return sizes.pop()

@@ -50,6 +50,10 @@ def test_until_stops_the_clock(write, figures):
         (("--compare", "speed=fast"), "is not FLAG=VALUE"),
         (("--compare", "placement=tight"), "'tight' is not one of"),
         (("--node-size", "cpu"), "is not RESOURCE=AMOUNT"),
+        (("--node-size", "gpu:a=8,flavor=b"), "a node has one flavor"),
+        (("--node-size", "gpu=8,flavor=RTX 4090"), "is not a label's value"),
+        (("--node-size", "flavor=a"), "names no resource"),
+        (("--nodes", "1", "--nodes", "2", "--node-size", "gpu=8"), "one --node-size for each --nodes"),
         (("--encoding", "gzip"), "is not an encoding"),
         (("--report", "nowhere/report.html"), "does not exist"),
         (("--csv", "a", "--report", "a"), "would overwrite an input"),
@@ -92,9 +96,8 @@ def test_the_report_has_its_plots_and_needs_nothing_else(write, invoke):
     assert not re.search(r"\b(nan|inf)\b|url\(", Path("r.html").read_text("utf-8"))
 
 
-@pytest.mark.parametrize("row", ["0,1,0", "0,9,5"])
-def test_a_report_of_nothing(write, invoke, row):
-    invoke("--csv", write("jobs.csv", f"submit,size,runtime\n{row}\n"), "--nodes", "2", "--report", "r.html")
+def test_a_report_of_nothing(write, invoke):
+    invoke("--csv", write("jobs.csv", "submit,size,runtime\n0,1,0\n"), "--nodes", "2", "--report", "r.html")
     assert "1 job on 2 nodes" in Page("r.html").text
 
 
@@ -102,7 +105,7 @@ def test_users_text_stays_text(write, invoke):
     text = "<script>x</script>[bold]:smile:[/x]"
     jobs = write("jobs.csv", f"name,submit,size,runtime,queue,{text}\n{text},0,1,5,{text},\nb,0,1,5,\x1b[31mred,\n")
     shown = invoke("--csv", jobs, "--nodes", "1", "--report", "r.html").stdout
-    assert shown.count(text) == 2
+    assert shown.count(text) == 3
     assert "\\x1b[31mred" in shown
     page = Page("r.html")
     assert text in page.text

@@ -2,14 +2,17 @@ import pytest
 
 from gangsched.manifests.files.sources import Source
 from gangsched.model.errors import UserError
-from gangsched.simulator import csv_trace
+from gangsched.model.policy import Policy
+from gangsched.simulator import csv_table
 from gangsched.simulator.csv_trace import read_csv
-from gangsched.simulator.workload import TraceJob
+from gangsched.simulator.inputs import Inputs, load
+from gangsched.simulator.nodes import NodeSize
+from gangsched.simulator.trace import GPU, Part, TraceJob
 
 CLEAN = "name,submit,size,runtime,limit,queue,cpu\na,0,4,600,3600,lab,1.5\nb,1200,2,90.5,,prod,2\n"
 RECORDS = [
-    TraceJob("a", 0, 600, 4, (("cpu", 1500),), 3600, "lab"),
-    TraceJob("b", 1200, 90.5, 2, (("cpu", 2000),), None, "prod"),
+    TraceJob("a", 0, 600, (Part(4, (("cpu", 1500),)),), 3600, "lab"),
+    TraceJob("b", 1200, 90.5, (Part(2, (("cpu", 2000),)),), None, "prod"),
 ]
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
@@ -76,6 +79,8 @@ def test_bytes_as_other_systems_save_them(write, figures, saved, flags):
         ("submit,size,runtime\n0,1,1,5\n", "line 2: the header has 3 columns, but this row has 4"),
         ("submit,size,runtime\n0,1\n", "line 2: the header has 3 columns, but this row has 2"),
         ('submit,size,runtime\n0,1,5\n"0,1,5\n', "line 3: unexpected end of data"),
+        ("submit,size,runtime,gpu,num_gpu\n0,2,5,4,9\n", "num_gpu '9' is not 2 members times 4 GPUs"),
+        ("submit,size,runtime,checkpoint\n0,1,5,yes\n", "line 2: checkpoint 'yes' is not a time"),
         ("submit,size,runtime,memory\n0,1,5,16\n", "memory '16' needs a unit"),
         ("submit,size,runtime\n01/02/2025 10:00,1,5\n", "line 2: submit '01/02/2025 10:00' may have the day or"),
         ("submit,size,runtime\n2025-01-02 10:00,1,5\n60,1,5\n", "line 3: submit '60' is not a date"),
@@ -108,7 +113,7 @@ def test_submit_times_a_day_and_an_hour_apart(first, second, options):
 
 @pytest.mark.parametrize(("title", "cell"), [("memory", "16Gi"), ("mem", "16 GiB"), ("Memory (MiB)", "16384")])
 def test_memory(title, cell):
-    assert read(f"submit,size,runtime,{title}\n0,1,5,{cell}\n").records[0].requests == (("memory", 16 * 2**30),)
+    assert read(f"submit,size,runtime,{title}\n0,1,5,{cell}\n").records[0].parts[0].each == (("memory", 16 * 2**30),)
 
 
 def test_jobs_that_cannot_run_and_unread_columns_are_reported():
@@ -119,6 +124,36 @@ def test_jobs_that_cannot_run_and_unread_columns_are_reported():
 
 
 def test_too_many_jobs(monkeypatch):
-    monkeypatch.setattr(csv_trace, "MOST_JOBS", 1)
+    monkeypatch.setattr(csv_table, "MOST_JOBS", 1)
     with pytest.raises(UserError, match="line 3: it has more than the limit of 1 jobs"):
         read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("titles", "cells", "members"),
+    [
+        ("num_gpu", "32", [(8, 4)]),
+        ("num_gpu", "3", [(3, 1)]),
+        ("Total GPUs", "12", [(6, 2)]),
+        ("gpus", "17", [(6, 2), (5, 1)]),
+        ("size,total gpus", "4,8", [(2, 4)]),
+        ("size,total gpus", ",16", [(8, 2)]),
+        ("gpus per node,total gpus", "2,8", [(2, 4)]),
+        ("size,gpu,num_gpu", "4,2,8", [(2, 4)]),
+        ("num_gpu,cpu", "4,100", [(2, 2)]),
+    ],
+)
+def test_a_total_of_gpus_is_split_over_the_fewest_members(write, titles, cells, members):
+    jobs = write("jobs.csv", f"job_id,submission_time,duration,{titles}\nx,5010,1265,{cells}\n")
+    workload = load(Inputs(csv=jobs, nodes=(16,), node_size=(NodeSize((("cpu", 64_000), (GPU, 8))),)), Policy())
+    assert [(dict(pod.shape.requests)[GPU], count) for pod, count in workload.jobs[0].members] == members
+
+
+def test_members_of_two_sizes_are_one_gang(write, figures):
+    jobs = write("jobs.csv", "submit,runtime,num_gpu\n0,100,8\n1,100,15\n")
+    told = figures("--csv", jobs, "--nodes", "2", "--node-size", "gpu=8")
+    assert (told["max_wait_s"], told["useful_work_s"]) == (99, 2300)
+
+
+def test_files_that_were_joined_have_their_header_twice():
+    assert read(CLEAN + CLEAN).records == RECORDS * 2

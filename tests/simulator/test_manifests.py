@@ -45,7 +45,8 @@ def test_a_pod_group_gives_the_minimum_and_the_run_time(run):
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec()}
     told = run(group, pod, pod)
     assert (told["jobs"], told["duration_s"]) == (1, 70)
-    assert run(group, pod)["not_run"] == {"still waiting (WaitingForMembers)": 1}
+    with pytest.raises(UserError, match=r"WaitingForMembers.*default/g: has 1 of 2 members"):
+        run(group, pod)
 
 
 def test_a_deadline_cuts_a_run_short(run):
@@ -67,12 +68,13 @@ def test_it_ends_although_a_gang_never_does(run):
 
 def test_what_cannot_run_is_counted_with_its_reason(run):
     told = run(
+        job("fine", 1, "1m"),
         job("picky", 1, "1m", nodeSelector={"disk": "ssd"}),
         job("foreign", 1, "1m", schedulerName="other"),
         {"apiVersion": "kubeflow.org/v1", "kind": "XGBoostJob", "metadata": {"name": "x"}},
     )
     assert told["not_run"] == {"still waiting (ExceedsCluster)": 1, "a pod for other (see --scheduler-name)": 1}
-    assert (told["jobs"], told["mean_wait_s"], told["notes"]) == (0, None, ["Not read: 1 XGBoostJob.kubeflow.org."])
+    assert (told["jobs"], told["mean_wait_s"], told["notes"]) == (1, 0, ["Not read: 1 XGBoostJob.kubeflow.org."])
 
 
 def test_a_dump_of_a_cluster_goes_on_from_where_it_was(run):
@@ -140,4 +142,5 @@ def test_the_jobs_of_a_job_set_take_turns_if_each_is_a_gang(run, minimum):
 
 
 def test_a_suspended_workload_is_counted_as_such(run):
-    assert run(kinds.job_set(kinds.replicated("rank", 2), suspend=True))["not_run"] == {"suspended": 1}
+    suspended = kinds.job_set(kinds.replicated("rank", 2), suspend=True)
+    assert run(suspended, job("other", 1, "1m"))["not_run"] == {"suspended": 1}

@@ -68,3 +68,55 @@ def test_a_job_that_names_no_queue_is_in_its_namespaces(write, figures):
     files = "-f", write("cluster.json", json.dumps(objects)), "--csv", write("jobs.csv", "submit,size,runtime\n0,1,60")
     told = figures(*files, "--nodes", "4", "--node-size", "cpu=1")["queues"]
     assert {name: (queue["jobs"], queue["max_wait_s"]) for name, queue in told.items()} == {"team": (2, 60)}
+
+
+def expression(operator, *values):
+    return {"matchExpressions": [{"key": "team", "operator": operator, "values": list(values)}]}
+
+
+@pytest.mark.parametrize(
+    ("above", "own"),
+    [
+        ({}, {"matchLabels": {"team": "a"}}),
+        ({}, {"matchLabels": {"kubernetes.io/metadata.name": "lab"}}),
+        (expression("In", "a", "b"), expression("NotIn", "a")),
+        (expression("Exists"), expression("NotIn", "x")),
+        (expression("DoesNotExist"), {"matchLabels": {"site": "x"}}),
+    ],
+)
+def test_jobs_run_in_queues_that_select_namespaces(run, above, own):
+    queues = {
+        "top": {"namespaceSelector": above},
+        "a": {"parent": "top", "namespaceSelector": own, "limit": {"cpu": 1}},
+    }
+    told = run(["0,1,100,a,0", "0,1,100,a,0", "0,1,100,,0"], queues, "--nodes", "4")["queues"]
+    assert {name: (each["jobs"], each["max_wait_s"]) for name, each in told.items()} == {
+        "a": (2, 100),
+        "default": (1, 0),
+    }
+
+
+@pytest.mark.parametrize(
+    ("row", "queues", "said"),
+    [
+        ("0,9,5,,0", {}, r"larger than the cluster: 1.*line 2 has 9 members of 1 cpu, and the nodes hold 2"),
+        ("0,2,5,a,0", {"a": {"limit": {"cpu": 1}}}, r"still waiting \(QuotaExceeded\): 1.*line 2: .*limit"),
+        ("0,,5,,0", {}, "no size: 1"),
+    ],
+)
+def test_a_run_in_which_no_job_starts_is_an_error_with_its_cause(run, row, queues, said):
+    with pytest.raises(UserError, match=f"jobs.csv: no job could start .{said}"):
+        run([row], queues, "--nodes", "2")
+
+
+@pytest.mark.parametrize(
+    ("column", "queues"), [("user", ["ann-lee", "user-7"]), ("Cost Centre", ["default", "r-d"]), ("queue", ["a"])]
+)
+def test_any_column_can_give_the_queue(write, figures, column, queues):
+    jobs = write("jobs.csv", "submit,size,runtime,queue,User Name,cost_centre\n0,1,5,a,Ann_Lee,R&D\n0,1,5,a,7,\n")
+    assert list(figures("--csv", jobs, "--nodes", "1", "--queue-by", column)["queues"]) == queues
+
+
+def test_a_queue_by_a_column_that_is_not_there_is_refused(run):
+    with pytest.raises(UserError, match="--queue-by names 'team', but the columns are submit, size"):
+        run(["0,1,5,,0"], {}, "--nodes", "1", "--queue-by", "team")

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from gangsched.model.errors import UserError
-from gangsched.simulator.workload import MOST_BYTES
+from gangsched.simulator.trace import MOST_BYTES
 
 
 def line(job, submit, runtime, size, limit=-1, status=1, given=-1, user=-1):

@@ -1,0 +1,62 @@
+"""A log of jobs as its reader gives it, before it meets any nodes."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from gangsched.manifests.files.sources import MIB
+from gangsched.model.quantities import Amounts
+from gangsched.model.queues import DEFAULT_QUEUE
+
+MOST_BYTES = 64 * MIB
+MOST_JOBS = 500_000
+GPU = "nvidia.com/gpu"
+ONE_CPU = (("cpu", 1000),)
+
+
+class Part(Struct, frozen=True):
+    """Members that are alike. If they ask for nothing, each takes a whole node."""
+
+    size: int | None
+    """None means as few as the nodes allow."""
+    each: Amounts = ()
+    total: Amounts = ()
+    """What they ask for between them, beside what each does."""
+    flavors: tuple[str, ...] = ()
+    """The models of GPU that will do, in the log's words. Empty means any."""
+
+
+class TraceJob(Struct, frozen=True):
+    """One gang. Only a heterogeneous job of Slurm's has several parts."""
+
+    name: str
+    submit: float
+    runtime: float
+    parts: tuple[Part, ...]
+    limit: float | None = None
+    queue: str = DEFAULT_QUEUE
+    priority: int = 0
+    checkpoint: float | None = None
+    user: str | None = None
+
+
+@dataclass
+class Trace:
+    name: str
+    records: list[TraceJob] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    processors: int | None = None
+    """The size of the cluster on which the trace was recorded, if the trace gives it."""
+    incidental: frozenset[str] = frozenset()
+    """The resources that the log states for every job, wanted or not. They count only if the nodes have them."""
+    derives_queues: bool = False
+    """Whether its queues are users, accounts or the like, so that one without a manifest is no typo."""
+
+    def add(self, found: TraceJob | str) -> None:
+        """Add a job, or the reason why one cannot run."""
+        if isinstance(found, TraceJob):
+            self.records.append(found)
+        else:
+            self.skipped[found] += 1
