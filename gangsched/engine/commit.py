@@ -8,7 +8,7 @@ from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import evict, suspension
 from gangsched.engine.gangs import age
 from gangsched.engine.provisioning import review
-from gangsched.engine.reservation import lapse, members, reserve, starvation
+from gangsched.engine.reservation import members, reserve, starvation
 from gangsched.engine.state.causes import EvictedInVain, LargerThanCluster, Wait
 from gangsched.engine.state.decisions import Decision, Evict, Prepare, Reserve, Start
 from gangsched.engine.state.demand import Demand
@@ -34,7 +34,6 @@ def commit(state: State, gang: Gang, demand: Demand, decision: Decision) -> None
                 evict.note_start(gang)
             members.note_start(state, gang, demand, decision.placement)
             suspension.resume_parked(state, gang)
-            lapse.note_start(gang)
             _displace(state, decision.displaces)
             set_wait(state, gang, None)
         case Prepare():

@@ -9,7 +9,7 @@ from gangsched.engine.capacity.free import free_now, quota_now
 from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.claims import device_release, device_selectors, preparation
 from gangsched.engine.flavor_choice import Form
-from gangsched.engine.gangs import rejections
+from gangsched.engine.gangs import guesses, rejections
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import preemption
 from gangsched.engine.provisioning import new_nodes
@@ -20,6 +20,7 @@ from gangsched.engine.state.decisions import Decision, Evict, Placement, Prepare
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
+from gangsched.model.groups import GangKey
 from gangsched.model.reasons import Purpose
 
 
@@ -50,6 +51,9 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
         if not isinstance(outcome := start_or_wait(state, *form), Wait):
             return outcome
         tried.append((form, outcome))
+    for form, _ in tried if gang.spec.interruptible else ():
+        if not (form.spans and for_victims) and (interrupted := _start_as_interruptible(state, form)):
+            return interrupted
     wait = flavor_choice.merged([each for _, each in tried])
     if wait.is_hopeless and demand.rest and demand.total > 1:
         # Operators fill minResources carelessly, so it does not keep out a gang whose members would fit.
@@ -69,6 +73,18 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
     if not isinstance(decision, Wait) or new_nodes.is_due_to_start(state, gang):
         return decision
     return _reserve_or_wait(state, gang, forms, decision)
+
+
+def _start_as_interruptible(state: State, form: Form) -> Start | Prepare | None:
+    gang, placer, obstacles = form
+    if not (
+        entered := [each for each in obstacles.spare if not each.is_firm and backfill.may_interrupt(state, gang, each)]
+    ):
+        return None
+    obstacles = obstacles.without(entered)
+    placer = placer.for_other(placer.demand.with_reserved_members(obstacles.in_the_way))
+    outcome = start_or_wait(state, gang, placer, obstacles, yields_to=tuple(each.owner for each in entered))
+    return None if isinstance(outcome, Wait) else outcome
 
 
 def _evict_or_wait(state: State, forms: list[Form], wait: Wait) -> Evict | Wait:
@@ -99,7 +115,9 @@ def _reserve_or_wait(state: State, gang: Gang, forms: list[Form], wait: Wait) ->
     return flavor_choice.soonest(state, gang, plans) if plans else flavor_choice.merged(waits)
 
 
-def start_or_wait(state: State, gang: Gang, placer: Placer, obstacles: Obstacles) -> Start | Prepare | Wait:
+def start_or_wait(
+    state: State, gang: Gang, placer: Placer, obstacles: Obstacles, yields_to: tuple[GangKey, ...] = ()
+) -> Start | Prepare | Wait:
     """Try to place the demand now. `obstacles` are the other gangs' reservations, and what it may do with each."""
     free = free_now(state, gang, placer.demand.resources, obstacles)
     bias, avoided = backfill.bias(state, obstacles.backfillable), rejections.avoided(state, placer.demand)
@@ -116,7 +134,12 @@ def start_or_wait(state: State, gang: Gang, placer: Placer, obstacles: Obstacles
     displaces = obstacles.displaced(state, None if free.caps else {node for _, node in found.members})
     # What another gang of its workload has reserved for it shrinks as well.
     displaces += tuple(each.owner for each in obstacles.own if each.owner != gang.key)
-    start = Start(found, _backfills(state, gang, placer.demand, found, obstacles), displaces)
+    backfills = _backfills(state, gang, placer.demand, found, obstacles)
+    if backfills and not guesses.is_expected_to_end(gang):
+        displaces += tuple(each.owner for each in obstacles.backfillable)
+    start = Start(
+        found, backfills, displaces, yields_to or (gang.preparation.start.yields_to if gang.preparation else ())
+    )
     return start if preparation.is_ready(state, found) else preparation.prepare(state, gang, placer.demand, free, start)
 
 

@@ -6,6 +6,7 @@ passes in what happens with `handle`, and calls `step` until that has nothing to
 
 from contextlib import suppress
 from itertools import islice
+from math import inf
 
 from gangsched.engine import reconcile
 from gangsched.engine.binding import attempts
@@ -101,6 +102,7 @@ class Engine:
                 if gang := new_nodes.next_gang(state):
                     new_nodes.hold(state, gang)
                     return self._take_commands()
+                self._line.note_time()
                 self._requeue()
                 if called := self._costly.call_next():
                     self._line.wake(called)
@@ -117,7 +119,12 @@ class Engine:
 
     def next_deadline(self) -> float | None:
         """When `step` has work again if nothing else happens."""
-        deadlines = self._alarms.next(), self._costly.next_turn(), suspension.next_deadline(self._state)
+        deadlines = (
+            self._alarms.next(),
+            self._line.next_opening(),
+            self._costly.next_turn(),
+            suspension.next_deadline(self._state),
+        )
         return min((each for each in (*deadlines, review.next_deadline(self._state)) if each is not None), default=None)
 
     def is_wanted(self, write: Command | MarkUnscheduled) -> bool:
@@ -153,6 +160,7 @@ class Engine:
             or state.changes
             or not self._line.is_idle
             or self._alarms.is_due(state.now)
+            or (self._line.next_opening() or inf) <= state.now
         )
         return self._status.pull(not is_busy, at_once)
 

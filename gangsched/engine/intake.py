@@ -57,6 +57,8 @@ def take_in(state: State, event: events.Event) -> None:
             suspension.note_refusal(state, event.command, event.why)
         case events.EvictionsRecovered():
             state.recovered_evictions.append(event)
+        case events.HistoryRestored():
+            state.history.restore(event.runs)
         case events.OutageEnded():
             for gang in state.gangs.values():
                 preparation.note_outage(state, gang, event.seconds)

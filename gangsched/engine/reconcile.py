@@ -11,7 +11,7 @@ from gangsched.engine.gangs.expected_ends import update_member_ends
 from gangsched.engine.gangs.warnings import warn
 from gangsched.engine.provisioning import requests
 from gangsched.engine.quota import accounts
-from gangsched.engine.reservation import lapse, members, reserve
+from gangsched.engine.reservation import members, reserve
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang, History
 from gangsched.engine.state.state import State
@@ -53,7 +53,8 @@ def reconcile_members(state: State, gang: Gang) -> None:
     next_demand.update(state, gang, preparation.wait_of(state, gang))
     if not isinstance(gang.demand, Demand):
         device_release.release_unneeded(state, gang)
-    lapse.reconcile(state, gang)
+    if not gang.wants_its_minimum:
+        reserve.release_plan(state, gang)
     members.reconcile(state, gang)
     requests.reconcile(state, gang)
     age.reconcile(state, gang)
@@ -68,7 +69,6 @@ def next_deadline(state: State, gang: Gang) -> float | None:
         state.reservations.deadline(gang.key),
         gang.attempt and gang.attempt.deadline,
         gang.wait and gang.wait.retry_at,
-        gang.key in state.resting and state.resting[gang.key].until,
         not gang.pods.traits and gang.history.age.kept_until,
         gang.stalls_at,
         gang.release_back_off.until,
@@ -101,7 +101,7 @@ def _disown(state: State, gang: Gang) -> None:
     lost_members.replace_all(gang)
     preparation.end(state, gang)
     requests.reconcile(state, gang)
-    lapse.reconcile(state, gang)
+    reserve.release_plan(state, gang)
     accounts.list_as_running(state, gang)
     if not gang.placed:
         runs.end(state, gang)

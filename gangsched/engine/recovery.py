@@ -120,8 +120,7 @@ def _restore_run(state: State, gang: Gang) -> None:
     # A leader that was bound alone met no minimum.
     met = (record.minimum for record in records if record.size > 1 or not gang.spec.is_staged)
     peak = gang.spec.minimum if gang.group and gang.group.saved.degraded else max(met, default=0)
-    limit = (gang.spec.runtime or 1) + gang.spec.grace if any(each.backfilled for each in records) else None
-    runs.adopt(state, gang, peak, limit)
+    runs.adopt(state, gang, peak, any(each.backfilled for each in records))
     if gang.successes:
         # Pods that succeeded in an earlier run may still be there, and count only for their own controller.
         pods = gang.pods.all()

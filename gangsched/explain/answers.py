@@ -23,7 +23,8 @@ class Answer(Struct, frozen=True, rename="camel"):
 class ReservationEntry(Answer, frozen=True, kw_only=True):
     purpose: str
     nodes: int
-    until: str
+    until: str | None
+    """None for a starving gang whose start is unknown."""
     message: str
 
 

@@ -1,6 +1,7 @@
 """Describes one gang after a dry run, in the entry that `status`, `explain` and `plan` all print."""
 
 from collections.abc import Iterable
+from math import inf
 
 from gangsched.explain.answers import GangEntry, ReservationEntry, quantities
 from gangsched.explain.dry_run import DryRun
@@ -51,7 +52,7 @@ def _reservation_entry(reservation: ReservationView, report: Report) -> Reservat
     return ReservationEntry(
         purpose=reservation.purpose.value,
         nodes=len(reservation.amounts),
-        until=format_time(reservation.deadline),
+        until=format_time(reservation.deadline) if reservation.deadline < inf else None,
         message=next(each.message for each in report.conditions if each.type == "Reserved"),
     )
 

@@ -48,6 +48,7 @@ class EvictionReason(StrEnum):
     """Why pods are evicted."""
 
     OVERRUN = "overrun"
+    INTERRUPTED = "interrupted"
     RECLAIM = "reclaim"
     PRIORITY = "priority"
     ROLLBACK = "rollback"

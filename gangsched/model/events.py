@@ -6,6 +6,7 @@ from gangsched.model.commands import EvictionReason
 from gangsched.model.devices import DeviceClaimKey
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey
+from gangsched.model.history import PastRun
 from gangsched.model.reasons import Reason
 from gangsched.model.storage import ClaimKey
 
@@ -102,6 +103,12 @@ class EvictionsRecovered(Struct, frozen=True):
     reason: EvictionReason
 
 
+class HistoryRestored(Struct, frozen=True):
+    """The runs that an earlier process had stored."""
+
+    runs: tuple[PastRun, ...]
+
+
 class OutageEnded(Struct, frozen=True):
     """Nothing could be written for this many seconds. The timeouts of binds and volumes do not count that time."""
 
@@ -152,6 +159,7 @@ Event = (
     | ClaimRefused
     | SuspensionRefused
     | EvictionsRecovered
+    | HistoryRestored
     | OutageEnded
     | BackOffReported
     | RequestRefused

@@ -44,7 +44,7 @@ function settings(view, gang) {
     ["Run time", gang.runtimeSeconds !== null && duration(gang.runtimeSeconds)],
     ["Waited", waited !== null && duration(waited)],
     ["Start", gang.expectedStart && `${clock(gang.expectedStart)} (${start(view, gang)})`],
-    ["Reserved", held && `${count(held.nodes, "node")} (${held.purpose}) until ${clock(held.until)}`],
+    ["Reserved", held && `${count(held.nodes, "node")} (${held.purpose}) ${held.until ? `until ${clock(held.until)}` : "until it starts"}`],
     ["May reserve", gang.mayReserveAt && `from ${clock(gang.mayReserveAt)}`],
   ]);
 }

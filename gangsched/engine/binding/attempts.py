@@ -35,7 +35,7 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
         gang.attempt = Attempt(f"{int(state.now * 1000):012x}{checksum:08x}", size, state.now + spec.timeout)
     attempt = gang.attempt
     if not gang.placed:
-        runs.begin(state, gang, attempt.id, decision.backfills)
+        runs.begin(state, gang, attempt.id, demand, decision)
 
     is_first_stage = spec.is_staged and gang.missing()[0] > len(members)
     attempt.minimum = 0 if is_first_stage else spec.minimum
@@ -50,7 +50,7 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
             run.id or "",
             attempt.minimum,
             spec.queue,
-            bool(run.backfills_for),
+            gang.key in state.backfilled,
             spec.user,
         )
         attempt.in_flight[pod.uid] = binding = Binding(command, pod, node, binding_record)

@@ -1,21 +1,54 @@
-"""Backfill: a gang may run in a starving gang's reserved room if it will be gone before that gang's start.
+"""Backfill: who may run in a starving gang's reserved room, so that it does not idle.
 
-This relies on its declared run time. A gang that overruns may be evicted, but only if that starts the reserver.
+Where the reserver's start is known, only a gang whose declared run time ends by then. Where it is unknown, any gang
+whose declared or guessed run time is within the *gap*: the longest guess among the pods that the reserver waits for.
+An interruptible gang may in either case.
+
+A gang that overruns what it declared, or that entered as interruptible, may be evicted if that starts the reserver.
 """
 
 from math import inf
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from gangsched.engine.gangs import guesses
 from gangsched.engine.state.arrays import Floats, Mask
 from gangsched.engine.state.gang import Gang
-from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.gang_records import ANY_RESERVER
+from gangsched.engine.state.reservations import Gap, Reservation
 from gangsched.engine.state.state import State
 from gangsched.model.times import round_down
 
 _AT_ONCE = 0.001
 _INSIDE = -1.5
 """The cost of a reserved node for a gang that may backfill. It outweighs any difference in how full nodes are."""
+_PATIENCE = 3600.0
+"""A gang that never ends may take reserved room once it has waited so long, and no blocker has ended meanwhile."""
+
+T = TypeVar("T", float, Floats)
+
+
+class Stay(NamedTuple, Generic[T]):
+    """How long a gang that starts now would use its room. With arrays it describes many gangs."""
+
+    gone_by: T
+    """By its declared run time. It is inf without one."""
+    length: T
+    """Declared or guessed."""
+    endless_since: T
+    """Since when it has waited, if it is not expected to end. Otherwise inf."""
+
+
+FOR_GOOD = Stay(inf, inf, inf)
+"""Backfills nothing, which is right when planning a later start."""
+
+
+def stay_of(state: State, gang: Gang) -> Stay[float]:
+    if gang.history.evicted.overran:
+        return FOR_GOOD
+    length = guesses.runtime_of(state, gang)
+    return Stay(_gone_by(state, gang), length, (gang.queued_since or state.now) if length == inf else inf)
 
 
 def duration(gang: Gang) -> float:
@@ -24,11 +57,29 @@ def duration(gang: Gang) -> float:
     return spec.runtime + spec.grace if spec.runtime and not gang.history.evicted.overran else inf
 
 
-def gone_by(state: State, gang: Gang) -> float:
-    """When members that start now will be gone. Members that join a running gang end with it."""
-    began = gang.run.started if gang.placed and gang.spec.declared else state.now
-    has_overrun = began + (gang.spec.runtime or inf) <= state.now
-    return inf if has_overrun else began + duration(gang)
+def admits(state: State, reservation: Reservation, stay: Stay[T]) -> Mask:
+    """Whether a gang that stays so long may use all of a starving gang's reserved room now."""
+    if reservation.start is not None:
+        return np.asarray(stay.gone_by <= reservation.start)
+    # Once a blocker has gone, the reserver must have its turn first.
+    if not (gap := reservation.gap) or not state.assigned.has_all(reservation.blockers):
+        return np.zeros(np.shape(stay.length), np.bool_)
+    return np.asarray((stay.length <= gap.last_end - state.now) | (opens_at(gap, stay) <= state.now))
+
+
+def opens_at(gap: Gap, stay: Stay[T]) -> Floats:
+    """When time alone lets such a gang in, if no blocker ends before. A blocker's guess grows as it runs."""
+    if_endless = np.maximum(stay.endless_since, gap.calm_since) + _PATIENCE
+    return np.asarray(np.minimum(gap.first_start + stay.length, if_endless))
+
+
+def may_interrupt(state: State, gang: Gang, reservation: Reservation) -> bool:
+    """Whether the gang may use the room on condition that the reserver can evict it."""
+    can_evict = state.policy.preemption == "enabled" and state.gangs[reservation.owner].spec.preempts
+    is_due = state.now >= (reservation.start or inf) or not (
+        reservation.start or state.assigned.has_all(reservation.blockers)
+    )
+    return gang.spec.interruptible and not gang.placed and can_evict and not is_due
 
 
 def last_moment(reservation: Reservation) -> float:
@@ -53,8 +104,14 @@ def nodes_of(state: State, reservations: list[Reservation]) -> Mask:
 
 
 def bias(state: State, backfillable: list[Reservation]) -> Floats | None:
-    """Node costs that steer a gang into the reservations it may backfill, leaving unreserved room to other gangs."""
-    return np.where(nodes_of(state, backfillable), _INSIDE, 0.0) if backfillable else None
+    """Node costs that steer a gang into the reservations with a known start, leaving unreserved room to other gangs.
+
+    A guess may be wrong, so it steers the gang out of the others.
+    """
+    if not backfillable:
+        return None
+    unsure = nodes_of(state, [each for each in backfillable if each.start is None])
+    return np.where(unsure, -_INSIDE, np.where(nodes_of(state, backfillable), _INSIDE, 0.0))
 
 
 def overrunning(state: State, reserver: Gang) -> list[Gang]:
@@ -63,17 +120,30 @@ def overrunning(state: State, reserver: Gang) -> list[Gang]:
     return [each for each in backfilled if _overruns_at(each) <= state.now]
 
 
+def yielding(state: State, reserver: Gang) -> list[Gang]:
+    """The interruptible gangs that run in the reserver's room only by that right."""
+    backfilled = state.backfilled.values() if reserver.key in state.starving else ()
+    return [each for each in backfilled if reserver.key in each.run.yields_to or ANY_RESERVER in each.run.yields_to]
+
+
 def next_overrun(state: State, reserver: Gang) -> float | None:
     """When to decide the reserver again because a backfilled gang overruns.
 
-    That is at once if it is only now reserving and some gang has overrun already, since it could not evict that before.
+    That is at once if it is only now reserving and may evict some gang already, since it could not do that before.
     """
-    times = [_overruns_at(other) for other in state.backfilled.values()]
+    times = [0 if other.run.yields_to else _overruns_at(other) for other in state.backfilled.values()]
     if reserver.key not in state.starving and times and min(times) <= state.now:
         return state.now + _AT_ONCE
-    return min((at for at in times if at > state.now), default=None)
+    return min((at for at in times if state.now < at < inf), default=None)
+
+
+def _gone_by(state: State, gang: Gang) -> float:
+    """When members that start now will be gone. Members that join a running gang end with it."""
+    began = gang.run.started if gang.placed and gang.spec.declared else state.now
+    has_overrun = began + (gang.spec.runtime or inf) <= state.now
+    return inf if has_overrun else began + duration(gang)
 
 
 def _overruns_at(gang: Gang) -> float:
     """This uses the run time at the gang's start, so that editing or removing it later gains nothing."""
-    return gang.run.started + (gang.run.backfills_for or 0)
+    return gang.run.started + (gang.run.backfills_for or inf)

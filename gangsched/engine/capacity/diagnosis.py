@@ -1,5 +1,7 @@
 """Works out why a placement failed, and keeps the numbers that a user would want to know."""
 
+from math import inf
+
 import numpy as np
 
 from gangsched.engine.capacity import backfill
@@ -39,7 +41,7 @@ def diagnose(
         others.append(causes.NeedsRoomAnywhere())
     if failure.constraint:
         others.append(placer.forbidding())
-    if reserved and gang.spec.runtime:
+    if any(gang.spec.runtime or each.gap or gang.spec.interruptible for each in reserved):
         others.append(causes.TooLongToBackfill())
     if failure.gave_up:
         until = _pause(state, gang)
@@ -47,7 +49,13 @@ def diagnose(
     if reserved and (culprit := _culprit(state, gang, placer, reserved)):
         until = culprit.deadline if culprit.is_firm else culprit.start
         window = backfill.longest_run_time(state, gang, culprit)
-        return Wait(causes.RoomReserved(culprit.owner, culprit.purpose, until, window), tuple(others))
+        opens_at = (
+            float(backfill.opens_at(culprit.gap, backfill.stay_of(state, gang)))
+            if culprit.gap and not gang.placed
+            else inf
+        )
+        cause = causes.RoomReserved(culprit.owner, culprit.purpose, until, window, opens_at if opens_at < inf else None)
+        return Wait(cause, tuple(others))
     return Wait(causes.NoRoom(_need(demand, failure), _fit(placer, failure, free.room)), tuple(others))
 
 

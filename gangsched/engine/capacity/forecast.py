@@ -7,6 +7,7 @@ from copy import copy
 import numpy as np
 from propcache.api import cached_property
 
+from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.free import Free, free_later
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import limits
@@ -42,6 +43,12 @@ class Forecast:
         """What is free if nobody leaves."""
         self.overdue = state.now - gang.spec.timeout
         self._own = [state.assigned[uid].slot for uid in gang.placed]
+        self._yielding = [
+            state.assigned[uid].slot
+            for each in backfill.yielding(state, gang)
+            for uid in each.placed
+            if state.assigned[uid].node in state.ledger.nodes.index
+        ]
 
     @cached_property
     def ends(self) -> Floats:
@@ -49,6 +56,7 @@ class Forecast:
         ends = self._state.assigned.ends.copy()
         ends[ends <= self.overdue] = SOME_TIME
         ends[self._own] = NEVER
+        ends[self._yielding] = self._state.now
         return ends
 
     def known_times(self) -> list[float]:

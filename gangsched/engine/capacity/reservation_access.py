@@ -1,10 +1,11 @@
 """Decides whether a gang may use room that is reserved. The whole rule is in `access`."""
 
 from collections.abc import Iterable
+from copy import copy
 from enum import Enum, auto
-from math import inf
 
 from gangsched.engine.capacity import backfill
+from gangsched.engine.capacity.backfill import FOR_GOOD, Stay
 from gangsched.engine.capacity.nearby import nearby_reservations
 from gangsched.engine.gangs.order import pool_of
 from gangsched.engine.quota import guarantees
@@ -23,14 +24,14 @@ class Access(Enum):
     OUTRANKS = auto()
     """The reservation yields to the gang, which may take all of it."""
     BACKFILL = auto()
-    """The gang may use all of it, since it will be gone before the owner starts."""
+    """The gang may use all of it, since it is expected to be gone before the owner starts."""
     SPARE = auto()
     """The gang may use what the owner will not need. What is reserved for the gang itself stays its own."""
     NONE = auto()
 
 
-def access(state: State, gang: Gang, reservation: Reservation, gone_by: float, as_borrower: bool = False) -> Access:
-    """What the gang may do with the reservation, if it will have ended by the time `gone_by`.
+def access(state: State, gang: Gang, reservation: Reservation, stay: Stay[float], as_borrower: bool = False) -> Access:
+    """What the gang may do with the reservation, if it stays for so long.
 
     With `as_borrower`, the gang is treated as if no guarantee covered it.
     """
@@ -40,19 +41,21 @@ def access(state: State, gang: Gang, reservation: Reservation, gone_by: float, a
         return Access.SPARE if _is_served_later(state, gang, reservation) else Access.NONE
     if _outranks(state, gang, state.gangs[reservation.owner], as_borrower):
         return Access.OUTRANKS
-    return Access.BACKFILL if gone_by <= backfill.last_moment(reservation) else Access.SPARE
+    return Access.BACKFILL if stay is not FOR_GOOD and backfill.admits(state, reservation, stay) else Access.SPARE
 
 
 class Obstacles:
     """The other gangs' reservations, grouped by the `Access` that one gang has to them."""
 
     def __init__(
-        self, state: State, gang: Gang, gone_by: float = inf, as_borrower: bool = False, near: Demand | None = None
+        self,
+        state: State,
+        gang: Gang,
+        stay: Stay[float] = FOR_GOOD,
+        as_borrower: bool = False,
+        near: Demand | None = None,
     ) -> None:
-        """Without `gone_by` the gang may backfill nothing, which is right when planning a later start.
-
-        With `near`, the reservations that cannot matter to that demand are left out.
-        """
+        """With `near`, the reservations that cannot matter to that demand are left out."""
         self.closed: list[Reservation] = []
         self.spare: list[Reservation] = []
         self.backfillable: list[Reservation] = []
@@ -61,7 +64,7 @@ class Obstacles:
         self.in_the_way: list[Reservation] = []
         """The reservations that take room from the gang, which are those in `closed` and in `spare`."""
         for reservation in nearby_reservations(state, gang, near) if near else state.reservations:
-            match access(state, gang, reservation, gone_by, as_borrower):
+            match access(state, gang, reservation, stay, as_borrower):
                 case Access.OWN:
                     self.own.append(reservation)
                 case Access.NONE:
@@ -74,6 +77,15 @@ class Obstacles:
                     self.backfillable.append(reservation)
                 case Access.OUTRANKS:
                     self.yielding.append(reservation)
+
+    def without(self, entered: list[Reservation]) -> "Obstacles":
+        """What is left in the way of a gang that enters these of the `spare` reservations as interruptible."""
+        other, owners = copy(self), {each.owner for each in entered}
+        other.spare, other.in_the_way = (
+            [each for each in some if each.owner not in owners or each.is_firm]
+            for some in (self.spare, self.in_the_way)
+        )
+        return other
 
     def displaced(
         self, state: State, nodes: Iterable[str] | None = None, pool: int | None = None
@@ -93,7 +105,7 @@ class Obstacles:
 
 def obstacles_now(state: State, gang: Gang, near: Demand | None = None) -> Obstacles:
     """The obstacles to a start right now, when the gang's run time may allow it to backfill."""
-    return Obstacles(state, gang, backfill.gone_by(state, gang) if state.starving else inf, near=near)
+    return Obstacles(state, gang, backfill.stay_of(state, gang) if state.starving else FOR_GOOD, near=near)
 
 
 def may_own_room(state: State, gang: Gang) -> bool:

@@ -1,10 +1,10 @@
 """The order in which the gangs of one queue are tried."""
 
-from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
+from gangsched.engine.gangs import guesses
 from gangsched.engine.placement.eligibility import eligible
 from gangsched.engine.state.demand import Demand, Tier
 from gangsched.engine.state.gang import Gang
@@ -21,8 +21,8 @@ class Turn(NamedTuple):
     tier: Tier
     negated_priority: int
     length: float
-    """The gang's run time if a gang with the same eligible nodes has reserved, so that the shortest backfill first. It
-    is negative for a gang that goes ahead of its peers, and otherwise 0.
+    """The gang's declared or guessed run time if a gang with the same eligible nodes has reserved, so that the shortest
+    backfill first. It is negative for a gang that goes ahead of its peers, and otherwise 0.
     """
     queued_since: float
     gang: GangKey
@@ -50,7 +50,7 @@ def turn_of(state: State, gang: Gang, reserved: frozenset[int]) -> Turn:
     if Purpose.STARVING in gang.reserved_before or gang.key in state.starving:
         length = -1
     elif pool_of(state, gang) in reserved:
-        length = gang.spec.runtime or inf
+        length = guesses.runtime_of(state, gang)
     return Turn(tier, negated_priority, length, queued_since, key)
 
 

@@ -1,22 +1,44 @@
 """Tracks a gang's run: when it began, and the largest minimum that it has met."""
 
-from gangsched.engine.gangs import age, owners, succeeded_members
+from gangsched.engine.gangs import age, guesses, owners, succeeded_members
+from gangsched.engine.state.decisions import Start
+from gangsched.engine.state.demand import Demand, in_binding_order
 from gangsched.engine.state.gang import Gang
-from gangsched.engine.state.gang_records import Run
+from gangsched.engine.state.gang_records import ANY_RESERVER, Run
 from gangsched.engine.state.state import State
+from gangsched.model.history import PastRun
+from gangsched.model.quantities import Amounts, freeze, total
 
 
-def begin(state: State, gang: Gang, attempt: str, backfills: bool) -> None:
+def begin(state: State, gang: Gang, attempt: str, demand: Demand, start: Start) -> None:
     succeeded_members.keep_credited(gang)
-    limit = (gang.spec.runtime or 0) + gang.spec.grace if backfills else None
-    _set(state, gang, Run(attempt, state.now, backfills_for=limit))
+    limit = gang.spec.runtime + gang.spec.grace if start.backfills and gang.spec.runtime else None
+    _begin(state, gang, Run(attempt, state.now, backfills_for=limit, yields_to=start.yields_to), freeze(demand.least))
 
 
-def adopt(state: State, gang: Gang, peak: int = 0, backfills_for: float | None = None) -> None:
+def adopt(state: State, gang: Gang, peak: int = 0, was_backfilled: bool = False) -> None:
     """Start a run for members that were placed before a restart or by another scheduler."""
     if gang.placed and gang.run.id is None:
+        spec = gang.spec
         name = max((pod.binding_record.run for pod in gang.placed.values() if pod.binding_record), default="")
-        _set(state, gang, Run(name, min(state.assigned[uid].since for uid in gang.placed), peak, backfills_for))
+        run = Run(name, min(state.assigned[uid].since for uid in gang.placed), peak)
+        if was_backfilled and spec.interruptible:
+            run = run._replace(yields_to=(ANY_RESERVER,))
+        elif was_backfilled:
+            run = run._replace(backfills_for=(spec.runtime or 1) + spec.grace)
+        _begin(
+            state,
+            gang,
+            run,
+            freeze(total(pod.shape.requests for pod in in_binding_order(gang.placed.values())[: spec.minimum])),
+        )
+
+
+def _begin(state: State, gang: Gang, run: Run, amounts: Amounts) -> None:
+    if guesses.is_expected_to_end(gang):
+        run = run._replace(run_class=(run_class := guesses.class_of(gang, amounts)))
+        state.history.note_start(gang.key, run_class, run.started)
+    _set(state, gang, run)
 
 
 def reconcile(state: State, gang: Gang) -> None:
@@ -42,7 +64,25 @@ def reconcile(state: State, gang: Gang) -> None:
 
 def end(state: State, gang: Gang) -> None:
     if gang.run.id is not None:
+        state.history.note_end(gang.key, _as_past(state, gang))
         _set(state, gang, Run())
+
+
+def _as_past(state: State, gang: Gang) -> PastRun | None:
+    """None if the run was cut short: it never had its minimum, or its members are expected back."""
+    run = gang.run
+    if not (run.run_class and run.peak) or gang.history.age.kept_until > state.now or gang.spec.suspension:
+        return None
+    amounts, queue, user = run.run_class
+    return PastRun(
+        state.now,
+        state.now - run.started,
+        amounts,
+        queue,
+        gang.key.namespace,
+        user[1] if user else "",
+        gang.timing.declared,
+    )
 
 
 def note_minimum_met(gang: Gang, minimum: int) -> None:
@@ -56,7 +96,7 @@ def note_staged(gang: Gang) -> None:
 
 def _set(state: State, gang: Gang, run: Run) -> None:
     gang.run = run
-    if run.backfills_for:
+    if run.backfills_for or run.yields_to:
         state.backfilled[gang.key] = gang
     else:
         state.backfilled.pop(gang.key, None)

@@ -12,6 +12,7 @@ from functools import cache, partial
 import numpy as np
 
 from gangsched.engine.capacity import backfill
+from gangsched.engine.capacity.backfill import Stay
 from gangsched.engine.capacity.free import free_later, quota_later, quota_now, room_now
 from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.gangs.order import pool_with, seniority
@@ -32,6 +33,7 @@ _ROUNDING = 1e-3
 """The allowance for rounding in a gang's expected end, in seconds."""
 _MOST_COUNTS_TO_RESERVE = 10_000
 """The prefilter's limit for future room. If so many nodes will have room, the first gang almost surely reserves."""
+_BITS = 8
 _FIRST_KEY = GangKey("", "")
 
 
@@ -79,16 +81,21 @@ class BestCase:
     def _fit_now(self) -> Mask:
         """The rows that may fit in what is free now.
 
-        A gang may backfill the reservations that it ends in time for, so the rows are bucketed by how many those are.
+        The rows are bucketed by the reservations that they may enter.
         """
         state, table = self._state, self._table
-        gone_by = state.now + table["duration"] - _ROUNDING
-        moments = sorted(map(backfill.last_moment, self._obstacles.spare))
-        buckets = np.searchsorted(moments, gone_by)
+        stays = self._level.stays(state.now - _ROUNDING, table)
+        buckets = table["is_interruptible"].astype(np.int64)
+        for number, reservation in enumerate(each for each in self._obstacles.spare if not each.is_firm):
+            buckets = 2 * buckets + backfill.admits(state, reservation, stays)
+            if number % _BITS == _BITS - 1:
+                buckets = np.unique(buckets, return_inverse=True)[1]
         found, within = np.zeros((2, len(table)), np.bool_)
         for each in np.flatnonzero(np.bincount(buckets)).tolist():
-            some = buckets == each
-            obstacles = Obstacles(state, self._gang, gone_by[some.argmax()], as_borrower=True)
+            row = int((some := buckets == each).argmax())
+            obstacles = Obstacles(state, self._gang, Stay(*(column.item(row) for column in stays)), as_borrower=True)
+            if table["is_interruptible"][row]:
+                obstacles = obstacles.without(obstacles.spare)
             some &= self._prefilter.within(quota_now(state, self._gang, self._resources, obstacles))
             within |= some
             room = partial(room_now, state, self._gang, self._resources, obstacles)

@@ -9,15 +9,18 @@ Three things keep the cost of an event to a few decisions, however long the back
    rules out, by counting, those that would only wait again (`best_case.py`). The level wakes the rest one by one.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from math import inf
 
 import numpy as np
 from sortedcontainers import SortedList
 
 from gangsched.engine.capacity.nearby import EVERYWHERE
 from gangsched.engine.capacity.reservation_access import may_own_room
+from gangsched.engine.gangs import guesses
 from gangsched.engine.gangs.order import Turn, reserved_pools, seniority, turn_of
 from gangsched.engine.pending.best_case import BestCase
+from gangsched.engine.pending.openings import Openings
 from gangsched.engine.pending.prefilter import Supply
 from gangsched.engine.pending.priority_level import EquivalenceClass, LevelKey, PriorityLevel, level_key
 from gangsched.engine.pending.queue_order import QueueOrder
@@ -29,7 +32,7 @@ from gangsched.engine.pending.requeue_hints import (
     wake_scope_of,
 )
 from gangsched.engine.preemption.candidates import runs_below
-from gangsched.engine.state.causes import Wait
+from gangsched.engine.state.causes import TooLongToBackfill, Wait
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
@@ -67,6 +70,7 @@ class Line:
         self._helped_by_starts: dict[Hashable, EquivalenceClass] = {}
         """The classes outside levels that another gang's start can help."""
         self.sleeping: dict[GangKey, tuple[EquivalenceClass, Turn]] = {}
+        self._openings = Openings(state)
         self.suspect: Gang | None = None
         """The gang that `pop` or `requeue` is looking at. If either fails, drop this gang and call it again."""
 
@@ -96,6 +100,7 @@ class Line:
         if not (wait := gang.wait) or not hints_of(wait) or not isinstance(gang.demand, Demand):
             self.drop(gang)
             return
+        self._openings.outdate()
         signature, turn = self._signature(gang, gang.demand, wait), seniority(gang)
         equivalence_class = self._classes.get(signature)
         if self.sleeping.get(gang.key) != (equivalence_class, turn):
@@ -130,6 +135,9 @@ class Line:
     def requeue(self) -> None:
         """Wake the gangs that the changes since the last call may help."""
         changes = self._state.changes.kinds
+        self._openings.outdate()
+        if Change.GUESSES in changes:
+            self._guess_again()
         if is_structural := not changes.isdisjoint(_STRUCTURAL):
             self._order_again()
         for level in self._levels.values():
@@ -141,6 +149,29 @@ class Line:
                 self.wake(gang)
         self.suspect = None
         self._state.changes.clear()
+
+    def note_time(self) -> None:
+        """Note a change if time alone has let a sleeping gang into reserved room."""
+        self._openings.note_due(self._levels.values(), self._others())
+
+    def next_opening(self) -> float | None:
+        at = self._openings.next(self._levels.values(), self._others())
+        return at if at < inf else None
+
+    def _others(self) -> Iterator[Gang]:
+        """The first gangs of the classes outside levels that a reservation may be keeping out."""
+        for each in self._outside_levels.values():
+            if each.wait.find(TooLongToBackfill) and (gang := self._state.gangs.get(each.turns[0].gang)):
+                yield gang
+
+    def _guess_again(self) -> None:
+        """A new guess can let a gang into a gap, and changes the order behind any reservation."""
+        state, guessed = self._state, self._state.changes.guessed
+        levels = [level for level in self._levels.values() if level.guess_again(state, guessed)]
+        if not state.starving:
+            return
+        if levels or any(guesses.class_of(gang).amounts in guessed for gang in self._others()):
+            state.changes.note_reserved(node for each in state.starving.values() if each.gap for node in each.amounts)
 
     def is_concerned(self) -> bool:
         """False if the changes since the last `requeue` are all outside the wake scope of every sleeping gang."""
@@ -248,7 +279,7 @@ class Line:
         if key:
             if key not in self._levels:
                 self._levels[key] = PriorityLevel(key)
-            self._levels[key].put(equivalence_class, first, demand)
+            self._levels[key].put(self._state, equivalence_class, first, demand)
             return
         self._outside_levels[equivalence_class.signature] = equivalence_class
         equivalence_class.wake_scope = wake_scope_of(self._state, first, demand, equivalence_class.wait)
@@ -295,9 +326,9 @@ class Line:
             or any(each.shape.devices and each.shape.devices.is_tied for each in demand.pod_sets)
             or gang.history.evicted.overran
             or gang.eviction_back_off.failures > 0
-            or gang.key in self._state.resting
         )
         if gang.placed or is_unique or may_own_room(self._state, gang):
             return gang.key
+        stay = guesses.class_of(gang, ()), gang.spec.declared, guesses.is_expected_to_end(gang), gang.spec.interruptible
         spec, hopeless = gang.spec, wait.reason in _WHATEVER_RUNS
-        return demand.signature, hopeless, spec.queue, spec.priority, spec.preempts, spec.runtime, spec.grace
+        return demand.signature, hopeless, spec.queue, spec.priority, spec.preempts, spec.runtime, spec.grace, stay

@@ -16,10 +16,12 @@ import numpy as np
 from sortedcontainers import SortedList
 
 from gangsched.engine.capacity import backfill
+from gangsched.engine.capacity.backfill import Stay
 from gangsched.engine.capacity.reservation_access import may_own_room
+from gangsched.engine.gangs import guesses
 from gangsched.engine.gangs.order import Turn, pool_with
 from gangsched.engine.pending.requeue_hints import WakeScope, hints_of
-from gangsched.engine.state.arrays import Ints, Mask, Table
+from gangsched.engine.state.arrays import Floats, Ints, Mask, Table
 from gangsched.engine.state.causes import TooYoungToReserve, Wait
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.codes import Codes
@@ -27,6 +29,7 @@ from gangsched.engine.state.demand import TO_COME, Demand, PodSet, Tier
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.nodes import Nodes
 from gangsched.engine.state.state import State
+from gangsched.model.quantities import Amounts, freeze
 from gangsched.model.reasons import Reason
 from gangsched.model.shapes import NodeFilter
 
@@ -93,6 +96,7 @@ class PriorityLevel:
         """Whether a lower priority ran in the level's queue at the last requeue."""
         self.scopes: Codes[NodeScope] = Codes()
         self._shapes: Codes[Hashable] = Codes()
+        self._amounts: Codes[Amounts] = Codes()
         columns = [
             ("hints", np.int64),  # The requeue hints, with one bit for each `Change`.
             ("hinted", np.bool_),  # A change has matched the hints since the last decision.
@@ -100,7 +104,11 @@ class PriorityLevel:
             ("length", float),  # This is `Turn.length`, and is valid only while the row is active.
             ("queued_since", float),
             ("young_until", float),  # The gang cannot reserve before this time, and an alarm wakes it by then.
-            ("runtime", float),
+            ("runtime", float),  # Declared or guessed.
+            ("stay", float),  # This and the next are the fields of `Stay`.
+            ("endless_since", float),
+            ("is_interruptible", np.bool_),
+            ("amounts", np.int64),  # What it asks for in total, on which its guess depends.
             ("duration", float),  # This is how long backfill may assume that the gang uses its room.
             ("over_quota", np.bool_),
             ("scope", np.int64),
@@ -115,7 +123,7 @@ class PriorityLevel:
     def table(self) -> Table:
         return self._table[: len(self.classes)]
 
-    def put(self, equivalence_class: EquivalenceClass, first: Gang, demand: Demand) -> None:
+    def put(self, state: State, equivalence_class: EquivalenceClass, first: Gang, demand: Demand) -> None:
         """Add or rewrite the row of a class whose first gang has just been decided."""
         if equivalence_class.level is not self:
             equivalence_class.level, equivalence_class.row = self, len(self.classes)
@@ -133,7 +141,10 @@ class PriorityLevel:
             0,
             since,
             too_young.until if too_young else 0,
-            first.spec.runtime or inf,
+            guesses.runtime_of(state, first),
+            *backfill.stay_of(state, first)[1:],
+            first.spec.interruptible,
+            self._amounts.of(freeze(demand.least), self._table["amounts"]),
             backfill.duration(first),
             wait.reason is Reason.QUOTA_EXCEEDED,
             self.scopes.of(scope, self._table["scope"]),
@@ -142,6 +153,24 @@ class PriorityLevel:
             [float(amount) for _, amount in main.requests],
             [float(demand.least.get(name, 0)) for name in self.key.resources],
         )
+
+    def guess_again(self, state: State, changed: Iterable[Amounts]) -> bool:
+        """Update the rows whose guess may have changed, and return whether any did."""
+        table, codes = self.table, [self._amounts.find(each) for each in changed]
+        rows = [row for code in codes if code is not None for row in np.flatnonzero(table["amounts"] == code).tolist()]
+        before = table["runtime"][rows]
+        for row in rows:
+            first = state.gangs[self.classes[row].turns[0].gang]
+            table["runtime"][row], table["stay"][row] = (
+                guesses.runtime_of(state, first),
+                backfill.stay_of(state, first).length,
+            )
+        return bool((table["runtime"][rows] != before).any())
+
+    def stays(self, now: float, table: Table | None = None) -> Stay[Floats]:
+        """Those of all rows, or of this part of the table, for a start at this time."""
+        table = self.table if table is None else table
+        return Stay(now + table["duration"], table["stay"], table["endless_since"])
 
     def remove(self, equivalence_class: EquivalenceClass) -> None:
         last = self.classes.pop()

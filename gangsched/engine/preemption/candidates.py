@@ -19,8 +19,8 @@ from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
 from gangsched.model.commands import EvictionReason
 
-_OVERRUN, _STALLED, _PRIORITY = 0, 1, 2
-"""The indexes of the first three justifications that `find` lists."""
+_OVERRUN, _INTERRUPTED, _STALLED, _PRIORITY = range(4)
+"""The indexes of the first justifications that `find` lists."""
 _TIME_TO_BIND = 1
 _SLOW = 60
 """A longer grace period than this counts against a plan, and not only as a tie-break."""
@@ -72,7 +72,7 @@ def evictable_pods(state: State, gang: Gang, sides: list[Queue]) -> Mask:
     for side in sides:
         found |= rivals_of(state, side)
     found &= (state.assigned.rows >= 0) & ~state.assigned.leaving
-    if exposed := [*backfill.overrunning(state, gang), *_stalled(state, gang)]:
+    if exposed := [*backfill.overrunning(state, gang), *backfill.yielding(state, gang), *_stalled(state, gang)]:
         return found | state.assigned.mask_of(uid for other in exposed for uid in other.placed)
     return found
 
@@ -95,6 +95,7 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue], at: float) ->
     justifications, justification_of = (
         [
             Justification(EvictionReason.OVERRUN),
+            Justification(EvictionReason.INTERRUPTED),
             Justification(EvictionReason.DEGRADED),
             Justification(EvictionReason.PRIORITY),
         ],
@@ -109,7 +110,11 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue], at: float) ->
         justification_of[inside] = len(justifications)
         justifications.append(Justification(EvictionReason.RECLAIM, side))
         stays |= inside & has_cover & cover.at_depth(len(side.path)) & ~_on_claimed_flavors(state, gang, side, units)
-    for justification, others in ((_OVERRUN, overrunning), (_STALLED, _stalled(state, gang))):
+    for justification, others in (
+        (_OVERRUN, overrunning),
+        (_INTERRUPTED, backfill.yielding(state, gang)),
+        (_STALLED, _stalled(state, gang)),
+    ):
         for numbers in (units_of(state, units, other) for other in others):
             justification_of[numbers], stays[numbers] = justification, False
     justification_of[units_of(state, units, gang)] = -1

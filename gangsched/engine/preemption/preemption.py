@@ -226,6 +226,8 @@ def _why(gang: Gang, victim: Candidate) -> str:
         return f"which has priority {gang.spec.priority} against its {victim.victim_order.priority}"
     if victim.reason is EvictionReason.DEGRADED:
         return "since it has stayed below its minimum for too long"
+    if victim.reason is EvictionReason.INTERRUPTED:
+        return "whose room it has used as an interruptible gang"
     if victim.side:
         return f"which reclaims the guarantee of queue {victim.side.name}"
     return "in whose reservation it has overrun its declared run time"

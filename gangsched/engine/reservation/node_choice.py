@@ -4,56 +4,59 @@ Say 4 nodes are wanted. Two are free, and three are busy until 10:00, 10:00 and 
 reservation takes the two that end then and both free ones: gangs that end by 10:00 may backfill those. Had a third
 busy node ended by 10:00, it would be reserved in place of a free one, which stays open to all.
 
-Where the pods in the way have declared no run time, the start is unknown. Then the nodes on which the fewest pods
-must end are reserved, and nobody backfills.
+Where the pods in the way have declared no run time, the start is unknown. Then the nodes are reserved whose
+blockers' guesses add up to least.
 """
 
 from bisect import bisect_left
-from itertools import accumulate
+from math import inf
 
 import numpy as np
 
 from gangsched.engine.capacity.forecast import Forecast, first_true
 from gangsched.engine.quota import limits
-from gangsched.engine.reservation import lapse
-from gangsched.engine.state.arrays import Floats, Ints, slots
+from gangsched.engine.reservation.blockers import Blockers, shortages
+from gangsched.engine.state.arrays import Floats, slots
 from gangsched.engine.state.assigned_pods import SOME_TIME
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import AmountsByNode, Reservation
 from gangsched.engine.state.state import State
-from gangsched.model.quantities import Tally
 from gangsched.model.reasons import Purpose
 
 
 def choose_nodes(state: State, gang: Gang, forecast: Forecast, current: Reservation | None) -> Reservation | None:
     """The reservation that the gang should have, or None if it would not fit even once pods have ended.
 
-    The `current` one moves only if the start is then no later or, where the start is unknown, if fewer pods must end.
+    The `current` one moves only if the start is then no later or, where the start is unknown, is guessed to be sooner.
     """
     if current and _cannot_improve(state, forecast, current):
-        return _reservation(state, gang, forecast, Placement(current.members), current.start, current, current.amounts)
+        return _reservation(state, gang, forecast, Placement(current.members), current.start, current.amounts)
     times, ends = forecast.known_times(), forecast.ends
     guess = bisect_left(times, current.start) if current and current.start else None
     known = forecast.first(times, lambda time: ends <= time, _busy_first(state, forecast, current), guess)
     if known and (current is None or (current.start is not None and known[0] <= current.start)):
-        return _reservation(state, gang, forecast, known[1], known[0], current)
+        return _reservation(state, gang, forecast, known[1], known[0])
 
     kept = None
     if current and _still_serves(state, forecast, current):
         footprint = current.on(state.ledger.nodes)
         at = first_true(times, lambda time: forecast.covers(footprint, ends <= time), guess)
         start = times[at] if at < len(times) else None
-        kept = _reservation(state, gang, forecast, Placement(current.members), start, current, current.amounts)
-    fresh = _reservation(state, gang, forecast, known[1], known[0], current) if known else None
+        kept = _reservation(state, gang, forecast, Placement(current.members), start, current.amounts)
+    fresh = _reservation(state, gang, forecast, known[1], known[0]) if known else None
     if kept and kept.start is not None:
         return fresh if fresh and fresh.start is not None and fresh.start <= kept.start else kept
     # If every expected end is known, the search above has already tried the cluster without them all.
-    if fresh is None and (ends == SOME_TIME).any() and (placement := _fewest_must_end(state, forecast)):
-        fresh = _reservation(state, gang, forecast, placement, None, current)
+    blockers = Blockers(state, forecast, current)
+    if fresh is None and (ends == SOME_TIME).any() and (placement := _guessed_soonest(state, forecast, blockers)):
+        fresh = _reservation(state, gang, forecast, placement, None)
     if kept and fresh:
-        return fresh if _must_end(state, forecast, fresh.amounts) < _must_end(state, forecast, kept.amounts) else kept
-    return kept or fresh
+        (new_sum, new_most), (old_sum, old_most) = blockers.price_of(fresh.amounts), blockers.price_of(kept.amounts)
+        kept = None if new_sum < old_sum and new_most <= old_most else kept
+    if (chosen := kept or fresh) and chosen.start is None:
+        chosen.gap = blockers.gap(chosen.amounts)
+    return chosen
 
 
 def _cannot_improve(state: State, forecast: Forecast, current: Reservation) -> bool:
@@ -104,54 +107,29 @@ def _busy_first(state: State, forecast: Forecast, current: Reservation | None) -
     return bias
 
 
-def _fewest_must_end(state: State, forecast: Forecast) -> Placement | None:
-    """Suppose that the largest pod on every node ends, then the two largest, and so on until the demand fits."""
-    assigned_pods, placer = state.assigned, forecast.placer
-    ending = np.flatnonzero(forecast.ends <= SOME_TIME)
-    rows = assigned_pods.rows[ending]
-    order = np.lexsort((-_sizes(state, forecast, ending), rows))
-    turn = np.full(len(forecast.ends), np.nan)
-    turn[ending[order]] = np.arange(len(order)) - np.searchsorted(rows[order], rows[order]) + 1
-    most = int(np.nanmax(turn, initial=0))
+def _guessed_soonest(state: State, forecast: Forecast, blockers: Blockers) -> Placement | None:
+    """Suppose that on every node pods end until their prices add up to some sum, and find the least that suffices."""
+    placer, ending = forecast.placer, np.flatnonzero(forecast.ends <= SOME_TIME)
+    ending = ending[np.lexsort((blockers.order[ending], state.assigned.rows[ending]))]
+    rows, prices = state.assigned.rows[ending], blockers.prices[ending]
+    sums = prices.cumsum()
+    sums -= (sums - prices)[np.searchsorted(rows, rows)]
+    by_slot = np.full(len(forecast.ends), np.nan)
+    by_slot[ending] = sums
 
-    # Nodes with room for a member come first, then those on which few pods are left.
-    free = slots(forecast.now.room, placer.demand.pod_sets[0].shape.requests, placer.pool) > 0
-    bias = 3.0 * np.bincount(rows, minlength=len(free)) / (most + 1) + 5.0 * ~free
-    found = forecast.first(range(1, most + 1), lambda count: turn <= count, bias)
+    # Of the nodes that then have room, those are taken that get it for the least.
+    requests = placer.demand.pod_sets[placer.demand.musts.index(max(placer.demand.musts))].shape.requests
+    is_enough = np.ones(len(ending), np.bool_)
+    for name, amount in requests:
+        asks = state.assigned.asks(name)[ending].astype(float)
+        freed = asks.cumsum()
+        is_enough &= forecast.now.room[name][rows] + freed - (freed - asks)[np.searchsorted(rows, rows)] >= amount
+    least = np.full(len(placer.pool), highest := sums.max())
+    np.minimum.at(least, rows[is_enough], sums[is_enough])
+    least[slots(forecast.now.room, requests, placer.pool) > 0] = 0
+    bias = 2.0 + 6.0 * np.log1p(least) / np.log1p(highest) - 2.0 * (least == 0)
+    found = forecast.first(np.unique(sums).tolist(), lambda most: by_slot <= most, bias)
     return found[1] if found else None
-
-
-def _sizes(state: State, forecast: Forecast, chosen: Ints) -> Floats:
-    """The size of each of these assigned pods, as a share of what the demand needs."""
-    least = forecast.placer.demand.least
-    shares = (state.assigned.asks(name)[chosen] / float(amount) for name, amount in least.items())
-    return sum(shares, np.zeros(len(chosen)))
-
-
-def _must_end(state: State, forecast: Forecast, reserved: AmountsByNode) -> int:
-    """How many pods must end, if the largest end first."""
-
-    def on(node: str, short: Tally) -> int:
-        assigned_pods = state.assigned.on_node.get(node, {}).values()
-        asks = [dict(each.pod.shape.requests) for each in assigned_pods if forecast.ends[each.slot] <= SOME_TIME]
-        sums = (accumulate(sorted((ask.get(name, 0) for ask in asks), reverse=True)) for name in short)
-        return 1 + max(bisect_left(list(freed), lack) for freed, lack in zip(sums, short.values(), strict=True))
-
-    return sum(on(node, short) for node, short in _shortages(state, forecast, reserved).items())
-
-
-def _shortages(state: State, forecast: Forecast, reserved: AmountsByNode) -> AmountsByNode:
-    """How much of these amounts is not yet free, for each node that lacks some."""
-    index = state.ledger.nodes.index
-    short = {
-        node: {
-            name: lack
-            for name, amount in amounts.items()
-            if (lack := amount - int(forecast.now.room[name][index[node]])) > 0
-        }
-        for node, amounts in reserved.items()
-    }
-    return {node: amounts for node, amounts in short.items() if amounts}
 
 
 def _reservation(
@@ -160,7 +138,6 @@ def _reservation(
     forecast: Forecast,
     placement: Placement,
     start: float | None,
-    current: Reservation | None,
     reserved: AmountsByNode | None = None,
 ) -> Reservation:
     reserved = reserved or placement.amounts()
@@ -168,24 +145,18 @@ def _reservation(
         gang.key,
         Purpose.STARVING,
         reserved,
-        deadline=(start or 0) + gang.spec.timeout,
+        deadline=(start or inf) + gang.spec.timeout,
         start=start,
         overdue=forecast.overdue,
         demand=forecast.placer.demand.signature,
         members=placement.members,
         stand_ins=placement.stand_ins,
     )
-    nodes = _shortages(state, forecast, reserved) or reserved
+    nodes = shortages(state, forecast, reserved) or reserved
     assigned_pods = [each for node in nodes for each in state.assigned.on_node.get(node, {}).values()]
     if cap := limits.exceeded(forecast.now.caps, forecast.placer.demand):
         assigned_pods += [each for each in state.assigned.values() if cap.queue in state.queues.charged(each.queues)]
     made.blockers = frozenset(
         each.pod.uid for each in assigned_pods if forecast.ends[each.slot] <= (start or SOME_TIME)
     )
-    if start is None:
-        made.since, made.deadline = state.now, state.now + lapse.patience(gang)
-        if current and current.start is None:
-            made.since = current.since
-            if all(uid in state.assigned for uid in current.blockers):
-                made.deadline = current.deadline
     return made

@@ -3,8 +3,6 @@
 This module decides whose turn it is to reserve. `node_choice.py` chooses the nodes.
 """
 
-import numpy as np
-
 from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.capacity.horizon import Horizon
@@ -13,7 +11,6 @@ from gangsched.engine.gangs.order import Turn, goes_before, pool_of, seniority
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import guarantees
 from gangsched.engine.reservation.node_choice import choose_nodes
-from gangsched.engine.state.arrays import Mask
 from gangsched.engine.state.assigned_pods import SOME_TIME
 from gangsched.engine.state.causes import (
     NotItsTurnToReserve,
@@ -46,7 +43,7 @@ def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Res
         return wait.also(NotItsTurnToReserve())
 
     is_local = not (placer.constraints or demand.rest or TO_COME in demand.roles)
-    closed, horizon = _closed_nodes(state, rivals), Horizon(state, gang)
+    closed, horizon = backfill.nodes_of(state, rivals) if rivals else None, Horizon(state, gang)
     forecast = horizon.limit(Forecast(state, gang, placer, reserved, closed))
     if reservation := choose_nodes(state, gang, forecast, current):
         wait = wait.also(PodsMustEnd(is_local), retry_at=backfill.next_overrun(state, gang))
@@ -55,7 +52,7 @@ def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Res
     if near_at := horizon.fits_from(forecast):
         wait = wait.also(StartTooFarOff(near_at), retry_at=near_at)
     if closed is not None and _would_fit_without_rivals(state, gang, placer, horizon):
-        return wait.also(PodsMustEnd(is_local, contends=True) if rivals else NotItsTurnToReserve())
+        return wait.also(PodsMustEnd(is_local, contends=True))
     # The gang would not fit even after every end that is near. It reserves nothing, so that it blocks nobody.
     return wait.also(PodsMustEnd(is_local))
 
@@ -82,8 +79,6 @@ def note_wait(state: State, gang: Gang, wait: Wait | None) -> None:
 
 
 def _old_enough_at(state: State, gang: Gang, demand: Demand) -> float:
-    if gang.key in state.resting:
-        return state.resting[gang.key].until
     if demand.tier <= Tier.REPLACEMENT:
         return state.now
     return (state.now if gang.queued_since is None else gang.queued_since) + state.policy.reserve_after
@@ -102,19 +97,6 @@ def _better_entitled(state: State, gang: Gang, demand: Demand, obstacles: Obstac
         and theirs.tier == demand.tier
         and guarantees.depth_within(state, other) > guarantees.depth_within(state, gang)
     ]
-
-
-def _closed_nodes(state: State, rivals: list[Reservation]) -> Mask | None:
-    """The nodes that the gang may not reserve: those of other starving gangs, and those of a recent lapse."""
-    if not rivals and not state.resting:
-        return None
-    nodes = state.ledger.nodes
-    closed = np.zeros(len(nodes.rows), np.bool_)
-    for rival in rivals:
-        closed[rival.on(nodes).rows] = True
-    for rest in state.resting.values():
-        closed[[nodes.index[name] for name in rest.nodes if name in nodes.index]] = True
-    return closed
 
 
 def _would_fit_without_rivals(state: State, gang: Gang, placer: Placer, horizon: Horizon) -> bool:

@@ -100,6 +100,7 @@ class AssignedPods(dict[str, AssignedPod]):
 
         self.rows: Ints = np.zeros(0, np.int64)
         """Each pod's row in the node table, or -1."""
+        self.starts: Floats = np.zeros(0)
         self.ends: Floats = np.zeros(0)
         self.leaving: Mask = np.zeros(0, np.bool_)
         """Which pods are terminating, or are being evicted by us."""
@@ -127,6 +128,7 @@ class AssignedPods(dict[str, AssignedPod]):
             self._grow()
         assigned.slot = self._vacant.pop()
         self[assigned.pod.uid] = self.by_slot[assigned.slot] = assigned
+        self.starts[assigned.slot] = assigned.since
         self._write_account(assigned)
         self._write(assigned)
 
@@ -230,6 +232,9 @@ class AssignedPods(dict[str, AssignedPod]):
     def leavers(self) -> list[AssignedPod]:
         return self.derived("leavers", lambda: self.where(self.leaving))
 
+    def has_all(self, uids: frozenset[str]) -> bool:
+        return self.derived(uids, lambda: all(uid in self for uid in uids))
+
     def mask_of(self, uids: Iterable[str]) -> Mask:
         """A mask of these pods, leaving out those whose node does not exist."""
         found = np.zeros(len(self.rows), np.bool_)
@@ -298,6 +303,7 @@ class AssignedPods(dict[str, AssignedPod]):
         size, more = len(self.rows), len(self.rows) // 2 + 16
         self.rows, self._first = (np.pad(each, (0, more), constant_values=-1) for each in (self.rows, self._first))
         self._accounts, self.leaving = np.pad(self._accounts, (0, more)), np.pad(self.leaving, (0, more))
+        self.starts = np.pad(self.starts, (0, more))
         self.ends = np.pad(self.ends, (0, more), constant_values=NEVER)
         self._victim_columns = np.resize(self._victim_columns, size + more)
         self._asks = {name: np.pad(asks, (0, more)) for name, asks in self._asks.items()}

@@ -160,6 +160,8 @@ class RoomReserved(Cause, frozen=True):
     """The reservation's deadline. For a starving gang's reservation it is the expected start, if that is known."""
     backfill: tuple[int, float] | None
     """The longest run time with which the gang could backfill, and until when that is so."""
+    opens_at: float | None = None
+    """If the reserver's start is unknown, when the gang may use the room unless a pod in the reserver's way ends."""
 
 
 class VictimsLeave(Cause, frozen=True):
@@ -238,7 +240,7 @@ class VolumesForbid(Cause, frozen=True):
 
 
 class TooLongToBackfill(Cause, frozen=True):
-    """The gang has a run time, but may not backfill the reservations in its way."""
+    """The gang may not backfill the reservations in its way."""
 
 
 class ReserverMayYield(Cause, frozen=True):
@@ -310,7 +312,7 @@ class VictimsOutrank(Cause, frozen=True):
 
 
 class TooYoungToReserve(Cause, frozen=True):
-    """The gang may not reserve yet: it has not waited long enough, or its last reservation has just lapsed."""
+    """The gang has not waited long enough to reserve."""
 
     until: float
 
@@ -322,7 +324,7 @@ class StartTooFarOff(Cause, frozen=True):
 
 
 class NotItsTurnToReserve(Cause, frozen=True):
-    """Another gang has reserved among the same nodes or is next to, or the nodes are open to all after a lapse."""
+    """Another gang has reserved among the same nodes or is next to."""
 
 
 class PodsMustEnd(Cause, frozen=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from enum import IntEnum, auto
 
 from gangsched.engine.state.nodes import Nodes
+from gangsched.model.quantities import Amounts
 
 
 class Change(IntEnum):
@@ -19,7 +20,7 @@ class Change(IntEnum):
     ENDS = auto()
     """The expected end of a pod has changed, other than by its leaving or by a start of ours."""
     RESERVATIONS = auto()
-    """A starving gang's reservation was made or dropped, or its start has moved."""
+    """A starving gang's reservation was made or dropped, or its start or its gap has changed."""
     QUEUES = auto()
     """The queues have changed, or a running gang's priority."""
     COVER = auto()
@@ -29,6 +30,8 @@ class Change(IntEnum):
     """A volume, a class, a capacity or an attach limit changed."""
     CLAIMS = auto()
     """A claim or a reservation has let go of devices."""
+    GUESSES = auto()
+    """The guessed run time of some class of gangs has changed."""
     TAKEN = auto()
     """Room or a turn to reserve was taken. This helps no gang, but can make a decision unnecessary."""
 
@@ -45,6 +48,8 @@ class Changes:
         """
         self.reserved: set[str] | None = set()
         """The nodes to which the changes of the kind `RESERVATIONS` are confined. None if they are not confined."""
+        self.guessed: set[Amounts] = set()
+        """What the gangs whose guessed run time has changed ask for."""
 
     def __bool__(self) -> bool:
         return bool(self.kinds)
@@ -59,6 +64,10 @@ class Changes:
         if self.reserved is not None:
             self.reserved.update(nodes)
 
+    def note_guess(self, amounts: Amounts) -> None:
+        self.kinds.add(Change.GUESSES)
+        self.guessed.add(amounts)
+
     def note_freed(self, node: str, queues: tuple[str, ...] | None = None) -> None:
         self.kinds.add(Change.ROOM)  # This counts even if the node is gone, since quota is freed too.
         self.departed.add((node, queues))
@@ -71,3 +80,4 @@ class Changes:
 
     def clear(self) -> None:
         self.kinds, self.freed, self.departed, self.reserved = set(), set(), set(), set()
+        self.guessed = set()

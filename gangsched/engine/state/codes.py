@@ -16,6 +16,9 @@ class Codes(Generic[K]):
         self._vacant: list[int] = []
         self._sweep_at = 16
 
+    def find(self, value: K) -> int | None:
+        return self._codes.get(value)
+
     def of(self, value: K, in_use: Ints) -> int:
         """The value's code. `in_use` is the array that stores the codes; any that it lacks may be reused."""
         if (code := self._codes.get(value)) is not None:

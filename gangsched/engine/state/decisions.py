@@ -47,6 +47,8 @@ class Start:
     """Whether the gang uses reserved room, which it may because its declared run time ends early enough."""
     displaces: tuple[GangKey, ...] = ()
     """The starving gangs whose reservations yield to this gang, and which must therefore plan again."""
+    yields_to: tuple[GangKey, ...] = ()
+    """The starving gangs whose room it uses only because it is interruptible."""
 
 
 @dataclass(frozen=True, slots=True)

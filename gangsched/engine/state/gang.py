@@ -58,7 +58,6 @@ class History:
     age: Age = Age()  # gangs/age.py
     bind_back_off: BindBackOff | None = None  # binding/back_off.py
     evicted: Evicted = Evicted()  # eviction/evict.py
-    lapses: int = 0  # reservation/lapse.py
     warned: frozenset[str] = frozenset()  # gangs/warnings.py
 
 

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from gangsched.engine.state.causes import Wait
 from gangsched.engine.state.decisions import Start
+from gangsched.engine.state.run_history import RunClass
 from gangsched.model.commands import Binding
 from gangsched.model.devices import AllocatedDevice
+from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts
 from gangsched.model.queues import DEFAULT_QUEUE
@@ -18,6 +20,8 @@ from gangsched.model.storage import ClaimKey
 from gangsched.model.workloads import WorkloadKey
 
 DEFAULT_TIMEOUT = 60.0
+ANY_RESERVER = GangKey("", "")
+"""After a restart it is not known to whom an interruptible gang yields."""
 
 
 class Owner(NamedTuple):
@@ -102,6 +106,10 @@ class Run(NamedTuple):
     """The largest minimum that the gang has met. Members that are missing beyond that are not replacements."""
     backfills_for: float | None = None
     """If the gang was backfilled, the number of seconds after its start by which it must be gone."""
+    yields_to: tuple[GangKey, ...] = ()
+    """The starving gangs in whose room it runs only because it is interruptible."""
+    run_class: RunClass | None = None
+    """None if the run says nothing of run times, as when it was not expected to end."""
     is_staged: bool = False
     """Whether the gang has stopped reserving room for members that do not exist yet."""
 

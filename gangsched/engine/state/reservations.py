@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Set
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +42,17 @@ class Footprint:
         return self._arrays[resource]
 
 
+class Gap(NamedTuple):
+    """How long the room of a reservation with an unknown start is guessed to stay idle."""
+
+    first_start: float
+    """When the oldest blocker with no declared end started. Late blockers do not count, here or in `last_end`."""
+    last_end: float
+    late_after: float
+    calm_since: float
+    """Since when no blocker has ended."""
+
+
 @dataclass(slots=True)
 class Reservation:
     """Room on nodes, and as much quota in its owner's queue, set aside for one gang.
@@ -59,6 +71,8 @@ class Reservation:
     """For a preemptor that has evicted nobody yet, when it expects to."""
     start: float | None = None
     """For a starving gang, when the room will be free, if that follows from declared run times."""
+    gap: Gap | None = None
+    """For a starving gang whose start is unknown."""
     overdue: float = field(default=0, compare=False)
     """A pod that should have ended by this time is overdue, and is not counted on to end by `start`."""
     demand: Hashable = None
@@ -159,7 +173,7 @@ class Reservations:
             self._changes.add(Change.COVER)  # Its room counts as running.
         if starving := kept.get(Purpose.STARVING):
             self.starving[owner] = starving
-        if (starving and (starving.start,)) != (was_starving and (was_starving.start,)):
+        if _terms(starving) != _terms(was_starving):
             self._changes.note_reserved(node for each in (starving, was_starving) if each for node in each.amounts)
         if before:
             self._note_released(before, self._combined.get(owner))
@@ -175,6 +189,11 @@ class Reservations:
         for node, amounts in before.amounts.items():
             if not after or after.amounts.get(node) != amounts:
                 self._changes.note_freed(node)
+
+
+def _terms(starving: Reservation | None) -> Hashable:
+    """What decides who may backfill it."""
+    return starving and (starving.start, starving.gap, starving.gap and starving.blockers)
 
 
 def sum_by_node(parts: Iterable[tuple[str, Amounts]]) -> AmountsByNode:

@@ -11,6 +11,7 @@ from gangsched.engine.state.pod_index import PodIndex
 from gangsched.engine.state.provisioning import Requests
 from gangsched.engine.state.queues import Queues
 from gangsched.engine.state.reservations import AmountsByNode, Reservations
+from gangsched.engine.state.run_history import RunHistory
 from gangsched.engine.state.storage import Storage
 from gangsched.engine.state.usage import Usage
 from gangsched.engine.state.volume_users import VolumeUsers
@@ -23,13 +24,6 @@ from gangsched.model.groups import Dialect, GangKey, PodGroup
 from gangsched.model.policy import Policy
 from gangsched.model.quantities import Amounts, Tally, total
 from gangsched.model.text import listed
-
-
-class Rest(NamedTuple):
-    """After a reservation has lapsed, no starving gang may reserve its nodes until this time."""
-
-    until: float
-    nodes: frozenset[str]
 
 
 class Rejection(NamedTuple):
@@ -63,7 +57,7 @@ class State:
         self.changes = self.ledger.changes
         self.reservations = Reservations(self.changes)
         self.starving = self.reservations.starving
-        self.resting: dict[GangKey, Rest] = {}
+        self.history = RunHistory(self.changes)
         self.contenders: set[GangKey] = set()
         """The gangs whose turn it is to reserve, but which need nodes that others have reserved."""
         self.requests = Requests()

@@ -15,6 +15,7 @@ _EVICTED_FOR = {
     EvictionReason.PRIORITY: "for their lower priority",
     EvictionReason.RECLAIM: "to reclaim its queue's guarantee",
     EvictionReason.DEGRADED: "for staying below their minimum",
+    EvictionReason.INTERRUPTED: "for being interruptible",
     EvictionReason.OVERRUN: "for overrunning inside its reservation",
 }
 
@@ -146,7 +147,12 @@ def _fit(fit: causes.Fit, when: str) -> str:
 def _room_reserved(cause: causes.RoomReserved) -> str:
     text = f"would fit, but gang {cause.owner} holds the room for {RESERVED_FOR[cause.purpose]}"
     if cause.until is None:
-        return f"{text}; when that will be is unknown, so no run time would let this gang in"
+        text += ", at an unknown time"
+        if cause.opens_at is None:
+            return f"{text}, which no other gang may put off any further"
+        return (
+            f"{text}; unless a pod in its way ends first, this gang may use the room from {format_time(cause.opens_at)}"
+        )
     if cause.purpose is not Purpose.STARVING:
         return f"{text}, until {format_time(cause.until)} at the latest"
     text += f" at {format_time(cause.until)}"

@@ -22,7 +22,7 @@ RESERVED_FOR = {
 
 
 def describe_reservation(state: State, reservation: Reservation) -> str:
-    amounts, until = reservation.amounts, format_time(reservation.deadline)
+    amounts, until = reservation.amounts, "" if reservation.gap else format_time(reservation.deadline)
     if not amounts:
         return f"keeps the room of its terminating members until {until}"
     where = next(iter(amounts)) if len(amounts) == 1 else f"{len(amounts)} nodes"
@@ -35,7 +35,7 @@ def describe_reservation(state: State, reservation: Reservation) -> str:
         return f"{what} for {RESERVED_FOR[reservation.purpose]}, until {until}"
     what += f", waiting for {state.owners_of(reservation.blockers)} to end"
     if reservation.start is None:
-        return f"{what}, at an unknown time; lapses at {until} unless one of their pods ends"
+        return f"{what}, at an unknown time; it has no deadline, and shorter gangs may use the room meanwhile"
     if not promised_start(state, state.gangs[reservation.owner]):
         return f"{what}; held until {until}, unless a gang within its guarantee takes the room"
     return f"{what}; expected to start at {format_time(reservation.start)}, and held until {until}"
