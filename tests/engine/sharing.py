@@ -11,7 +11,7 @@ def returning(*facts, **policy):
 
 
 def is_at_rest(world):
-    """Nothing more is bound or evicted, even by a new process. Reservations may come and lapse."""
+    """Nothing more is bound or evicted, even by a new process. Reservations may come and go."""
     before = len(world.binds), len(world.evicted)
     world.run(3)
     quiet = world.is_quiet(100)

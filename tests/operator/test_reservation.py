@@ -91,7 +91,7 @@ async def test_without_a_pod_group_the_oldest_member_shows_the_reservation(clust
     await cluster.create(*members("big", 2, 4, annotations={MIN_MEMBER: "2"}))
     reserved = await cluster.until_pod_condition("big-0", RESERVED)
     assert "first" in reserved["message"]
-    assert "lapses at" in reserved["message"]
+    assert "no deadline" in reserved["message"]
     assert condition(await cluster.get("Pod", "big-1"), RESERVED) == {}
 
     await cluster.create(pod("small", 4, annotations={RUNTIME: "1m"}))

@@ -51,11 +51,11 @@ def test_one_pod_ending_wakes_one_of_many_equal_gangs(monkeypatch):
 
 
 def sizes(root, path="", seen=None):
-    """The length of every container that the engine reaches, but for its caches, which have a bound."""
+    """The length of every container that the engine reaches, but for its caches and past runs, which have a bound."""
     seen = set() if seen is None else seen
     found = {}
     for name, value in vars(root).items():
-        if id(value) in seen or name.endswith("derived"):
+        if id(value) in seen or name.endswith(("derived", "history")):
             continue
         seen.add(id(value))
         if isinstance(value, Sized) and not isinstance(value, str):

@@ -80,19 +80,6 @@ def test_case_44_pods_that_outlive_their_group_are_not_expected_to_end():
     assert world.remove(world.group("tf")).run().reservation("big") is None
 
 
-def test_a_reservation_in_which_nothing_ends_lapses_and_returns_twice_as_long():
-    world = cluster(2).put(pod("stuck")).run().submit("big", 2).run().put(pod("small")).run(3599)
-    assert world.bound("small") == 0
-    assert world.run(2).bound("small") == 1
-    assert world.finish("small").submit("rival", 2).run(3590).state.starving == {}
-    assert world.run(20).reservation("big").deadline == pytest.approx(START + 7200 + 7200, abs=1)
-
-
-def test_each_blocker_that_ends_renews_the_hour():
-    world = cluster(3).put(pod("a"), pod("b")).run().submit("big", 3).run(3000).finish("a").run(3000)
-    assert world.reservation("big").deadline == pytest.approx(START + 3000 + 3600, abs=1)
-
-
 def test_a_blocker_that_overruns_makes_the_start_unknown():
     world = cluster(2).put(pod("a", runtime=100)).run().submit("big", 2).run(159)
     assert world.report("big").estimated_start == START + 100
@@ -106,7 +93,7 @@ def test_a_reservation_yields_to_higher_priority_in_its_queue():
     assert [key.name for key in world.state.starving] == ["urgent-big"]
 
 
-def test_an_unknown_start_moves_only_to_where_fewer_pods_must_end():
+def test_an_unknown_start_moves_only_to_where_less_is_guessed_to_be_left():
     small = [pod(f"{name}{n}", cpu=1, node=name) for name in "ab" for n in range(4)]
     world = World(node("a", 4), node("b", 4), *small, pod("big", cpu=4), reserve_after=0).run()
 
