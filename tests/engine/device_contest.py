@@ -15,7 +15,7 @@ from tests.engine.devices import CLASSES, NIC, DeviceWorld, ask, device, pool, s
 
 _FEATURES = (
     *("selectors", "all", "choices", "admin", "constraints", "counters", "shares", "taints", "racks", "shared"),
-    *("extended", "mixed", "limits", "guarantees", "starving", "restarts", "grace"),
+    *("extended", "mixed", "limits", "guarantees", "starving", "restarts", "grace", "losses"),
 )
 _MOST_COMMANDS = 200
 """Far more than so few gangs need, unless they loop."""
@@ -45,6 +45,7 @@ class DeviceContest(DeviceWorld):
 
     def arrive(self):
         rng, has, name = self.rng, self.has, f"g{len(self.homes)}"
+        self.preemptors.clear()  # The newcomer may take their room.
         self.homes[name], size = rng.choice("ab"), rng.choice([1, 1, 2, 2, 3])
         runtime = rng.choice([None, 40, 200]) if "starving" in has else None
         self.put(group(name, size, queue=self.homes[name], runtime=runtime))
@@ -63,6 +64,16 @@ class DeviceContest(DeviceWorld):
         if running := [each for each in self.homes if self.bound(each) and self.bound(each) == len(self.pods(each))]:
             self.remove(*self.pods(name := self.rng.choice(running))).remove(self.group(name))
         return bool(running)
+
+    def lose_member(self, seconds):
+        """Its replacement comes after so long, and another gang meanwhile."""
+        if running := [each for each in DeviceJudge(self).running if not each.deleted]:
+            self.remove(lost := self.rng.choice(running)).arrive()
+            self.run(seconds).recreate(lost)
+
+    def restart(self):
+        self.preemptors.clear()  # Which devices were whose is not stored.
+        super().restart()
 
     def passed_over(self):
         """The waiting gangs that could start."""
@@ -93,6 +104,7 @@ class DeviceContest(DeviceWorld):
         def fits_without(gangs):
             return self._fits(judge, gang, [pod for pod in judge.running if pod.deleted or pod.traits.group in gangs])
 
+        assert gang not in self.preemptors, f"{gang} evicts a second time for one start"
         assert fits_without(victims), f"{gang} evicts {victims} in vain"
         if {each.owner.name for each in self.state.reservations} == {gang} and "guarantees" not in self.has:
             assert not any(fits_without(victims - {each}) for each in victims), f"{gang} needs fewer than {victims}"

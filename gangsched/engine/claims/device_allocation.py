@@ -34,10 +34,7 @@ def choose(state: State, demand: Demand, placement: Placement, allowance: Tally)
     if not demand.has_devices:
         return ()
     constraint = DeviceClaims(state, demand)
-    constraint.reset(())
-    constraint.limit(allowance)
-    for pod, node in placement.planned or placement.members:
-        constraint.add(pod, state.ledger.nodes.index[node], 1)
+    constraint.repeat(placement, allowance)
     own, allocations = constraint.plan.allocations(), dict(constraint.plan.shared)
     claims: dict[DeviceClaimKey, tuple[DeviceClaim, list[Pod]]] = {}
     for pod, node in placement.members:

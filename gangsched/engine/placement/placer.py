@@ -157,6 +157,11 @@ class Placer:
         before = self._state.work.done
         self._state.work.expect(len(self.masks) * (1 + PASSES_TO_FILL) * scan_cost(self._nodes))
         found = self._solve(room, gone, bias, allowance or {}, for_proof)
+        for constraint in self.constraints if isinstance(found, Shortfall) and found.constraint else ():
+            if constraint.can_fall_back():
+                constraint.falls_back = True
+                again = self._solve(room, gone, bias, allowance or {}, for_proof)
+                constraint.falls_back, found = False, again if isinstance(again, Placement) else found
         self._spent.add(self._state.work.done - before)
         return found
 

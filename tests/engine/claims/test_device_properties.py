@@ -24,6 +24,8 @@ def test_a_contest_for_devices_evicts_only_what_it_must_and_comes_to_rest(seed):
         world.run(world.rng.choice([0.01, 2, 12, 50]))
         if "restarts" in world.has and world.rng.random() < 0.4:
             world.restart()
+        if "losses" in world.has and world.rng.random() < 0.3:
+            world.run().lose_member(world.rng.choice([1, 20]))
         if world.rng.random() < 0.2:
             world.run().end_one()
     while True:

@@ -160,3 +160,15 @@ def test_a_gang_waits_for_its_class_and_for_the_claim_controller():
 def test_a_claim_from_a_template_must_be_the_pods_own():
     world = DeviceWorld(claim("theirs", ask())).with_gpus(1)
     assert "not made for" in world.put(pod("p", claims=(ClaimEntry("theirs", "t"),))).run().report("p").message
+
+
+def test_a_member_does_without_its_first_choice_if_the_next_would_get_nothing():
+    wanted = spec(ask(of="nic", name="needed"), (ask(of="nic", name="spare/link"), ask(name="spare/gpu")))
+    world = DeviceWorld(node("n0", labels={"rack": "a"}), pool("n0", 2), rack_pool("a", 2))
+    assert world.gang("g", 2, wanted).run().held("g") == ["n0/gpu-0", "n0/gpu-1", "rack-a/link-0", "rack-a/link-1"]
+
+
+def test_a_shared_claim_leaves_the_device_that_only_a_later_member_can_use():
+    world = DeviceWorld(node("n0"), MIXED, group("g", 2), claim("shared", ask()))
+    world.put(world.member("g-0", "g", "shared", cpu=2), world.member("g-1", "g", "shared", ask(model="big"))).run()
+    assert (world.held("g-0"), world.held("g-1")) == (["n0/small"], ["n0/big", "n0/small"])

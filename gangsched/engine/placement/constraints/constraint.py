@@ -29,6 +29,8 @@ class Constraint:
     """True if no planned member opens a node to another, and the order in which they are planned does not matter."""
     follows_from_shapes = False
     """True if it gives the same answers for any pods of the same shapes, whatever their labels and volumes."""
+    falls_back = False
+    """Set during the second search that `can_fall_back` asks for."""
 
     def __init__(self, state: State, demand: Demand) -> None:
         self.state, self.demand, self.nodes = state, demand, state.ledger.nodes
@@ -46,6 +48,10 @@ class Constraint:
 
     def limit(self, allowance: Tally) -> None:
         """Take note of what quota leaves. Only a constraint that adds to what a pod is charged needs to."""
+
+    def can_fall_back(self) -> bool:
+        """After a failed search: whether one more could succeed, in which early members do without what they prefer."""
+        return False
 
     def survives(self, back: Iterable[Pod], placement: Placement, gone: Container[str]) -> bool:
         """Whether the placement certainly stays valid now that these pods are no longer `gone`."""

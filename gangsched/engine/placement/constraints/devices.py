@@ -51,7 +51,7 @@ class DeviceClaims(Constraint):
         return self._ask(pod)
 
     def reset(self, gone: Container[str]) -> None:
-        self.plan.reset(gone, self._reserved(gone))
+        self.plan.reset(gone, self._reserved(gone), falls_back=self.falls_back)
         self._seated: Counter[DeviceClaimKey] = Counter()
         self._allowance: Tally = {}
         self._charged: Tally = {}
@@ -61,6 +61,20 @@ class DeviceClaims(Constraint):
 
     def limit(self, allowance: Tally) -> None:
         self._allowance = {name: most for name, most in allowance.items() if name in self.demand.open_resources}
+
+    def can_fall_back(self) -> bool:
+        return bool(self._allowance or self.plan.shelves.has_contested) and any(map(self._has_choice, self._kinds))
+
+    def repeat(self, placement: Placement, allowance: Tally) -> None:
+        """Make the choices of the search that found this placement."""
+        for falls_back in (False, True):
+            self.falls_back = falls_back
+            self.reset(())
+            self.limit(allowance)
+            for pod, node in placement.planned or placement.members:
+                self.add(pod, self.nodes.index[node], 1)
+            if not self.plan.has_failed:
+                return
 
     def is_affected_by(self, placed: Pod) -> bool:
         return bool(self._allowance or self.state.devices.claims.of(placed))

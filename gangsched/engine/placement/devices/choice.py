@@ -28,7 +28,11 @@ def devices_to_reserve(state: State, plan: Reservation) -> tuple[AllocatedDevice
     busy = state.devices.claims.taken(Gone(assigned, np.zeros(len(gone), np.bool_)))
     devices = DevicePlan(state, Asks(state, ((pod, 1) for pod, _ in members)))
     others = (each.devices + each.allocated for each in state.reservations if each.owner != plan.owner)
-    devices.reset(Gone(assigned, gone), chain(plan.allocated, *others), last=~busy if plan.start else busy)
-    for pod, row in members:
-        devices.add(pod, row)
+    reserved = list(chain(plan.allocated, *others))
+    for falls_back in (False, True):
+        devices.reset(Gone(assigned, gone), reserved, last=~busy if plan.start else busy, falls_back=falls_back)
+        for pod, row in members:
+            devices.add(pod, row)
+        if not devices.has_failed:
+            break
     return tuple(devices.devices())

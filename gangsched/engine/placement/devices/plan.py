@@ -68,7 +68,13 @@ class DevicePlan:
         reserved: Iterable[AllocatedDevice],
         last: Mask | None = None,
         is_for_few: bool = False,
+        falls_back: bool = False,
     ) -> None:
+        """With `falls_back`, each request's alternatives are tried from the last, which usually asks for least."""
+        claims = self._asks.claims
+        self._wanted = [tuple(some[::-1] for some in claim) for claim in claims] if falls_back else claims
+        self.has_failed = False
+        """Whether a pod that was added did not fit."""
         self.shelves.reset(gone, reserved, last, is_for_few)
         self._sequence_on = np.zeros(len(self.shelves.fingerprints), np.uint64)
         self._pods_on: dict[int, list[tuple[Pod, list[DeviceClaimKey]]]] = {}
@@ -116,6 +122,7 @@ class DevicePlan:
         self._steps.append(_Step(row, before, pods, [], shared))
         sequence = self._extended(before, claims, limits)
         if (picks := self._picks_for(row, sequence)) is None:
+            self.has_failed = True
             return None
         self._sequence_on[row], self._pods_on[row] = sequence, [*pods, (pod, shared)]
         if not limits and not self._concerns_other_nodes(row, picks, claims[: len(shared)]):
@@ -258,13 +265,13 @@ class DevicePlan:
 
     def _search(self, shelf: Shelf, last: _Sequence, picks: list[Pick]) -> list[Pick] | None:
         """Add the last pod's devices to those of the pods before it or, failing that, choose all anew."""
-        before, wanted = self._claims_in(last.before), [self._asks.claims[each] for each in last.claims]
+        before, wanted = self._claims_in(last.before), [self._wanted[each] for each in last.claims]
         found = self._run(Allocator(shelf, wanted, _STEPS_FOR_ONE_POD, picks, dict(last.limits)), len(picks))
         if found is not None:
             return picks + [Pick(each.claim + len(before), *each[1:]) for each in found]
         if not picks or last.limits:
             return None
-        return self._run(Allocator(shelf, [*(self._asks.claims[each] for each in before), *wanted], _STEPS_FOR_ALL), 0)
+        return self._run(Allocator(shelf, [*(self._wanted[each] for each in before), *wanted], _STEPS_FOR_ALL), 0)
 
     def _run(self, allocator: Allocator, beside: int) -> list[Pick] | None:
         found = allocator.solve()
