@@ -106,7 +106,7 @@ def devices_intake(options: Options) -> bool:
         shell = _cluster(options, 0)
         before = shell.engine.cpu
         _expect_bound(shell.put(*_gang(size, _spec(1))), size)
-        _show_longest(shell)
+        _show_longest(shell, f"longest call for {size:,} members")
         return shell.engine.cpu - before
 
     holds = _grows("nodes", options.of(5000), load) & _grows("members", options.of(10_000), members)
@@ -133,9 +133,9 @@ def _grows(what: str, size: int, measure: Callable[[int], float]) -> bool:
     return judge(f"{size // 10:,} and {size:,} {what} take {few:.2f} and {many:.2f} s: under 15 x", many < 15 * few)
 
 
-def _show_longest(shell: Shell) -> Lap:
+def _show_longest(shell: Shell, label: str = "longest call") -> Lap:
     name, lap = max(shell.engine.longest.items(), key=lambda pair: pair[1].cpu)
-    show("longest call", lap, name)
+    show(label, lap, name)
     return lap
 
 

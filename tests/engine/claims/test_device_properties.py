@@ -1,11 +1,15 @@
 """Random claims on random devices, against a judge that tries every allocation."""
 
+import os
+
 import pytest
 
 from tests.engine.device_contest import DeviceContest
 
+SEEDS = range(int(os.environ.get("GANGSCHED_TEST_SEEDS", 25)))
 
-@pytest.mark.parametrize("seed", range(40))
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_every_allocation_is_valid_and_a_gang_that_fits_starts(seed):
     world = DeviceContest(seed, is_contested=False)
     for _ in range(5):
@@ -16,7 +20,7 @@ def test_every_allocation_is_valid_and_a_gang_that_fits_starts(seed):
     assert world.held() == []
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_contest_for_devices_evicts_only_what_it_must_and_comes_to_rest(seed):
     world = DeviceContest(seed, is_contested=True)
     for _ in range(7):

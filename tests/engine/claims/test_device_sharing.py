@@ -142,3 +142,10 @@ def test_the_devices_of_members_to_come_are_kept(moment):
         world.carry_out(world.pending.pop())
     world.run().put(member("first", "worker", "big")).run()
     assert world.put(member("second", "worker", "big")).run().bound("g") == 3
+
+
+def test_under_a_limit_too_a_shared_claim_leaves_the_device_that_a_later_member_needs():
+    gpus = pool("n0", device("big", model="big"), device("small", model="small"))
+    world = DeviceWorld(node("n0"), gpus, GangQueue("team", limit=((GPUS, 2),)), claim("shared", ask()))
+    world.put(group("g", 2, **IN_TEAM), world.member("g-0", "g", "shared", cpu=2))
+    assert (world.put(world.member("g-1", "g", "shared", ask(model="big"))).run().bound("g"), used(world)) == (2, 2)

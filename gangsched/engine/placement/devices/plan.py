@@ -3,7 +3,7 @@
 On each node the pods form a *sequence*, whose devices follow from the node's shelf and are not fixed. If one more pod
 does not fit beside them, all are allocated anew, so an early pod never keeps the one device that a later pod needs.
 A sequence is *settled*, and its devices leave the shelf, once other nodes depend on them: when they include a
-device that other nodes reach too, or a shared claim that could get one, or count against quota.
+device that other nodes reach too, or a shared claim that could get one, or when quota limits how many they are.
 """
 
 from collections import Counter
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gangsched.engine.placement.devices.allocator import Allocator, Pick, Shelf, share_of
+from gangsched.engine.placement.devices.allocator import Allocator, Pick, Shelf, Wanted, share_of
 from gangsched.engine.placement.devices.asks import Asks, Terms
 from gangsched.engine.placement.devices.shelves import Hashes, Shelves
 from gangsched.engine.state.arrays import Ints, Mask
@@ -125,14 +125,16 @@ class DevicePlan:
             self.has_failed = True
             return None
         self._sequence_on[row], self._pods_on[row] = sequence, [*pods, (pod, shared)]
-        if not limits and not self._concerns_other_nodes(row, picks, claims[: len(shared)]):
+        is_open = limits and not all(_is_fixed(self._asks.claims[each]) for each in claims)
+        if is_open or self._concerns_other_nodes(row, picks, claims[: len(shared)]):
+            self._settle(row)
+        elif shared:
             # Whichever devices these claims end up with, they tie their pods to this node.
             self.shared |= {key: Allocation((), self._only(row)) for key in shared}
+        if not limits:
             return {}
         first = len(self._claims_in(before))
-        self._settle(row)
-        own = (each.option for each in picks if each.claim >= first)
-        return Counter(each.resource for each in own if not (each.admin_access or each.is_extended))
+        return _charged(each for each in picks if each.claim >= first)
 
     def undo(self) -> None:
         if self._deferred:
@@ -269,11 +271,23 @@ class DevicePlan:
         found = self._run(Allocator(shelf, wanted, _STEPS_FOR_ONE_POD, picks, dict(last.limits)), len(picks))
         if found is not None:
             return picks + [Pick(each.claim + len(before), *each[1:]) for each in found]
-        if not picks or last.limits:
+        if not picks:
             return None
-        return self._run(Allocator(shelf, [*(self._wanted[each] for each in before), *wanted], _STEPS_FOR_ALL), 0)
+        # Under a limit the earlier pods take the same number in any case, or they would have been settled.
+        earlier = _charged(picks)
+        limits = {name: max(most, 0) + earlier[name] for name, most in last.limits}
+        everything = [*(self._wanted[each] for each in before), *wanted]
+        return self._run(Allocator(shelf, everything, _STEPS_FOR_ALL, limits=limits), 0)
 
     def _run(self, allocator: Allocator, beside: int) -> list[Pick] | None:
         found = allocator.solve()
         self._state.work.add(20 + beside + _WORK_PER_STEP * allocator.steps)
         return found
+
+
+def _is_fixed(claim: Wanted) -> bool:
+    return all(len(alternatives) == 1 and alternatives[0].size is not None for alternatives in claim)
+
+
+def _charged(picks: Iterable[Pick]) -> Counter[str]:
+    return Counter(each.option.resource for each in picks if not (each.option.admin_access or each.option.is_extended))
