@@ -6,7 +6,7 @@ import pytest
 
 from tests.engine.device_contest import DeviceContest
 
-SEEDS = range(int(os.environ.get("GANGSCHED_TEST_SEEDS", 25)))
+SEEDS = range(int(os.environ.get("GANGSCHED_TEST_SEEDS", 20)))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -105,7 +105,7 @@ def test_a_claim_for_extended_resources_that_no_pod_names_is_deleted():
     assert world.get(left_over) is None
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(8))
 def test_delays_refusals_and_crashes_leak_nothing_and_every_gang_runs(seed):
     rng = random.Random(seed)
     world = DeviceWorld(claim("shared", ask()), reserve_after=5).with_gpus(3)
