@@ -84,6 +84,7 @@ def _text_encoding(ctx: click.Context, param: click.Parameter, value: str) -> st
 @click.command(short_help="Replay a workload on a virtual clock.")
 @click.option("--swf", metavar="FILE", help="A trace in the Standard Workload Format, plain or gzip.")
 @click.option("--csv", metavar="FILE", help="A table of jobs, with the columns submit, size and runtime at least.")
+@click.option("--sacct", metavar="FILE", help="What Slurm's sacct prints, with Submit, Elapsed and AllocTRES at least.")
 @click.option(
     "-f",
     "--filename",
@@ -136,10 +137,10 @@ def _text_encoding(ctx: click.Context, param: click.Parameter, value: str) -> st
 @click.option(
     "--queue-by",
     metavar="COLUMN",
-    help="The column that gives a job's queue, such as user, group, account or partition.",
+    help="The column that gives a job's queue, such as user, account or partition. For manifests, namespace or user.",
 )
-@click.option("--date-format", metavar="FORMAT", help="Of the CSV's submit times, such as '%d/%m/%Y %H:%M'.")
-@click.option("--encoding", default="utf-8", callback=_text_encoding, show_default=True, help="Of the CSV or trace.")
+@click.option("--date-format", metavar="FORMAT", help="Of the dates in a CSV or sacct file, such as '%d/%m/%Y %H:%M'.")
+@click.option("--encoding", default="utf-8", callback=_text_encoding, show_default=True, help="Of the file of jobs.")
 @click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", show_default=True)
 @click.option(
     "--report",
@@ -154,6 +155,7 @@ def simulate(compare: tuple[Changes, ...], until: float | None, output: str, rep
     A sample workload:  gangsched simulate --report sample.html
     A trace:            gangsched simulate --swf trace.swf.gz --nodes 100 --compare reserve-after=24h
     Your own jobs:      gangsched simulate --csv jobs.csv --nodes 16 --node-size gpu=8 -f queues.yaml
+    Slurm's jobs:       gangsched simulate --sacct jobs.txt --nodes 16 --node-size cpu=64,gpu=8
     Manifests:          gangsched simulate -f nodes.yaml -f jobs.yaml
     Your cluster:       gangsched snapshot | gangsched simulate --snapshot - --default-runtime 2h
     """
@@ -201,13 +203,14 @@ def simulate(compare: tuple[Changes, ...], until: float | None, output: str, rep
 
 def _check_flags(flags: dict[str, Any], report: Path | None) -> None:
     """Before a run that may take minutes."""
-    paths = [path for path in (flags["swf"], flags["csv"], *flags["filenames"]) if path]
+    logs = [flags[name] for name in ("swf", "csv", "sacct") if flags[name]]
+    paths = [*logs, *flags["filenames"]]
     kinds = len(flags["nodes"]), len(flags["node_size"])
     for wrong, message in (
-        (flags["swf"] and flags["csv"], "Give --swf or --csv, not both."),
+        (len(logs) > 1, "Give only one of --swf, --csv and --sacct."),
         (max(kinds) > 1 and kinds[0] != kinds[1], "Give one --node-size for each --nodes."),
-        (flags["queue_by"] and not (flags["swf"] or flags["csv"]), "--queue-by needs --swf or --csv."),
-        (flags["date_format"] and not flags["csv"], "--date-format needs --csv."),
+        (flags["queue_by"] and not paths, "--queue-by needs a file of jobs."),
+        (flags["date_format"] and not (flags["csv"] or flags["sacct"]), "--date-format needs --csv or --sacct."),
         (flags["default_runtime"] is not None and not flags["filenames"], "--default-runtime needs -f or --snapshot."),
         (paths.count("-") > 1, "Only one input can be standard input."),
         (report and not report.parent.is_dir(), "The folder of --report does not exist."),

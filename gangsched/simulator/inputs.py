@@ -12,7 +12,9 @@ from gangsched.model.policy import Policy
 from gangsched.simulator.csv_trace import read_csv
 from gangsched.simulator.gangs import from_manifests
 from gangsched.simulator.nodes import NodeSize, make_nodes
-from gangsched.simulator.queues import add_queues
+from gangsched.simulator.queues import add_queues, regroup
+from gangsched.simulator.sacct_table import is_sacct
+from gangsched.simulator.sacct_trace import read_sacct
 from gangsched.simulator.swf_trace import read_swf
 from gangsched.simulator.trace import GPU, MOST_BYTES, ONE_CPU, Trace
 from gangsched.simulator.trace_jobs import add_trace
@@ -26,6 +28,7 @@ _SAMPLE_NODES, _SAMPLE_NODE = 16, NodeSize(((GPU, 8),))
 class Inputs:
     swf: str | None = None
     csv: str | None = None
+    sacct: str | None = None
     filenames: tuple[str, ...] = ()
     nodes: tuple[int, ...] = ()
     node_size: tuple[NodeSize, ...] = ()
@@ -37,7 +40,7 @@ class Inputs:
 
     @property
     def is_sample(self) -> bool:
-        return not (self.swf or self.csv or self.filenames)
+        return not (self.swf or self.csv or self.sacct or self.filenames)
 
 
 def load(inputs: Inputs, policy: Policy) -> Workload:
@@ -57,19 +60,23 @@ def load(inputs: Inputs, policy: Policy) -> Workload:
         raise UserError("the manifests have nodes, so leave out --nodes and --node-size")
     if trace:
         add_trace(workload, trace, policy)
+    elif inputs.queue_by:
+        regroup(workload, inputs.queue_by)
     has_real_queues = bool(snapshots) or any(each.kind == "GangQueue" and each.from_cluster for each in manifests)
-    add_queues(workload, has_real_queues and not trace, bool(trace and trace.derives_queues))
+    are_derived = trace.derives_queues if trace else bool(inputs.queue_by)
+    add_queues(workload, has_real_queues and not (trace or are_derived), are_derived)
     return workload
 
 
 def _trace(inputs: Inputs) -> Trace | None:
     if inputs.swf:
         return read_swf(read_source(inputs.swf, MOST_BYTES, inputs.encoding), inputs.queue_by)
-    if inputs.csv:
-        return read_csv(read_source(inputs.csv, MOST_BYTES, inputs.encoding), inputs.date_format, inputs.queue_by)
+    if path := inputs.csv or inputs.sacct:
+        source = read_source(path, MOST_BYTES, inputs.encoding)
+        read = read_sacct if inputs.sacct or is_sacct(source) else read_csv
+        return read(source, inputs.date_format, inputs.queue_by)
     if inputs.is_sample:
-        sample = Source("the sample workload", files(__package__).joinpath("sample.csv").read_text("utf-8"))
-        return read_csv(sample, queue_by=inputs.queue_by)
+        return read_csv(Source("the sample workload", files(__package__).joinpath("sample.csv").read_text("utf-8")))
     return None
 
 

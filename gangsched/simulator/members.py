@@ -37,6 +37,9 @@ class MemberMaker:
         self._meanings: dict[str, list[str]] = {}
         self._left_out: set[str] = set()
         self._made: dict[tuple[Part, ...], Members | Unfit] = {}
+        for name, error in trace.unknown.items():
+            if name in self._capacity:
+                raise error
 
     def members(self, parts: tuple[Part, ...]) -> Members | Unfit:
         if (made := self._made.get(parts)) is None:

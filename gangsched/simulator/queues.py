@@ -3,14 +3,16 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+
+from msgspec.structs import replace
 
 from gangsched.model.context import Namespace
 from gangsched.model.errors import UserError
 from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
 from gangsched.model.selectors import Requirement
 from gangsched.model.views import EngineView
-from gangsched.simulator.workload import Workload
+from gangsched.simulator.workload import Workload, with_settings
 
 MOST_QUEUES = 2_000
 
@@ -19,6 +21,17 @@ def queue_of(owner: str, kind: str) -> str:
     """The queue of a user, account or the like, spelled so that a GangQueue can have its name."""
     name = re.sub(r"(?:[^\w.-]|_)+", "-", owner.lower()).strip("-.")
     return f"{queue_of(kind, '')}-{name}" if name.isdigit() and kind else name or DEFAULT_QUEUE
+
+
+def regroup(workload: Workload, queue_by: str) -> None:
+    """Put the gangs of manifests in a queue for each namespace or user, whichever they name themselves."""
+    if (kind := queue_by.lower()) not in ("namespace", "user"):
+        raise UserError(f"{workload.name}: --queue-by names {queue_by!r}, but manifests have namespace, user")
+    for at, job in enumerate(workload.jobs):
+        pods = [pod for pod, _ in job.members]
+        users = (*(each.settings.user for each in reversed(job.shared)), *(pod.traits.settings.user for pod in pods))
+        queue = queue_of(pods[0].namespace if kind == "namespace" else next(filter(None, users), ""), kind)
+        workload.jobs[at] = with_settings(replace(job, queue=queue), queue=queue, queue_hint=None)
 
 
 def add_queues(workload: Workload, as_in_cluster: bool, are_derived: bool) -> None:
@@ -40,15 +53,18 @@ def add_queues(workload: Workload, as_in_cluster: bool, are_derived: bool) -> No
         workload.notes.append(f"Queues with no manifest, which get weight 1 and no quota: {len(missing):,} ({some}).")
 
 
-def house(workload: Workload, queues: Iterable[str]) -> dict[str, tuple[str, str]]:
+def house(workload: Workload, queues: Iterable[str], cut: Container[str]) -> dict[str, tuple[str, str]]:
     """For each queue that a log names, the queue and the namespace of its jobs.
 
-    A log knows no namespaces. Its jobs are in `default`, or else in one that is added for their queue.
+    A log knows no namespaces. Its jobs are in `default`, or else in one that is added for their queue. A name that
+    is `cut` stands for the one GangQueue that begins with it.
     """
     view = workload.view_of(GangQueue, Namespace)
     found, added = {}, {}
     for named in sorted(queues):
         queue = view.home("default") if named == DEFAULT_QUEUE else named
+        if named in cut and len(whole := [name for name in view.queues if name.startswith(named)]) == 1:
+            queue = whole[0]
         if queue in view.queues and not view.admits(queue, "default"):
             added[queue] = Namespace(f"jobs-of-{queue}", _admitted_labels(view, queue), queue)
         found[named] = queue, added[queue].name if queue in added else "default"

@@ -10,7 +10,7 @@ from gangsched.simulator.trace import MOST_JOBS, ONE_CPU, Part, Trace, TraceJob
 
 _FIELDS = 18
 _JOB, _SUBMIT, _RUNTIME, _GIVEN, _ASKED, _LIMIT, _STATUS = 0, 1, 3, 4, 7, 8, 10
-_OWNERS = {"user": 11, "group": 12, "queue": 14, "partition": 15}
+_OWNERS = {"user": 11, "group": 12, "account": 12, "queue": 14, "partition": 15}
 _PARTS, _CANCELLED = (2, 3, 4), 5
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from gangsched.manifests.files.sources import MIB
+from gangsched.model.errors import UserError
 from gangsched.model.quantities import Amounts
 from gangsched.model.queues import DEFAULT_QUEUE
 
@@ -53,6 +54,10 @@ class Trace:
     """The resources that the log states for every job, wanted or not. They count only if the nodes have them."""
     derives_queues: bool = False
     """Whether its queues are users, accounts or the like, so that one without a manifest is no typo."""
+    cut_queues: set[str] = field(default_factory=set)
+    """The queues of whose names the log has only the beginning."""
+    unknown: dict[str, UserError] = field(default_factory=dict)
+    """The resources that the log has lost for some job. Each is an error only if the nodes have it."""
 
     def add(self, found: TraceJob | str) -> None:
         """Add a job, or the reason why one cannot run."""

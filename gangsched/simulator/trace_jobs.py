@@ -16,7 +16,7 @@ MOST_PODS = 10_000_000
 def add_trace(workload: Workload, trace: Trace, policy: Policy) -> None:
     """The jobs are shifted in time, so that the first is submitted at the start."""
     maker = MemberMaker(workload.nodes(), policy.flavor_label, trace)
-    homes = house(workload, {record.queue for record in trace.records})
+    homes = house(workload, {record.queue for record in trace.records}, trace.cut_queues)
     first = min((record.submit for record in trace.records), default=0)
     examples: dict[str, str] = {}
     for number, record in enumerate(trace.records):
@@ -33,6 +33,7 @@ def add_trace(workload: Workload, trace: Trace, policy: Policy) -> None:
             runtime=record.limit,
             queue=None if record.queue == DEFAULT_QUEUE else queue,
             interruptible=True if record.checkpoint else None,
+            user=record.user,
         )
         traits = Traits(
             policy.scheduler_names[0], gang, settings=settings, priority=record.priority, finite=True, grace=0

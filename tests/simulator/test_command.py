@@ -46,7 +46,7 @@ def test_until_stops_the_clock(write, figures):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (("--swf", "a", "--csv", "b"), "not both"),
+        (("--swf", "a", "--csv", "b"), "only one of"),
         (("--compare", "speed=fast"), "is not FLAG=VALUE"),
         (("--compare", "placement=tight"), "'tight' is not one of"),
         (("--node-size", "cpu"), "is not RESOURCE=AMOUNT"),

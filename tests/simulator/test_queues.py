@@ -120,3 +120,14 @@ def test_any_column_can_give_the_queue(write, figures, column, queues):
 def test_a_queue_by_a_column_that_is_not_there_is_refused(run):
     with pytest.raises(UserError, match="--queue-by names 'team', but the columns are submit, size"):
         run(["0,1,5,,0"], {}, "--nodes", "1", "--queue-by", "team")
+
+
+@pytest.mark.parametrize(("column", "queues"), [("namespace", ["lab", "shop"]), ("user", ["ann", "default"])])
+def test_manifests_can_be_queued_by_namespace_or_user(write, figures, column, queues):
+    times = {"simulate.gangsched.io/runtime": "1m", b.QUEUE: "gone"}
+    pods = [b.pod("p", annotations=times | {"gangsched.io/user": "Ann"}), b.pod("q", annotations=times)]
+    for pod, namespace in zip(pods, ("lab", "shop"), strict=True):
+        pod["metadata"]["namespace"] = namespace
+    objects = [*pods, b.queue("gone", limit={"pods": 0})]
+    told = figures("-f", write("all.json", json.dumps(objects)), "--nodes=2", "--node-size=cpu=1", "--queue-by", column)
+    assert {name: each["jobs"] for name, each in told["queues"].items()} == dict.fromkeys(queues, 1)
