@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from gangsched.manifests.extended_claims import divide
+from gangsched.manifests.devices.extended import divide
 from gangsched.manifests.podspec import Container, PodSpec, PodStatus, Resources
 from gangsched.manifests.requests import effective_requests
 from gangsched.model.devices import (

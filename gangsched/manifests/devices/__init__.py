@@ -1,1 +1,1 @@
-"""Reads the kinds of resource.k8s.io. What a later Kubernetes adds to a request or a device is never ignored."""
+"""Reads and writes resource.k8s.io. What a later Kubernetes adds to a request or a device is never ignored."""

@@ -7,8 +7,8 @@ from datetime import datetime
 from msgspec import field
 
 from gangsched.manifests.devices.common import Quantity, Unchecked, qualified, read_milli
+from gangsched.manifests.devices.extended import EXTENDED_RESOURCE_CLAIM
 from gangsched.manifests.devices.requests import read_claim_spec
-from gangsched.manifests.extended_claims import EXTENDED_RESOURCE_CLAIM
 from gangsched.manifests.meta import Condition, Meta, Wire, instant
 from gangsched.manifests.selectors import NodeSelector, read_node_selector
 from gangsched.model.devices import AllocatedDevice, Allocation, Capacities, DeviceClaim, DeviceId

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import msgspec
 import yaml
 
+from gangsched.manifests.devices.extended import EXTENDED_RESOURCE_CLAIM
 from gangsched.manifests.devices.requests import without_parameters
-from gangsched.manifests.extended_claims import EXTENDED_RESOURCE_CLAIM
 from gangsched.manifests.files.objects import FORMAT_VERSION
 from gangsched.manifests.meta import Wire
 from gangsched.manifests.observing.kinds import Kind

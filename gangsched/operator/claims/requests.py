@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from gangsched.client.api import TRANSPORT_ERRORS, Api, Reply
-from gangsched.manifests.claim_protobuf import PROTOBUF, with_consumers, with_finalizers
-from gangsched.manifests.claim_writes import (
+from gangsched.manifests.devices.protobuf import PROTOBUF, with_consumers, with_finalizers
+from gangsched.manifests.devices.writes import (
     Consumer,
     StoredClaim,
     claim_path,

@@ -8,7 +8,8 @@ allocated without its finalizer and a reservation, and a pod's status never name
 import asyncio
 import time
 
-from gangsched.manifests.claim_writes import (
+from gangsched.manifests.devices.extended import claim_named_by, divide, is_made_for, pod_claim_patch
+from gangsched.manifests.devices.writes import (
     FINALIZER,
     StoredClaim,
     allocation_patch,
@@ -16,7 +17,6 @@ from gangsched.manifests.claim_writes import (
     read_stored_claim,
     read_version,
 )
-from gangsched.manifests.extended_claims import claim_named_by, divide, is_made_for, pod_claim_patch
 from gangsched.model.devices import Allocation, ClaimRelease, ClaimWrite
 from gangsched.operator.claims.requests import ClaimRequests, Refused
 

@@ -12,6 +12,7 @@ The cases leave out what kube-scheduler 1.34 decides by the order of its search,
 - It does not give back the counters of a device that it then rejects for a taint or a constraint. So only some clusters
   have partitions, and they have neither.
 - Admin access to partitions or shares, which it grants only while they have room. We always grant it.
+- A node with both a device plugin and devices for one resource. We count claims against what the plugin advertises.
 """
 
 from gangsched.sandbox.nodes import node_manifest

@@ -7,7 +7,7 @@ Each edit names a version, so it is refused like a patch if the claim has change
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from gangsched.manifests.claim_writes import Consumer
+from gangsched.manifests.devices.writes import Consumer
 
 PROTOBUF = "application/vnd.kubernetes.protobuf"
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gangsched.manifests.claim_writes import FINALIZER, StoredClaim
+from gangsched.manifests.devices.writes import FINALIZER, StoredClaim
 from gangsched.manifests.podspec import PodManifest, PodSpec
 from gangsched.manifests.status import Json
 from gangsched.model.devices import AllocatedDevice, Allocation, ClaimSpec, ClaimWrite, DeviceRequest
