@@ -216,6 +216,8 @@ async def test_partitions_shares_taints_and_admin_access(cluster, scheduler):
     toleration = {"key": "example.com/hot", "operator": "Exists", "tolerationSeconds": 60}
     await cluster.patch("Namespace", cluster.namespace, {"metadata": {"labels": {ADMIN_ACCESS: "true"}}})
     await cluster.create(
+        # Watches are in no order. A rule that comes before the first class is in the first list.
+        manifest("resource.k8s.io/v1alpha3", "DeviceTaintRule", "rule", spec=rule),
         [*nodes(4, 8), device_class()],
         pool(
             "node-0", [part("whole", "80Gi"), part("half-0", "40Gi"), part("half-1", "40Gi")], sharedCounters=counters
@@ -226,7 +228,6 @@ async def test_partitions_shares_taints_and_admin_access(cluster, scheduler):
         claim_template("share", only("shared", capacity={"requests": {"memory": "15Gi"}})),
         claim_template("tolerant", only("hot", tolerations=[toleration])),
         claim_template("admin", only("hot", tolerations=[toleration], adminAccess=True)),
-        manifest("resource.k8s.io/v1alpha3", "DeviceTaintRule", "rule", spec=rule),
         pool("node-3", gpus(1, **kind("ruled"))),
         [pod(name, **own(name)) for name in ("hot", "ruled")],
     )
