@@ -177,7 +177,7 @@ async def test_a_shared_claim_with_parameters_that_json_cannot_keep(cluster, sch
     await cluster.api.http.put(f"{path}/status", data=json.dumps(theirs), headers=headers, raise_for_status=True)
 
     with scheduler.proxy.refuse("POST .*/joiner-0/binding", 403):
-        await cluster.create(gang("joiner", 1, timeout=1, **using("link")))
+        await cluster.create(gang("joiner", 1, timeout=3, **using("link")))
         await eventually(lambda: len(scheduler.writes("^PUT .*/link/status$")) >= 2)
         await until_consumers(cluster, "link", "holder")
     await cluster.create(pod("late", **using("link")))
@@ -402,7 +402,7 @@ async def test_a_rollback_frees_every_device_even_with_kill_9_at_each_step_of_it
         scheduler.proxy.hold(STEPS[step].format(f"{step}-1"), after=passed)
         for step, passed in passed_while_allocating.items()
     ]
-    await asyncio.gather(*(cluster.create(pair(name, name, "node-1", timeout=1)) for name in names))
+    await asyncio.gather(*(cluster.create(pair(name, name, "node-1", timeout=3)) for name in names))
     await eventually(lambda: all(fault.hits for fault in faults) and len(scheduler.logged("claims released")) >= 2)
 
     await crash_and_lose_node_1(cluster, scheduler, [*faults, refusal])
@@ -414,7 +414,7 @@ async def test_a_rollback_frees_every_device_even_with_kill_9_at_each_step_of_it
 async def test_a_release_spares_a_pod_that_is_bound_before_the_watch_says_so(cluster, scheduler):
     await cluster.create([*nodes(1), device_class(), pool("node-0", gpus(1))], claim("c"))
     with scheduler.proxy.refuse("POST .*/binding", 403), scheduler.proxy.hold("GET .*/resourceclaims/c$") as read:
-        await cluster.create(gang("g", 1, timeout=1, **using("c")))
+        await cluster.create(gang("g", 1, timeout=3, **using("c")))
         await eventually(lambda: read.hits > 0)
         lag = scheduler.proxy.hold("WATCH /api/v1/pods")
         binding = manifest("v1", "Binding", "g-0", target={"kind": "Node", "name": "node-0"})
