@@ -172,6 +172,19 @@ spec:
                   type: string
                   format: date-time
                   description: When it is expected to start. Absent unless that follows from declared run times.
+                runs:
+                  type: array
+                  maxItems: 5
+                  description: The last five runs that have ended, the oldest first.
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    properties:
+                      start: {type: string, format: date-time, description: When its first pod was bound.}
+                      end: {type: string, format: date-time, description: When its last pod ended.}
+                      outcome: {type: string, description: "Succeeded, Failed, Evicted, Suspended or Deleted."}
+                      evictedFor: {type: string, description: "The gang that took its room, as namespace/name."}
+                      message: {type: string, description: Why the scheduler evicted it.}
                 successes:
                   type: array
                   description: The scheduler's own record of successes, which outlives the pods. Its form may change.

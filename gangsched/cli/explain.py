@@ -8,7 +8,7 @@ from gangsched.cli.asking import asking_options, show, source_and_policy
 from gangsched.cli.completion import complete_gangs
 
 if TYPE_CHECKING:
-    from gangsched.explain.answers import Explanation, GangEntry, ShapeFit, Suggestion
+    from gangsched.explain.answers import Explanation, GangEntry, RunEntry, ShapeFit, Suggestion
 
 
 @click.command(short_help="Say why a gang waits, and what would start it.")
@@ -37,6 +37,8 @@ def _as_text(answer: "Explanation", wide: bool) -> list[str]:
 
     gang = answer.gang
     lines = [heading(f"Gang {gang.namespace}/{gang.name}"), *facts_of(gang, answer.at)]
+    if answer.runs:
+        lines += ["", heading("Past runs"), *_runs(answer.runs)]
     for shape in answer.shapes:
         lines += ["", *_shape(shape)]
     if answer.ahead:
@@ -73,6 +75,20 @@ def advice(suggestions: list["Suggestion"]) -> list[str]:
     from gangsched.cli.text import plain
 
     return [f"  - {plain(each.text)}" for each in suggestions]
+
+
+def _runs(runs: list["RunEntry"]) -> list[str]:
+    from datetime import datetime
+
+    from gangsched.cli.text import table
+    from gangsched.model.times import format_duration
+
+    lengths = (datetime.fromisoformat(each.end) - datetime.fromisoformat(each.start) for each in runs)
+    rows = [
+        (run.start, format_duration(length.total_seconds()), run.outcome, run.message)
+        for run, length in zip(runs, lengths, strict=True)
+    ]
+    return table(["START", "LENGTH", "OUTCOME", "WHY"], rows, indent="  ")
 
 
 def _shape(shape: "ShapeFit") -> list[str]:

@@ -17,6 +17,7 @@ from gangsched.cli.simulate import simulate
 from gangsched.cli.snapshot import snapshot
 from gangsched.cli.status import status
 from gangsched.cli.text import write
+from gangsched.cli.usage import usage
 from gangsched.model.errors import UserError
 from gangsched.model.text import printable
 
@@ -40,7 +41,7 @@ def gangsched() -> None:
     """An all-or-nothing gang scheduler for Kubernetes."""
 
 
-for command in (run, status, queues, explain, plan, completion, snapshot, dashboard, simulate, crds, sandbox):
+for command in (run, status, queues, usage, explain, plan, completion, snapshot, dashboard, simulate, crds, sandbox):
     gangsched.add_command(command)
 
 

@@ -50,14 +50,17 @@ class Source:
         # The default looks for cycles after every 700 allocations, which lists of pods make very often.
         gc.set_threshold(200_000, 20, 20)
 
-    def observe(self) -> "Observation":
+    def observe(self, with_archives: bool = False) -> "Observation":
+        """The archives of usage are large, so a cluster is asked for them only on request."""
         if not self.snapshots:
             import asyncio
 
             _prepare_client()
             from gangsched.client.observer import observe
+            from gangsched.manifests.observing.kinds import KINDS, KINDS_WITH_ARCHIVES
 
-            return asyncio.run(observe(self.kubeconfig, self.context, self.namespace, self.overrides))
+            kinds = KINDS_WITH_ARCHIVES if with_archives else KINDS
+            return asyncio.run(observe(self.kubeconfig, self.context, self.namespace, self.overrides, kinds))
         from gangsched.manifests.observing.dumps import observe_files
 
         seen = observe_files(self.snapshots)

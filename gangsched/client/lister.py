@@ -81,7 +81,7 @@ class Lister(Generic[T]):
         """List the objects at this path into `listing`. Returns the status, which is 200, 403 or 404."""
         objects = {}
         try:
-            async with aclosing(pages(self._page, path)) as listed:
+            async with aclosing(pages(self._page, path, kind.selector)) as listed:
                 async for page in listed:
                     for number, manifest in enumerate(map(kind.decode, page.items or ())):
                         if number % _OBJECTS_BETWEEN_YIELDS == 0:

@@ -13,7 +13,7 @@ from gangsched.client.api import TRANSPORT_ERRORS, Api, Reply
 from gangsched.client.idle_limit import LONGEST_SILENCE
 from gangsched.client.lister import Lister, Listing, list_all
 from gangsched.client.overrides import NO_OVERRIDES, Overrides
-from gangsched.client.wire_format import Identity, WatchEvent, decode_event
+from gangsched.client.wire_format import Identity, WatchEvent, decode_event, selecting
 from gangsched.manifests.observing.kinds import CLASS_KIND, DEVICE_KINDS, KINDS, Kind
 from gangsched.manifests.observing.observation import UPDATES, MissingKind, Observation
 from gangsched.manifests.observing.observed_objects import Capture, ObservedObject, assemble, read_object
@@ -31,10 +31,14 @@ _RELIST_EVERY = 10
 
 
 async def observe(
-    kubeconfig: str | None, context: str | None, namespace: str | None = None, overrides: Overrides = NO_OVERRIDES
+    kubeconfig: str | None,
+    context: str | None,
+    namespace: str | None = None,
+    overrides: Overrides = NO_OVERRIDES,
+    kinds: tuple[Kind, ...] = KINDS,
 ) -> Observation:
     """Kinds that may not be listed everywhere are listed in `namespace`, or else in that of the context."""
-    return assemble(await capture(kubeconfig, context, namespace, read_object, overrides))
+    return assemble(await capture(kubeconfig, context, namespace, read_object, overrides, kinds))
 
 
 async def capture(
@@ -43,10 +47,11 @@ async def capture(
     namespace: str | None,
     take: Callable[[Kind, Any], T],
     overrides: Overrides,
+    kinds: tuple[Kind, ...] = KINDS,
 ) -> Capture[T]:
     async with Api(kubeconfig, context, overrides) as api:
         lister = Lister(api, namespace, take)
-        return _gather(lister.namespace, (await list_all(lister, KINDS)).values())
+        return _gather(lister.namespace, (await list_all(lister, kinds)).values())
 
 
 async def group_names(
@@ -160,6 +165,7 @@ class _KindWatcher:
         """Apply the events of one watch. Returns False if the kind must be listed again."""
         api, listing = self._lister.api, self.listing
         query = f"watch=1&allowWatchBookmarks=true&resourceVersion={listing.version}&timeoutSeconds={_WATCH_SECONDS}"
+        query += selecting(self._kind.selector)
         async with api.session.get(f"{api.server}{listing.path}?{query}", timeout=_WATCH_TIMEOUT) as response:
             if response.status != 200:
                 return await self._refused(Reply(response.status, await response.read(), 0))

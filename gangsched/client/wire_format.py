@@ -38,9 +38,16 @@ _decode_page = cutting_the_unreadable(msgspec.json.Decoder(Page[msgspec.Raw]).de
 decode_event = cutting_the_unreadable(msgspec.json.Decoder(WatchEvent).decode)
 
 
-async def pages(get: Callable[[str], Coroutine[Any, Any, bytes]], path: str) -> AsyncGenerator[Page[msgspec.Raw], None]:
+def selecting(labels: str) -> str:
+    """A label selector as one more part of a query."""
+    return f"&labelSelector={quote(labels, safe='')}" if labels else ""
+
+
+async def pages(
+    get: Callable[[str], Coroutine[Any, Any, bytes]], path: str, selector: str = ""
+) -> AsyncGenerator[Page[msgspec.Raw], None]:
     """Yield the pages of one list. The next page is requested ahead of time, so the caller must close the generator."""
-    first = f"{path}?limit={_PAGE_SIZE}"
+    first = f"{path}?limit={_PAGE_SIZE}{selecting(selector)}"
     request = asyncio.create_task(get(first))
     try:
         while True:

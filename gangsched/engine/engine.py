@@ -62,6 +62,7 @@ from gangsched.model.node_options import NodeOptions
 from gangsched.model.policy import Policy
 from gangsched.model.reasons import Reason
 from gangsched.model.reports import MarkUnscheduled, Report, StatusChanges, Summary, Unsettled
+from gangsched.model.usage import Reading
 from gangsched.model.views import EngineView
 from gangsched.model.what_if import Alternative, Prospect
 
@@ -167,6 +168,14 @@ class Engine:
     def take_report(self, key: GangKey) -> Report | Unsettled | None:
         """The gang's status, or None if it is gone or not ours. Each of its events is returned only once."""
         return self._status.take_report(key)
+
+    def read_usage(self) -> Reading:
+        """All use since the last reading, or since what `UsageRestored` covered. Each second is returned only once."""
+        state, meter = self._state, self._state.meter
+        since, steps = meter.read_through, meter.take_steps()
+        history = state.history.export() if meter.history_read != state.history.version else None
+        meter.history_read = state.history.version
+        return Reading(since, meter.read_through, steps, state.usage.averages(meter.read_through), history)
 
     def summary(self) -> Summary:
         return summarize(self._state)

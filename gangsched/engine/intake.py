@@ -35,7 +35,7 @@ def take_in(state: State, event: events.Event) -> None:
         case events.Observed():
             _take_fact(state, event.fact, exists=True)
         case events.TimePassed():
-            state.now = state.usage.now = max(event.now, state.now)
+            state.now = state.usage.now = state.meter.now = max(event.now, state.now)
         case events.Deleted():
             _take_fact(state, event.fact, exists=False)
         case events.PodBound():
@@ -59,6 +59,10 @@ def take_in(state: State, event: events.Event) -> None:
             state.recovered_evictions.append(event)
         case events.HistoryRestored():
             state.history.restore(event.runs)
+        case events.UsageRestored():
+            state.usage.restore(event.through, event.averages)
+            if event.is_metered:
+                state.meter.turn_on(event.through)
         case events.OutageEnded():
             for gang in state.gangs.values():
                 preparation.note_outage(state, gang, event.seconds)
@@ -80,7 +84,7 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
             put_pod(state, device_intake.take_pod(state, fact, exists))
         case Pod():
             attempts.note_pod(state, fact, exists)
-            remove_pod(state, fact.uid)
+            remove_pod(state, fact)
             device_intake.take_pod(state, fact, exists)
         case Node():
             _take_node(state, fact, exists)

@@ -6,7 +6,7 @@ from gangsched.engine.binding import attempts
 from gangsched.engine.binding import back_off as bind_back_off
 from gangsched.engine.claims import device_release, preparation
 from gangsched.engine.eviction import cancel, evict, stalled
-from gangsched.engine.gangs import age, lost_members, next_demand, owners, runs, spec, succeeded_members
+from gangsched.engine.gangs import age, lost_members, next_demand, owners, past_runs, runs, spec, succeeded_members
 from gangsched.engine.gangs.expected_ends import update_member_ends
 from gangsched.engine.gangs.warnings import warn
 from gangsched.engine.provisioning import requests
@@ -44,6 +44,7 @@ def reconcile_members(state: State, gang: Gang) -> None:
     """Update everything that depends on the gang's members. Later steps read what the earlier ones write."""
     attempts.reconcile(state, gang)
     runs.reconcile(state, gang)
+    past_runs.reconcile(state, gang)
     for replaced in lost_members.reconcile(state, gang):
         reserve.release(state, replaced.key)
     preparation.reconcile(state, gang)
@@ -105,6 +106,7 @@ def _disown(state: State, gang: Gang) -> None:
     accounts.list_as_running(state, gang)
     if not gang.placed:
         runs.end(state, gang)
+    past_runs.reconcile(state, gang)
     reserve.release(state, gang.key)
     state.stalled.pop(gang.key, None)
 
@@ -122,4 +124,5 @@ def _take_up_group(state: State, gang: Gang, group: PodGroup, is_successor: bool
             age.keep_until(gang, state.now + gang.spec.timeout)
     if saved.preempted:
         evict.restore_preemption(state, gang, saved.preempted)
+    past_runs.restore(gang, saved.runs)
     succeeded_members.restore(gang, saved.successes)

@@ -16,7 +16,7 @@ from gangsched.engine.capacity.reservation_access import obstacles_now
 from gangsched.engine.claims import device_release, preparation
 from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import cancel, evict
-from gangsched.engine.gangs import age, lost_members, owners, runs, spec, succeeded_members
+from gangsched.engine.gangs import age, ended_pods, lost_members, owners, past_runs, runs, spec, succeeded_members
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.provisioning import requests
 from gangsched.engine.quota.recorded_queues import RecordedQueues
@@ -39,12 +39,15 @@ class Recovery:
     def __init__(self) -> None:
         self.is_finished = False
         self._put_off: set[GangKey] = set()
+        self._seen: set[str] = set()
+        """The UIDs of the pods that have been charged, or booked as ended."""
         self._queues = RecordedQueues()
 
     def reconcile(self, state: State, gang: Gang) -> None:
         if not reconcile.read_settings(state, gang, self._queues.find):
             return
         _restore_run(state, gang)
+        self._book_ended_pods(state, gang)
         _restore_preemption(state, gang)
         _restore_attempt(state, gang)
         _restore_losses(state, gang)
@@ -90,6 +93,13 @@ class Recovery:
                     cancel.unless_wanted(state, gang, uids)
         if staying := tuple(pod for gang in state.gangs.values() for pod in gang.placed.values() if pod.untracked):
             state.commands.append(TrackPods(staying))
+
+    def _book_ended_pods(self, state: State, gang: Gang) -> None:
+        for pod in gang.pods.all():
+            if pod.finished and pod.uid not in self._seen:
+                ended_pods.recover(state, gang, pod)
+            self._seen.add(pod.uid)
+        past_runs.note_recovered(gang)
 
     def _reserve_amounts_last(self, state: State, gang: Gang) -> None:
         """Put off a reservation that may be split in any way until those for whole pods have been made."""

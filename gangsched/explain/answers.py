@@ -170,9 +170,20 @@ class Suggestion(Answer, frozen=True, kw_only=True):
     """How many pods would be evicted for the start."""
 
 
+class RunEntry(Answer, frozen=True, kw_only=True):
+    start: str
+    end: str
+    outcome: str
+    evicted_for: str | None = None
+    """The gang that took its room, as namespace/name."""
+    message: str | None = None
+
+
 class Explanation(Answer, frozen=True, kw_only=True):
     at: str
     gang: GangEntry
+    runs: list[RunEntry] = []
+    """The last five that have ended, the oldest first."""
     shapes: list[ShapeFit] = []
     ahead: list[GangEntry] = []
     """The first of those that are tried before it and compete for its nodes or its quota."""
@@ -204,4 +215,25 @@ class Plan(Answer, frozen=True, kw_only=True):
     gangs: list[Outcome]
     unforeseen: dict[str, int] = {}
     """How many workloads of each kind would have pods made for them that the plan lacks."""
+    notes: list[str] = []
+
+
+class UsageEntry(Answer, omit_defaults=True, frozen=True, kw_only=True):
+    """Of the first four fields, only those that were asked for are set."""
+
+    day: str | None = None
+    queue: str | None = None
+    namespace: str | None = None
+    user: str | None = None
+    resource: str
+    flavor: str
+    hours: float
+    """Of one device, core or GiB."""
+
+
+class UsageReport(Answer, frozen=True, kw_only=True):
+    at: str
+    since: str
+    until: str
+    rows: list[UsageEntry]
     notes: list[str] = []

@@ -14,7 +14,7 @@ from gangsched.model.commands import (
     SuspendWorkload,
 )
 from gangsched.model.errors import GangFault
-from gangsched.model.events import Observed, TimePassed
+from gangsched.model.events import Event, Observed, TimePassed
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
@@ -35,10 +35,12 @@ class DryRun(FakeCluster):
         self._rehearsed: set[GangKey] = set()
 
     @classmethod
-    def of(cls, facts: Iterable[Fact], at: float, policy: Policy) -> "DryRun":
+    def of(cls, facts: Iterable[Fact], at: float, policy: Policy, restoring: Iterable[Event] = ()) -> "DryRun":
         """Like a scheduler that has just started: it knows the facts, and has not yet looked at any gang."""
         engine = Engine(policy)
         engine.handle(TimePassed(at))
+        for event in restoring:
+            engine.handle(event)
         # Pods go last, because a pod that comes before its node has to be indexed twice.
         for fact in sorted(facts, key=lambda fact: isinstance(fact, Pod)):
             engine.handle(Observed(fact))

@@ -2,7 +2,7 @@
 
 from propcache.api import cached_property
 
-from gangsched.explain.answers import Explanation, GangEntry, QueueTree, Status
+from gangsched.explain.answers import Explanation, GangEntry, QueueTree, RunEntry, Status
 from gangsched.explain.dry_run import DryRun
 from gangsched.explain.filter_counts import shape_fit
 from gangsched.explain.gang_entries import gang_entry
@@ -12,11 +12,13 @@ from gangsched.explain.queue_tree import queue_entries
 from gangsched.explain.recorded_status import recorded_back_offs, recorded_entries, recorded_requests, recorded_status
 from gangsched.explain.suggestions.search import suggest
 from gangsched.manifests.observing.observation import MissingKind, Observation, missing_from_file
+from gangsched.manifests.usage.objects import Current, Unreadable, read_current
 from gangsched.model.errors import UserError
 from gangsched.model.groups import GangKey
 from gangsched.model.policy import Policy
 from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
 from gangsched.model.reasons import UNSCHEDULABLE_REASONS, Phase, Reason
+from gangsched.model.runs import RunStatus
 from gangsched.model.text import counted
 from gangsched.model.times import format_time
 from gangsched.model.views import GangView
@@ -31,9 +33,16 @@ class Explainer:
         self.observation, self.at = observation, format_time(observation.at)
         self.vital_gaps = [gap for gap in observation.gaps if _is_vital(gap, observation)]
         """With any of these a dry run would mislead, so the answers repeat the recorded status instead."""
+        stored, self._unread = Current(), []
+        try:
+            stored = read_current(policy.scheduler_names[0], observation.usage)
+        except Unreadable as error:  # The scheduler does without it too.
+            self._unread = [f"Past use is left out, since {error}."]
         # The engine reports only on queues that have a GangQueue, so the default queue is given one.
         # If the cluster has its own, that comes later among the facts and replaces this one.
-        self.dry_run = DryRun.of([GangQueue(DEFAULT_QUEUE), *observation.facts], observation.at, policy)
+        self.dry_run = DryRun.of(
+            [GangQueue(DEFAULT_QUEUE), *observation.facts], observation.at, policy, stored.restoring()
+        )
         engine = self.dry_run.engine
         if self.vital_gaps:
             queue_reports = observation.queue_status
@@ -54,7 +63,7 @@ class Explainer:
         causes = "; ".join(dict.fromkeys(gap.cause for gap in self.vital_gaps or self.observation.gaps))
         if self.vital_gaps:
             return [f"This is only what the scheduler has written, without order or suggestions: {causes}."]
-        return [f"The answer may be wrong: {causes}."] if causes else []
+        return [f"The answer may be wrong: {causes}."] * bool(causes) + self._unread
 
     def status(self, namespace: str | None = None, running: bool = False) -> Status:
         """`running` adds the gangs that wait for nothing: those that run, and those that have ended."""
@@ -77,8 +86,9 @@ class Explainer:
         entry, notes = self._entry(gang), self.notes
         disagreement = self._disagreement(gang, entry)
         last_notes = [f"The scheduler last said {disagreement}. {_OTHER_FLAGS}"] if disagreement else []
+        runs = [_run_entry(each) for each in gang.runs or (gang.group.saved.runs if gang.group else ())]
         if self.vital_gaps or not entry.reason:
-            return Explanation(at=self.at, gang=entry, notes=notes + last_notes)
+            return Explanation(at=self.at, gang=entry, runs=runs, notes=notes + last_notes)
         ahead = ahead_of(self.view, gang, self._line)
         suggestions = suggest(self.dry_run, gang, ahead)
         if not suggestions and entry.reason in UNSCHEDULABLE_REASONS | {Reason.QUOTA_EXCEEDED}:
@@ -91,6 +101,7 @@ class Explainer:
         return Explanation(
             at=self.at,
             gang=entry,
+            runs=runs,
             shapes=[shape_fit(counts) for counts in self.dry_run.engine.filter_counts(gang.key)],
             ahead=[self._entry(each) for each in ahead[:_MOST_AHEAD]],
             ahead_count=len(ahead),
@@ -146,6 +157,11 @@ def _is_vital(gap: MissingKind, observation: Observation) -> bool:
         # A file without pods shows an empty cluster, unless the status of its PodGroups says that they have members.
         return any(status.members for status in observation.told.values())
     return gap.plural in _VITAL_KINDS
+
+
+def _run_entry(run: RunStatus) -> RunEntry:
+    start, end = format_time(run.start), format_time(run.end)
+    return RunEntry(start=start, end=end, outcome=run.outcome.value, evicted_for=run.evicted_for, message=run.message)
 
 
 def _waits(entry: GangEntry) -> bool:

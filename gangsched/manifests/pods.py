@@ -7,7 +7,7 @@ from gangsched.manifests import dialects
 from gangsched.manifests.annotations import read_binding_record
 from gangsched.manifests.meta import instant, read_deadline
 from gangsched.manifests.mounts import read_mounts
-from gangsched.manifests.podspec import PodManifest
+from gangsched.manifests.podspec import PodManifest, PodStatus
 from gangsched.manifests.shapes import read_shape
 from gangsched.model.devices import ClaimEntry
 from gangsched.model.pods import Controller, Membership, Pod, PodCondition, Traits
@@ -61,6 +61,7 @@ def read_pod(manifest: PodManifest) -> Pod:
         deleted=instant(meta.deletion_timestamp),
         bound_at=instant(bound_at),
         ready_at=instant(ready_at),
+        finished_at=_finished_at(status) if status.phase in ("Succeeded", "Failed") else None,
         binding_record=read_binding_record(meta.annotations) if spec.node_name else None,
         unscheduled=unscheduled,
         reserved=reserved,
@@ -74,6 +75,12 @@ def read_pod(manifest: PodManifest) -> Pod:
         untracked=meta.annotations.get(UNTRACKED_MARK) == meta.uid,
         consumes=meta.annotations.get(CONSUMES) or meta.annotations.get(_OLD_CONSUMES) or None,
     )
+
+
+def _finished_at(status: PodStatus) -> float | None:
+    states = (each.state for each in (*status.container_statuses, *status.init_container_statuses))
+    ends = (instant(each.terminated.finished_at) for each in states if each and each.terminated)
+    return max(filter(None, ends), default=None)
 
 
 def _claims(manifest: PodManifest) -> tuple[ClaimEntry, ...]:

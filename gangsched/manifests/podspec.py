@@ -137,12 +137,24 @@ class ConditionManifest(Wire):
     last_transition_time: datetime | None = None
 
 
+class Termination(Wire):
+    finished_at: datetime | None = None
+
+
+class ContainerState(Wire):
+    terminated: Termination | None = None
+
+
 class Allocation(Wire):
     """What the kubelet has given a container, or a whole pod."""
 
     name: str = ""
     resources: Resources | None = None
     allocated_resources: Quantities | None = None
+
+
+class ContainerStatus(Allocation):
+    state: ContainerState | None = None
 
 
 class ClaimStatus(Named):
@@ -155,8 +167,8 @@ class PodStatus(Allocation):
     nominated_node_name: str | None = None
     start_time: datetime | None = None
     conditions: tuple[ConditionManifest, ...] = ()
-    container_statuses: tuple[Allocation, ...] = ()
-    init_container_statuses: tuple[Allocation, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
     resize: str = ""
     resource_claim_statuses: tuple[ClaimStatus, ...] = ()
     extended_resource_claim_status: ClaimStatus | None = None

@@ -20,11 +20,13 @@ MOST_RESOURCES = 256
 
 def read_shape(pod: PodManifest) -> Shape:
     spec, status = pod.spec, pod.status
+    containers = (*status.container_statuses, *status.init_container_statuses)
     unsupported = _unsupported(spec)
     key = _encode((
         spec.containers, spec.init_containers, spec.resources, spec.overhead,
         spec.node_selector, spec.affinity, spec.tolerations, spec.topology_spread_constraints, unsupported,
-        status.container_statuses, status.init_container_statuses, status.resources, status.allocated_resources,
+        [(each.name, each.resources, each.allocated_resources) for each in containers],
+        status.resources, status.allocated_resources,
         resize_is_infeasible(status), spec.host_network, spec.host_users,
         (spec.affinity or spec.topology_spread_constraints) and pod.metadata.namespace,
         [pod.metadata.labels.get(key) for each in spec.topology_spread_constraints for key in each.match_label_keys],

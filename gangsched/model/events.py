@@ -1,5 +1,7 @@
 """Everything that can happen to the engine. The same events between the same steps give the same commands."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from gangsched.model.commands import EvictionReason
@@ -9,6 +11,7 @@ from gangsched.model.groups import GangKey
 from gangsched.model.history import PastRun
 from gangsched.model.reasons import Reason
 from gangsched.model.storage import ClaimKey
+from gangsched.model.usage import Payer, Sums
 
 
 class TimePassed(Struct, frozen=True, gc=False):
@@ -109,6 +112,17 @@ class HistoryRestored(Struct, frozen=True):
     runs: tuple[PastRun, ...]
 
 
+class UsageRestored(Struct, frozen=True):
+    """What earlier processes have stored of usage. It precedes all steps."""
+
+    through: int = 0
+    """Until this second all use has been counted."""
+    averages: Mapping[Payer, Sums] = {}
+    """Decayed use at that time."""
+    is_metered: bool = False
+    """Whether the shell will take readings, and the runs that end."""
+
+
 class OutageEnded(Struct, frozen=True):
     """Nothing could be written for this many seconds. The timeouts of binds and volumes do not count that time."""
 
@@ -160,6 +174,7 @@ Event = (
     | SuspensionRefused
     | EvictionsRecovered
     | HistoryRestored
+    | UsageRestored
     | OutageEnded
     | BackOffReported
     | RequestRefused

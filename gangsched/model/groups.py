@@ -5,6 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gangsched.model.quantities import Amounts
+from gangsched.model.runs import RunStatus
 
 MAX_MEMBERS = 10_000
 ALL_MEMBERS = -1
@@ -79,6 +80,9 @@ class Saved(Struct, frozen=True):
     whole: bool = False
     """Whether the gang's minimum was bound."""
     degraded: bool = False
+    runs: tuple[RunStatus, ...] = ()
+    is_idle: bool = False
+    """Whether the gang had finished or failed."""
 
 
 class PodGroup(Struct, frozen=True):

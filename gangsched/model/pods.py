@@ -114,6 +114,8 @@ class Pod(Struct, frozen=True, gc=False):
     """If the pod is terminating, the time at which its grace period ends."""
     bound_at: float | None = None
     ready_at: float | None = None
+    finished_at: float | None = None
+    """When its last container ended, if the pod has finished and says so."""
     binding_record: BindingRecord | None = None
     unscheduled: PodCondition | None = None
     """Its PodScheduled condition, while that is false."""

@@ -1,5 +1,6 @@
 """The status that the engine reports about gangs."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from gangsched.model.groups import GangKey, PodGroup, Success
 from gangsched.model.pods import Pod, PodCondition
 from gangsched.model.queues import QueueReport
 from gangsched.model.reasons import Phase
+from gangsched.model.runs import RunAccount, RunStatus
 
 
 class Condition(Struct, frozen=True):
@@ -71,6 +73,8 @@ class Report(Struct, frozen=True):
     """The members whose nominatedNodeName is out of date, each with the right one."""
     consumers: tuple[tuple[Pod, str | None], ...] = ()
     """The members that name the wrong ProvisioningRequest, each with the right one."""
+    runs: tuple[RunStatus, ...] = ()
+    """The latest that have ended, the oldest first."""
 
     @property
     def own_group(self) -> PodGroup | None:
@@ -92,6 +96,9 @@ class StatusChanges(Struct, frozen=True):
     """When to pull again if nothing else happens. The time may be in the past."""
     overslept: GangKey | None = None
     """A gang that sleeps although it could act, which means that its requeue hints have a bug."""
+    ended_runs: Sequence[RunAccount] = ()
+    has_ended_use: bool = False
+    """Whether a pod or a run has ended since usage was last read."""
 
 
 class Summary(Struct, frozen=True):
@@ -105,3 +112,5 @@ class Summary(Struct, frozen=True):
     """How many reservations there are, by purpose."""
     reserved: dict[tuple[str, ...], float] = {}
     """How much is reserved, by purpose and resource, in cores or whole units."""
+    used_seconds: dict[tuple[str, ...], float] = {}
+    """Resource-seconds since the engine started, by queue, resource and flavor."""

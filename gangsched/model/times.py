@@ -44,3 +44,8 @@ def round_down(seconds: float) -> int:
 def format_time(instant: float, timespec: str = "seconds") -> str:
     """Format as RFC 3339. Later times are clamped to the year 9999, since an object may carry any date."""
     return datetime.fromtimestamp(min(instant, _LAST_INSTANT), UTC).isoformat(timespec=timespec).replace("+00:00", "Z")
+
+
+def format_day(day: int) -> str:
+    """Format a number of days since 1970 as a date."""
+    return format_time(day * 86400)[:10]

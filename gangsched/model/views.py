@@ -15,6 +15,7 @@ from gangsched.model.quantities import Amounts
 from gangsched.model.queues import GangQueue, QueueReport
 from gangsched.model.reasons import Purpose, Reason
 from gangsched.model.reports import Report
+from gangsched.model.runs import RunStatus
 from gangsched.model.shapes import Shape
 from gangsched.model.workloads import Workload, WorkloadKey
 
@@ -65,6 +66,8 @@ class GangView(Struct, frozen=True, gc=False, kw_only=True):
     queued_since: float | None
     preempted: str | None
     """Why it was evicted, if it has not started since."""
+    runs: tuple[RunStatus, ...]
+    """The latest that have ended."""
     reason: Reason | None
     """Why it cannot start now. None if it does not wait."""
     reported_reason: Reason | None

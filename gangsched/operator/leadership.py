@@ -38,6 +38,8 @@ from gangsched.operator.eviction.suspender import Suspender
 from gangsched.operator.provisioner import Provisioner
 from gangsched.operator.status.gangs import GangStatusWriter
 from gangsched.operator.status.queues import QueueStatusWriter
+from gangsched.operator.usage_recorder import UsageRecorder
+from gangsched.operator.usage_store import UsageStore
 from gangsched.operator.volume_binder import VolumeBinder
 from gangsched.operator.write_guard import WriteGuard
 from gangsched.operator.writer import Writer
@@ -54,6 +56,7 @@ class Leadership:
         self._traffic = BindTraffic()
         self._policy, self._engine = policy, Engine(policy)
         self._evictions: set[asyncio.Task[None]] = set()
+        self._usage: UsageRecorder | None = None
         self._stopping = False
 
     async def run(self, may_follow_another_leader: bool) -> None:
@@ -61,9 +64,10 @@ class Leadership:
         api, guard, cache = self._api, self._guard, self._cache
         runner, writer = EngineRunner(self._engine, guard), Writer(api, guard)
         record = EvictionRecord(api, writer, self._record_name, self._engine.is_wanted)
+        usage = UsageRecorder(UsageStore(api, writer, self._policy.scheduler_names[0]), guard, runner)
         try:
             catching_up = [cache.catch_up()] if may_follow_another_leader else []
-            await asyncio.gather(cache.attach(runner), record.load(), *catching_up)
+            await asyncio.gather(cache.attach(runner), record.load(), usage.load(), *catching_up)
             for recovered in record.recovered:
                 runner.engine.handle(recovered)
             async with asyncio.TaskGroup() as tasks:
@@ -120,9 +124,12 @@ class Leadership:
                     if runner.has_recovered:
                         record.review_soon()
                     gang_status.work_queue.add(changes.gangs)
+                    usage.note(changes)
                     queue_status.add(changes.queues)
 
                 tasks.create_task(record.run())
+                tasks.create_task(usage.run())
+                self._usage = usage
                 for coroutine in (gang_status.work_queue.run(), gang_status.renew_events(), queue_status.run()):
                     tasks.create_task(coroutine)
                 metrics.GANGS.summarize = self._engine.summary
@@ -137,6 +144,6 @@ class Leadership:
         self._stopping = True
         with suppress(TimeoutError):
             async with asyncio.timeout(_TIME_TO_FINISH):
-                waits = [self._traffic.finish()]
+                waits = [self._traffic.finish(), *([self._usage.finish()] if self._usage else [])]
                 # An eviction that a budget refuses may last long. Give it a second.
                 await asyncio.gather(*waits, *([asyncio.wait(self._evictions, timeout=1)] if self._evictions else []))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, disable_created_metrics
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from gangsched.model.commands import EvictionReason, EvictPods, SuspendWorkload
@@ -26,6 +26,7 @@ DECISION_SECONDS = Histogram(
 _BINDS = Counter("gangsched_binds", "Binds of single pods, by result.", ["result"])
 BOUND, REFUSED = _BINDS.labels("bound"), _BINDS.labels("refused")
 _ROLLBACKS = Counter("gangsched_rollbacks", "Bind attempts that were undone at their timeout.")
+USAGE_FAILURES = Counter("gangsched_usage_store_failures", "Times that stored usage could not be read or written.")
 _EVICTIONS = Counter("gangsched_evictions", "Pods that were ordered to leave, by cause.", ["cause"])
 for _reason in EvictionReason:
     _EVICTIONS.labels(_reason.value)
@@ -43,7 +44,7 @@ class _Gangs(Collector):
 
     summarize: Callable[[], Summary] | None = None
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         summary = self.summarize() if self.summarize else Summary()
         for name, text, labels, values in (
             ("waiting_gangs", "Gangs with members that wait for their minimum.", ["queue", "reason"], summary.waiting),
@@ -60,6 +61,11 @@ class _Gangs(Collector):
             for key, value in sorted(values.items()):
                 family.add_metric(key, value)
             yield family
+        text = "What bound pods request, in cores or whole units, times the seconds for which they have held it."
+        used = CounterMetricFamily("gangsched_usage_seconds", text, labels=["queue", "resource", "flavor"])
+        for key, value in sorted(summary.used_seconds.items()):
+            used.add_metric(key, value)
+        yield used
 
 
 GANGS = _Gangs()

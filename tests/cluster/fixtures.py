@@ -11,6 +11,7 @@ from dataclasses import replace
 import pytest
 import pytest_asyncio
 
+from gangsched.manifests.usage.objects import PATH as USAGE
 from gangsched.sandbox.api import Api
 from gangsched.sandbox.control_plane import control_plane
 from gangsched.sandbox.kubelets import simulated_kubelets
@@ -71,6 +72,7 @@ async def new_scheduler(cluster, chart_account):
             run.kill()
             print(f"{run.log.name}:\n{run.output()[-20_000:]}")  # pytest shows this if the test failed.
     await cluster.api.request("DELETE", RECORD, tolerate=(404,))
+    await cluster.api.request("DELETE", USAGE)
     assert not died
     assert not [run.log.name for run in runs if "Traceback" in run.output()]
 

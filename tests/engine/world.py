@@ -106,7 +106,7 @@ class World(FakeCluster):
     def finish(self, gang, phase="Succeeded"):
         for each in self.pods(gang):
             if each.node and not each.finished:
-                self.change(each, phase=phase)
+                self.change(each, phase=phase, finished_at=self.now // 1)
         return self
 
     def pod(self, name):
@@ -290,4 +290,6 @@ def _saved(report):
         preempted and preempted.message,
         "Scheduled" in holding,
         "Degraded" in holding,
+        report.runs,
+        report.phase in ("Finished", "Failed"),
     )

@@ -17,7 +17,7 @@ from tests.cluster.waiting import eventually
 from tests.packaging.helm import MONITORING, HelmError
 
 CRD = "CustomResourceDefinition"
-OUR_CRDS = ("podgroups.gangsched.io", "gangqueues.gangsched.io")
+OUR_CRDS = ("podgroups.gangsched.io", "gangqueues.gangsched.io", "gangusages.gangsched.io")
 THEIR_CRD = "podgroups.scheduling.x-k8s.io"
 RBAC = "rbac.authorization.k8s.io"
 WITH_CRD = {"coscheduling": {"createCRD": True}}
@@ -123,7 +123,7 @@ async def test_who_may_do_what(cluster, release):
     scheduler = f"system:serviceaccount:{cluster.namespace}:{release.name}"
 
     async def verbs(user, resource, group="gangsched.io", **where):
-        where = {"group": group, "namespace": "" if "gangqueues" in resource else cluster.namespace} | where
+        where = {"group": group, "namespace": "" if resource.startswith("gang") else cluster.namespace} | where
         every = ("get", "list", "create", "update", "patch", "delete")
         return " ".join([verb for verb in every if await may(cluster.api, user, verb, resource, **where)])
 
@@ -133,7 +133,7 @@ async def test_who_may_do_what(cluster, release):
         for user in ("edit", "admin"):
             assert await verbs(user, "podgroups") == "get list create update patch delete"
             assert await verbs(user, "podgroups/status") == "get list"
-        assert await verbs("owner", "gangqueues") == "get list"
+        assert await verbs("owner", "gangqueues") == await verbs("owner", "gangusages") == "get list"
 
     await eventually(aggregated)
     assert await verbs("admin", "podgroups", namespace="default") == ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from gangsched.engine.eviction import harm, suspension
-from gangsched.engine.gangs import age
+from gangsched.engine.gangs import age, past_runs
 from gangsched.engine.gangs.expected_ends import max_grace, update_pod_end
 from gangsched.engine.gangs.membership import put_pod, refile
 from gangsched.engine.state.assigned_pods import AssignedPod
@@ -51,6 +51,7 @@ def evict(state: State, victims: Sequence[Victim]) -> list[str]:
             )
         descriptions.append(_describe(state, list(own.values()), evicted, is_surplus=gang.key not in whole))
         _take_out(state, gang, pods, victim.force_at)
+        past_runs.note_eviction(gang, victim)
     return descriptions
 
 

@@ -1,6 +1,6 @@
 """Tracks each pod: which gang it belongs to, its standing there, and whether the ledger charges it."""
 
-from gangsched.engine.gangs import lost_members, rejections, succeeded_members
+from gangsched.engine.gangs import ended_pods, lost_members, rejections, succeeded_members
 from gangsched.engine.gangs.expected_ends import update_pod_end
 from gangsched.engine.gangs.gang_key import gang_key
 from gangsched.engine.state.assigned_pods import AssignedPod
@@ -42,14 +42,16 @@ def regroup(state: State, uid: str) -> None:
     put_pod(state, gang.pods.get(uid), regroups=True)
 
 
-def remove_pod(state: State, uid: str) -> None:
+def remove_pod(state: State, pod: Pod) -> None:
+    if assigned := state.assigned.get(uid := pod.uid):
+        ended_pods.note_end(state, assigned, pod if pod.node else assigned.pod)
     if gang := state.gang_of.get(uid):
         if gang.pods.standing[uid] is Standing.PLACED:
             lost_members.note(state, gang, uid)
         if uid in state.assigned:
             lost_members.note_gone(state, gang, uid)
         _leave(state, gang, uid)
-    if assigned := state.assigned.get(uid):
+    if assigned:
         state.ledger.release(assigned)
     if state.ledger.nominees:
         state.ledger.nominate(uid, None)
@@ -103,6 +105,7 @@ def _account(state: State, pod: Pod) -> AssignedPod | None:
             lost_members.note(state, gang, pod.uid)
         if gang:
             lost_members.note_gone(state, gang, pod.uid)
+        ended_pods.note_end(state, assigned, pod)
         ledger.release(assigned)
         return None
     else:
@@ -110,6 +113,8 @@ def _account(state: State, pod: Pod) -> AssignedPod | None:
         if node != assigned.node or old.shape != pod.shape or old.labels != pod.labels:
             ledger.recharge(assigned, pod, node)
         state.assigned.set_pod(assigned, pod)
+        if not old.node:
+            state.meter.add(assigned)
         if pod.deleted != old.deleted:
             ledger.changes.add(Change.PEERS)  # Topology spread no longer counts it.
         if pod.deleted != old.deleted or (old.traits != pod.traits and pod.uid not in state.gang_of):

@@ -39,6 +39,7 @@ from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
 from gangsched.model.commands import EvictionReason
 from gangsched.model.reasons import Purpose
+from gangsched.model.runs import preempted_by
 from gangsched.model.text import listed
 
 
@@ -215,7 +216,7 @@ def _by_gang(gang: Gang, chosen: list[Candidate], force_times: dict[str, float])
     for each in chosen:
         victim = each.unit.gang
         if victim not in found:
-            cause = f"preempted by gang {gang.key}, {_why(gang, each)}"
+            cause = preempted_by(gang.key, _why(gang, each))
             found[victim] = Victim(victim.key, [], cause, each.reason, force_times.get(victim.queue or "", inf))
         found[victim].pods.extend(each.unit.pods)
     return tuple(found.values())

@@ -217,6 +217,7 @@ def _gang(state: State, gang: Gang) -> GangView:
         missing_roles=tuple(missing_roles.items()),
         queued_since=gang.queued_since,
         preempted=gang.history.evicted.preempted,
+        runs=gang.history.runs,
         reason=gang.refreshed_wait.reason if gang.refreshed_wait else None,
         reported_reason=reported.reason if reported else None,
         lender=gang.outlook.lender,

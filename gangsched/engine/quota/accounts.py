@@ -39,6 +39,7 @@ def charge_members(state: State, gang: Gang, charged_to: ChargedTo) -> bool:
                 assigned.user = (record and record.user) or gang.spec.user
                 state.queues.add(assigned)
                 state.usage.add(assigned)
+                state.meter.add(assigned)
         gang.queue = _first_queue(state, gang)
     return before != gang.queue and gang.queue != gang.spec.queue
 
@@ -48,9 +49,11 @@ def charge_again(state: State, gang: Gang, assigned: AssignedPod, queues: tuple[
     if queues != assigned.queues:
         state.queues.remove(assigned)
         state.usage.retract(assigned)
+        state.meter.retract(assigned)
         state.assigned.set_queues(assigned, queues)
         state.queues.add(assigned)
         state.usage.add(assigned)
+        state.meter.add(assigned)
         gang.queue = _first_queue(state, gang)
         state.mark_dirty(gang)
 
@@ -67,6 +70,7 @@ def release_stranded(state: State, gang: Gang) -> None:
             state.usage.remove(assigned)
             state.changes.note_freed(assigned.node, assigned.queues)
             state.assigned.set_queues(assigned, ())
+            state.meter.add(assigned)
 
 
 def next_release(state: State, gang: Gang) -> float | None:

@@ -20,6 +20,7 @@ from gangsched.engine.state.memo import Memo
 from gangsched.engine.state.nodes import Nodes
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
+from gangsched.model.usage import Load
 
 SOME_TIME = inf
 """The end time of a pod that is expected to end, but has not declared when."""
@@ -76,6 +77,9 @@ class AssignedPod:
     """Whom it is charged to. Like its queues, no later edit changes that."""
     counted_from: float | None = None
     """Since when `Usage` has counted it as it is now. Only that writes this."""
+    metered: Load | None = None
+    metered_at: float = 0
+    """As what `Meter` counts it, and when that last changed. Only that writes these two."""
     evicting: bool = False
     ends: float = NEVER
     force_at: float = inf

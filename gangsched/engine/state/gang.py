@@ -23,6 +23,7 @@ from gangsched.engine.state.gang_records import (
     Rehearsal,
     ReleaseBackOff,
     Run,
+    RunTotals,
     Spec,
     Timing,
     UnwantedEviction,
@@ -32,6 +33,7 @@ from gangsched.model.groups import GangKey, PodGroup, Success
 from gangsched.model.pods import Pod
 from gangsched.model.reasons import Purpose
 from gangsched.model.reports import GangEvent
+from gangsched.model.runs import RunStatus
 
 _MOST_EVENTS = 8
 
@@ -58,6 +60,7 @@ class History:
     age: Age = Age()  # gangs/age.py
     bind_back_off: BindBackOff | None = None  # binding/back_off.py
     evicted: Evicted = Evicted()  # eviction/evict.py
+    runs: tuple[RunStatus, ...] = ()  # gangs/past_runs.py
     warned: frozenset[str] = frozenset()  # gangs/warnings.py
 
 
@@ -75,6 +78,8 @@ class Gang:
     queue: str | None = None  # quota/accounts.py
     """The queue to which its placed members are charged."""
     run: Run = Run()  # gangs/runs.py
+    totals: dict[str, RunTotals] = field(default_factory=dict)  # gangs/past_runs.py
+    """By the id of each run of which some pods have ended, and others not yet."""
     timing: Timing = Timing()  # gangs/expected_ends.py
     history: History = field(default_factory=History)  # reconcile.py
     reserved_before: frozenset[Purpose] = frozenset()  # recovery.py

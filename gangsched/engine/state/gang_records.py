@@ -3,20 +3,24 @@
 The defaults are the initial values, so a record is reset by replacing it with a new one.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import IntEnum
+from math import inf
 from typing import NamedTuple
 
 from gangsched.engine.state.causes import Wait
 from gangsched.engine.state.decisions import Start
 from gangsched.engine.state.run_history import RunClass
-from gangsched.model.commands import Binding
+from gangsched.model.commands import Binding, EvictionReason
 from gangsched.model.devices import AllocatedDevice
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
-from gangsched.model.quantities import Amounts
+from gangsched.model.quantities import Amounts, Tally
 from gangsched.model.queues import DEFAULT_QUEUE
+from gangsched.model.runs import Outcome
 from gangsched.model.storage import ClaimKey
+from gangsched.model.usage import Payer
 from gangsched.model.workloads import WorkloadKey
 
 DEFAULT_TIMEOUT = 60.0
@@ -112,6 +116,28 @@ class Run(NamedTuple):
     """None if the run says nothing of run times, as when it was not expected to end."""
     is_staged: bool = False
     """Whether the gang has stopped reserving room for members that do not exist yet."""
+
+
+@dataclass(slots=True)
+class RunTotals:
+    """What a run's ended pods add up to."""
+
+    payer: Payer | None = None
+    """None until one has ended."""
+    workload: str | None = None
+    priority: int = 0
+    minimum: int = 0
+    queued_since: float | None = None
+    start: float = inf
+    end: float = 0
+    nodes: set[str] = field(default_factory=set)
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    seconds: dict[str, Tally] = field(default_factory=dict)
+    """Resource-seconds by flavor."""
+    eviction: tuple[EvictionReason | None, str] | None = None
+    """If we evicted the last of its members: why, and the same in words."""
+    is_recovered: bool = False
+    """Whether it had ended before this process started."""
 
 
 class Loss(NamedTuple):

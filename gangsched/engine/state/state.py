@@ -7,6 +7,7 @@ from gangsched.engine.state.devices.devices import Devices
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.indexes import discard
 from gangsched.engine.state.ledger import Ledger
+from gangsched.engine.state.meter import Meter
 from gangsched.engine.state.pod_index import PodIndex
 from gangsched.engine.state.provisioning import Requests
 from gangsched.engine.state.queues import Queues
@@ -23,6 +24,7 @@ from gangsched.model.events import EvictionsRecovered
 from gangsched.model.groups import Dialect, GangKey, PodGroup
 from gangsched.model.policy import Policy
 from gangsched.model.quantities import Amounts, Tally, total
+from gangsched.model.runs import RunAccount
 from gangsched.model.text import listed
 
 
@@ -47,6 +49,10 @@ class State:
         self.ledger.indexes.append(self.queues)
         self.usage = Usage(policy.usage_half_life, self.queues)
         self.ledger.indexes.append(self.usage)
+        self.meter = Meter()
+        self.ledger.indexes.append(self.meter)
+        self.ended_runs: list[RunAccount] = []
+        """Those that the shell has yet to pull. None is kept while the meter is off."""
         self.backfilled: dict[GangKey, Gang] = {}
         self.budgets: dict[str, dict[str, Budget]] = {}
         self.priority_quotas: dict[str, dict[str, PriorityQuota]] = {}

@@ -5,13 +5,13 @@ always run would have gathered, which makes them an average in the units of pres
 half-life count as 4, and 8 that were held for ever as 8.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.queues import Queue, Queues
 from gangsched.model.quantities import Tally, add
-from gangsched.model.usage import Payer, Sums, largest_first
+from gangsched.model.usage import OTHER, Load, Payer, Sums, largest_first
 
 K = TypeVar("K")
 
@@ -45,6 +45,10 @@ class Use:
         if self._half_life:
             self._add_lag(amounts, -sign, at)
 
+    def restore(self, average: Sums, at: float) -> None:
+        if self._half_life:
+            self._add_lag(average.items(), 1, at)
+
     def merge(self, other: "Use") -> None:
         add(self.present, other.present.items())
         self._add_lag(other._lag.items(), 1, other._at)
@@ -77,6 +81,7 @@ class Usage:
         self._under: dict[Queue, Use] = {}
         """The sums for the inner queues that were asked for, in the tree `_tree`."""
         self._tree: object = None
+        self._restored_at, self._has_forgotten = 0.0, False
         self._sweep_at = 2 * MOST_IDLE
         self._changed: set[Payer] = set()
 
@@ -107,11 +112,34 @@ class Usage:
         changed, self._changed = self._changed, set()
         return changed
 
+    def restore(self, at: float, averages: Mapping[Payer, Sums]) -> None:
+        """Take over what `averages` returned at that time. Pods then count only from then on."""
+        self._restored_at = at
+        for payer, average in averages.items():
+            for use in self._uses(payer):
+                use.restore(average, at)
+
+    def averages(self, at: float) -> dict[Payer, Sums]:
+        """Parts that add up to each namespace's and queue's average. Under `OTHER` is what the forgotten used."""
+        found = {payer: use.average(at) for payer, use in self._of_users.items()}
+        if self._has_forgotten:
+            wholes = {Payer(*key, OTHER): use for key, use in self._of_namespaces.items()}
+            _add_rests(found, wholes, lambda payer: Payer(*payer[:2], OTHER), at)
+            wholes = {Payer(name, OTHER, OTHER): use for name, use in self._of_queues.items()}
+            _add_rests(found, wholes, lambda payer: Payer(payer.queue, OTHER, OTHER), at)
+        return found
+
+    def add_ended(self, load: Load, start: float, end: float) -> None:
+        """Count a pod that ended before this process saw it."""
+        for use in self._uses(load.payer) if end > self._restored_at else ():
+            use.change(load.requests, 1, max(start, self._restored_at))
+            use.change(load.requests, -1, end)
+
     def add(self, assigned: AssignedPod) -> None:
         """A pod that was bound before this process saw it counts from then."""
         if assigned.queues:
             if assigned.counted_from is None:
-                assigned.counted_from = min(assigned.since, self.now)
+                assigned.counted_from = min(max(assigned.since, self._restored_at), self.now)
             self._change(assigned, 1, assigned.counted_from)
 
     def remove(self, assigned: AssignedPod) -> None:
@@ -153,6 +181,7 @@ class Usage:
         self._forget_idle(self._of_queues)
         self._forget_idle(self._of_namespaces)
         self._forget_idle(self._of_users)
+        self._has_forgotten = True
         self._changed &= self._of_users.keys()
         self._sweep_at = len(self._of_users) + MOST_IDLE
 
@@ -161,3 +190,17 @@ class Usage:
             idle = {key: use.average(self.now) for key, use in table.items() if not use.present}
             for key in largest_first(idle)[MOST_IDLE:]:
                 del table[key]
+
+
+def _add_rests(
+    parts: dict[Payer, Sums], wholes: Mapping[Payer, Use], whole_of: Callable[[Payer], Payer], at: float
+) -> None:
+    """Add to the parts, under each whole's own key, what they lack of it."""
+    rests = {key: use.average(at) for key, use in wholes.items()}
+    for payer, average in parts.items():
+        rest = rests.get(whole_of(payer), {})
+        for name in rest.keys() & average.keys():
+            rest[name] -= average[name]
+    for key, rest in rests.items():
+        part = parts.setdefault(key, {})
+        part.update({name: part.get(name, 0) + amount for name, amount in rest.items() if amount > 0})

@@ -103,6 +103,7 @@ def report(state: State, gang: Gang) -> Report:
         reserved=tuple((pod, condition) for pod, condition in carried if pod.reserved != condition),
         nominated=nominations(state, gang),
         consumers=consumers(gang),
+        runs=gang.history.runs,
     )
 
 

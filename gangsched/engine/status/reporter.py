@@ -60,7 +60,9 @@ class StatusReporter:
         gangs, state.unreported = list(state.unreported), {}
         queues, self._scan.unreported = self._scan.unreported, []
         due = min((at for at in (self._refresher.due(), self._scan.due()) if at is not None), default=None)
-        return StatusChanges(gangs, queues, due, missed)
+        runs, state.ended_runs = state.ended_runs, []
+        has_ended_use = state.meter.has_ended_use or state.meter.history_read != state.history.version
+        return StatusChanges(gangs, queues, due, missed, runs, has_ended_use)
 
     def take_report(self, key: GangKey) -> Report | Unsettled | None:
         gang = self._state.gangs.get(key)

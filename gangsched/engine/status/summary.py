@@ -5,10 +5,11 @@ from collections import defaultdict
 from gangsched.engine.state.state import State
 from gangsched.engine.status.gang_report import reported_wait
 from gangsched.model.reports import Summary
+from gangsched.model.usage import in_whole_units
 
 
 def summarize(state: State) -> Summary:
-    summary = Summary(defaultdict(int), defaultdict(int), defaultdict(int), defaultdict(int))
+    summary = Summary(defaultdict(int), defaultdict(int), defaultdict(int), defaultdict(int), defaultdict(int))
     for gang in state.gangs.values():
         # Users can name any queue, and those that do not exist must not each get a series.
         queue = gang.spec.queue if gang.spec.queue in state.queues.by_name else ""
@@ -21,5 +22,9 @@ def summarize(state: State) -> Summary:
         summary.reservations[reservation.purpose.value,] += 1
         for name, amount in reservation.total.items():
             if name in offered:
-                summary.reserved[reservation.purpose.value, name] += amount / 1000 if name == "cpu" else amount
+                summary.reserved[reservation.purpose.value, name] += in_whole_units(name, amount)
+    for (queue, flavor), seconds in state.meter.totals().items():
+        for name, amount in seconds.items() if queue in state.queues.by_name else ():
+            if name in offered:
+                summary.used_seconds[queue, name, flavor] = in_whole_units(name, amount)
     return summary

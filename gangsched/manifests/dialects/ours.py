@@ -13,7 +13,9 @@ from gangsched.manifests.meta import Wire, instant
 from gangsched.manifests.podspec import ConditionManifest
 from gangsched.manifests.status import LONGEST_MESSAGE, Json, condition_json, outcomes
 from gangsched.model.groups import ALL_MEMBERS, MAX_MEMBERS, OURS, PodGroup, Saved, Settings, Success
+from gangsched.model.reasons import Phase
 from gangsched.model.reports import Report
+from gangsched.model.runs import MOST_RUNS, Outcome, RunStatus
 from gangsched.model.times import format_time, parse_duration
 
 _UNSET = Settings()
@@ -64,7 +66,17 @@ class _Success(Wire):
     count: int = 0
 
 
+class _Run(Wire):
+    start: datetime
+    end: datetime
+    outcome: Outcome
+    evicted_for: str | None = None
+    message: str | None = None
+
+
 class _Status(Wire):
+    phase: str = ""
+    runs: tuple[_Run, ...] = ()
     queued_since: datetime | None = None
     successes: tuple[_Success, ...] = ()
     queue: str | None = None
@@ -87,7 +99,18 @@ def _saved(written: Mapping[str, Any]) -> Saved:
         preempted=holding["Preempted"].message if "Preempted" in holding else None,
         whole="Scheduled" in holding,
         degraded="Degraded" in holding,
+        runs=tuple(
+            RunStatus(instant(each.start) or 0, instant(each.end) or 0, each.outcome, each.evicted_for, each.message)
+            for each in status.runs[-MOST_RUNS:]
+        ),
+        is_idle=status.phase in (Phase.FINISHED, Phase.FAILED),
     )
+
+
+def _run(run: RunStatus) -> Json:
+    times = {"start": format_time(run.start), "end": format_time(run.end), "outcome": run.outcome.value}
+    why = {"evictedFor": run.evicted_for, "message": run.message and run.message[:LONGEST_MESSAGE]}
+    return times | {name: text for name, text in why.items() if text}
 
 
 def _status(report: Report, group: PodGroup, current: Mapping[str, Any], now: float) -> Json:
@@ -108,6 +131,7 @@ def _status(report: Report, group: PodGroup, current: Mapping[str, Any], now: fl
         "queuedSince": None if report.queued_since is None else format_time(report.queued_since, "milliseconds"),
         "estimatedStartTime": report.estimated_start and format_time(report.estimated_start),
         "successes": [{**success._asdict(), "count": count} for success, count in report.successes] or None,
+        "runs": [_run(each) for each in report.runs] or None,
         "conditions": conditions,
     }
 

@@ -1,7 +1,7 @@
 """Every kind that an observer reads: the scheduler's own, and those with which the API server completes a pod."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -19,6 +19,7 @@ from gangsched.manifests.resources import (
     CustomResource,
     Resource,
 )
+from gangsched.manifests.usage import objects as usage
 from gangsched.model.facts import Fact
 
 _NAMESPACED = (
@@ -60,6 +61,8 @@ class Kind:
     """None if the engine has no use for it."""
     workload: workloads.WorkloadKind | None = None
     older_versions: tuple[str, ...] = ()
+    selector: str = ""
+    """The labels of the objects to list."""
 
     @cached_property
     def group(self) -> str:
@@ -128,6 +131,7 @@ def _of_resource(each: Resource) -> Kind:
 CLASS_KIND = _of_resource(DEVICE_CLASSES)
 DEVICE_KINDS = tuple(map(_of_resource, DEVICE_RESOURCES))
 """They are listed only in a cluster that has a DeviceClass, and so are not among `KINDS`."""
+USAGE_KIND = Kind(usage.API_VERSION, usage.KIND, usage.PLURAL, CustomManifest, None, selector=usage.NO_ARCHIVES)
 KINDS = (
     *map(_of_resource, RESOURCES),
     CLASS_KIND,
@@ -135,8 +139,10 @@ KINDS = (
         Kind(f"{each.group}/{each.version}", each.kind, each.plural, CustomManifest, partial(_read_custom, each))
         for each in CUSTOM_RESOURCES
     ),
+    USAGE_KIND,
     *map(_of_workload, workloads.KINDS),
     Kind("v1", "LimitRange", "limitranges", LimitRangeManifest, None),
     Kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", RuntimeClassManifest, None),
 )
+KINDS_WITH_ARCHIVES = tuple(replace(each, selector="") if each is USAGE_KIND else each for each in KINDS)
 BY_NAME = {(kind.group, kind.name): kind for kind in (*KINDS, *DEVICE_KINDS)}

@@ -1,7 +1,7 @@
 """A cluster as it was seen at one time, through its API or in a file."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -51,6 +51,8 @@ class Observation:
     """The recorded status of each GangQueue that has one."""
     admission: list[Manifest] = field(default_factory=list)
     """The LimitRanges, RuntimeClasses and PriorityClasses with which the API server completes a new pod."""
+    usage: dict[str, Any] = field(default_factory=dict)
+    """The spec of each GangUsage, by name."""
     gaps: list[MissingKind] = field(default_factory=list)
     device_gaps: list[MissingKind] = field(default_factory=list)
     """The gaps in the kinds of devices, while no pod has a claim. They then matter only for a new pod that has one."""

@@ -11,7 +11,7 @@ from gangsched.manifests.files.objects import Manifest
 from gangsched.manifests.files.sources import Source
 from gangsched.manifests.files.syntax import Parsed
 from gangsched.manifests.meta import Quantities, Wire, instant, read_amounts
-from gangsched.manifests.observing.kinds import CLASS_KIND, DEVICE_KINDS, Kind
+from gangsched.manifests.observing.kinds import CLASS_KIND, DEVICE_KINDS, USAGE_KIND, Kind
 from gangsched.manifests.observing.observation import MissingKind, Observation, RecordedStatus
 from gangsched.manifests.podspec import ConditionManifest
 from gangsched.model.devices import DeviceClass
@@ -38,6 +38,7 @@ class ObservedObject(msgspec.Struct, gc=False):
     fact: Fact | None = None
     status: RecordedStatus | QueueReport | None = None
     admission: Manifest | None = None
+    usage: tuple[str, Any] | None = None
     gap: MissingKind | None = None
 
 
@@ -61,7 +62,9 @@ def read_object(kind: Kind, manifest: Any) -> ObservedObject:
     except (ValueError, OverflowError) as error:  # The scheduler does without such an object too.
         name = f"{kind.resource}/{manifest.metadata.name}"
         return ObservedObject(gap=MissingKind(name, f"{name} cannot be read and is left out: {error}"))
-    if kind.untyped and manifest.status:
+    if kind.name == USAGE_KIND.name:
+        observed.usage = manifest.metadata.name, manifest.spec
+    elif kind.untyped and manifest.status:
         observed.status = _recorded_status(observed.fact, manifest.status)
     elif kind.name in ADMISSION_KINDS:
         body = {"apiVersion": kind.api_version, "kind": kind.name} | msgspec.to_builtins(manifest)
@@ -96,6 +99,8 @@ def _add_objects(seen: Observation, objects: Iterable[ObservedObject]) -> None:
             seen.told[each.fact.uid] = each.status
         if each.admission:
             seen.admission.append(each.admission)
+        if each.usage:
+            seen.usage.update([each.usage])
         if each.gap:
             seen.gaps.append(each.gap)
 

@@ -57,3 +57,10 @@
   annotations:
     summary: Gangs of the queue {{ $labels.queue }} say {{ $labels.reason }}, which waiting does not cure.
     description: Their status or events say what to change.
+- alert: GangschedUsageNotStored
+  expr: sum(increase(gangsched_usage_store_failures_total{RELEASE}[30m])) > 0
+  for: 35m
+  labels: {severity: warning}
+  annotations:
+    summary: gangsched cannot store usage, and loses it when the leader ends.
+    description: The leader's log names the cause, such as a missing CRD or a GangUsage that cannot be read.

@@ -11,6 +11,20 @@
   unit: short
   queries:
     "{{queue}}": sum by (queue) (gangsched_running_gangs{RELEASE})
+- title: Devices in use
+  unit: short
+  queries:
+    "{{queue}}, {{resource}} {{flavor}}": >-
+      sum by (queue, resource, flavor) (rate(gangsched_usage_seconds_total{RELEASE,resource=~".+/.+"}[5m]))
+- title: Device hours in the past week
+  unit: short
+  queries:
+    "{{queue}}, {{resource}} {{flavor}}": >-
+      sum by (queue, resource, flavor) (increase(gangsched_usage_seconds_total{RELEASE,resource=~".+/.+"}[7d])) / 3600
+- title: Cores in use
+  unit: short
+  queries:
+    "{{queue}}": sum by (queue) (rate(gangsched_usage_seconds_total{RELEASE,resource="cpu"}[5m]))
 - title: Wait until start
   unit: s
   queries:

@@ -22,6 +22,11 @@ spec:
         == oldObject.metadata.?annotations[?'internal.gangsched.io/queue'].orValue('')
       reason: Forbidden
       message: the annotation internal.gangsched.io/queue says which queue a bound pod is charged to, and cannot change
+    - expression: >-
+        object.metadata.?annotations[?'internal.gangsched.io/user'].orValue('')
+        == oldObject.metadata.?annotations[?'internal.gangsched.io/user'].orValue('')
+      reason: Forbidden
+      message: the annotation internal.gangsched.io/user says which user a bound pod is charged to, and cannot change
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -13,7 +13,7 @@ rules:
     resources: [podgroups, podgroups/status]
     verbs: [get, list, watch]
   - apiGroups: [gangsched.io]
-    resources: [gangqueues, gangqueues/status]
+    resources: [gangqueues, gangqueues/status, gangusages]
     verbs: [get, list, watch]
   # `gangsched status` and `explain` read workloads, and not every operator adds its own to the view role.
   {{- range .Files.Get "files/workloads.yaml" | fromYamlArray }}

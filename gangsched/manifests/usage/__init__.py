@@ -1,0 +1,1 @@
+"""The GangUsage objects, in which a scheduler keeps usage."""
