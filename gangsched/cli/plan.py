@@ -33,7 +33,7 @@ _MOST_OF_A_VERDICT = 10
 def plan(filenames: tuple[str, ...], recursive: bool, output: str | None, **flags: Any) -> int:
     """Say whether pods or workloads would start now, where and evicting whom, or else when. It writes nothing.
 
-    The exit status is 0 if all start now, 1 if not, and 2 on an error. Nodes and GangQueues among the manifests are
+    The exit status is 0 if all start now, 1 if not, and 2 on an error. Nodes, queues and bookings in the files are
     taken as applied too.
     """
     if (*filenames, *flags["snapshots"]).count("-") > 1:

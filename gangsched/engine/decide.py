@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gangsched.engine import flavor_choice
 from gangsched.engine.capacity import backfill
+from gangsched.engine.capacity.booking_bias import with_bookings
 from gangsched.engine.capacity.diagnosis import diagnose
 from gangsched.engine.capacity.free import free_now, quota_now
 from gangsched.engine.capacity.reservation_access import Obstacles
@@ -121,6 +122,7 @@ def start_or_wait(
     """Try to place the demand now. `obstacles` are the other gangs' reservations, and what it may do with each."""
     free = free_now(state, gang, placer.demand.resources, obstacles)
     bias, avoided = backfill.bias(state, obstacles.backfillable), rejections.avoided(state, placer.demand)
+    bias = with_bookings(state, gang, bias)
     found = (free if avoided is None else free.avoiding(avoided)).place(placer, bias)
     if avoided is not None and not isinstance(found, Placement):
         found = free.place(placer, bias)

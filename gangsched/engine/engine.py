@@ -30,6 +30,7 @@ from gangsched.engine.queries.view import LazyView
 from gangsched.engine.queries.what_if import what_if
 from gangsched.engine.queue_intake import apply_queue_edits
 from gangsched.engine.recovery import Recovery
+from gangsched.engine.reservation import bookings
 from gangsched.engine.state.causes import Blocked, Wait
 from gangsched.engine.state.decisions import Decision, Evict, Reserve
 from gangsched.engine.state.demand import Demand
@@ -87,6 +88,7 @@ class Engine:
         state, gang = self._state, None
         apply_queue_edits(state)
         apply_device_edits(state)
+        self._update_bookings()
         for key in self._alarms.take_due(state.now):
             state.mark_dirty(state.gangs[key])
         try:
@@ -124,6 +126,7 @@ class Engine:
             self._alarms.next(),
             self._line.next_opening(),
             self._costly.next_turn(),
+            self._state.booking_specs.next_change,
             suspension.next_deadline(self._state),
         )
         return min((each for each in (*deadlines, review.next_deadline(self._state)) if each is not None), default=None)
@@ -157,6 +160,7 @@ class Engine:
         state = self._state
         is_busy = (
             state.devices.is_edited
+            or bookings.is_outdated(state)
             or state.dirty
             or state.changes
             or not self._line.is_idle
@@ -184,6 +188,7 @@ class Engine:
         """A read-only picture of gangs, queues, nodes and reservations. It is valid until the engine next changes."""
         apply_queue_edits(self._state)
         apply_device_edits(self._state)
+        self._update_bookings()
         return LazyView(self._state)
 
     def checkpoint(self) -> Checkpoint["Engine"]:
@@ -201,6 +206,10 @@ class Engine:
     def node_options(self, gang: GangKey) -> NodeOptions:
         """Which nodes would give more room to a gang that has a request, if they were uncordoned or copied."""
         return node_options(self._state, gang)
+
+    def _update_bookings(self) -> None:
+        if bookings.update(self._state):
+            review.note_bookings(self._state)
 
     def _take_commands(self) -> list[Command]:
         commands, self._state.commands = self._state.commands, []

@@ -11,11 +11,13 @@ from gangsched.engine.gangs import spec
 from gangsched.engine.gangs.membership import put_pod, regroup, remove_pod
 from gangsched.engine.provisioning import requests
 from gangsched.engine.queue_intake import take_namespace, take_queue
+from gangsched.engine.reservation import bookings
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.indexes import discard
 from gangsched.engine.state.state import State
 from gangsched.engine.workload_intake import take_workload
 from gangsched.model import events
+from gangsched.model.bookings import GangBooking
 from gangsched.model.context import Budget, Namespace, PriorityClass, PriorityQuota
 from gangsched.model.devices import ClaimTemplate, DeviceClaim, DeviceClass, DeviceTaintRule, ResourceSlice
 from gangsched.model.facts import Fact
@@ -96,6 +98,8 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
             (state.workloads.watched.add if exists else state.workloads.watched.discard)(fact.name)
         case GangQueue():
             take_queue(state, fact, exists)
+        case GangBooking():
+            bookings.take_booking(state, fact, exists)
         case Budget():
             before = state.budgets.get(fact.namespace, {}).get(fact.name)
             discard(state.budgets, fact.namespace, fact.name)
@@ -103,6 +107,8 @@ def _take_fact(state: State, fact: Fact, exists: bool) -> None:
                 state.budgets.setdefault(fact.namespace, {})[fact.name] = fact
             if before != fact or not exists:
                 state.changes.add(Change.BUDGETS)
+            if (before and before.selector) != (fact.selector if exists else None):
+                bookings.note_budgets(state, [fact.namespace])
         case PriorityQuota():
             quotas = state.priority_quotas.setdefault(fact.namespace, {})
             if _store(quotas, fact.name, fact if exists and fact.scope else None):

@@ -49,6 +49,7 @@ def apply_queue_edits(state: State) -> None:
     if queues.edits:
         before = _terms(queues)
         queues.rebuild()
+        state.booking_specs.is_edited |= bool(state.bookings)
         state.assigned.derived.clear()
         state.assigned.derived_from_gangs.clear()
         names = {name for name, _ in before ^ _terms(queues)}

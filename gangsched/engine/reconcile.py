@@ -5,7 +5,7 @@ from math import inf
 from gangsched.engine.binding import attempts
 from gangsched.engine.binding import back_off as bind_back_off
 from gangsched.engine.claims import device_release, preparation
-from gangsched.engine.eviction import cancel, evict, stalled
+from gangsched.engine.eviction import booked_nodes, cancel, evict, stalled
 from gangsched.engine.gangs import age, lost_members, next_demand, owners, past_runs, runs, spec, succeeded_members
 from gangsched.engine.gangs.expected_ends import update_member_ends
 from gangsched.engine.gangs.warnings import warn
@@ -43,6 +43,7 @@ def read_settings(state: State, gang: Gang, charged_to: accounts.ChargedTo) -> b
 def reconcile_members(state: State, gang: Gang) -> None:
     """Update everything that depends on the gang's members. Later steps read what the earlier ones write."""
     attempts.reconcile(state, gang)
+    booked_nodes.reconcile(state, gang)
     runs.reconcile(state, gang)
     past_runs.reconcile(state, gang)
     for replaced in lost_members.reconcile(state, gang):
@@ -72,6 +73,7 @@ def next_deadline(state: State, gang: Gang) -> float | None:
         gang.wait and gang.wait.retry_at,
         not gang.pods.traits and gang.history.age.kept_until,
         gang.stalls_at,
+        booked_nodes.next_deadline(state, gang),
         gang.release_back_off.until,
         requests.next_deadline(gang),
         accounts.next_release(state, gang),

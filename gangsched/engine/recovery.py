@@ -15,7 +15,7 @@ from gangsched.engine.capacity.free import free_now
 from gangsched.engine.capacity.reservation_access import obstacles_now
 from gangsched.engine.claims import device_release, preparation
 from gangsched.engine.eviction import back_off as eviction_back_off
-from gangsched.engine.eviction import cancel, evict
+from gangsched.engine.eviction import booked_nodes, cancel, evict
 from gangsched.engine.gangs import age, ended_pods, lost_members, owners, past_runs, runs, spec, succeeded_members
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.provisioning import requests
@@ -53,6 +53,7 @@ class Recovery:
         _restore_losses(state, gang)
         if gang.placed and not gang.missing()[0]:
             runs.note_minimum_met(gang, gang.spec.minimum)  # Its start has been announced already.
+        booked_nodes.restore(state, gang)
         has_an_age = gang.queued_since is not None
         reconcile.reconcile_members(state, gang)
         if gang.queued_since is not None and not has_an_age and gang.pods.traits:

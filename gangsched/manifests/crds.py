@@ -6,5 +6,11 @@ from importlib.resources import files
 def crd_text(coscheduling: bool = False) -> str:
     """Returns our CRDs as YAML, and on request a stand-in for coscheduling's PodGroup as well."""
     folder = files(__package__) / "definitions"
-    names = ["podgroups.yaml", "gangqueues.yaml", "gangusages.yaml", *(["coscheduling.yaml"] if coscheduling else [])]
+    names = [
+        "podgroups.yaml",
+        "gangqueues.yaml",
+        "gangbookings.yaml",
+        "gangusages.yaml",
+        *(["coscheduling.yaml"] if coscheduling else []),
+    ]
     return "---\n".join((folder / name).read_text(encoding="utf-8") for name in names)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from gangsched.manifests import context, storage
+from gangsched.manifests.bookings import read_booking
 from gangsched.manifests.devices import claims, requests, slices
 from gangsched.manifests.dialects import GROUP_APIS
 from gangsched.manifests.groups import read_group
@@ -119,4 +120,7 @@ POD_GROUPS = {
     for name, api in GROUP_APIS.items()
 }
 GANG_QUEUES = CustomResource("gangsched.io", "v1alpha1", "GangQueue", "gangqueues", read_queue, "gangqueues/status")
-CUSTOM_RESOURCES = (*POD_GROUPS.values(), GANG_QUEUES)
+GANG_BOOKINGS = CustomResource(
+    "gangsched.io", "v1alpha1", "GangBooking", "gangbookings", read_booking, "gangbookings/status"
+)
+CUSTOM_RESOURCES = (*POD_GROUPS.values(), GANG_QUEUES, GANG_BOOKINGS)

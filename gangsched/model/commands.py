@@ -53,6 +53,7 @@ class EvictionReason(StrEnum):
     PRIORITY = "priority"
     ROLLBACK = "rollback"
     DEGRADED = "degraded"
+    BOOKING = "booking"
 
 
 class EvictPods(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """A fact is one cluster object, reduced to what the engine reads."""
 
+from gangsched.model.bookings import GangBooking
 from gangsched.model.context import Budget, Namespace, PriorityClass, PriorityQuota
 from gangsched.model.devices import DeviceFact
 from gangsched.model.groups import PodGroup
@@ -15,6 +16,7 @@ Fact = (
     | Node
     | PodGroup
     | GangQueue
+    | GangBooking
     | Budget
     | PriorityQuota
     | Workload

@@ -21,6 +21,11 @@ class Controller(Struct, frozen=True):
     looks_periodic: bool = False
     """A guess at `Workload.is_periodic` from its name, for as long as the workload has not been seen."""
 
+    @property
+    def is_per_node(self) -> bool:
+        """Whether its pods belong to their node, so that a drain leaves them too. A static pod's owner is its node."""
+        return self.kind in ("DaemonSet", "Node")
+
 
 LEADER, WORKER = "leader", "worker"
 """The names of the templates of a replica whose pods tell its size."""

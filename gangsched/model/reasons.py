@@ -49,4 +49,5 @@ class Purpose(StrEnum):
     MEMBERS_TO_COME = "MembersToCome"
     VICTIMS = "Victims"
     STARVING = "Starving"
+    BOOKING = "Booking"
     PROVISIONING = "Provisioning"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from gangsched.model.bookings import BookingReport
 from gangsched.model.groups import GangKey, PodGroup, Success
 from gangsched.model.pods import Pod, PodCondition
 from gangsched.model.queues import QueueReport
@@ -92,6 +93,7 @@ class StatusChanges(Struct, frozen=True):
     gangs: list[GangKey]
     """The gangs whose report may have changed."""
     queues: list[QueueReport]
+    bookings: list[BookingReport]
     due: float | None
     """When to pull again if nothing else happens. The time may be in the past."""
     overslept: GangKey | None = None

@@ -241,6 +241,9 @@ class EngineView(Protocol):
     def reservers_in_the_way(self, gang: GangKey) -> tuple[GangKey, ...]:
         """The gangs whose reservations this gang may not use, on whichever nodes they are."""
 
+    def booking_deadlines(self, gang: GangKey) -> tuple[float, ...]:
+        """By when the gang would have to end to enter the nodes of each booking that keeps it out."""
+
     def eligible_nodes(self, gang: GangKey) -> frozenset[str]:
         """The nodes that some pod of the gang's request may use, going by selectors, node affinity and taints."""
 

@@ -8,6 +8,9 @@ import structlog
 
 from gangsched.client.api import Api
 from gangsched.engine.engine import Engine
+from gangsched.manifests.bookings import booking_status_patch
+from gangsched.manifests.queues import queue_status_patch
+from gangsched.manifests.resources import GANG_BOOKINGS, GANG_QUEUES
 from gangsched.model.commands import (
     AllocateClaims,
     Bind,
@@ -36,8 +39,8 @@ from gangsched.operator.eviction.job_tracking import JobTracking
 from gangsched.operator.eviction.record import EvictionRecord, RecordName, Removal
 from gangsched.operator.eviction.suspender import Suspender
 from gangsched.operator.provisioner import Provisioner
+from gangsched.operator.status.cluster_objects import ObjectStatusWriter
 from gangsched.operator.status.gangs import GangStatusWriter
-from gangsched.operator.status.queues import QueueStatusWriter
 from gangsched.operator.usage_recorder import UsageRecorder
 from gangsched.operator.usage_store import UsageStore
 from gangsched.operator.volume_binder import VolumeBinder
@@ -80,7 +83,8 @@ class Leadership:
                     writer, guard, runner, cache.custom_resources, self._traffic, self._policy.provisioning_class
                 )
                 provisioner = Provisioner(self._policy, writer, runner)
-                queue_status = QueueStatusWriter(writer, cache.custom_resources)
+                queue_status = ObjectStatusWriter(writer, cache.custom_resources, GANG_QUEUES, queue_status_patch)
+                booking_status = ObjectStatusWriter(writer, cache.custom_resources, GANG_BOOKINGS, booking_status_patch)
 
                 async def remove(removals: list[Removal]) -> None:
                     await record.add(removals)
@@ -125,9 +129,11 @@ class Leadership:
                         record.review_soon()
                     gang_status.work_queue.add(changes.gangs)
                     usage.note(changes)
-                    queue_status.add(changes.queues)
+                    queue_status.add((each.queue, each) for each in changes.queues)
+                    booking_status.add((each.booking, each) for each in changes.bookings)
 
                 tasks.create_task(record.run())
+                tasks.create_task(booking_status.run())
                 tasks.create_task(usage.run())
                 self._usage = usage
                 for coroutine in (gang_status.work_queue.run(), gang_status.renew_events(), queue_status.run()):

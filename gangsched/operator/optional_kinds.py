@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from gangsched.client.api import Api
 from gangsched.client.watch import Unavailable, Watch
-from gangsched.manifests.resources import Resource
+from gangsched.manifests.resources import CustomResource, Resource
 
 _TIME_TO_AUTHORIZE = 10
 """An API server that has just started refuses everything, until it has read the roles."""
@@ -26,7 +26,7 @@ async def watch_until_refused(api: Api, watch: Watch, on_listed: Callable[[], No
             believe_until = loop.time() + _TIME_TO_AUTHORIZE
 
 
-async def is_served(api: Api, resource: Resource) -> bool:
+async def is_served(api: Api, resource: Resource | CustomResource) -> bool:
     """Every user may ask this, so it also waits out a server that refuses everything."""
     for _ in range(2 * _TIME_TO_AUTHORIZE):
         reply = await api.read(resource.path.rpartition("/")[0])

@@ -12,6 +12,7 @@ from gangsched.model.errors import UserError
 from gangsched.model.groups import OURS
 from gangsched.model.policy import Policy
 from gangsched.operator.eviction.record import RecordName
+from gangsched.operator.optional_kinds import is_served
 from gangsched.operator.permissions import ADVICE, Permission, denied, on_kind
 
 log = structlog.get_logger()
@@ -45,7 +46,7 @@ async def served_custom_resources(api: Api) -> list[CustomResource]:
     for resource, reply in zip(CUSTOM_RESOURCES, replies, strict=True):
         if reply.ok:
             served.append(resource)
-        elif reply.status == 403 and (await api.read(resource.path.rpartition("/")[0])).ok:
+        elif reply.status == 403 and await is_served(api, resource):
             raise UserError(f"this user may not list {resource.name}; {ADVICE}")
         elif resource.group == OURS.api_group and resource.plural == "podgroups":
             advice = "run `gangsched crds | kubectl apply --server-side -f -`"

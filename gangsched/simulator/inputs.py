@@ -9,6 +9,7 @@ from gangsched.manifests.files.sources import STDIN, Source, read_source
 from gangsched.manifests.observing.snapshots import Header
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
+from gangsched.simulator.clock import set_clock
 from gangsched.simulator.csv_trace import read_csv
 from gangsched.simulator.gangs import from_manifests
 from gangsched.simulator.nodes import NodeSize, make_nodes
@@ -50,6 +51,7 @@ def load(inputs: Inputs, policy: Policy) -> Workload:
     workload = from_manifests(take_inventory(manifests), policy, inputs.default_runtime, now)
     workload.notes += [f"The snapshot is not whole: {gap.cause}." for each in snapshots for gap in each.gaps]
     trace = _trace(inputs)
+    set_clock(workload, trace)
     names = (trace.name,) if trace else inputs.filenames
     workload.name = ", ".join("standard input" if name == STDIN else name for name in names)
     if not (workload.jobs or workload.skipped or (trace and (trace.records or trace.skipped))):

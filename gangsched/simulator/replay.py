@@ -18,6 +18,7 @@ from gangsched.fake_cluster import FakeCluster
 from gangsched.manifests.files.claim_controller import ClaimController, as_written
 from gangsched.manifests.files.lineage import workloads_in
 from gangsched.manifests.files.stages import Stages
+from gangsched.model.bookings import GangBooking
 from gangsched.model.commands import Bind, Binding, Command, EvictPods
 from gangsched.model.errors import UserError
 from gangsched.model.pods import Pod
@@ -132,6 +133,7 @@ class _Replay(FakeCluster):
         self._grace = 0.0
         """The pods of one eviction go together, after the longest of their grace periods."""
         self._claim_controller = ClaimController(workload.facts)
+        self._booked_until = max((each.end for each in workload.facts if isinstance(each, GangBooking)), default=0)
         self.put(*workload.facts)
 
     def play(self, until: float) -> Outcome:
@@ -237,7 +239,11 @@ class _Replay(FakeCluster):
         # With nothing left to arrive or end, a gang that cannot start would renew its reservation for ever.
         longest_wait = self._policy.reserve_after + max(_LONGEST_IDLE_WAIT, self._last_event - self._epoch)
         return (
-            deadline if self._job_of and deadline is not None and deadline <= self._last_event + longest_wait else None
+            deadline
+            if self._job_of
+            and deadline is not None
+            and deadline <= max(self._last_event + longest_wait, self._booked_until)
+            else None
         )
 
     def _admit_arrivals(self) -> None:

@@ -22,6 +22,7 @@ from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.shapes import Shape
 from gangsched.model.views import EngineView
 
+EPOCH = 1_000_000_000
 FOREVER = float("inf")
 
 Runtimes = Literal["declared", "none", "exact"]
@@ -65,7 +66,7 @@ class Workload:
     """How many jobs cannot run, by cause."""
     notes: list[str] = field(default_factory=list)
     """Notes for the user on what was assumed or skipped while reading the input."""
-    epoch: float = 1_000_000_000
+    epoch: float = EPOCH
     """What the engine's clock shows at the start."""
 
     def nodes(self) -> list[Node]:

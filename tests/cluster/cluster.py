@@ -17,7 +17,7 @@ CAPACITY_REASONS = ("InsufficientCapacity", "ExceedsCluster", "NoPlacementFound"
 _API_VERSIONS = {
     **dict.fromkeys(["Deployment", "ReplicaSet", "StatefulSet"], "apps/v1"),
     **dict.fromkeys(["Job", "CronJob"], "batch/v1"),
-    **dict.fromkeys(["PodGroup", "GangQueue"], OURS.api_version),
+    **dict.fromkeys(["PodGroup", "GangQueue", "GangBooking"], OURS.api_version),
     "CustomResourceDefinition": "apiextensions.k8s.io/v1",
     "Event": "events.k8s.io/v1",
     "PodDisruptionBudget": "policy/v1",

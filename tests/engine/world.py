@@ -46,6 +46,8 @@ class World(FakeCluster):
         """When an evicted pod is replaced: "at once", as by a ReplicaSet, or "when gone", as by a StatefulSet."""
         self.queues = {}
         """The latest report of each queue, by name."""
+        self.bookings = {}
+        """The latest report of each booking, by name."""
         self._least_healthy = {}
         self._to_replace = set()
         self._to_force = []
@@ -238,6 +240,8 @@ class World(FakeCluster):
         status = self.engine.pull_status(at_once=self._hurry)
         assert not status.overslept, f"{status.overslept} sleeps through its chance"
         self.queues |= {each.queue.name: each for each in status.queues}
+        self.bookings |= {each.booking.name: each for each in status.bookings}
+        self.writes += len(status.bookings)
         self._unreported |= dict.fromkeys(status.gangs)
         self._status_due, self._hurry = status.due, False
         if status.due is not None and status.due <= self.now:

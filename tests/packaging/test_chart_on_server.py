@@ -17,7 +17,7 @@ from tests.cluster.waiting import eventually
 from tests.packaging.helm import MONITORING, HelmError
 
 CRD = "CustomResourceDefinition"
-OUR_CRDS = ("podgroups.gangsched.io", "gangqueues.gangsched.io", "gangusages.gangsched.io")
+OUR_CRDS = ("podgroups.gangsched.io", "gangqueues.gangsched.io", "gangbookings.gangsched.io", "gangusages.gangsched.io")
 THEIR_CRD = "podgroups.scheduling.x-k8s.io"
 RBAC = "rbac.authorization.k8s.io"
 WITH_CRD = {"coscheduling": {"createCRD": True}}
@@ -134,6 +134,7 @@ async def test_who_may_do_what(cluster, release):
             assert await verbs(user, "podgroups") == "get list create update patch delete"
             assert await verbs(user, "podgroups/status") == "get list"
         assert await verbs("owner", "gangqueues") == await verbs("owner", "gangusages") == "get list"
+        assert await verbs("owner", "gangbookings") == "get list"
 
     await eventually(aggregated)
     assert await verbs("admin", "podgroups", namespace="default") == ""

@@ -16,7 +16,7 @@ from gangsched.engine.gangs import guesses
 from gangsched.engine.state.arrays import Floats, Mask
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import ANY_RESERVER
-from gangsched.engine.state.reservations import Gap, Reservation
+from gangsched.engine.state.reservations import Gap, Reservation, nodes_of
 from gangsched.engine.state.state import State
 from gangsched.model.times import round_down
 
@@ -96,13 +96,6 @@ def longest_run_time(state: State, gang: Gang, reservation: Reservation) -> tupl
     return runtime, last_moment(reservation) - gang.spec.grace - runtime
 
 
-def nodes_of(state: State, reservations: list[Reservation]) -> Mask:
-    inside = np.zeros(len(state.ledger.nodes.rows), np.bool_)
-    for each in reservations:
-        inside[each.on(state.ledger.nodes).rows] = True
-    return inside
-
-
 def bias(state: State, backfillable: list[Reservation]) -> Floats | None:
     """Node costs that steer a gang into the reservations with a known start, leaving unreserved room to other gangs.
 
@@ -110,8 +103,8 @@ def bias(state: State, backfillable: list[Reservation]) -> Floats | None:
     """
     if not backfillable:
         return None
-    unsure = nodes_of(state, [each for each in backfillable if each.start is None])
-    return np.where(unsure, -_INSIDE, np.where(nodes_of(state, backfillable), _INSIDE, 0.0))
+    unsure = nodes_of(state.ledger.nodes, [each for each in backfillable if each.start is None])
+    return np.where(unsure, -_INSIDE, np.where(nodes_of(state.ledger.nodes, backfillable), _INSIDE, 0.0))
 
 
 def overrunning(state: State, reserver: Gang) -> list[Gang]:

@@ -1,12 +1,14 @@
 """Works out why a placement failed, and keeps the numbers that a user would want to know."""
 
 from math import inf
+from typing import TypeVar
 
 import numpy as np
 
 from gangsched.engine.capacity import backfill
-from gangsched.engine.capacity.free import Free, unreserved_room
+from gangsched.engine.capacity.free import Free, close_nodes, unreserved_room
 from gangsched.engine.capacity.reservation_access import Obstacles
+from gangsched.engine.gangs.time_to_leave import time_to_leave
 from gangsched.engine.placement.bounds import Shortfall
 from gangsched.engine.placement.eligibility import exclusion
 from gangsched.engine.placement.placer import AllPods, Placer
@@ -17,9 +19,12 @@ from gangsched.engine.state.causes import Cause, Wait
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
-from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.reservations import Booking, Reservation
 from gangsched.engine.state.state import State
 from gangsched.model.quantities import freeze, in_words
+from gangsched.model.times import round_down
+
+R = TypeVar("R", bound=Reservation)
 
 _SEARCH_PAUSE = 5.0
 """For this many seconds after a search has used up its budget, no change requeues the gang."""
@@ -46,7 +51,8 @@ def diagnose(
     if failure.gave_up:
         until = _pause(state, gang)
         return Wait(causes.SearchGaveUp(_need(demand, failure), until), tuple(others), until)
-    if reserved and (culprit := _culprit(state, gang, placer, reserved)):
+    booked = [each for each in obstacles.booked if placer.pool[each.on(state.ledger.nodes).rows].any()]
+    if reserved and (culprit := _culprit(state, gang, placer, reserved, booked)):
         until = culprit.deadline if culprit.is_firm else culprit.start
         window = backfill.longest_run_time(state, gang, culprit)
         opens_at = (
@@ -56,6 +62,10 @@ def diagnose(
         )
         cause = causes.RoomReserved(culprit.owner, culprit.purpose, until, window, opens_at if opens_at < inf else None)
         return Wait(cause, tuple(others))
+    if booked and (booking := _culprit(state, gang, placer, booked, [])):
+        return Wait(_nodes_booked(state, gang, booking), tuple(others))
+    if booked:
+        others.append(causes.NodesBooked(booked[0].describe(), None))
     return Wait(causes.NoRoom(_need(demand, failure), _fit(placer, failure, free.room)), tuple(others))
 
 
@@ -102,12 +112,19 @@ def _pause(state: State, gang: Gang) -> float | None:
     return last.paused_until if last.paused_until > state.now else None
 
 
-def _culprit(state: State, gang: Gang, placer: Placer, reserved: list[Reservation]) -> Reservation | None:
-    """The reservation that is most in the way, if the gang would fit without any."""
+def _nodes_booked(state: State, gang: Gang, booking: Booking) -> causes.NodesBooked:
+    leaves_at = booking.since - time_to_leave(state, gang)
+    runtime = 0 if gang.placed else round_down(max(leaves_at - state.now - 1, 0))
+    return causes.NodesBooked(booking.describe(), (runtime, leaves_at - runtime) if runtime else None)
+
+
+def _culprit(state: State, gang: Gang, placer: Placer, reserved: list[R], booked: list[Booking]) -> R | None:
+    """The one of `reserved` that is most in the way, if the gang would fit with only the `booked` nodes closed."""
     demand = placer.demand
     alone = demand.with_reserved_members([])
     unhindered = placer if alone is demand else placer.for_other(alone)
-    otherwise = unhindered.solve(unreserved_room(state, gang, demand.resources))
+    close_nodes(state, room := unreserved_room(state, gang, demand.resources), booked)
+    otherwise = unhindered.solve(room)
     if not isinstance(otherwise, Placement):
         return None
     wanted = {node for _, node in otherwise.members} | otherwise.to_come.keys()

@@ -9,6 +9,7 @@ from propcache.api import cached_property
 
 from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.free import Free, free_later
+from gangsched.engine.capacity.start_windows import Window, pods_cleared
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import limits
 from gangsched.engine.state.arrays import Floats, Mask, holds_one
@@ -35,12 +36,22 @@ class Forecast:
     """The room and quota that one gang would have if various pods left. Each `gone` is a mask over their slots."""
 
     def __init__(
-        self, state: State, gang: Gang, placer: Placer, obstacles: list[Reservation], closed: Mask | None = None
+        self,
+        state: State,
+        gang: Gang,
+        placer: Placer,
+        obstacles: list[Reservation],
+        closed: Mask | None = None,
+        window: Window | None = None,
     ) -> None:
-        """All that the `obstacles` reserve counts as taken for good, and `closed` nodes have no room at all."""
+        """All that the `obstacles` reserve counts as taken for good, and `closed` nodes have no room at all.
+
+        `window` says when the gang would start, as far as bookings go. By default that is now.
+        """
         self._state, self.placer, self._closed = state, placer, closed
-        self.now = free_later(state, gang, placer.demand.resources, obstacles)
+        self.now = free_later(state, gang, placer.demand.resources, obstacles, window.closed if window else None)
         """What is free if nobody leaves."""
+        self.window = window
         self.overdue = state.now - gang.spec.timeout
         self._own = [state.assigned[uid].slot for uid in gang.placed]
         self._yielding = [
@@ -55,13 +66,18 @@ class Forecast:
         """When the pod in each slot is expected to end. That is unknown once it is overdue by the gang's timeout."""
         ends = self._state.assigned.ends.copy()
         ends[ends <= self.overdue] = SOME_TIME
-        ends[self._own] = NEVER
         ends[self._yielding] = self._state.now
+        if self.window and (not_before := self.window.not_before):
+            ends[pods_cleared(self._state, self.window.cleared)] = not_before
+            ends[ends < not_before] = not_before
+        ends[self._own] = NEVER
         return ends
 
     def known_times(self) -> list[float]:
         """The distinct times at which pods are expected to end, in ascending order."""
         times: list[float] = np.unique(self.ends[self.ends < SOME_TIME]).tolist()
+        if self.window and self.window.not_before:
+            return sorted({*times, self.window.not_before})
         if self.placer.demand.has_devices and self._state.devices.claims.lingering().any():
             return sorted({*times, self._state.now})  # The claims of pods that have just gone are released any moment.
         return times

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gangsched.engine.capacity.reservation_access import Obstacles
+from gangsched.engine.capacity.reservation_access import Obstacles, closed_bookings, kept_from
 from gangsched.engine.placement.bounds import Shortfall
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import limits
@@ -14,7 +14,7 @@ from gangsched.engine.state.arrays import Floats, Mask, Room
 from gangsched.engine.state.assigned_pods import Gone
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.gang import Gang
-from gangsched.engine.state.reservations import Footprint, Reservation, sum_by_node
+from gangsched.engine.state.reservations import Booking, Footprint, Reservation, nodes_of, sum_by_node
 from gangsched.engine.state.state import State
 from gangsched.model.flavors import is_flavored
 
@@ -62,31 +62,44 @@ def free_now(state: State, gang: Gang, resources: list[str], obstacles: Obstacle
     return Free(room_now(state, gang, resources, obstacles), quota_now(state, gang, resources, obstacles))
 
 
-def free_later(state: State, gang: Gang, resources: list[str], reserved: list[Reservation]) -> Free:
+def free_later(
+    state: State, gang: Gang, resources: list[str], reserved: list[Reservation], booked: list[Booking] | None = None
+) -> Free:
     """What is free for a later start, by when the owners of these reservations have taken all that they reserved.
 
-    The room is negative on nodes where those reservations wait for pods to end.
+    The room is negative on nodes where those reservations wait for pods to end. The `booked` nodes have none,
+    whoever leaves. By default they are those that are closed to the gang now.
     """
     room = unreserved_room(state, gang, resources)
     for reservation in reserved:
-        footprint = reservation.on(state.ledger.nodes)
+        footprint = kept_from(state, gang, reservation)
         for name, array in room.items():
             array[footprint.rows] -= footprint[name]
+    close_nodes(state, room, closed_bookings(state, gang) if booked is None else booked)
     return Free(room, quota_later(state, gang, resources, reserved))
 
 
 def room_now(state: State, gang: Gang, resources: list[str], obstacles: Obstacles) -> Room:
     nodes, room = state.ledger.nodes, unreserved_room(state, gang, resources)
     for reservation in obstacles.closed:
-        _subtract(room, reservation.on(nodes))
+        _subtract(room, kept_from(state, gang, reservation))
     # What is reserved for this gang stays its own, even on a node that a later gang has reserved too.
     kept = [each.on(nodes) for each in obstacles.own if each.is_firm]
     floors = [(name, each.rows, np.minimum(room[name][each.rows], each[name])) for each in kept for name in resources]
     for reservation in obstacles.spare:
-        _leave_the_spare(state, room, reservation)
+        _leave_the_spare(state, room, reservation, kept_from(state, gang, reservation))
     for name, rows, floor in floors:
         room[name][rows] = np.maximum(room[name][rows], floor)
+    close_nodes(state, room, obstacles.booked)
     return room
+
+
+def close_nodes(state: State, room: Room, booked: list[Booking]) -> None:
+    """Subtract all that these bookings' nodes have."""
+    if booked:
+        closed = nodes_of(state.ledger.nodes, booked)
+        for name, array in room.items():
+            array[closed] -= state.ledger.allocatable(name)[closed]
 
 
 def quota_now(state: State, gang: Gang, resources: list[str], obstacles: Obstacles) -> list[Cap]:
@@ -120,12 +133,11 @@ def _subtract(room: Room, footprint: Footprint) -> None:
         array[rows] = np.maximum(array[rows], 0) - footprint[name]
 
 
-def _leave_the_spare(state: State, room: Room, reservation: Reservation) -> None:
+def _leave_the_spare(state: State, room: Room, reservation: Reservation, footprint: Footprint) -> None:
     """Subtract what the reservation needs of the room that is free now.
 
     If its start is known, that is only what the pods which end by then will not free.
     """
-    footprint = reservation.on(state.ledger.nodes)
     if reservation.start is None:
         _subtract(room, footprint)
         return

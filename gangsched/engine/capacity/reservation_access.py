@@ -3,15 +3,18 @@
 from collections.abc import Iterable
 from copy import copy
 from enum import Enum, auto
+from math import inf
 
 from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.backfill import FOR_GOOD, Stay
 from gangsched.engine.capacity.nearby import nearby_reservations
+from gangsched.engine.gangs.guesses import runtime_of
 from gangsched.engine.gangs.order import pool_of
+from gangsched.engine.gangs.time_to_leave import time_to_leave
 from gangsched.engine.quota import guarantees
 from gangsched.engine.state.demand import Demand, Tier
 from gangsched.engine.state.gang import Gang
-from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.reservations import Booking, Footprint, Reservation
 from gangsched.engine.state.state import State
 from gangsched.model.groups import GangKey
 from gangsched.model.reasons import Purpose
@@ -35,6 +38,10 @@ def access(state: State, gang: Gang, reservation: Reservation, stay: Stay[float]
 
     With `as_borrower`, the gang is treated as if no guarantee covered it.
     """
+    if isinstance(reservation, Booking):
+        if reservation.admits(gang.spec.queue):
+            return Access.OWN
+        return Access.BACKFILL if state.now < last_entry(state, gang, reservation) else Access.NONE
     if reservation.owner == gang.key or _is_for_its_stage(state, gang, reservation):
         return Access.OWN
     if reservation.is_firm:
@@ -42,6 +49,53 @@ def access(state: State, gang: Gang, reservation: Reservation, stay: Stay[float]
     if _outranks(state, gang, state.gangs[reservation.owner], as_borrower):
         return Access.OUTRANKS
     return Access.BACKFILL if stay is not FOR_GOOD and backfill.admits(state, reservation, stay) else Access.SPARE
+
+
+def last_entry(state: State, gang: Gang, booking: Booking) -> float:
+    """Before this time the gang may start members on nodes that are booked for others.
+
+    It is never later than the time at which the booking would evict them.
+    """
+    leaves_at = booking.since - time_to_leave(state, gang)
+    if gang.spec.interruptible:
+        return leaves_at
+    runtime = runtime_of(state, gang)
+    if not gang.placed or runtime == inf:
+        return leaves_at - runtime
+    # Members that join a running gang end with it. Past any declared end, it goes on for as long as it has run.
+    if (ends := gang.run.started + (gang.spec.declared or 0)) > state.now:
+        return ends if ends <= leaves_at else -inf
+    return (gang.run.started + leaves_at) / 2
+
+
+def closed_bookings(state: State, gang: Gang) -> list[Booking]:
+    """The bookings on whose nodes the gang may start nothing now."""
+    return [each for each in state.bookings.values() if access(state, gang, each, FOR_GOOD) is Access.NONE]
+
+
+def kept_from(state: State, gang: Gang, reservation: Reservation) -> Footprint:
+    """What another gang's reservation keeps from this one. Bookings make some of it needless.
+
+    Its owner cannot use nodes that are booked for others now. And where a booking will evict this gang before a
+    starving gang's start, the room need not idle until then.
+    """
+    nodes = state.ledger.nodes
+    if not state.bookings:
+        return reservation.on(nodes)
+    owner, start = state.gangs[reservation.owner], reservation.start or -inf
+    needless = [
+        each.amounts
+        for each in state.bookings.values()
+        if (
+            each.admits(gang.spec.queue) and not each.admits(owner.spec.queue)
+            if each.is_active
+            else each.since <= start and not each.admits(gang.spec.queue)
+        )
+    ]
+    if not needless:
+        return reservation.on(nodes)
+    amounts = reservation.amounts.items()
+    return Footprint(nodes, {node: each for node, each in amounts if not any(node in some for some in needless)})
 
 
 class Obstacles:
@@ -63,6 +117,7 @@ class Obstacles:
         self.own: list[Reservation] = []
         self.in_the_way: list[Reservation] = []
         """The reservations that take room from the gang, which are those in `closed` and in `spare`."""
+        self.booked = closed_bookings(state, gang)
         for reservation in nearby_reservations(state, gang, near) if near else state.reservations:
             match access(state, gang, reservation, stay, as_borrower):
                 case Access.OWN:

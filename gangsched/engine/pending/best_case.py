@@ -15,7 +15,9 @@ from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.backfill import Stay
 from gangsched.engine.capacity.free import free_later, quota_later, quota_now, room_now
 from gangsched.engine.capacity.reservation_access import Obstacles
+from gangsched.engine.capacity.start_windows import pods_cleared
 from gangsched.engine.gangs.order import pool_with, seniority
+from gangsched.engine.gangs.time_to_leave import TIME_TO_EVICT
 from gangsched.engine.pending.prefilter import Prefilter, Supply
 from gangsched.engine.pending.priority_level import PriorityLevel
 from gangsched.engine.preemption import candidates, held_room, preemption
@@ -46,6 +48,8 @@ class BestCase:
         self._prefilter = Prefilter(state.ledger.nodes, level, self._table, supplies)
         self._gang = state.gangs[level.classes[rows[0]].turns[0].gang]
         self._obstacles = Obstacles(state, self._gang, as_borrower=True)
+        self._active = [each for each in self._obstacles.booked if each.is_active]
+        """The bookings that are closed to the whole level, however short its gangs are."""
         self._firm = [each for each in self._obstacles.in_the_way if each.is_firm]
 
     def may_act(self) -> Mask:
@@ -70,8 +74,13 @@ class BestCase:
 
         if (among := ~found & (self._table["young_until"] <= state.now)).any():
             among &= guaranteed | self._in_turn(among)
-            found |= self._fit_later(among, "ending", state.assigned.ends <= SOME_TIME, self._firm)
+            found |= self._fit_later(among, "ending", self._ending(), self._firm)
         return found
+
+    def _ending(self) -> Mask:
+        state = self._state
+        ending = state.assigned.ends <= SOME_TIME
+        return ending | pods_cleared(state, state.bookings.values()) if state.bookings else ending
 
     def _out_of_reach(self, sides: list[Queue], reserved: list[Reservation]) -> list[Reservation]:
         """The reservations that no gang of the level could take over."""
@@ -90,16 +99,24 @@ class BestCase:
             buckets = 2 * buckets + backfill.admits(state, reservation, stays)
             if number % _BITS == _BITS - 1:
                 buckets = np.unique(buckets, return_inverse=True)[1]
+        # They may likewise enter the bookings that start late enough.
+        bookings = [each for each in state.bookings.values() if not each.admits(self._level.key.queue)]
+        if bookings:
+            gone_by = state.now + np.where(table["is_interruptible"], 0, table["runtime"]) + TIME_TO_EVICT - _ROUNDING
+            buckets = buckets * (len(bookings) + 1) + np.searchsorted([each.since for each in bookings], gone_by)
         found, within = np.zeros((2, len(table)), np.bool_)
         for each in np.flatnonzero(np.bincount(buckets)).tolist():
             row = int((some := buckets == each).argmax())
             obstacles = Obstacles(state, self._gang, Stay(*(column.item(row) for column in stays)), as_borrower=True)
             if table["is_interruptible"][row]:
                 obstacles = obstacles.without(obstacles.spare)
+            obstacles.booked = bookings[: each % (len(bookings) + 1)]
             some &= self._prefilter.within(quota_now(state, self._gang, self._resources, obstacles))
             within |= some
             room = partial(room_now, state, self._gang, self._resources, obstacles)
-            found |= self._prefilter.fitting(some, self._room_key("now", obstacles.in_the_way), room)
+            found |= self._prefilter.fitting(
+                some, self._room_key(("now", len(obstacles.booked)), obstacles.in_the_way), room
+            )
         # An autoscaler adds no node for a gang that is reported to wait for quota. So once quota admits such gangs, the
         # oldest is decided at once to correct its status.
         if len(rows := np.flatnonzero(within & table["over_quota"])):
@@ -112,11 +129,13 @@ class BestCase:
         if not among.any():
             return among
         among = among & self._prefilter.within(limits.after(state, quota_later(state, gang, resources, reserved), gone))
+        # A reservation may be for after a booking for maintenance.
+        booked = [each for each in self._active if each.queues or room_name != "ending"]
         most = {"most": _MOST_COUNTS_TO_RESERVE} if room_name == "ending" else {}
         return self._prefilter.fitting(
             among,
             self._room_key(room_name, reserved),
-            lambda: free_later(state, gang, resources, reserved).without(state, gone).room,
+            lambda: free_later(state, gang, resources, reserved, booked).without(state, gone).room,
             **most,
         )
 
@@ -148,4 +167,10 @@ class BestCase:
 
     def _room_key(self, room_name: Hashable, reserved: list[Reservation]) -> Hashable:
         """A cache key that is equal for the levels that see the same room."""
-        return room_name, self._level.key.priority if self._state.ledger.nominees else 0, *map(id, reserved)
+        state, key = self._state, self._level.key
+        return (
+            room_name,
+            key.priority if state.ledger.nominees else 0,
+            key.queue if state.bookings else "",
+            *map(id, reserved),
+        )

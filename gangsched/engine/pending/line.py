@@ -165,9 +165,13 @@ class Line:
                 yield gang
 
     def _guess_again(self) -> None:
-        """A new guess can let a gang into a gap, and changes the order behind any reservation."""
+        """A new guess can let a gang into a gap or onto booked nodes, and changes the order behind any reservation."""
         state, guessed = self._state, self._state.changes.guessed
         levels = [level for level in self._levels.values() if level.guess_again(state, guessed)]
+        if upcoming := [each for each in state.bookings.values() if not each.is_active]:
+            firsts = (state.gangs[each.turns[0].gang] for each in self._outside_levels.values())
+            if levels or any(guesses.class_of(gang).amounts in guessed for gang in firsts):
+                state.changes.note_reserved(node for each in upcoming for node in each.amounts)
         if not state.starving:
             return
         if levels or any(guesses.class_of(gang).amounts in guessed for gang in self._others()):
@@ -330,5 +334,16 @@ class Line:
         if gang.placed or is_unique or may_own_room(self._state, gang):
             return gang.key
         stay = guesses.class_of(gang, ()), gang.spec.declared, guesses.is_expected_to_end(gang), gang.spec.interruptible
+        leaves_early = gang.key.namespace in self._state.budgets and bool(self._state.bookings)
         spec, hopeless = gang.spec, wait.reason in _WHATEVER_RUNS
-        return demand.signature, hopeless, spec.queue, spec.priority, spec.preempts, spec.runtime, spec.grace, stay
+        return (
+            demand.signature,
+            hopeless,
+            spec.queue,
+            spec.priority,
+            spec.preempts,
+            spec.runtime,
+            spec.grace,
+            stay,
+            leaves_early,
+        )

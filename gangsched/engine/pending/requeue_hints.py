@@ -33,6 +33,7 @@ HINTS: dict[type[Cause], set[Change]] = {
     causes.LargerThanCluster: {Change.NODES},
     causes.SearchGaveUp: _FOR_ROOM | {Change.ROOM, Change.STORAGE, Change.CLAIMS, Change.RESERVATIONS},
     causes.RoomReserved: _FOR_ROOM | {Change.RESERVATIONS},
+    causes.NodesBooked: _FOR_ROOM | {Change.RESERVATIONS},
     causes.VictimsLeave: _FOR_ROOM | {Change.COVER, Change.ROOM, Change.ENDS, Change.CLAIMS, Change.RESERVATIONS},
     causes.EvictedInVain: set(),
     causes.NodesRequested: set(),

@@ -16,6 +16,7 @@ from gangsched.engine.state.arrays import Floats, Ints, Mask
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
+from gangsched.engine.state.reservations import nodes_of
 from gangsched.engine.state.state import State
 from gangsched.model.commands import EvictionReason
 
@@ -110,6 +111,8 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue], at: float) ->
         justification_of[inside] = len(justifications)
         justifications.append(Justification(EvictionReason.RECLAIM, side))
         stays |= inside & has_cover & cover.at_depth(len(side.path)) & ~_on_claimed_flavors(state, gang, side, units)
+    if sides and state.bookings:
+        stays |= (justification_of > _PRIORITY) & _on_their_booked_nodes(state, units)
     for justification, others in (
         (_OVERRUN, overrunning),
         (_INTERRUPTED, backfill.yielding(state, gang)),
@@ -148,6 +151,12 @@ def _on_claimed_flavors(state: State, gang: Gang, side: Queue, units: Units) -> 
         )
         found |= units.with_gang(lacking.take(units.queue) & (units.amounts(name) > 0))
     return found
+
+
+def _on_their_booked_nodes(state: State, units: Units) -> Mask:
+    """The units with a pod on the nodes of an active booking. Only its queues' gangs are left there."""
+    booked = nodes_of(state.ledger.nodes, (each for each in state.bookings.values() if each.is_active))
+    return units.with_any(np.append(booked, False).take(state.assigned.rows.take(units.slots)))
 
 
 def _stalled(state: State, gang: Gang) -> list[Gang]:

@@ -86,6 +86,9 @@ def _repels(placer: Placer, reservation: Reservation, placement: Placement, has_
 def _yields(state: State, gang: Gang, holder: Gang, reservation: Reservation) -> bool:
     depth = present_cover(state, gang).depth_of(holder) if state.queues.has_guarantees else 0
     if holder.spec.queue != gang.spec.queue:
+        booked = (each for each in state.bookings.values() if each.is_active and each.admits(holder.spec.queue))
+        if any(not each.amounts.keys().isdisjoint(reservation.amounts) for each in booked):
+            return False
         ours, theirs = guarantees.sides(state, gang.spec.queue, holder.spec.queue)
         is_uncovered = theirs is None or depth < len(theirs.path)
         return is_uncovered or (ours is not None and guarantees.overrides_cover(state, gang, ours, holder, reservation))

@@ -68,7 +68,11 @@ class Planner:
             owners = {each.owner for each in taken}
             kept = [each for each in self._reserved if each.owner not in owners]
             forecast = Forecast(
-                state, gang, forecast.placer.for_other(forecast.placer.demand.with_reserved_members(kept)), kept
+                state,
+                gang,
+                forecast.placer.for_other(forecast.placer.demand.with_reserved_members(kept)),
+                kept,
+                window=forecast.window,
             )
         leaving = counted_on(state, gang, forecast, kept)
         search = VictimSearch(state, gang, forecast, leaving, self.since, at)

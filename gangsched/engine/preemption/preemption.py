@@ -11,6 +11,7 @@ from math import inf
 
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.capacity.reservation_access import Obstacles
+from gangsched.engine.capacity.start_windows import Window, start_windows
 from gangsched.engine.eviction import grace
 from gangsched.engine.gangs.expected_ends import max_grace
 from gangsched.engine.placement.placer import Placer
@@ -55,8 +56,24 @@ def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict
     if not candidates.may_preempt(state, gang) or not (has_victims or state.assigned.some_leave):
         return wait
 
+    # The gang starts only once its victims have left, and booked nodes may have closed to it by then.
+    windows = start_windows(state, gang, placer.pool)
+    window = next(windows)
+    while isinstance(decision := _plan(state, gang, placer, wait, window, has_victims), Evict):
+        reservation, closed = decision.reservation, {each.name: each for each in window.closed}
+        known = len(closed)
+        while window.until <= reservation.deadline:
+            window = next(windows)
+            closed |= {each.name: each for each in window.closed}
+        if all(each.amounts.keys().isdisjoint(reservation.amounts) for each in list(closed.values())[known:]):
+            break
+        window = Window(window.until, list(closed.values()), [])
+    return decision
+
+
+def _plan(state: State, gang: Gang, placer: Placer, wait: Wait, window: Window, has_victims: bool) -> Evict | Wait:
     obstacles = Obstacles(state, gang)
-    forecast = Forecast(state, gang, placer, obstacles.in_the_way)
+    forecast = Forecast(state, gang, placer, obstacles.in_the_way, window=window)
     leaving = counted_on(state, gang, forecast, obstacles.in_the_way)
     if leaving.any() and (placement := forecast.solve(leaving)):
         reservation = _reservation(state, gang, forecast, leaving, Plan([], placement), state.now)

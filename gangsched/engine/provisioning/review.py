@@ -7,7 +7,7 @@ even briefly could make the autoscaler buy a node for it alone.
 
 from collections import Counter
 
-from gangsched.engine.capacity.reservation_access import Obstacles
+from gangsched.engine.capacity.reservation_access import Obstacles, obstacles_now
 from gangsched.engine.gangs.order import seniority
 from gangsched.engine.provisioning import requests
 from gangsched.engine.quota import guarantees, limits
@@ -35,6 +35,13 @@ def note_changes(state: State) -> None:
     table = state.requests
     if (table.held_back or table.open) and (state.queues.has_limits or Change.QUEUES in state.changes.kinds):
         table.is_outdated = True
+
+
+def note_bookings(state: State) -> None:
+    if state.requests.is_served:
+        state.requests.held_among = None
+        for gang in state.gangs.values():
+            note_wait(state, gang, gang.wait)
 
 
 def next_deadline(state: State) -> float | None:
@@ -131,8 +138,19 @@ def _lacks_room_or_quota(wait: Wait | None) -> bool:
 def _could_use_nodes(state: State, gang: Gang) -> bool:
     if not (state.requests.is_served and gang.wants_its_minimum and _lacks_room_or_quota(gang.wait)):
         return False
+    if state.bookings and _needs_booked_nodes(state, gang):
+        return False
     # Kueue, or the gang's owner, has asked already.
     return all(not pod.consumes or pod.consumes.startswith(NAME_PREFIX) for pod in gang.waiting.values())
+
+
+def _needs_booked_nodes(state: State, gang: Gang) -> bool:
+    """Whether a booking that keeps the gang out would also select any new node that some of its members could use."""
+    booked = [set(state.booking_specs.by_name[each.name].selector) for each in obstacles_now(state, gang).booked]
+    filters = gang.demand.filters if isinstance(gang.demand, Demand) else ()
+    return any(
+        all(selector <= {*wanted.selector, *term} for term in wanted.terms) for selector in booked for wanted in filters
+    )
 
 
 def _hold_back(state: State, gang: Gang, wait: Wait) -> None:

@@ -18,6 +18,7 @@ from gangsched.engine.state.arrays import Mask, Room, slots
 from gangsched.engine.state.demand import TO_COME, Demand, PodSet, in_binding_order
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.nodes import Nodes
+from gangsched.engine.state.reservations import nodes_of
 from gangsched.engine.state.state import State
 from gangsched.model.filter_counts import FilterCounts, FilterStep, untolerated_taints
 from gangsched.model.groups import GangKey
@@ -122,4 +123,6 @@ def _room_filters(
         yield _Filter(f"too full for {named(name, amount)}", fits(free, (name, amount)))
     if unmatched is not None:
         yield _Filter("too few free devices match its claims", unmatched)
+    for booking in obstacles_now(state, gang).booked if state.bookings else ():
+        yield _Filter(f"booking {booking.name}", ~nodes_of(ledger.nodes, [booking]))
     yield _Filter("reserved for other gangs", fits(room, *requests))

@@ -15,6 +15,7 @@ from gangsched.engine.capacity.reservation_access import obstacles_now
 from gangsched.engine.gangs import owners, spec
 from gangsched.engine.gangs.order import pool_of
 from gangsched.engine.gangs.spec import resolve
+from gangsched.engine.gangs.time_to_leave import time_to_leave
 from gangsched.engine.gangs.workload_spec import deadline_of
 from gangsched.engine.pending.line import Line
 from gangsched.engine.queries import device_totals
@@ -141,6 +142,10 @@ class LazyView:
 
     def reservers_in_the_way(self, gang: GangKey) -> tuple[GangKey, ...]:
         return tuple(each.owner for each in obstacles_now(self._state, self._state.gangs[gang]).in_the_way)
+
+    def booking_deadlines(self, gang: GangKey) -> tuple[float, ...]:
+        state, record = self._state, self._state.gangs[gang]
+        return tuple(each.since - time_to_leave(state, record) for each in obstacles_now(state, record).booked)
 
     def eligible_nodes(self, gang: GangKey) -> frozenset[str]:
         pool = self._pool(gang)

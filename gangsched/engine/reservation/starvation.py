@@ -3,10 +3,14 @@
 This module decides whose turn it is to reserve. `node_choice.py` chooses the nodes.
 """
 
+from itertools import islice
+from math import inf
+
 from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.forecast import Forecast
-from gangsched.engine.capacity.horizon import Horizon
+from gangsched.engine.capacity.horizon import HORIZON, Horizon
 from gangsched.engine.capacity.reservation_access import Obstacles
+from gangsched.engine.capacity.start_windows import start_windows
 from gangsched.engine.gangs.order import Turn, goes_before, pool_of, seniority
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import guarantees
@@ -24,8 +28,11 @@ from gangsched.engine.state.changes import Change
 from gangsched.engine.state.decisions import Reserve
 from gangsched.engine.state.demand import TO_COME, Demand, Tier
 from gangsched.engine.state.gang import Gang
-from gangsched.engine.state.reservations import Reservation
+from gangsched.engine.state.reservations import Reservation, nodes_of
 from gangsched.engine.state.state import State
+
+_MOST_WINDOWS = 8
+"""Each costs a search, so only the next few starts and ends of bookings are planned around."""
 
 
 def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Reserve | Wait:
@@ -43,14 +50,23 @@ def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Res
         return wait.also(NotItsTurnToReserve())
 
     is_local = not (placer.constraints or demand.rest or TO_COME in demand.roles)
-    closed, horizon = backfill.nodes_of(state, rivals) if rivals else None, Horizon(state, gang)
-    forecast = horizon.limit(Forecast(state, gang, placer, reserved, closed))
-    if reservation := choose_nodes(state, gang, forecast, current):
-        wait = wait.also(PodsMustEnd(is_local), retry_at=backfill.next_overrun(state, gang))
-        wait = wait.also(retry_at=horizon.next_change())
-        return Reserve(reservation, wait, obstacles.displaced(state, reservation.amounts, pool))
-    if near_at := horizon.fits_from(forecast):
-        wait = wait.also(StartTooFarOff(near_at), retry_at=near_at)
+    closed, horizon = nodes_of(state.ledger.nodes, rivals) if rivals else None, Horizon(state, gang)
+    forecasts: list[Forecast] = []
+    for window in (windows := list(islice(start_windows(state, gang, placer.pool), _MOST_WINDOWS + 1))):
+        near_at = (window.not_before or 0) - HORIZON
+        if near_at > state.now or len(forecasts) == _MOST_WINDOWS:
+            wait = wait.also(retry_at=near_at if near_at > state.now else windows[0].until)
+            break
+        forecasts.append(forecast := horizon.limit(Forecast(state, gang, placer, reserved, closed, window)))
+        is_too_soon = current and (current.start or 0) < (window.not_before or 0)
+        reservation = choose_nodes(state, gang, forecast, None if is_too_soon else current)
+        # Room must not idle until a booking's end for a start that is unknown even then.
+        if reservation and (reservation.start < window.until if reservation.start else not window.not_before):
+            wait = wait.also(PodsMustEnd(is_local), retry_at=backfill.next_overrun(state, gang))
+            wait = wait.also(retry_at=horizon.next_change()).also(retry_at=window.until if window.until < inf else None)
+            return Reserve(reservation, wait, obstacles.displaced(state, reservation.amounts, pool))
+    if fits_at := horizon.fits_from(forecasts[0]):
+        wait = wait.also(StartTooFarOff(fits_at), retry_at=fits_at)
     if closed is not None and _would_fit_without_rivals(state, gang, placer, horizon):
         return wait.also(PodsMustEnd(is_local, contends=True))
     # The gang would not fit even after every end that is near. It reserves nothing, so that it blocks nobody.

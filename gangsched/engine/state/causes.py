@@ -164,6 +164,16 @@ class RoomReserved(Cause, frozen=True):
     """If the reserver's start is unknown, when the gang may use the room unless a pod in the reserver's way ends."""
 
 
+class NodesBooked(Cause, frozen=True):
+    """A booking keeps the gang off nodes that it could use. As the main cause, the gang would fit there now."""
+
+    reason: ClassVar[Reason] = Reason.BEHIND_RESERVATION
+    booking: str
+    """Its name and times."""
+    backfill: tuple[int, float] | None
+    """The longest run time with which the gang could enter, and until when that is so."""
+
+
 class VictimsLeave(Cause, frozen=True):
     """The gang starts once its victims, or pods that were terminating already, have left."""
 
@@ -214,6 +224,7 @@ Main = (
     | LargerThanCluster
     | SearchGaveUp
     | RoomReserved
+    | NodesBooked
     | VictimsLeave
     | EvictedInVain
     | NodesRequested

@@ -14,6 +14,7 @@ from gangsched.engine.state.gang_records import (
     Age,
     Attempt,
     BindBackOff,
+    BookingAhead,
     Evicted,
     EvictionBackOff,
     Loss,
@@ -97,6 +98,7 @@ class Gang:
     release_back_off: ReleaseBackOff = ReleaseBackOff()  # claims/device_release.py
     eviction_back_off: EvictionBackOff = EvictionBackOff()  # eviction/back_off.py
     provisioning: Provisioning = Provisioning()  # provisioning/requests.py
+    booking_ahead: BookingAhead | None = None  # eviction/booked_nodes.py
     stalls_at: float | None = None  # eviction/stalled.py
     unwanted: tuple[UnwantedEviction, ...] = ()  # eviction/cancel.py
 

@@ -244,6 +244,14 @@ class Evicted(NamedTuple):
     """Whether the gang was evicted for exceeding its declared run time. It may then no longer backfill."""
 
 
+class BookingAhead(NamedTuple):
+    """A running gang has members on nodes that are booked for others."""
+
+    evicts_at: float
+    notice: str | None
+    """What it is told, unless its declared end comes in time."""
+
+
 class UnwantedEviction(NamedTuple):
     """Evictions that their preemptor no longer needs, and the time at which to cancel them."""
 

@@ -15,6 +15,7 @@ from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, Tally, add, total
 from gangsched.model.reasons import Purpose
+from gangsched.model.times import format_time
 
 AmountsByNode = dict[str, Tally]
 """Amounts by node name. The key is not a row, so that a node which goes away and returns is still reserved."""
@@ -121,8 +122,39 @@ class Reservation:
         return self._total
 
 
+@dataclass(slots=True)
+class Booking(Reservation):
+    """The reservation of a GangBooking, from `since` to its `deadline`.
+
+    It takes whole nodes and no quota, so its amounts only name the nodes.
+    """
+
+    queues: frozenset[str] = frozenset()
+    """Those that it names, and all below them."""
+    is_active: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.owner.name
+
+    def admits(self, queue: str) -> bool:
+        return queue in self.queues
+
+    def describe(self) -> str:
+        return f"booking {self.name} ({format_time(self.since)} to {format_time(self.deadline)})"
+
+
+def nodes_of(nodes: Nodes, reservations: Iterable[Reservation]) -> Mask:
+    inside = np.zeros(len(nodes.rows), np.bool_)
+    for each in reservations:
+        inside[each.on(nodes).rows] = True
+    return inside
+
+
 class Reservations:
-    """All reservations, by owner and purpose. Only `reservation/reserve.py` writes them.
+    """All reservations, by owner and purpose. Iterating yields those of gangs.
+
+    Only `reservation/reserve.py` writes a gang's, and `reservation/bookings.py` a booking's.
 
     The reservations of one owner overlap, since they are for the same members. Other gangs therefore see them as one,
     which has the purpose of the newest and, on each node, the largest amount.
@@ -133,6 +165,8 @@ class Reservations:
         self._by_owner: dict[GangKey, dict[Purpose, Reservation]] = {}
         self._combined: dict[GangKey, Reservation] = {}
         self.starving: dict[GangKey, Reservation] = {}
+        self.bookings: dict[str, Booking] = {}
+        """By name, in the order of their starts."""
 
     def __iter__(self) -> Iterator[Reservation]:
         return iter(self._combined.values())
@@ -177,6 +211,18 @@ class Reservations:
             self._changes.note_reserved(node for each in (starving, was_starving) if each for node in each.amounts)
         if before:
             self._note_released(before, self._combined.get(owner))
+
+    def set_bookings(self, wanted: dict[str, Booking]) -> None:
+        """A booking that ends, moves or shrinks frees its nodes. One that starts frees what outsiders have reserved."""
+        for name in self.bookings.keys() | wanted.keys():
+            if (before := self.bookings.get(name)) != (after := wanted.get(name)):
+                self._changes.note_reserved(node for each in (before, after) if each for node in each.amounts)
+                for node in (node for each in (before, after) if each for node in each.amounts):
+                    self._changes.note_freed(node)
+                if before and before.is_active and before.queues:
+                    self._changes.add(Change.COVER)
+        self.bookings.clear()
+        self.bookings.update(wanted)
 
     def _note_released(self, before: Reservation, after: Reservation | None) -> None:
         if before.purpose is Purpose.LOST_MEMBER and before.blockers - (after.blockers if after else frozenset()):

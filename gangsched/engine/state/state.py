@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gangsched.engine.state.bookings import BookingSpecs
 from gangsched.engine.state.devices.devices import Devices
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.indexes import discard
@@ -64,6 +65,7 @@ class State:
         self.reservations = Reservations(self.changes)
         self.starving = self.reservations.starving
         self.history = RunHistory(self.changes)
+        self.bookings, self.booking_specs = self.reservations.bookings, BookingSpecs()
         self.contenders: set[GangKey] = set()
         """The gangs whose turn it is to reserve, but which need nodes that others have reserved."""
         self.requests = Requests()

@@ -58,6 +58,8 @@ def report(state: State, gang: Gang) -> Report:
         message += f"; no start time is promised, since it borrows room that the guarantee of queue {lender} may take"
     if wait and gang.run.peak and not gang.missing()[0]:
         message = f"{_progress(gang, phase, counts)}; {message}"
+    if gang.placed and gang.booking_ahead and gang.booking_ahead.notice:
+        message += f"; {gang.booking_ahead.notice}"
 
     # Surplus members and replacements in flight change nothing about a gang that has met its minimum.
     whole = phase is Phase.FINISHED or (gang.run.peak >= gang.spec.minimum and not gang.missing()[0])

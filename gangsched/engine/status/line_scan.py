@@ -1,4 +1,4 @@
-"""Scans all waiting gangs to update their limit checks and start estimates, and the queues' status.
+"""Scans all waiting gangs to update their limit checks and start estimates, and the status of queues and bookings.
 
 A round of the scan runs only when there is nothing to decide, and less often the more gangs wait. It is done in slices,
 between which the cluster may change. Such a change may make results stale, but it also asks for a new round.
@@ -13,8 +13,10 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Outlook
 from gangsched.engine.state.state import State
 from gangsched.engine.status.beyond_limit import LimitChecker
+from gangsched.engine.status.booking_reports import report_booking
 from gangsched.engine.status.queue_reports import report_queues
 from gangsched.engine.status.start_estimates import Estimator, is_waiting
+from gangsched.model.bookings import BookingReport
 from gangsched.model.queues import QueueReport
 from gangsched.model.reasons import UNSCHEDULABLE_REASONS
 
@@ -44,6 +46,8 @@ class _Round:
     waiting: list[Gang]
     """The waiting gangs, in the order of seniority."""
     checker: LimitChecker
+    bookings: list[str]
+    """Those whose status is still to be built."""
     checked: int = 0
     estimator: Estimator | None = None
 
@@ -60,6 +64,8 @@ class LineScan:
         """When an estimate will be so far in the past that the pods which it waits for count as overrunning."""
         self._queue_reports: dict[str, QueueReport] = {}
         self.unreported: list[QueueReport] = []
+        self._booking_reports: dict[str, BookingReport] = {}
+        self.unreported_bookings: list[BookingReport] = []
 
     def outdate(self) -> None:
         self._outdated = True
@@ -84,7 +90,9 @@ class LineScan:
                 return
             waiting = [state.gangs[place.gang] for place in sorted(sleepers())]
             self._outdated, self._not_before = False, state.now + max(_LEAST_PAUSE, len(waiting) / _GANGS_PER_SECOND)
-            current = _Round(waiting, LimitChecker(state))
+            current = _Round(waiting, LimitChecker(state), self._bookings_to_report())
+        elif current.bookings:
+            self._report_booking(current.bookings.pop())
         elif current.checked < len(current.waiting):
             self._check_limits(current.checker, current.waiting[current.checked : current.checked + _GANGS_PER_SLICE])
             current.checked += _GANGS_PER_SLICE
@@ -100,6 +108,22 @@ class LineScan:
         reports = report_queues(self._state) if self._state.queues.specs else {}
         self.unreported += [report for name, report in reports.items() if report != self._queue_reports.get(name)]
         self._queue_reports = reports
+
+    def _bookings_to_report(self) -> list[str]:
+        """One that has ended or is invalid has its last report, until it is edited."""
+        specs = self._state.booking_specs.by_name
+        self._booking_reports = {name: each for name, each in self._booking_reports.items() if name in specs}
+        return [
+            name
+            for name, spec in specs.items()
+            if not ((last := self._booking_reports.get(name)) and last.booking == spec and last.phase.is_final)
+        ]
+
+    def _report_booking(self, name: str) -> None:
+        spec = self._state.booking_specs.by_name.get(name)
+        if spec and (report := report_booking(self._state, spec)) != self._booking_reports.get(name):
+            self._booking_reports[name] = report
+            self.unreported_bookings.append(report)
 
     def _publish_estimates(self, waiting: list[Gang], estimator: Estimator) -> None:
         state, starts = self._state, estimator.starts

@@ -62,6 +62,8 @@ def _main(cause: causes.Main) -> str:
             return f"{_need(need)}; the search ended without a placement, though one may exist"
         case causes.RoomReserved():
             return _room_reserved(cause)
+        case causes.NodesBooked():
+            return f"would fit, but needs nodes of {cause.booking}{_way_in(cause)}"
         case causes.VictimsLeave(owners, 0):
             return f"starts once the terminating pods of {owners} have left"
         case causes.VictimsLeave():
@@ -80,6 +82,8 @@ def _detail(cause: Cause) -> str | None:
     match cause:
         case causes.NoRoom() | causes.LargerThanCluster() | causes.SearchGaveUp() | causes.RoomReserved():
             return _main(cause)
+        case causes.NodesBooked():
+            return f"it may not use the nodes of {cause.booking}"
         case causes.StartTooFarOff(until):
             far = f"pods in its way declare that they run for more than another {format_duration(HORIZON)}"
             return f"{far}, so it reserves nothing until {format_time(until)}"
@@ -100,6 +104,13 @@ def _detail(cause: Cause) -> str | None:
         case causes.VictimsOutrank():
             return "it may not displace a gang that a guarantee covers while another gang is owed its guarantee"
     return None
+
+
+def _way_in(cause: causes.NodesBooked) -> str:
+    if cause.backfill is None:
+        return ""
+    runtime, until = format_duration(cause.backfill[0]), format_time(cause.backfill[1])
+    return f"; until {until}, being interruptible or declaring a run time of at most {runtime} would let this gang in"
 
 
 def _nodes_requested(cause: causes.NodesRequested) -> str:

@@ -59,10 +59,11 @@ class StatusReporter:
             raise GangFault(gang.key if gang else "the whole line") from error
         gangs, state.unreported = list(state.unreported), {}
         queues, self._scan.unreported = self._scan.unreported, []
+        bookings, self._scan.unreported_bookings = self._scan.unreported_bookings, []
         due = min((at for at in (self._refresher.due(), self._scan.due()) if at is not None), default=None)
         runs, state.ended_runs = state.ended_runs, []
         has_ended_use = state.meter.has_ended_use or state.meter.history_read != state.history.version
-        return StatusChanges(gangs, queues, due, missed, runs, has_ended_use)
+        return StatusChanges(gangs, queues, bookings, due, missed, runs, has_ended_use)
 
     def take_report(self, key: GangKey) -> Report | Unsettled | None:
         gang = self._state.gangs.get(key)

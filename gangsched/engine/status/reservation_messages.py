@@ -33,7 +33,11 @@ def describe_reservation(state: State, reservation: Reservation) -> str:
         return f"{what} while the pods of {state.owners_of(reservation.blockers)} leave, until {until}"
     if reservation.purpose is not Purpose.STARVING:
         return f"{what} for {RESERVED_FOR[reservation.purpose]}, until {until}"
-    what += f", waiting for {state.owners_of(reservation.blockers)} to end"
+    awaited = [each for each in state.bookings.values() if reservation.start in (each.since, each.deadline)]
+    if awaited:
+        what += f", waiting for {awaited[0].describe()}"
+    else:
+        what += f", waiting for {state.owners_of(reservation.blockers)} to end"
     if reservation.start is None:
         return f"{what}, at an unknown time; it has no deadline, and shorter gangs may use the room meanwhile"
     if not promised_start(state, state.gangs[reservation.owner]):

@@ -13,8 +13,9 @@ from typing import NamedTuple
 from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.capacity.free import Free
-from gangsched.engine.capacity.horizon import Horizon
+from gangsched.engine.capacity.horizon import HORIZON, Horizon
 from gangsched.engine.capacity.reservation_access import Obstacles
+from gangsched.engine.capacity.start_windows import Window, start_windows
 from gangsched.engine.gangs.order import pool_of, pool_with, turn_of
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.state.assigned_pods import SOME_TIME
@@ -22,7 +23,7 @@ from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
-from gangsched.engine.state.reservations import Footprint
+from gangsched.engine.state.reservations import Footprint, nodes_of
 from gangsched.engine.state.state import State
 from gangsched.engine.status.lenders import Lenders
 from gangsched.model.reasons import Reason
@@ -89,7 +90,8 @@ class Estimator:
         """For some pools, the time after which a gang that has no start itself may delay later gangs there."""
         self._plans: list[_PlannedStart] = []
         self._tries = max(30, _BUDGET // (_BASE_PRICE + len(state.ledger.nodes.rows) + len(state.assigned)))
-        waiting, any_known = list(filter(is_waiting, waiting)), (state.assigned.ends < SOME_TIME).any()
+        waiting = list(filter(is_waiting, waiting))
+        any_known = bool(state.bookings) or (state.assigned.ends < SOME_TIME).any()
         others = [gang for gang in waiting if gang.key not in state.starving] if any_known else []
         reservers = [gang for gang in waiting if gang.key in state.starving]
         # Each of these trials costs at least two tries, and most tries must be left for the others.
@@ -142,8 +144,28 @@ class Estimator:
     def _place(self, gang: Gang, demand: Demand, latest: float) -> float | None:
         """The gang's start, which may be `SOME_TIME`. It is None if no near end lets the gang fit."""
         state, placer = self._state, Placer(self._state, demand)
-        horizon = Horizon(state, gang)
-        forecast = horizon.limit(Forecast(state, gang, placer, state.reservations.firm(but=gang.key)))
+        found = None
+        for window in start_windows(state, gang, placer.pool):
+            if self._tries <= 0 or (window.not_before or 0) > min(latest, state.now + HORIZON):
+                return SOME_TIME
+            start = self._place_within(gang, placer, window, latest)
+            if start is not None and start < window.until:
+                return start
+            if start == SOME_TIME and self._may_start_sooner(placer, window):
+                return start
+            found = start or found
+        # A booking for other queues may end, and their gangs with it.
+        return found or (SOME_TIME if window.closed else None)
+
+    def _may_start_sooner(self, placer: Placer, window: Window) -> bool:
+        """Whether pods that declare no end could let the gang in within this window. A later start is then no news."""
+        state = self._state
+        usable = placer.pool & ~nodes_of(state.ledger.nodes, window.closed)
+        return bool(usable[state.assigned.rows[state.assigned.ends == SOME_TIME]].any()) and not window.not_before
+
+    def _place_within(self, gang: Gang, placer: Placer, window: Window, latest: float) -> float | None:
+        state, horizon = self._state, Horizon(self._state, gang)
+        forecast = horizon.limit(Forecast(state, gang, placer, state.reservations.firm(but=gang.key), window=window))
         ends = forecast.ends
         self._tries -= 2
         if not forecast.may_fit(ends <= SOME_TIME):
@@ -153,9 +175,9 @@ class Estimator:
         yielding = Obstacles(state, gang).displaced(state)
         plans = [b for b in self._plans if b.gang.key not in yielding]
         booked = (time for each in plans for time in (each.start, each.end) if time < inf)
-        times = sorted({*forecast.known_times(), *booked})
+        times = sorted(time for time in {*forecast.known_times(), *booked} if time >= (window.not_before or 0))
         for time in times[bisect_left(times, True, key=lambda time: forecast.may_fit(ends <= time)) :]:
-            if (tries := self._tries) <= 0 or time > latest:
+            if (tries := self._tries) <= 0 or time > latest or time >= window.until:
                 break
             work = placer.work
             free, until = forecast.without(ends <= time), time + (gang.spec.runtime or inf)

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from gangsched.engine.state.state import State
 from gangsched.engine.status.gang_report import reported_wait
+from gangsched.model.reasons import Purpose
 from gangsched.model.reports import Summary
 from gangsched.model.usage import in_whole_units
 
@@ -17,6 +18,8 @@ def summarize(state: State) -> Summary:
             summary.running[queue,] += 1
         if gang.pods.traits and (wait := reported_wait(gang)) and gang.missing()[0]:
             summary.waiting[queue, wait.reason.value] += 1
+    if state.bookings:
+        summary.reservations[Purpose.BOOKING.value,] = len(state.bookings)
     offered = state.ledger.resources()
     for reservation in state.reservations:
         summary.reservations[reservation.purpose.value,] += 1

@@ -1,4 +1,4 @@
-"""Suggests a run time so short that the gang may use reserved room, because it ends before that room is needed."""
+"""Suggests a run time that lets the gang into reserved or booked room, because it ends before that is needed."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,9 @@ def declare_runtime(case: Case) -> Iterator[Trial]:
     reservations = (view.reservations[each.key] for each in case.ahead if each.key in view.reservations)
     starts = {each.start for each in reservations if each.purpose is Purpose.STARVING and each.start}
     # The latest end comes first, since the longest run time is the smallest change.
-    latest = [start - settings.grace for start in sorted(starts, reverse=True)]
+    latest = sorted(
+        {*(start - settings.grace for start in starts), *view.booking_deadlines(case.gang.key)}, reverse=True
+    )
     ends = [end for end in latest if 1 <= _round(end - view.now) < (settings.runtime or end)]
 
     def edit_of(step: int) -> Edit:

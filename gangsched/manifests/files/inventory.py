@@ -20,6 +20,7 @@ from gangsched.manifests.nodes import NodeManifest, read_node
 from gangsched.manifests.pods import read_pod
 from gangsched.manifests.podspec import PodManifest, PodStatus
 from gangsched.manifests.resources import CUSTOM_RESOURCES, DEVICE_CLASSES, DEVICE_RESOURCES, RESOURCES
+from gangsched.model.bookings import GangBooking
 from gangsched.model.context import PriorityClass
 from gangsched.model.facts import Fact
 from gangsched.model.groups import OURS, PodGroup
@@ -155,8 +156,8 @@ def misspelling(group: str, kind: str) -> tuple[str, str] | None:
     if groups and "." not in group:
         return f"its apiVersion must {f'start with {groups[0]}/' if groups[0] else 'be v1'}", "apiVersion"
     if group == OURS.api_group:
-        kinds = " and ".join(sorted(each[1] for each in _KNOWN if each[0] == group))
-        return f"{group} has only {kinds}", "kind"
+        *kinds, last = sorted(each[1] for each in _KNOWN if each[0] == group)
+        return f"{group} has only {', '.join(kinds)} and {last}", "kind"
     return None
 
 
@@ -197,7 +198,7 @@ def _read(manifest: Manifest, meta: Meta, admission: Admission) -> list[Fact]:
             )
         if fact.dialect == OURS and "minMember" not in manifest.body.get("spec", {}):
             raise manifest.error("it has no spec.minMember", "spec")
-    if isinstance(fact, GangQueue) and fact.invalid and _is_new(manifest):
+    if isinstance(fact, GangQueue | GangBooking) and fact.invalid and _is_new(manifest):
         raise manifest.error(fact.invalid, "spec")
     return [fact]
 

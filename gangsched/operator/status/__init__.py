@@ -1,1 +1,1 @@
-"""Writes what users read: the status of PodGroups and GangQueues, events, and the conditions of pods."""
+"""Writes what users read: the status of PodGroups, GangQueues and GangBookings, events, and the conditions of pods."""

@@ -13,7 +13,7 @@ rules:
     resources: [podgroups, podgroups/status]
     verbs: [get, list, watch]
   - apiGroups: [gangsched.io]
-    resources: [gangqueues, gangqueues/status, gangusages]
+    resources: [gangqueues, gangqueues/status, gangbookings, gangbookings/status, gangusages]
     verbs: [get, list, watch]
   # `gangsched status` and `explain` read workloads, and not every operator adds its own to the view role.
   {{- range .Files.Get "files/workloads.yaml" | fromYamlArray }}
@@ -24,7 +24,7 @@ rules:
   {{- end }}
   {{- end }}
 ---
-# Neither GangQueues, which set everybody's share, nor status, which holds a gang's age and so its place in line.
+# Not GangQueues or GangBookings, which set everybody's share, nor status, which holds a gang's place in line.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
