@@ -59,7 +59,8 @@ spec:
                   maxProperties: 64
                   description: >-
                     What the queue can always get. It is lent to others while idle, and reclaimed by evicting them.
-                    The guarantees of a queue's children may not add up to more than its own.
+                    The guarantees of a queue's children may not add up to more than its own. A key is a resource, or
+                    RESOURCE:FLAVOR for that resource on the nodes of one flavor, such as one model of GPU.
                   additionalProperties: &quantity
                     x-kubernetes-int-or-string: true
                     minimum: 0

@@ -20,6 +20,7 @@ from gangsched.model.commands import (
     Command,
     DeleteRequest,
     EvictPods,
+    HoldGang,
     RehearseBinds,
     ReleaseClaims,
     RequestNodes,
@@ -157,6 +158,8 @@ class FakeCluster:
                 self.suspend(command)
             case ResumeWorkload():
                 self.resume(command)
+            case HoldGang():
+                self.hold(command)
             case BindVolumes():
                 self.provide(command)
             case AllocateClaims():
@@ -204,6 +207,11 @@ class FakeCluster:
     def suspend(self, command: SuspendWorkload) -> None:
         self.change(command.workload, suspended=True, marked=True, queued_since=command.queued_since)
         self.stop_workload(command.workload)
+
+    def hold(self, command: HoldGang) -> None:
+        for holder in filter(None, map(self.get, command.holders)):
+            for_overrun = isinstance(holder, Workload) or None
+            self.change(holder, settings=replace(holder.settings, hold=True, held_for_overrun=for_overrun))
 
     def rehearse(self, command: RehearseBinds) -> None:
         self.engine.handle(BindsRehearsed(command.id, command.gang))

@@ -40,6 +40,15 @@ def complete_gangs(ctx: click.Context, param: click.Parameter, begun: str) -> li
     return sorted(name for name in names if name.startswith(begun) and name.isprintable())
 
 
+def complete_gangs_and_queues(ctx: click.Context, param: click.Parameter, begun: str) -> list[str]:
+    """Queues are offered as queue/NAME."""
+    try:
+        queues = [f"queue/{each.name}" for each in Source.from_flags(ctx.params).queues()]
+    except UserError:
+        return []
+    return complete_gangs(ctx, param, begun) + sorted(name for name in queues if name.startswith(begun))
+
+
 def complete_for_kubectl(command: click.Command) -> None:
     """kubectl passes the words after `kubectl gang`, the unfinished one last."""
     *before, begun = sys.argv[1:] or [""]

@@ -8,7 +8,7 @@ from gangsched.cli.asking import asking_options, show, source_and_policy
 from gangsched.cli.completion import complete_gangs
 
 if TYPE_CHECKING:
-    from gangsched.explain.answers import Explanation, GangEntry, RunEntry, ShapeFit, Suggestion
+    from gangsched.explain.answers import Explanation, FlavorEntry, GangEntry, RunEntry, ShapeFit, Suggestion
 
 
 @click.command(short_help="Say why a gang waits, and what would start it.")
@@ -39,6 +39,8 @@ def _as_text(answer: "Explanation", wide: bool) -> list[str]:
     lines = [heading(f"Gang {gang.namespace}/{gang.name}"), *facts_of(gang, answer.at)]
     if answer.runs:
         lines += ["", heading("Past runs"), *_runs(answer.runs)]
+    if answer.by_flavor:
+        lines += ["", heading("By flavor, in the order in which it tries them"), *flavor_table(answer.by_flavor)]
     for shape in answer.shapes:
         lines += ["", *_shape(shape)]
     if answer.ahead:
@@ -62,6 +64,7 @@ def facts_of(gang: "GangEntry", at: str) -> list[str]:
         "Message": gang.message,
         "Queue": gang.queue and f"{gang.queue}, priority {gang.priority}{place}",
         "Members": None if gang.phase in ("Finished", "Failed") else members,
+        "Flavor": ", ".join(gang.flavors),
         "Waited": gang.wait_seconds and f"{format_duration(gang.wait_seconds)}, since {gang.queued_since}",
         "Start": when,
         "Reserved": gang.reservation.message if gang.reservation else None,
@@ -69,6 +72,13 @@ def facts_of(gang: "GangEntry", at: str) -> list[str]:
     }
     told = [f"  {name + ':':10}{plain(str(value))}" for name, value in facts.items() if value]
     return [f"  {'Reason:' if gang.reason else 'State:':10}{tinted(standing(gang))}", *told]
+
+
+def flavor_table(entries: list["FlavorEntry"]) -> list[str]:
+    from gangsched.cli.text import table
+
+    rows = [(", ".join(name or "(none)" for name in each.flavors), each.reason, each.message) for each in entries]
+    return table(["FLAVOR", "REASON", "MESSAGE"], rows, "REASON", "  ")
 
 
 def advice(suggestions: list["Suggestion"]) -> list[str]:

@@ -9,6 +9,7 @@ from gangsched.cli.completion import VARIABLE, complete_for_kubectl, completion
 from gangsched.cli.crds import crds
 from gangsched.cli.dashboard import dashboard
 from gangsched.cli.explain import explain
+from gangsched.cli.hold import hold, release
 from gangsched.cli.plan import plan
 from gangsched.cli.queues import queues
 from gangsched.cli.run import run
@@ -41,7 +42,8 @@ def gangsched() -> None:
     """An all-or-nothing gang scheduler for Kubernetes."""
 
 
-for command in (run, status, queues, usage, explain, plan, completion, snapshot, dashboard, simulate, crds, sandbox):
+_ON_A_CLUSTER = (run, status, queues, usage, explain, plan, hold, release, snapshot, dashboard)
+for command in (*_ON_A_CLUSTER, completion, simulate, crds, sandbox):
     gangsched.add_command(command)
 
 

@@ -82,7 +82,7 @@ def _as_text(answer: "Plan", wide: bool) -> list[str]:
 
 
 def _outcome(outcome: "Outcome", at: str, wide: bool) -> list[str]:
-    from gangsched.cli.explain import advice, facts_of
+    from gangsched.cli.explain import advice, facts_of, flavor_table
     from gangsched.cli.text import heading, plain, table, tinted
     from gangsched.model.text import counted, listed
 
@@ -92,6 +92,10 @@ def _outcome(outcome: "Outcome", at: str, wide: bool) -> list[str]:
         lines += facts_of(gang, at)
     elif gang.scheduled + len(outcome.placement) < gang.members or not outcome.placement:
         lines.append(f"  {plain(gang.message)}")
+    if outcome.verdict in ("Starts", "Runs") and gang.flavors:
+        lines.append(f"  Flavor: {plain(', '.join(gang.flavors))}")
+    if outcome.by_flavor:
+        lines += flavor_table(outcome.by_flavor)
     names = ", ".join if wide else listed
     on_node: dict[str, list[str]] = {}
     for pod, node in outcome.placement.items():

@@ -32,9 +32,12 @@ def queues(no_headers: bool, output: str | None, **flags: Any) -> None:
 
 def _as_text(tree: "QueueTree", wide: bool) -> list[str]:
     from gangsched.cli.text import table
+    from gangsched.model.flavors import is_flavored, plain
 
     header = ["NAME", "STATE", "WEIGHT", "RUNNING", "WAITING", "RESOURCE", "USED", "GUARANTEED", "LIMIT"]
     named = {use.resource for queue in tree.queues for use in queue.resources if use.guaranteed or use.limit}
+    by_flavor = {plain(name) for name in named if is_flavored(name)}
+    named |= {use.resource for queue in tree.queues for use in queue.resources if plain(use.resource) in by_flavor}
     rows: list[list[object]] = []
     for queue in tree.queues:
         first = ["  " * queue.depth + queue.name, queue.reason, f"{queue.weight:g}", queue.running, queue.waiting]

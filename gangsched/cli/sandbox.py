@@ -2,6 +2,8 @@
 
 import click
 
+from gangsched.model.flavors import FLAVOR, FLAVOR_LABEL
+
 
 def _quantity(_context: click.Context, _option: click.Parameter, text: str) -> str:
     from gangsched.sandbox.admission import thousandths
@@ -12,6 +14,13 @@ def _quantity(_context: click.Context, _option: click.Parameter, text: str) -> s
     except ValueError:
         pass
     raise click.BadParameter(f"'{text}' is not a positive quantity such as 8, 500m or 64Gi.")
+
+
+def _flavors(_context: click.Context, _option: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if not FLAVOR.fullmatch(name):
+            raise click.BadParameter(f"{name!r} is not a label's value, such as H100.")
+    return names
 
 
 @click.command(context_settings={"show_default": True})
@@ -25,6 +34,14 @@ def _quantity(_context: click.Context, _option: click.Parameter, text: str) -> s
     type=click.IntRange(1, 10_000),
     metavar="NODES",
     help="Put the nodes in NVLink cliques of this size, and give each a ComputeDomain channel.",
+)
+@click.option(
+    "--flavor",
+    "flavors",
+    metavar="NAME",
+    multiple=True,
+    callback=_flavors,
+    help=f"A value for the nodes' label {FLAVOR_LABEL}. Repeat it to split the nodes evenly among several.",
 )
 @click.option(
     "--kubernetes-version",
@@ -41,6 +58,7 @@ def sandbox(
     gpus: int,
     dra: bool,
     clique_size: int | None,
+    flavors: tuple[str, ...],
     kubernetes_version: str | None,
     coscheduling: bool,
     default_scheduler: bool,
@@ -57,7 +75,7 @@ def sandbox(
 
     if dra and gpus > devices.MOST_GPUS:
         raise click.UsageError(f"With --dra, --gpus may be at most {devices.MOST_GPUS}.")
-    manifests = fleet(nodes, cpu=cpu, memory=memory, gpus=0 if dra else gpus)
+    manifests = fleet(nodes, cpu=cpu, memory=memory, gpus=0 if dra else gpus, flavors=flavors)
     published = devices.gpus(manifests, gpus) if dra else []
     if clique_size:
         manifests = devices.in_cliques(manifests, clique_size)

@@ -14,6 +14,7 @@ from gangsched.client.overrides import NO_OVERRIDES, Overrides
 if TYPE_CHECKING:
     from gangsched.manifests.observing.observation import Observation
     from gangsched.manifests.observing.observed_objects import Capture
+    from gangsched.model.queues import GangQueue
 
 
 def source_options(command: F) -> F:
@@ -55,7 +56,7 @@ class Source:
         if not self.snapshots:
             import asyncio
 
-            _prepare_client()
+            self.prepare_client()
             from gangsched.client.observer import observe
             from gangsched.manifests.observing.kinds import KINDS, KINDS_WITH_ARCHIVES
 
@@ -77,7 +78,7 @@ class Source:
             return captured
         import asyncio
 
-        _prepare_client()
+        self.prepare_client()
         from gangsched.client.observer import capture
         from gangsched.manifests.observing.snapshots import strip
 
@@ -92,28 +93,37 @@ class Source:
             return {each.name for each in seen.facts if isinstance(each, PodGroup) and each.namespace == seen.namespace}
         import asyncio
 
-        _prepare_client()
+        self.prepare_client()
         from gangsched.client.observer import group_names
 
         return asyncio.run(group_names(self.kubeconfig, self.context, self.namespace, self.overrides))
+
+    def queues(self) -> "list[GangQueue]":
+        """The cluster's GangQueues, without listing anything else."""
+        import asyncio
+
+        self.prepare_client()
+        from gangsched.client.observer import queues
+
+        return asyncio.run(queues(self.kubeconfig, self.context, self.overrides))
 
     async def follow(self) -> AsyncGenerator["Observation", None]:
         """Files yield once."""
         if self.snapshots:
             yield self.observe()
             return
-        _prepare_client()
+        self.prepare_client()
         from gangsched.client.observer import follow
 
         async with aclosing(follow(self.kubeconfig, self.context, self.namespace, self.overrides)) as observations:
             async for seen in observations:
                 yield seen
 
+    @staticmethod
+    def prepare_client() -> None:
+        """A renewal that fails is logged, which must not mix with a table or JSON on standard output."""
+        import sys
 
-def _prepare_client() -> None:
-    """A renewal that fails is logged, which must not mix with a table or JSON on standard output."""
-    import sys
+        import structlog
 
-    import structlog
-
-    structlog.configure(logger_factory=structlog.WriteLoggerFactory(sys.stderr))
+        structlog.configure(logger_factory=structlog.WriteLoggerFactory(sys.stderr))

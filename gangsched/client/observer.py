@@ -18,6 +18,7 @@ from gangsched.manifests.observing.kinds import CLASS_KIND, DEVICE_KINDS, KINDS,
 from gangsched.manifests.observing.observation import UPDATES, MissingKind, Observation
 from gangsched.manifests.observing.observed_objects import Capture, ObservedObject, assemble, read_object
 from gangsched.model.errors import UserError
+from gangsched.model.queues import GangQueue
 from gangsched.model.times import format_time
 
 T = TypeVar("T")
@@ -61,6 +62,14 @@ async def group_names(
         lister = Lister(api, namespace, lambda kind, manifest: None)
         listings = await list_all(lister, tuple(kind for kind in KINDS if kind.name == "PodGroup"))
         return {name for each in listings.values() for where, name in each.objects if where == lister.namespace}
+
+
+async def queues(kubeconfig: str | None, context: str | None, overrides: Overrides) -> list[GangQueue]:
+    async with Api(kubeconfig, context, overrides) as api:
+        lister = Lister(api, None, read_object)
+        listings = await list_all(lister, tuple(kind for kind in KINDS if kind.name == "GangQueue"))
+        facts = assemble(_gather(lister.namespace, listings.values())).facts
+        return [each for each in facts if isinstance(each, GangQueue)]
 
 
 async def follow(

@@ -14,7 +14,7 @@ from gangsched.engine.claims import device_allocation, device_release, device_se
 from gangsched.engine.claims.device_supply import apply_device_edits
 from gangsched.engine.commit import commit, set_wait
 from gangsched.engine.decide import decide
-from gangsched.engine.eviction import evict, suspension
+from gangsched.engine.eviction import evict, stops, suspension
 from gangsched.engine.gangs import next_demand
 from gangsched.engine.intake import take_in
 from gangsched.engine.pending.alarms import Alarms
@@ -47,6 +47,7 @@ from gangsched.model.commands import (
     Command,
     DeleteRequest,
     EvictPods,
+    HoldGang,
     RehearseBinds,
     ReleaseClaims,
     RequestNodes,
@@ -99,6 +100,7 @@ class Engine:
                 self._recovery.finish(state)
             else:
                 self._recovery = None
+                stops.advance(state)
                 suspension.advance(state)
                 if state.dirty:
                     return self._take_commands()
@@ -149,7 +151,7 @@ class Engine:
                 return requests.is_wanted(state, write)
             case MarkUnscheduled():
                 return write.pod.uid in state.gang_of and write.pod.uid in state.gang_of[write.pod.uid].waiting
-            case RehearseBinds() | ShortenGrace() | ResumeWorkload() | TrackPods():
+            case RehearseBinds() | ShortenGrace() | ResumeWorkload() | HoldGang() | TrackPods():
                 return True
 
     def pull_status(self, at_once: bool = False) -> StatusChanges:

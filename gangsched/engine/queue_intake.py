@@ -62,6 +62,10 @@ def apply_queue_edits(state: State) -> None:
     for key, gang in state.gangs.items() if names or namespaces else ():
         if key.namespace in namespaces or gang.spec.queue in names or gang.spec.queue_hint in names:
             state.mark_dirty(gang)
+    # A pod that was moved to another gang is still stopped by the queue that it is charged to.
+    for uid, assigned in state.assigned.items() if names and queues.stops_gangs else ():
+        if uid in state.gang_of and not names.isdisjoint(assigned.queues):
+            state.mark_dirty(state.gang_of[uid])
 
 
 def _terms(queues: Queues) -> set[tuple[str, object]]:

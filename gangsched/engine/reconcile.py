@@ -5,7 +5,7 @@ from math import inf
 from gangsched.engine.binding import attempts
 from gangsched.engine.binding import back_off as bind_back_off
 from gangsched.engine.claims import device_release, preparation
-from gangsched.engine.eviction import booked_nodes, cancel, evict, stalled
+from gangsched.engine.eviction import booked_nodes, cancel, evict, stalled, stops
 from gangsched.engine.gangs import age, lost_members, next_demand, owners, past_runs, runs, spec, succeeded_members
 from gangsched.engine.gangs.expected_ends import update_member_ends
 from gangsched.engine.gangs.warnings import warn
@@ -61,6 +61,7 @@ def reconcile_members(state: State, gang: Gang) -> None:
     requests.reconcile(state, gang)
     age.reconcile(state, gang)
     stalled.reconcile(state, gang)
+    stops.reconcile(state, gang)
     bind_back_off.reconcile(state, gang)
     warn(state, gang)
 
@@ -74,6 +75,7 @@ def next_deadline(state: State, gang: Gang) -> float | None:
         not gang.pods.traits and gang.history.age.kept_until,
         gang.stalls_at,
         booked_nodes.next_deadline(state, gang),
+        gang.stop.due,
         gang.release_back_off.until,
         requests.next_deadline(gang),
         accounts.next_release(state, gang),

@@ -53,6 +53,8 @@ class GangEntry(Answer, frozen=True, kw_only=True):
     may_reserve_at: str | None = None
     """When it will have waited long enough for room to be reserved for it. None once it has."""
     reservation: ReservationEntry | None = None
+    flavors: list[str] = []
+    """Those on which it runs or starts now, or else those of the room that is reserved for it."""
 
 
 class Status(Answer, frozen=True, kw_only=True):
@@ -112,6 +114,15 @@ class ShapeFit(Answer, frozen=True, kw_only=True):
     """How many such members the nodes that are left hold."""
 
 
+class FlavorEntry(Answer, frozen=True, kw_only=True):
+    """Why the gang cannot start now if it keeps to one flavor."""
+
+    flavors: list[str]
+    """Several only where its roles need different ones. The empty name stands for the nodes without the label."""
+    reason: str
+    message: str
+
+
 class NewNodes(Answer, frozen=True, kw_only=True):
     count: int
     like: str | None = None
@@ -135,6 +146,8 @@ ChangeKind = Literal[
     "LowerMinMember",
     "AddMembers",
     "Resume",
+    "Release",
+    "ReleaseQueue",
     "RemoveGates",
     "SetSchedulerName",
     "CreatePodGroup",
@@ -185,6 +198,8 @@ class Explanation(Answer, frozen=True, kw_only=True):
     runs: list[RunEntry] = []
     """The last five that have ended, the oldest first."""
     shapes: list[ShapeFit] = []
+    by_flavor: list[FlavorEntry] = []
+    """In the order in which it tries them."""
     ahead: list[GangEntry] = []
     """The first of those that are tried before it and compete for its nodes or its quota."""
     ahead_count: int = 0
@@ -206,6 +221,7 @@ class Outcome(Answer, frozen=True, kw_only=True):
     placement: dict[str, str] = {}
     """The node of each pod that starts, at once or after the evictions."""
     evictions: list[Eviction] = []
+    by_flavor: list[FlavorEntry] = []
     suggestions: list[Suggestion] = []
 
 

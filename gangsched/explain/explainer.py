@@ -5,6 +5,7 @@ from propcache.api import cached_property
 from gangsched.explain.answers import Explanation, GangEntry, QueueTree, RunEntry, Status
 from gangsched.explain.dry_run import DryRun
 from gangsched.explain.filter_counts import shape_fit
+from gangsched.explain.flavors import flavor_entries
 from gangsched.explain.gang_entries import gang_entry
 from gangsched.explain.gang_lookup import find_gang
 from gangsched.explain.line import ahead_of, positions
@@ -103,6 +104,7 @@ class Explainer:
             gang=entry,
             runs=runs,
             shapes=[shape_fit(counts) for counts in self.dry_run.engine.filter_counts(gang.key)],
+            by_flavor=flavor_entries(self.view, gang.key),
             ahead=[self._entry(each) for each in ahead[:_MOST_AHEAD]],
             ahead_count=len(ahead),
             suggestions=suggestions,

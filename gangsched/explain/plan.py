@@ -9,6 +9,7 @@ from gangsched.explain.answers import Eviction, GangEntry, Outcome, Plan
 from gangsched.explain.applied_manifests import AppliedManifest, apply_manifests
 from gangsched.explain.dry_run import DryRun
 from gangsched.explain.explainer import Explainer
+from gangsched.explain.flavors import flavor_entries
 from gangsched.explain.gang_entries import gang_entry
 from gangsched.explain.line import ahead_of, positions
 from gangsched.explain.recorded_status import scheduler_reserves_sooner
@@ -111,7 +112,8 @@ def _outcomes(dry_run: DryRun, applied: list[AppliedManifest]) -> list[Outcome]:
     for gang in _gangs_of(view, applied):
         outcome = _outcome(dry_run, view, gang, line.get(gang.key), grows=any(pod.uid in new for pod in gang.pods))
         if outcome.verdict == "Waits" and (waiting := waiting + 1) <= _MOST_WITH_SUGGESTIONS:
-            outcome = replace(outcome, suggestions=suggest(dry_run, gang, ahead_of(view, gang, line)))
+            suggestions = suggest(dry_run, gang, ahead_of(view, gang, line))
+            outcome = replace(outcome, by_flavor=flavor_entries(view, gang.key), suggestions=suggestions)
         outcomes.append(outcome)
     return outcomes
 
@@ -119,7 +121,7 @@ def _outcomes(dry_run: DryRun, applied: list[AppliedManifest]) -> list[Outcome]:
 def _gangs_of(view: EngineView, applied: list[AppliedManifest]) -> list[GangView]:
     keys: list[GangKey] = []
     suspended: dict[WorkloadKey | None, list[GangKey]] = {}
-    for gang in (each for each in view.gangs.values() if each.reason is Reason.SUSPENDED):
+    for gang in (each for each in view.gangs.values() if each.reason in (Reason.SUSPENDED, Reason.HELD)):
         for workload in gang.workloads:
             suspended.setdefault(workload.key, []).append(gang.key)
     for manifest in applied:

@@ -8,6 +8,7 @@ from gangsched.model.pods import BindingRecord
 PREFIX = "gangsched.io/"
 USER = f"{PREFIX}user"
 _LONGEST_USER = 253
+HOLD, HOLD_FOR_OVERRUN = f"{PREFIX}hold", "MaxRuntimeExceeded"
 _ATTEMPT = "internal.gangsched.io/attempt"
 _QUEUE = "internal.gangsched.io/queue"
 _USER = "internal.gangsched.io/user"

@@ -1,5 +1,6 @@
 """Reads a GangQueue, and writes its status. One that cannot be read still becomes a value, which says why."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -9,11 +10,13 @@ from msgspec.structs import replace
 from gangsched.manifests.meta import Meta, Quantities, Wire, read_amounts
 from gangsched.manifests.selectors import LabelSelector, read_selector
 from gangsched.manifests.status import Json, condition_json
+from gangsched.model.flavors import FLAVOR, is_flavored, with_plain
 from gangsched.model.quantities import Amounts, format_quantity, freeze, parse_quantity, to_units
 from gangsched.model.queues import GangQueue, QueueReport, StopPolicy
 from gangsched.model.reports import Condition
 
 _LARGEST = 2**63 - 1
+_FLAVORED = re.compile(f"[A-Za-z0-9][-A-Za-z0-9_./]*:({FLAVOR.pattern})?")
 _Seconds = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
 
 
@@ -60,6 +63,9 @@ def read_queue(body: Mapping[str, Any]) -> GangQueue:
         for name, amount in queue.guaranteed:
             if amount > limit.get(name, amount):
                 raise ValueError(f"guaranteed {name} is above its limit")
+        for name, amount in with_plain(queue.guaranteed).items():
+            if amount > limit.get(name, amount):
+                raise ValueError(f"the guaranteed flavors of {name} add up to more than its limit")
         if not 0 < spec.weight <= 1e6:
             raise ValueError(f"weight is {spec.weight:g}, but must be above 0 and at most 1000000")
         return replace(queue, limit=tuple(sorted(limit.items())), weight=spec.weight)
@@ -77,6 +83,8 @@ def _saved_use(status: object) -> Amounts | None:
 def _amounts(field: str, quantities: Quantities) -> dict[str, int]:
     amounts = {}
     for name, written in quantities.items():
+        if is_flavored(name) and not _FLAVORED.fullmatch(name):
+            raise ValueError(f"{field} {name[:320]!r} is not RESOURCE:FLAVOR, with a node label's value as the flavor")
         try:
             quantity = parse_quantity(written)
         except ValueError as error:

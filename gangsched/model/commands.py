@@ -54,6 +54,8 @@ class EvictionReason(StrEnum):
     ROLLBACK = "rollback"
     DEGRADED = "degraded"
     BOOKING = "booking"
+    MAX_RUNTIME = "max_runtime"
+    DRAIN = "drain"
 
 
 class EvictPods(Struct, frozen=True):
@@ -101,6 +103,13 @@ class ResumeWorkload(Struct, frozen=True):
     """Resume a workload that we suspended, and remove our mark."""
 
     workload: Workload
+
+
+class HoldGang(Struct, frozen=True):
+    """Write a hold on these objects, because their gang has run for its queue's maximum."""
+
+    gang: GangKey
+    holders: tuple[PodGroup | Workload, ...]
 
 
 class TrackPods(Struct, frozen=True):
@@ -157,6 +166,7 @@ Command = (
     | ShortenGrace
     | SuspendWorkload
     | ResumeWorkload
+    | HoldGang
     | TrackPods
     | BindVolumes
     | AllocateClaims

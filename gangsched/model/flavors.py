@@ -1,10 +1,13 @@
 """A node's flavor is its value of one label, such as its model of GPU. `RESOURCE:FLAVOR` is a resource there."""
 
+import re
 from collections.abc import Container, Iterable
 
 from gangsched.model.quantities import Tally, is_device, total
 
 FLAVOR_LABEL = "nvidia.com/gpu.product"
+FLAVOR = re.compile("[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+"""What a node label's value may be."""
 
 
 def is_flavored(name: str) -> bool:
@@ -13,6 +16,10 @@ def is_flavored(name: str) -> bool:
 
 def plain(name: str) -> str:
     return name.partition(":")[0]
+
+
+def flavor_in(name: str) -> str | None:
+    return name.partition(":")[2] if is_flavored(name) else None
 
 
 def with_flavor(amounts: Iterable[tuple[str, int]], flavor: str, named: Container[str]) -> list[tuple[str, int]]:

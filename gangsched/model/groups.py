@@ -51,6 +51,8 @@ class Settings(Struct, frozen=True, cache_hash=True):
     preferred: tuple[str, ...] | None = None
     hold: bool | None = None
     """It is never False, since a hold in any one place counts."""
+    held_for_overrun: bool | None = None
+    """Whether the hold is the one that we set on a workload that ran past its queue's maximum."""
     interruptible: bool | None = None
     user: str | None = None
     queue_hint: str | None = None

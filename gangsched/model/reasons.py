@@ -23,6 +23,7 @@ class Reason(StrEnum):
     INVALID_SPEC = "InvalidSpec"
     SUSPENDED = "Suspended"
     PROVISIONING = "Provisioning"
+    HELD = "Held"
 
 
 UNSCHEDULABLE_REASONS = frozenset(

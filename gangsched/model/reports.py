@@ -116,3 +116,7 @@ class Summary(Struct, frozen=True):
     """How much is reserved, by purpose and resource, in cores or whole units."""
     used_seconds: dict[tuple[str, ...], float] = {}
     """Resource-seconds since the engine started, by queue, resource and flavor."""
+    used: dict[tuple[str, ...], float] = {}
+    guaranteed: dict[tuple[str, ...], float] = {}
+    limit: dict[tuple[str, ...], float] = {}
+    """`used`, `guaranteed` and `limit` are by GangQueue and resource, in cores or whole units."""

@@ -134,6 +134,8 @@ class QueueView(Struct, frozen=True, kw_only=True):
     """The names of the queues from the top of the tree down to this one."""
     used: Amounts
     """What this queue and the queues below it use."""
+    max_runtime: float
+    """Its own or the one that it inherits. 0 means none."""
     running_priorities: tuple[int, ...]
     """The priorities at which gangs run in this queue."""
 
@@ -154,6 +156,15 @@ class CommonDevices(Struct, frozen=True):
     resource: str
     count: int
     nodes: tuple[str, ...]
+
+
+class FlavorWait(Struct, frozen=True):
+    """Why a gang cannot start if it keeps to one flavor."""
+
+    flavors: tuple[str, ...]
+    """There are several only if some of its pods can go to no other flavor than their own."""
+    reason: Reason
+    message: str
 
 
 class EngineView(Protocol):
@@ -252,6 +263,15 @@ class EngineView(Protocol):
 
     def quota_left(self, gang: GangKey) -> tuple[QuotaLeft, ...]:
         """The limits on the resources in the gang's request."""
+
+    def flavors_of(self, gang: GangKey) -> tuple[str, ...]:
+        """The flavors on which it runs, or else those of its reserved room."""
+
+    def flavor_waits(self, gang: GangKey) -> tuple[FlavorWait, ...]:
+        """What keeps a gang that has a request from each flavor, in the order in which it tries them."""
+
+    def stopped_by(self, queue: str) -> str | None:
+        """The queue, at or above this one, whose stop policy holds its gangs."""
 
     def home(self, namespace: str) -> str:
         """The queue of the namespace's gangs that name none, or the default queue."""

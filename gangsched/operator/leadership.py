@@ -18,6 +18,7 @@ from gangsched.model.commands import (
     Command,
     DeleteRequest,
     EvictPods,
+    HoldGang,
     RehearseBinds,
     ReleaseClaims,
     RequestNodes,
@@ -35,6 +36,7 @@ from gangsched.operator.cache import ClusterCache
 from gangsched.operator.claims.claim_writer import ClaimWriter
 from gangsched.operator.engine_runner import EngineRunner
 from gangsched.operator.eviction.evictor import Evictor
+from gangsched.operator.eviction.hold_writer import HoldWriter
 from gangsched.operator.eviction.job_tracking import JobTracking
 from gangsched.operator.eviction.record import EvictionRecord, RecordName, Removal
 from gangsched.operator.eviction.suspender import Suspender
@@ -77,7 +79,7 @@ class Leadership:
                 binder = Binder(api, guard, runner, self._traffic, tasks)
                 claim_writer = ClaimWriter(api, guard, runner, self._traffic)
                 tracking, volume_binder = JobTracking(writer, cache, tasks), VolumeBinder(writer, runner)
-                evictor = Evictor(writer, runner, tracking)
+                evictor, hold_writer = Evictor(writer, runner, tracking), HoldWriter(writer)
                 suspender = Suspender(writer, runner, cache.workloads, evictor)
                 gang_status = GangStatusWriter(
                     writer, guard, runner, cache.custom_resources, self._traffic, self._policy.provisioning_class
@@ -108,6 +110,8 @@ class Leadership:
                                 tasks.create_task(evictor.shorten(command))
                             case ResumeWorkload():
                                 tasks.create_task(suspender.resume(command))
+                            case HoldGang():
+                                tasks.create_task(hold_writer.hold(command))
                             case TrackPods():
                                 tracking.put_back(command.pods)
                             case BindVolumes():

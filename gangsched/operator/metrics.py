@@ -56,6 +56,9 @@ class _Gangs(Collector):
                 ["purpose", "resource"],
                 summary.reserved,
             ),
+            ("queue_used_amount", "What a queue and those below it use.", ["queue", "resource"], summary.used),
+            ("queue_guaranteed_amount", "A queue's guarantee.", ["queue", "resource"], summary.guaranteed),
+            ("queue_limit_amount", "A queue's limit.", ["queue", "resource"], summary.limit),
         ):
             family = GaugeMetricFamily(f"gangsched_{name}", text, labels=labels)
             for key, value in sorted(values.items()):

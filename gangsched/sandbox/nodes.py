@@ -1,7 +1,8 @@
 """Node objects with no machine behind them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from gangsched.model.flavors import FLAVOR_LABEL
 from gangsched.sandbox.api import Json
 
 NODES = "/api/v1/nodes"
@@ -26,12 +27,17 @@ def node_manifest(name: str, allocatable: Mapping[str, object], labels: Mapping[
     }
 
 
-def fleet(count: int, *, cpu: str, memory: str, gpus: int) -> list[Json]:
-    """Equal nodes in racks of two. Racks alternate between two zones, so none spans both."""
+def fleet(count: int, *, cpu: str, memory: str, gpus: int, flavors: Sequence[str] = ()) -> list[Json]:
+    """Equal nodes in racks of two. Racks alternate between two zones, so none spans both.
+
+    Each flavor gets an equal run of the nodes.
+    """
     allocatable = {"cpu": cpu, "memory": memory, "ephemeral-storage": "1Ti"} | ({GPU: str(gpus)} if gpus else {})
     nodes = []
     for index in range(count):
         rack = index // _NODES_PER_RACK
         labels = {"topology.kubernetes.io/zone": _ZONES[rack % len(_ZONES)], "example.com/rack": f"rack-{rack}"}
+        if flavors:
+            labels[FLAVOR_LABEL] = flavors[index * len(flavors) // count]
         nodes.append(node_manifest(f"node-{index}", allocatable, labels))
     return nodes

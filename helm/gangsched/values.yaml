@@ -21,9 +21,14 @@ reserveAfter: 5m
 usageHalfLife: 7d
 # enabled, dry-run or disabled.
 preemption: enabled
+# The node label whose value is the node's flavor, such as its model of GPU.
+flavorLabel: nvidia.com/gpu.product
 # The class with which gangs ask Cluster Autoscaler for all their nodes at once, such as
 # best-effort-atomic-scale-up.autoscaling.x-k8s.io. Empty: they do not.
 provisioningClass: ""
+# Lets the scheduler patch Deployments, StatefulSets, LeaderWorkerSets and Volcano Jobs, so that it can hold one that
+# runs past its queue's maxRuntimeSeconds. Without it, such a workload is evicted and queues as new.
+holdAnyWorkload: false
 # Health and metrics. An empty host means every address, IPv4 and IPv6.
 listen:
   host: ""

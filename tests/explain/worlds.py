@@ -8,7 +8,7 @@ from gangsched.manifests.observing.observation import Observation, RecordedStatu
 from gangsched.model.context import PriorityClass
 from gangsched.model.nodes import CORDON, Node
 from gangsched.model.pods import Pod
-from gangsched.model.queues import GangQueue
+from gangsched.model.queues import GangQueue, StopPolicy
 from gangsched.model.tolerations import Toleration
 from tests.engine import builders
 
@@ -106,6 +106,11 @@ def _make(world, name, change):
             for queue, limit in change.limits.items():
                 old = next(each for each in world.all(GangQueue) if each.name == queue)
                 world.change(old, limit=tuple(sorted((dict(old.limit) | dict(read_amounts(limit))).items())))
+        case "Release":
+            _set(world, name, hold=None)
+        case "ReleaseQueue":
+            for queue in (each for each in world.all(GangQueue) if each.name in change.names):
+                world.change(queue, stop_policy=StopPolicy.NONE)
         case other:
             raise AssertionError(f"no way to follow {other}")
 

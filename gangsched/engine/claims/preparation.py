@@ -10,6 +10,7 @@ from dataclasses import replace
 from gangsched.engine.binding import back_off as bind_back_off
 from gangsched.engine.capacity.free import Free
 from gangsched.engine.claims import device_allocation, volume_binding
+from gangsched.engine.gangs import holds
 from gangsched.engine.placement.constraints.pinned import Pinned
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import limits
@@ -54,7 +55,9 @@ def begin(state: State, gang: Gang, demand: Demand, decision: Prepare) -> None:
     claims = {claim.key: claim.uid for pod, _ in members for claim in state.storage.claims_of(pod)}
     devices = state.devices.claims.allocated_to(pod for pod, _ in members)
     deadline = max(decision.deadline, device_allocation.attached_by(state, placement))
-    gang.preparation = Preparation(replace(decision.start, placement=placement), deadline, claims, _asked(gang), {}, [])
+    gang.preparation = Preparation(
+        replace(decision.start, placement=placement), deadline, claims, _asked(state, gang), {}, []
+    )
     purpose = Purpose.DEVICES if volume_binding.are_ready(state, placement) else Purpose.VOLUMES
     reservation = Reservation(
         gang.key,
@@ -91,7 +94,7 @@ def reconcile(state: State, gang: Gang) -> None:
     if (preparation := gang.preparation) is None:
         return
     members, within = preparation.start.placement.members, f"within {format_duration(gang.spec.timeout)}"
-    has_changed = preparation.asked != _asked(gang) or any(pod.uid not in gang.waiting for pod, _ in members)
+    has_changed = preparation.asked != _asked(state, gang) or any(pod.uid not in gang.waiting for pod, _ in members)
     if has_changed or volume_binding.have_changed(state, preparation):
         gang.preparation = None
     elif why := volume_binding.failure(state, preparation):
@@ -116,9 +119,9 @@ def note_outage(state: State, gang: Gang, seconds: float) -> None:
             state.mark_dirty(gang)
 
 
-def _asked(gang: Gang) -> object:
+def _asked(state: State, gang: Gang) -> object:
     spec = gang.spec
-    return spec.minimum, spec.roles, spec.required, spec.queue, spec.why_blocked
+    return spec.minimum, spec.roles, spec.required, spec.queue, spec.why_blocked, holds.is_held(state, gang)
 
 
 def _give_up(state: State, gang: Gang, reason: Reason, cause: str) -> None:

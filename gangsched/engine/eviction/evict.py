@@ -20,6 +20,7 @@ from gangsched.model.workloads import Workload, WorkloadKey
 
 _TIME_TO_RETURN = 660
 """How long a gang keeps its age after we evict its members: a Job's longest back-off, plus a minute."""
+_EVENTS = {EvictionReason.MAX_RUNTIME: "MaxRuntimeExceeded", EvictionReason.DRAIN: "Drained"}
 
 
 def evict(state: State, victims: Sequence[Victim]) -> list[str]:
@@ -60,11 +61,11 @@ def preempt(state: State, victims: tuple[Victim, ...]) -> None:
         gang, preempted = state.gangs[victim.gang], f"{victim.cause}; {how}"
         overran = gang.history.evicted.overran or victim.reason is EvictionReason.OVERRUN
         gang.history.evicted = gang.history.evicted._replace(preempted=preempted, overran=overran)
-        gang.events.add("Preempted", preempted, warning=True)
+        gang.events.add(_EVENTS.get(victim.reason, "Preempted"), preempted, warning=True)
 
 
 def insist(state: State, uids: Iterable[str], since: float) -> None:
-    """A reclaim has counted on these evictions from this time on, so no budget may hold them up for good."""
+    """A reclaim or a stop has counted on these evictions from this time on, so no budget may hold them up for good."""
     by_gang: dict[Gang, list[AssignedPod]] = {}
     for uid in uids:
         by_gang.setdefault(state.gang_of[uid], []).append(state.assigned[uid])
@@ -74,7 +75,7 @@ def insist(state: State, uids: Iterable[str], since: float) -> None:
             state.assigned.set_departure(assigned, max(state.now, since + most))
             update_pod_end(state, assigned, evicting=True)
         pods, reason = tuple(each.pod for each in some), EvictionReason.RECLAIM
-        state.commands.append(EvictPods(gang.key, pods, cause, reason, most, since + most, is_fallback=True))
+        state.commands.append(EvictPods(gang.key, pods, cause, reason, most, max(0, since + most), is_fallback=True))
 
 
 def announce(state: State, victims: tuple[Victim, ...], when: str) -> None:

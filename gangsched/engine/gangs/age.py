@@ -1,6 +1,6 @@
 """A gang's age is its place in line. It counts from when the gang first had its minimum of members."""
 
-from gangsched.engine.gangs import owners
+from gangsched.engine.gangs import holds, owners
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
@@ -16,10 +16,14 @@ def reconcile(state: State, gang: Gang) -> None:
         gang.history.age = age = age._replace(is_suspended=is_suspended, kept_until=kept_until)
     if not gang.pods.traits:
         set_queued_since(gang, (age.queued_since or recorded(state, gang)) if age.is_kept(state.now) else None)
-    elif age.queued_since is None and (isinstance(gang.demand, Demand) or gang.placed):
+    elif age.queued_since is None and (isinstance(gang.demand, Demand) or gang.placed or _is_only_held(state, gang)):
         # The pods' own times survive a restart, but are whole seconds. Our clock orders gangs within that second.
         completed = _completed_at(gang)
         set_queued_since(gang, recorded(state, gang) or round(min(max(state.now, completed), completed + 0.999), 3))
+
+
+def _is_only_held(state: State, gang: Gang) -> bool:
+    return holds.is_held(state, gang) and not gang.spec.why_blocked and len(gang.waiting) >= gang.missing()[0]
 
 
 def recorded(state: State, gang: Gang) -> float | None:

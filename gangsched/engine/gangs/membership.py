@@ -64,7 +64,8 @@ def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
     if was is standing and old.traits == pod.traits:
         gang.pods[was][pod.uid] = pod
         same = old.shape == pod.shape and old.labels == pod.labels and old.ready_at == pod.ready_at
-        if same and old.phase == pod.phase:
+        must_hurry = state.queues.stops_gangs and old.deleted != pod.deleted
+        if same and old.phase == pod.phase and not must_hurry:
             if standing is Standing.WAITING or old.reserved != pod.reserved or pod.nominated:
                 state.unreported[gang.key] = None
             return

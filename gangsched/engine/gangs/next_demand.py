@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from gangsched.engine.gangs import device_needs, owners, staged_gangs, stand_ins
+from gangsched.engine.gangs import device_needs, holds, owners, staged_gangs, stand_ins
 from gangsched.engine.gangs.gang_key import SINGLE_POD
 from gangsched.engine.state.causes import Wait, blocked
 from gangsched.engine.state.changes import Change
@@ -38,6 +38,8 @@ def _demand_of(state: State, gang: Gang) -> Demand | Wait | None:
     total, roles = gang.missing()
     if not total and not gang.waiting:
         return None
+    if holds.is_held(state, gang):
+        return spec.why_blocked or holds.why_held(state, gang)
     if total and spec.suspension in (Suspension.BY_ITS_USER, Suspension.BY_US):
         return _suspended(state, gang)
     if spec.why_blocked:

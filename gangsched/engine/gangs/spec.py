@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gangsched.engine.gangs import owners, priority, staged_gangs, workload_spec
+from gangsched.engine.gangs import owners, priority, run_time, staged_gangs, workload_spec
 from gangsched.engine.gangs.gang_key import SINGLE_POD
 from gangsched.engine.gangs.owners import Part
 from gangsched.engine.quota.admission import unavailable
@@ -85,6 +85,7 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
     queue = (gang.queue if gang.placed else None) or (state.queues.home(namespace) if named == DEFAULT_QUEUE else named)
     deadlines = [workload_spec.deadline_of(state, namespace, traits) for traits in members]
     scavenger = state.queues.is_scavenger(queue)
+    runtime, declared = run_time.resolve(state, queue, settings.runtime, deadlines)
     return Spec(
         ours=_is_ours(state, gang, members),
         minimum=minimum,
@@ -96,10 +97,11 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
         priority=value,
         preempts=preempts,
         hold=bool(settings.hold),
+        held_for_overrun=bool(settings.held_for_overrun),
         interruptible=scavenger or bool(settings.interruptible),
         scavenger=scavenger,
-        runtime=settings.runtime or (max(filter(None, deadlines)) if deadlines and all(deadlines) else None),
-        declared=settings.runtime,
+        runtime=runtime,
+        declared=declared,
         ends_by=frozenset(workload_spec.deadline_at(state, namespace, each) for each in members)
         if any(deadlines)
         else None,
@@ -114,7 +116,8 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
         suspension=_suspension(state, gang),
         why_blocked=_why_blocked(state, gang, settings, max(minimum, sum(members.values())), orphaned)
         or workload_spec.awaited(state, gang, stated)
-        or unavailable(state, queue, namespace),
+        or unavailable(state, queue, namespace)
+        or (None if gang.placed else run_time.too_long(state, queue, settings.runtime)),
     )
 
 

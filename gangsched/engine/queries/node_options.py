@@ -81,10 +81,12 @@ def _best_nodes(state: State, placer: Placer, pod_set: PodSet, room: Room) -> tu
     if demand.required or not spread_keys:
         candidates = _narrowed(nodes, placer, pod_set, room, candidates)
     codes = nodes.domains(spread_keys).codes
-    best: dict[int, Node] = {}
+    best: dict[tuple[int, str | None], Node] = {}
     for row in np.argsort(nodes.tie_break() - capacity)[: np.count_nonzero(capacity)].tolist():
         if candidates[row] and (node := nodes.rows[row]):
-            best.setdefault(int(codes[row]), node)
+            # A limit may bar the flavor of the best node.
+            flavor = nodes.flavor_of(node.name) if state.queues.has_flavor_limits else None
+            best.setdefault((int(codes[row]), flavor), node)
     return tuple(best.values())[:_MOST_DOMAINS]
 
 

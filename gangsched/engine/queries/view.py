@@ -18,7 +18,7 @@ from gangsched.engine.gangs.spec import resolve
 from gangsched.engine.gangs.time_to_leave import time_to_leave
 from gangsched.engine.gangs.workload_spec import deadline_of
 from gangsched.engine.pending.line import Line
-from gangsched.engine.queries import device_totals
+from gangsched.engine.queries import device_totals, flavors
 from gangsched.engine.quota.admission import unavailable
 from gangsched.engine.state.demand import Demand, Tier
 from gangsched.engine.state.gang import Gang
@@ -42,6 +42,7 @@ from gangsched.model.reports import Report
 from gangsched.model.views import (
     AssignedPodView,
     CommonDevices,
+    FlavorWait,
     GangRequest,
     GangSettings,
     GangView,
@@ -158,6 +159,16 @@ class LazyView:
         state, record = self._state, self._state.gangs[gang]
         caps = quota_now(state, record, self._demands[gang].resources, obstacles_now(state, record))
         return tuple(QuotaLeft(cap.queue.name, cap.resource, cap.most, cap.left) for cap in caps)
+
+    def flavors_of(self, gang: GangKey) -> tuple[str, ...]:
+        return flavors.flavors_of(self._state, self._state.gangs[gang])
+
+    def flavor_waits(self, gang: GangKey) -> tuple[FlavorWait, ...]:
+        return flavors.flavor_waits(self._state, self._state.gangs[gang], self._demands[gang])
+
+    def stopped_by(self, queue: str) -> str | None:
+        stopped = self._state.queues.stopped_by(queue)
+        return stopped.name if stopped else None
 
     def home(self, namespace: str) -> str:
         return self._state.queues.home(namespace)
@@ -291,5 +302,6 @@ def _queue(state: State, queue: Queue) -> QueueView:
         spec=queue.spec,
         path=tuple(each.name for each in queue.path),
         used=freeze(queue.used),
+        max_runtime=queue.times.max_runtime,
         running_priorities=tuple(state.assigned.levels.get(queue.name, ())),
     )

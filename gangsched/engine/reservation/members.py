@@ -2,7 +2,7 @@
 
 from gangsched.engine.capacity.free import free_now, room_now
 from gangsched.engine.capacity.reservation_access import obstacles_now
-from gangsched.engine.gangs import lost_members, owners, runs, staged_gangs, stand_ins
+from gangsched.engine.gangs import holds, lost_members, owners, runs, staged_gangs, stand_ins
 from gangsched.engine.placement.members_to_come import in_any_pieces, in_equal_pieces, likely_nodes
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.placement.topology import Topology
@@ -21,7 +21,10 @@ from gangsched.model.shapes import NodeFilter
 
 def reconcile(state: State, gang: Gang) -> None:
     """Make, update or release the reservation that the gang's members call for."""
-    if gang.preparation:
+    if holds.is_held(state, gang):
+        reserve.release(state, gang.key)
+        lost_members.replace_all(gang)
+    elif gang.preparation:
         to_come = state.reservations.get(gang.key, Purpose.MEMBERS_TO_COME)
         if to_come and to_come.deadline <= state.now:
             reserve.release(state, gang.key, keeping=PREPARING)

@@ -26,6 +26,7 @@ from gangsched.engine.state.gang_records import (
     Run,
     RunTotals,
     Spec,
+    Stop,
     Timing,
     UnwantedEviction,
 )
@@ -100,6 +101,7 @@ class Gang:
     provisioning: Provisioning = Provisioning()  # provisioning/requests.py
     booking_ahead: BookingAhead | None = None  # eviction/booked_nodes.py
     stalls_at: float | None = None  # eviction/stalled.py
+    stop: Stop = Stop()  # eviction/stops.py
     unwanted: tuple[UnwantedEviction, ...] = ()  # eviction/cancel.py
 
     refreshed_wait: Wait | None = None  # status/reporter.py

@@ -73,13 +73,14 @@ class Spec(NamedTuple):
     preempts: bool = True
     hold: bool = False
     """Whether its PodGroup, a member or a workload says that it must not start."""
+    held_for_overrun: bool = False
     interruptible: bool = False
     """Whether it checkpoints, so that an eviction costs it little. A scavenger always counts as such."""
     scavenger: bool = False
     runtime: float | None = None
-    """The declared run time or, if there is none, the longest of the members' deadlines."""
+    """`declared` or, if there is none, the longest of the members' deadlines."""
     declared: float | None = None
-    """The run time that the user declared."""
+    """The run time that the user declared, or else its queue's default or maximum."""
     orphaned: bool = False
     """Whether its pods name a PodGroup that does not exist."""
     grace: float = 0
@@ -250,6 +251,28 @@ class BookingAhead(NamedTuple):
     evicts_at: float
     notice: str | None
     """What it is told, unless its declared end comes in time."""
+
+
+class RunLimit(NamedTuple):
+    """When a gang will have run for the maximum of this queue."""
+
+    ends: float
+    seconds: float
+    queue: str
+
+
+class Stop(NamedTuple):
+    """What its queue's maximum run time and stop policy have in store for a gang."""
+
+    limit: RunLimit | None = None
+    warned_of: float | None = None
+    """The end of which it has been told."""
+    hold_due: float | None = None
+    """Set once its hold has been ordered. From then on it is evicted without one."""
+    drained: tuple[str, ...] = ()
+    """The UIDs of the pods that a drain has evicted, for as long as the drain lasts."""
+    due: float | None = None
+    """When to look at it again."""
 
 
 class UnwantedEviction(NamedTuple):

@@ -87,6 +87,10 @@ class Queues:
             _validate(queue)
         self.has_limits = any(queue.spec.limit for queue in self.by_name.values())
         self.has_guarantees = any(queue.guaranteed for queue in self.by_name.values())
+        self.stops_gangs = any(
+            queue.times.max_runtime or queue.spec.stop_policy is StopPolicy.HOLD_AND_DRAIN
+            for queue in self.by_name.values()
+        )
         named = {name for each in specs.values() for name, _ in (*each.guaranteed, *each.limit) if is_flavored(name)}
         self.flavored_names = sorted(named)
         self.flavored = frozenset(map(plain, named))
@@ -130,6 +134,9 @@ class Queues:
 
     def times(self, name: str | None) -> EvictionTimes:
         return self.by_name[name].times if name in self.by_name else _DEFAULT_TIMES
+
+    def stopped_by(self, name: str) -> Queue | None:
+        return self.by_name[name].stopped_by if name in self.by_name else None
 
     def is_scavenger(self, name: str) -> bool:
         return name in self.by_name and self.by_name[name].is_scavenger

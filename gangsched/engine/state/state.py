@@ -59,6 +59,8 @@ class State:
         self.priority_quotas: dict[str, dict[str, PriorityQuota]] = {}
         self.stalled: dict[GangKey, Gang] = {}
         """The gangs that have stayed below their minimum for too long."""
+        self.stopping: dict[GangKey, Gang] = {}
+        """The gangs that are due to be evicted for their queue's maximum run time or drain."""
         self.rejections: dict[tuple[Amounts, str], Rejection] = {}
         """By the rejected pod's requests and node."""
         self.changes = self.ledger.changes

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from gangsched.engine.quota import flavor_rights
 from gangsched.engine.state.queues import Queue, QueueCondition
 from gangsched.engine.state.state import State
-from gangsched.model.quantities import freeze
+from gangsched.model.quantities import Tally, freeze
 from gangsched.model.queues import QueueReport
 from gangsched.model.text import listed
 
@@ -34,13 +34,13 @@ def report_queues(state: State) -> dict[str, QueueReport]:
         ]
     for name in state.queues.specs:
         queue = state.queues.by_name[name]
-        condition = queue.error or queue.warning or _not_offered(queue, offered) or _READY
-        used = {resource: amount for resource, amount in queue.used.items() if _is_shown(queue, resource)}
+        condition = queue.error or _held(queue) or queue.warning or _not_offered(queue, offered) or _READY
+        used = shown_use(queue)
         bounds = flavor_rights.bounds(state, queue)
         borrowed = {r: amount - bounds.get(r, 0) for r, amount in used.items() if r in (bounds or used)}
         reports[name] = QueueReport(
             queue.spec,
-            not queue.error,
+            not (queue.error or queue.stopped_by),
             *condition,
             freeze(used),
             freeze(borrowed),
@@ -48,6 +48,17 @@ def report_queues(state: State) -> dict[str, QueueReport]:
             below[queue, False],
         )
     return reports
+
+
+def shown_use(queue: Queue) -> Tally:
+    return {resource: amount for resource, amount in queue.used.items() if _is_shown(queue, resource)}
+
+
+def _held(queue: Queue) -> QueueCondition | None:
+    if not (stopped := queue.stopped_by):
+        return None
+    who = "it" if stopped is queue else f"queue {stopped.name} above it"
+    return QueueCondition("Held", f"no gang starts, since {who} has the stopPolicy {stopped.spec.stop_policy}")
 
 
 def _not_offered(queue: Queue, offered: list[str]) -> QueueCondition | None:

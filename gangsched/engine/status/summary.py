@@ -4,6 +4,8 @@ from collections import defaultdict
 
 from gangsched.engine.state.state import State
 from gangsched.engine.status.gang_report import reported_wait
+from gangsched.engine.status.queue_reports import shown_use
+from gangsched.model.flavors import plain
 from gangsched.model.reasons import Purpose
 from gangsched.model.reports import Summary
 from gangsched.model.usage import in_whole_units
@@ -30,4 +32,16 @@ def summarize(state: State) -> Summary:
         for name, amount in seconds.items() if queue in state.queues.by_name else ():
             if name in offered:
                 summary.used_seconds[queue, name, flavor] = in_whole_units(name, amount)
+    _add_queues(state, summary)
     return summary
+
+
+def _add_queues(state: State, summary: Summary) -> None:
+    for queue in (state.queues.by_name[name] for name in state.queues.specs):
+        named = dict.fromkeys((*queue.guaranteed, *dict(queue.spec.limit)), 0)
+        for gauge, amounts in (
+            (summary.used, (named | shown_use(queue)).items()),
+            (summary.guaranteed, queue.guaranteed.items()),
+            (summary.limit, queue.spec.limit),
+        ):
+            gauge.update({(queue.name, name): in_whole_units(plain(name), amount) for name, amount in amounts})

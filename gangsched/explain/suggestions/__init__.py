@@ -6,13 +6,16 @@ Suggestions are shown in the order of this table.
 
 from collections.abc import Callable, Iterator
 
-from gangsched.explain.suggestions import backfill, constraints, members, new_nodes, priority, queues, resume
+from gangsched.explain.suggestions import backfill, constraints, holds, members, new_nodes, priority, queues, resume
 from gangsched.explain.suggestions.trials import Case, Trial
 
 Suggester = Callable[[Case], Iterator[Trial]]
 
 SUGGESTERS: tuple[Suggester, ...] = (
     resume.resume,
+    holds.release_gang,
+    holds.release_queues,
+    holds.declare_less,
     members.create_group,
     members.set_scheduler_name,
     members.remove_gates,

@@ -19,7 +19,7 @@ from gangsched.model.node_options import HOSTNAME, PodSetOptions
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 from gangsched.model.quantities import Amounts, add, describe, freeze
-from gangsched.model.reasons import UNSCHEDULABLE_REASONS
+from gangsched.model.reasons import UNSCHEDULABLE_REASONS, Reason
 from gangsched.model.selectors import NODE_NAME, Requirement, as_int64
 from gangsched.model.text import counted
 from gangsched.model.views import GangRequest
@@ -40,12 +40,19 @@ class _Template(NamedTuple):
 
 
 def add_nodes(case: Case) -> Iterator[Trial]:
-    if not case.request or case.gang.reason not in UNSCHEDULABLE_REASONS:
+    if not case.request or not _lacks_room(case):
         return
     for templates in (_existing_templates(case, case.request), _sized_templates(case, case.request)):
         if templates and (trial := _fewest_nodes(case, templates)):
             yield _noting_other_starts(case, trial)
             return
+
+
+def _lacks_room(case: Case) -> bool:
+    """A gang that a limit keeps from one flavor may lack only room on another."""
+    if case.gang.reason is Reason.QUOTA_EXCEEDED:
+        return any(each.reason in UNSCHEDULABLE_REASONS for each in case.view.flavor_waits(case.gang.key))
+    return case.gang.reason in UNSCHEDULABLE_REASONS
 
 
 def _fewest_nodes(case: Case, templates: list[_Template]) -> Trial | None:

@@ -11,6 +11,7 @@ from gangsched.explain.answers import Change
 from gangsched.explain.line import queues_sharing_a_limit
 from gangsched.explain.suggestions.edits import with_settings
 from gangsched.explain.suggestions.trials import Case, Edit, Trial
+from gangsched.model.flavors import flavor_in, plain
 from gangsched.model.quantities import Tally, add, describe_amount, format_quantity, total
 from gangsched.model.queues import DEFAULT_QUEUE, GangQueue
 from gangsched.model.reasons import Reason
@@ -34,17 +35,28 @@ def create_queue(case: Case) -> Iterator[Trial]:
 
 
 def raise_limits(case: Case) -> Iterator[Trial]:
+    """First the limits on plain resources alone, and then with those on each flavor that the gang could use."""
+    if not case.request or not (quotas := case.view.quota_left(case.gang.key)):
+        return
+    needs = [_Need(case.gang.settings.queue, dict(case.request.first_choice)), *_needs_of_rivals(case)]
+    limited = {flavor_in(each.resource) for each in quotas}
+    usable = (name for each in case.view.flavor_waits(case.gang.key) for name in each.flavors) if any(limited) else ()
+    for flavor in (None, *dict.fromkeys(name for name in usable if name in limited)):
+        for trial in _raise(case, [each for each in quotas if flavor_in(each.resource) in (None, flavor)], needs):
+            yield trial
+            if trial.starts:
+                return
+
+
+def _raise(case: Case, quotas: list[QuotaLeft], needs: list[_Need]) -> Iterator[Trial]:
     """Raise the limits by what the gang lacks. If other gangs would take that first, add their needs one by one."""
     view, gang = case.view, case.gang
-    if not case.request or not (quotas := view.quota_left(gang.key)):
-        return
-    needs = [_Need(gang.settings.queue, dict(case.request.first_choice)), *_needs_of_rivals(case)]
     all_rivals = len(needs) - 1
 
     def shortfall(quota: QuotaLeft, rivals: int) -> int:
         """How much the limit lacks for the gang and so many of its rivals."""
         charged = (need for need in needs[: rivals + 1] if quota.queue in view.queues[need.queue].path)
-        return sum(need.amounts.get(quota.resource, 0) for need in charged) - quota.left
+        return sum(need.amounts.get(plain(quota.resource), 0) for need in charged) - quota.left
 
     def edit_of(rivals: int) -> Edit:
         raised: dict[str, Tally] = {}

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from gangsched.manifests.annotations import PREFIX, USER, is_member_count, read_user
+from gangsched.manifests.annotations import HOLD, HOLD_FOR_OVERRUN, PREFIX, USER, is_member_count, read_user
 from gangsched.manifests.dialects.common_spec import read_common_spec
 from gangsched.manifests.dialects.words import LONGEST_LABEL, LONGEST_NAME, GroupApi
 from gangsched.manifests.meta import Wire, instant
@@ -43,7 +43,7 @@ _READERS: dict[str, tuple[str, Callable[[str], object]]] = {
     f"{PREFIX}expected-runtime": ("runtime", lambda text: parse_duration(text) or None),
     f"{PREFIX}topology-required": ("required", lambda text: text[:LONGEST_LABEL]),
     f"{PREFIX}topology-preferred": ("preferred", lambda text: tuple(text[:4096].replace(",", " ").split())),
-    f"{PREFIX}hold": ("hold", lambda text: _flag(text) or None),
+    HOLD: ("hold", lambda text: text == HOLD_FOR_OVERRUN or _flag(text) or None),
     f"{PREFIX}interruptible": ("interruptible", _flag),
 }
 
@@ -56,6 +56,8 @@ def read_settings(annotations: Mapping[str, str]) -> Settings:
                 found[reader[0]] = reader[1](text.strip())
             except ValueError as error:
                 found["invalid"] = f"annotation {key}: {error}"
+    if "hold" in found and annotations[HOLD] == HOLD_FOR_OVERRUN:
+        found["held_for_overrun"] = True
     return Settings(**found) if found else _UNSET
 
 

@@ -53,6 +53,12 @@
   queries:
     "{{resource}}, {{purpose}}": >-
       sum by (purpose, resource) (gangsched_reserved_amount{RELEASE,resource=~"cpu|.+/.+"})
+- title: Devices by queue and flavor
+  unit: short
+  queries:
+    "{{queue}} uses {{resource}}": max by (queue, resource) (gangsched_queue_used_amount{RELEASE,resource=~".+/.+"})
+    "{{queue}} is guaranteed {{resource}}": >-
+      max by (queue, resource) (gangsched_queue_guaranteed_amount{RELEASE,resource=~".+/.+"})
 - title: Leader and stale watches
   unit: short
   queries:

@@ -33,7 +33,7 @@ rules:
   {{- range .Files.Get "files/workloads.yaml" | fromYamlArray }}
   - apiGroups: [{{ .group }}]
     resources: [{{ .resource }}]
-    verbs: [get, list, watch{{ if .suspend }}, patch{{ end }}]
+    verbs: [get, list, watch{{ if or .suspend $.Values.holdAnyWorkload }}, patch{{ end }}]
   {{- end }}
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
@@ -74,8 +74,9 @@ rules:
   - apiGroups: [gangsched.io]
     resources: [podgroups, gangqueues, gangbookings]
     verbs: [get, list, watch]
+  # A gang that runs past its queue's maximum is held by its PodGroup's spec.hold.
   - apiGroups: [gangsched.io]
-    resources: [podgroups/status, gangqueues/status, gangbookings/status]
+    resources: [podgroups, podgroups/status, gangqueues/status, gangbookings/status]
     verbs: [patch]
   - apiGroups: [gangsched.io]
     resources: [gangusages]

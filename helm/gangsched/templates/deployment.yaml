@@ -58,6 +58,7 @@ spec:
             - --placement={{ .Values.placement }}
             - --reserve-after={{ include "gangsched.duration" .Values.reserveAfter }}
             - --usage-half-life={{ include "gangsched.duration" .Values.usageHalfLife }}
+            - --flavor-label={{ .Values.flavorLabel }}
             - --preemption={{ .Values.preemption }}
             {{- with .Values.provisioningClass }}
             - --provisioning-class={{ . }}

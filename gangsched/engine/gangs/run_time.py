@@ -1,0 +1,29 @@
+"""How long a gang is taken to run: what it declares, else its pods' deadlines, else what its queue says."""
+
+from collections.abc import Sequence
+from math import inf
+
+from gangsched.engine.state.causes import Wait, blocked
+from gangsched.engine.state.state import State
+from gangsched.model.reasons import Reason
+from gangsched.model.times import format_duration
+
+
+def resolve(
+    state: State, queue: str, stated: float | None, deadlines: Sequence[float | None]
+) -> tuple[float | None, float | None]:
+    """`Spec.runtime` and `Spec.declared`. Neither is above the queue's maximum, at which the gang is evicted."""
+    times = state.queues.times(queue)
+    most = times.max_runtime or inf
+    if not stated and deadlines and all(deadlines) and (longest := max(filter(None, deadlines))) <= most:
+        return longest, None
+    is_open = not (deadlines and all(deadlines))
+    declared = min(stated or (is_open and times.default_runtime) or inf, most)
+    return (declared, declared) if declared < inf else (None, None)
+
+
+def too_long(state: State, queue: str, stated: float | None) -> Wait | None:
+    if not (stated and (most := state.queues.times(queue).max_runtime) and stated > most):
+        return None
+    allowed = f"queue {queue} allows at most {format_duration(most)} (maxRuntimeSeconds: {most:.0f})"
+    return blocked(Reason.INVALID_SPEC, f"it declares a run time of {format_duration(stated)}, but {allowed}")
