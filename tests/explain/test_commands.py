@@ -171,7 +171,7 @@ def test_status_follows_kubectls_habits(run):
     [
         (["status"], "at gangs notes"),
         (["queues"], "at queues notes"),
-        (["explain", "pod", "waits-1"], "at gang runs shapes ahead aheadCount suggestions notes"),
+        (["explain", "pod", "waits-1"], "at gang runs shapes byFlavor ahead aheadCount suggestions notes"),
     ],
 )
 def test_yaml_and_json_say_the_same(run, words, fields):

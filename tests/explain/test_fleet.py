@@ -42,6 +42,12 @@ def test_each_flavor_has_its_own_reason_and_its_own_cure():
     assert [follow(waiting(), "g", each).bound("g") for each in answer.suggestions] == [2] * len(answer.suggestions)
 
 
+def test_a_message_says_once_what_is_needed_and_names_a_flavor_that_the_gang_is_kept_to():
+    world = submit(submit(fleet(team("a", {H100: 8}), H100=2, A100=2), "first", 2, model="A100"), "second", 1)
+    assert submit(world, "any", 2).report("any").message.count("needs") == 1
+    assert "2 x (8 nvidia.com/gpu, 1 cpu) on H100" in submit(world, "named", 2, model="H100").report("named").message
+
+
 @pytest.mark.parametrize("seed", range(int(os.environ.get("GANGSCHED_TEST_SEEDS", 15))))
 def test_suggestions_are_true_with_any_limits_on_flavors(seed):
     def build():

@@ -133,7 +133,8 @@ def _culprit(state: State, gang: Gang, placer: Placer, reserved: list[R], booked
 
 def _need(demand: Demand, shortfall: Shortfall) -> causes.Need:
     pod_set = shortfall.pod_set or (demand.pod_sets[0] if len(demand.pod_sets) == 1 else None)
-    rest = demand.partial, demand.rest, demand.required, bool(demand.anchors)
+    flavors = tuple(sorted(set(demand.flavors.by_shape.values()) - {""})) if demand.flavors else ()
+    rest = demand.partial, demand.rest, demand.required, bool(demand.anchors), flavors
     if pod_set is None:
         return causes.Need(demand.total, freeze(demand.least), len(demand.pod_sets), "", *rest)
     return causes.Need(shortfall.need, pod_set.shape.requests, 1, pod_set.role, *rest)

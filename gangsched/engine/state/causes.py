@@ -33,6 +33,8 @@ class Need(Struct, frozen=True):
     topology: str | None
     has_domain: bool
     """Whether members that are already placed have fixed which domain of `topology` the gang must use."""
+    flavors: tuple[str, ...] = ()
+    """Those to which the demand was kept."""
 
 
 class Fit(Struct, frozen=True):

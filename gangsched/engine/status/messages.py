@@ -21,7 +21,9 @@ _EVICTED_FOR = {
 
 
 def message_of(wait: Wait) -> str:
-    return "; ".join(filter(None, (_main(wait.main), *map(_detail, wait.others))))
+    # A gang that was tried in several flavors may have the same kind of cause for each.
+    others = (each for each in wait.others if type(each) is not type(wait.main))
+    return "; ".join(filter(None, (_main(wait.main), *map(_detail, others))))
 
 
 def when_it_evicts(cause: causes.EvictsLater) -> str:
@@ -140,6 +142,8 @@ def _need(need: causes.Need) -> str:
         what += " for each further member"
     if need.rest:
         what += f" and {describe(need.rest)} more for minResources"
+    if need.flavors:
+        what += f" on {' and '.join(need.flavors)}"
     if need.topology:
         what += f" in {'its' if need.has_domain else 'one'} {need.topology.rpartition('/')[2]}"
     return f"needs {what}"

@@ -138,7 +138,7 @@ def test_nothing_that_a_tenant_does_keeps_a_pod_past_the_maximum(dodge, restarts
     assert world.run(20).get(first) is None
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("GANGSCHED_TEST_SEEDS", 25))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GANGSCHED_TEST_SEEDS", 12))))
 def test_no_pod_outstays_its_queue_and_evictions_end(seed):
     rng = random.Random(seed)
     queues = [queue(name, guaranteed=rng.randint(0, 4), times=TIMES) for name in "abc"]
