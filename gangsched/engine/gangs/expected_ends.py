@@ -12,13 +12,14 @@ from gangsched.engine.state.state import State
 def update_member_ends(state: State, gang: Gang) -> None:
     """Update the expected ends of a gang's placed members, if the members or their run time have changed."""
     spec = gang.spec
-    timing = Timing(gang.pods.placings, spec.runtime, spec.declared, spec.orphaned, gang.run.started, spec.ends_by)
+    longest = spec.declared or state.queues.times(spec.queue).max_runtime or None
+    timing = Timing(gang.pods.placings, spec.runtime, longest, spec.orphaned, gang.run.started, spec.ends_by)
     if timing == gang.timing:
         return
     # The ends of pods that we have just started cannot help a waiting gang, so they requeue none.
     is_news = gang.timing.placings == timing.placings or not gang.attempt
     gang.timing = timing
-    declared = gang.run.started + spec.declared if spec.declared else None
+    declared = gang.run.started + longest if longest else None
     for uid in gang.placed:
         assigned = state.assigned[uid]
         if is_news:

@@ -15,11 +15,10 @@ def resolve(
     """`Spec.runtime` and `Spec.declared`. Neither is above the queue's maximum, at which the gang is evicted."""
     times = state.queues.times(queue)
     most = times.max_runtime or inf
-    if not stated and deadlines and all(deadlines) and (longest := max(filter(None, deadlines))) <= most:
-        return longest, None
-    is_open = not (deadlines and all(deadlines))
-    declared = min(stated or (is_open and times.default_runtime) or inf, most)
-    return (declared, declared) if declared < inf else (None, None)
+    deadline = max(filter(None, deadlines)) if deadlines and all(deadlines) else None
+    declared = stated or (None if deadline else times.default_runtime)
+    runtime = min(declared or deadline or inf, most)
+    return runtime if runtime < inf else None, runtime if declared else None
 
 
 def too_long(state: State, queue: str, stated: float | None) -> Wait | None:

@@ -78,9 +78,9 @@ class Spec(NamedTuple):
     """Whether it checkpoints, so that an eviction costs it little. A scavenger always counts as such."""
     scavenger: bool = False
     runtime: float | None = None
-    """`declared` or, if there is none, the longest of the members' deadlines."""
+    """`declared` or, if there is none, the longest of the members' deadlines, or else its queue's maximum."""
     declared: float | None = None
-    """The run time that the user declared, or else its queue's default or maximum."""
+    """The run time that the user declared, or else its queue's default."""
     orphaned: bool = False
     """Whether its pods name a PodGroup that does not exist."""
     grace: float = 0
