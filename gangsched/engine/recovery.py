@@ -84,8 +84,6 @@ class Recovery:
             gang = state.gang_of[uid]
             cause, reason = orders[uid]
             force_at = state.now + state.queues.times(gang.queue).max_grace if reason is EvictionReason.RECLAIM else inf
-            if reason is EvictionReason.MAX_RUNTIME:
-                age.set_queued_since(gang, round(state.now, 3))
             victims.setdefault(gang.key, Victim(gang.key, [], cause, reason, force_at)).pods.append(gang.placed[uid])
         evict.evict(state, list(victims.values()))
         for victim in victims.values():

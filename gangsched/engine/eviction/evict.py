@@ -53,6 +53,7 @@ def evict(state: State, victims: Sequence[Victim]) -> list[str]:
         descriptions.append(_describe(state, list(own.values()), evicted, is_surplus=gang.key not in whole))
         _take_out(state, gang, pods, victim.force_at)
         past_runs.note_eviction(gang, victim)
+        age.set_queued_since(gang, age.after_eviction(state, gang, victim.reason))
     return descriptions
 
 

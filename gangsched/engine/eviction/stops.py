@@ -7,7 +7,6 @@ that is to be held gets its hold before it is evicted, so that no crash lets it 
 from math import inf
 
 from gangsched.engine.eviction import cancel, evict, grace
-from gangsched.engine.gangs import age
 from gangsched.engine.gangs.expected_ends import max_grace
 from gangsched.engine.gangs.priority import is_protected
 from gangsched.engine.state.assigned_pods import AssignedPod
@@ -69,7 +68,6 @@ def _victim(state: State, gang: Gang) -> Victim | None:
     if placed and limit and limit.ends <= state.now:
         if _awaits_hold(state, gang):
             return None
-        age.set_queued_since(gang, round(state.now, 3))
         return Victim(gang.key, pods, f"evicted after it had run for {_named(limit)}", EvictionReason.MAX_RUNTIME, 0)
     if queue := next(filter(None, (_drainer(state, each) for each in placed)), None):
         gang.stop = gang.stop._replace(drained=tuple(pod.uid for pod in pods))

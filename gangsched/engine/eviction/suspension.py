@@ -7,7 +7,7 @@ undone or has no effect, the pods are evicted after all.
 
 from collections.abc import Iterable
 
-from gangsched.engine.gangs import owners
+from gangsched.engine.gangs import age, owners
 from gangsched.engine.gangs.expected_ends import max_grace
 from gangsched.engine.state.causes import Wait
 from gangsched.engine.state.decisions import Victim
@@ -29,7 +29,8 @@ _ENDED_BY_RESUMING = (Reason.WAITING_FOR_MEMBERS, Reason.POD_GROUP_NOT_FOUND)
 
 def order(state: State, gang: Gang, top: Workload, pods: list[Pod], victim: Victim) -> None:
     cause, reason = victim.cause, victim.reason
-    command = SuspendWorkload(state.command_id(), gang.key, top, tuple(pods), cause, reason, gang.queued_since)
+    since = age.after_eviction(state, gang, reason)
+    command = SuspendWorkload(state.command_id(), gang.key, top, tuple(pods), cause, reason, since)
     state.suspensions.ordered[top.key] = Ordered(command.id, state.now, cause, reason, victim.force_at)
     state.commands.append(command)
 

@@ -4,6 +4,7 @@ from gangsched.engine.gangs import holds, owners
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
+from gangsched.model.commands import EvictionReason
 
 
 def reconcile(state: State, gang: Gang) -> None:
@@ -40,6 +41,11 @@ def after_a_restart(state: State, gang: Gang) -> float:
     """The age of a gang with no PodGroup to keep it in. If its pods may replace others, it is its workload's."""
     replaced = (top.created for top in owners.tops(state, gang) if top.failed or top.replicas is not None)
     return recorded(state, gang) or min(filter(None, replaced), default=_completed_at(gang))
+
+
+def after_eviction(state: State, gang: Gang, reason: EvictionReason) -> float | None:
+    """A gang that has had its queue's whole maximum queues as new. Any other victim keeps its place."""
+    return round(state.now, 3) if reason is EvictionReason.MAX_RUNTIME else gang.queued_since
 
 
 def _completed_at(gang: Gang) -> float:
