@@ -78,9 +78,10 @@ def read_pod(manifest: PodManifest) -> Pod:
 
 
 def _finished_at(status: PodStatus) -> float | None:
-    states = (each.state for each in (*status.container_statuses, *status.init_container_statuses))
-    ends = (instant(each.terminated.finished_at) for each in states if each and each.terminated)
-    return max(filter(None, ends), default=None)
+    """A pod can fail with containers whose end is unknown, as when its node is lost. The others then say nothing."""
+    states = [each.state for each in (*status.container_statuses, *status.init_container_statuses) if each.state]
+    ends = [instant(each.terminated.finished_at) for each in states if each.terminated]
+    return None if not all(ends) or any(each.running for each in states) else max(filter(None, ends), default=None)
 
 
 def _claims(manifest: PodManifest) -> tuple[ClaimEntry, ...]:

@@ -141,7 +141,12 @@ class Termination(Wire):
     finished_at: datetime | None = None
 
 
+class Running(Wire):
+    """Only its presence matters."""
+
+
 class ContainerState(Wire):
+    running: Running | None = None
     terminated: Termination | None = None
 
 

@@ -59,6 +59,7 @@ class UsageStore:
             self._unstored = await asyncio.to_thread(_with_reading, self._unstored, self._readings[0])
             del self._readings[0]
         current, stored = await self._read()
+        self._unstored = [span for span in self._unstored if span.through > current.through]
         current = await asyncio.to_thread(_with_spans, current, self._unstored)
         current = replace(current, averages=reading.averages, history=self._history or current.history)
         for period in current.periods_to_archive():

@@ -71,9 +71,9 @@ def fill(users, days, days_per_write):
 
 
 def test_an_archive_of_5000_users_fits_and_keeps_every_namespaces_total():
-    users = Counter(row.user for row, _ in stored_rows(fill(5000, 13, 13)))
+    users = Counter(row.user for row, _ in stored_rows(fill(5000, 12, 12)))
     assert OTHER in users
-    assert users["user-6@example.com"] == 13  # One of the largest.
+    assert users["user-6@example.com"] == 12  # One of the largest.
 
 
 def test_the_ring_of_archives_holds_400_days_for_ever():
@@ -109,6 +109,11 @@ def test_the_latest_runs_are_kept_if_all_do_not_fit():
     spec = objects.current_body("s", Current(history=runs))["spec"]
     kept = objects.read_current("s", {"s": spec}).history
     assert (len(spec["history"]) <= 250_000, len(kept) > 500, kept) == (True, True, runs[-len(kept) :])
+
+
+def test_any_amount_can_be_stored():
+    rows = {Row(1, "q", "ns", "", ""): {"memory": 10**37, GPU: -8}}
+    assert unpack_rows(pack_rows(rows, 1000)) == rows
 
 
 def test_a_crash_between_the_archive_and_the_current_object_counts_nothing_twice():

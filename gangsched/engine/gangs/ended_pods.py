@@ -15,7 +15,8 @@ def note_end(state: State, assigned: AssignedPod, pod: Pod) -> None:
     gang = state.gang_of.get(pod.uid)
     # A pod that ends before it was ever charged is booked by `recover`, or was not bound by us.
     if pod.node and gang and (assigned.queues or assigned.counted_from is not None):
-        start, end = _times(state, pod.bound_at or assigned.since, pod.finished_at or state.now)
+        # A pod that its kubelet has rejected never held anything, whatever it asked for.
+        start, end = _times(state, pod.bound_at or assigned.since, 0 if pod.rejected else pod.finished_at or state.now)
         state.meter.end(assigned, pod, end)
         payer = Payer(assigned.queues[0], pod.namespace, assigned.user) if assigned.queues else _payer(state, gang, pod)
         past_runs.note_pod_end(state, gang, pod, Load(payer, assigned.flavor, assigned.pod.shape.requests), start, end)
@@ -25,7 +26,7 @@ def note_end(state: State, assigned: AssignedPod, pod: Pod) -> None:
 
 def recover(state: State, gang: Gang, pod: Pod) -> None:
     """Book a pod that had finished before this process started. What the stored usage covers is left out of it."""
-    if pod.node and pod.bound_at and pod.finished_at and state.is_ours(pod.traits.scheduler):
+    if pod.node and pod.bound_at and pod.finished_at and not pod.rejected and state.is_ours(pod.traits.scheduler):
         start, end = _times(state, pod.bound_at, pod.finished_at)
         load = Load(_payer(state, gang, pod), state.ledger.nodes.flavor_of(pod.node) or "", pod.shape.requests)
         state.meter.add_ended(load, start, end)

@@ -84,6 +84,11 @@ def test_refused_binds_and_other_schedulers_pods_use_nothing():
     assert world.put(pod("a", gpu=1)).run(100).remove("theirs").gpu_seconds() == {}
 
 
+def test_a_pod_that_its_kubelet_rejects_uses_nothing():
+    world = Metered(node("n", gpu=8)).put(pod("a", gpu=8)).run(5)
+    assert world.change("a", phase="Failed", rejected=True).gpu_seconds() == {}
+
+
 def test_an_end_that_is_seen_late_corrects_what_was_stored():
     world = Metered(node("n", gpu=8)).put(pod("a", gpu=2)).run(100)
     ended = world.now
