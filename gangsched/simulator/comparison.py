@@ -41,8 +41,8 @@ def require_a_start(workload: Workload, results: Sequence[Result]) -> None:
         return
     _, outcome, figures = results[0]
     causes = "; ".join(f"{cause}: {count:,}" for cause, count in figures.not_run.items())
-    told = next(([f"{each.job.name[:64]}: {each.message}"] for each in outcome.histories if each.message), [])
-    raise UserError(" ".join([f"{workload.name}: no job could start ({causes}).", *workload.notes, *told]))
+    told = next(([f"{each.job.name[:64]}: {each.message}."] for each in outcome.histories if each.message), [])
+    raise UserError(" ".join([f"{workload.name}: no job could start ({causes}).", *told, *workload.notes]))
 
 
 def as_json(workload: Workload, results: Sequence[Result]) -> dict[str, Any]:

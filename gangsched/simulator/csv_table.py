@@ -59,16 +59,20 @@ def rows(source: Source, header: Header, lines: Iterable[Line], notes: list[str]
     last: Line | None = None
     is_alone = True
     for line, cells in lines:
-        if not "".join(cells).strip() or all(a.strip() == b for a, b in zip(cells, header.titles, strict=False) if b):
+        if not "".join(cells).strip() or _is_header(cells, header):
             continue
         if last:
             is_alone = False
             yield row(*last)
         last = line, cells
-    if last and not is_alone and _TOTALS.fullmatch(next(filter(None, map(str.strip, last[1])))):
+    if last and not is_alone and is_totals(last[1]):
         notes.append(f"Line {last[0]} is taken for a row of totals, not a job.")
     elif last:
         yield row(*last)
+
+
+def is_totals(cells: list[str]) -> bool:
+    return bool(_TOTALS.fullmatch(next(filter(None, map(str.strip, cells)))))
 
 
 def within_limit(source: Source, jobs: Iterable[Row]) -> list[Row]:
@@ -78,6 +82,10 @@ def within_limit(source: Source, jobs: Iterable[Row]) -> list[Row]:
             raise source.error(row.line, f"it has more than the limit of {MOST_JOBS:,} jobs")
         found.append(row)
     return found
+
+
+def _is_header(cells: list[str], header: Header) -> bool:
+    return len(cells) >= len(header.titles) and all(a.strip() == b for a, b in zip(cells, header.titles, strict=False))
 
 
 def _plain(cell: str) -> str:

@@ -171,7 +171,7 @@ def timelines(results: Sequence[Result], colours: dict[str, int]) -> list[Timeli
         bars = [bar(job.submit, until, "wait")] if until > job.submit else []
         bars += [bar(span.start, span.end, "lost" if span.lost else f"c{colours[job.queue]}") for span in history.spans]
         name = printable(job.name)
-        summary = "never started" if history.start is None else f"waited {duration(until - job.submit)}"
+        summary = "never started" if history.start is None else f"waited {duration(history.wait)}"
         summary += f", ran {duration(history.end - until)}" if history.end is not None else ""
         summary += f", evictions: {history.evictions}" if history.evictions else ""
         short = name if len(name) <= 22 else f"{name[:21]}\N{HORIZONTAL ELLIPSIS}"

@@ -6,7 +6,7 @@ from functools import cache
 
 from gangsched.manifests.files.sources import Source
 from gangsched.simulator.csv_header import Column, Header, first_lines, meaning, plain, splits
-from gangsched.simulator.csv_table import Line, body, csv_lines
+from gangsched.simulator.csv_table import Line, body, csv_lines, is_totals
 
 COMMAND = "sacct -aXP -S DATE -o JobID,User,Account,Submit,Start,Elapsed,Timelimit,State,AllocTRES,ReqTRES"
 TRES = ("alloctres", "reqtres")
@@ -138,6 +138,9 @@ def _delimited_lines(source: Source, header: Header) -> Iterator[Line]:
         if not joined and "".join(cells[len(header.titles) :]).strip():
             cause = f"a value holds {delimiter!r}, so its columns cannot be told apart"
             raise source.error(number, f"{cause}; run sacct with another --delimiter, or without JobName")
+        if len(cells) < len(header.titles) and "".join(cells).strip() and not is_totals(cells):
+            cause = f"the header has {len(header.titles)} columns, but this row has {len(cells)}"
+            raise source.error(number, f"{cause}; if a value holds a line break, run sacct without its column")
         yield number, joined or cells
 
 

@@ -173,14 +173,14 @@ class _Reader:
         """Returns the job, or the reason why it cannot run."""
         cells, state = self._cells, row.cells.get("state", "").upper()
         submit, eligible, start = (cells.instant(row, field) for field in ("submit", "eligible", "start"))
-        runtime = self._runtime(row, start)
+        runtime, counts = self._runtime(row, start), {field: self._count(row, field) for field in (*NODES, *CPUS)}
         if state in ("PENDING", "PD"):
             return "pending"
         if (state == "CA" or state.startswith("CANCEL")) and not runtime:
             return "cancelled"
         if not runtime and (("start" in cells.columns and start is None) or "_[" in row.cells.get("jobid", "")):
             return "never started"
-        if not (part := self._part(row)):
+        if not (part := self._part(row, counts)):
             return "no size"
         if runtime is None:
             return "no run time"
@@ -227,13 +227,13 @@ class _Reader:
             self._tally["Names of queues that sacct cut short, and may so have merged"] += 1
         return queue
 
-    def _part(self, row: Row) -> Part | None:
+    def _part(self, row: Row, counts: dict[str, int | None]) -> Part | None:
         cells = self._cells
         lists = {field: tres for field in TRES if (tres := cells.read(row, field, sacct_tres.read_tres))}
         # What it got counts, and what it asked for only where that is not told.
         amounts = {name: amount for tres in reversed(lists.values()) for name, amount in tres.amounts.items()}
         for name, fields in (("node", NODES), ("cpu", CPUS)):
-            if not amounts.get(name) and (count := next(filter(None, (self._count(row, f) for f in fields)), None)):
+            if not amounts.get(name) and (count := next(filter(None, map(counts.get, fields)), None)):
                 amounts[name] = count
         if "memory" not in amounts and (memory := cells.read(row, "reqmem", lambda cell: _memory(cell, amounts))):
             amounts["memory"] = memory

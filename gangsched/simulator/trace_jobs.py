@@ -48,5 +48,5 @@ def add_trace(workload: Workload, trace: Trace, policy: Policy) -> None:
     if sum(job.size for job in workload.jobs) > MOST_PODS:
         raise UserError(f"{trace.name}: its jobs have more than the limit of {MOST_PODS:,} members in all")
     workload.skipped += trace.skipped
-    workload.notes += [*trace.notes, *maker.notes()]
     workload.notes += [f"Not run ({cause}): for one, {example}." for cause, example in examples.items()]
+    workload.notes += [*maker.notes(), *trace.notes]

@@ -256,6 +256,8 @@ def test_added_columns_and_the_user_reach_the_gang(write):
         (delimited([job("1", AllocTRES="lots")]), "line 2: AllocTRES 'lots' is not a list"),
         (delimited([job("1", AllocTRES="gres/gpu=0.5")]), "not a whole number"),
         (delimited([job("1", AllocTRES="mem=much")]), "not an amount"),
+        (delimited([dict.fromkeys(job(""), "") | {"Priority": "-", "NCPUS": "cores"}, *LOG]), "line 2: NCPUS 'cores' is not a number"),
+        (delimited([job("1", JobName="two\nlines")]), "this row has 2; if a value holds a line break"),
         (delimited([job("1", Elapsed="long")]), "line 2: Elapsed 'long' is not a time"),
         (delimited([job("1", Elapsed="10:30")], ";"), "may be hours or minutes"),
         (delimited([job("1", Submit="Ystday 10:00")]), "line 2: Submit 'Ystday 10:00' is not a date"),
@@ -265,7 +267,7 @@ def test_added_columns_and_the_user_reach_the_gang(write):
         (fixed(LOG).replace("\n102  ", "\n102"), "line 9: its cells do not line up"),
         (fixed(LOG, ["JobID", "User", "Submit", "Elapsed", "AllocTRES"], AllocTRES=10), "before the number of nodes"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_what_cannot_be_read_is_refused_with_its_line(text, said):
     with pytest.raises(UserError) as refusal:
