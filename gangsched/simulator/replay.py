@@ -19,7 +19,7 @@ from gangsched.manifests.files.claim_controller import ClaimController, as_writt
 from gangsched.manifests.files.lineage import workloads_in
 from gangsched.manifests.files.stages import Stages
 from gangsched.model.bookings import GangBooking
-from gangsched.model.commands import Bind, Binding, Command, EvictPods
+from gangsched.model.commands import Bind, Binding, Command, EvictionReason, EvictPods
 from gangsched.model.errors import UserError
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
@@ -97,6 +97,8 @@ class _ActiveJob:
     """How much of its run time was done when this run began."""
     first_span: int = 0
     """Where this run's spans begin in the history."""
+    is_held: bool = False
+    """Whether it cannot end within its queue's maximum run time. A log's job has no object to carry the hold."""
 
 
 def replay(
@@ -177,7 +179,11 @@ class _Replay(FakeCluster):
         active.evicting.update(pod.uid for pod in command.pods)
         active.history.evictions += 1
         if active.evicting.issuperset(active.assigned):
+            history = active.history
+            kept, was_under_way = history.kept, not active.run and history.job.done
             self._interrupt(active)
+            advances = history.job.runtime < FOREVER and (history.kept > kept or (was_under_way and history.restore))
+            active.is_held |= command.reason is EvictionReason.MAX_RUNTIME and not advances
         self._grace = min(max(pod.traits.grace for pod in command.pods), command.max_grace)
         super().evict(command)
 
@@ -216,6 +222,8 @@ class _Replay(FakeCluster):
         self.recreate(pod)
 
     def recreate(self, pod: Pod) -> None:
+        if self._job_of[pod.uid].is_held:
+            pod = replace(pod, traits=replace(pod.traits, settings=replace(pod.traits.settings, hold=True)))
         self._create([replace(self.replacement(pod), claims=as_written(pod.claims))])
 
     def _create(self, pods: list[Pod]) -> None:

@@ -51,3 +51,13 @@ def test_an_annotation_gives_a_manifest_its_checkpoints(write, figures):
     jobs = write("jobs.csv", HEADER + "0,9,1,0,\n700,1,50,9,\n")
     told = figures("-f", write("pod.json", json.dumps(pod)), "--csv", jobs, "--nodes=1", "--node-size=cpu=1,pods=1")
     assert (told["evictions"], told["duration_s"]) == (1, 1270)
+
+
+@pytest.mark.parametrize(
+    ("checkpoint", "evictions", "not_run"),
+    [("1m", 2, {}), ("", 1, {"still waiting (Held)": 1}), ("1h", 1, {"still waiting (Held)": 1})],
+)
+def test_only_checkpoints_carry_a_job_past_the_maximum_run_time(write, figures, checkpoint, evictions, not_run):
+    queues = write("queues.json", json.dumps(b.queue("default", maxRuntimeSeconds=600)))
+    told = figures("--csv", write("jobs.csv", f"{HEADER}0,2,1500,0,{checkpoint}\n"), "--nodes", "2", "-f", queues)
+    assert (told["evictions"], told["not_run"]) == (evictions, not_run)

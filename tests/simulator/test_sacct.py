@@ -256,7 +256,10 @@ def test_added_columns_and_the_user_reach_the_gang(write):
         (delimited([job("1", AllocTRES="lots")]), "line 2: AllocTRES 'lots' is not a list"),
         (delimited([job("1", AllocTRES="gres/gpu=0.5")]), "not a whole number"),
         (delimited([job("1", AllocTRES="mem=much")]), "not an amount"),
-        (delimited([dict.fromkeys(job(""), "") | {"Priority": "-", "NCPUS": "cores"}, *LOG]), "line 2: NCPUS 'cores' is not a number"),
+        (
+            delimited([dict.fromkeys(job(""), "") | {"Priority": "-", "NCPUS": "cores"}, *LOG]),
+            "line 2: NCPUS 'cores' is not a number",
+        ),
         (delimited([job("1", JobName="two\nlines")]), "this row has 2; if a value holds a line break"),
         (delimited([job("1", Elapsed="long")]), "line 2: Elapsed 'long' is not a time"),
         (delimited([job("1", Elapsed="10:30")], ";"), "may be hours or minutes"),
