@@ -26,7 +26,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def listed(names: Sequence[str]) -> str:
-    """Join the first few names, and say how many more there are."""
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+def listed(names: Sequence[str], count: int = 0) -> str:
+    """Join the first few names, and say how many more there are. Give their `count` if these are not all."""
+    count = count or len(names)
+    more = f" and {count - _MOST_NAMED:,} more" if count > _MOST_NAMED else ""
     return ", ".join(names[:_MOST_NAMED]) + more

@@ -4,6 +4,7 @@ from gangsched.explain.explainer import Explainer
 from gangsched.explain.plan import make_plan
 from gangsched.manifests.dialects.volcano import VOLCANO
 from gangsched.manifests.observing.observation import MissingKind
+from gangsched.model.bookings import GangBooking
 from gangsched.model.context import PriorityClass
 from gangsched.model.errors import UserError
 from gangsched.model.nodes import CORDON, Taint
@@ -382,3 +383,11 @@ def test_a_gang_that_has_ended_keeps_the_settings_of_its_pods(gaps, last, phase)
     seen.gaps += gaps
     (gang,) = Explainer(seen, world.policy).status(running=True).gangs
     assert (gang.minimum, gang.queue, gang.priority, gang.phase) == (3, "lab", 7, phase)
+
+
+def test_a_booking_is_named_and_a_run_time_gets_the_gang_in():
+    world = World(*nodes(1))
+    world.put(GangBooking("work", (), world.now + 1800, world.now + 7200)).submit("it", 1).run(2)
+    answer = explain(world, "it")
+    assert "booking work" in answer.gang.message
+    assert "DeclareRuntime" in kinds(answer)

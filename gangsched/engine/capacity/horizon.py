@@ -19,8 +19,8 @@ class Horizon:
     """The ends that are still far off for one gang."""
 
     def __init__(self, state: State, gang: Gang) -> None:
-        table = state.assigned
-        slots = np.flatnonzero((table.ends > state.now + HORIZON) & (table.ends < SOME_TIME))
+        table, self._limit = state.assigned, state.now + HORIZON
+        slots = np.flatnonzero((table.ends > self._limit) & (table.ends < SOME_TIME))
         slots = np.setdiff1d(slots, [table[uid].slot for uid in gang.placed]) if gang.placed else slots
         started = np.array([table.by_slot[slot].since for slot in slots.tolist()], float)
         near_at = table.ends[slots] - HORIZON - np.maximum(started - (gang.queued_since or state.now), 0)
@@ -28,7 +28,8 @@ class Horizon:
 
     def limit(self, forecast: Forecast) -> Forecast:
         """Make the forecast count on no far-off end, and return it."""
-        forecast.ends[self._slots] = NEVER
+        # The forecast may know that a pod will be evicted sooner.
+        forecast.ends[self._slots[~(forecast.ends[self._slots] <= self._limit)]] = NEVER
         return forecast
 
     def next_change(self) -> float | None:

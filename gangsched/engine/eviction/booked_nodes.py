@@ -76,8 +76,9 @@ def is_in_the_way(state: State, booking: Booking, assigned: AssignedPod) -> bool
 
 def _met(state: State, gang: Gang) -> Iterator[tuple[Booking, list[Pod], float]]:
     """The bookings that will evict members, the first one first, each with those members and the time."""
-    for booking in state.bookings.values() if gang.placed else ():
-        if booking.admits(gang.spec.queue):
+    nodes = {state.assigned[uid].node for uid in gang.placed} if state.bookings else ()
+    for booking in state.bookings.values():
+        if booking.admits(gang.spec.queue) or booking.amounts.keys().isdisjoint(nodes):
             continue
         there = (pod for uid, pod in gang.placed.items() if state.assigned[uid].node in booking.amounts)
         if pods := [pod for pod in there if _may_go(state, pod)]:

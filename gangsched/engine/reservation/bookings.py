@@ -8,7 +8,7 @@ from collections.abc import Container
 import numpy as np
 
 from gangsched.engine.state.changes import Change
-from gangsched.engine.state.reservations import Booking
+from gangsched.engine.state.reservations import AmountsByNode, Booking
 from gangsched.engine.state.state import State
 from gangsched.model.bookings import GangBooking
 from gangsched.model.groups import GangKey
@@ -48,14 +48,7 @@ def update(state: State) -> bool:
     specs.next_change = min((each.start if each.start > state.now else each.end for each in lasting), default=None)
     if wanted == before:
         return False
-    state.reservations.set_bookings(wanted)
-    changed = [
-        each
-        for one, other in ((before, wanted), (wanted, before))
-        for each in one.values()
-        if each != other.get(each.name)
-    ]
-    for node in dict.fromkeys(node for each in changed for node in each.amounts):
+    for node in state.reservations.set_bookings(wanted):
         for uid in state.assigned.on_node.get(node, ()):
             if uid in state.gang_of:
                 state.mark_dirty(state.gang_of[uid])
@@ -72,12 +65,15 @@ def note_budgets(state: State, namespaces: Container[str]) -> None:
 
 def _reservation(state: State, spec: GangBooking) -> Booking:
     nodes, named = state.ledger.nodes, set(spec.queues)
-    names = nodes.names()
+
+    def selected() -> AmountsByNode:
+        return {nodes.name(row): {} for row in np.flatnonzero(nodes.matching(spec.selector)).tolist()}
+
     below = (name for name, queue in state.queues.by_name.items() if any(each.name in named for each in queue.path))
     return Booking(
         GangKey("", spec.name),
         Purpose.BOOKING,
-        {names[row]: {} for row in np.flatnonzero(nodes.matching(spec.selector)).tolist()},
+        nodes.derived(("booked", spec.selector), selected),
         deadline=spec.end,
         since=spec.start,
         queues=frozenset(named.union(below)) if named else frozenset(),

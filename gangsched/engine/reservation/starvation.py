@@ -10,12 +10,12 @@ from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.capacity.horizon import HORIZON, Horizon
 from gangsched.engine.capacity.reservation_access import Obstacles
-from gangsched.engine.capacity.start_windows import start_windows
+from gangsched.engine.capacity.start_windows import Window, start_windows
 from gangsched.engine.gangs.order import Turn, goes_before, pool_of, seniority
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import guarantees
 from gangsched.engine.reservation.node_choice import choose_nodes
-from gangsched.engine.state.assigned_pods import SOME_TIME
+from gangsched.engine.state.assigned_pods import NEVER, SOME_TIME
 from gangsched.engine.state.causes import (
     NotItsTurnToReserve,
     PodsMustEnd,
@@ -58,10 +58,7 @@ def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Res
             wait = wait.also(retry_at=near_at if near_at > state.now else windows[0].until)
             break
         forecasts.append(forecast := horizon.limit(Forecast(state, gang, placer, reserved, closed, window)))
-        is_too_soon = current and (current.start or 0) < (window.not_before or 0)
-        reservation = choose_nodes(state, gang, forecast, None if is_too_soon else current)
-        # Room must not idle until a booking's end for a start that is unknown even then.
-        if reservation and (reservation.start < window.until if reservation.start else not window.not_before):
+        if reservation := _choose_within(state, gang, forecast, window, current):
             wait = wait.also(PodsMustEnd(is_local), retry_at=backfill.next_overrun(state, gang))
             wait = wait.also(retry_at=horizon.next_change()).also(retry_at=window.until if window.until < inf else None)
             return Reserve(reservation, wait, obstacles.displaced(state, reservation.amounts, pool))
@@ -92,6 +89,17 @@ def note_wait(state: State, gang: Gang, wait: Wait | None) -> None:
     elif not contends and gang.key in state.contenders:
         state.contenders.remove(gang.key)
         state.changes.add(Change.RESERVATIONS)
+
+
+def _choose_within(
+    state: State, gang: Gang, forecast: Forecast, window: Window, current: Reservation | None
+) -> Reservation | None:
+    if window.until < inf:
+        forecast.ends[(forecast.ends >= window.until) & (forecast.ends < SOME_TIME)] = NEVER
+    start = (current and current.start) or 0
+    found = choose_nodes(state, gang, forecast, current if (window.not_before or 0) <= start < window.until else None)
+    # No known start is given up for an unknown one, nor does room idle until a booking's end for that.
+    return None if found and found.start is None and (window.not_before or start >= window.until) else found
 
 
 def _old_enough_at(state: State, gang: Gang, demand: Demand) -> float:

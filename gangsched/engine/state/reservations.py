@@ -212,17 +212,27 @@ class Reservations:
         if before:
             self._note_released(before, self._combined.get(owner))
 
-    def set_bookings(self, wanted: dict[str, Booking]) -> None:
-        """A booking that ends, moves or shrinks frees its nodes. One that starts frees what outsiders have reserved."""
+    def set_bookings(self, wanted: dict[str, Booking]) -> list[str]:
+        """Replace the bookings, and return the nodes for which that changes anything.
+
+        One that ends, moves or shrinks frees its nodes. One that starts frees what outsiders have reserved there.
+        """
+        changed: set[str] = set()
         for name in self.bookings.keys() | wanted.keys():
-            if (before := self.bookings.get(name)) != (after := wanted.get(name)):
-                self._changes.note_reserved(node for each in (before, after) if each for node in each.amounts)
-                for node in (node for each in (before, after) if each for node in each.amounts):
-                    self._changes.note_freed(node)
-                if before and before.is_active and before.queues:
-                    self._changes.add(Change.COVER)
+            before, after = self.bookings.get(name), wanted.get(name)
+            if before and after and replace(before, amounts={}) == replace(after, amounts={}):
+                nodes = before.amounts.keys() ^ after.amounts.keys()
+            else:
+                nodes = {node for each in (before, after) if each for node in each.amounts}
+            changed |= nodes
+            if nodes and before and before.is_active and before.queues:
+                self._changes.add(Change.COVER)  # Its gangs may be reclaimed again.
+        for node in changed:
+            self._changes.note_freed(node)
+        self._changes.note_reserved(changed)
         self.bookings.clear()
         self.bookings.update(wanted)
+        return sorted(changed)
 
     def _note_released(self, before: Reservation, after: Reservation | None) -> None:
         if before.purpose is Purpose.LOST_MEMBER and before.blockers - (after.blockers if after else frozenset()):

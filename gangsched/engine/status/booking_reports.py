@@ -11,29 +11,43 @@ from gangsched.model.text import counted, listed
 from gangsched.model.times import format_time
 
 _MOST_NAMES = 50
+_PODS_PER_SLICE = 2000
 
 
-def report_booking(state: State, spec: GangBooking) -> BookingReport:
-    if spec.invalid:
-        return BookingReport(spec, BookingPhase.INVALID, "Invalid", f"it has no effect: {spec.invalid}")
-    if (booking := state.bookings.get(spec.name)) is None:
-        return BookingReport(spec, BookingPhase.ENDED, "Ended", f"it ended at {format_time(spec.end)}")
-    gangs, others = set[str](), set[str]()
-    for node in booking.amounts:
-        for uid, assigned in state.assigned.on_node.get(node, {}).items():
-            traits = assigned.pod.traits
-            if state.is_ours(traits.scheduler) and uid in state.gang_of:
-                if is_in_the_way(state, booking, assigned):
-                    gangs.add(str(state.gang_of[uid].key))
-            elif not (traits.controller and traits.controller.is_per_node):
-                others.add(str(assigned.pod))
+class BookingScan:
+    """Looks at the pods on a booking's nodes in slices, so that the engine can decide in between."""
+
+    def __init__(self, state: State, spec: GangBooking) -> None:
+        self._state, self._spec, self._booking = state, spec, state.bookings.get(spec.name)
+        self._nodes = list(self._booking.amounts) if self._booking else []
+        self._gangs, self._others = set[str](), set[str]()
+
+    def advance(self) -> BookingReport | None:
+        """Do one slice. The last returns the report."""
+        state, spec, booking, left = self._state, self._spec, self._booking, _PODS_PER_SLICE
+        if spec.invalid:
+            return BookingReport(spec, BookingPhase.INVALID, "Invalid", f"it has no effect: {spec.invalid}")
+        if booking is None:
+            return BookingReport(spec, BookingPhase.ENDED, "Ended", f"it ended at {format_time(spec.end)}")
+        while self._nodes and left > 0:
+            for uid, assigned in state.assigned.on_node.get(self._nodes.pop(), {}).items():
+                traits, left = assigned.pod.traits, left - 1
+                if state.is_ours(traits.scheduler) and uid in state.gang_of:
+                    if is_in_the_way(state, booking, assigned):
+                        self._gangs.add(str(state.gang_of[uid].key))
+                elif not (traits.controller and traits.controller.is_per_node):
+                    self._others.add(str(assigned.pod))
+        return None if self._nodes else _report(state, spec, booking, _sample(self._gangs), _sample(self._others))
+
+
+def _report(state: State, spec: GangBooking, booking: Booking, gangs: Sample, others: Sample) -> BookingReport:
     phase = BookingPhase.ACTIVE if booking.is_active else BookingPhase.UPCOMING
     if not booking.amounts:
         reason = "NoNodes"
     else:
-        reason = "Upcoming" if not booking.is_active else "PodsInTheWay" if gangs or others else "Ready"
+        reason = "Upcoming" if not booking.is_active else "PodsInTheWay" if gangs.count or others.count else "Ready"
     parts = (_terms(spec, booking), *_in_the_way(booking, gangs, others), *_warnings(state, spec, booking))
-    return BookingReport(spec, phase, reason, "; ".join(parts), *map(_sample, (booking.amounts, gangs, others)))
+    return BookingReport(spec, phase, reason, "; ".join(parts), _sample(booking.amounts), gangs, others)
 
 
 def _terms(spec: GangBooking, booking: Booking) -> str:
@@ -44,13 +58,13 @@ def _terms(spec: GangBooking, booking: Booking) -> str:
     return f"keeps {counted(len(booking.amounts), 'node')} {use}{since} until {format_time(spec.end)}"
 
 
-def _in_the_way(booking: Booking, gangs: set[str], others: set[str]) -> list[str]:
+def _in_the_way(booking: Booking, gangs: Sample, others: Sample) -> list[str]:
     parts = []
-    if gangs:
+    if gangs.count:
         fate = "still there" if booking.is_active else "to be evicted unless they end in time"
-        parts.append(f"gangs {fate}: {listed(sorted(gangs))}")
-    if others:
-        parts.append(f"other schedulers' pods, which gangsched does not evict: {listed(sorted(others))}")
+        parts.append(f"gangs {fate}: {listed(gangs.names, gangs.count)}")
+    if others.count:
+        parts.append(f"other schedulers' pods, which gangsched does not evict: {listed(others.names, others.count)}")
     return parts
 
 

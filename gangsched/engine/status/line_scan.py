@@ -13,7 +13,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import Outlook
 from gangsched.engine.state.state import State
 from gangsched.engine.status.beyond_limit import LimitChecker
-from gangsched.engine.status.booking_reports import report_booking
+from gangsched.engine.status.booking_reports import BookingScan
 from gangsched.engine.status.queue_reports import report_queues
 from gangsched.engine.status.start_estimates import Estimator, is_waiting
 from gangsched.model.bookings import BookingReport
@@ -49,6 +49,7 @@ class _Round:
     bookings: list[str]
     """Those whose status is still to be built."""
     checked: int = 0
+    booking: BookingScan | None = None
     estimator: Estimator | None = None
 
 
@@ -91,8 +92,8 @@ class LineScan:
             waiting = [state.gangs[place.gang] for place in sorted(sleepers())]
             self._outdated, self._not_before = False, state.now + max(_LEAST_PAUSE, len(waiting) / _GANGS_PER_SECOND)
             current = _Round(waiting, LimitChecker(state), self._bookings_to_report())
-        elif current.bookings:
-            self._report_booking(current.bookings.pop())
+        elif current.booking or current.bookings:
+            self._scan_booking(current)
         elif current.checked < len(current.waiting):
             self._check_limits(current.checker, current.waiting[current.checked : current.checked + _GANGS_PER_SLICE])
             current.checked += _GANGS_PER_SLICE
@@ -119,11 +120,14 @@ class LineScan:
             if not ((last := self._booking_reports.get(name)) and last.booking == spec and last.phase.is_final)
         ]
 
-    def _report_booking(self, name: str) -> None:
-        spec = self._state.booking_specs.by_name.get(name)
-        if spec and (report := report_booking(self._state, spec)) != self._booking_reports.get(name):
-            self._booking_reports[name] = report
-            self.unreported_bookings.append(report)
+    def _scan_booking(self, current: _Round) -> None:
+        if not current.booking and (spec := self._state.booking_specs.by_name.get(current.bookings.pop())):
+            current.booking = BookingScan(self._state, spec)
+        if current.booking and (report := current.booking.advance()):
+            current.booking = None
+            if report != self._booking_reports.get(report.booking.name):
+                self._booking_reports[report.booking.name] = report
+                self.unreported_bookings.append(report)
 
     def _publish_estimates(self, waiting: list[Gang], estimator: Estimator) -> None:
         state, starts = self._state, estimator.starts

@@ -5,6 +5,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
+from gangsched.model.bookings import GangBooking
 from gangsched.model.events import RequestRefused
 from gangsched.model.pods import Pod
 from gangsched.model.provisioning import REQUEST_LABEL, ProvisioningRequest, ProvisioningServed, RequestTemplate
@@ -333,3 +334,14 @@ def test_whatever_happens_no_object_is_left_and_no_gang_has_two_requests(seed):
     table = world.state.requests
     assert not (world.objects() or table.open or table.held_back or table.quota or table.per_namespace)
     assert "Unschedulable" not in world.said
+
+
+def test_no_nodes_are_asked_for_that_a_booking_would_keep_from_the_gang():
+    world = Cloud(node("n", labels={RACK: "r1"}))
+    world.put(GangBooking("work", selector(**{RACK: "r1"}), world.now, world.now + 3600))
+    world.submit("there", 2, cpu=8, nodes=on_nodes(**{RACK: "r1"})).submit("anywhere", 2, cpu=8).run(5)
+    assert (bool(world.request("there")), bool(world.request("anywhere"))) == (False, True)
+    world.provision("anywhere").join("booked", labels={RACK: "r1"}).join("open")
+    assert list(world.reservation("anywhere").amounts) == ["open"]
+    world.remove(*world.pods("anywhere"), world.node("booked"))
+    assert world.run(3600).request("there")

@@ -150,8 +150,9 @@ def test_room_that_is_held_for_an_outsider_does_not_keep_its_queues_out():
     assert world.put(booking(0, HOUR, "a")).submit("new", 1, cpu=8, queue="a").run().nodes_of("new") == ["b0"]
 
 
-def test_its_own_gang_is_promised_the_start():
-    world = racks(queue("a"), others=0).submit("serve", 1, cpu=8, finite=False).run()
+@pytest.mark.parametrize("fields", [{"finite": False}, {"runtime": 30 * DAY}])
+def test_its_own_gang_is_promised_the_start(fields):
+    world = racks(queue("a"), others=0).submit("serve", 1, cpu=8, **fields).run()
     world.put(booking(HOUR, DAY, "a")).submit("train", 1, cpu=8, queue="a").run(2)
     assert world.report("train").estimated_start == START + HOUR
     assert until(world, HOUR).bound("train") == 1
@@ -171,6 +172,14 @@ def test_a_starving_gang_reserves_other_nodes_if_the_booked_ones_come_too_late()
         ["o0"],
         pytest.approx(START + 7 * HOUR, abs=1),
     )
+
+
+def test_a_shorter_guess_lets_a_waiting_gang_in():
+    world = racks(booking(HOUR, DAY), node("x", labels={"pool": "x"}), others=0)
+    assert not world.submit("it", 1, nodes=on_nodes(**RACK)).run().bound("it")
+    for number in range(5):
+        world.submit(f"past{number}", 1, nodes=on_nodes(pool="x")).run(60).finish(f"past{number}").run()
+    assert world.nodes_of("it") == ["b0"]
 
 
 def test_nodes_come_go_and_are_relabelled():
@@ -238,7 +247,7 @@ def test_time_alone_wakes_only_gangs_that_could_use_the_nodes():
     assert world.engine.decisions - before == 2
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 1, 27])
 def test_in_random_histories_no_outsider_is_on_booked_nodes_and_every_gang_runs(seed):
     dice = random.Random(seed)
     nodes = [node(f"n{n}", labels={"rack": f"r{n % 2}"}) for n in range(4)]
