@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 
 from gangsched.model.reasons import Reason
-from tests.cluster.builders import gang, node
+from tests.cluster.builders import gang, node, queue
 from tests.cluster.probes import samples
 from tests.cluster.waiting import eventually
 from tests.packaging.helm import MONITORING, ROOT, only, render
@@ -23,7 +23,7 @@ def labels_in(query, text):
 
 async def test_every_query_and_documented_metric_exists(cluster, stopped_scheduler):
     await stopped_scheduler.start("--reserve-after=0")
-    await cluster.create(node("a", 4), gang("runs", 1, 2))
+    await cluster.create(node("a", 4), queue("idle", guaranteed={"cpu": 1}, limit={"cpu": 2}), gang("runs", 1, 2))
     await cluster.until_bound("runs", 1)
     await cluster.create(gang("reserves", 2, 2))
     served = defaultdict(set)
@@ -31,7 +31,7 @@ async def test_every_query_and_documented_metric_exists(cluster, stopped_schedul
     async def has_reserved():
         for sample in await samples(stopped_scheduler):
             served[sample.name] |= sample.labels.keys()
-        return {"gangsched_reserved_amount", "gangsched_waiting_gangs"} <= served.keys()
+        return {"gangsched_reserved_amount", "gangsched_queue_limit_amount", "gangsched_waiting_gangs"} <= served.keys()
 
     await eventually(has_reserved)
     bodies = await render("--namespace=system", **MONITORING)
