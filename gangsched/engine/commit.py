@@ -8,6 +8,7 @@ from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import evict, suspension
 from gangsched.engine.gangs import age
 from gangsched.engine.provisioning import review
+from gangsched.engine.quota import user_limit
 from gangsched.engine.reservation import members, reserve, starvation
 from gangsched.engine.state.causes import EvictedInVain, LargerThanCluster, Wait
 from gangsched.engine.state.decisions import Decision, Evict, Prepare, Reserve, Start
@@ -68,6 +69,7 @@ def commit(state: State, gang: Gang, demand: Demand, decision: Decision) -> None
 
 def set_wait(state: State, gang: Gang, wait: Wait | None) -> None:
     starvation.note_wait(state, gang, wait)
+    user_limit.note_wait(state, gang, wait)
     review.note_wait(state, gang, wait)
     gang.wait = wait
 

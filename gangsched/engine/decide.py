@@ -14,7 +14,7 @@ from gangsched.engine.gangs import guesses, rejections
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import preemption
 from gangsched.engine.provisioning import new_nodes
-from gangsched.engine.quota import limits
+from gangsched.engine.quota import limits, user_limit
 from gangsched.engine.reservation import starvation
 from gangsched.engine.state.causes import Wait
 from gangsched.engine.state.decisions import Decision, Evict, Placement, Prepare, Reserve, Start
@@ -65,6 +65,8 @@ def decide(state: State, gang: Gang, demand: Demand) -> Decision:
         return wait
 
     forms = [form for form, each in tried if not each.is_hopeless]
+    if held_back := user_limit.waits_for_own_gangs(state, gang, [each.placer.demand for each in forms]):
+        return held_back
     if for_victims:
         planned = next((each for each in forms if each.placer.demand.signature == for_victims.demand), forms[0])
         if follow_up := preemption.follow_up(state, planned.gang, planned.placer, for_victims):

@@ -222,6 +222,7 @@ class Engine:
         del state.dirty[gang.key]
         (self._recovery or reconcile).reconcile(state, gang)
         if gang.key not in state.dirty and reconcile.forget_if_over(state, gang):
+            set_wait(state, gang, None)
             self._line.drop(gang)
             self._costly.remove(gang.key)
             self._alarms.set(gang.key, None)
@@ -238,6 +239,7 @@ class Engine:
         if prepare_victim_table(state, gang) or device_selectors.evaluate_some(state, demand):
             self._line.wake(gang)
         elif isinstance(demand, Demand) and (decision := self._decide(gang, demand)):
+            self._line.note_decision(gang, demand, decision)
             commit(state, gang, demand, decision)
             if isinstance(decision, Evict | Reserve) and state.changes:
                 # Others are woken now, so that the gang is not woken by its own reservation.

@@ -154,6 +154,7 @@ ChangeKind = Literal[
     "CreateQueue",
     "ChangeQueue",
     "RaiseLimit",
+    "RaiseLimitPerUser",
     "DeclareRuntime",
     "RaisePriority",
 ]

@@ -24,6 +24,7 @@ class _Spec(Wire):
     parent: str = ""
     guaranteed: Quantities = {}
     limit: Quantities = {}
+    limit_per_user: Quantities | None = None
     weight: float = 1
     namespace_selector: LabelSelector | None = None
     max_grace_period_seconds: _Seconds | None = None
@@ -66,6 +67,8 @@ def read_queue(body: Mapping[str, Any]) -> GangQueue:
         for name, amount in with_plain(queue.guaranteed).items():
             if amount > limit.get(name, amount):
                 raise ValueError(f"the guaranteed flavors of {name} add up to more than its limit")
+        if spec.limit_per_user is not None:
+            queue = replace(queue, limit_per_user=tuple(sorted(_amounts("limitPerUser", spec.limit_per_user).items())))
         if not 0 < spec.weight <= 1e6:
             raise ValueError(f"weight is {spec.weight:g}, but must be above 0 and at most 1000000")
         return replace(queue, limit=tuple(sorted(limit.items())), weight=spec.weight)

@@ -38,6 +38,8 @@ class GangQueue(Struct, frozen=True):
     guaranteed: Amounts = ()
     limit: Amounts = ()
     """Unlike other amounts it keeps its zeros, which forbid a resource."""
+    limit_per_user: Amounts | None = None
+    """None if the queue inherits it. It too keeps its zeros."""
     weight: float = 1
     namespace_selector: Selector = ()
     times: tuple[tuple[str, float], ...] = ()

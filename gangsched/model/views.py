@@ -138,6 +138,8 @@ class QueueView(Struct, frozen=True, kw_only=True):
     """Its own or the one that it inherits. 0 means none."""
     running_priorities: tuple[int, ...]
     """The priorities at which gangs run in this queue."""
+    limit_per_user: Amounts
+    """Its own, or the one that it inherits."""
 
 
 class QuotaLeft(Struct, frozen=True):
@@ -148,6 +150,7 @@ class QuotaLeft(Struct, frozen=True):
     limit: int
     left: int
     """What is neither used nor reserved for other gangs."""
+    is_per_user: bool = False
 
 
 class CommonDevices(Struct, frozen=True):

@@ -94,6 +94,11 @@ priorityPolicy:
   enabled: false
   # Classes that anyone may name. The cluster's default class is added if Helm can look it up.
   openClasses: []
+# Let the annotation gangsched.io/user name only the user who writes it.
+userPolicy:
+  enabled: false
+  # Operators that may copy it to what they create, as system:serviceaccount:NAMESPACE:NAME. Built-in controllers may.
+  controllers: []
 
 # Monitoring. The first two need the Prometheus Operator's CRDs; the labels are what its Prometheus selects by.
 

@@ -93,6 +93,19 @@ async def test_a_cap_on_pods_keeps_a_gang_off_idle_nodes(cluster, four_nodes, sc
     await cluster.until_bound("sweep-b", 2)
 
 
+async def test_a_user_at_the_limit_waits_and_a_colleague_starts(cluster, four_nodes, scheduler):
+    await follow(cluster, "Share a queue among users")
+    for name in ("ann-1", "ann-2", "bob-1"):
+        group, *pods = gang(name, 2, gpu=8)
+        group["spec"]["queue"] = "lab"
+        group["metadata"]["annotations"] = {"gangsched.io/user": name[:3]}
+        await cluster.create(group, pods)
+        await (cluster.until_waiting(name, "QuotaExceeded") if name == "ann-2" else cluster.until_bound(name, 2))
+
+    await cluster.finish(*await cluster.placement("ann-1"))
+    await cluster.until_bound("ann-2", 2)
+
+
 async def test_a_job_moves_to_the_front_and_evicts_nobody(cluster, four_nodes, stopped_scheduler):
     # The older gang reserves at once, so the one that passes it must also take the reservation over.
     await stopped_scheduler.start("--reserve-after=0s")

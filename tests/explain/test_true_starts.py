@@ -9,6 +9,13 @@ from tests.explain.worlds import explain, explainer_of
 HOUR = 3600
 
 
+def test_a_gang_at_its_users_limit_is_told_how_far_to_raise_it():
+    world = World(node("n"), queue("default", limit_per_user=(("cpu", 2000),)))
+    world.submit("first", 2, user="ann").run(1).submit("second", 1, user="ann").run(1)
+    changes = [change for each in explain(world, "second").suggestions for change in each.changes]
+    assert [(each.kind, each.limits) for each in changes] == [("RaiseLimitPerUser", {"default": {"cpu": "3"}})]
+
+
 def lending(reclaim_after=0):
     """Field case 79: a starts a small job every half hour within its guarantee, and b's gang needs every GPU."""
     lender = queue("a", guaranteed={"gpu": 8}, times=(("reclaim_after", reclaim_after),))

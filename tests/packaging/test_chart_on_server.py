@@ -20,6 +20,7 @@ CRD = "CustomResourceDefinition"
 OUR_CRDS = ("podgroups.gangsched.io", "gangqueues.gangsched.io", "gangbookings.gangsched.io", "gangusages.gangsched.io")
 THEIR_CRD = "podgroups.scheduling.x-k8s.io"
 RBAC = "rbac.authorization.k8s.io"
+POD_SECURITY_OFF = ("pod-security.kubernetes.io/enforce-", "pod-security.kubernetes.io/warn-")
 WITH_CRD = {"coscheduling": {"createCRD": True}}
 
 
@@ -165,13 +166,7 @@ async def test_the_lease_has_a_lane_of_its_own(cluster, release):
 async def test_pods_and_their_templates_name_a_priority_class_only_by_those_who_may_use_it(cluster, release):
     await cluster.create(b.priority_class("high", 9), b.priority_class("usual", 1, globalDefault=True))
     await release.install(priorityPolicy={"enabled": True})
-    await cluster.kubectl(
-        "label",
-        "namespace",
-        cluster.namespace,
-        "pod-security.kubernetes.io/enforce-",
-        "pod-security.kubernetes.io/warn-",
-    )
+    await cluster.kubectl("label", "namespace", cluster.namespace, *POD_SECURITY_OFF)
     write = {"apiGroups": ["", "batch", "apps"], "resources": ["*"], "verbs": ["*"]}
     use = {"apiGroups": ["scheduling.k8s.io"], "resources": ["priorityclasses"], "verbs": ["use"]}
     job_controller = "system:serviceaccount:kube-system:job-controller"
@@ -253,6 +248,63 @@ async def test_a_priority_class_is_named_only_by_those_who_may_use_it(cluster, r
     await cluster.create(pod_group("urgent", 1, priorityClassName="high"))
     assert await may_change("student", minMember=2)
     assert not await may_change("student", priorityClassName="highest")
+
+
+async def test_the_user_annotation_names_only_the_requester_and_controllers_copy_it(cluster, release):
+    jobsets = foreign_crd(COSCHEDULING)
+    jobsets["metadata"] = {"name": "jobsets.jobset.x-k8s.io"}
+    jobsets["spec"] |= {"group": "jobset.x-k8s.io", "names": {"kind": "JobSet", "plural": "jobsets"}}
+    jobsets["spec"]["versions"][0]["name"] = "v1alpha2"
+    # The sandbox's controllers act as admin.
+    await release.install(userPolicy={"enabled": True, "controllers": ["operator", "admin"]})
+    await cluster.kubectl("label", "namespace", cluster.namespace, *POD_SECURITY_OFF)
+    write = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
+    grants = [grant(user, "write", "Role") for user in ("ann", "bob", "operator")]
+    await cluster.create(jobsets, manifest(f"{RBAC}/v1", "Role", "write", rules=[write]), grants)
+
+    async def passes(user, *command, stdin=""):
+        try:
+            await cluster.kubectl(f"--as={user}", *command, stdin=stdin)
+        except UserError as error:
+            assert f"gangsched.io/user must be {user}, who makes this request" in str(error)
+            return False
+        return True
+
+    async def may_create(user, body, dry_run="server"):
+        command = "create", f"--dry-run={dry_run}", "--validate=false", "-f", "-"
+        return await passes(user, *command, stdin=json.dumps(body))
+
+    def by_ann(body):
+        body.setdefault("metadata", {}).setdefault("annotations", {})["gangsched.io/user"] = "ann"
+        return body
+
+    async def in_force():
+        return not await may_create("bob", by_ann(b.pod("p")))
+
+    async def copied():
+        pods = json.loads(await cluster.kubectl("get", "pods", "--selector=job-name=j", "--output=json"))["items"]
+        return [each["metadata"]["annotations"]["gangsched.io/user"] for each in pods] == ["ann"]
+
+    job = b.job("j", 1)
+    by_ann(job["spec"]["template"])
+    nightly = manifest("batch/v1", "CronJob", "c", spec={"schedule": "@daily", "jobTemplate": {"spec": job["spec"]}})
+    parts = [{"template": {"spec": each["spec"]}} for each in (*[b.job("j", 1)] * 50, job)]
+    nested = manifest("jobset.x-k8s.io/v1alpha2", "JobSet", "s", spec={"replicatedJobs": parts})
+    roles = manifest("jobset.x-k8s.io/v1alpha2", "JobSet", "s", spec={"tfReplicaSpecs": {"Worker": job["spec"]}})
+    try:
+        await established(cluster, "jobsets.jobset.x-k8s.io")
+        await eventually(in_force)
+        for body in (by_ann(pod_group("g", 1)), by_ann(b.deployment("d", 1)), job, nightly, nested, roles):
+            assert (await may_create("ann", body), await may_create("bob", body)) == (True, False), body["kind"]
+        assert await may_create("bob", b.pod("p")) and await may_create("operator", job)
+        assert await may_create("system:serviceaccount:kube-system:job-controller", by_ann(b.pod("p")))
+
+        assert await may_create("ann", job, dry_run="none")
+        await eventually(copied)
+        assert await passes("bob", "label", "job/j", "seen=yes")
+        assert not await passes("bob", "annotate", "job/j", "gangsched.io/user=cyd")
+    finally:
+        await remove_crds(cluster, "jobsets.jobset.x-k8s.io")
 
 
 async def test_the_coscheduling_crd_is_created_and_then_left_alone(cluster, release):

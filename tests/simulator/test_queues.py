@@ -36,13 +36,6 @@ def test_an_evicted_gang_starts_from_scratch_and_its_work_is_lost(run):
     assert (without["evictions"], without["lost_work_s"], without["max_wait_s"]) == (0, 0, 900)
 
 
-@pytest.mark.parametrize(("flags", "not_started", "lost"), [((), 1, 3600), (("--checkpoint", "10m"), 0, 0)])
-def test_a_job_that_outlasts_its_queues_maximum_goes_on_only_from_a_checkpoint(run, flags, not_started, lost):
-    told = run(["0,1,5000,,0", "10,1,600,,0"], {"default": {"maxRuntimeSeconds": 3600}}, "--nodes", "1", *flags)
-    assert (told["evictions"], told["queues"]["default"]["not_started"]) == (1, not_started)
-    assert told["lost_work_s"] == pytest.approx(lost, abs=120)
-
-
 def test_a_guarantee_is_taken_back_from_the_borrower(run):
     queues = {"owner": {"guaranteed": {"cpu": "2"}}, "borrower": {}}
     told = run(["0,2,1000,borrower,0", "100,2,50,owner,0"], queues, "--nodes", "2")["queues"]

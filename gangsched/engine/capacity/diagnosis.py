@@ -96,8 +96,8 @@ def exceeds_cluster(state: State, placer: Placer) -> Wait | None:
 def _over_limit(cap: limits.Cap, demand: Demand, others: list[Cause]) -> Wait:
     numbers = cap.queue.name, cap.resource, max(demand.charges.get(cap.resource, 0), cap.left + 1), cap.most
     if limits.is_hopeless(cap, demand):
-        return Wait(causes.LargerThanLimit(*numbers))
-    return Wait(causes.OverLimit(*numbers, max(cap.left, 0)), tuple(others))
+        return Wait(causes.LargerThanLimit(*numbers, cap.user))
+    return Wait(causes.OverLimit(*numbers, max(cap.left, 0), cap.user), tuple(others))
 
 
 def _pause(state: State, gang: Gang) -> float | None:

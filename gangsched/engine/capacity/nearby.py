@@ -26,7 +26,7 @@ def nearby_reservations(state: State, gang: Gang, demand: Demand) -> Iterable[Re
 
 def confines(state: State, gang: Gang, demand: Demand) -> int:
     """The nodes outside of which no reservation affects the demand, as one bit for each row."""
-    shares_quota = any(each.spec.limit or each.guaranteed for each in state.queues.path(gang.spec.queue))
+    shares_quota = any(each.has_limits or each.guaranteed for each in state.queues.path(gang.spec.queue))
     if shares_quota or not demand.is_plain or demand.rest or TO_COME in demand.roles:
         return EVERYWHERE
     return pool_with(state.ledger.nodes, demand.filters) or EVERYWHERE

@@ -28,6 +28,13 @@ def runtime_of(state: State, gang: Gang) -> float:
     return spec.runtime or WITHOUT_HISTORY if guess is None else min(guess, spec.runtime or inf)
 
 
+def guessed_from(state: State, gang: Gang) -> tuple[str, ...]:
+    """The user whose own runs give the gang's guess. It is empty if the guess is the same for every user."""
+    if not gang.spec.user or gang.spec.declared or not state.history.has_own_guess(of := class_of(gang)):
+        return ()
+    return of.user
+
+
 def is_expected_to_end(gang: Gang) -> bool:
     return bool(gang.spec.runtime) or all(each.finite for each in gang.pods.traits)
 

@@ -1,4 +1,7 @@
-"""The order in which the gangs of one queue are tried."""
+"""The order in which the gangs of one queue are tried, as far as it follows from the gangs alone.
+
+The shares of namespaces and users come between priority and length. See `quota/user_share.py`.
+"""
 
 from typing import NamedTuple
 
@@ -26,6 +29,11 @@ class Turn(NamedTuple):
     """
     queued_since: float
     gang: GangKey
+
+    @property
+    def yields_to_shares(self) -> bool:
+        """False for a gang that goes ahead of its peers, or that runs already and needs repair."""
+        return self.length >= 0 and self.tier >= Tier.MINIMUM
 
 
 def seniority(gang: Gang) -> Turn:

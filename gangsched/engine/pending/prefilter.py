@@ -38,10 +38,10 @@ class Prefilter:
         self._nodes, self._level, self._table, self._supplies = nodes, level, table, supplies
 
     def within(self, caps: list[Cap]) -> Mask:
-        """The rows that this quota admits."""
+        """The rows that this quota admits. The rows are of many users, so one user's limit rules none out."""
         resources, least = self._level.key.resources, self._table["least"]
         within = np.ones(len(least), np.bool_)
-        for cap in caps:
+        for cap in (each for each in caps if not each.payer):
             needs = least[:, resources.index(cap.resource)] if cap.resource in resources else 0.0
             within &= (needs <= float(cap.left)) | (np.equal(needs, 0) & (not cap.is_broken_by(0)))
         return within

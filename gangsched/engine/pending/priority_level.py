@@ -20,9 +20,10 @@ from gangsched.engine.capacity.backfill import Stay
 from gangsched.engine.capacity.reservation_access import may_own_room
 from gangsched.engine.gangs import guesses
 from gangsched.engine.gangs.order import Turn, pool_with
+from gangsched.engine.pending.payer_table import PayerTable
 from gangsched.engine.pending.requeue_hints import WakeScope, hints_of
 from gangsched.engine.state.arrays import Floats, Ints, Mask, Table
-from gangsched.engine.state.causes import TooYoungToReserve, Wait
+from gangsched.engine.state.causes import OverUserLimit, TooYoungToReserve, Wait
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.codes import Codes
 from gangsched.engine.state.demand import TO_COME, Demand, PodSet, Tier
@@ -32,6 +33,7 @@ from gangsched.engine.state.state import State
 from gangsched.model.quantities import Amounts, freeze
 from gangsched.model.reasons import Reason
 from gangsched.model.shapes import NodeFilter
+from gangsched.model.usage import Payer
 
 _WAITS_FOR_ROOM = (Reason.INSUFFICIENT_CAPACITY, Reason.BEHIND_RESERVATION, Reason.QUOTA_EXCEEDED)
 _ROOM = frozenset({Change.FIT, Change.ROOM, Change.ENDS})
@@ -40,11 +42,19 @@ _ROOM = frozenset({Change.FIT, Change.ROOM, Change.ENDS})
 
 @dataclass(slots=True, eq=False)
 class EquivalenceClass:
-    """Sleeping gangs that ask for the same thing. If the first cannot start, no other can."""
+    """Sleeping gangs that ask for the same thing. If the oldest cannot act, no other can."""
 
     signature: Hashable
     wait: Wait
     """Why the first gang of the class waits."""
+    group: int
+    """Its number in its queue's `PayerTable`."""
+    payer: Payer
+    """That of the gang that opened the class. All others are in the same queue."""
+    guessed_from: tuple[str, ...]
+    payers: int = 0
+    is_last_try: bool = False
+    """Whether its oldest gang is awake because the gang whose turn it was has had to wait."""
     turns: SortedList[Turn] = field(default_factory=SortedList)
     level: "PriorityLevel | None" = None
     row: int = -1
@@ -78,6 +88,8 @@ def level_key(state: State, gang: Gang, demand: Demand, wait: Wait) -> LevelKey 
     """
     if wait.reason not in _WAITS_FOR_ROOM or wait.contends or demand.tier is not Tier.MINIMUM:
         return None
+    if isinstance(wait.main, OverUserLimit):
+        return None
     if gang.placed or may_own_room(state, gang) or demand.rest or TO_COME in demand.roles:
         return None
     requested = tuple(name for name, _ in _main(demand).shape.requests)
@@ -97,6 +109,7 @@ class PriorityLevel:
         self.scopes: Codes[NodeScope] = Codes()
         self._shapes: Codes[Hashable] = Codes()
         self._amounts: Codes[Amounts] = Codes()
+        self._users: Codes[tuple[str, ...]] = Codes()
         columns = [
             ("hints", np.int64),  # The requeue hints, with one bit for each `Change`.
             ("hinted", np.bool_),  # A change has matched the hints since the last decision.
@@ -109,8 +122,10 @@ class PriorityLevel:
             ("endless_since", float),
             ("is_interruptible", np.bool_),
             ("amounts", np.int64),  # What it asks for in total, on which its guess depends.
+            ("guessed_from", np.int64),
             ("duration", float),  # This is how long backfill may assume that the gang uses its room.
             ("over_quota", np.bool_),
+            ("group", np.int64),
             ("scope", np.int64),
             ("shape", np.int64),  # Rows with the same code have the same scope and requests.
             ("must", float),
@@ -145,8 +160,10 @@ class PriorityLevel:
             *backfill.stay_of(state, first)[1:],
             first.spec.interruptible,
             self._amounts.of(freeze(demand.least), self._table["amounts"]),
+            self._users.of(guesses.guessed_from(state, first), self._table["guessed_from"]),
             backfill.duration(first),
             wait.reason is Reason.QUOTA_EXCEEDED,
+            equivalence_class.group,
             self.scopes.of(scope, self._table["scope"]),
             self._shapes.of((scope, main.requests), self._table["shape"]),
             max(demand.musts),
@@ -157,10 +174,14 @@ class PriorityLevel:
     def guess_again(self, state: State, changed: Iterable[Amounts]) -> bool:
         """Update the rows whose guess may have changed, and return whether any did."""
         table, codes = self.table, [self._amounts.find(each) for each in changed]
-        rows = [row for code in codes if code is not None for row in np.flatnonzero(table["amounts"] == code).tolist()]
+        users = [self._users.find(each) for each in {(), *state.changes.guessed_users}]
+        is_changed = np.isin(table["amounts"], [each for each in codes if each is not None])
+        is_changed &= np.isin(table["guessed_from"], [each for each in users if each is not None])
+        rows = np.flatnonzero(is_changed).tolist()
         before = table["runtime"][rows]
         for row in rows:
             first = state.gangs[self.classes[row].turns[0].gang]
+            table["guessed_from"][row] = self._users.of(guesses.guessed_from(state, first), table["guessed_from"])
             table["runtime"][row], table["stay"][row] = (
                 guesses.runtime_of(state, first),
                 backfill.stay_of(state, first).length,
@@ -217,9 +238,15 @@ class PriorityLevel:
             behind = np.array([pool_with(nodes, each.filters) in reserved for each in self.scopes.values])
             table["length"][rows] = np.where(behind[table["scope"][rows]], table["runtime"][rows], 0)
 
-    def first_active(self) -> Turn | None:
+    def first_active(self, payers: PayerTable | None) -> Turn | None:
+        """`payers` has the queue's sleeping gangs. Without it, shares do not count."""
         table = self.table
         rows = np.flatnonzero(table["active"])
+        if payers and len(rows):
+            by_group = np.full(payers.groups.max() + 1, np.nan)
+            by_group[table["group"][rows]] = table["length"][rows]
+            lengths = by_group.take(payers.groups)
+            return payers.first(~np.isnan(lengths), lengths)
         for column in ("length", "queued_since"):
             if len(rows) > 1:
                 values = table[column][rows]

@@ -3,20 +3,21 @@
 from sortedcontainers import SortedList
 
 from gangsched.engine.gangs.order import Turn
+from gangsched.engine.pending.oldest_first import OldestFirst
 from gangsched.engine.quota.fair_share import FairOrder
 from gangsched.engine.state.demand import Tier
 from gangsched.engine.state.state import State
 from gangsched.model.reasons import Purpose
 
-_Round = tuple[Tier, bool]
+_Round = tuple[Tier, bool, bool]
 """The queues of one round share by fairness, and all go before those of the next."""
 
 
 class QueueOrder:
     """Tiers above the minimum go by turn alone. In the others, fair share chooses the queue."""
 
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, state: State, oldest: OldestFirst) -> None:
+        self._state, self._oldest = state, oldest
         self.heads: dict[str, Turn] = {}
         """The turn of each queue's first gang."""
         self._urgent: SortedList[tuple[Turn, str]] = SortedList()
@@ -37,9 +38,11 @@ class QueueOrder:
             self._urgent.add((head, queue))
             return
         # After a restart, a gang that had a reservation takes it again before fair share can put another queue first.
-        key = self._round_of[queue] = head.tier, Purpose.STARVING not in self._state.gangs[head.gang].reserved_before
+        is_new = Purpose.STARVING not in self._state.gangs[head.gang].reserved_before
+        by_age = bool(self._oldest.pools) and not self._oldest.keeps_its_place(queue)
+        key = self._round_of[queue] = head.tier, is_new, by_age
         if key not in self._rounds:
-            self._rounds[key] = FairOrder(self._state)
+            self._rounds[key] = FairOrder(self._state, by_age)
         self._rounds[key].put(queue, head.queued_since)
 
     def first(self) -> str:

@@ -27,6 +27,7 @@ HINTS: dict[type[Cause], set[Change]] = {
     causes.DevicesPending: set(),
     causes.DevicesRefused: {Change.NODES},
     causes.OverLimit: {Change.NODES, Change.QUEUES, Change.ROOM, Change.RESERVATIONS},
+    causes.OverUserLimit: {Change.NODES, Change.QUEUES},  # The line also wakes it when its user's use changes.
     causes.LargerThanLimit: {Change.NODES, Change.QUEUES},
     causes.LimitUsedUpAhead: set(),
     causes.NoRoom: _FOR_ROOM,
@@ -56,6 +57,8 @@ HINTS: dict[type[Cause], set[Change]] = {
     causes.VictimsOutrank: {Change.COVER},
     causes.TooYoungToReserve: set(),
     causes.StartTooFarOff: set(),
+    causes.UserLimitReached: {Change.ROOM, Change.ENDS, Change.RESERVATIONS},
+    causes.NextUnderUserLimit: set(),
     causes.NotItsTurnToReserve: {Change.RESERVATIONS},
     causes.PodsMustEnd: {Change.ROOM, Change.ENDS, Change.RESERVATIONS},
 }
@@ -84,7 +87,7 @@ def departures_concern(state: State, queue: str, pool: int) -> bool:
     if len(state.changes.departed) > _MOST_DEPARTURES_CHECKED:
         return True
     queues, index = state.queues, state.ledger.nodes.index
-    bounded = {each for each in queues.path(queue) if each.spec.limit or each.guaranteed}
+    bounded = {each for each in queues.path(queue) if each.has_limits or each.guaranteed}
     return any(
         names is None or (node in index and pool >> index[node] & 1) or bounded.intersection(queues.charged(names))
         for node, names in state.changes.departed

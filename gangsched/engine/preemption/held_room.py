@@ -50,8 +50,10 @@ def needed(
     footprint, (room, caps, _) = Footprint(nodes, wanted), forecast.without(gone)
     found = []
     for each in sorted(taken, key=lambda each: (-state.gangs[each.owner].spec.priority, each.owner)):
-        path, theirs = state.queues.path(state.gangs[each.owner].spec.queue), each.on(nodes)
-        left = [cap.changed_by(-each.charged(nodes, cap.resource)) if cap.queue in path else cap for cap in caps]
+        owner, theirs = state.gangs[each.owner], each.on(nodes)
+        left = [
+            cap.changed_by(-each.charged(nodes, cap.resource)) if cap.counts_gang(state, owner) else cap for cap in caps
+        ]
         for name, array in room.items():
             array[theirs.rows] -= theirs[name]
         is_short = any(((room[name][footprint.rows] < footprint[name]) & (footprint[name] > 0)).any() for name in room)

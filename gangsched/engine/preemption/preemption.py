@@ -205,9 +205,9 @@ def _reservation(state: State, gang: Gang, forecast: Forecast, going: Mask, plan
     """The room of a plan that is carried out at this time, and that counts on the pods that are `going`."""
     placer, amounts, pods = forecast.placer, plan.placement.amounts(), plan.pods
     assigned_pods = [each for node in amounts for each in state.assigned.on_node.get(node, {}).values()]
-    if going.any() and (short := [cap.queue for cap in forecast.now.caps if limits.exceeded([cap], placer.demand)]):
-        freeing = going & limits.charged_to(state, short)
-        assigned_pods += state.assigned.where(freeing)
+    for cap in forecast.now.caps:
+        if limits.exceeded([cap], placer.demand):
+            assigned_pods += state.assigned.where(going & limits.charged_to(state, cap))
     leaving = [each for each in assigned_pods if going[each.slot]]
     evicted = (at + min(pod.traits.grace, max_grace(state, state.assigned[pod.uid])) for pod in pods)
     gone_by = max([at, *evicted, *(grace.gone_by(state, each) for each in leaving)])

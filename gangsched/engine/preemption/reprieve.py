@@ -177,9 +177,9 @@ class Reprieve:
             asks = dict(state.queues.charges(pod.shape.requests, assigned.flavor))
             for name, array in self._room.items():
                 array[row] += sign * asks.get(name, 0)
-            charged = state.queues.charged(assigned.queues)
             self._caps = [
-                cap.changed_by(sign * asks.get(cap.resource, 0)) if cap.queue in charged else cap for cap in self._caps
+                cap.changed_by(sign * asks.get(cap.resource, 0)) if cap.counts_pod(state, assigned) else cap
+                for cap in self._caps
             ]
 
 

@@ -72,7 +72,7 @@ def _with_quota(
 
     if admits(some):
         return some
-    frees = limits.charged_to(state, [cap.queue]) & (assigned_pods.asks(cap.resource) > 0)
+    frees = limits.charged_to(state, cap) & (assigned_pods.asks(cap.resource) > 0)
     helps = table.with_any(frees[table.slots])
     removed_at = np.where(helps, helps.cumsum(), np.inf)
     more: Mask = removed_at <= first_true(

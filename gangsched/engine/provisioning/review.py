@@ -111,8 +111,14 @@ def _beyond_limit(state: State, gang: Gang, demand: Demand) -> Wait | None:
     )
     asked -= table.quota_of.get(gang.key, Counter())
 
+    payer = gang.payer if state.queues.limit_per_user(gang.spec.queue) else None
+    others = ((state.gangs[key], quota) for key, quota in (table.quota_of.items() if payer else ()) if key != gang.key)
+    of_user = [quota for other, quota in others if other.payer == payer and other.spec.priority >= gang.spec.priority]
+
     def exceeded(caps: list[Cap], inside: Queue | None = None) -> Cap | None:
         def left(cap: Cap) -> Cap:
+            if cap.payer:
+                return cap.changed_by(-sum(each[cap.queue.name, cap.resource] for each in of_user))
             queue = inside if inside and len(inside.path) > len(cap.queue.path) else cap.queue
             return cap.changed_by(-asked[queue.name, cap.resource])
 
@@ -127,7 +133,7 @@ def _beyond_limit(state: State, gang: Gang, demand: Demand) -> Wait | None:
     named = reversed(guarantees.naming(state, gang, demand.least))
     within = next((q for q in named if not exceeded(limits.caps_of(state, q, q.guaranteed.items(), reserved))), None)
     cap = exceeded(caps, within)
-    return cap and Wait(LimitUsedUpAhead(cap.queue.name, cap.resource, cap.most))
+    return cap and Wait(LimitUsedUpAhead(cap.queue.name, cap.resource, cap.most, cap.user))
 
 
 def _lacks_room_or_quota(wait: Wait | None) -> bool:

@@ -158,7 +158,7 @@ class LazyView:
     def quota_left(self, gang: GangKey) -> tuple[QuotaLeft, ...]:
         state, record = self._state, self._state.gangs[gang]
         caps = quota_now(state, record, self._demands[gang].resources, obstacles_now(state, record))
-        return tuple(QuotaLeft(cap.queue.name, cap.resource, cap.most, cap.left) for cap in caps)
+        return tuple(QuotaLeft(cap.queue.name, cap.resource, cap.most, cap.left, bool(cap.payer)) for cap in caps)
 
     def flavors_of(self, gang: GangKey) -> tuple[str, ...]:
         return flavors.flavors_of(self._state, self._state.gangs[gang])
@@ -303,5 +303,6 @@ def _queue(state: State, queue: Queue) -> QueueView:
         path=tuple(each.name for each in queue.path),
         used=freeze(queue.used),
         max_runtime=queue.times.max_runtime,
+        limit_per_user=queue.limit_per_user,
         running_priorities=tuple(state.assigned.levels.get(queue.name, ())),
     )

@@ -1,15 +1,22 @@
-"""Chooses the queue whose gang is tried next, by weighted dominant resource share from the top of the tree down."""
+"""Chooses the queue whose gang is tried next, by weighted dominant resource share from the top of the tree down.
 
-from collections.abc import Iterable
+A share counts what a queue uses above its guarantee now, plus what it has used above it on average.
+"""
+
+from collections.abc import Iterable, Mapping
 
 from sortedcontainers import SortedList
 
 from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.state import State
 from gangsched.model.flavors import with_plain
-from gangsched.model.quantities import Tally, add
+from gangsched.model.quantities import add
+
+DIGITS = 12
+"""Shares are rounded, so that equal histories tie and age decides."""
 
 _Standing = tuple[bool, float]
+_EQUAL: _Standing = True, 0
 _Age = tuple[float, str]
 """Since when a queue's first gang has waited, and the queue's name."""
 
@@ -20,8 +27,8 @@ class FairOrder:
     It is a tournament along the tree, so a change to one queue costs only the way from there to the top.
     """
 
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, state: State, by_age: bool = False) -> None:
+        self._state, self._by_age = state, by_age
         self._since: dict[str, float] = {}
         self._contests: dict[Queue | None, _Contest] = {}
         """The contest among each inner queue's children. That among the queues at the top has the key None."""
@@ -51,7 +58,7 @@ class FairOrder:
         if len(self._since) == 1:
             self._contests, self._stale = {}, set()
             return next(iter(self._since))
-        tree, whole = state.queues.by_name, _whole(state)
+        tree, whole = state.queues.by_name, whole_cluster(state)
         if not self._contests or tree is not self._basis[0] or whole != self._basis[1]:
             self._basis, self._contests, self._stale = (tree, whole), {None: _Contest()}, set(self._since)
         while self._stale:
@@ -66,9 +73,9 @@ class FairOrder:
         age = (self._since[name], name) if name in self._since else None
         if path and path[-1].children:
             # Gangs that sit in an inner queue compete with its children, as one more child with the key None.
-            age = self._contest(path[-1]).put(None, age and (_own(state, path[-1]), age))
+            age = self._contest(path[-1]).put(None, age and (_EQUAL if self._by_age else _own(state, path[-1]), age))
         for parent, queue in reversed(list(zip((None, *path), path, strict=False))):
-            age = self._contest(parent).put(queue, age and (_standing(state, queue), age))
+            age = self._contest(parent).put(queue, age and (_EQUAL if self._by_age else _standing(state, queue), age))
 
     def _contest(self, parent: Queue | None) -> "_Contest":
         if parent not in self._contests:
@@ -103,14 +110,21 @@ class _Contest:
         return age[1], self._entrants[age]
 
 
+def is_below_guarantee(state: State, name: str) -> bool:
+    return any(_filled(queue) < 1 for queue in state.queues.path(name))
+
+
+def _filled(queue: Queue) -> float:
+    return max((queue.used.get(name, 0) / amount for name, amount in queue.guaranteed.items()), default=1)
+
+
 def _standing(state: State, queue: Queue) -> _Standing:
     """A queue's sort key. Queues below their guarantee go first, starting with the one that is furthest below."""
-    filled = max((queue.used.get(name, 0) / amount for name, amount in queue.guaranteed.items()), default=1)
-    if filled < 1:
+    if (filled := _filled(queue)) < 1:
         return False, filled
     guaranteed = with_plain(queue.guaranteed.items()) if state.queues.flavored else queue.guaranteed
-    above = {name: amount - guaranteed.get(name, 0) for name, amount in queue.used.items()}
-    return True, _dominant_share(state, above) / queue.spec.weight
+    uses = queue.used, state.usage.under(queue).average(state.now)
+    return True, _dominant_share(state, uses, guaranteed) / queue.spec.weight
 
 
 def _own(state: State, queue: Queue) -> _Standing:
@@ -118,16 +132,19 @@ def _own(state: State, queue: Queue) -> _Standing:
     used = dict(queue.used)
     for child in queue.children:
         add(used, child.used.items(), -1)
-    return True, _dominant_share(state, used)
+    return True, _dominant_share(state, (used, state.usage.of_queue(queue.name).average(state.now)), {})
 
 
-def _dominant_share(state: State, amounts: Tally) -> float:
-    whole = _whole(state)
-    return max([0.0, *(amount / whole[name] for name, amount in amounts.items() if whole.get(name))])
+def _dominant_share(state: State, uses: tuple[Mapping[str, float], ...], guaranteed: Mapping[str, int]) -> float:
+    def above(name: str) -> float:
+        return sum(max(0, use.get(name, 0) - guaranteed.get(name, 0)) for use in uses)
+
+    return round(max((above(name) / size for name, size in whole_cluster(state).items()), default=0), DIGITS)
 
 
-def _whole(state: State) -> dict[str, float]:
+def whole_cluster(state: State) -> dict[str, float]:
+    """How much all nodes have of each resource that they offer."""
     ledger = state.ledger
     return ledger.nodes.derived(
-        "whole", lambda: {r: ledger.allocatable(r).sum(dtype=float) for r in ledger.resources()}
+        "whole", lambda: {r: size for r in ledger.resources() if (size := ledger.allocatable(r).sum(dtype=float))}
     )

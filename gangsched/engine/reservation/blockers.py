@@ -45,7 +45,7 @@ class Blockers:
             limits.after(state, forecast.now.caps, state.assigned.mask_of(each.pod.uid for each in found)),
             forecast.placer.demand,
         ):
-            charged = set(state.assigned.where(limits.charged_to(state, [cap.queue]))).difference(found)
+            charged = set(state.assigned.where(limits.charged_to(state, cap))).difference(found)
             lack = {cap.resource: forecast.placer.demand.charges.get(cap.resource, 0) - cap.left}
             found += self._until_freed(list(charged), lack)
         # If no amount is short, a constraint is in the way, and any pod there may be the cause.

@@ -155,7 +155,7 @@ def _reservation(
     nodes = shortages(state, forecast, reserved) or reserved
     assigned_pods = [each for node in nodes for each in state.assigned.on_node.get(node, {}).values()]
     if cap := limits.exceeded(forecast.now.caps, forecast.placer.demand):
-        assigned_pods += [each for each in state.assigned.values() if cap.queue in state.queues.charged(each.queues)]
+        assigned_pods += [each for each in state.assigned.values() if cap.counts_pod(state, each)]
     made.blockers = frozenset(
         each.pod.uid for each in assigned_pods if forecast.ends[each.slot] <= (start or SOME_TIME)
     )

@@ -13,7 +13,7 @@ from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.capacity.start_windows import Window, start_windows
 from gangsched.engine.gangs.order import Turn, goes_before, pool_of, seniority
 from gangsched.engine.placement.placer import Placer
-from gangsched.engine.quota import guarantees
+from gangsched.engine.quota import guarantees, user_limit
 from gangsched.engine.reservation.node_choice import choose_nodes
 from gangsched.engine.state.assigned_pods import NEVER, SOME_TIME
 from gangsched.engine.state.causes import (
@@ -45,6 +45,8 @@ def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Res
     if entitled and not wait.find(ReserverMayYield):
         wait = wait.also(ReserverMayYield())
     reserved = obstacles.in_the_way + entitled
+    if barred := user_limit.bars_reserving(state, gang, demand, reserved, wait):
+        return barred
     rivals = [each for each in reserved if not each.is_firm]
     if not current and not is_its_turn(state, gang.spec.queue, seniority(gang), pool, rivals):
         return wait.also(NotItsTurnToReserve())
@@ -71,7 +73,7 @@ def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Res
 
 
 def is_its_turn(state: State, queue: str, turn: Turn, pool: int, rivals: list[Reservation]) -> bool:
-    """Whether a gang may reserve now. Among gangs with the same eligible nodes only one does, the oldest first."""
+    """Whether a gang may reserve now. Among gangs with the same eligible nodes only one does, the first in line."""
     if any(pool_of(state, state.gangs[each.owner]) == pool for each in rivals):
         return False
     # A senior gang that waits to reserve some of these nodes goes first. Without that, two streams of gangs, each on

@@ -20,7 +20,7 @@ from gangsched.engine.state.memo import Memo
 from gangsched.engine.state.nodes import Nodes
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
-from gangsched.model.usage import Load
+from gangsched.model.usage import Load, Payer
 
 SOME_TIME = inf
 """The end time of a pod that is expected to end, but has not declared when."""
@@ -90,6 +90,10 @@ class AssignedPod:
     flavor: str = ""
     """Its node's. It stays if the node is deleted."""
 
+    @property
+    def payer(self) -> Payer | None:
+        return Payer(self.queues[0], self.pod.namespace, self.user) if self.queues else None
+
 
 class AssignedPods(dict[str, AssignedPod]):
     """The assigned pods by UID, with their columns as arrays that are indexed by slot."""
@@ -110,6 +114,8 @@ class AssignedPods(dict[str, AssignedPod]):
         """Which pods are terminating, or are being evicted by us."""
         self._accounts: Ints = np.zeros(0, np.int64)
         self._account_codes: Codes[Account] = Codes()
+        self._payers: Ints = np.zeros(0, np.int64)
+        self._payer_codes: Codes[Payer | None] = Codes()
         self._asks: dict[str, Ints] = {}
         self.derived = Memo(256)
         """Caches results that depend only on the columns above."""
@@ -133,7 +139,7 @@ class AssignedPods(dict[str, AssignedPod]):
         assigned.slot = self._vacant.pop()
         self[assigned.pod.uid] = self.by_slot[assigned.slot] = assigned
         self.starts[assigned.slot] = assigned.since
-        self._write_account(assigned)
+        self.set_queues(assigned, assigned.queues)
         self._write(assigned)
 
     def remove(self, assigned: AssignedPod) -> None:
@@ -164,6 +170,7 @@ class AssignedPods(dict[str, AssignedPod]):
 
     def set_queues(self, assigned: AssignedPod, queues: tuple[str, ...]) -> None:
         assigned.queues = queues
+        self._payers[assigned.slot] = self._payer_codes.of(assigned.payer, self._payers)
         self._write_account(assigned)
 
     def set_level(self, assigned: AssignedPod, level: Level | None) -> None:
@@ -251,6 +258,14 @@ class AssignedPods(dict[str, AssignedPod]):
         found: Mask = passing.take(self._accounts) & (self.rows >= 0)
         return found
 
+    def paid_by(self, payer: Payer) -> Mask:
+        """A mask of the pods that are charged to this user, leaving out those whose node does not exist."""
+        found: Mask = (self._payers == self._payer_codes.find(payer)) & (self.rows >= 0)
+        return found
+
+    def requested(self, chosen: Mask, resource: str) -> int:
+        return int(summable(self.asks(resource)[chosen]).sum())
+
     def by_queues(self, gone: Mask, resource: str) -> Freed:
         """How much of the resource the pods in `gone` request, summed by the queues that they are charged to."""
         if not len(slots := gone.nonzero()[0]):
@@ -308,6 +323,7 @@ class AssignedPods(dict[str, AssignedPod]):
         self.rows, self._first = (np.pad(each, (0, more), constant_values=-1) for each in (self.rows, self._first))
         self._accounts, self.leaving = np.pad(self._accounts, (0, more)), np.pad(self.leaving, (0, more))
         self.starts = np.pad(self.starts, (0, more))
+        self._payers = np.pad(self._payers, (0, more))
         self.ends = np.pad(self.ends, (0, more), constant_values=NEVER)
         self._victim_columns = np.resize(self._victim_columns, size + more)
         self._asks = {name: np.pad(asks, (0, more)) for name, asks in self._asks.items()}

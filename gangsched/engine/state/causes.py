@@ -107,6 +107,21 @@ class OverLimit(Cause, frozen=True):
     needs: int
     limit: int
     left: int
+    user: str | None = None
+    """It is set if the limit is `limitPerUser`."""
+
+
+class OverUserLimit(Cause, frozen=True):
+    """The gang needs more than is left of its user's limit, and only that user's other gangs can change that."""
+
+    reason: ClassVar[Reason] = Reason.QUOTA_EXCEEDED
+    queue: str
+    resource: str
+    needs: int
+    limit: int
+    left: int
+    user: str
+    kept_for: GangKey | None
 
 
 class LargerThanLimit(Cause, frozen=True):
@@ -117,6 +132,8 @@ class LargerThanLimit(Cause, frozen=True):
     resource: str
     needs: int
     limit: int
+    user: str | None = None
+    """It is set if the limit is `limitPerUser`."""
 
 
 class LimitUsedUpAhead(Cause, frozen=True):
@@ -126,6 +143,8 @@ class LimitUsedUpAhead(Cause, frozen=True):
     queue: str
     resource: str
     limit: int
+    user: str | None = None
+    """It is set if the limit is `limitPerUser`."""
 
 
 class NoRoom(Cause, frozen=True):
@@ -220,6 +239,7 @@ Main = (
     | DevicesPending
     | DevicesRefused
     | OverLimit
+    | OverUserLimit
     | LargerThanLimit
     | LimitUsedUpAhead
     | NoRoom
@@ -334,6 +354,16 @@ class StartTooFarOff(Cause, frozen=True):
     """The gang needs the room of pods whose declared ends are so far off that it reserves nothing yet."""
 
     until: float
+
+
+class UserLimitReached(Cause, frozen=True):
+    """Nodes would idle for the gang until its user's other gangs have ended."""
+
+
+class NextUnderUserLimit(Cause, frozen=True):
+    """The gang asks that this much of its user's limit be kept from that user's later gangs."""
+
+    needs: Amounts
 
 
 class NotItsTurnToReserve(Cause, frozen=True):

@@ -50,6 +50,8 @@ class Changes:
         """The nodes to which the changes of the kind `RESERVATIONS` are confined. None if they are not confined."""
         self.guessed: set[Amounts] = set()
         """What the gangs whose guessed run time has changed ask for."""
+        self.guessed_users: set[tuple[str, ...]] = set()
+        """The `RunClass.user` of each class whose guess has changed."""
 
     def __bool__(self) -> bool:
         return bool(self.kinds)
@@ -64,7 +66,8 @@ class Changes:
         if self.reserved is not None:
             self.reserved.update(nodes)
 
-    def note_guess(self, amounts: Amounts) -> None:
+    def note_guess(self, amounts: Amounts, user: tuple[str, ...]) -> None:
+        self.guessed_users.add(user)
         self.kinds.add(Change.GUESSES)
         self.guessed.add(amounts)
 
@@ -79,5 +82,6 @@ class Changes:
         self.departed.add((node, queues))
 
     def clear(self) -> None:
+        self.guessed_users = set()
         self.kinds, self.freed, self.departed, self.reserved = set(), set(), set(), set()
         self.guessed = set()

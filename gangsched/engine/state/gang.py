@@ -36,6 +36,7 @@ from gangsched.model.pods import Pod
 from gangsched.model.reasons import Purpose
 from gangsched.model.reports import GangEvent
 from gangsched.model.runs import RunStatus
+from gangsched.model.usage import Payer
 
 _MOST_EVENTS = 8
 
@@ -119,6 +120,10 @@ class Gang:
     @property
     def queued_since(self) -> float | None:
         return self.history.age.queued_since
+
+    @property
+    def payer(self) -> Payer:
+        return Payer(self.spec.queue, self.key.namespace, self.spec.user)
 
     @property
     def wants_its_minimum(self) -> bool:

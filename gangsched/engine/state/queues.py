@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.model.flavors import is_flavored, plain, with_flavor, with_plain
-from gangsched.model.quantities import Tally, add, format_quantity, is_device, total
+from gangsched.model.quantities import Amounts, Tally, add, format_quantity, is_device, total
 from gangsched.model.queues import DEFAULT_QUEUE, MAX_LEVELS, EvictionTimes, GangQueue, StopPolicy
 from gangsched.model.selectors import Requirement
 
@@ -40,6 +40,8 @@ class Queue:
     is_scavenger: bool = False
     stopped_by: "Queue | None" = None
     """The queue at or above it with the strictest stop policy, if any has one."""
+    limit_per_user: Amounts = ()
+    """Its own, or else the nearest above."""
     children: list["Queue"] = field(default_factory=list)
     error: QueueCondition | None = None
     """Why the queue is unusable, or None if it is usable."""
@@ -52,6 +54,10 @@ class Queue:
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def has_limits(self) -> bool:
+        return bool(self.spec.limit or self.limit_per_user)
 
 
 class Queues:
@@ -85,17 +91,18 @@ class Queues:
             self._link(queue)
         for queue in sorted(self.by_name.values(), key=lambda queue: len(queue.path)):
             _validate(queue)
-        self.has_limits = any(queue.spec.limit for queue in self.by_name.values())
+        self.has_limits = any(queue.has_limits for queue in self.by_name.values())
         self.has_guarantees = any(queue.guaranteed for queue in self.by_name.values())
         self.stops_gangs = any(
             queue.times.max_runtime or queue.spec.stop_policy is StopPolicy.HOLD_AND_DRAIN
             for queue in self.by_name.values()
         )
-        named = {name for each in specs.values() for name, _ in (*each.guaranteed, *each.limit) if is_flavored(name)}
+        limited = {name for each in specs.values() for name, _ in (*each.limit, *(each.limit_per_user or ()))}
+        named = set(filter(is_flavored, limited.union(name for each in specs.values() for name, _ in each.guaranteed)))
         self.flavored_names = sorted(named)
         self.flavored = frozenset(map(plain, named))
         """The resources that some queue names with a flavor."""
-        self.has_flavor_limits = any(is_flavored(name) for each in specs.values() for name, _ in each.limit)
+        self.has_flavor_limits = any(map(is_flavored, limited))
         self._contested: dict[Queue | None, frozenset[str]] = {}
         self._by_label = _index_by_label([queue for queue in self.by_name.values() if queue.spec.namespace_selector])
         self._changed: set[str] = set()
@@ -137,6 +144,9 @@ class Queues:
 
     def stopped_by(self, name: str) -> Queue | None:
         return self.by_name[name].stopped_by if name in self.by_name else None
+
+    def limit_per_user(self, name: str) -> Amounts:
+        return self.by_name[name].limit_per_user if name in self.by_name else ()
 
     def is_scavenger(self, name: str) -> bool:
         return name in self.by_name and self.by_name[name].is_scavenger
@@ -186,6 +196,8 @@ class Queues:
         queue.is_scavenger = bool(said) and said[-1]
         stopped = (each for each in queue.path if each.spec.stop_policy is not StopPolicy.NONE)
         queue.stopped_by = min(stopped, key=lambda each: each.spec.stop_policy is StopPolicy.HOLD, default=None)
+        per_user = (each.spec.limit_per_user for each in reversed(queue.path))
+        queue.limit_per_user = next((each for each in per_user if each is not None), ())
         (queue.path[-2].children if len(queue.path) > 1 else self.top).append(queue)
 
 

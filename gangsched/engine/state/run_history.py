@@ -52,6 +52,11 @@ class RunHistory:
         records = (self._records.get(each) for each in of.with_wider())
         return next((each.guess for each in records if each and each.guess is not None), None)
 
+    def has_own_guess(self, of: RunClass) -> bool:
+        """Whether the user's own runs give the guess."""
+        record = self._records.get(of.with_wider()[0]) if of.user else None
+        return record is not None and record.guess is not None
+
     def longest(self) -> float:
         """Of the latest runs in the cluster."""
         return max((each.seconds for each in self._latest), default=0)
@@ -96,7 +101,7 @@ class RunHistory:
     def _record(self, of: RunClass) -> _Record:
         self._records[of] = record = self._records.pop(of) if of in self._records else _Record()
         if len(self._records) > _MOST_CLASSES:
-            self._changes.note_guess((oldest := next(iter(self._records))).amounts)
+            self._changes.note_guess((oldest := next(iter(self._records))).amounts, oldest.user)
             del self._records[oldest]
         return record
 
@@ -109,7 +114,7 @@ class RunHistory:
         guess = max([seconds[ceil(_PERCENTILE * len(seconds)) - 1], *so_far])
         if guess != record.guess:
             record.guess = guess
-            self._changes.note_guess(of.amounts)
+            self._changes.note_guess(of.amounts, of.user)
 
 
 def _in_order(run: PastRun) -> tuple[float, float, str, str]:

@@ -16,6 +16,7 @@ from gangsched.engine.state.reservations import AmountsByNode, Reservations
 from gangsched.engine.state.run_history import RunHistory
 from gangsched.engine.state.storage import Storage
 from gangsched.engine.state.usage import Usage
+from gangsched.engine.state.user_heads import UserHeads
 from gangsched.engine.state.volume_users import VolumeUsers
 from gangsched.engine.state.work import Work
 from gangsched.engine.state.workloads import Suspensions, Workloads
@@ -70,6 +71,7 @@ class State:
         self.bookings, self.booking_specs = self.reservations.bookings, BookingSpecs()
         self.contenders: set[GangKey] = set()
         """The gangs whose turn it is to reserve, but which need nodes that others have reserved."""
+        self.user_heads = UserHeads()
         self.requests = Requests()
         self.storage = Storage()
         self.volume_users = VolumeUsers(self.storage)

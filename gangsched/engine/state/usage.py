@@ -107,8 +107,12 @@ class Usage:
     def of_user(self, queue: str, namespace: str, user: str) -> Use:
         return self._of_users.get(Payer(queue, namespace, user), self._nothing)
 
+    def payers(self) -> Iterable[Payer]:
+        """Those whose use is remembered."""
+        return self._of_users.keys()
+
     def take_changed(self) -> set[Payer]:
-        """Those whose present use has changed since the last call."""
+        """Those whose use has changed since the last call, other than by time."""
         changed, self._changed = self._changed, set()
         return changed
 
@@ -156,12 +160,12 @@ class Usage:
         payer, requests = Payer(assigned.queues[0], assigned.pod.namespace, assigned.user), assigned.pod.shape.requests
         for use in self._uses(payer):
             use.change(requests, sign, at)
-        self._changed.add(payer)
 
     def _uses(self, payer: Payer) -> list[Use]:
-        """Every sum that includes this payer."""
+        """Every sum that includes this payer, who is about to be charged."""
         if len(self._of_users) > self._sweep_at:
             self._sweep()
+        self._changed.add(payer)
         found = [
             self._use(self._of_queues, payer.queue),
             self._use(self._of_namespaces, payer[:2]),

@@ -16,6 +16,7 @@ from gangsched.engine.status.beyond_limit import LimitChecker
 from gangsched.engine.status.booking_reports import BookingScan
 from gangsched.engine.status.queue_reports import report_queues
 from gangsched.engine.status.start_estimates import Estimator, is_waiting
+from gangsched.engine.status.start_order import by_turn
 from gangsched.model.bookings import BookingReport
 from gangsched.model.queues import QueueReport
 from gangsched.model.reasons import UNSCHEDULABLE_REASONS
@@ -44,7 +45,7 @@ def forget_estimate(gang: Gang) -> None:
 @dataclass(slots=True)
 class _Round:
     waiting: list[Gang]
-    """The waiting gangs, in the order of seniority."""
+    """The waiting gangs, in the order of their turns."""
     checker: LimitChecker
     bookings: list[str]
     """Those whose status is still to be built."""
@@ -89,7 +90,7 @@ class LineScan:
         if current is None:
             if (due := self.due()) is None or state.now < due:
                 return
-            waiting = [state.gangs[place.gang] for place in sorted(sleepers())]
+            waiting = by_turn(state, [state.gangs[place.gang] for place in sorted(sleepers())])
             self._outdated, self._not_before = False, state.now + max(_LEAST_PAUSE, len(waiting) / _GANGS_PER_SECOND)
             current = _Round(waiting, LimitChecker(state), self._bookings_to_report())
         elif current.booking or current.bookings:

@@ -47,15 +47,17 @@ def _main(cause: causes.Main) -> str:
             return f"claim {claim} waits {what}{more}; room is held until {format_time(until)}"
         case causes.DevicesPending(what, until):
             return f"waits for {what}; room is held until {format_time(until)}"
-        case causes.OverLimit():
+        case causes.OverUserLimit(kept_for=head) if head:
+            return f"{_limit(cause)}, and the user's earlier gang {head} is next to use that"
+        case causes.OverLimit() | causes.OverUserLimit():
             return (
                 f"{_limit(cause)}, of which {format_quantity(cause.resource, cause.left)} is neither used nor reserved"
             )
         case causes.LargerThanLimit():
             return f"{_limit(cause)}; raise the limit or shrink the gang"
-        case causes.LimitUsedUpAhead(queue, resource, limit):
+        case causes.LimitUsedUpAhead(queue, resource, limit, user):
             most = describe_amount(resource, limit)
-            return f"queue {queue} is limited to {most}, which the gangs before it will use up"
+            return f"{_limited(queue, user)} is limited to {most}, which the gangs before it will use up"
         case causes.NoRoom(need, fit):
             return f"{_need(need)}; {_fit(fit, 'now')}"
         case causes.LargerThanCluster(need, fit, nodes):
@@ -125,9 +127,15 @@ def _nodes_requested(cause: causes.NodesRequested) -> str:
     return f"has asked for nodes with {request}, which {answer}"
 
 
-def _limit(cause: causes.OverLimit | causes.LargerThanLimit) -> str:
+def _limit(cause: causes.OverLimit | causes.OverUserLimit | causes.LargerThanLimit) -> str:
     needs, limit = describe_amount(cause.resource, cause.needs), format_quantity(cause.resource, cause.limit)
-    return f"needs {needs}, but queue {cause.queue} is limited to {limit}"
+    return f"needs {needs}, but {_limited(cause.queue, cause.user)} is limited to {limit}"
+
+
+def _limited(queue: str, user: str | None) -> str:
+    if user is None:
+        return f"queue {queue}"
+    return f"user {user} in queue {queue}" if user else f"in queue {queue}, what names no user in this namespace"
 
 
 def _need(need: causes.Need) -> str:

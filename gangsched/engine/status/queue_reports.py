@@ -63,7 +63,8 @@ def _held(queue: Queue) -> QueueCondition | None:
 
 def _not_offered(queue: Queue, offered: list[str]) -> QueueCondition | None:
     """A warning if the queue names resources that no node has, which may be typos. Without nodes nothing is known."""
-    unknown = sorted({name for name, _ in (*queue.spec.guaranteed, *queue.spec.limit)}.difference(offered))
+    named = *queue.spec.guaranteed, *queue.spec.limit, *(queue.spec.limit_per_user or ())
+    unknown = sorted({name for name, _ in named}.difference(offered))
     if not (unknown and offered):
         return None
     guess = "".join(f"; did you mean {name}?" for name in get_close_matches(unknown[0], offered, n=1, cutoff=0.85))

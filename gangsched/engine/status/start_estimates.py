@@ -1,12 +1,13 @@
 """When the gangs in line will start, as far as that follows from declared run times.
 
 Each gang in turn gets the first time at which it fits for its whole run, beside the running pods and the gangs
-before it: first those with a reservation, then those that can backfill, then the others by seniority. Once one gang's
+before it: first those with a reservation, then those that can backfill, then the others in their turn. Once one gang's
 start is unknown, so is that of every later gang that shares nodes with it. A start that another queue's guarantee may
-push back is not given either.
+push back is not given either, nor is one that a later arrival could.
 """
 
 from bisect import bisect_left
+from enum import Enum, auto
 from math import inf
 from typing import NamedTuple
 
@@ -22,10 +23,10 @@ from gangsched.engine.state.assigned_pods import SOME_TIME
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
-from gangsched.engine.state.queues import Queue
 from gangsched.engine.state.reservations import Footprint, nodes_of
 from gangsched.engine.state.state import State
 from gangsched.engine.status.lenders import Lenders
+from gangsched.engine.status.overtakers import Overtakers
 from gangsched.model.reasons import Reason
 
 _BUDGET = 1_000_000
@@ -34,18 +35,28 @@ _BUDGET = 1_000_000
 _BASE_PRICE = 2000
 
 
+class Doubt(Enum):
+    """Why a start that was worked out is no promise."""
+
+    LENDER = auto()
+    OVERTAKEN = auto()
+    """A later gang of a queue, namespace or user that has had less would go first."""
+    BEHIND_UNSURE = auto()
+
+
 class _PlannedStart(NamedTuple):
     gang: Gang
     start: float
     end: float
     footprint: Footprint
-    queues: tuple[Queue, ...]
 
-    def taken_from(self, free: Free) -> Free:
+    def taken_from(self, state: State, free: Free) -> Free:
         """Subtract this start from what is free. The arrays of `free.room` are changed in place."""
         for name, array in free.room.items():
             array[self.footprint.rows] -= self.footprint[name]
-        taken = [sum(self.footprint[cap.resource].tolist()) if cap.queue in self.queues else 0 for cap in free.caps]
+        taken = [
+            sum(self.footprint[cap.resource].tolist()) if cap.counts_gang(state, self.gang) else 0 for cap in free.caps
+        ]
         return free._replace(caps=[cap.changed_by(-amount) for cap, amount in zip(free.caps, taken, strict=True)])
 
 
@@ -77,12 +88,14 @@ def _may_backfill(state: State, reservers: list[Gang], others: list[Gang]) -> li
 
 
 class Estimator:
-    """Fills in `starts` and `lenders`, one gang at a time, so that the engine can decide in between."""
+    """Fills in `starts`, `unsure` and `lenders`, one gang at a time, so that the engine can decide in between."""
 
     def __init__(self, state: State, waiting: list[Gang]) -> None:
-        """`waiting` must be in the order of seniority."""
+        """`waiting` must be in the order of `by_turn`."""
         self._state = state
         self.starts: dict[Gang, float] = {}
+        self.unsure: dict[Gang, tuple[float, Doubt]] = {}
+        self._overtakers = Overtakers(state, waiting)
         self.lenders: dict[Gang, str] = {}
         """The gangs that get no start because of a guarantee, each with that guarantee's queue."""
         self._lenders = Lenders(state, waiting)
@@ -127,19 +140,29 @@ class Estimator:
     def _promise(self, gang: Gang, pool: int, start: float) -> None:
         """Give the gang this start, unless others may push it back."""
         unsure = (pool & other and start > until for other, until in self._sure_until.items())
+        doubt: Doubt | None
         if lender := self._lenders.of(gang, start):
             self.lenders[gang] = lender
             self._doubt(pool, start)
-        elif start < SOME_TIME and (gang.key in self._state.starving or not any(unsure)):
+            doubt = Doubt.LENDER
+        elif gang.key in self._state.starving:
+            doubt = None
+        elif self._overtakers.may_pass(gang):
+            self._doubt(pool, start)
+            doubt = Doubt.OVERTAKEN
+        else:
+            doubt = Doubt.BEHIND_UNSURE if any(unsure) else None
+        if start < SOME_TIME and doubt:
+            self.unsure[gang] = start, doubt
+        elif start < SOME_TIME:
             self.starts[gang] = start
 
     def _doubt(self, pool: int, after: float) -> None:
         self._sure_until[pool] = min(self._sure_until.get(pool, inf), after)
 
     def _plan(self, gang: Gang, start: float, footprint: Footprint) -> None:
-        queues = self._state.queues.path(gang.spec.queue)
         self._placed.add(gang)
-        self._plans.append(_PlannedStart(gang, start, start + (gang.spec.runtime or inf), footprint, queues))
+        self._plans.append(_PlannedStart(gang, start, start + (gang.spec.runtime or inf), footprint))
 
     def _place(self, gang: Gang, demand: Demand, latest: float) -> float | None:
         """The gang's start, which may be `SOME_TIME`. It is None if no near end lets the gang fit."""
@@ -183,7 +206,7 @@ class Estimator:
             free, until = forecast.without(ends <= time), time + (gang.spec.runtime or inf)
             for planned in plans:
                 if planned.start < until and time < planned.end:
-                    free = planned.taken_from(free)
+                    free = planned.taken_from(state, free)
             found = free.place(placer)
             self._tries = tries - 1 - (placer.work - work) // _BASE_PRICE
             if isinstance(found, Placement):

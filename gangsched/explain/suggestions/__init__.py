@@ -22,6 +22,7 @@ SUGGESTERS: tuple[Suggester, ...] = (
     members.add_members,
     queues.create_queue,
     queues.raise_limits,
+    queues.raise_limit_per_user,
     backfill.declare_runtime,
     constraints.uncordon,
     constraints.widen_node_filter,

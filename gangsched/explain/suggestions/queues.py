@@ -36,7 +36,9 @@ def create_queue(case: Case) -> Iterator[Trial]:
 
 def raise_limits(case: Case) -> Iterator[Trial]:
     """First the limits on plain resources alone, and then with those on each flavor that the gang could use."""
-    if not case.request or not (quotas := case.view.quota_left(case.gang.key)):
+    if not case.request or not (
+        quotas := [each for each in case.view.quota_left(case.gang.key) if not each.is_per_user]
+    ):
         return
     needs = [_Need(case.gang.settings.queue, dict(case.request.first_choice)), *_needs_of_rivals(case)]
     limited = {flavor_in(each.resource) for each in quotas}
@@ -82,6 +84,30 @@ def _raise(case: Case, quotas: list[QuotaLeft], needs: list[_Need]) -> Iterator[
     # If a later step adds nodes, more rivals can start and use up the quota again. So also offer enough for all.
     if not best.starts and case.budget.lasts and (ample := edit_of(all_rivals)).change != best.edit.change:
         yield case.try_edit(ample)
+
+
+def raise_limit_per_user(case: Case) -> Iterator[Trial]:
+    """Raise it by what the gang lacks. If its user's other gangs would take that first, try larger steps."""
+    if not case.request or case.gang.reported_reason is not Reason.QUOTA_EXCEEDED:
+        return
+    needs, queue = dict(case.request.first_choice), case.view.queues[case.gang.settings.queue]
+    quotas = (each for each in case.view.quota_left(case.gang.key) if each.is_per_user)
+    if not (short := [(each, need) for each in quotas if (need := needs.get(plain(each.resource), 0)) > each.left]):
+        return
+
+    def edit_of(rivals: int) -> Edit:
+        raised = {each.resource: each.limit - each.left + need * (1 + rivals) for each, need in short}
+        shown = {name: format_quantity(name, most) for name, most in raised.items()}
+        text = f"raise the limitPerUser of queue {queue.spec.name} to {', '.join(f'{v} {r}' for r, v in shown.items())}"
+        spec = replace(queue.spec, limit_per_user=tuple(sorted((dict(queue.limit_per_user) | raised).items())))
+        return Edit(Change(kind="RaiseLimitPerUser", text=text, limits={spec.name: shown}), [spec], unblocks=True)
+
+    for rivals in (0, 1, 3, 7, 15):
+        trial = case.try_edit(edit_of(rivals))
+        after = trial.after.engine.view().gangs.get(case.gang.key)
+        if trial.starts or not after or after.reported_reason is not Reason.QUOTA_EXCEEDED or not case.budget.lasts:
+            break
+    yield trial
 
 
 def change_queue(case: Case) -> Iterator[Trial]:

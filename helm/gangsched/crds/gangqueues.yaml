@@ -71,6 +71,13 @@ spec:
                   maxProperties: 64
                   description: What the queue never exceeds, at least its guarantee. A resource that is not named has no limit.
                   additionalProperties: *quantity
+                limitPerUser:
+                  type: object
+                  maxProperties: 64
+                  description: >-
+                    What one user's gangs in one namespace never exceed in this queue. Gangs that name no user count as
+                    one user. Unset means the parent's value, and empty means no limit.
+                  additionalProperties: *quantity
                 weight:
                   type: number
                   minimum: 0

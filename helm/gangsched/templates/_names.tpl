@@ -30,3 +30,12 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- define "gangsched.series" -}}
 namespace="{{ .Release.Namespace }}",job="{{ include "gangsched.name" . }}"
 {{- end -}}
+
+{{- /* The users as whom the built-in controllers create pods and workloads from templates, as a JSON list. */}}
+{{- define "gangsched.controllers" -}}
+{{- $controllers := list "system:kube-controller-manager" }}
+{{- range list "job" "cronjob" "deployment" "replicaset" "statefulset" "daemon-set" "replication" }}
+{{- $controllers = append $controllers (printf "system:serviceaccount:kube-system:%s-controller" .) }}
+{{- end }}
+{{- toJson $controllers }}
+{{- end }}

@@ -4,10 +4,6 @@
 {{- range (lookup "scheduling.k8s.io/v1" "PriorityClass" "" "").items }}
 {{- if .globalDefault }}{{ $open = append $open .metadata.name }}{{ end }}
 {{- end }}
-{{- $controllers := list "system:kube-controller-manager" }}
-{{- range list "job" "cronjob" "deployment" "replicaset" "statefulset" "daemon-set" "replication" }}
-{{- $controllers = append $controllers (printf "system:serviceaccount:kube-system:%s-controller" .) }}
-{{- end }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -35,7 +31,7 @@ spec:
     # These only copy a template, whose author was checked when it was written.
     - name: not-a-built-in-controller
       expression: >-
-        !(request.userInfo.username in {{ toJson $controllers }})
+        !(request.userInfo.username in {{ include "gangsched.controllers" . }})
   variables:
     # The class that the object names, and the one that it named before. Other schedulers' pods count as naming none.
     - name: classes
