@@ -1,5 +1,6 @@
 """`gangsched explain`"""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,7 +9,7 @@ from gangsched.cli.asking import asking_options, show, source_and_policy
 from gangsched.cli.completion import complete_gangs
 
 if TYPE_CHECKING:
-    from gangsched.explain.answers import Explanation, FlavorEntry, GangEntry, RunEntry, ShapeFit, Suggestion
+    from gangsched.explain.answers import Explanation, Findings, FlavorEntry, GangEntry, RunEntry, ShapeFit, Suggestion
 
 
 @click.command(short_help="Say why a gang waits, and what would start it.")
@@ -22,18 +23,39 @@ def explain(gang: tuple[str, ...], all_namespaces: bool, output: str | None, **f
     """
     from gangsched.explain.explainer import Explainer
     from gangsched.explain.gang_lookup import ANY_NAMESPACE
+    from gangsched.explain.suggestions.budget import USUAL_SECONDS, Budget
 
     if len(gang) > 2:
         raise click.UsageError("Name one gang.")
     source, policy = source_and_policy(flags)
     seen = source.observe()
     namespace = ANY_NAMESPACE if all_namespaces else seen.namespace
-    show(Explainer(seen, policy).explain(namespace, "/".join(gang)), output, _as_text)
+    explainer, name = Explainer(seen, policy), "/".join(gang)
+    answer = explainer.explain(namespace, name)
+    show_explanation(answer, explainer.suggest(namespace, name, Budget(USUAL_SECONDS)), output)
+
+
+def show_explanation(answer: "Explanation", search: Iterable["Findings"], output: str | None) -> None:
+    """Text is printed as it becomes known. JSON and YAML are one document, so they wait for the search to end."""
+    from gangsched.cli.text import echo, heading, plain
+
+    is_text, whole = output not in ("json", "yaml"), answer
+    if is_text:
+        show(answer, output, _as_text)
+    for found in search:
+        if is_text and (new := found.suggestions[len(whole.suggestions) :]):
+            echo(["", heading("Any one of these would start it")] * (not whole.suggestions) + advice(new))
+        whole = answer.with_findings(found)
+    if is_text:
+        echo([""] * bool(whole.notes) + [plain(note) for note in whole.notes])
+    else:
+        show(whole, output, _as_text)
 
 
 def _as_text(answer: "Explanation", wide: bool) -> list[str]:
+    """Without the suggestions and the notes."""
     from gangsched.cli.status import gang_table
-    from gangsched.cli.text import heading, plain
+    from gangsched.cli.text import heading
 
     gang = answer.gang
     lines = [heading(f"Gang {gang.namespace}/{gang.name}"), *facts_of(gang, answer.at)]
@@ -48,9 +70,7 @@ def _as_text(answer: "Explanation", wide: bool) -> list[str]:
         elsewhere = any(each.namespace != gang.namespace for each in answer.ahead)
         lines += ["", heading(f"Ahead of it: {answer.ahead_count:,}{shown}")]
         lines += gang_table(answer.ahead, answer.at, elsewhere, wide, "  ")
-    if answer.suggestions:
-        lines += ["", heading("Any one of these would start it"), *advice(answer.suggestions)]
-    return lines + [""] * bool(answer.notes) + [plain(note) for note in answer.notes]
+    return lines
 
 
 def facts_of(gang: "GangEntry", at: str) -> list[str]:

@@ -5,7 +5,7 @@ The engine is synchronous and may take seconds, so it runs on one thread of its 
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
@@ -13,12 +13,12 @@ from typing import NamedTuple, TypeVar
 from uuid import uuid4
 
 import msgspec
-from cachetools import LRUCache
 
 from gangsched.dashboard.node_map import node_map
+from gangsched.explain.answers import Explanation, Findings
 from gangsched.explain.explainer import Explainer
+from gangsched.explain.suggestions.budget import USUAL_SECONDS, Budget
 from gangsched.manifests.observing.observation import UPDATES, Observation
-from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
 
 T = TypeVar("T")
@@ -34,7 +34,6 @@ class View(NamedTuple):
     body: bytes
     trouble: str | None
     explainer: Explainer
-    explanations: LRUCache[tuple[str, str], bytes]
 
 
 class Feed:
@@ -104,8 +103,36 @@ class Feed:
             if not self._pages:
                 self._watched.clear()
 
-    async def explain(self, namespace: str, name: str) -> bytes:
-        return await self._compute(self._explanation_of, (namespace, name))
+    async def current(self) -> View:
+        """A view that is fit to answer from, whether or not a page is open."""
+        while not self.view:
+            await self.wait("", _MOST_REST)
+        return self.view
+
+    async def ask(self, question: Callable[[Explainer], R]) -> R:
+        """For a quick question, which makes no trial and leaves the engine as it is."""
+        return await self._compute(question, (await self.current()).explainer)
+
+    async def explain(self, namespace: str, name: str) -> Explanation:
+        """Without suggestions."""
+        return await self.ask(lambda explainer: explainer.explain(namespace, name))
+
+    async def suggest(
+        self, namespace: str, name: str, seconds: float = USUAL_SECONDS
+    ) -> AsyncGenerator[Findings, None]:
+        """All that has been found so far, again and again until it is `done`. Closing the generator ends the search."""
+        budget = Budget(seconds)
+        try:
+            search = await self.ask(lambda explainer: explainer.suggest(namespace, name, budget))
+            while found := await self._compute(lambda each: next(each, None), search):
+                yield found
+        finally:
+            budget.end()
+
+    async def try_out(self, work: Callable[[Observation, Policy], R]) -> R:
+        """For slow work that builds an engine of its own, such as a plan."""
+        observation = (await self.current()).explainer.observation
+        return await self._compute(lambda seen: work(seen, self._policy), observation)
 
     async def _compute(self, work: Callable[[T], R], subject: T) -> R:
         def timed() -> R:
@@ -122,14 +149,7 @@ class Feed:
         explainer = Explainer(replace(observation, gaps=gaps), self._policy)
         nodes = None if explainer.vital_gaps else node_map(explainer.view)
         body = {"status": explainer.status(running=True), "queues": explainer.queues(), "map": nodes}
-        return View(uuid4().hex, msgspec.json.encode(body), _trouble_with(observation), explainer, LRUCache(64))
-
-    def _explanation_of(self, gang: tuple[str, str]) -> bytes:
-        if not (view := self.view):
-            raise UserError("the cluster has not been read yet")
-        if gang not in view.explanations:
-            view.explanations[gang] = msgspec.json.encode(view.explainer.explain(*gang))
-        return view.explanations[gang]
+        return View(uuid4().hex, msgspec.json.encode(body), _trouble_with(observation), explainer)
 
 
 def _trouble_with(observation: Observation) -> str | None:

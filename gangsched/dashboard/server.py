@@ -74,7 +74,9 @@ def _app(feed: Feed, source: str, live: bool) -> web.Application:
     async def explanation(request: web.Request) -> web.Response:
         namespace, _, name = request.query.get("gang", "").partition("/")
         try:
-            return _json(await feed.explain(namespace, name))
+            answer = await feed.explain(namespace, name)
+            *_, found = [each async for each in feed.suggest(namespace, name)]
+            return _json(msgspec.json.encode(answer.with_findings(found)))
         except UserError as error:
             return _json(msgspec.json.encode({"error": str(error)}))
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gangsched.model.quantities import format_quantity
 
@@ -193,6 +194,17 @@ class RunEntry(Answer, frozen=True, kw_only=True):
     message: str | None = None
 
 
+class Findings(Answer, frozen=True, kw_only=True):
+    """What a search for suggestions has found so far."""
+
+    suggestions: list[Suggestion] = []
+    trials: int = 0
+    done: bool = False
+    cut_short: bool = False
+    """Whether the budget kept a trial from being made."""
+    notes: list[str] = []
+
+
 class Explanation(Answer, frozen=True, kw_only=True):
     at: str
     gang: GangEntry
@@ -205,7 +217,12 @@ class Explanation(Answer, frozen=True, kw_only=True):
     """The first of those that are tried before it and compete for its nodes or its quota."""
     ahead_count: int = 0
     suggestions: list[Suggestion] = []
+    cut_short: bool = False
+    """Whether the budget cut the search for suggestions short."""
     notes: list[str] = []
+
+    def with_findings(self, found: Findings) -> "Explanation":
+        return replace(self, suggestions=found.suggestions, cut_short=found.cut_short, notes=found.notes + self.notes)
 
 
 class Eviction(Answer, frozen=True, kw_only=True):

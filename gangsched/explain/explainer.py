@@ -1,8 +1,10 @@
 """Answers `status`, `queues` and `explain` for one observation, as if a scheduler had just started on that cluster."""
 
+from collections.abc import Iterator
+
 from propcache.api import cached_property
 
-from gangsched.explain.answers import Explanation, GangEntry, QueueTree, RunEntry, Status
+from gangsched.explain.answers import Explanation, Findings, GangEntry, QueueTree, RunEntry, Status
 from gangsched.explain.dry_run import DryRun
 from gangsched.explain.filter_counts import shape_fit
 from gangsched.explain.flavors import flavor_entries
@@ -11,7 +13,8 @@ from gangsched.explain.gang_lookup import find_gang
 from gangsched.explain.line import ahead_of, positions
 from gangsched.explain.queue_tree import queue_entries
 from gangsched.explain.recorded_status import recorded_back_offs, recorded_entries, recorded_requests, recorded_status
-from gangsched.explain.suggestions.search import suggest
+from gangsched.explain.suggestions.budget import Budget
+from gangsched.explain.suggestions.search import search
 from gangsched.manifests.observing.observation import MissingKind, Observation, missing_from_file
 from gangsched.manifests.usage.objects import Current, Unreadable, read_current
 from gangsched.model.errors import UserError
@@ -83,6 +86,7 @@ class Explainer:
         return QueueTree(at=self.at, queues=self._queues, notes=self.notes)
 
     def explain(self, namespace: str, name: str) -> Explanation:
+        """The reason, position and start. This makes no trial: `suggest` does."""
         gang = self._find(namespace, name)
         entry, notes = self._entry(gang), self.notes
         disagreement = self._disagreement(gang, entry)
@@ -91,9 +95,6 @@ class Explainer:
         if self.vital_gaps or not entry.reason:
             return Explanation(at=self.at, gang=entry, runs=runs, notes=notes + last_notes)
         ahead = ahead_of(self.view, gang, self._line)
-        suggestions = suggest(self.dry_run, gang, ahead)
-        if not suggestions and entry.reason in UNSCHEDULABLE_REASONS | {Reason.QUOTA_EXCEEDED}:
-            notes.append("None of the changes that were tried would start it.")
         if gang.lender:
             notes.append(
                 f"Gangs of queue {gang.lender} may take its room again and again. To let it through, an administrator "
@@ -107,9 +108,15 @@ class Explainer:
             by_flavor=flavor_entries(self.view, gang.key),
             ahead=[self._entry(each) for each in ahead[:_MOST_AHEAD]],
             ahead_count=len(ahead),
-            suggestions=suggestions,
             notes=notes + last_notes,
         )
+
+    def suggest(self, namespace: str, name: str, budget: Budget) -> Iterator[Findings]:
+        """The trials are made as the iterator is read. Its last value is `done`, and completes the explanation."""
+        gang = self._find(namespace, name)
+        if self.vital_gaps or not self._entry(gang).reason:
+            return iter([Findings(done=True)])
+        return search(self.dry_run, gang, ahead_of(self.view, gang, self._line), budget)
 
     @cached_property
     def _gangs(self) -> list[GangView]:

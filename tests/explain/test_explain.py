@@ -17,7 +17,7 @@ from tests.engine.builders import GPU, HOST, amounts, group, node, on_nodes, pod
 from tests.engine.storage import ZONE, bound_claim, in_zone, on_host, user
 from tests.engine.world import World
 from tests.explain.clusters import inventory
-from tests.explain.worlds import explain, explainer_of, follow, kinds, observe
+from tests.explain.worlds import explain, explained_by, explainer_of, follow, kinds, observe
 
 
 def nodes(count, **options):
@@ -274,9 +274,9 @@ def test_it_says_so_when_the_scheduler_has_other_flags():
 
 def test_asking_leaves_no_trace():
     explainer = explainer_of(behind_a_reservation().run(3))
-    before = explainer.status(running=True), explainer.explain("default", "it")
+    before = explainer.status(running=True), explained_by(explainer, "it")
     assert before[1].suggestions
-    assert (explainer.status(running=True), explainer.explain("default", "it")) == before
+    assert (explainer.status(running=True), explained_by(explainer, "it")) == before
 
 
 def test_the_tree_of_queues_counts_use_from_below():

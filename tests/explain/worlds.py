@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from gangsched.explain.explainer import Explainer
+from gangsched.explain.suggestions.budget import Budget
 from gangsched.manifests.meta import read_amounts
 from gangsched.manifests.observing.observation import Observation, RecordedStatus
 from gangsched.model.context import PriorityClass
@@ -29,7 +30,12 @@ def explainer_of(world):
 
 
 def explain(world, name):
-    return explainer_of(world).explain("default", name)
+    return explained_by(explainer_of(world), name)
+
+
+def explained_by(explainer, name):
+    *_, found = explainer.suggest("default", name, Budget())
+    return explainer.explain("default", name).with_findings(found)
 
 
 def kinds(explanation):

@@ -74,7 +74,7 @@ def _fewest_nodes(case: Case, templates: list[_Template]) -> Trial | None:
         # Adding no node at all is known to fail, but one template may go down to zero while others add nodes.
         fails = -1 if sum(counts) > counts[index] else 0
         fewer = counts[index] - 1
-        if fewer > fails and case.budget.lasts and (trial := case.try_edit(edit_of(index, fewer))).starts:
+        if fewer > fails and case.budget.allows_optional() and (trial := case.try_edit(edit_of(index, fewer))).starts:
             best = case.bisect(fails, fewer, trial, partial(edit_of, index))
             counts[index] = sum(name.startswith(_name(index, "")) for name in _added(best))
     return best

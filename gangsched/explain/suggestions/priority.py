@@ -12,7 +12,7 @@ from gangsched.model.reasons import Reason
 
 def raise_priority(case: Case) -> Iterator[Trial]:
     view, gang = case.view, case.gang
-    if not case.request or not case.budget.lasts or gang.reason is Reason.EXCEEDS_CLUSTER:
+    if not case.request or gang.reason is Reason.EXCEEDS_CLUSTER:
         return
     rivals = [*view.queues[gang.settings.queue].running_priorities, *(each.settings.priority for each in case.ahead)]
     # A class can help only if it is above the gang's own priority and above that of some rival.
@@ -28,5 +28,5 @@ def raise_priority(case: Case) -> Iterator[Trial]:
         fields = {"priority": named.value, "preempts": named.preempts}
         return recreated(case, change, lambda pod: replace(pod, traits=replace(pod.traits, **fields)))
 
-    if classes:
+    if classes and case.budget.allows_optional():
         yield case.try_smallest(len(classes), edit_of)

@@ -82,7 +82,7 @@ def _raise(case: Case, quotas: list[QuotaLeft], needs: list[_Need]) -> Iterator[
         best = case.bisect(fewest, all_rivals, best, edit_of, suffices)
     yield best
     # If a later step adds nodes, more rivals can start and use up the quota again. So also offer enough for all.
-    if not best.starts and case.budget.lasts and (ample := edit_of(all_rivals)).change != best.edit.change:
+    if not best.starts and case.budget.allows_optional() and (ample := edit_of(all_rivals)).change != best.edit.change:
         yield case.try_edit(ample)
 
 
@@ -105,7 +105,12 @@ def raise_limit_per_user(case: Case) -> Iterator[Trial]:
     for rivals in (0, 1, 3, 7, 15):
         trial = case.try_edit(edit_of(rivals))
         after = trial.after.engine.view().gangs.get(case.gang.key)
-        if trial.starts or not after or after.reported_reason is not Reason.QUOTA_EXCEEDED or not case.budget.lasts:
+        if (
+            trial.starts
+            or not after
+            or after.reported_reason is not Reason.QUOTA_EXCEEDED
+            or not case.budget.allows_optional()
+        ):
             break
     yield trial
 
@@ -131,7 +136,7 @@ def change_queue(case: Case) -> Iterator[Trial]:
         change = Change(kind="ChangeQueue", text=f"submit to queue {name}", names=[name])
         trial = case.try_edit(Edit(change, with_settings(case, queue=name), unblocks=not case.request))
         yield trial
-        if trial.starts or not case.budget.lasts:
+        if trial.starts or not case.budget.allows_optional():
             return
 
 

@@ -5,29 +5,53 @@ Where one change is not enough, further ones follow it: more quota, for example,
 
 from collections.abc import Iterator
 
-from gangsched.explain.answers import Change, Suggestion
+from gangsched.explain.answers import Change, Findings, Suggestion
 from gangsched.explain.dry_run import DryRun
 from gangsched.explain.line import ahead_of, positions
 from gangsched.explain.suggestions import SUGGESTERS, Suggester
+from gangsched.explain.suggestions.budget import Budget
 from gangsched.explain.suggestions.constraints import Relaxation, relaxations
-from gangsched.explain.suggestions.trials import Case, Trial, WorkBudget
+from gangsched.explain.suggestions.trials import Case, Trial
+from gangsched.model.reasons import UNSCHEDULABLE_REASONS, Reason
 from gangsched.model.text import counted
 from gangsched.model.views import GangView
 
 _MOST_STEPS = 4
 
 
-def suggest(dry_run: DryRun, gang: GangView, ahead: list[GangView]) -> list[Suggestion]:
-    if not gang.reason or dry_run.starts(gang.key):
-        return []
-    case = Case(dry_run.engine, gang, ahead, WorkBudget())
-    return list(_search(case, SUGGESTERS, [], _MOST_STEPS)) or list(_last_resort(case))
+def suggest(dry_run: DryRun, gang: GangView, ahead: list[GangView], budget: Budget | None = None) -> list[Suggestion]:
+    *_, last = search(dry_run, gang, ahead, budget or Budget())
+    return last.suggestions
+
+
+def search(dry_run: DryRun, gang: GangView, ahead: list[GangView], budget: Budget) -> Iterator[Findings]:
+    """All that has been found so far, after each suggestion and at the end."""
+    found: list[Suggestion] = []
+    if gang.reason and not dry_run.starts(gang.key):
+        case = Case(dry_run.engine, gang, ahead, budget)
+        for suggestions in (_search(case, SUGGESTERS, [], _MOST_STEPS), _last_resort(case)):
+            for suggestion in () if found else suggestions:
+                found = [*found, suggestion]
+                yield Findings(suggestions=found, trials=budget.trials)
+    notes = _notes(gang, found, budget)
+    yield Findings(suggestions=found, trials=budget.trials, done=True, cut_short=budget.has_refused, notes=notes)
+
+
+def _notes(gang: GangView, found: list[Suggestion], budget: Budget) -> list[str]:
+    if budget.has_refused:
+        missed = "There may be other changes, or smaller ones" if found else "A change that starts it may yet exist"
+        return [f"The search for suggestions used up its budget after {counted(budget.trials, 'trial')}. {missed}."]
+    if not found and gang.reported_reason in UNSCHEDULABLE_REASONS | {Reason.QUOTA_EXCEEDED}:
+        return ["None of the changes that were tried would start it."]
+    return []
 
 
 def _search(case: Case, suggesters: tuple[Suggester, ...], before: list[Change], steps: int) -> Iterator[Suggestion]:
     """`before` are the changes that have led to this case, and at most `steps` more may follow them."""
     succeeded, first_steps = set[Suggester](), []
     for suggester in suggesters:
+        if case.budget.is_over():
+            return
         for trial in suggester(case):
             if trial.starts:
                 succeeded.add(suggester)
@@ -35,7 +59,7 @@ def _search(case: Case, suggesters: tuple[Suggester, ...], before: list[Change],
             elif trial.edit.unblocks and steps > 1:
                 first_steps.append((suggester, trial))
     for suggester, trial in first_steps:
-        if suggester in succeeded or (succeeded and not case.budget.lasts):
+        if suggester in succeeded or (succeeded and not case.budget.allows_optional()):
             continue
         if next_case := _case_after(case, trial):
             others = tuple(each for each in suggesters if each is not suggester and each not in succeeded)
@@ -54,7 +78,7 @@ def _last_resort(case: Case) -> Iterator[Suggestion]:
         return
     for each in list(dropped):
         fewer = [other for other in dropped if other is not each]
-        if fewer and case.budget.lasts and (shorter := _after_relaxing(case, fewer)):
+        if fewer and case.budget.allows_optional() and (shorter := _after_relaxing(case, fewer)):
             dropped, best = fewer, shorter
     yield best
 
@@ -71,7 +95,9 @@ def _after_relaxing(case: Case, dropped: list[Relaxation]) -> Suggestion | None:
 
 
 def _case_after(case: Case, trial: Trial) -> Case | None:
-    """The same gang, still waiting after the trial's edit. None if the edit has removed it."""
+    """The same gang, still waiting after the trial's edit. None if the edit has removed it, or the time is over."""
+    if case.budget.is_over():
+        return None
     view = trial.after.engine.view()
     if not (gang := view.gangs.get(case.gang.key)):
         return None

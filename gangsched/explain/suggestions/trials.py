@@ -4,7 +4,7 @@ A trial schedules every gang, not just this one, because the gangs ahead of it m
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import NamedTuple
 
 from propcache.api import cached_property
@@ -12,6 +12,7 @@ from propcache.api import cached_property
 from gangsched.engine.engine import Engine
 from gangsched.explain.answers import Change
 from gangsched.explain.dry_run import DryRun
+from gangsched.explain.suggestions.budget import Budget
 from gangsched.manifests.files.claim_controller import ClaimController
 from gangsched.model.checkpoints import Checkpoint
 from gangsched.model.events import Deleted, Observed, RetryRequested
@@ -21,11 +22,8 @@ from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 from gangsched.model.queues import GangQueue
 from gangsched.model.reasons import Reason
-from gangsched.model.views import EngineView, GangView
+from gangsched.model.views import GangView
 from gangsched.model.what_if import Alternative, Prospect
-
-_COST_OF_A_FORK = 2000
-_COST_OF_A_DECISION = 150
 
 
 class Edit(NamedTuple):
@@ -45,28 +43,25 @@ class Trial(NamedTuple):
     after: DryRun
 
 
-@dataclass
-class WorkBudget:
-    """Limits the optional trials: those that make a change smaller, and those for a second or later suggestion.
+class _OutOfTime(Exception):
+    pass
 
-    Work is counted, not timed, so that the answer does not depend on the machine. One unit is the copying of one pod.
-    """
 
-    left: int = 500_000
+class _TimedRun(DryRun):
+    def __init__(self, engine: Engine, budget: Budget) -> None:
+        super().__init__(engine)
+        self._budget = budget
 
-    @property
-    def lasts(self) -> bool:
-        return self.left > 0
-
-    def charge(self, view: EngineView, decisions: int) -> None:
-        copied = len(view.nodes) + len(view.assigned_pods) + len(view.gang_of)
-        self.left -= _COST_OF_A_FORK + copied + _COST_OF_A_DECISION * decisions
+    def step(self) -> bool:
+        if self._budget.is_over():
+            raise _OutOfTime
+        return super().step()
 
 
 class Case:
     """A waiting gang in an engine that has nothing left to do. Trials run on forks, so that engine never changes."""
 
-    def __init__(self, engine: Engine, gang: GangView, ahead: list[GangView], budget: WorkBudget) -> None:
+    def __init__(self, engine: Engine, gang: GangView, ahead: list[GangView], budget: Budget) -> None:
         self._engine, self.view = engine, engine.view()
         self.gang, self.ahead, self.budget = gang, ahead, budget
         self.request = self.view.requests.get(gang.key)
@@ -80,7 +75,14 @@ class Case:
         return self._engine.what_if(self.gang.key, alternative)
 
     def try_edit(self, edit: Edit) -> Trial:
-        key, after = self.gang.key, DryRun(self._checkpoint.fork())
+        """A trial for which the time does not suffice has changed nothing, and does not start the gang."""
+        if not self.budget.is_over():
+            with suppress(_OutOfTime):
+                return self._try(edit)
+        return Trial(edit, False, DryRun(self._engine))
+
+    def _try(self, edit: Edit) -> Trial:
+        key, after = self.gang.key, _TimedRun(self._checkpoint.fork(), self.budget)
         if edit.deleted:
             for fact in edit.deleted:
                 after.engine.handle(Deleted(fact))
@@ -112,7 +114,7 @@ class Case:
         suffices: Callable[[Trial], bool] = lambda trial: trial.starts,
     ) -> Trial:
         """Look for a smaller edit between one that fails and one that works. `best` is the trial of the latter."""
-        while works - fails > 1 and self.budget.lasts:
+        while works - fails > 1 and self.budget.allows_optional():
             middle = (fails + works) // 2
             if suffices(trial := self.try_edit(edit_of(middle))):
                 works, best = middle, trial
