@@ -15,6 +15,7 @@ from uuid import uuid4
 import msgspec
 
 from gangsched.dashboard.node_map import node_map
+from gangsched.dashboard.page_data import page_data
 from gangsched.explain.answers import Explanation, Findings
 from gangsched.explain.explainer import Explainer
 from gangsched.explain.suggestions.budget import USUAL_SECONDS, Budget
@@ -148,7 +149,8 @@ class Feed:
         gaps = [gap for gap in observation.gaps if gap.plural != UPDATES]
         explainer = Explainer(replace(observation, gaps=gaps), self._policy)
         nodes = None if explainer.vital_gaps else node_map(explainer.view)
-        body = {"status": explainer.status(running=True), "queues": explainer.queues(), "map": nodes}
+        data = page_data(explainer.view, observation.facts)
+        body = {"status": explainer.status(running=True), "queues": explainer.queues(), "map": nodes, "data": data}
         return View(uuid4().hex, msgspec.json.encode(body), _trouble_with(observation), explainer)
 
 

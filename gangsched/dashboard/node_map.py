@@ -13,7 +13,6 @@ _WELL_KNOWN = (
     "topology.kubernetes.io/zone",
     "topology.kubernetes.io/region",
     "node.kubernetes.io/instance-type",
-    "nvidia.com/gpu.product",
     "nvidia.com/gpu.clique",
 )
 _HOSTNAME = "kubernetes.io/hostname"
@@ -35,6 +34,7 @@ class Share(Struct, frozen=True, array_like=True, gc=False):
 class Tile(Struct, frozen=True):
     name: str
     labels: list[str | None]
+    flavor: str | None
     allocatable: list[int]
     cordoned: bool
     taints: list[str]
@@ -84,7 +84,8 @@ def node_map(view: EngineView) -> NodeMap:
         taints = [f"{taint.key}:{taint.effect}" for taint in node.taints if taint != CORDON]
         room = in_order(dict(node.allocatable))
         held = shares.get(node.name, [])
-        return Tile(node.name, values, room, CORDON in node.taints, taints, held, reached.get(node.name, []))
+        flavor = node.labels.get(view.policy.flavor_label)
+        return Tile(node.name, values, flavor, room, CORDON in node.taints, taints, held, reached.get(node.name, []))
 
     tiles, once = [tile(node) for node in view.nodes], [in_order({each.resource: each.count}) for each in common]
     return NodeMap(labels, resources, tiles, once, sorted(view.counted_in_shares))
@@ -104,7 +105,7 @@ def _topology_labels(view: EngineView) -> list[str]:
     settings = (gang.settings for gang in view.gangs.values())
     named = Counter(key for each in settings for key in (each.required, *each.preferred) if key)
     present = {key for node in view.nodes for key in node.labels} - {_HOSTNAME}
-    wanted = dict.fromkeys([*sorted(named, key=lambda key: (-named[key], key)), *_WELL_KNOWN])
+    wanted = dict.fromkeys([*sorted(named, key=lambda key: (-named[key], key)), view.policy.flavor_label, *_WELL_KNOWN])
     keys = [key for key in wanted if key in present][:_MOST_LABELS]
     values = {key: {node.labels[key] for node in view.nodes if key in node.labels} for key in keys}
     return sorted(keys, key=lambda key: not 2 <= len(values[key]) <= _FEW_DOMAINS)

@@ -27,6 +27,8 @@ class GangSettings(Struct, frozen=True, gc=False, kw_only=True):
     roles: tuple[tuple[str, int], ...]
     """The minimum of each role."""
     queue: str
+    user: str
+    """Who submitted it. Empty if nothing says so."""
     priority: int
     runtime: float | None
     grace: float

@@ -262,6 +262,7 @@ def _settings(spec: Spec) -> GangSettings:
         minimum=spec.minimum,
         roles=spec.roles,
         queue=spec.queue,
+        user=spec.user,
         priority=spec.priority,
         runtime=spec.runtime,
         grace=spec.grace,
