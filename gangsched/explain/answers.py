@@ -21,12 +21,34 @@ class Answer(Struct, frozen=True, rename="camel"):
     pass
 
 
+SchedulerState = Literal["Running", "Stopped", "Unknown", "Assumed"]
+
+
+class SchedulerEntry(Answer, frozen=True, kw_only=True):
+    """The scheduler from whose settings and reservations an answer starts."""
+
+    name: str
+    state: SchedulerState
+    """`Assumed` is for a file that does not say, which is read as if a scheduler had just started on it."""
+    message: str = ""
+    """Why the state is not `Running`."""
+    last_seen: str | None = None
+    """When one that has stopped was last alive."""
+    settings: dict[str, str] = {}
+    """Its flags, such as {"reserve-after": "5m"}. Empty if it has published none."""
+    what_if: dict[str, str] = {}
+    """The flags that were given here and differ from those. The answer then says what would be."""
+
+
 class ReservationEntry(Answer, frozen=True, kw_only=True):
     purpose: str
     nodes: int
     until: str | None
     """None for a starving gang whose start is unknown."""
     message: str
+    node_names: list[str] = []
+    waits_for: list[str] = []
+    """The first of the gangs, or pods in no gang, that must end or leave. Each as namespace/name."""
 
 
 class GangEntry(Answer, frozen=True, kw_only=True):
@@ -50,12 +72,16 @@ class GangEntry(Answer, frozen=True, kw_only=True):
     message: str = ""
     starts_now: bool = False
     """Whether it is unbound, and the scheduler's next pass would bind it."""
+    would_start: bool = False
+    """In place of `starts_now`, while no scheduler is known to run."""
     expected_start: str | None = None
     may_reserve_at: str | None = None
     """When it will have waited long enough for room to be reserved for it. None once it has."""
     reservation: ReservationEntry | None = None
     flavors: list[str] = []
     """Those on which it runs or starts now, or else those of the room that is reserved for it."""
+    preempted: str | None = None
+    """Who has evicted it and why, until it starts again."""
 
 
 class Status(Answer, frozen=True, kw_only=True):
@@ -64,6 +90,7 @@ class Status(Answer, frozen=True, kw_only=True):
     """Those in line in their order, then the others that wait, then those that run."""
     notes: list[str] = []
     """What limits the answer, such as a missing permission."""
+    scheduler: SchedulerEntry | None = None
 
 
 class ResourceUse(Answer, frozen=True, kw_only=True):
@@ -71,6 +98,8 @@ class ResourceUse(Answer, frozen=True, kw_only=True):
     used: str
     guaranteed: str | None = None
     limit: str | None = None
+    borrowed: str | None = None
+    """What it uses beyond its guarantee, as in the GangQueue's status."""
 
 
 class QueueEntry(Answer, frozen=True, kw_only=True):
@@ -93,6 +122,7 @@ class QueueTree(Answer, frozen=True, kw_only=True):
     queues: list[QueueEntry]
     """Each is followed by those below it."""
     notes: list[str] = []
+    scheduler: SchedulerEntry | None = None
 
 
 class ConstraintCount(Answer, frozen=True, kw_only=True):
@@ -220,6 +250,7 @@ class Explanation(Answer, frozen=True, kw_only=True):
     cut_short: bool = False
     """Whether the budget cut the search for suggestions short."""
     notes: list[str] = []
+    scheduler: SchedulerEntry | None = None
 
     def with_findings(self, found: Findings) -> "Explanation":
         return replace(self, suggestions=found.suggestions, cut_short=found.cut_short, notes=found.notes + self.notes)
@@ -250,6 +281,7 @@ class Plan(Answer, frozen=True, kw_only=True):
     unforeseen: dict[str, int] = {}
     """How many workloads of each kind would have pods made for them that the plan lacks."""
     notes: list[str] = []
+    scheduler: SchedulerEntry | None = None
 
 
 class UsageEntry(Answer, omit_defaults=True, frozen=True, kw_only=True):
