@@ -55,17 +55,12 @@ def plan(filenames: tuple[str, ...], recursive: bool, output: str | None, **flag
 
 
 def _plan(filenames: tuple[str, ...], recursive: bool, flags: dict[str, Any]) -> "Plan":
-    from gangsched.explain.plan import make_plan
-    from gangsched.manifests.files.inventory import take_inventory
-    from gangsched.manifests.files.lineage import workloads_in
+    from gangsched.explain.plan import inventory_for, make_plan
     from gangsched.manifests.files.objects import read_manifests
-    from gangsched.model.context import PriorityClass
 
     source, policy = source_and_policy(flags)
     manifests, seen = read_manifests(filenames, recursive), source.observe()
-    classes = [fact for fact in seen.facts if isinstance(fact, PriorityClass)]
-    inventory = take_inventory(manifests, seen.namespace, classes, seen.admission, workloads_in(seen.facts))
-    return make_plan(seen, policy, inventory)
+    return make_plan(seen, policy, inventory_for(seen, manifests))
 
 
 def _as_text(answer: "Plan", wide: bool) -> list[str]:

@@ -107,15 +107,19 @@ class Source:
 
         return asyncio.run(queues(self.kubeconfig, self.context, self.overrides))
 
-    async def follow(self) -> AsyncGenerator["Observation", None]:
+    async def follow(self, with_archives: bool = False) -> AsyncGenerator["Observation", None]:
         """Files yield once."""
         if self.snapshots:
             yield self.observe()
             return
         self.prepare_client()
         from gangsched.client.observer import follow
+        from gangsched.manifests.observing.kinds import KINDS, KINDS_WITH_ARCHIVES
 
-        async with aclosing(follow(self.kubeconfig, self.context, self.namespace, self.overrides)) as observations:
+        kinds = KINDS_WITH_ARCHIVES if with_archives else KINDS
+        async with aclosing(
+            follow(self.kubeconfig, self.context, self.namespace, self.overrides, kinds)
+        ) as observations:
             async for seen in observations:
                 yield seen
 

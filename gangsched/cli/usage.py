@@ -1,53 +1,42 @@
 """`gangsched usage`"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from gangsched.cli.asking import no_headers_option, show, show_notes, source_and_policy
 from gangsched.cli.options import needless_all_namespaces, policy_options
 from gangsched.cli.source import source_options
-from gangsched.model.times import parse_duration
+from gangsched.model.times import parse_day
+from gangsched.model.usage import KEYS, parse_keys
 
 if TYPE_CHECKING:
     from gangsched.explain.answers import UsageReport
 
-_KEYS = ("day", "queue", "namespace", "user")
+T = TypeVar("T")
 
 
-class _Keys(click.ParamType[tuple[str, ...]]):
-    name = "keys"
+class _Parsed(click.ParamType[T]):
+    def __init__(self, name: str, parse: Callable[[str], T]) -> None:
+        self.name, self._parse = name, parse
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, ...]:
-        keys = tuple(dict.fromkeys(str(value).lower().replace(",", " ").split()))
-        for key in (key for key in keys if key not in _KEYS):
-            self.fail(f"{key[:64]!r} is not one of {', '.join(_KEYS)}.", param, ctx)
-        return keys
-
-
-class _Day(click.ParamType[date | float]):
-    """A date, or a number of seconds ago."""
-
-    name = "when"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date | float:
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> T:
         try:
-            return date.fromisoformat(value) if re.fullmatch(r"\d{4}-\d\d-\d\d", value) else parse_duration(value)
-        except ValueError:
-            self.fail(
-                f"{value[:64]!r} is not a date such as 2027-01-31, or an age of up to ten years such as 30d.",
-                param,
-                ctx,
-            )
+            return self._parse(str(value))
+        except ValueError as error:
+            self.fail(f"{error}.", param, ctx)
+
+
+_KEYS, _DAY = _Parsed("keys", parse_keys), _Parsed("when", parse_day)
 
 
 @click.command(short_help="Show who has used how many GPU hours.")
-@click.option("--by", type=_Keys(), default="queue", show_default=True, help=f"Any of {','.join(_KEYS)}.")
-@click.option("--since", type=_Day(), default="30d", show_default=True, help="The first day: a date, or an age.")
-@click.option("--until", type=_Day(), default="0", help="The last day: a date, or an age. Unset: today.")
+@click.option("--by", type=_KEYS, default="queue", show_default=True, help=f"Any of {','.join(KEYS)}.")
+@click.option("--since", type=_DAY, default="30d", show_default=True, help="The first day: a date, or an age.")
+@click.option("--until", type=_DAY, default="0", help="The last day: a date, or an age. Unset: today.")
 @click.option("--resource", "resources", metavar="NAME", multiple=True, help="In place of devices. Repeatable.")
 @click.option("-n", "--namespace", metavar="NAME", help="Only this namespace's use.")
 @click.option(
@@ -71,24 +60,20 @@ def usage(
     Use is summed by day in UTC, so the first and the last day count whole. Where no device was used it shows cores.
     """
     from gangsched.cli.text import write
-    from gangsched.explain.usage_report import usage_report
+    from gangsched.explain.usage_report import EmptyPeriod, Period, Usage
 
     source, policy = source_and_policy(flags)
-    seen = source.observe(with_archives=True)
-    first, last = _day(since, seen.at), _day(until, seen.at)
-    if first > last:
-        raise click.UsageError("--since is later than --until, which is today unless it is given.")
-    answer = usage_report(seen, policy, by, range(first, last + 1), resources, flags["namespace"])
+    try:
+        counted = Usage(source.observe(with_archives=True), policy)
+        answer = counted.report(by, Period(since, until), resources, flags["namespace"])
+    except EmptyPeriod as error:
+        raise click.UsageError(str(error)) from None
     if output == "csv":
         write(_as_csv(answer, by, no_headers))
     else:
         show(answer, output, lambda report, _: _as_text(report, by)[no_headers:])
     if output in (None, "csv"):
         show_notes([f"Nothing was used from {answer.since} to {answer.until}."] * (not answer.rows) + answer.notes)
-
-
-def _day(when: date | float, now: float) -> int:
-    return (when - date(1970, 1, 1)).days if isinstance(when, date) else int(now - when) // 86400
 
 
 def _names(report: "UsageReport", by: Sequence[str]) -> list[list[str]]:

@@ -73,12 +73,16 @@ async def queues(kubeconfig: str | None, context: str | None, overrides: Overrid
 
 
 async def follow(
-    kubeconfig: str | None, context: str | None, namespace: str | None = None, overrides: Overrides = NO_OVERRIDES
+    kubeconfig: str | None,
+    context: str | None,
+    namespace: str | None = None,
+    overrides: Overrides = NO_OVERRIDES,
+    kinds: tuple[Kind, ...] = KINDS,
 ) -> AsyncGenerator[Observation, None]:
     """Yield an observation now, after each change, and every few seconds as waits grow. Only the first can fail."""
     async with Api(kubeconfig, context, overrides) as api:
         lister, changed = Lister(api, namespace, read_object), asyncio.Event()
-        listings = await list_all(lister, KINDS)
+        listings = await list_all(lister, kinds)
         watchers: dict[Kind, _KindWatcher] = {}
         tasks: list[asyncio.Task[None]] = []  # A TaskGroup must not span a yield: it would cancel the consumer.
 

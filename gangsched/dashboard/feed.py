@@ -12,10 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 from uuid import uuid4
 
-import msgspec
-
-from gangsched.dashboard.node_map import node_map
-from gangsched.dashboard.page_data import page_data
+from gangsched.dashboard.contents import Contents, contents_of
 from gangsched.explain.answers import Explanation, Findings
 from gangsched.explain.explainer import Explainer
 from gangsched.explain.suggestions.budget import USUAL_SECONDS, Budget
@@ -32,7 +29,7 @@ _MOST_REST = 30
 class View(NamedTuple):
     version: str
     """Unique across restarts too, so that a page which outlives this process is never taken for current."""
-    body: bytes
+    contents: Contents
     trouble: str | None
     explainer: Explainer
 
@@ -148,10 +145,7 @@ class Feed:
     def _view_of(self, observation: Observation) -> View:
         gaps = [gap for gap in observation.gaps if gap.plural != UPDATES]
         explainer = Explainer(replace(observation, gaps=gaps), self._policy)
-        nodes = None if explainer.vital_gaps else node_map(explainer.view)
-        data = page_data(explainer.view, observation.facts)
-        body = {"status": explainer.status(running=True), "queues": explainer.queues(), "map": nodes, "data": data}
-        return View(uuid4().hex, msgspec.json.encode(body), _trouble_with(observation), explainer)
+        return View(uuid4().hex, contents_of(explainer), _trouble_with(observation), explainer)
 
 
 def _trouble_with(observation: Observation) -> str | None:

@@ -1,6 +1,7 @@
-"""Keeps other web sites from reading the cluster through the user's browser.
+"""Decides whether a request is served at all, and for whom.
 
 Listening on loopback is not enough: a site can point a name of its own at 127.0.0.1, or just send requests there.
+Nor is a token: an SSO proxy adds it to whatever a browser sends with its cookie, at any site's bidding.
 """
 
 import re
@@ -8,8 +9,14 @@ import re
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from gangsched.dashboard.access import Reviewer, Viewer, bearer_token
+from gangsched.dashboard.refusals import Refusal
+
+VIEWER = web.RequestKey[Viewer | None]("viewer")
+"""None on a dashboard that is not shared."""
+
 # Any port, since a tunnel may end on another one.
-_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
+_OWN_HOST = re.compile(r"(127(\.[0-9]{1,3}){3}|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
 _POLICY = (
     "default-src 'none'",
     *(f"{kind}-src 'self'" for kind in ("script", "style", "img", "connect")),
@@ -27,23 +34,35 @@ _HEADERS = {
 }
 
 
-def guard(app: web.Application) -> None:
-    app.middlewares.append(_admit)
+def guard(app: web.Application, reviewer: Reviewer | None) -> None:
+    @web.middleware
+    async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            if not reviewer and not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
+                raise Refusal(403, "the dashboard answers only as 127.0.0.1 or localhost, unless it is --shared")
+            if _is_from_another_site(request) and not _opens_the_page(request):
+                raise Refusal(403, "the dashboard answers no other site; paste its address into the address bar")
+            request[VIEWER] = await reviewer.viewer_of(bearer_token(request.headers)) if reviewer else None
+            return await handler(request)
+        except Refusal as refusal:
+            return refusal.response()
+
+    app.middlewares.append(admit)
     app.on_response_prepare.append(_restrict)
 
 
-@web.middleware
-async def _admit(request: web.Request, handler: Handler) -> web.StreamResponse:
-    host = request.headers.get("Host", "")
-    if not _OWN_HOST.fullmatch(host):
-        raise web.HTTPForbidden(text="The dashboard answers only as 127.0.0.1 or localhost.\n")
-    origin = f"http://{host}"
-    site = request.headers.get("Sec-Fetch-Site", "none")
-    if request.headers.get("Origin", origin) != origin or site not in ("none", "same-origin"):
-        raise web.HTTPForbidden(text="The dashboard answers no other site. Paste its address into the address bar.\n")
-    if request.method != "GET":
-        raise web.HTTPMethodNotAllowed(request.method, ["GET"], text="The dashboard is read-only.\n")
-    return await handler(request)
+def _is_from_another_site(request: web.Request) -> bool:
+    """The browser's own word comes first, since a proxy may change the scheme and the host."""
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site not in ("none", "same-origin")
+    origin = request.headers.get("Origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("Host")
+
+
+def _opens_the_page(request: web.Request) -> bool:
+    """As a link does, or the redirect after a login. The other site cannot read the window that it has opened."""
+    how = request.headers.get("Sec-Fetch-Mode"), request.headers.get("Sec-Fetch-Dest")
+    return (request.method, request.path, *how) == ("GET", "/", "navigate", "document")
 
 
 async def _restrict(_: web.Request, response: web.StreamResponse) -> None:

@@ -1,91 +1,92 @@
-"""Serves the page and what it asks for. The routes under /api are the page's own, and may change."""
+"""Runs the dashboard: one set of watches and one feed, however many pages and commands ask."""
 
 import asyncio
-import os
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, aclosing
-from importlib.resources import files
+from dataclasses import replace
 
-import msgspec
 from aiohttp import web
 
+from gangsched.client.api import Api
+from gangsched.client.dashboard_api import MOST_BODY
+from gangsched.dashboard.access import Reviewer
+from gangsched.dashboard.answering import Answerer
 from gangsched.dashboard.feed import Feed
 from gangsched.dashboard.guard import guard
-from gangsched.manifests.observing.observation import Observation
+from gangsched.dashboard.listener import Listener
+from gangsched.dashboard.routes import routes
+from gangsched.manifests.observing.observation import MissingKind, Observation
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
-from gangsched.model.text import ascii_json
 
-_LOOPBACK = "127.0.0.1"
-_HEARTBEAT = 3
-"""A request for news is answered after so many seconds even if there is none, which shows that we are alive."""
-_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_LONGEST_HEADER = 2**16
+"""A token with many groups, and the proxy's cookie that holds it, exceed the usual 8 KiB."""
+_UNREADABLE = MissingKind("objects", "an object cannot be read and is left out; the scheduler's log names it")
 
 
 async def serve(
     observations: AsyncGenerator[Observation, None],
     policy: Policy,
+    listener: Listener,
     *,
-    port: int,
     source: str,
     live: bool,
     announce: Callable[[str], None],
+    reviews: Api | None = None,
 ) -> None:
-    """Until cancelled. `announce` gets the URL, once the cluster has been read for the first time."""
+    """Until cancelled. `announce` gets the URL, once the cluster has been read for the first time.
+
+    With an API server for `reviews`, which this opens, the dashboard is shared and every request needs a token.
+    """
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(aclosing(observations))
+        if not (reviews or listener.is_loopback):
+            raise UserError("off loopback the dashboard checks every request's token, for which it needs a cluster")
+        tls, reviewer = listener.tls(), Reviewer(await stack.enter_async_context(reviews)) if reviews else None
         feed = Feed(policy, stack.enter_context(ThreadPoolExecutor(1)))
         # A page that closes must stop counting as open, and a question that nobody awaits need not be answered.
         runner = web.AppRunner(
-            _app(feed, source, live), access_log=None, handler_cancellation=True, shutdown_timeout=0.1
+            application(feed, reviewer, source, live),
+            access_log=None,
+            handler_cancellation=True,
+            shutdown_timeout=0.1,
+            max_field_size=_LONGEST_HEADER,
+            auto_decompress=False,
         )
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
-        try:
-            await web.TCPSite(runner, _LOOPBACK, port).start()
-        except OSError as error:
-            cure = "choose another with --port, where 0 picks a free one"
-            raise UserError(f"cannot listen on port {port} ({os.strerror(error.errno or 0)}); {cure}") from None
-        feed.offer(await anext(observations))
-        announce(f"http://{_LOOPBACK}:{runner.addresses[0][1]}/")
+        followed: AsyncIterator[Observation] = observations
+        if reviewer:
+            await reviewer.check_own_rights()
+            followed = await stack.enter_async_context(aclosing(_without_names_in_gaps(observations)))
+        # A shared one listens only once it has read the cluster, which is how its pod is known to be ready.
+        url = None if reviewer else await listener.start(runner, tls)
+        feed.offer(await anext(followed))
+        announce(url or await listener.start(runner, tls))
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(feed.follow(observations))
+            tasks.create_task(feed.follow(followed))
             tasks.create_task(feed.refresh())
+            if reviewer:
+                tasks.create_task(_keep_current(feed))
+            if tls:
+                tasks.create_task(listener.renew(tls))
 
 
-def _app(feed: Feed, source: str, live: bool) -> web.Application:
-    assets = {each.name: each for each in (files(__package__) / "page").iterdir()}
-
-    async def asset(request: web.Request) -> web.Response:
-        name = request.match_info.get("name", "index.html")
-        if name not in assets or not (kind := _TYPES.get(name.rpartition(".")[2])):
-            raise web.HTTPNotFound
-        return web.Response(body=assets[name].read_bytes(), content_type=kind, charset="utf-8")
-
-    async def news(request: web.Request) -> web.Response:
-        seen = request.query.get("seen", "")
-        await feed.wait(seen, _HEARTBEAT)
-        told: dict[str, object] = {"source": source, "live": live, "trouble": feed.trouble, "behindSeconds": feed.lag}
-        if (view := feed.view) and view.version != seen:
-            told |= {"version": view.version, "view": msgspec.Raw(view.body)}
-        return _json(msgspec.json.encode(told))
-
-    async def explanation(request: web.Request) -> web.Response:
-        namespace, _, name = request.query.get("gang", "").partition("/")
-        try:
-            answer = await feed.explain(namespace, name)
-            *_, found = [each async for each in feed.suggest(namespace, name)]
-            return _json(msgspec.json.encode(answer.with_findings(found)))
-        except UserError as error:
-            return _json(msgspec.json.encode({"error": str(error)}))
-
-    app = web.Application()
-    guard(app)
-    for path, handler in {"/": asset, "/{name}": asset, "/api/news": news, "/api/explanation": explanation}.items():
-        app.router.add_route("GET", path, handler)
+def application(feed: Feed, reviewer: Reviewer | None, source: str, live: bool) -> web.Application:
+    app = web.Application(client_max_size=MOST_BODY)
+    guard(app, reviewer)
+    app.add_routes(routes(feed, Answerer(feed, reviewer), source, live))
     return app
 
 
-def _json(body: bytes) -> web.Response:
-    return web.Response(body=ascii_json(body), content_type="application/json")
+async def _keep_current(feed: Feed) -> None:
+    """As if a page were always open, so that a command need not wait for a pass over a large cluster."""
+    while True:
+        await feed.wait(feed.view.version if feed.view else "", 60)
+
+
+async def _without_names_in_gaps(observations: AsyncIterator[Observation]) -> AsyncGenerator[Observation, None]:
+    """A gap for one object quotes it, and would be in the notes of every viewer's answers."""
+    async for seen in observations:
+        yield replace(seen, gaps=list(dict.fromkeys(_UNREADABLE if "/" in gap.plural else gap for gap in seen.gaps)))

@@ -82,6 +82,8 @@ class GangEntry(Answer, frozen=True, kw_only=True):
     """Those on which it runs or starts now, or else those of the room that is reserved for it."""
     preempted: str | None = None
     """Who has evicted it and why, until it starts again."""
+    hidden: bool = False
+    """Whether a shared dashboard hides it from this user. It then tells only its size, queue and position."""
 
 
 class Status(Answer, frozen=True, kw_only=True):

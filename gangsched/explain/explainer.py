@@ -1,6 +1,6 @@
 """Answers `status`, `queues` and `explain` for one observation, as if a scheduler had just started on that cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from propcache.api import cached_property
 
@@ -118,6 +118,11 @@ class Explainer:
             return iter([Findings(done=True)])
         return search(self.dry_run, gang, ahead_of(self.view, gang, self._line), budget)
 
+    def locate(self, namespace: str, name: str, may_read: Callable[[str], bool]) -> tuple[str, str]:
+        """Look a gang up, hints included, in some namespaces alone. The result names it for `explain` and `suggest`."""
+        found = self._find(namespace, name, may_read).key.namespace
+        return found, f"{found}/{name.removeprefix(f'{found}/')}"
+
     @cached_property
     def _gangs(self) -> list[GangView]:
         if self.vital_gaps:
@@ -133,9 +138,10 @@ class Explainer:
     def _recorded_entries(self) -> dict[GangKey, GangEntry]:
         return recorded_entries(self.view, self.observation)
 
-    def _find(self, namespace: str, name: str) -> GangView:
+    def _find(self, namespace: str, name: str, may_read: Callable[[str], bool] = lambda _: True) -> GangView:
+        gangs = [gang for gang in self._gangs if may_read(gang.key.namespace)]
         try:
-            return find_gang(self._gangs, self.observation.facts, self.view.policy, namespace, name)
+            return find_gang(gangs, self.observation.facts, self.view.policy, namespace, name)
         except UserError as error:
             if unseen := "; ".join(gap.cause for gap in self.vital_gaps if gap.plural.startswith("pod")):
                 raise UserError(f"{error} (as far as can be seen: {unseen})") from None

@@ -15,11 +15,13 @@ from gangsched.explain.line import ahead_of, positions
 from gangsched.explain.recorded_status import scheduler_reserves_sooner
 from gangsched.explain.suggestions.search import suggest
 from gangsched.manifests.files.claim_controller import ClaimController
-from gangsched.manifests.files.inventory import Inventory
+from gangsched.manifests.files.expansion import MOST_PODS
+from gangsched.manifests.files.inventory import Inventory, take_inventory
 from gangsched.manifests.files.lineage import workloads_in
+from gangsched.manifests.files.objects import Manifest
 from gangsched.manifests.files.stages import Stages
 from gangsched.manifests.observing.observation import Observation
-from gangsched.model.context import Namespace
+from gangsched.model.context import Namespace, PriorityClass
 from gangsched.model.errors import UserError
 from gangsched.model.events import Observed, TimePassed
 from gangsched.model.groups import GangKey, PodGroup
@@ -33,6 +35,12 @@ _SECONDS_BETWEEN_GANGS = 0.001
 """A little time passes after each gang, so that the first in the file is the oldest."""
 _MOST_WITH_SUGGESTIONS = 3
 _UNREAD_WORKLOADS = frozenset({"AppWrapper", "DaemonSet", "RayService", "ScheduledSparkApplication", "Workflow"})
+
+
+def inventory_for(seen: Observation, manifests: list[Manifest], most_pods: int = MOST_PODS) -> Inventory:
+    """What the manifests would become in this cluster."""
+    classes = [fact for fact in seen.facts if isinstance(fact, PriorityClass)]
+    return take_inventory(manifests, seen.namespace, classes, seen.admission, workloads_in(seen.facts), most_pods)
 
 
 def make_plan(observation: Observation, policy: Policy, inventory: Inventory) -> Plan:

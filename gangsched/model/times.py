@@ -1,7 +1,7 @@
 """Durations and instants, both as seconds."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 LONGEST = 10 * 365 * 86400
 """No duration may be longer, which keeps every deadline printable."""
@@ -22,6 +22,15 @@ def parse_duration(written: str) -> float:
     if seconds > LONGEST:
         raise ValueError(f"{written!r} is longer than ten years")
     return seconds
+
+
+def parse_day(written: str) -> date | float:
+    """Read a date, or an age as seconds."""
+    try:
+        return date.fromisoformat(written) if re.fullmatch(r"\d{4}-\d\d-\d\d", written) else parse_duration(written)
+    except ValueError:
+        wanted = "a date such as 2027-01-31, or an age of up to ten years such as 30d"
+        raise ValueError(f"{written[:64]!r} is not {wanted}") from None
 
 
 def format_duration(seconds: float) -> str:

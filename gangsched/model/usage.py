@@ -51,6 +51,15 @@ class Row(NamedTuple):
 
 Rows = dict[Row, Tally]
 """Resource-seconds."""
+KEYS = ("day", "queue", "namespace", "user")
+"""The fields of `Row` by which a report can be divided."""
+
+
+def parse_keys(written: str) -> tuple[str, ...]:
+    keys = tuple(dict.fromkeys(written.lower().replace(",", " ").split()))
+    for key in (key for key in keys if key not in KEYS):
+        raise ValueError(f"{key[:64]!r} is not one of {', '.join(KEYS)}")
+    return keys
 
 
 class Load(NamedTuple):

@@ -7,6 +7,7 @@ import aiohttp
 import pytest
 from yarl import URL
 
+from gangsched.dashboard.listener import Listener
 from gangsched.dashboard.server import serve
 from gangsched.manifests.observing.observation import MissingKind, Observation
 from gangsched.model.errors import UserError
@@ -24,7 +25,9 @@ async def once(*facts, gaps=()):
 @asynccontextmanager
 async def client_of(observations):
     url = asyncio.Future()
-    task = asyncio.create_task(serve(observations, Policy(), port=0, source="", live=True, announce=url.set_result))
+    task = asyncio.create_task(
+        serve(observations, Policy(), Listener(0), source="", live=True, announce=url.set_result)
+    )
     await asyncio.wait([url, task], return_when=asyncio.FIRST_COMPLETED)
     try:
         async with aiohttp.ClientSession(url.result()) as client:
@@ -68,6 +71,16 @@ async def test_it_answers_only_its_own_host_and_site(headers, status):
                 assert response.headers["Content-Security-Policy"].startswith("default-src 'none';")
 
 
+async def test_a_link_from_another_site_opens_the_page_and_nothing_else():
+    link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate", "Sec-Fetch-Dest": "document"}
+    async with client_of(once()) as client:
+        assert (await client.get("/", headers=link)).status == 200
+        assert (await client.get("/", headers=link | {"Sec-Fetch-Dest": "iframe"})).status == 403
+        assert (await client.get("/", headers=link | {"Host": "example.com"})).status == 403
+        assert (await client.get("/api/news", headers=link)).status == 403
+        assert (await client.post("/api/plan", headers=link, json={})).status == 403
+
+
 async def test_it_answers_only_get_and_serves_only_the_page():
     async with client_of(once()) as client:
         for method in ("POST", "PUT", "PATCH", "DELETE", "OPTIONS"):
@@ -80,7 +93,7 @@ async def test_a_port_in_use_is_named_with_its_cure():
     async with client_of(once()) as client:
         assert client.url.host == "127.0.0.1"
         with pytest.raises(UserError, match=f"port {client.url.port} .*in use.*--port"):
-            await serve(once(), Policy(), port=client.url.port, source="", live=True, announce=print)
+            await serve(once(), Policy(), Listener(client.url.port), source="", live=True, announce=print)
 
 
 async def test_the_map_tells_who_runs_starts_and_has_reserved():

@@ -65,9 +65,11 @@ def read_workload(manifest: Manifest, meta: Meta) -> list[Fact]:
 class Expander:
     """Expands the workloads of one set of manifests, within one limit on their pods."""
 
-    def __init__(self, manifests: Sequence[Manifest], namespace: str, admission: Admission, pods: int) -> None:
+    def __init__(
+        self, manifests: Sequence[Manifest], namespace: str, admission: Admission, pods: int, most_pods: int
+    ) -> None:
         self._runtimes, self._admission, self._pods = runtimes.Runtimes(manifests, namespace), admission, pods
-        self._copied = 0
+        self._copied, self._most_pods = 0, most_pods
         self.notes: list[str] = []
         self.unforeseen: Counter[str] = Counter()
         self.annotated: dict[str, list[Annotated]] = {}
@@ -86,8 +88,8 @@ class Expander:
         if not (count := pod_count(workload)):
             return children
         self._pods += count
-        if self._pods > MOST_PODS:
-            raise manifest.error(f"with it, the manifests make more than the limit of {MOST_PODS:,} pods", "spec")
+        if self._pods > self._most_pods:
+            raise manifest.error(f"with it, the manifests make more than the limit of {self._most_pods:,} pods", "spec")
         self._copied += copied_size(workload)
         if self._copied > MOST_COPIED:
             cause = f"with it, the pods' names, labels and claims take more than the limit of {MOST_COPIED // MIB} MiB"

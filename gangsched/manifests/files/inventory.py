@@ -11,7 +11,7 @@ import msgspec
 
 from gangsched.manifests.files.defaults import Admission, as_registered_node, metadata_of
 from gangsched.manifests.files.device_rules import check_written
-from gangsched.manifests.files.expansion import WATCHED, WORKLOADS, Annotated, Expander, read_workload
+from gangsched.manifests.files.expansion import MOST_PODS, WATCHED, WORKLOADS, Annotated, Expander, read_workload
 from gangsched.manifests.files.lineage import lineage, workloads_in
 from gangsched.manifests.files.objects import SNAPSHOT, Manifest
 from gangsched.manifests.files.runtimes import RUNTIMES
@@ -72,6 +72,7 @@ def take_inventory(
     classes: Iterable[PriorityClass] = (),
     existing: Iterable[Manifest] = (),
     updated: Mapping[WorkloadKey, Workload] = {},
+    most_pods: int = MOST_PODS,
 ) -> Inventory:
     """`namespace` is for objects that name none, and `classes` are those that exist besides the manifests' own.
 
@@ -92,7 +93,7 @@ def take_inventory(
     present = {entry.meta.uid for entry in entries}
     # In a dump with nodes or pods, workloads have already created their pods. Without them, a workload is expanded.
     whole = any(each.from_cluster and each.kind in ("Node", "Pod") for each in manifests)
-    expander = Expander(manifests, namespace, admission, len(pods))
+    expander = Expander(manifests, namespace, admission, len(pods), most_pods)
     for entry in entries:
         manifest, meta = entry.manifest, entry.meta
         if (manifest.group, manifest.kind) not in WORKLOADS or workload_key(entry) in served:
