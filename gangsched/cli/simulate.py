@@ -15,9 +15,7 @@ from gangsched.model.quantities import freeze, parse_quantity, to_units
 from gangsched.model.times import LONGEST
 from gangsched.simulator.nodes import NodeSize
 
-_COMPARABLE = ("reserve-after", "placement", "preemption", "runtimes", "checkpoint")
-_OF_JOBS = ("runtimes", "checkpoint")
-"""The comparable flags that change the jobs, and not the policy."""
+_COMPARABLE = ("reserve-after", "placement", "preemption", "usage-half-life", "runtimes", "checkpoint")
 
 Changes = tuple[str, dict[str, Any]]
 """As the user wrote them, and by the name of the parameter."""
@@ -132,6 +130,11 @@ def _text_encoding(ctx: click.Context, param: click.Parameter, value: str) -> st
     multiple=True,
     help=f"Add a column with other values of {', '.join(_COMPARABLE)}, such as reserve-after=never. Repeatable.",
 )
+@click.option(
+    "--check-starts",
+    is_flag=True,
+    help="Also measure how near the start times that status shows come to the real ones. This is slower.",
+)
 @click.option("--until", type=Duration(), help="Stop the clock after so long.")
 @click.option("--default-runtime", type=Duration(), help="How long Jobs in manifests run if nothing else says.")
 @click.option(
@@ -148,7 +151,14 @@ def _text_encoding(ctx: click.Context, param: click.Parameter, value: str) -> st
     metavar="FILE.html",
     help="Also write one self-contained page with plots.",
 )
-def simulate(compare: tuple[Changes, ...], until: float | None, output: str, report: Path | None, **flags: Any) -> None:
+def simulate(
+    compare: tuple[Changes, ...],
+    check_starts: bool,
+    until: float | None,
+    output: str,
+    report: Path | None,
+    **flags: Any,
+) -> None:
     """Replay a workload through the scheduler's engine, on a virtual clock.
 
     \b
@@ -159,46 +169,45 @@ def simulate(compare: tuple[Changes, ...], until: float | None, output: str, rep
     Manifests:          gangsched simulate -f nodes.yaml -f jobs.yaml
     Your cluster:       gangsched snapshot | gangsched simulate --snapshot - --default-runtime 2h
     """
-    from msgspec.structs import replace
-
     from gangsched.model.policy import Policy
     from gangsched.simulator import comparison, terminal
     from gangsched.simulator.inputs import Inputs, load
+    from gangsched.simulator.provenance import describe_inputs
+    from gangsched.simulator.settings import OF_JOBS, Setting, settings_to_compare
     from gangsched.simulator.workload import FOREVER
 
     flags["filenames"] = flags.pop("snapshots") + flags["filenames"]
     _check_flags(flags, report)
     policy = Policy(**{name: flags.pop(name) for name in Policy.__struct_fields__ if name in flags})
-    of_jobs = {name: flags.pop(name) for name in _OF_JOBS}
+    given = Setting("", policy, **{name: flags.pop(name) for name in OF_JOBS})
     inputs = Inputs(**flags)
     workload = load(inputs, policy)
 
-    defaults = comparison.Setting("defaults", Policy(policy.scheduler_names))
-    given = comparison.Setting("defaults", policy, **of_jobs)
-    settings = [given if given == defaults else given._replace(label="as given")]
-    for label, changes in compare or ([_SAMPLE_COMPARISON] if inputs.is_sample else []):
-        changed = replace(policy, **{name: value for name, value in changes.items() if name not in _OF_JOBS})
-        settings.append(
-            comparison.Setting(label, changed, **{name: changes.get(name, of_jobs[name]) for name in of_jobs})
-        )
-    results = []
-    for setting in settings:
+    results, end = [], FOREVER if until is None else until
+    for setting in settings_to_compare(given, compare or ([_SAMPLE_COMPARISON] if inputs.is_sample else [])):
         with terminal.progress_bar(setting.label, len(workload.jobs)) as progress:
-            results.append(comparison.simulate(workload, setting, FOREVER if until is None else until, progress))
+            results.append(comparison.simulate(workload, setting, end, progress, check_starts))
     comparison.require_a_start(workload, results)
 
-    if output == "json":
-        click.echo(json.dumps(comparison.as_json(workload, results), indent=2))
-    else:
-        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-        terminal.print_results(workload, results)
+    # The page comes first, since a reader such as `head` ends this process by leaving. Neither fault costs the other.
+    fault = None
     if report:
         from gangsched.simulator.html_report import render_page
 
+        described = describe_inputs(inputs, workload, until, policy.flavor_label)
         try:
-            report.write_text(render_page(workload, results), "utf-8")
+            report.write_text(render_page(workload, results, described), "utf-8")
         except OSError as error:
-            raise UserError(f"{report}: {error.strerror}") from None
+            fault = UserError(f"{report}: {error.strerror}")
+    try:
+        if output == "json":
+            click.echo(json.dumps(comparison.as_json(workload, results), indent=2))
+        else:
+            sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+            terminal.print_results(workload, results)
+    finally:
+        if fault:
+            raise fault
 
 
 def _check_flags(flags: dict[str, Any], report: Path | None) -> None:

@@ -15,6 +15,7 @@ def set_clock(workload: Workload, trace: Trace | None) -> None:
     if workload.epoch == EPOCH:
         first = min((record.submit for record in trace.records), default=0) if trace else 0
         workload.epoch = first if first >= EPOCH else time.time() // 1
+    workload.date = workload.epoch
     over = sum(each.end <= workload.epoch for each in bookings)
     note = f"For its bookings, the simulation begins at {format_time(workload.epoch)}."
     workload.notes.append(f"{note} Bookings that have ended by then: {over:,}." if over else note)

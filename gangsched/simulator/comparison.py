@@ -7,18 +7,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from gangsched.model.errors import UserError
-from gangsched.model.policy import Policy
 from gangsched.simulator.figures import Figures, measure
 from gangsched.simulator.replay import Outcome, replay
-from gangsched.simulator.workload import FOREVER, Runtimes, Workload, with_checkpoint, with_declared_runtime
-
-
-class Setting(NamedTuple):
-    label: str
-    policy: Policy
-    runtimes: Runtimes = "declared"
-    checkpoint: float | None = None
-    """The interval of every job's checkpoints, or 0 for none. None leaves each job its own."""
+from gangsched.simulator.settings import Setting
+from gangsched.simulator.workload import FOREVER, Workload, with_checkpoint, with_declared_runtime
 
 
 class Result(NamedTuple):
@@ -28,11 +20,15 @@ class Result(NamedTuple):
 
 
 def simulate(
-    workload: Workload, setting: Setting, until: float = FOREVER, progress: Callable[[int], None] | None = None
+    workload: Workload,
+    setting: Setting,
+    until: float = FOREVER,
+    progress: Callable[[int], None] | None = None,
+    check_starts: bool = False,
 ) -> Result:
     jobs = [with_checkpoint(with_declared_runtime(job, setting.runtimes), setting.checkpoint) for job in workload.jobs]
-    outcome = replay(dataclasses.replace(workload, jobs=jobs), setting.policy, until, progress)
-    return Result(setting, outcome, measure(workload, outcome))
+    outcome = replay(dataclasses.replace(workload, jobs=jobs), setting.policy, until, progress, check_starts)
+    return Result(setting, outcome, measure(workload, outcome, check_starts))
 
 
 def require_a_start(workload: Workload, results: Sequence[Result]) -> None:
@@ -50,14 +46,9 @@ def as_json(workload: Workload, results: Sequence[Result]) -> dict[str, Any]:
     first, *others = (
         {
             "label": setting.label,
-            "settings": {**_simulated(setting.policy), "runtimes": setting.runtimes, "checkpoint": setting.checkpoint},
+            "settings": setting.values(),
             **msgspec.to_builtins(figures),
         }
         for setting, _, figures in results
     )
     return {**first, "nodes": len(workload.nodes()), "notes": workload.notes, "compared": others}
-
-
-def _simulated(policy: Policy) -> dict[str, object]:
-    """The simulator has no autoscaler."""
-    return {name: value for name, value in msgspec.to_builtins(policy).items() if name != "provisioning_class"}

@@ -144,6 +144,10 @@ class Cells:
     def instant(self, row: Row, field: str) -> float | None:
         return self.read(row, field, self._dates.instant) if self._dates else self.duration(row, field, 20 * LONGEST)
 
+    @property
+    def has_dates(self) -> bool:
+        return self._dates is not None
+
     def _unit(self, field: str) -> float:
         return self.columns[field].unit or 1
 

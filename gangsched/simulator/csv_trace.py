@@ -10,6 +10,7 @@ from gangsched.simulator.csv_header import find_header
 from gangsched.simulator.csv_table import Cells, Row, csv_lines, rows, within_limit
 from gangsched.simulator.queues import queue_of
 from gangsched.simulator.trace import GPU, Part, Trace, TraceJob
+from gangsched.simulator.workload import Skipped
 
 _RESOURCES = ("cpu", "memory", "gpu", "total gpus")
 _NUMERIC = ("submit", "size", "runtime", "limit", "checkpoint", "priority", *_RESOURCES)
@@ -21,7 +22,8 @@ def read_csv(source: Source, date_format: str | None = None, queue_by: str | Non
     if header.unread:
         trace.notes.append(f"Columns not read: {', '.join(header.unread)}.")
     table = within_limit(source, rows(source, header, csv_lines(source, header), trace.notes))
-    reader = _Reader(Cells(source, header, table, _NUMERIC, ("submit",), date_format), queue_by)
+    cells = Cells(source, header, table, _NUMERIC, ("submit",), date_format)
+    reader, trace.origin = _Reader(cells, queue_by), 0 if cells.has_dates else None
     for row in table:
         trace.add(reader.record(row))
     whole = sum(not (part.each or part.total) for record in trace.records for part in record.parts)
@@ -36,22 +38,20 @@ class _Reader:
     def __init__(self, cells: Cells, queue_by: str | None) -> None:
         self._cells, self._numbers, self._queue_by = cells, cells.numbers, queue_by
 
-    def record(self, row: Row) -> TraceJob | str:
-        """Returns the job, or the reason why it cannot run."""
-        cells = self._cells
+    def record(self, row: Row) -> TraceJob | Skipped:
+        cells, name, queue = self._cells, row.cells.get("name", f"line {row.line}"), self._queue(row)
         submit, part, runtime = cells.instant(row, "submit"), self._part(row), cells.duration(row, "runtime")
         limit, checkpoint = cells.optional_duration(row, "limit"), cells.optional_duration(row, "checkpoint")
         priority = cells.read(row, "priority", self._priority) or 0
         if row.cells.get("state", "").lower().startswith("cancel") and not (runtime and part):
-            return "cancelled"
+            return Skipped("cancelled", name, queue)
         if not part:
-            return "no size"
+            return Skipped("no size", name, queue)
         if runtime is None:
-            return "no run time"
+            return Skipped("no run time", name, queue)
         if submit is None:
-            return "no submit time"
-        name, user = row.cells.get("name", f"line {row.line}"), row.cells.get("user")
-        return TraceJob(name, submit, runtime, (part,), limit, self._queue(row), priority, checkpoint, user)
+            return Skipped("no submit time", name, queue)
+        return TraceJob(name, submit, runtime, (part,), limit, queue, priority, checkpoint, row.cells.get("user"))
 
     def _queue(self, row: Row) -> str:
         if self._queue_by:

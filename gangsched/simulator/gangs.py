@@ -16,7 +16,7 @@ from gangsched.model.policy import Policy
 from gangsched.model.quantities import in_words
 from gangsched.model.times import parse_duration
 from gangsched.model.views import EngineView, GangView
-from gangsched.simulator.workload import FOREVER, Job, Workload, with_checkpoint
+from gangsched.simulator.workload import FOREVER, Job, Skipped, Workload, with_checkpoint
 
 SUBMIT = "simulate.gangsched.io/submit"
 RUNTIME = "simulate.gangsched.io/runtime"
@@ -42,7 +42,8 @@ def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float 
             elif not isinstance(fact, workloads.Workload):
                 workload.facts.append(fact)
     # Objects from a cluster carry its clock, and the simulation goes on from the last thing that happened there.
-    workload.epoch = now or max((max(pod.created, pod.bound_at or 0) for pod in pods), default=0) or workload.epoch
+    if date := now or max((max(pod.created, pod.bound_at or 0) for pod in pods), default=0):
+        workload.epoch = workload.date = date
 
     view = engine.view()
     gangs = list(view.gangs.values())
@@ -51,17 +52,19 @@ def from_manifests(inventory: Inventory, policy: Policy, default_runtime: float 
         if gang.members:
             workload.jobs.append(_job(view, gang, times, workload.epoch, default_runtime))
         else:
-            workload.skipped["already finished"] += 1
+            workload.skipped.append(Skipped("already finished", str(gang.key), gang.reported_settings.queue))
     in_use = {gang.group.uid for gang in ours if gang.group and gang.group.is_pod_by_pod}
     for gang in (each for each in gangs if not each.pods and not (each.group and each.group.uid in in_use)):
-        workload.skipped["suspended" if any(w.suspended for w in gang.workloads) else "a PodGroup without pods"] += 1
+        cause = "suspended" if any(each.suspended for each in gang.workloads) else "a PodGroup without pods"
+        workload.skipped.append(Skipped(cause, str(gang.key), gang.settings.queue))
 
     taken = {pod.uid for gang in ours for pod in gang.pods}
     others = [pod for pod in pods if pod.uid not in taken and not pod.finished and not pod.deleted]
     workload.facts += [pod for pod in others if pod.node]
     for pod in others:
         if not pod.node:
-            workload.skipped[f"a pod for {pod.traits.scheduler} (see --scheduler-name)"] += 1
+            cause = f"a pod for {pod.traits.scheduler} (see --scheduler-name)"
+            workload.skipped.append(Skipped(cause, f"{pod.namespace}/{pod.name}", None))
     if mounting := sum(pod.mounts is not None for pod in pods if pod.uid in taken):
         workload.notes.append(f"Pods whose volumes are taken to be ready on every node: {mounting:,}.")
     if shared := ", ".join(map(in_words, sorted(view.counted_in_shares))):

@@ -32,6 +32,9 @@ def regroup(workload: Workload, queue_by: str) -> None:
         users = (*(each.settings.user for each in reversed(job.shared)), *(pod.traits.settings.user for pod in pods))
         queue = queue_of(pods[0].namespace if kind == "namespace" else next(filter(None, users), ""), kind)
         workload.jobs[at] = with_settings(replace(job, queue=queue), queue=queue, queue_hint=None)
+    for at, each in enumerate(workload.skipped):
+        namespace = each.queue and kind == "namespace" and each.name.partition("/")[0]
+        workload.skipped[at] = replace(each, queue=queue_of(namespace, kind) if namespace else None)
 
 
 def add_queues(workload: Workload, as_in_cluster: bool, are_derived: bool) -> None:

@@ -8,8 +8,9 @@ import gc
 import heapq
 import itertools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,19 +19,21 @@ from gangsched.fake_cluster import FakeCluster
 from gangsched.manifests.files.claim_controller import ClaimController, as_written
 from gangsched.manifests.files.lineage import workloads_in
 from gangsched.manifests.files.stages import Stages
-from gangsched.model.bookings import GangBooking
 from gangsched.model.commands import Bind, Binding, Command, EvictionReason, EvictPods
 from gangsched.model.errors import UserError
+from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
 from gangsched.model.quantities import Tally
-from gangsched.model.reports import Unsettled
+from gangsched.model.reasons import UNSCHEDULABLE_REASONS, Reason
+from gangsched.model.reports import Report, Unsettled
 from gangsched.model.shapes import Shape
+from gangsched.model.views import EngineView
 from gangsched.simulator.workload import FOREVER, Job, Workload, requests_of
 
 _RESTORE_SECONDS = 120
 """How long a job that checkpoints holds its room after an eviction before it does work again."""
-_LONGEST_IDLE_WAIT = 7 * 86400
+_WAITS_FOR_ROOM = UNSCHEDULABLE_REASONS - {Reason.EXCEEDS_CLUSTER} | {Reason.PREEMPTING}
 _MOST_EVICTIONS_IN_A_ROW = 100
 """The most evictions for each active job while no job arrives or ends. Evictions provably end, so more is a bug."""
 
@@ -44,6 +47,12 @@ class Span:
     amounts: Tally
     lost: bool = False
     """Whether the work was thrown away, or the time went to restoring a checkpoint."""
+
+
+class ShownStart(NamedTuple):
+    shown_at: float
+    start: float
+    is_guess: bool
 
 
 @dataclass(slots=True, eq=False)
@@ -63,11 +72,31 @@ class JobHistory:
     """How much of its work before `start` was saved by checkpoints."""
     restore: float = 0
     """How long after `start` it began to do work."""
+    is_blocked: bool = False
+    """Whether it had not started at the end, and no other job's end would change that."""
+    first_start: float | None = None
+    shown: ShownStart | None = None
+    """The first start that its status showed, if starts were checked."""
 
     @property
     def wait(self) -> float | None:
         """How much later it ends than if it had run undisturbed from its submission."""
         return None if self.start is None else self.start + self.restore - self.kept - self.job.submit
+
+    def wait_until(self, end: float) -> float | None:
+        """Its wait or, if it is still in line at the end, the least that this will be."""
+        if self.start is None and not self.is_blocked and self.job.submit <= end:
+            return end + self.restore - self.kept - self.job.submit
+        return self.wait
+
+    def times_in_line(self, end: float) -> list[tuple[float, float]]:
+        """The periods in which it was submitted and used no room: before its first run, and after each eviction."""
+        if self.is_blocked and not self.spans:
+            return []
+        since = [self.job.submit, *(span.end for span in self.spans)]
+        last = self.start if self.start is not None else since[-1] if self.is_blocked else end
+        until = [*(span.start for span in self.spans), last]
+        return [period for period in zip(since, until, strict=True) if period[1] > period[0]]
 
 
 @dataclass(slots=True)
@@ -102,15 +131,19 @@ class _ActiveJob:
 
 
 def replay(
-    workload: Workload, policy: Policy, until: float = FOREVER, progress: Callable[[int], None] | None = None
+    workload: Workload,
+    policy: Policy,
+    until: float = FOREVER,
+    progress: Callable[[int], None] | None = None,
+    check_starts: bool = False,
 ) -> Outcome:
-    """`progress` is told how many jobs have ended."""
+    """`progress` is told how many jobs have ended. `check_starts` keeps status up to date, to see what it promises."""
     # The workload lives to the end, so the collector need not walk it again and again.
     gc.freeze()
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)
     try:
-        return _Replay(workload, policy, progress).play(until)
+        return _Replay(workload, policy, progress).play(until, check_starts)
     finally:
         gc.set_threshold(*thresholds)
         gc.unfreeze()
@@ -121,12 +154,14 @@ class _Replay(FakeCluster):
 
     def __init__(self, workload: Workload, policy: Policy, progress: Callable[[int], None] | None) -> None:
         super().__init__(Engine(policy), workload.epoch)
-        self._policy, self._progress = policy, progress
+        self._progress = progress
         self._epoch = self._last_event = workload.epoch
         self._histories = [JobHistory(job) for job in sorted(workload.jobs, key=lambda job: job.submit)]
         self._arrived = self._ended = self._evictions_in_a_row = 0
         self._job_of: dict[str, _ActiveJob] = {}
         """The job of each pod, by the pod's UID."""
+        self._untold: set[JobHistory] = set()
+        """The jobs that have never started, and have been shown no start."""
         self._users: Counter[str] = Counter()
         """How many active jobs each PodGroup and workload has, by its UID."""
         self._ends: list[tuple[float, int, _ActiveJob, int]] = []
@@ -135,20 +170,21 @@ class _Replay(FakeCluster):
         self._grace = 0.0
         """The pods of one eviction go together, after the longest of their grace periods."""
         self._claim_controller = ClaimController(workload.facts)
-        self._booked_until = max((each.end for each in workload.facts if isinstance(each, GangBooking)), default=0)
         self.put(*workload.facts)
 
-    def play(self, until: float) -> Outcome:
+    def play(self, until: float, check_starts: bool) -> Outcome:
         while (due := self._next_instant()) is not None and due <= self._epoch + until:
             # The engine sees all that happens in one instant before it decides anything.
             self.advance(due)
             self._finish_due_jobs()
             self._admit_arrivals()
             self.settle()
+            if check_starts:
+                self._note_shown_starts()
         self.now = self._last_event if due is None else self._epoch + until
         for active in dict.fromkeys(self._job_of.values()):
             self._close_span(active)
-        self._record_reasons()
+        self._record_reasons(is_over=due is None)
         return Outcome(self._histories, self.now - self._epoch)
 
     def is_wanted(self, command: Command) -> bool:
@@ -241,24 +277,16 @@ class _Replay(FakeCluster):
         due = ends[0][0] if ends else FOREVER
         if self._arrived < len(self._histories):
             due = min(due, self._epoch + self._histories[self._arrived].job.submit)
-        deadline = self.next_deadline()
-        if due < FOREVER or self.terminating():
-            return due if deadline is None else max(self.now, min(due, deadline))
-        # With nothing left to arrive or end, a gang that cannot start would renew its reservation for ever.
-        longest_wait = self._policy.reserve_after + max(_LONGEST_IDLE_WAIT, self._last_event - self._epoch)
-        return (
-            deadline
-            if self._job_of
-            and deadline is not None
-            and deadline <= max(self._last_event + longest_wait, self._booked_until)
-            else None
-        )
+        if self._job_of or due < FOREVER:
+            due = min(due, self.next_deadline() or FOREVER)
+        return max(self.now, due) if due < FOREVER else None
 
     def _admit_arrivals(self) -> None:
         while (
             self._arrived < len(self._histories) and self._epoch + self._histories[self._arrived].job.submit <= self.now
         ):
             active = _ActiveJob(self._histories[self._arrived])
+            self._untold.add(active.history)
             self._arrived += 1
             self._last_event, self._evictions_in_a_row = self.now, 0
             job = active.history.job
@@ -285,6 +313,9 @@ class _Replay(FakeCluster):
     def _start(self, active: _ActiveJob) -> None:
         history = active.history
         history.start, self._last_event = self.now - self._epoch, self.now
+        if history.first_start is None:
+            history.first_start = history.start
+            self._untold.discard(history)
         active.first_span = len(history.spans)
         runtime = history.restore + history.job.runtime - active.saved
         if runtime < FOREVER:
@@ -324,14 +355,46 @@ class _Replay(FakeCluster):
                 history.spans.append(span)
         active.since = self.now
 
-    def _record_reasons(self) -> None:
-        """Note why each job that has not started waits. No status was pulled before, so this pull names every gang."""
-        for key in self.engine.pull_status().gangs:
+    def _note_shown_starts(self) -> None:
+        """Bring status up to date, and note the first start that it shows for each job."""
+        changed: dict[GangKey, None] = {}
+        while self._untold:
+            status = self.engine.pull_status(at_once=True)
+            changed |= dict.fromkeys(status.gangs)
+            if status.due is None or status.due > self.now:
+                break
+        for report, history in self._reports(changed):
+            guess = getattr(report, "guessed_start", None)
+            if history in self._untold and (start := report.estimated_start or guess):
+                history.shown = ShownStart(self.now - self._epoch, start - self._epoch, not report.estimated_start)
+                self._untold.remove(history)
+
+    def _record_reasons(self, is_over: bool) -> None:
+        """Note why each job that has not started waits."""
+        view = self.engine.view()
+        for report, history in self._reports(list(view.gangs)):
+            if history.start is None:
+                history.reason, history.message = report.reason, report.message
+                if report.reason == Reason.QUOTA_EXCEEDED:
+                    history.is_blocked = is_over or _exceeds_a_whole_limit(view, report)
+                else:
+                    history.is_blocked = report.reason not in _WAITS_FOR_ROOM
+
+    def _reports(self, keys: Iterable[GangKey]) -> Iterator[tuple[Report, JobHistory]]:
+        for key in keys:
             while isinstance(report := self.engine.take_report(key), Unsettled):
                 self.engine.pull_status(at_once=True)
-            active = report and report.representative and self._job_of.get(report.representative.uid)
-            if report and active and active.history.start is None:
-                active.history.reason, active.history.message = report.reason, report.message
+            if report and report.representative and (active := self._job_of.get(report.representative.uid)):
+                yield report, active.history
+
+
+def _exceeds_a_whole_limit(view: EngineView, report: Report) -> bool:
+    request, queue = view.requests.get(report.gang), view.queues.get(report.queue or "")
+    if not (request and queue):
+        return False
+    needs = dict(request.least)
+    limits = (*queue.limit_per_user, *(pair for name in queue.path for pair in view.queues[name].spec.limit))
+    return any(needs.get(name, 0) > most for name, most in limits)
 
 
 def _cut(span: Span, at: float, *, loses_before: bool) -> list[Span]:

@@ -27,6 +27,7 @@ from gangsched.simulator.sacct_table import (
     sacct_lines,
 )
 from gangsched.simulator.trace import GPU, Part, Trace, TraceJob
+from gangsched.simulator.workload import Skipped
 
 _STEP = re.compile(r"\d+(?:[_+]\d+)?[.,].*")
 _COMPONENT = re.compile(r"(\d+)\+\d+")
@@ -55,12 +56,14 @@ def read_sacct(source: Source, date_format: str | None = None, queue_by: str | N
         _tidy(row, header)
     cells = Cells(source, header, table, (*DURATIONS, *NODES, *CPUS, "checkpoint"), TIMES, date_format)
     reader = _Reader(cells, table, trace, queue_by or owner or "", tally)
+    trace.origin = 0 if cells.has_dates else None
     for components in _gangs(table):
         found = [reader.record(row) for row in components]
         if ran := [each for each in found if isinstance(each, TraceJob)]:
             trace.add(ran[0] if len(ran) == 1 else _joined(ran))
         else:
-            trace.skipped[str(found[0])] += _tasks(components[0].cells.get("jobid", ""))
+            first = components[0]
+            trace.add(Skipped(str(found[0]), _name(first), reader.queue(first), _tasks(first.cells.get("jobid", ""))))
     trace.notes += [f"{what}: {count:,}." for what, count in tally.items() if count]
     trace.notes += _column_notes(header)
     return trace
@@ -152,6 +155,11 @@ def _joined(components: list[TraceJob]) -> TraceJob:
     )
 
 
+def _name(row: Row) -> str:
+    parts = row.cells.get("jobid") or row.cells.get("jobidraw"), row.cells.get("jobname")
+    return " ".join(filter(None, parts)) or f"line {row.line}"
+
+
 def _tasks(job_id: str) -> int:
     """An array's tasks that have not started share one row, as in 17_[3,5-99:2%4]."""
     if not (tasks := _TASKS.fullmatch(job_id)):
@@ -188,14 +196,13 @@ class _Reader:
             return "no submit time"
         self._tally["Jobs that were still running, and end where the log does"] += state in ("RUNNING", "SUSPENDED")
         self._tally["Jobs that arrive at Eligible, after Submit"] += max(times) > times[0]
-        name = " ".join(filter(None, (row.cells.get("jobid") or row.cells.get("jobidraw"), row.cells.get("jobname"))))
         return TraceJob(
-            name or f"line {row.line}",
+            _name(row),
             max(times),
             runtime,
             (part,),
             cells.optional_duration(row, "timelimitraw") or self._limit(row),
-            self._queue(row),
+            self.queue(row),
             checkpoint=cells.optional_duration(row, "checkpoint"),
             user=row.cells.get("user") or row.cells.get("uid"),
         )
@@ -219,7 +226,7 @@ class _Reader:
             raise self._cells.error(row, "timelimit", "is cut; run sacct with -P")
         return ((int(cut[1] or 0) * 24 + int(cut[2])) * 60 + int(cut[3])) * 60
 
-    def _queue(self, row: Row) -> str:
+    def queue(self, row: Row) -> str:
         owner = row.cells.get("owner", "")
         queue = queue_of(owner, self._owner)
         if owner.endswith("+") and queue not in self._trace.cut_queues:

@@ -7,6 +7,7 @@ from gangsched.manifests.files.sources import Source
 from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.times import LONGEST
 from gangsched.simulator.trace import MOST_JOBS, ONE_CPU, Part, Trace, TraceJob
+from gangsched.simulator.workload import Skipped
 
 _FIELDS = 18
 _JOB, _SUBMIT, _RUNTIME, _GIVEN, _ASKED, _LIMIT, _STATUS = 0, 1, 3, 4, 7, 8, 10
@@ -25,6 +26,8 @@ def read_swf(source: Source, queue_by: str | None = None) -> Trace:
     for header in ("MaxNodes", "MaxProcs"):
         if stated := re.search(rf"^;[ \t]*{header}:[ \t]*([1-9]\d{{0,8}})\b", source.text, re.MULTILINE):
             trace.processors = int(stated[1])
+    if stated := re.search(r"^;[ \t]*UnixStartTime:[ \t]*([1-9]\d{0,9})\b", source.text, re.MULTILINE):
+        trace.origin = int(stated[1])
     for number, text in rows:
         try:
             trace.add(_record(_numbers(text), queue_by))
@@ -49,8 +52,7 @@ def _numbers(text: str) -> list[float]:
     return numbers
 
 
-def _record(fields: list[float], queue_by: str | None) -> TraceJob | str:
-    """Returns the job, or the reason why it cannot run."""
+def _record(fields: list[float], queue_by: str | None) -> TraceJob | Skipped:
     submit, runtime, limit, status = fields[_SUBMIT], fields[_RUNTIME], fields[_LIMIT], fields[_STATUS]
     size = fields[_ASKED] if fields[_ASKED] > 0 else fields[_GIVEN]
     if not size.is_integer():
@@ -59,16 +61,16 @@ def _record(fields: list[float], queue_by: str | None) -> TraceJob | str:
         raise ValueError(f"the run time of {runtime:.0f} s is longer than ten years")
     if submit > 10 * LONGEST:
         raise ValueError(f"the submit time of {submit:.0f} s is more than a hundred years from the start")
+    owner = fields[_OWNERS[queue_by]] if queue_by else -1
+    name, queue = f"{fields[_JOB]:.0f}", f"{queue_by}-{owner:.0f}" if owner >= 0 else DEFAULT_QUEUE
     if status in _PARTS:
-        return "part of a job that another line sums up"
+        return Skipped("part of a job that another line sums up", name, queue)
     # A job that was cancelled while it ran did use its room until then.
     if status == _CANCELLED and (runtime <= 0 or size <= 0):
-        return "cancelled"
+        return Skipped("cancelled", name, queue)
     for cause, holds in (("no size", size <= 0), ("no run time", runtime < 0), ("no submit time", submit < 0)):
         if holds:
-            return cause
-    owner = fields[_OWNERS[queue_by]] if queue_by else -1
-    queue = f"{queue_by}-{owner:.0f}" if owner >= 0 else DEFAULT_QUEUE
+            return Skipped(cause, name, queue)
     declared = limit if 0 < limit <= LONGEST else None
     user = f"{fields[_OWNERS['user']]:.0f}" if fields[_OWNERS["user"]] >= 0 else None
-    return TraceJob(f"{fields[_JOB]:.0f}", submit, runtime, (Part(int(size), ONE_CPU),), declared, queue, user=user)
+    return TraceJob(name, submit, runtime, (Part(int(size), ONE_CPU),), declared, queue, user=user)

@@ -1,6 +1,5 @@
 """A log of jobs as its reader gives it, before it meets any nodes."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -9,6 +8,7 @@ from gangsched.manifests.files.sources import MIB
 from gangsched.model.errors import UserError
 from gangsched.model.quantities import Amounts
 from gangsched.model.queues import DEFAULT_QUEUE
+from gangsched.simulator.workload import Skipped
 
 MOST_BYTES = 64 * MIB
 MOST_JOBS = 500_000
@@ -46,10 +46,12 @@ class TraceJob(Struct, frozen=True):
 class Trace:
     name: str
     records: list[TraceJob] = field(default_factory=list)
-    skipped: Counter[str] = field(default_factory=Counter)
+    skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     processors: int | None = None
     """The size of the cluster on which the trace was recorded, if the trace gives it."""
+    origin: float | None = None
+    """The date from which its times count, if it states one. That is 0 if they are dates themselves."""
     incidental: frozenset[str] = frozenset()
     """The resources that the log states for every job, wanted or not. They count only if the nodes have them."""
     derives_queues: bool = False
@@ -59,9 +61,8 @@ class Trace:
     unknown: dict[str, UserError] = field(default_factory=dict)
     """The resources that the log has lost for some job. Each is an error only if the nodes have it."""
 
-    def add(self, found: TraceJob | str) -> None:
-        """Add a job, or the reason why one cannot run."""
+    def add(self, found: TraceJob | Skipped) -> None:
         if isinstance(found, TraceJob):
             self.records.append(found)
         else:
-            self.skipped[found] += 1
+            self.skipped.append(found)

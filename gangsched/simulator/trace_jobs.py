@@ -1,5 +1,7 @@
 """Adds a log's jobs to a workload, each as a gang of pods."""
 
+from msgspec.structs import replace
+
 from gangsched.model.errors import UserError
 from gangsched.model.groups import Settings
 from gangsched.model.pods import Pod, Traits
@@ -8,7 +10,7 @@ from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.simulator.members import MemberMaker, Unfit
 from gangsched.simulator.queues import house
 from gangsched.simulator.trace import Trace
-from gangsched.simulator.workload import Job, Workload
+from gangsched.simulator.workload import EPOCH, Job, Skipped, Workload
 
 MOST_PODS = 10_000_000
 
@@ -16,18 +18,20 @@ MOST_PODS = 10_000_000
 def add_trace(workload: Workload, trace: Trace, policy: Policy) -> None:
     """The jobs are shifted in time, so that the first is submitted at the start."""
     maker = MemberMaker(workload.nodes(), policy.flavor_label, trace)
-    homes = house(workload, {record.queue for record in trace.records}, trace.cut_queues)
+    named = {record.queue for record in trace.records} | {each.queue for each in trace.skipped if each.queue}
+    homes = house(workload, named, trace.cut_queues)
     first = min((record.submit for record in trace.records), default=0)
+    if workload.date is None and (trace.origin is not None or first >= EPOCH):
+        workload.date = (trace.origin or 0) + first
     examples: dict[str, str] = {}
     for number, record in enumerate(trace.records):
-        members = maker.members(record.parts)
+        members, (queue, namespace) = maker.members(record.parts), homes[record.queue]
         if isinstance(members, Unfit):
-            workload.skipped[members.cause] += 1
+            workload.skipped.append(Skipped(members.cause, record.name, queue))
             examples.setdefault(members.cause, f"{record.name[:64]} {members.detail}")
             continue
         # The engine orders gangs of one age by name, so these names keep the order of the file.
         gang = f"job-{number:06}"
-        queue, namespace = homes[record.queue]
         settings = Settings(
             min_member=sum(count for _, count in members),
             runtime=record.limit,
@@ -47,6 +51,6 @@ def add_trace(workload: Workload, trace: Trace, policy: Policy) -> None:
         )
     if sum(job.size for job in workload.jobs) > MOST_PODS:
         raise UserError(f"{trace.name}: its jobs have more than the limit of {MOST_PODS:,} members in all")
-    workload.skipped += trace.skipped
+    workload.skipped += [replace(each, queue=each.queue and homes[each.queue][0]) for each in trace.skipped]
     workload.notes += [f"Not run ({cause}): for one, {example}." for cause, example in examples.items()]
     workload.notes += [*maker.notes(), *trace.notes]

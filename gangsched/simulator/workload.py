@@ -1,6 +1,5 @@
 """What there is to simulate: a cluster, and the jobs that come to it."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, Literal
@@ -56,18 +55,30 @@ class Job(Struct, frozen=True):
         return (*self.owners, self.group) if self.group else self.owners
 
 
+class Skipped(Struct, frozen=True):
+    """A job of the input that cannot be simulated."""
+
+    cause: str
+    name: str
+    queue: str | None
+    """None if it is not ours to queue."""
+    count: int = 1
+    """The tasks of an array share one name."""
+
+
 @dataclass
 class Workload:
     name: str = ""
     facts: list[Fact] = field(default_factory=list)
     """What is there throughout: nodes, queues, priority classes and other schedulers' pods."""
     jobs: list[Job] = field(default_factory=list)
-    skipped: Counter[str] = field(default_factory=Counter)
-    """How many jobs cannot run, by cause."""
+    skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Notes for the user on what was assumed or skipped while reading the input."""
     epoch: float = EPOCH
     """What the engine's clock shows at the start."""
+    date: float | None = None
+    """The date of the start, if the input has dates."""
 
     def nodes(self) -> list[Node]:
         return [fact for fact in self.facts if isinstance(fact, Node)]

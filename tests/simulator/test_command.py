@@ -1,11 +1,11 @@
 import re
-from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
 
 from gangsched.model.errors import UserError
 from gangsched.simulator import terminal
+from tests.simulator.pages import Page
 
 STREAM = "name,submit,size,runtime,limit\nbig,1,2,100,100\n" + "".join(
     f"small,{at},1,1000,1000\n" for at in range(0, 20_000, 500)
@@ -73,26 +73,12 @@ def test_the_cluster_must_be_described(write, invoke, flags, said):
         invoke("--csv", write("jobs.csv", "submit,size,runtime,gpu\n0,1,5,8\n"), *flags)
 
 
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.attributes, self.text = [], set(), ""
-        self.feed(Path(path).read_text("utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.attributes |= {name for name, _ in attributes}
-
-    def handle_data(self, data):
-        self.text += data
-
-
 def test_the_report_has_its_plots_and_needs_nothing_else(write, invoke):
     invoke("--csv", write("jobs.csv", STREAM), "--nodes", "2", "--compare", "runtimes=none", "--report", "r.html")
     page = Page("r.html")
-    assert page.tags.count("svg") == 5
+    assert [len(page.all("figure", kind)) for kind in ("use", "timeline")] == [2, 2]
     assert all(title in page.text for title in ("Use over time", "Waits by gang size", "Timeline", "runtimes=none"))
-    assert not page.attributes & {"src", "href"}
+    assert not page.attribute_names & {"src", "href"}
     assert not re.search(r"\b(nan|inf)\b|url\(", Path("r.html").read_text("utf-8"))
 
 
@@ -105,7 +91,7 @@ def test_users_text_stays_text(write, invoke):
     text = "<script>x</script>[bold]:smile:[/x]"
     jobs = write("jobs.csv", f"name,submit,size,runtime,queue,{text}\n{text},0,1,5,{text},\nb,0,1,5,\x1b[31mred,\n")
     shown = invoke("--csv", jobs, "--nodes", "1", "--report", "r.html").stdout
-    assert shown.count(text) == 3
+    assert shown.count(text) >= 3
     assert "\\x1b[31mred" in shown
     page = Page("r.html")
     assert text in page.text

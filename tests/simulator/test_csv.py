@@ -119,7 +119,7 @@ def test_memory(title, cell):
 def test_jobs_that_cannot_run_and_unread_columns_are_reported():
     trace = read("submit,size,runtime,state,cost\n0,1,0,CANCELLED by 7,\n0,1,9,CANCELLED,\n0,,5,,\n0,1,,,\n,1,5,,\n")
     assert [record.runtime for record in trace.records] == [9]
-    assert trace.skipped == {"cancelled": 1, "no size": 1, "no run time": 1, "no submit time": 1}
+    assert sorted(each.cause for each in trace.skipped) == ["cancelled", "no run time", "no size", "no submit time"]
     assert trace.notes == ["Columns not read: cost."]
 
 

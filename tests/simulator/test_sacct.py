@@ -115,7 +115,8 @@ def test_every_layout_gives_the_same_jobs(text):
     part = Part(2, (), (("cpu", 32_000), ("memory", 1536 * GIB), (GPU, 16)), ("h100",))
     seen = {(record.parts, record.queue, record.user, record.priority) for record in trace.records}
     assert seen == {((part,), "vision-lab", "ann", 0)}
-    assert trace.skipped == {"cancelled": 1, "pending": 9 if "JobID" in text else 1, "never started": 1}
+    skipped = {each.cause: each.count for each in trace.skipped}
+    assert skipped == {"cancelled": 1, "pending": 9 if "JobID" in text else 1, "never started": 1}
     assert is_sacct(Source("", text))
 
 
