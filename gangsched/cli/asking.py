@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from gangsched.cli.options import F, policy_options
+from gangsched.cli.server import server_options
 from gangsched.cli.source import Source, source_options
 
 if TYPE_CHECKING:
@@ -16,8 +17,8 @@ A = TypeVar("A", bound="Answer")
 
 
 def asking_options(command: F) -> F:
-    """`output` goes to `show`, and the others to `source_and_policy`."""
-    command = source_options(policy_options(command))
+    """`output` goes to `show`, and the others to `server_from` and `source_and_policy`."""
+    command = server_options(source_options(policy_options(command)))
     formats = click.Choice(["json", "yaml", "wide"], case_sensitive=False)
     command = click.option("-o", "--output", type=formats, help="In place of the usual text.")(command)
     return click.option("-n", "--namespace", metavar="NAME", help="In place of the context's namespace.")(command)

@@ -7,6 +7,7 @@ import click
 
 from gangsched.cli.asking import asking_options, show, source_and_policy
 from gangsched.cli.completion import complete_gangs
+from gangsched.cli.server import server_from
 
 if TYPE_CHECKING:
     from gangsched.explain.answers import Explanation, Findings, FlavorEntry, GangEntry, RunEntry, ShapeFit, Suggestion
@@ -28,6 +29,10 @@ def explain(gang: tuple[str, ...], all_namespaces: bool, output: str | None, **f
     if len(gang) > 2:
         raise click.UsageError("Name one gang.")
     source, policy = source_and_policy(flags)
+    if server := server_from(flags):
+        asked = ANY_NAMESPACE if all_namespaces else server.namespace, "/".join(gang)
+        show_explanation(server.explain(*asked), server.suggest(*asked, USUAL_SECONDS), output)
+        return
     seen = source.observe()
     namespace = ANY_NAMESPACE if all_namespaces else seen.namespace
     explainer, name = Explainer(seen, policy), "/".join(gang)

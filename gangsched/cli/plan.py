@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gangsched.cli.asking import asking_options, show, show_notes, source_and_policy
+from gangsched.cli.server import server_from
 from gangsched.cli.text import write
 from gangsched.model.errors import UserError
 
@@ -59,7 +60,10 @@ def _plan(filenames: tuple[str, ...], recursive: bool, flags: dict[str, Any]) ->
     from gangsched.manifests.files.objects import read_manifests
 
     source, policy = source_and_policy(flags)
-    manifests, seen = read_manifests(filenames, recursive), source.observe()
+    server, manifests = server_from(flags), read_manifests(filenames, recursive)
+    if server:
+        return server.plan(manifests)
+    seen = source.observe()
     return make_plan(seen, policy, inventory_for(seen, manifests))
 
 

@@ -6,6 +6,7 @@ import click
 
 from gangsched.cli.asking import asking_options, no_headers_option, show, show_notes, source_and_policy
 from gangsched.cli.options import needless_all_namespaces
+from gangsched.cli.server import server_from
 
 if TYPE_CHECKING:
     from gangsched.explain.answers import QueueTree
@@ -23,7 +24,7 @@ def queues(no_headers: bool, output: str | None, **flags: Any) -> None:
     from gangsched.explain.explainer import Explainer
 
     source, policy = source_and_policy(flags)
-    answer = Explainer(source.observe(), policy).queues()
+    answer = (server_from(flags) or Explainer(source.observe(), policy)).queues()
     show(answer, output, lambda tree, wide: _as_text(tree, wide)[no_headers:])
     if output in (None, "wide"):
         flaws = [f"{each.name}: {each.message}" for each in answer.queues if each.reason != "Ready" and not output]

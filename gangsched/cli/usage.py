@@ -9,6 +9,7 @@ import click
 
 from gangsched.cli.asking import no_headers_option, show, show_notes, source_and_policy
 from gangsched.cli.options import needless_all_namespaces, policy_options
+from gangsched.cli.server import server_from, server_options
 from gangsched.cli.source import source_options
 from gangsched.model.times import parse_day
 from gangsched.model.usage import KEYS, parse_keys
@@ -44,6 +45,7 @@ _KEYS, _DAY = _Parsed("keys", parse_keys), _Parsed("when", parse_day)
 )
 @needless_all_namespaces
 @no_headers_option
+@server_options
 @source_options
 @policy_options
 def usage(
@@ -64,8 +66,8 @@ def usage(
 
     source, policy = source_and_policy(flags)
     try:
-        counted = Usage(source.observe(with_archives=True), policy)
-        answer = counted.report(by, Period(since, until), resources, flags["namespace"])
+        server, asked = server_from(flags), (by, Period(since, until), resources, flags["namespace"])
+        answer = server.usage(*asked) if server else Usage(source.observe(with_archives=True), policy).report(*asked)
     except EmptyPeriod as error:
         raise click.UsageError(str(error)) from None
     if output == "csv":

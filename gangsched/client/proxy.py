@@ -29,16 +29,20 @@ def choose_proxy(server: URL, proxy_url: str) -> URL | None:
     return proxy
 
 
+def is_loopback(server: URL) -> bool:
+    address = _address(server.raw_host or "")
+    return address.is_loopback if address else server.raw_host == "localhost"
+
+
 def _variable(name: str) -> str:
     return os.environ.get(name) or os.environ.get(name.lower(), "")
 
 
 def _is_exempt(server: URL) -> bool:
     host = server.raw_host or ""
-    address = _address(host)
-    if host == "localhost" or (address and address.is_loopback):
-        return True
-    return any(_matches(each.strip(), host, server.port) for each in _variable("NO_PROXY").lower().split(","))
+    return is_loopback(server) or any(
+        _matches(each.strip(), host, server.port) for each in _variable("NO_PROXY").lower().split(",")
+    )
 
 
 def _matches(entry: str, host: str, port: int | None) -> bool:

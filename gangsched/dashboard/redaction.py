@@ -39,7 +39,7 @@ ABOUT_ONE_GANG_OR_NOBODY = frozenset({
 
 _REFERENCE = re.compile(
     r"(?<=preempted by gang )[a-z0-9-]+/.*?(?=, which )"  # It may be gone, and its name several words.
-    r"|(?<![\w./-])[a-z0-9-]+/\S*?(?=[,;.)]?(?:\s|$))",
+    r"|(?<![\w./-])[a-z0-9-]+/\S*?(?=[,;.)]{0,2}(?:\s|$))",
     re.DOTALL,
 )
 _UNQUALIFIED = re.compile(

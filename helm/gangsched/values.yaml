@@ -100,6 +100,27 @@ userPolicy:
   # Operators that may copy it to what they create, as system:serviceaccount:NAMESPACE:NAME. Built-in controllers may.
   controllers: []
 
+# A ClusterRole that reads GangQueues and GangBookings. It exists with aggregateRoles too, for you to bind.
+viewerRole:
+  # Groups to bind it to, such as system:authenticated. A booking's status names gangs of every namespace.
+  groups: []
+
+# `gangsched dashboard` for all users, behind an SSO proxy, and the server that the commands ask with --server.
+# It takes the image, the security contexts, nodeSelector and tolerations from above.
+sharedDashboard:
+  enabled: false
+  # Each has watches and a rate limit of its own.
+  replicas: 1
+  port: 8642
+  # A Secret of the type kubernetes.io/tls. Without one, tokens cross the cluster's network in the clear.
+  tlsSecret: ""
+  resources:
+    requests: {cpu: 500m, memory: 256Mi}
+    limits: {memory: 4Gi}
+  serviceAnnotations: {}
+  podLabels: {}
+  podAnnotations: {}
+
 # Monitoring. The first two need the Prometheus Operator's CRDs; the labels are what its Prometheus selects by.
 
 serviceMonitor:

@@ -1,9 +1,7 @@
 """The dashboard's server, on observations that are handed to it."""
 
 import asyncio
-from contextlib import asynccontextmanager, suppress
 
-import aiohttp
 import pytest
 from yarl import URL
 
@@ -13,30 +11,8 @@ from gangsched.manifests.observing.observation import MissingKind, Observation
 from gangsched.model.errors import UserError
 from gangsched.model.nodes import CORDON
 from gangsched.model.policy import Policy
+from tests.dashboard.serving import NOW, client_of, once
 from tests.engine.builders import GPU, group, node, pod
-
-NOW = 1_800_000_000
-
-
-async def once(*facts, gaps=()):
-    yield Observation(NOW, list(facts), gaps=list(gaps))
-
-
-@asynccontextmanager
-async def client_of(observations):
-    url = asyncio.Future()
-    task = asyncio.create_task(
-        serve(observations, Policy(), Listener(0), source="", live=True, announce=url.set_result)
-    )
-    await asyncio.wait([url, task], return_when=asyncio.FIRST_COMPLETED)
-    try:
-        async with aiohttp.ClientSession(url.result()) as client:
-            client.url = URL(url.result())
-            yield client
-    finally:
-        task.cancel()
-        with suppress(asyncio.CancelledError):
-            await task
 
 
 async def get(client, route, **query):

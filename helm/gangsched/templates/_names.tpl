@@ -16,6 +16,31 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end -}}
 
+{{- define "gangsched.dashboard.name" -}}
+{{ include "gangsched.name" . | trunc 53 | trimSuffix "-" }}-dashboard
+{{- end -}}
+
+{{/* Another name than the scheduler's, whose Service, disruption budget and ServiceMonitor must not select it. */}}
+{{- define "gangsched.dashboard.selector" -}}
+app.kubernetes.io/name: gangsched-dashboard
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "gangsched.dashboard.labels" -}}
+{{ merge (include "gangsched.dashboard.selector" . | fromYaml) (include "gangsched.labels" . | fromYaml) | toYaml }}
+{{- end -}}
+
+{{/* The rules by which a reader learns the scheduler's settings, and whether it is alive. */}}
+{{- define "gangsched.readScheduler" -}}
+- apiGroups: [gangsched.io]
+  resources: [gangschedulers]
+  verbs: [get, list, watch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ first .Values.schedulerNames | quote }}, {{ printf "%s-heartbeat" (first .Values.schedulerNames) | quote }}]
+  verbs: [get]
+{{- end -}}
+
 {{- define "gangsched.image" -}}
 {{- with .Values.image -}}
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}

@@ -5,6 +5,9 @@
 {{- if and .Values.context (not .Values.kubeconfig.secret) }}
 {{- fail "context names a context of a kubeconfig, so set kubeconfig.secret too" }}
 {{- end }}
+{{- if and (.Values.sharedDashboard).enabled .Values.kubeconfig.secret }}
+{{- fail "sharedDashboard shows the cluster that it runs in, so it does not go with kubeconfig.secret" }}
+{{- end }}
 {{- with .Values.priorityClass }}
 {{- if and .create (or (not .name) (hasPrefix "system-" .name)) }}
 {{- fail "priorityClass.create needs a priorityClass.name that does not begin with system-" }}
