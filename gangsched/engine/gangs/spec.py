@@ -70,6 +70,10 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
     pinned_to = next((each.membership.topology for each in members if each.membership), None) if is_staged else None
     value, preempts = priority.of_gang(state, namespace, group, members)
 
+    if gang.owners and all(owners.is_gone(state, each) for each in gang.owners):
+        preempts = (
+            False  # Its pods are about to be collected, and with their workload they may have lost their minimum.
+        )
     orphaned = not group and any(
         each.group and (each.dialect.is_built_in or not settings.min_member) for each in members
     )

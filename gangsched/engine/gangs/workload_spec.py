@@ -135,12 +135,21 @@ def success_counts(state: State, gang: Gang, members: Collection[Traits]) -> tup
         SuccessCount(
             each.uid,
             next((t.pod.traits.role for t in each.templates if t.pod), ""),
-            each.succeeded,
+            _not_among_the_members(gang, each),
             each.replaced_successes,
         )
         for each in found.values()
         if each.succeeded or each.replaced_successes
     )
+
+
+def _not_among_the_members(gang: Gang, controller: Workload) -> int:
+    """Its successes, less any whose pods still seem to run. Its count may be seen first, and none may count twice."""
+    if not controller.templates:
+        return controller.succeeded
+    live = sum(n for each, n in gang.pods.traits.items() if each.controller and each.controller.uid == controller.uid)
+    most = controller.replaced_successes + sum(each.count for each in controller.templates) - live
+    return max(0, min(controller.succeeded, most))
 
 
 def awaited(state: State, gang: Gang, stated: int | None) -> Wait | None:
