@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gangsched.model.flavors import plain
 from gangsched.model.nodes import CORDON, Node
 from gangsched.model.quantities import Amounts, Tally, is_device, total
 from gangsched.model.views import AssignedPodView, EngineView
@@ -112,12 +113,16 @@ def _topology_labels(view: EngineView) -> list[str]:
 
 
 def _resources(view: EngineView) -> list[str]:
-    """Devices that some pod asks for come first, since they are what usually runs out."""
+    """Devices come first, since they are what usually runs out."""
     shapes = {assigned.pod.shape for assigned in view.assigned_pods.values()}
     shapes.update(pod.shape for gang in view.gangs.values() for pod in gang.waiting)
     asked = {resource for shape in shapes for resource, _ in shape.requests}
     offered = {resource for node in view.nodes for resource, _ in node.allocatable}
-    shown = offered & {*asked, "cpu", "memory"}
+    # Nodes also advertise counters that nobody would call hardware, so an idle device must be known as one.
+    known = {resource for node in view.nodes for resource, _ in node.devices}
+    known.update(plain(name) for queue in view.queues.values() for name, _ in queue.spec.guaranteed + queue.spec.limit)
+    shown = offered & {*asked, *known, "cpu", "memory"} | {name for name in offered if name.endswith("/gpu")}
     most = total(shape.requests for shape in shapes)
     # A pod with GPUs and a channel has more of the former, and those are what people look for.
-    return sorted(shown, key=lambda name: (-most[name] if is_device(name) else 0, name not in ("cpu", "memory"), name))
+    devices = sorted(filter(is_device, shown), key=lambda name: (-most.get(name, 0), name))
+    return devices + sorted(shown.difference(devices), key=lambda name: (name not in ("cpu", "memory"), name))

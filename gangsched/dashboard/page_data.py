@@ -31,8 +31,8 @@ class GangDetail(Answer, frozen=True, kw_only=True, omit_defaults=True, gc=False
     """The kind and name of each of its highest controllers."""
     user: str = ""
     started: str | None = None
-    uses: dict[str, str] = {}
-    """What its bound members request."""
+    requests: dict[str, str] = {}
+    """Of its bound members or, if none is bound, of all."""
 
 
 class BookingEntry(Answer, frozen=True, kw_only=True):
@@ -97,7 +97,7 @@ def _detail(gang: GangView) -> GangDetail:
         workloads=_top_workloads(gang),
         user=gang.reported_settings.user,
         started=format_time(started) if started else None,
-        uses=quantities(total(pod.shape.requests for pod in bound).items()) if bound else {},
+        requests=quantities(total(pod.shape.requests for pod in bound or gang.members).items()),
     )
 
 

@@ -10,7 +10,7 @@ from yarl import URL
 from gangsched.sandbox.proxy import fault_proxy
 from tests.cluster.builders import RUNTIME, gang, node, queue
 from tests.cluster.waiting import eventually
-from tests.dashboard.browser import page_at
+from tests.dashboard.browser import page_at, row
 
 MARKUP = "<img src=x onerror=alert(1)><b id=injected>"
 ZONE = "topology.kubernetes.io/zone"
@@ -23,10 +23,6 @@ async def start_dashboard(plane, proxy, port=0):
     await eventually(lambda: "\n" in process.output())
     assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\n", process.output())
     return process, process.output().strip()
-
-
-def row(page, name):
-    return page.locator("#gangs tr", has=page.get_by_role("link", name=name, exact=True))
 
 
 async def shows_what_changes(page, cluster):

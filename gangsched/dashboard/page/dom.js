@@ -1,5 +1,7 @@
 // Builds and updates elements. A string only ever becomes a text node, so nothing from the cluster can be markup.
 
+import { choose, setting } from "./address.js";
+
 export const byId = (id) => document.getElementById(id);
 
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
@@ -48,11 +50,15 @@ function copyAttributes(old, fresh) {
   }
 }
 
-/** Sets a selector's options, given as [value, text]. The user's choice stays, even if it is no longer offered. */
-export function offer(select, options) {
-  const chosen = select.dataset.chosen ?? options[0]?.[0];
+/** Sets a selector's options, as [value, text], and returns its value. A choice stays, even if it is not offered. */
+export function offer(select, options, usual = options[0]?.[0] ?? "") {
+  const chosen = setting(select.id) ?? usual;
   const all = chosen && !options.some(([value]) => value === chosen) ? [...options, [chosen, chosen]] : options;
-  show(select, all.map(([value, text]) => element("option", { value }, text)));
+  show(
+    select,
+    all.map(([value, text]) => element("option", { value }, text)),
+  );
   if (select.value !== chosen) select.value = chosen;
-  select.oninput = () => (select.dataset.chosen = select.value);
+  select.oninput = () => choose({ [select.id]: select.value === usual ? null : select.value });
+  return chosen;
 }

@@ -1,58 +1,74 @@
 // Decides which panels to draw when.
 
+import { selection } from "./address.js";
 import { follow } from "./connection.js";
 import { showDetails } from "./details.js";
-import { byId, element, show } from "./dom.js";
-import { showHealth } from "./health.js";
+import { byId } from "./dom.js";
+import { enterDetails, leaveDetails } from "./focus.js";
+import { showHardware } from "./hardware.js";
+import { showHealth, showScheduler } from "./health.js";
 import { showLine } from "./line.js";
 import { repaintMap, showMap } from "./map.js";
 import { showQueues } from "./queues.js";
 import { showSummary } from "./summary.js";
 import { showTimeline } from "./timeline.js";
+import { showUsage } from "./usage.js";
 import { View } from "./view.js";
 
 let view;
-let opener;
+let query = location.search;
 
 function showView() {
-  byId("loading").hidden = true;
-  document.querySelector("main").hidden = false;
   document.title = view.waiting.length ? `${view.waiting.length} waiting · gangsched` : "gangsched";
-  show(byId("notes"), view.notes.map((note) => element("p.notice.warn", {}, note)));
-  showQueues(view);
-  showMap(view);
+  showTab();
+  for (const panel of [showScheduler, showQueues, showHardware, showMap]) panel(view);
   showTimes();
+}
+
+function showTab() {
+  const { usage } = selection();
+  for (const [id, isShown] of [
+    ["overview", !usage],
+    ["usage", usage],
+  ]) {
+    byId(id).hidden = !isShown || !view;
+    byId(`to-${id}`).ariaCurrent = isShown ? "page" : null;
+  }
 }
 
 /** The panels that count seconds. */
 function showTimes() {
   if (!view || document.hidden) return;
-  for (const panel of [showSummary, showLine, showTimeline, showDetails]) panel(view);
+  for (const panel of [showSummary, showLine, showTimeline, showDetails, showUsage]) panel(view);
+}
+
+function showSelection() {
+  const wasOpen = !byId("details").hidden;
+  showTab();
+  if (!view) return;
+  showTimes();
+  repaintMap();
+  if (!byId("details").hidden) enterDetails();
+  else if (wasOpen && !selection().usage) leaveDetails();
 }
 
 function deselect() {
-  if (location.hash) history.pushState(null, "", location.pathname);
-  showTimes();
-  repaintMap();
-  opener?.focus();
-  opener = null;
+  if (byId("details").hidden) return;
+  history.pushState(null, "", location.pathname + location.search);
+  showSelection();
 }
 
-addEventListener("hashchange", () => {
-  showTimes();
-  repaintMap();
-  byId("side").scrollTop = 0;
-  byId("details").scrollIntoView({ block: "nearest" });
-  // The keyboard goes along to the details, which Tab would reach only after every row, and returns when they close.
-  if (!document.activeElement.matches(":focus-visible")) return;
-  if (!byId("details").contains(document.activeElement)) opener = document.activeElement;
-  byId("details").focus();
+addEventListener("hashchange", showSelection);
+addEventListener("popstate", () => {
+  if (view && location.search !== query) showView();
+  query = location.search;
 });
+addEventListener("input", () => (query = location.search));
 
 addEventListener("keydown", (event) => {
   if (event.target.matches("input, select") || event.ctrlKey || event.metaKey) return;
-  if (event.key === "Escape") deselect();
-  if (event.key === "/") {
+  if (event.key === "Escape" && !byId("settings").matches(":popover-open")) deselect();
+  if (event.key === "/" && !selection().usage) {
     event.preventDefault();
     byId("search").focus();
   }
@@ -60,11 +76,14 @@ addEventListener("keydown", (event) => {
 
 byId("close").addEventListener("click", deselect);
 setInterval(showTimes, 1000);
+showTab();
 
-follow((news) => {
+follow((news, failure) => {
   if (news?.view) {
+    const isFirst = !view;
     view = new View(news.view, news.live);
     showView();
+    if (isFirst && !byId("details").hidden) enterDetails();
   }
-  showHealth(news, view);
+  showHealth(news, failure, view);
 });

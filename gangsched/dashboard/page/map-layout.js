@@ -11,7 +11,10 @@ const SIZES = [[128, 62], [100, 56], ...[44, 34, 26, 20, 16, 13, 11, 9, 8].map((
 export function grouped(nodes, label) {
   const key = (node) => `${node.labels.join(" ")} ${node.name}`;
   const sorted = nodes.map((node) => [key(node), node]).sort(([one], [other]) => naturally(one, other));
-  const groups = Map.groupBy(sorted.map(([, node]) => node), (node) => (label < 0 ? "all nodes" : node.labels[label]));
+  const groups = Map.groupBy(
+    sorted.map(([, node]) => node),
+    (node) => (label < 0 ? "all nodes" : node.labels[label]),
+  );
   return [...groups]
     .sort(([one], [other]) => (one === null) - (other === null) || naturally(one, other))
     .map(([value, members]) => ({ title: value ?? "without this label", nodes: members }));

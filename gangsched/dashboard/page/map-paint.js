@@ -1,12 +1,13 @@
 // Draws the map. A node fills from the left with what its pods use, and what is reserved is hatched along its foot.
 
 import { offered, partOf, used } from "./node.js";
+import { isHidden } from "./view.js";
 
 const MOST_PIXELS = 16000;
 const ON_COLOUR = "#0b0e16";
 export const isFaint = (share) => share.kind === "starting" || share.kind === "leaving";
 
-/** `resource` is a place in the map's list, and `selected` names a gang or a node. */
+/** `resource` is a place in the map's list, and `selected` names a gang, a node or a booking. */
 export function paint(canvas, layout, view, resource, selected) {
   // Browsers draw nothing at all on a canvas that is too tall.
   const scale = Math.min(devicePixelRatio, MOST_PIXELS / layout.height);
@@ -19,16 +20,28 @@ export function paint(canvas, layout, view, resource, selected) {
   const font = (weight) => `${weight} 11px ${family}`;
   const known = {};
   const colour = (name) => (known[name] ??= style.getPropertyValue(name));
+  const queueColour = (queue) => view.colours.get(queue) ?? colour("--foreign");
 
   const isSelected = (share) => selected.gang && share.gang === selected.gang;
-  const lit = new Set(layout.cells.filter(({ node }) => node.name === selected.node || node.shares.some(isSelected)));
-  const dims = selected.gang && lit.size > 0;
+  const isLit = ({ node }) =>
+    node.name === selected.node ||
+    node.shares.some(isSelected) ||
+    node.bookings.some(({ name }) => name === selected.booking);
+  const lit = new Set(layout.cells.filter(isLit));
+  const dims = !selected.node && lit.size > 0;
   const hatching = hatch(pen, colour);
 
   function write(text, x, y, room, ink, weight = 400) {
     pen.font = font(weight);
-    let shown = text.slice(0, 80);
-    while (shown.length > 1 && pen.measureText(shown).width > room) shown = `${shown.slice(0, -2)}…`;
+    // Names often differ only at the end, so it is the middle that goes.
+    let shown = text;
+    for (
+      let kept = Math.min(text.length - 1, Math.floor(room / 4));
+      kept > 0 && pen.measureText(shown).width > room;
+      kept--
+    ) {
+      shown = `${text.slice(0, Math.floor(kept / 2))}…${text.slice(-Math.ceil(kept / 2))}`;
+    }
     pen.fillStyle = ink;
     pen.fillText(shown, x, y);
     return pen.measureText(shown).width;
@@ -54,24 +67,33 @@ export function paint(canvas, layout, view, resource, selected) {
   }
 
   function drawShares(shares, node, { x, y, width, height }, named) {
-    const whole = Math.max(node.allocatable[resource], shares.reduce((sum, share) => sum + share.amounts[resource], 0));
+    const whole = Math.max(
+      node.allocatable[resource],
+      shares.reduce((sum, share) => sum + share.amounts[resource], 0),
+    );
     const alpha = pen.globalAlpha;
     for (const share of shares.filter((each) => each.amounts[resource] > 0)) {
       const length = (width * share.amounts[resource]) / whole;
       const held = share.kind === "reserved";
       pen.globalAlpha = alpha * (isFaint(share) ? 0.45 : 1);
-      pen.fillStyle = held ? hatching : colour(view.colour(share.queue));
+      pen.fillStyle = held ? hatching : queueColour(share.queue);
       pen.fillRect(x, y, named && length > 3 ? length - 1 : length, height);
       pen.globalAlpha = alpha;
       if (named && length > 30) {
-        const name = share.gang?.slice(share.gang.indexOf("/") + 1) ?? "other";
-        const ink = isFaint(share) ? colour("--ink") : ON_COLOUR;
+        const name = !share.gang
+          ? "other"
+          : isHidden(share.gang)
+            ? (share.queue ?? "")
+            : (view.byId.get(share.gang)?.title ?? "");
+        const ink = isFaint(share) || alpha < 1 ? colour("--ink") : ON_COLOUR;
         if (held) {
           pen.font = font(500);
           pen.fillStyle = colour("--held-ground");
           pen.fillRect(x, y, Math.min(pen.measureText(name).width + 8, length - 10), height);
         }
+        pen.globalAlpha = Math.max(alpha, 0.75);
         write(name, x + 4, y + height / 2 + 0.5, length - (held ? 16 : 7), ink, 500);
+        pen.globalAlpha = alpha;
       }
       x += length;
     }
@@ -87,7 +109,8 @@ export function paint(canvas, layout, view, resource, selected) {
     const foot = held.length ? Math.ceil(tank.height * 0.45) : 0;
 
     pen.globalAlpha = dims && !lit.has(cell) ? (named ? 0.5 : 0.3) : 1;
-    if (named) write(node.name, cell.x + 2, cell.y + 9, cell.width - 4, colour("--muted"));
+    if (named)
+      write(node.name, cell.x + 2, cell.y + 9, cell.width - (node.bookings.length ? 16 : 4), colour("--muted"));
     if (node.allocatable[resource]) {
       pen.fillStyle = colour("--free");
       pen.fillRect(tank.x, tank.y, tank.width, tank.height);
@@ -104,6 +127,25 @@ export function paint(canvas, layout, view, resource, selected) {
       pen.lineTo(tank.x + tank.width, tank.y);
       pen.stroke();
     }
+    if (node.bookings.length)
+      drawCorner(
+        cell,
+        named,
+        node.bookings.some(({ isActive }) => isActive),
+      );
+  }
+
+  function drawCorner({ x, y, width }, named, isActive) {
+    const [side, right, top] = named ? [9, x + width - 2, y + 4] : [Math.min(9, width / 2), x + width, y];
+    pen.beginPath();
+    pen.moveTo(right - side, top);
+    pen.lineTo(right, top);
+    pen.lineTo(right, top + side);
+    pen.closePath();
+    pen.fillStyle = colour(isActive ? "--ink" : "--card");
+    pen.strokeStyle = colour("--ink");
+    pen.fill();
+    pen.stroke();
   }
 
   layout.boxes.forEach(drawBox);

@@ -1,12 +1,13 @@
 // The map of the nodes: its controls, its legend, and the pointer and the keys on it.
 
+import { address, selection } from "./address.js";
+import { FOREIGN } from "./colours.js";
 import { byId, element, offer, show } from "./dom.js";
 import { brief } from "./format.js";
 import { cellAt, grouped, layOut, neighbour } from "./map-layout.js";
 import { isFaint, paint } from "./map-paint.js";
 import { nodeTip } from "./node.js";
 import { swatch } from "./parts.js";
-import { address, selection } from "./selection.js";
 
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const [canvas, frame, tip, cursor] = ["map", "map-frame", "tip", "cursor"].map(byId);
@@ -14,6 +15,7 @@ const [canvas, frame, tip, cursor] = ["map", "map-frame", "tip", "cursor"].map(b
 let view;
 let layout;
 let pointed;
+let opened;
 
 export const shownResource = () => Math.max(0, view?.map?.resources.indexOf(byId("resource").value) ?? 0);
 
@@ -21,7 +23,10 @@ export function showMap(latest) {
   view = latest;
   byId("nodes").hidden = !view.map;
   if (!view.map) return;
-  offer(byId("resource"), view.map.resources.map((name) => [name, brief(name)]));
+  offer(
+    byId("resource"),
+    view.map.resources.map((name) => [name, brief(name)]),
+  );
   offer(byId("grouping"), [...view.map.labels.map((name) => [name, name]), ["", "no label"]]);
   frame.hidden = byId("legend").hidden = !view.map.nodes.length;
   byId("no-nodes").hidden = !frame.hidden;
@@ -45,13 +50,21 @@ function showLegend() {
   const queues = new Set(shares.filter((share) => share.kind !== "reserved").map((share) => share.queue));
   const entries = [
     ...view.queues.filter(({ name }) => queues.has(name)).map(({ name }) => [swatch(view.colour(name)), name]),
-    queues.has(undefined) && [swatch("--foreign"), "other schedulers"],
+    queues.has(undefined) && [swatch(FOREIGN), "other schedulers"],
     shares.some(isFaint) && [element("i.swatch.faint", {}), "starting or leaving"],
     [element("i.swatch.hatched", {}), "reserved"],
-    [swatch("--free"), "free"],
+    [swatch("var(--free)"), "free"],
     view.map.nodes.some((node) => node.cordoned) && [element("i.swatch.crossed", {}), "cordoned"],
+    view.bookings.some((each) => !each.invalid && each.isActive) && [
+      element("i.swatch.corner.active", {}),
+      "booked now",
+    ],
+    view.bookings.some((each) => !each.invalid && !each.isActive) && [element("i.swatch.corner", {}), "booked later"],
   ];
-  show(byId("legend"), entries.map((entry) => entry && element("li", {}, entry)));
+  show(
+    byId("legend"),
+    entries.map((entry) => entry && element("li", {}, entry)),
+  );
 }
 
 function point(cell) {
@@ -69,14 +82,18 @@ function point(cell) {
 }
 
 function open(cell) {
-  if (cell) location.hash = address("node", cell.node.name);
+  if (cell) location.hash = address("node", (opened = cell.node.name));
 }
 
 canvas.addEventListener("pointermove", (event) => point(cellAt(layout, event.offsetX, event.offsetY)));
 canvas.addEventListener("click", (event) => open(cellAt(layout, event.offsetX, event.offsetY)));
 canvas.addEventListener("pointerleave", () => point(null));
 canvas.addEventListener("blur", () => point(null));
-canvas.addEventListener("focus", () => point(pointed ?? layout.cells[0]));
+canvas.addEventListener("focus", () => {
+  // A click focuses the map too, and has a place of its own.
+  if (canvas.matches(":focus-visible"))
+    point(pointed ?? layout.cells.find(({ node }) => node.name === opened) ?? layout.cells[0]);
+});
 canvas.addEventListener("keydown", (event) => {
   if (event.key === "Enter") open(pointed);
   if (!DIRECTIONS[event.key]) return;
@@ -85,8 +102,8 @@ canvas.addEventListener("keydown", (event) => {
   cursor.scrollIntoView({ block: "nearest" });
 });
 
-addEventListener("scroll", () => point(pointed));
-addEventListener("resize", arrange);
+addEventListener("scroll", () => pointed && point(pointed));
+new ResizeObserver(() => frame.clientWidth !== layout?.width && requestAnimationFrame(arrange)).observe(frame);
 byId("grouping").addEventListener("change", arrange);
 byId("resource").addEventListener("change", repaintMap);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", repaintMap);

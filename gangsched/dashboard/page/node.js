@@ -1,10 +1,11 @@
 // What one node has, and who has it.
 
 import { element } from "./dom.js";
-import { amount, brief, count, number } from "./format.js";
-import { bar, facts, gangLink, pair, section, swatch } from "./parts.js";
+import { amount, brief, clock, count, naturally, number } from "./format.js";
+import { bar, bookingLink, commas, facts, gangLink, more, muted, nodeLink, pair, section, swatch } from "./parts.js";
 
 const MOST_IN_TIP = 8;
+const MOST_LISTED = 12;
 
 /** `index` is a resource's place in the map's list. Reserved room is not in use. */
 export const used = (node, index) =>
@@ -29,22 +30,51 @@ export function nodeDetails(view, name, index) {
   return [
     facts([
       ["State", node.cordoned && "cordoned"],
+      ["Flavor", node.flavor],
       ["Taints", node.taints.join(", ")],
-      ...view.map.labels.map((label, place) => [label, node.labels[place]]),
+      ...node.bookings.map((each) => ["Booked", [bookingLink(each), `, ${clock(each.start)} to ${clock(each.end)}`]]),
+      ...view.map.labels.map((label, place) => [label, node.labels[place] !== node.flavor && node.labels[place]]),
     ]),
-    section("In use", view.map.resources.map((_, each) => node.allocatable[each] > 0 && use(view, node, each))),
+    section(
+      "In use",
+      view.map.resources.map((_, each) => node.allocatable[each] > 0 && use(view, node, each)),
+    ),
     node.shares.length > 0 && section(`Who has its ${brief(view.map.resources[index])}`, holders(view, node, index)),
+    node.devices.length > 0 && section("Devices", devices(node)),
   ];
+}
+
+export function nodeList(nodes) {
+  const links = nodes
+    .toSorted((one, other) => naturally(one.name, other.name))
+    .slice(0, MOST_LISTED)
+    .map(nodeLink);
+  return element(
+    "p",
+    {},
+    commas(links),
+    nodes.length > links.length && ` and ${number(nodes.length - links.length)} more`,
+  );
+}
+
+function devices(node) {
+  const holder = (id) => (id ? gangLink(id) : "in use");
+  return [...Map.groupBy(node.devices, ({ model }) => model)].map(([model, some]) => [
+    element("p", {}, element("b", {}, `${some.length} × ${model}`)),
+    facts(some.map(({ name, holders: ids }) => [name, ids.length ? commas(ids.map(holder)) : muted("not allocated")])),
+  ]);
 }
 
 export function nodeTip(view, node, index) {
   const rows = holders(view, node, index);
-  const more = rows.length - MOST_IN_TIP;
   return [
-    pair(element("b", {}, node.name), node.cordoned ? "cordoned" : node.labels[0]),
+    pair(element("b", {}, node.name), node.cordoned ? "cordoned" : (node.flavor ?? node.labels[0])),
     use(view, node, index),
     rows.slice(0, MOST_IN_TIP),
-    more > 0 && element("p.muted", {}, `and ${number(more)} more`),
+    more(rows.length - MOST_IN_TIP),
+    node.bookings
+      .slice(0, 1)
+      .map(({ name, start, end }) => element("p.muted", {}, `Booked: ${name}, ${clock(start)} to ${clock(end)}`)),
   ];
 }
 
@@ -54,8 +84,9 @@ function use(view, node, index) {
   const common = node.common.reduce((sum, place) => sum + map.common[place][index], 0);
   return [
     pair(brief(map.resources[index]), partOf(map, index, part, whole)),
-    bar(part, whole, "--accent"),
-    common > 0 && element("p.muted", {}, `Other nodes reach ${number(common)} of these too. Their use is not shown here.`),
+    bar(part, whole),
+    common > 0 &&
+      element("p.muted", {}, `Other nodes reach ${number(common)} of these too. Their use is not shown here.`),
   ];
 }
 

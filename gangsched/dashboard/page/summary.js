@@ -1,24 +1,36 @@
 // The figures at the top.
 
 import { byId, element, show } from "./dom.js";
-import { count, duration, number } from "./format.js";
-import { gangLink, start } from "./parts.js";
-import { gangId } from "./view.js";
-
-const sum = (gangs, field) => gangs.reduce((total, gang) => total + gang[field], 0);
-const least = (gangs, key) => gangs.reduce((best, gang) => (best && key(best) <= key(gang) ? best : gang), null);
+import { count, duration, number, sum } from "./format.js";
+import { gangLink, ON_PURPOSE, squeezed, start } from "./parts.js";
 
 export function showSummary(view) {
   const { waiting, running } = view;
-  const oldest = least(waiting.filter((gang) => gang.waitSeconds !== null), (gang) => -gang.waitSeconds);
-  const next = least(view.expected, (gang) => view.startsIn(gang));
-  const link = (gang) => gangLink(gangId(gang), gang.name);
+  const longer = (best, gang) => ((gang.waitSeconds ?? -1) > (best?.waitSeconds ?? -1) ? gang : best);
+  const oldest = waiting.filter((gang) => !ON_PURPOSE.includes(gang.reason)).reduce(longer, null);
+  const [next] = view.expected;
+  const link = (gang) => gangLink(gang.id, squeezed(gang.title));
+  const nobody = waiting.length ? "none is known" : "nobody is in line";
   show(
     byId("summary"),
-    figure("Gangs waiting", number(waiting.length), count(sum(waiting, "members") - sum(waiting, "scheduled"), "pod")),
-    figure("Gangs running", number(running.length), count(sum(running, "scheduled"), "pod")),
-    figure("Longest wait", oldest ? duration(view.waited(oldest)) : "–", oldest ? link(oldest) : "nobody is in line"),
-    figure("Next start", next ? start(view, next) : "–", next ? link(next) : "none is known"),
+    figure(
+      "Gangs waiting",
+      number(waiting.length),
+      count(
+        sum(waiting, (gang) => gang.members - gang.scheduled),
+        "pod",
+      ),
+    ),
+    figure(
+      "Gangs running",
+      number(running.length),
+      count(
+        sum(running, (gang) => gang.scheduled),
+        "pod",
+      ),
+    ),
+    figure("Longest wait", oldest ? duration(view.waited(oldest)) : "–", oldest ? link(oldest) : nobody),
+    figure("Next start", next ? start(view, next) : "–", next ? link(next) : nobody),
   );
 }
 
