@@ -18,6 +18,7 @@ spec:
         - {name: Reason, type: string, jsonPath: .status.reason}
         # A column of type date would show a time in the future as <invalid>.
         - {name: Start, type: string, jsonPath: .status.estimatedStartTime}
+        - {name: Guess, type: string, jsonPath: .status.guessedStartTime}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Queue, type: string, jsonPath: .status.queue, priority: 1}
         - {name: Message, type: string, jsonPath: .status.message, priority: 1}
@@ -172,6 +173,10 @@ spec:
                   type: string
                   format: date-time
                   description: When it is expected to start. Absent unless that follows from declared run times.
+                guessedStartTime:
+                  type: string
+                  format: date-time
+                  description: A guess at its start, from past run times, where there is no estimatedStartTime. It is no promise.
                 runs:
                   type: array
                   maxItems: 5

@@ -82,7 +82,8 @@ def facts_of(gang: "GangEntry", at: str) -> list[str]:
     from gangsched.cli.text import plain, standing, start, tinted
     from gangsched.model.times import format_duration
 
-    when = f"{start(gang, at)}, at {gang.expected_start}" if gang.expected_start else start(gang, at)
+    moment = gang.expected_start or gang.guessed_start
+    when = f"{start(gang, at)}, at {moment}" if moment else start(gang, at)
     place = f", position {gang.position} in the line" if gang.position else ""
     members = f"{gang.members}, of which {gang.scheduled} bound; the minimum is {gang.minimum}"
     facts = {

@@ -11,7 +11,7 @@ import click
 from gangsched.model.errors import UserError
 from gangsched.model.quantities import CLASS_RESOURCE
 from gangsched.model.text import printable as plain
-from gangsched.model.times import format_duration
+from gangsched.model.times import format_duration, round_down
 
 if TYPE_CHECKING:
     from gangsched.explain.answers import GangEntry
@@ -74,10 +74,12 @@ def standing(gang: "GangEntry") -> str:
 def start(gang: "GangEntry", at: str) -> str | None:
     if gang.starts_now:
         return "now"
-    if not gang.expected_start:
+    if not (when := gang.expected_start or gang.guessed_start):
         return "unknown" if gang.reason else None
-    left = (datetime.fromisoformat(gang.expected_start) - datetime.fromisoformat(at)).total_seconds()
-    return f"in {format_duration(left)}" if left >= 1 else "due"
+    left = (datetime.fromisoformat(when) - datetime.fromisoformat(at)).total_seconds()
+    if gang.expected_start:
+        return f"in {format_duration(left)}" if left >= 1 else "due"
+    return f"in ~{format_duration(round_down(left))} (guess)" if left >= 1 else "due (guess)"
 
 
 def amounts(quantities: dict[str, str], between: str = ", ") -> str:

@@ -83,7 +83,7 @@ class Recovery:
         for uid in (uid for uid in orders if _is_placed(state, uid)):
             gang = state.gang_of[uid]
             cause, reason = orders[uid]
-            force_at = state.now + state.queues.times(gang.queue).max_grace if reason is EvictionReason.RECLAIM else inf
+            force_at = state.now + state.queues.times(gang.queue).max_grace if reason.overrides_budgets else inf
             victims.setdefault(gang.key, Victim(gang.key, [], cause, reason, force_at)).pods.append(gang.placed[uid])
         evict.evict(state, list(victims.values()))
         for victim in victims.values():

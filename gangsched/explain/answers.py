@@ -75,6 +75,8 @@ class GangEntry(Answer, frozen=True, kw_only=True):
     would_start: bool = False
     """In place of `starts_now`, while no scheduler is known to run."""
     expected_start: str | None = None
+    guessed_start: str | None = None
+    """Only where there is no `expected_start`."""
     may_reserve_at: str | None = None
     """When it will have waited long enough for room to be reserved for it. None once it has."""
     reservation: ReservationEntry | None = None

@@ -43,6 +43,7 @@ def gang_entry(dry_run: DryRun, view: EngineView, gang: GangView, position: int 
         message=_start_message(gang, starting) if starting else report.message,
         starts_now=bool(starting),
         expected_start=format_time(report.estimated_start) if report.estimated_start and not starting else None,
+        guessed_start=format_time(report.guessed_start) if report.guessed_start and not starting else None,
         may_reserve_at=None if reservation or starting else _may_reserve_at(view, gang),
         reservation=_reservation_entry(reservation, report) if reservation else None,
         flavors=list(view.flavors_of(gang.key)),

@@ -117,6 +117,7 @@ def _entry(gang: GangView, observation: Observation) -> GangEntry:
         reason=status.reason,
         message=status.message,
         expected_start=format_time(status.estimated_start) if status.estimated_start else None,
+        guessed_start=format_time(status.guessed_start) if status.guessed_start else None,
     )
 
 

@@ -49,6 +49,7 @@ class EvictionReason(StrEnum):
 
     OVERRUN = "overrun"
     INTERRUPTED = "interrupted"
+    SCAVENGER = "scavenger"
     RECLAIM = "reclaim"
     PRIORITY = "priority"
     ROLLBACK = "rollback"
@@ -56,6 +57,11 @@ class EvictionReason(StrEnum):
     BOOKING = "booking"
     MAX_RUNTIME = "max_runtime"
     DRAIN = "drain"
+
+    @property
+    def overrides_budgets(self) -> bool:
+        """Whether a preemptor's eviction goes ahead in the end, if a disruption budget forbids it."""
+        return self in (self.RECLAIM, self.SCAVENGER, self.INTERRUPTED)
 
 
 class EvictPods(Struct, frozen=True):

@@ -12,6 +12,8 @@ from gangsched.model.queues import QueueReport
 from gangsched.model.reasons import Phase
 from gangsched.model.runs import RunAccount, RunStatus
 
+_GUESS_SLACK, _GUESS_SLACK_SHARE = 300.0, 1 / 3
+
 
 class Condition(Struct, frozen=True):
     """A condition in a PodGroup's status."""
@@ -70,6 +72,10 @@ class Report(Struct, frozen=True):
     """The members whose gangsched.io/Reserved condition is out of date, each with the right one."""
     queue: str | None = None
     estimated_start: float | None = None
+    guessed_start: float | None = None
+    """Only where there is no `estimated_start`."""
+    is_guess_pending: bool = False
+    """Whether the guess has yet to be worked out, as after a restart. One that was written before then stays."""
     nominated: tuple[tuple[Pod, str | None], ...] = ()
     """The members whose nominatedNodeName is out of date, each with the right one."""
     consumers: tuple[tuple[Pod, str | None], ...] = ()
@@ -120,3 +126,10 @@ class Summary(Struct, frozen=True):
     guaranteed: dict[tuple[str, ...], float] = {}
     limit: dict[tuple[str, ...], float] = {}
     """`used`, `guaranteed` and `limit` are by GangQueue and resource, in cores or whole units."""
+
+
+def is_same_guess(old: float | None, new: float | None, now: float) -> bool:
+    """Whether a guessed start may stand, so that one which drifts causes no stream of writes."""
+    if old is None or new is None:
+        return old == new
+    return abs(old - new) <= max(_GUESS_SLACK, _GUESS_SLACK_SHARE * (max(old, new) - now))

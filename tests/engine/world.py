@@ -280,7 +280,15 @@ class World(FakeCluster):
 
 
 def _said(report):
-    return report.phase, report.message, report.counts, report.conditions, report.queued_since, report.estimated_start
+    return (
+        report.phase,
+        report.message,
+        report.counts,
+        report.conditions,
+        report.guessed_start,
+        report.queued_since,
+        report.estimated_start,
+    )
 
 
 def _saved(report):

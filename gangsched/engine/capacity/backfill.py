@@ -73,9 +73,13 @@ def opens_at(gap: Gap, stay: Stay[T]) -> Floats:
     return np.asarray(np.minimum(gap.first_start + stay.length, if_endless))
 
 
+def may_evict(state: State, gang: Gang) -> bool:
+    return state.policy.preemption == "enabled" and gang.spec.preempts
+
+
 def may_interrupt(state: State, gang: Gang, reservation: Reservation) -> bool:
     """Whether the gang may use the room on condition that the reserver can evict it."""
-    can_evict = state.policy.preemption == "enabled" and state.gangs[reservation.owner].spec.preempts
+    can_evict = may_evict(state, state.gangs[reservation.owner])
     is_due = state.now >= (reservation.start or inf) or not (
         reservation.start or state.assigned.has_all(reservation.blockers)
     )

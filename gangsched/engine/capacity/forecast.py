@@ -32,6 +32,13 @@ def first_true(steps: Sequence[float], test: Callable[[float], bool], guess: int
     return bisect_left(steps, True, low, high, key=test)
 
 
+def _scavengers_spared_until(state: State) -> Floats:
+    """For each slot, from when its pod can be evicted as a scavenger."""
+    table = state.assigned
+    least = table.by_level(lambda level: int(state.queues.times(level.queue).min_runtime), np.arange(len(table.rows)))
+    return np.where(state.scavenging(), np.maximum(table.starts + least, state.now), NEVER)
+
+
 class Forecast:
     """The room and quota that one gang would have if various pods left. Each `gone` is a mask over their slots."""
 
@@ -53,6 +60,7 @@ class Forecast:
         """What is free if nobody leaves."""
         self.window = window
         self.overdue = state.now - gang.spec.timeout
+        self._evicts_scavengers = backfill.may_evict(state, gang) and state.queues.scavengers_below(gang.spec.queue)
         self._own = [state.assigned[uid].slot for uid in gang.placed]
         self._yielding = [
             state.assigned[uid].slot
@@ -66,6 +74,8 @@ class Forecast:
         """When the pod in each slot is expected to end. That is unknown once it is overdue by the gang's timeout."""
         ends = self._state.assigned.ends.copy()
         ends[ends <= self.overdue] = SOME_TIME
+        if self._evicts_scavengers:
+            ends = np.fmin(ends, _scavengers_spared_until(self._state))
         ends[self._yielding] = self._state.now
         if self.window and (not_before := self.window.not_before):
             ends[pods_cleared(self._state, self.window.cleared)] = not_before

@@ -210,6 +210,8 @@ def _outranks(state: State, gang: Gang, reserver: Gang, as_borrower: bool) -> bo
     ours, theirs = gang.demand, reserver.demand
     if not isinstance(theirs, Demand) or not isinstance(ours, Demand) or ours.tier is Tier.SURPLUS:
         return False
+    if gang.spec.scavenger:
+        return False
     if gang.spec.queue == reserver.spec.queue:
         return (ours.tier, -gang.spec.priority) < (theirs.tier, -reserver.spec.priority)
     if not as_borrower and _is_owed_more(state, gang, reserver):

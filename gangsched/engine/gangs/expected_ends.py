@@ -2,6 +2,7 @@
 
 from math import inf
 
+from gangsched.engine.gangs import guesses
 from gangsched.engine.gangs.workload_spec import deadline_at, deadline_of
 from gangsched.engine.state.assigned_pods import NEVER, SOME_TIME, AssignedPod
 from gangsched.engine.state.gang import Gang
@@ -20,8 +21,10 @@ def update_member_ends(state: State, gang: Gang) -> None:
     is_news = gang.timing.placings == timing.placings or not gang.attempt
     gang.timing = timing
     declared = gang.run.started + longest if longest else None
+    usual = guesses.usual_runtime(state, gang)
     for uid in gang.placed:
         assigned = state.assigned[uid]
+        state.assigned.set_usual(assigned, usual)
         if is_news:
             state.changes.note_new_end(assigned.node, assigned.queues)
         # Pods that outlive their PodGroup, such as a finished job's parameter servers, are not expected to end.

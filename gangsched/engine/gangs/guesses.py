@@ -28,6 +28,11 @@ def runtime_of(state: State, gang: Gang) -> float:
     return spec.runtime or WITHOUT_HISTORY if guess is None else min(guess, spec.runtime or inf)
 
 
+def usual_runtime(state: State, gang: Gang) -> float:
+    """The guess for a gang like this running one, or 0 if it is not expected to end."""
+    return (state.history.guess(gang.run.run_class) or WITHOUT_HISTORY) if gang.run.run_class else 0
+
+
 def guessed_from(state: State, gang: Gang) -> tuple[str, ...]:
     """The user whose own runs give the gang's guess. It is empty if the guess is the same for every user."""
     if not gang.spec.user or gang.spec.declared or not state.history.has_own_guess(of := class_of(gang)):

@@ -88,7 +88,7 @@ def resolve(state: State, gang: Gang, members: Mapping[Traits, int]) -> Spec:
     )
     queue = (gang.queue if gang.placed else None) or (state.queues.home(namespace) if named == DEFAULT_QUEUE else named)
     deadlines = [workload_spec.deadline_of(state, namespace, traits) for traits in members]
-    scavenger = state.queues.is_scavenger(queue)
+    scavenger = queue in state.queues.scavengers
     runtime, declared = run_time.resolve(state, queue, settings.runtime, deadlines)
     return Spec(
         ours=_is_ours(state, gang, members),

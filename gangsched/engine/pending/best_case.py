@@ -72,7 +72,7 @@ class BestCase:
             reserved = self._out_of_reach(sides, self._firm)
             found |= self._fit_later(among, self._level.key, candidates.could_leave(state, gang, sides), reserved)
 
-        if (among := ~found & (self._table["young_until"] <= state.now)).any():
+        if not gang.spec.scavenger and (among := ~found & (self._table["young_until"] <= state.now)).any():
             among &= guaranteed | self._in_turn(among)
             found |= self._fit_later(among, "ending", self._ending(), self._firm)
         return found
@@ -80,6 +80,8 @@ class BestCase:
     def _ending(self) -> Mask:
         state = self._state
         ending = state.assigned.ends <= SOME_TIME
+        if state.queues.scavengers:
+            ending |= state.scavenging()
         return ending | pods_cleared(state, state.bookings.values()) if state.bookings else ending
 
     def _out_of_reach(self, sides: list[Queue], reserved: list[Reservation]) -> list[Reservation]:

@@ -56,6 +56,7 @@ HINTS: dict[type[Cause], set[Change]] = {
     causes.PodsLeaveLate: set(),
     causes.VictimsOutrank: {Change.COVER},
     causes.TooYoungToReserve: set(),
+    causes.NeverReserves: set(),
     causes.StartTooFarOff: set(),
     causes.UserLimitReached: {Change.ROOM, Change.ENDS, Change.RESERVATIONS},
     causes.NextUnderUserLimit: set(),

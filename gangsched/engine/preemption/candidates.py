@@ -1,4 +1,5 @@
-"""Finds whom a gang may evict: lower priorities in its queue, borrowers of its guarantee, overruns and stalled gangs.
+"""Finds whom a gang may evict: lower priorities in its queue, borrowers of its guarantee, scavengers, and gangs
+that have overrun, stalled or entered its room as interruptible.
 
 Where the paths of two queues part in the tree, each continues into its own *side*. A gang may reclaim from another
 queue if it is within the guarantee of its own side, and the victim is not covered by the guarantee of the other side.
@@ -8,6 +9,7 @@ import numpy as np
 
 from gangsched.engine.capacity import backfill
 from gangsched.engine.preemption.candidate_table import CandidateTable, Justification, UnitData
+from gangsched.engine.preemption.disruption_budgets import ForceTimes
 from gangsched.engine.preemption.guarantee_cover import present_cover
 from gangsched.engine.preemption.rival_queues import below_priority, rivals_of
 from gangsched.engine.preemption.units import Units, describe_some_gangs, running_units, units_of
@@ -20,7 +22,7 @@ from gangsched.engine.state.reservations import nodes_of
 from gangsched.engine.state.state import State
 from gangsched.model.commands import EvictionReason
 
-_OVERRUN, _INTERRUPTED, _STALLED, _PRIORITY = range(4)
+_OVERRUN, _INTERRUPTED, _STALLED, _SCAVENGER, _PRIORITY = range(5)
 """The indexes of the first justifications that `find` lists."""
 _TIME_TO_BIND = 1
 _SLOW = 60
@@ -49,15 +51,17 @@ def prepare_victim_table(state: State, gang: Gang) -> bool:
 
 
 def has_lower_priorities(state: State, gang: Gang) -> bool:
-    """Whether any gang of a lower priority runs in this gang's queue, or has room there."""
+    """Whether any gang of a lower priority runs in this gang's queue, or has room there. Scavengers are below all."""
     return runs_below(state, gang.spec.queue, gang.spec.priority)
 
 
 def runs_below(state: State, queue: str, priority: int) -> bool:
-    own = state.assigned.levels.get(queue)
+    own, scavengers = state.assigned.levels.get(queue), state.queues.scavengers_below(queue)
     holders = (state.gangs[each.owner].spec for each in state.reservations if each.is_firm)
-    return (own is not None and min(own) < priority) or any(
-        each.queue == queue and each.priority < priority for each in holders
+    return (
+        (own is not None and min(own) < priority)
+        or not state.assigned.levels.keys().isdisjoint(scavengers)
+        or any((each.queue == queue and each.priority < priority) or each.queue in scavengers for each in holders)
     )
 
 
@@ -70,6 +74,8 @@ def could_leave(state: State, gang: Gang, sides: list[Queue]) -> Mask:
 def evictable_pods(state: State, gang: Gang, sides: list[Queue]) -> Mask:
     """A mask of all assigned pods that `find` could return. It ignores cover, which makes it far cheaper."""
     found = below_priority(state, gang.spec.queue, gang.spec.priority)
+    if state.queues.scavengers_below(gang.spec.queue):
+        found |= state.scavenging()
     for side in sides:
         found |= rivals_of(state, side)
     found &= (state.assigned.rows >= 0) & ~state.assigned.leaving
@@ -78,10 +84,16 @@ def evictable_pods(state: State, gang: Gang, sides: list[Queue]) -> Mask:
     return found
 
 
-def force_times(state: State, gang: Gang, sides: list[Queue], since: float) -> dict[str, float]:
-    """By the victims' queue, when a reclaim that was first planned at `since` overrides disruption budgets."""
+def force_times(state: State, gang: Gang, sides: list[Queue], since: float) -> ForceTimes:
+    """When a plan that was first made at `since` overrides disruption budgets.
+
+    Borrowers and scavengers get their queue's grace period. A gang that entered the room as interruptible has agreed.
+    """
     rivals = (name for name in state.assigned.levels if guarantees.sides(state, gang.spec.queue, name)[0] in sides)
-    return {name: since + state.queues.times(name).max_grace for name in rivals}
+    queues = (*rivals, *state.queues.scavengers_below(gang.spec.queue))
+    found = ForceTimes((name, since + state.queues.times(name).max_grace) for name in queues)
+    found.update((each.key, since) for each in backfill.yielding(state, gang))
+    return found
 
 
 def find(state: State, gang: Gang, pool: Mask, sides: list[Queue], at: float) -> tuple[CandidateTable, Floats]:
@@ -98,6 +110,7 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue], at: float) ->
             Justification(EvictionReason.OVERRUN),
             Justification(EvictionReason.INTERRUPTED),
             Justification(EvictionReason.DEGRADED),
+            Justification(EvictionReason.SCAVENGER),
             Justification(EvictionReason.PRIORITY),
         ],
         np.full(len(units), -1),
@@ -113,6 +126,9 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue], at: float) ->
         stays |= inside & has_cover & cover.at_depth(len(side.path)) & ~_on_claimed_flavors(state, gang, side, units)
     if sides and state.bookings:
         stays |= (justification_of > _PRIORITY) & _on_their_booked_nodes(state, units)
+    if state.queues.scavengers_below(spec.queue):
+        scavenging = units.with_any(state.scavenging().take(units.slots))
+        justification_of[scavenging], stays[scavenging] = _SCAVENGER, False
     for justification, others in (
         (_OVERRUN, overrunning),
         (_INTERRUPTED, backfill.yielding(state, gang)),
@@ -127,7 +143,7 @@ def find(state: State, gang: Gang, pool: Mask, sides: list[Queue], at: float) ->
     least = state.assigned.derived_from_gangs(
         "least run times", lambda: np.array([0, *(state.queues.times(name).min_runtime for name in codes)])
     ).take(units.queue)
-    spared_until = np.where(in_good_standing & (least > 0), table["started"] + least, 0)
+    spared_until = np.where((justification_of >= _SCAVENGER) & (least > 0), table["started"] + least, 0)
     spared_until = np.maximum(spared_until, table["is_binding"] * (state.now + _TIME_TO_BIND))
 
     grace, harms = units.largest("grace"), units.with_any(units.pods["harms"])

@@ -5,16 +5,26 @@ The API server's dry run cannot do that, since any number of dry-run evictions w
 
 from collections import Counter
 from collections.abc import Container, Iterable
+from math import inf
 
+from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
 from gangsched.model.context import Budget
+from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.selectors import matches
 
 
+class ForceTimes(dict[str | GangKey, float]):
+    """When disruption budgets stop holding, for the gangs of some queues and for some single gangs."""
+
+    def of(self, gang: Gang) -> float:
+        return min(self.get(gang.key, inf), self.get(gang.queue or "", inf))
+
+
 class Budgets:
-    def __init__(self, state: State, overridden: Container[str] = ()) -> None:
-        """No budget holds for the pods of the `overridden` queues."""
+    def __init__(self, state: State, overridden: Container[str | GangKey] = ()) -> None:
+        """No budget holds for the pods of the `overridden` queues and gangs."""
         self._state, self._overridden = state, overridden
         self._matching: dict[str, list[Budget]] = {}
         evicting = (
@@ -28,9 +38,8 @@ class Budgets:
     def cost(self, pods: Iterable[Pod]) -> Counter[Budget]:
         """How many disruptions the eviction of these pods would take from each budget."""
         cost: Counter[Budget] = Counter()
-        assigned = (self._state.assigned[each.uid] for each in pods)
-        for pod in (each.pod for each in assigned if not (each.level and each.level.queue in self._overridden)):
-            if pod.namespace in self._state.budgets and pod.phase != "Pending":
+        for pod in (self._state.assigned[each.uid].pod for each in pods):
+            if pod.namespace in self._state.budgets and pod.phase != "Pending" and not self._is_overridden(pod):
                 budgets = self._of(pod)
                 for budget in budgets:
                     if len(budgets) > 1:
@@ -46,6 +55,10 @@ class Budgets:
     def broken_by(self, cost: Counter[Budget]) -> Budget | None:
         """The first budget that this cost would exceed, if any."""
         return next((budget for budget, count in cost.items() if count + self._spent[budget] > budget.allowed), None)
+
+    def _is_overridden(self, pod: Pod) -> bool:
+        level, overridden = self._state.assigned[pod.uid].level, self._overridden
+        return level is not None and (level.queue in overridden or self._state.gang_of[pod.uid].key in overridden)
 
     def _of(self, pod: Pod) -> list[Budget]:
         if pod.uid not in self._matching:

@@ -150,13 +150,14 @@ class Cover:
         return np.append(minimums[fits], surplus[_while_they_fit(amounts(surplus), left)])
 
     def _below(self, queue: Queue) -> Ints:
-        """The entries in this queue and in the queues below it."""
+        """The entries in this queue and in the queues below it, except scavengers, which nothing covers."""
         if queue not in self._members:
             code = self._units.queue_codes.get(queue.name)
             running = self._by_queue[self._ends[code - 1] : self._ends[code]] if code else _NONE
             numbered = enumerate(self._incoming, len(self._units))
             coming = np.array([number for number, each in numbered if each.gang.spec.queue == queue.name], np.int64)
-            self._members[queue] = np.concatenate([running, coming, *map(self._below, queue.children)])
+            own = () if queue.is_scavenger else (running, coming)
+            self._members[queue] = np.concatenate([_NONE, *own, *map(self._below, queue.children)])
         return self._members[queue]
 
     def _amounts_of(self, resource: str) -> Ints:

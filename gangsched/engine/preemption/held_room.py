@@ -22,6 +22,8 @@ def exposed(state: State, gang: Gang, reserved: list[Reservation], sides: list[Q
     def is_exposed(holder: Gang) -> bool:
         if holder.spec.queue == gang.spec.queue:
             return holder.spec.priority < gang.spec.priority
+        if holder.spec.scavenger:
+            return not gang.spec.scavenger
         return bool(sides) and guarantees.sides(state, gang.spec.queue, holder.spec.queue)[0] in sides
 
     return [each for each in reserved if each.is_firm and is_exposed(state.gangs[each.owner])]
@@ -86,6 +88,8 @@ def _repels(placer: Placer, reservation: Reservation, placement: Placement, has_
 
 
 def _yields(state: State, gang: Gang, holder: Gang, reservation: Reservation) -> bool:
+    if holder.spec.scavenger:
+        return True
     depth = present_cover(state, gang).depth_of(holder) if state.queues.has_guarantees else 0
     if holder.spec.queue != gang.spec.queue:
         booked = (each for each in state.bookings.values() if each.is_active and each.admits(holder.spec.queue))

@@ -7,7 +7,6 @@ leave. Until the gang starts, `follow_up` checks that this room is still coming.
 
 from collections.abc import Iterable
 from dataclasses import replace
-from math import inf
 
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.capacity.reservation_access import Obstacles
@@ -17,6 +16,7 @@ from gangsched.engine.gangs.expected_ends import max_grace
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import candidates, held_room
 from gangsched.engine.preemption.candidate_table import Candidate
+from gangsched.engine.preemption.disruption_budgets import ForceTimes
 from gangsched.engine.preemption.leaving import LONGEST_FOREIGN_GRACE, counted_on, late
 from gangsched.engine.preemption.planner import Planner, TimedPlan
 from gangsched.engine.preemption.reprieve import Plan
@@ -228,13 +228,13 @@ def _waiting(state: State, reservation: Reservation) -> Wait:
     return Wait(VictimsLeave(state.owners_of(reservation.blockers)))
 
 
-def _by_gang(gang: Gang, chosen: list[Candidate], force_times: dict[str, float]) -> tuple[Victim, ...]:
+def _by_gang(gang: Gang, chosen: list[Candidate], force_times: ForceTimes) -> tuple[Victim, ...]:
     found: dict[Gang, Victim] = {}
     for each in chosen:
         victim = each.unit.gang
         if victim not in found:
             cause = preempted_by(gang.key, _why(gang, each))
-            found[victim] = Victim(victim.key, [], cause, each.reason, force_times.get(victim.queue or "", inf))
+            found[victim] = Victim(victim.key, [], cause, each.reason, force_times.of(victim))
         found[victim].pods.extend(each.unit.pods)
     return tuple(found.values())
 
@@ -246,6 +246,8 @@ def _why(gang: Gang, victim: Candidate) -> str:
         return "since it has stayed below its minimum for too long"
     if victim.reason is EvictionReason.INTERRUPTED:
         return "whose room it has used as an interruptible gang"
+    if victim.reason is EvictionReason.SCAVENGER:
+        return "since a scavenger yields to every other gang"
     if victim.side:
         return f"which reclaims the guarantee of queue {victim.side.name}"
     return "in whose reservation it has overrun its declared run time"

@@ -73,7 +73,7 @@ class AfterPreemption:
             ]
 
         def is_owed(gang: Gang, demand: Demand) -> bool:
-            return any(
+            return not gang.spec.scavenger and any(
                 not queue.guaranteed.keys().isdisjoint(each.charges) and not limits.exceeded(caps, each)
                 for queue, caps in guarantees_left(gang.spec.queue, gang.spec.priority)
                 for each in (state.queues.flavored and in_each_flavor(state, demand)) or [demand]

@@ -15,7 +15,7 @@ import numpy as np
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.preemption import candidates, victim_choice
 from gangsched.engine.preemption.candidate_table import CandidateTable
-from gangsched.engine.preemption.disruption_budgets import Budgets
+from gangsched.engine.preemption.disruption_budgets import Budgets, ForceTimes
 from gangsched.engine.preemption.ranks import AfterPreemption
 from gangsched.engine.preemption.reprieve import Plan
 from gangsched.engine.preemption.units import Unit
@@ -46,7 +46,7 @@ class VictimSearch:
         self._since, self._at = since, at
         self.later: set[float] = set()
         """The times at which more could be evicted."""
-        self.force_times: dict[str, float] = {}
+        self.force_times = ForceTimes()
         self.overridden: Budget | None = None
         self._sides = guarantees.reclaimable(state, gang, forecast.placer.demand.charges)
         self._budgets = Budgets(state)

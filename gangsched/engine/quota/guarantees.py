@@ -23,7 +23,8 @@ def as_caps(state: State, queue: Queue, gang: Gang, beside: GangKey | None = Non
 
 def naming(state: State, gang: Gang, resources: Iterable[str]) -> list[Queue]:
     """The queues at or above the gang's own that guarantee one of these resources, from the top down."""
-    return [each for each in state.queues.path(gang.spec.queue) if not each.guaranteed.keys().isdisjoint(resources)]
+    path = () if gang.spec.scavenger else state.queues.path(gang.spec.queue)
+    return [each for each in path if not each.guaranteed.keys().isdisjoint(resources)]
 
 
 def reclaims_from(state: State, gang: Gang) -> float:
@@ -40,7 +41,7 @@ def reclaimable(state: State, gang: Gang, resources: Iterable[str]) -> list[Queu
 def is_within(state: State, gang: Gang, queue: Queue, beside: GangKey | None = None) -> bool:
     """Whether the gang asks for something that this queue guarantees, and the queue would stay within its guarantee."""
     forms = [each for each in definite(state, gang) if not queue.guaranteed.keys().isdisjoint(each.charges)]
-    if not forms:
+    if not forms or gang.spec.scavenger:
         return False
     caps, table = as_caps(state, queue, gang, beside), state.assigned
     caps = limits.after(state, caps, table.leaving) if table.some_leave else caps

@@ -17,6 +17,7 @@ from gangsched.engine.quota import guarantees, user_limit
 from gangsched.engine.reservation.node_choice import choose_nodes
 from gangsched.engine.state.assigned_pods import NEVER, SOME_TIME
 from gangsched.engine.state.causes import (
+    NeverReserves,
     NotItsTurnToReserve,
     PodsMustEnd,
     ReserverMayYield,
@@ -38,6 +39,8 @@ _MOST_WINDOWS = 8
 def reserve_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Reserve | Wait:
     """Reserve nodes for a gang that can neither start nor evict, or add to its wait why it does not."""
     demand, current = placer.demand, state.starving.get(gang.key)
+    if gang.spec.scavenger:
+        return wait.also(NeverReserves())
     if not current and state.now < (old_enough := _old_enough_at(state, gang, demand)):
         return wait.also(TooYoungToReserve(old_enough), retry_at=old_enough)
     obstacles, pool = Obstacles(state, gang, near=demand), pool_of(state, gang)

@@ -110,6 +110,8 @@ class AssignedPods(dict[str, AssignedPod]):
         """Each pod's row in the node table, or -1."""
         self.starts: Floats = np.zeros(0)
         self.ends: Floats = np.zeros(0)
+        self.usual: Floats = np.zeros(0)
+        """How long gangs like each pod's had usually run when it started, or 0. Only guessed starts read it."""
         self.leaving: Mask = np.zeros(0, np.bool_)
         """Which pods are terminating, or are being evicted by us."""
         self._accounts: Ints = np.zeros(0, np.int64)
@@ -138,7 +140,7 @@ class AssignedPods(dict[str, AssignedPod]):
             self._grow()
         assigned.slot = self._vacant.pop()
         self[assigned.pod.uid] = self.by_slot[assigned.slot] = assigned
-        self.starts[assigned.slot] = assigned.since
+        self.starts[assigned.slot], self.usual[assigned.slot] = assigned.since, 0
         self.set_queues(assigned, assigned.queues)
         self._write(assigned)
 
@@ -164,6 +166,9 @@ class AssignedPods(dict[str, AssignedPod]):
         self.ends[assigned.slot] = ends if present else NEVER
         self.leaving[assigned.slot] = present and (evicting or assigned.pod.deleted is not None)
         self.derived.clear()
+
+    def set_usual(self, assigned: AssignedPod, seconds: float) -> None:
+        self.usual[assigned.slot] = seconds
 
     def set_departure(self, assigned: AssignedPod, force_at: float = inf, cut_to: float | None = None) -> None:
         assigned.force_at, assigned.cut_to = force_at, cut_to
@@ -322,7 +327,7 @@ class AssignedPods(dict[str, AssignedPod]):
         size, more = len(self.rows), len(self.rows) // 2 + 16
         self.rows, self._first = (np.pad(each, (0, more), constant_values=-1) for each in (self.rows, self._first))
         self._accounts, self.leaving = np.pad(self._accounts, (0, more)), np.pad(self.leaving, (0, more))
-        self.starts = np.pad(self.starts, (0, more))
+        self.starts, self.usual = np.pad(self.starts, (0, more)), np.pad(self.usual, (0, more))
         self._payers = np.pad(self._payers, (0, more))
         self.ends = np.pad(self.ends, (0, more), constant_values=NEVER)
         self._victim_columns = np.resize(self._victim_columns, size + more)

@@ -350,6 +350,10 @@ class TooYoungToReserve(Cause, frozen=True):
     until: float
 
 
+class NeverReserves(Cause, frozen=True):
+    """The gang is a scavenger."""
+
+
 class StartTooFarOff(Cause, frozen=True):
     """The gang needs the room of pods whose declared ends are so far off that it reserves nothing yet."""
 

@@ -304,3 +304,6 @@ class Outlook(NamedTuple):
     estimated_start: float | None = None
     lender: str | None = None
     """The queue whose guarantee may take the room that the gang would borrow. It then has no estimated start."""
+    is_guessed: bool = False
+    """Whether a scan has worked out `guessed_start`."""
+    guessed_start: float | None = None

@@ -93,6 +93,7 @@ class Queues:
             _validate(queue)
         self.has_limits = any(queue.has_limits for queue in self.by_name.values())
         self.has_guarantees = any(queue.guaranteed for queue in self.by_name.values())
+        self.scavengers = frozenset(name for name, queue in self.by_name.items() if queue.is_scavenger)
         self.stops_gangs = any(
             queue.times.max_runtime or queue.spec.stop_policy is StopPolicy.HOLD_AND_DRAIN
             for queue in self.by_name.values()
@@ -145,11 +146,12 @@ class Queues:
     def stopped_by(self, name: str) -> Queue | None:
         return self.by_name[name].stopped_by if name in self.by_name else None
 
+    def scavengers_below(self, name: str) -> frozenset[str]:
+        """The queues whose gangs yield to this one's, whatever their priorities."""
+        return frozenset() if name in self.scavengers else self.scavengers
+
     def limit_per_user(self, name: str) -> Amounts:
         return self.by_name[name].limit_per_user if name in self.by_name else ()
-
-    def is_scavenger(self, name: str) -> bool:
-        return name in self.by_name and self.by_name[name].is_scavenger
 
     def charged(self, names: tuple[str, ...]) -> list[Queue]:
         """The queues whose usage includes a pod that is charged to these: the named queues and all above them."""

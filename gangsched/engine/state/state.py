@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gangsched.engine.state.arrays import Mask
 from gangsched.engine.state.bookings import BookingSpecs
 from gangsched.engine.state.devices.devices import Devices
 from gangsched.engine.state.gang import Gang
@@ -132,6 +133,11 @@ class State:
 
     def mark_dirty(self, gang: Gang) -> None:
         self.dirty[gang.key] = gang
+
+    def scavenging(self) -> Mask:
+        """A mask of the members of the running scavengers."""
+        names = self.queues.scavengers
+        return self.assigned.accounts_where(lambda account: account[1] is not None and account[1].queue in names)
 
     def is_ours(self, scheduler: str) -> bool:
         return scheduler in self.policy.scheduler_names

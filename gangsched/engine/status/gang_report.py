@@ -101,6 +101,8 @@ def report(state: State, gang: Gang) -> Report:
         waiting=GangEvent(wait.reason.value, message, warning=True) if wait and members else None,
         events=gang.events.unsent,
         estimated_start=estimate,
+        guessed_start=gang.outlook.guessed_start if wait and not estimate else None,
+        is_guess_pending=bool(wait and not estimate and gang.wants_its_minimum and not gang.outlook.is_guessed),
         unscheduled=_pod_conditions(state, gang, wait, representative) if wait else (),
         reserved=tuple((pod, condition) for pod, condition in carried if pod.reserved != condition),
         nominated=nominations(state, gang),

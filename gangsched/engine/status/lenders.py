@@ -50,7 +50,8 @@ class Lenders:
         """For each guaranteed queue in this branch, from when a gang of it may reclaim, and the guarantee's queue."""
         if queue.error:
             return
-        if guarantor := queue.name if queue.guaranteed else guarantor:
+        guarantor = queue.name if queue.guaranteed else guarantor
+        if guarantor and not queue.is_scavenger:
             yield self._oldest.get(queue.name, self._state.now) + queue.times.reclaim_after, guarantor
         for child in queue.children:
             yield from self._claims(child, guarantor)

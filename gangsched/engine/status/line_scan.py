@@ -16,10 +16,12 @@ from gangsched.engine.status.beyond_limit import LimitChecker
 from gangsched.engine.status.booking_reports import BookingScan
 from gangsched.engine.status.queue_reports import report_queues
 from gangsched.engine.status.start_estimates import Estimator, is_waiting
+from gangsched.engine.status.start_guesses import Guesser
 from gangsched.engine.status.start_order import by_turn
 from gangsched.model.bookings import BookingReport
 from gangsched.model.queues import QueueReport
 from gangsched.model.reasons import UNSCHEDULABLE_REASONS
+from gangsched.model.reports import is_same_guess
 
 _LEAST_PAUSE = 1.0
 _GANGS_PER_SECOND = 1000
@@ -38,8 +40,8 @@ def note_new_wait(gang: Gang, wait: Wait | None) -> None:
 
 
 def forget_estimate(gang: Gang) -> None:
-    if gang.outlook.estimated_start or gang.outlook.lender:
-        gang.outlook = gang.outlook._replace(estimated_start=None, lender=None)
+    if gang.outlook.estimated_start or gang.outlook.lender or gang.outlook.guessed_start:
+        gang.outlook = gang.outlook._replace(estimated_start=None, lender=None, guessed_start=None)
 
 
 @dataclass(slots=True)
@@ -52,6 +54,7 @@ class _Round:
     checked: int = 0
     booking: BookingScan | None = None
     estimator: Estimator | None = None
+    guesser: Guesser | None = None
 
 
 class LineScan:
@@ -101,8 +104,12 @@ class LineScan:
         elif current.estimator is None:
             self._report_queues()
             current.estimator = Estimator(state, current.waiting)
-        elif not current.estimator.advance():
-            self._publish_estimates(current.waiting, current.estimator)
+        elif current.guesser is None:
+            if not (estimator := current.estimator).advance():
+                self._publish_estimates(current.waiting, estimator)
+                current.guesser = Guesser(state, current.waiting, estimator.starts | estimator.unsure)
+        elif not current.guesser.advance():
+            self._publish_guesses(current.waiting, current.guesser.starts)
             return
         self._round = current
 
@@ -141,6 +148,14 @@ class LineScan:
                 state.unreported[gang.key] = None
             if gang.outlook.lender != (lender := estimator.lenders.get(gang) if is_waiting(gang) else None):
                 gang.outlook = gang.outlook._replace(lender=lender)
+                state.unreported[gang.key] = None
+
+    def _publish_guesses(self, waiting: list[Gang], starts: dict[Gang, float]) -> None:
+        state = self._state
+        for gang in waiting:
+            new = starts.get(gang) if is_waiting(gang) and not gang.outlook.estimated_start else None
+            if not (gang.outlook.is_guessed and is_same_guess(gang.outlook.guessed_start, new, state.now)):
+                gang.outlook = gang.outlook._replace(is_guessed=True, guessed_start=new)
                 state.unreported[gang.key] = None
 
     def _check_limits(self, checker: LimitChecker, gangs: list[Gang]) -> None:

@@ -16,6 +16,7 @@ _EVICTED_FOR = {
     EvictionReason.RECLAIM: "to reclaim its queue's guarantee",
     EvictionReason.DEGRADED: "for staying below their minimum",
     EvictionReason.INTERRUPTED: "for being interruptible",
+    EvictionReason.SCAVENGER: "for being scavengers",
     EvictionReason.OVERRUN: "for overrunning inside its reservation",
 }
 
@@ -91,6 +92,8 @@ def _detail(cause: Cause) -> str | None:
         case causes.StartTooFarOff(until):
             far = f"pods in its way declare that they run for more than another {format_duration(HORIZON)}"
             return f"{far}, so it reserves nothing until {format_time(until)}"
+        case causes.NeverReserves():
+            return "as a scavenger, it gets only what no other gang wants"
         case causes.EvictionsPaused(why, until):
             return f"{why}, so it evicts nobody until {format_time(until)}"
         case causes.DryRunOnly(evicted, owners):

@@ -7,7 +7,6 @@ push back is not given either, nor is one that a later arrival could.
 """
 
 from bisect import bisect_left
-from enum import Enum, auto
 from math import inf
 from typing import NamedTuple
 
@@ -33,15 +32,6 @@ _BUDGET = 1_000_000
 """Bounds the work of one round. Trying a gang at one time costs `_BASE_PRICE`, plus 1 for each node and assigned pod.
 """
 _BASE_PRICE = 2000
-
-
-class Doubt(Enum):
-    """Why a start that was worked out is no promise."""
-
-    LENDER = auto()
-    OVERTAKEN = auto()
-    """A later gang of a queue, namespace or user that has had less would go first."""
-    BEHIND_UNSURE = auto()
 
 
 class _PlannedStart(NamedTuple):
@@ -94,7 +84,8 @@ class Estimator:
         """`waiting` must be in the order of `by_turn`."""
         self._state = state
         self.starts: dict[Gang, float] = {}
-        self.unsure: dict[Gang, tuple[float, Doubt]] = {}
+        self.unsure: dict[Gang, float] = {}
+        """The starts that were worked out, but that others may push back."""
         self._overtakers = Overtakers(state, waiting)
         self.lenders: dict[Gang, str] = {}
         """The gangs that get no start because of a guarantee, each with that guarantee's queue."""
@@ -103,7 +94,7 @@ class Estimator:
         """For some pools, the time after which a gang that has no start itself may delay later gangs there."""
         self._plans: list[_PlannedStart] = []
         self._tries = max(30, _BUDGET // (_BASE_PRICE + len(state.ledger.nodes.rows) + len(state.assigned)))
-        waiting = list(filter(is_waiting, waiting))
+        waiting = [gang for gang in waiting if is_waiting(gang) and not gang.spec.scavenger]
         any_known = bool(state.bookings) or (state.assigned.ends < SOME_TIME).any()
         others = [gang for gang in waiting if gang.key not in state.starving] if any_known else []
         reservers = [gang for gang in waiting if gang.key in state.starving]
@@ -140,22 +131,15 @@ class Estimator:
     def _promise(self, gang: Gang, pool: int, start: float) -> None:
         """Give the gang this start, unless others may push it back."""
         unsure = (pool & other and start > until for other, until in self._sure_until.items())
-        doubt: Doubt | None
         if lender := self._lenders.of(gang, start):
             self.lenders[gang] = lender
+        is_reserver = gang.key in self._state.starving
+        may_be_passed = bool(lender) or (not is_reserver and self._overtakers.may_pass(gang))
+        if start < SOME_TIME:
+            is_sure = not may_be_passed and (is_reserver or not any(unsure))
+            (self.starts if is_sure else self.unsure)[gang] = start
+        if may_be_passed:
             self._doubt(pool, start)
-            doubt = Doubt.LENDER
-        elif gang.key in self._state.starving:
-            doubt = None
-        elif self._overtakers.may_pass(gang):
-            self._doubt(pool, start)
-            doubt = Doubt.OVERTAKEN
-        else:
-            doubt = Doubt.BEHIND_UNSURE if any(unsure) else None
-        if start < SOME_TIME and doubt:
-            self.unsure[gang] = start, doubt
-        elif start < SOME_TIME:
-            self.starts[gang] = start
 
     def _doubt(self, pool: int, after: float) -> None:
         self._sure_until[pool] = min(self._sure_until.get(pool, inf), after)

@@ -14,7 +14,7 @@ from gangsched.manifests.podspec import ConditionManifest
 from gangsched.manifests.status import LONGEST_MESSAGE, Json, condition_json, outcomes
 from gangsched.model.groups import ALL_MEMBERS, MAX_MEMBERS, OURS, PodGroup, Saved, Settings, Success
 from gangsched.model.reasons import Phase
-from gangsched.model.reports import Report
+from gangsched.model.reports import Report, is_same_guess
 from gangsched.model.runs import MOST_RUNS, Outcome, RunStatus
 from gangsched.model.times import format_time, parse_duration
 
@@ -132,10 +132,18 @@ def _status(report: Report, group: PodGroup, current: Mapping[str, Any], now: fl
         "scheduled": report.counts.scheduled,
         "queuedSince": None if report.queued_since is None else format_time(report.queued_since, "milliseconds"),
         "estimatedStartTime": report.estimated_start and format_time(report.estimated_start),
+        "guessedStartTime": _guess(report, current.get("guessedStartTime"), now),
         "successes": [{**success._asdict(), "count": count} for success, count in report.successes] or None,
         "runs": [_run(each) for each in report.runs] or None,
         "conditions": conditions,
     }
+
+
+def _guess(report: Report, written: str | None, now: float) -> str | None:
+    old = datetime.fromisoformat(written).timestamp() if written else None
+    if report.is_guess_pending or is_same_guess(old, report.guessed_start, now):
+        return written
+    return format_time(report.guessed_start) if report.guessed_start else None
 
 
 API = GroupApi(OURS, ("v1alpha1",), read_common_spec, _status, _saved)

@@ -23,6 +23,7 @@ class RecordedStatus(Struct, frozen=True):
     members: int = 0
     scheduled: int = 0
     estimated_start: float | None = None
+    guessed_start: float | None = None
 
 
 class MissingKind(NamedTuple):

@@ -44,6 +44,7 @@ class ObservedObject(msgspec.Struct, gc=False):
 
 class _Estimate(Wire):
     estimated_start_time: datetime | None = None
+    guessed_start_time: datetime | None = None
 
 
 class _QueueStatus(Wire):
@@ -110,8 +111,12 @@ def _recorded_status(fact: Fact | None, status: Any) -> RecordedStatus | QueueRe
         if isinstance(fact, GangQueue):
             return _queue_report(fact, msgspec.convert(status, _QueueStatus))
         if isinstance(fact, PodGroup) and fact.dialect == OURS:
-            start = instant(msgspec.convert(status, _Estimate).estimated_start_time)
-            return msgspec.structs.replace(msgspec.convert(status, RecordedStatus), estimated_start=start)
+            times = msgspec.convert(status, _Estimate)
+            return msgspec.structs.replace(
+                msgspec.convert(status, RecordedStatus),
+                estimated_start=instant(times.estimated_start_time),
+                guessed_start=instant(times.guessed_start_time),
+            )
     except (ValueError, msgspec.ValidationError):
         pass  # No scheduler wrote that.
     return None
