@@ -10,6 +10,7 @@ from gangsched.engine.capacity.nearby import EVERYWHERE, confines
 from gangsched.engine.gangs.order import pool_of
 from gangsched.engine.placement.eligibility import eligible
 from gangsched.engine.preemption.candidates import may_have_victims
+from gangsched.engine.preemption.preemption import may_keep_room
 from gangsched.engine.state import causes
 from gangsched.engine.state.causes import Cause, Wait
 from gangsched.engine.state.changes import Change
@@ -80,7 +81,9 @@ def may_have_ended(state: State, gang: Gang, wait: Wait) -> bool:
     ending = wait.find(causes.PodsMustEnd)
     if ending and ending.is_local and not departures_concern(state, gang.spec.queue, pool_of(state, gang)):
         return not hints.isdisjoint(changes - {Change.ROOM, Change.ENDS})
-    return not hints.isdisjoint(changes) or (Change.FIT in hints and _freed_room_fits(state, gang))
+    if not hints.isdisjoint(changes):
+        return True
+    return Change.FIT in hints and (_freed_room_fits(state, gang) or _may_count_on_leavers(state, gang))
 
 
 def departures_concern(state: State, queue: str, pool: int) -> bool:
@@ -137,3 +140,10 @@ def _freed_room_fits(state: State, gang: Gang) -> bool:
         for pod_set in demand.pod_sets
         for row in freed
     )
+
+
+def _may_count_on_leavers(state: State, gang: Gang) -> bool:
+    """A pod that begins to leave frees nothing yet, but a plan can count on its room from then on."""
+    if Change.ENDS not in state.changes.kinds or not state.assigned.some_leave:
+        return False
+    return may_have_victims(state, gang) or may_keep_room(state, gang, state.assigned.leavers())
