@@ -30,7 +30,7 @@ from gangsched.engine.queries.view import LazyView
 from gangsched.engine.queries.what_if import what_if
 from gangsched.engine.queue_intake import apply_queue_edits
 from gangsched.engine.recovery import Recovery
-from gangsched.engine.reservation import bookings
+from gangsched.engine.reservation import bookings, published
 from gangsched.engine.state.causes import Blocked, Wait
 from gangsched.engine.state.decisions import Decision, Evict, Reserve
 from gangsched.engine.state.demand import Demand
@@ -62,6 +62,7 @@ from gangsched.model.filter_counts import FilterCounts
 from gangsched.model.groups import GangKey
 from gangsched.model.node_options import NodeOptions
 from gangsched.model.policy import Policy
+from gangsched.model.published import Holdings
 from gangsched.model.reasons import Reason
 from gangsched.model.reports import MarkUnscheduled, Report, StatusChanges, Summary, Unsettled
 from gangsched.model.usage import Reading
@@ -182,6 +183,10 @@ class Engine:
         history = state.history.export() if meter.history_read != state.history.version else None
         meter.history_read = state.history.version
         return Reading(since, meter.read_through, steps, state.usage.averages(meter.read_through), history)
+
+    def holdings(self) -> Holdings:
+        """All room that is reserved for gangs, in the form that `HoldingsPublished` brings to another engine."""
+        return published.holdings(self._state)
 
     def summary(self) -> Summary:
         return summarize(self._state)

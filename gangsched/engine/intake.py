@@ -59,6 +59,8 @@ def take_in(state: State, event: events.Event) -> None:
             suspension.note_refusal(state, event.command, event.why)
         case events.EvictionsRecovered():
             state.recovered_evictions.append(event)
+        case events.HoldingsPublished():
+            state.published = event
         case events.HistoryRestored():
             state.history.restore(event.runs)
         case events.UsageRestored():

@@ -1,10 +1,12 @@
 """Rebuilds the state after a restart, from binding records on pods, from status, and from marks on workloads.
 
 These are trusted only in the first lists after the start. Users can write most of them, and trusting them later would
-let users forge a gang's past at any time.
+let users forge a gang's past at any time. Where room is reserved follows what the last process has published.
 """
 
+import dataclasses
 from collections import defaultdict
+from collections.abc import Container
 from math import inf
 
 from msgspec.structs import replace
@@ -20,7 +22,7 @@ from gangsched.engine.gangs import age, ended_pods, lost_members, owners, past_r
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.provisioning import requests
 from gangsched.engine.quota.recorded_queues import RecordedQueues
-from gangsched.engine.reservation import members, reserve
+from gangsched.engine.reservation import members, published, reserve
 from gangsched.engine.state.decisions import Placement, Start, Victim
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
@@ -30,6 +32,10 @@ from gangsched.engine.state.state import State
 from gangsched.model.commands import EvictionReason, TrackPods
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import BindingRecord, Pod
+from gangsched.engine.takeover import Takeover, lost_pods
+from gangsched.engine.placement.constraints.pinned import Pinned
+from gangsched.model.events import HoldingsPublished
+from gangsched.model.published import HeldRoom
 from gangsched.model.reasons import Purpose
 
 
@@ -42,15 +48,18 @@ class Recovery:
         self._seen: set[str] = set()
         """The UIDs of the pods that have been charged, or booked as ended."""
         self._queues = RecordedQueues()
+        self._takeover: Takeover | None = None
 
     def reconcile(self, state: State, gang: Gang) -> None:
         if not reconcile.read_settings(state, gang, self._queues.find):
             return
+        self._takeover = self._takeover or Takeover(state.published, state.now)
+        held = self._takeover.claim(state, gang)
         _restore_run(state, gang)
         self._book_ended_pods(state, gang)
-        _restore_preemption(state, gang)
+        _restore_preemption(state, gang, held)
         _restore_attempt(state, gang)
-        _restore_losses(state, gang)
+        _restore_losses(state, gang, held.get(Purpose.LOST_MEMBER))
         if gang.placed and not gang.missing()[0]:
             runs.note_minimum_met(gang, gang.spec.minimum)  # Its start has been announced already.
         booked_nodes.restore(state, gang)
@@ -58,14 +67,21 @@ class Recovery:
         reconcile.reconcile_members(state, gang)
         if gang.queued_since is not None and not has_an_age and gang.pods.traits:
             age.set_queued_since(gang, age.after_a_restart(state, gang))
-        self._reserve_amounts_last(state, gang)
-        _restore_preparation(state, gang)
+        if Purpose.MEMBERS_TO_COME not in held:
+            self._reserve_amounts_last(state, gang)
+        _restore_preparation(state, gang, held.get(Purpose.VOLUMES) or held.get(Purpose.DEVICES))
 
     def finish(self, state: State) -> None:
-        """Complete the evictions that the last process began, so that no gang is left running in part."""
         self.is_finished = True
         self._queues.settle(state)
         requests.recover(state)
+        takeover, state.published = self._takeover or Takeover(state.published, state.now), HoldingsPublished()
+        state.recovered_evictions += takeover.evictions()
+        self._complete_evictions(state)
+        takeover.finish(state)
+
+    def _complete_evictions(self, state: State) -> None:
+        """Complete the evictions that the last process began, so that no gang is left running in part."""
         orders = {uid: (each.cause, each.reason) for each in state.recovered_evictions for uid in each.pods}
         untouched = (
             each.pods for each in state.recovered_evictions if all(_is_placed(state, uid) for uid in each.pods)
@@ -143,13 +159,13 @@ def _restore_run(state: State, gang: Gang) -> None:
         )
 
 
-def _restore_preemption(state: State, gang: Gang) -> None:
+def _restore_preemption(state: State, gang: Gang, held: Container[Purpose]) -> None:
     """Restore the gang's part in a preemption, as preemptor or as victim.
 
     A gang that had reserved room for its start is marked, so that it is decided before others can take that room.
     """
     if gang.waiting:
-        gang.reserved_before = frozenset(each for each in reserve.PLANS if was_reserved_for(gang, each))
+        gang.reserved_before = frozenset(each for each in reserve.PLANS if each in held or was_reserved_for(gang, each))
     if Purpose.VICTIMS in gang.reserved_before:
         eviction_back_off.note_evictions(gang)
 
@@ -175,26 +191,33 @@ def _restore_attempt(state: State, gang: Gang) -> None:
             return
 
 
-def _restore_losses(state: State, gang: Gang) -> None:
+def _restore_losses(state: State, gang: Gang, held: HeldRoom | None) -> None:
     """Restore the lost members for which room was reserved, or which were lost while no scheduler ran.
 
-    The node of a pod that is gone is unknown, so the same amount is reserved wherever there is room.
+    Where the node of a pod that is gone was not published, the same amount is reserved wherever there is room.
     """
     leaving = [pod for pod in gang.pods[Standing.LEAVING].values() if pod.node]
     was_whole = (gang.group and gang.group.saved.whole) or was_reserved_for(gang, Purpose.LOST_MEMBER)
-    if gang.lost or not ((gang.degraded and was_whole) or _is_restarting(state, gang, leaving)):
+    if gang.lost or not (held or (gang.degraded and was_whole) or _is_restarting(state, gang, leaving)):
         return
-    minimum = max([gang.run.peak, *(pod.binding_record.minimum for pod in leaving if pod.binding_record)])
-    largest = max([*gang.placed.values(), *leaving], key=lambda pod: sum(dict(pod.shape.requests).values()))
+    if not (known := [*gang.placed.values(), *leaving] or list(gang.waiting.values())):
+        return
+    recorded = (pod.binding_record.minimum for pod in leaving if pod.binding_record)
+    minimum = max([gang.run.peak, *recorded]) or (gang.spec.minimum if held else 0)
+    largest = max(known, key=lambda pod: sum(dict(pod.shape.requests).values()))
     lost = [(pod, pod.node or "") for pod in leaving]
     short = gang.missing()[0] if gang.placed else minimum - sum(gang.credited().values())
+    lost += lost_pods(held, largest)[: max(0, short - len(lost))] if held else []
     if (gone := short - len(lost)) > 0:
         for node, amounts in members.find_room(state, gang, largest.shape.nodes, largest.shape.requests, gone).items():
-            lost += [(replace(largest, uid=f"{node}+{number}"), node) for number in range(amounts["pods"])]
+            lost += [(replace(largest, uid=f"{node}-{number}"), node) for number in range(amounts["pods"])]
     left_by = state.devices.claims.left_by
     losses = (Loss(pod, node, max(state.now, pod.deleted or 0), minimum, left_by(pod)) for pod, node in lost)
     lost_members.replace_all(gang, losses)
     spec.update(state, gang)
+    if held and gang.lost and gone <= 0 and {pod.uid for pod in leaving} <= set(held.blockers):
+        shift = held.deadline - lost_members.deadline(state, gang)
+        lost_members.replace_all(gang, [loss._replace(left_at=loss.left_at + shift) for loss in gang.lost.values()])
 
 
 def _is_restarting(state: State, gang: Gang, leaving: list[Pod]) -> bool:
@@ -206,14 +229,18 @@ def _is_restarting(state: State, gang: Gang, leaving: list[Pod]) -> bool:
     return not is_ours and bool(gang.missing()[0] and owners.members_wanted(state, gang))
 
 
-def _restore_preparation(state: State, gang: Gang) -> None:
+def _restore_preparation(state: State, gang: Gang, held: HeldRoom | None) -> None:
     """If room was reserved while the gang's claims were prepared, reserve it again before any gang is decided."""
     demand = gang.demand
     if gang.preparation or not isinstance(demand, Demand):
         return
-    if (demand.mounting and was_reserved_for(gang, Purpose.VOLUMES)) or device_release.holds_devices(state, demand):
-        obstacles = obstacles_now(state, gang)
-        placer = Placer(state, demand.with_reserved_members(obstacles.in_the_way))
-        free = free_now(state, gang, demand.resources, obstacles)
-        if isinstance(found := free.place(placer), Placement):
-            preparation.begin(state, gang, demand, preparation.prepare(state, gang, placer.demand, free, Start(found)))
+    had_volumes = demand.mounting and (held or was_reserved_for(gang, Purpose.VOLUMES))
+    if not (had_volumes or device_release.holds_devices(state, demand)):
+        return
+    obstacles = obstacles_now(state, gang)
+    asked = demand.with_reserved_members(obstacles.in_the_way)
+    free, planned = free_now(state, gang, demand.resources, obstacles), held and published.members_of(gang, held)
+    found = free.place(Placer(state, asked, Pinned(state, asked, planned))) if planned else None
+    if isinstance(found := found if isinstance(found, Placement) else free.place(Placer(state, asked)), Placement):
+        decision = preparation.prepare(state, gang, asked, free, Start(found))
+        preparation.begin(state, gang, demand, dataclasses.replace(decision, deadline=held.deadline) if held else decision)

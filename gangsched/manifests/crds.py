@@ -11,6 +11,7 @@ def crd_text(coscheduling: bool = False) -> str:
         "gangqueues.yaml",
         "gangbookings.yaml",
         "gangusages.yaml",
+        "gangschedulers.yaml",
         *(["coscheduling.yaml"] if coscheduling else []),
     ]
     return "---\n".join((folder / name).read_text(encoding="utf-8") for name in names)

@@ -9,6 +9,7 @@ from gangsched.model.devices import DeviceClaimKey
 from gangsched.model.facts import Fact
 from gangsched.model.groups import GangKey
 from gangsched.model.history import PastRun
+from gangsched.model.published import Holdings
 from gangsched.model.reasons import Reason
 from gangsched.model.storage import ClaimKey
 from gangsched.model.usage import Payer, Sums
@@ -106,6 +107,14 @@ class EvictionsRecovered(Struct, frozen=True):
     reason: EvictionReason
 
 
+class HoldingsPublished(Struct, frozen=True):
+    """What a scheduler has published that it holds. It precedes all steps."""
+
+    holdings: Holdings = Holdings()
+    is_mirror: bool = False
+    """Whether this engine is to show what that scheduler does, and not to succeed it."""
+
+
 class HistoryRestored(Struct, frozen=True):
     """The runs that an earlier process had stored."""
 
@@ -173,6 +182,7 @@ Event = (
     | ClaimRefused
     | SuspensionRefused
     | EvictionsRecovered
+    | HoldingsPublished
     | HistoryRestored
     | UsageRestored
     | OutageEnded

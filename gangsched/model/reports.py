@@ -107,6 +107,8 @@ class StatusChanges(Struct, frozen=True):
     ended_runs: Sequence[RunAccount] = ()
     has_ended_use: bool = False
     """Whether a pod or a run has ended since usage was last read."""
+    has_new_holdings: bool = False
+    """Whether `Engine.holdings` may have changed."""
 
 
 class Summary(Struct, frozen=True):

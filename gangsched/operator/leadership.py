@@ -27,7 +27,9 @@ from gangsched.model.commands import (
     SuspendWorkload,
     TrackPods,
 )
-from gangsched.model.policy import Policy
+from gangsched.model.events import HoldingsPublished
+from gangsched.model.published import Published
+from gangsched.operator.publisher import Publisher
 from gangsched.model.reports import StatusChanges
 from gangsched.operator import metrics
 from gangsched.operator.bind_traffic import BindTraffic
@@ -56,10 +58,12 @@ _TIME_TO_FINISH = 5
 
 
 class Leadership:
-    def __init__(self, policy: Policy, api: Api, guard: WriteGuard, cache: ClusterCache, record: RecordName) -> None:
+    def __init__(self, own: Published, api: Api, guard: WriteGuard, cache: ClusterCache, record: RecordName) -> None:
         self._api, self._guard, self._cache, self._record_name = api, guard, cache, record
         self._traffic = BindTraffic()
-        self._policy, self._engine = policy, Engine(policy)
+        self._policy, self._engine = own.policy, Engine(own.policy)
+        self._publisher = Publisher(api, guard, self._traffic, own, self._engine.holdings)
+        self._has_recovered = False
         self._evictions: set[asyncio.Task[None]] = set()
         self._usage: UsageRecorder | None = None
         self._stopping = False
@@ -73,6 +77,7 @@ class Leadership:
         try:
             catching_up = [cache.catch_up()] if may_follow_another_leader else []
             await asyncio.gather(cache.attach(runner), record.load(), usage.load(), *catching_up)
+            runner.engine.handle(HoldingsPublished(await self._publisher.load()))
             for recovered in record.recovered:
                 runner.engine.handle(recovered)
             async with asyncio.TaskGroup() as tasks:
@@ -131,12 +136,16 @@ class Leadership:
                 def report(changes: StatusChanges) -> None:
                     if runner.has_recovered:
                         record.review_soon()
+                        if changes.has_new_holdings or not self._has_recovered:
+                            self._publisher.note_change()
+                        self._has_recovered = True
                     gang_status.work_queue.add(changes.gangs)
                     usage.note(changes)
                     queue_status.add((each.queue, each) for each in changes.queues)
                     booking_status.add((each.booking, each) for each in changes.bookings)
 
                 tasks.create_task(record.run())
+                tasks.create_task(self._publisher.run())
                 tasks.create_task(booking_status.run())
                 tasks.create_task(usage.run())
                 self._usage = usage
@@ -154,6 +163,6 @@ class Leadership:
         self._stopping = True
         with suppress(TimeoutError):
             async with asyncio.timeout(_TIME_TO_FINISH):
-                waits = [self._traffic.finish(), *([self._usage.finish()] if self._usage else [])]
+                waits = [self._traffic.finish(), self._publisher.finish(), *([self._usage.finish()] if self._usage else [])]
                 # An eviction that a budget refuses may last long. Give it a second.
                 await asyncio.gather(*waits, *([asyncio.wait(self._evictions, timeout=1)] if self._evictions else []))

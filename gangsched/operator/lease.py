@@ -15,6 +15,7 @@ from typing import Any
 import structlog
 
 from gangsched.client.api import TRANSPORT_ERRORS, Api, Reply
+from gangsched.manifests.scheduler_object import PUBLISHER
 from gangsched.model.errors import UserError
 from gangsched.model.times import format_time
 from gangsched.operator.write_guard import WriteGuard
@@ -28,12 +29,16 @@ _POLL_EVERY = 0.4
 _TIMEOUT = 4
 
 
+def new_identity() -> str:
+    return f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(4)}"
+
+
 class Lease:
     def __init__(self, api: Api, guard: WriteGuard, namespace: str, name: str) -> None:
         self._api, self._guard, self.namespace, self.name = api, guard, namespace, name
         self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
         self._path = f"{self._collection}/{name}"
-        self.identity = f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(4)}"
+        self.identity = new_identity()
         self._held: dict[str, Any] | None = None
         guard.lease_until(0)
 
@@ -93,7 +98,8 @@ class Lease:
             "leaseDurationSeconds": DURATION,
             "renewTime": format_time(time.time(), "microseconds"),
         }
-        body = lease | {"spec": lease.get("spec", {}) | ours | changes}
+        marked = {"annotations": lease["metadata"].get("annotations", {}) | {PUBLISHER: self.identity}}
+        body = lease | {"metadata": lease["metadata"] | marked, "spec": lease.get("spec", {}) | ours | changes}
         exists = "resourceVersion" in lease["metadata"]
         reply = await (self._send("PUT", self._path, body) if exists else self._send("POST", self._collection, body))
         if reply and reply.status == 404 and not exists:

@@ -16,6 +16,8 @@ from gangsched.operator.cache import ClusterCache
 from gangsched.operator.eviction.record import RecordName
 from gangsched.operator.gc_tuning import collect_everything, collect_in_short_pauses
 from gangsched.operator.health import serve
+from gangsched.model.published import LeaseName, Published
+from gangsched.operator.heartbeat import Heartbeat
 from gangsched.operator.leadership import Leadership
 from gangsched.operator.lease import Lease
 from gangsched.operator.preflight import check_permissions, served_custom_resources, warn_of_missing_permissions
@@ -63,7 +65,10 @@ class _Scheduler:
         self._leadership: Leadership | None = None
         namespace = setup.lease_namespace or api.namespace
         self._record = RecordName(namespace, f"{policy.scheduler_names[0]}-evictions")
-        self._lease = Lease(api, guard, namespace, policy.scheduler_names[0]) if setup.leader_elect else None
+        lease = LeaseName(namespace, policy.scheduler_names[0] + ("" if setup.leader_elect else "-heartbeat"))
+        self._held = Lease(api, guard, *lease) if setup.leader_elect else Heartbeat(api, guard, lease)
+        self._lease = self._held if isinstance(self._held, Lease) else None
+        self._own = Published(policy, lease)
 
     async def run(self, address: str) -> None:
         try:
@@ -75,8 +80,7 @@ class _Scheduler:
                     await self._leadership.finish()
                 work.cancel()
                 await asyncio.wait([work])
-                if self._lease:
-                    await self._lease.release()
+                await self._held.release()
                 raise _Stopped
         except* _Stopped:
             pass
@@ -96,9 +100,9 @@ class _Scheduler:
             if lease:
                 await lease.acquire()
             async with asyncio.TaskGroup() as while_leading:
-                self._leadership = Leadership(self._policy, api, guard, self._cache, self._record)
+                self._leadership = Leadership(self._own, api, guard, self._cache, self._record)
                 leading = while_leading.create_task(self._leadership.run(may_follow_another_leader=lease is not None))
-                await (lease.keep() if lease else leading)
+                await self._held.keep()
                 leading.cancel()
             self._leadership = None
             log.warning("another process has taken the Lease")

@@ -27,5 +27,10 @@ def note_room_taken(state: State, gang: Gang, why: str) -> None:
     gang.eviction_back_off = gang.eviction_back_off._replace(has_lost_room=True)
 
 
+def take_over(gang: Gang, until: float) -> None:
+    """In a dry run, repeat the running scheduler's back-off."""
+    gang.eviction_back_off = gang.eviction_back_off._replace(until=until, why="its last evictions did not start it")
+
+
 def note_start(gang: Gang) -> None:
     gang.eviction_back_off = EvictionBackOff()

@@ -1,5 +1,7 @@
 """Tracks a gang's run: when it began, and the largest minimum that it has met."""
 
+import re
+
 from gangsched.engine.gangs import age, guesses, owners, succeeded_members
 from gangsched.engine.state.decisions import Start
 from gangsched.engine.state.demand import Demand, in_binding_order
@@ -8,6 +10,8 @@ from gangsched.engine.state.gang_records import ANY_RESERVER, Run
 from gangsched.engine.state.state import State
 from gangsched.model.history import PastRun
 from gangsched.model.quantities import Amounts, freeze, total
+
+_BIND_LATENCY = 5
 
 
 def begin(state: State, gang: Gang, attempt: str, demand: Demand, start: Start) -> None:
@@ -21,7 +25,7 @@ def adopt(state: State, gang: Gang, peak: int = 0, was_backfilled: bool = False)
     if gang.placed and gang.run.id is None:
         spec = gang.spec
         name = max((pod.binding_record.run for pod in gang.placed.values() if pod.binding_record), default="")
-        run = Run(name, min(state.assigned[uid].since for uid in gang.placed), peak)
+        run = Run(name, _started(state, name, min(state.assigned[uid].since for uid in gang.placed)), peak)
         if was_backfilled and spec.interruptible:
             run = run._replace(yields_to=(ANY_RESERVER,))
         elif was_backfilled:
@@ -32,6 +36,12 @@ def adopt(state: State, gang: Gang, peak: int = 0, was_backfilled: bool = False)
             run,
             freeze(total(pod.shape.requests for pod in in_binding_order(gang.placed.values())[: spec.minimum])),
         )
+
+
+def _started(state: State, run: str, bound_at: float) -> float:
+    """Pods' times are whole seconds. The id of a run has the very moment, which users can forge only within a few."""
+    decided = int(run[:12], 16) / 1000 if re.fullmatch("[0-9a-f]{20}", run) else 0
+    return decided if bound_at - _BIND_LATENCY <= decided < min(bound_at + 1, state.now) else bound_at
 
 
 def _begin(state: State, gang: Gang, run: Run, amounts: Amounts) -> None:

@@ -178,12 +178,11 @@ def _is_coming(state: State, gang: Gang, forecast: Forecast, firm: list[Reservat
 def _unchanged(state: State, gang: Gang, found: TimedPlan, wait: Wait) -> Evict | None:
     """A plan that is put off stays where it is unless another is sooner. Moving would set other gangs moving."""
     current, later = state.reservations.get(gang.key, Purpose.VICTIMS), gang.wait and gang.wait.find(EvictsLater)
-    if (
-        not current
-        or not later
-        or current.evicts_at != found.at
-        or current.demand != found.forecast.placer.demand.signature
-    ):
+    if not current or not current.evicts_at or current.demand != found.forecast.placer.demand.signature:
+        return None
+    if current.is_restored and abs(current.evicts_at - found.at) < 1:  # Pods' own times are whole seconds.
+        later = _evicts_later(state, found, state.owners_of(current.blockers))
+    elif not later or current.evicts_at != found.at:
         return None
     if not all(uid in state.assigned for uid in current.blockers):
         return None

@@ -66,6 +66,8 @@ def hold(state: State, gang: Gang) -> None:
     demand = gang.demand
     if not isinstance(demand, Demand) or demand.partial:
         return
+    if (held := state.reservations.get(gang.key, Purpose.PROVISIONING)) and held.is_restored:
+        return  # A dry run knows no request, and keeps what the running scheduler holds.
     if (wanted := _reservation(state, gang, demand)) is None:
         requests.release_nodes(state, gang)
     elif wanted != state.reservations.get(gang.key, Purpose.PROVISIONING):

@@ -24,12 +24,16 @@ from gangsched.engine.state.reservations import AmountsByNode, Reservation
 from gangsched.engine.state.state import State
 from gangsched.model.reasons import Purpose
 
+_ROUNDING = 2.0
+
 
 def choose_nodes(state: State, gang: Gang, forecast: Forecast, current: Reservation | None) -> Reservation | None:
     """The reservation that the gang should have, or None if it would not fit even once pods have ended.
 
     The `current` one moves only if the start is then no later or, where the start is unknown, is guessed to be sooner.
     """
+    if current and current.is_restored and (restored := _as_restored(state, gang, forecast, current)):
+        return restored
     if current and _cannot_improve(state, forecast, current):
         return _reservation(state, gang, forecast, Placement(current.members), current.start, current.amounts)
     times, ends = forecast.known_times(), forecast.ends
@@ -57,6 +61,29 @@ def choose_nodes(state: State, gang: Gang, forecast: Forecast, current: Reservat
     if (chosen := kept or fresh) and chosen.start is None:
         chosen.gap = blockers.gap(chosen.amounts)
     return chosen
+
+
+def _as_restored(state: State, gang: Gang, forecast: Forecast, current: Reservation) -> Reservation | None:
+    """The nodes and the deadline that another process has published, until something has changed about them.
+
+    A search would find nodes that are as good, and pods' own times would shift the deadline by their rounding.
+    """
+    if state.now >= current.deadline or not _still_serves(state, forecast, current):
+        return None
+    times, ends, footprint = forecast.known_times(), forecast.ends, current.on(state.ledger.nodes)
+    at = first_true(times, lambda time: forecast.covers(footprint, ends <= time))
+    start = times[at] if at < len(times) else None
+    kept = _reservation(state, gang, forecast, Placement(current.members), start, current.amounts)
+    if kept.deadline != current.deadline and abs(kept.deadline - current.deadline) > _ROUNDING:
+        return None
+    if current.blockers not in (frozenset(), kept.blockers):
+        return None
+    if start is None:
+        kept.gap = Blockers(state, forecast, current).gap(kept.amounts)
+    elif forecast.may_fit(sooner := ends < start - _ROUNDING) and forecast.solve(sooner):
+        return None
+    kept.deadline, kept.is_restored = current.deadline, True
+    return kept
 
 
 def _cannot_improve(state: State, forecast: Forecast, current: Reservation) -> bool:

@@ -90,6 +90,8 @@ class Reservation:
     """The devices that it keeps free. The amounts count them, but cannot tell one from another."""
     allocated: tuple[AllocatedDevice, ...] = ()
     """The devices that its waiting members' claims have already."""
+    is_restored: bool = False
+    """Whether it is as another process published it. It then moves only for a reason that that process lacked."""
     excludes: bool = field(default=False, init=False, compare=False)
     """Whether some planned member has anti-affinity, which bars even pods that have no constraints themselves."""
     reach: tuple[Mask, int] | None = field(default=None, init=False, compare=False)
@@ -167,6 +169,8 @@ class Reservations:
         self.starving: dict[GangKey, Reservation] = {}
         self.bookings: dict[str, Booking] = {}
         """By name, in the order of their starts."""
+        self.version = 0
+        """How often a gang's have been written."""
 
     def __iter__(self) -> Iterator[Reservation]:
         return iter(self._combined.values())
@@ -195,6 +199,7 @@ class Reservations:
 
         This is one step, so that room which passes from one purpose to another is never seen to be free.
         """
+        self.version += 1
         kept = {purpose: each for purpose, each in self._by_owner.pop(owner, {}).items() if purpose in keeping}
         if new:
             kept.pop(new.purpose, None)

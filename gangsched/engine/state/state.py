@@ -23,7 +23,7 @@ from gangsched.engine.state.work import Work
 from gangsched.engine.state.workloads import Suspensions, Workloads
 from gangsched.model.commands import Command
 from gangsched.model.context import Budget, PriorityClass, PriorityQuota
-from gangsched.model.events import EvictionsRecovered
+from gangsched.model.events import EvictionsRecovered, HoldingsPublished
 from gangsched.model.groups import Dialect, GangKey, PodGroup
 from gangsched.model.policy import Policy
 from gangsched.model.quantities import Amounts, Tally, total
@@ -96,6 +96,7 @@ class State:
         """The gangs to reconcile before the next decision."""
         self.unreported: dict[GangKey, None] = {}
         self.recovered_evictions: list[EvictionsRecovered] = []
+        self.published = HoldingsPublished()
         self.commands: list[Command] = []
         self._last_command = 0
 

@@ -23,6 +23,7 @@ class StatusReporter:
     def __init__(self, state: State, sleepers: Collection[GangKey], turns: Callable[[], list[Turn]]) -> None:
         self._state, self._sleepers, self._turns = state, sleepers, turns
         self._refresher, self._scan = Refresher(state, sleepers), LineScan(state)
+        self._reservations_seen = 0
 
     def note_changes(self, concern_sleepers: Callable[[], bool]) -> None:
         self._scan.outdate()
@@ -63,7 +64,10 @@ class StatusReporter:
         due = min((at for at in (self._refresher.due(), self._scan.due()) if at is not None), default=None)
         runs, state.ended_runs = state.ended_runs, []
         has_ended_use = state.meter.has_ended_use or state.meter.history_read != state.history.version
-        return StatusChanges(gangs, queues, bookings, due, missed, runs, has_ended_use)
+        held, seen = state.reservations, self._reservations_seen
+        self._reservations_seen = held.version
+        has_new_holdings = held.version != seen or any(key in held for key in gangs)
+        return StatusChanges(gangs, queues, bookings, due, missed, runs, has_ended_use, has_new_holdings)
 
     def take_report(self, key: GangKey) -> Report | Unsettled | None:
         gang = self._state.gangs.get(key)

@@ -81,6 +81,10 @@ rules:
   - apiGroups: [gangsched.io]
     resources: [gangusages]
     verbs: [get, list, create, update]
+  - apiGroups: [gangsched.io]
+    resources: [gangschedulers]
+    resourceNames: [{{ first .Values.schedulerNames | quote }}]
+    verbs: [get, create, patch]
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh, scheduling.k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch]
@@ -113,6 +117,11 @@ rules:
     resources: [configmaps]
     resourceNames: [{{ printf "%s-evictions" (first .Values.schedulerNames) | quote }}]
     verbs: [get, create, patch]
+  # Without leader election, this Lease shows that the scheduler is alive.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ printf "%s-heartbeat" (first .Values.schedulerNames) | quote }}]
+    verbs: [create, patch]
   {{- if .Values.leaderElect }}
   # RBAC cannot limit a plain create to one name.
   - apiGroups: [coordination.k8s.io]
