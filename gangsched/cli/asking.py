@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from gangsched.cli.options import F, policy_options
+from gangsched.cli.options import F, take_policy, what_if_options
 from gangsched.cli.server import server_options
 from gangsched.cli.source import Source, source_options
 
@@ -18,7 +18,7 @@ A = TypeVar("A", bound="Answer")
 
 def asking_options(command: F) -> F:
     """`output` goes to `show`, and the others to `server_from` and `source_and_policy`."""
-    command = server_options(source_options(policy_options(command)))
+    command = server_options(source_options(what_if_options(command)))
     formats = click.Choice(["json", "yaml", "wide"], case_sensitive=False)
     command = click.option("-o", "--output", type=formats, help="In place of the usual text.")(command)
     return click.option("-n", "--namespace", metavar="NAME", help="In place of the context's namespace.")(command)
@@ -29,10 +29,7 @@ def no_headers_option(command: F) -> F:
 
 
 def source_and_policy(flags: dict[str, Any]) -> tuple[Source, "Policy"]:
-    from gangsched.model.policy import Policy
-
-    source = Source.from_flags(flags)
-    return source, Policy(**{name: flags[name] for name in Policy.__struct_fields__ if name in flags})
+    return Source.from_flags(flags), take_policy(dict(flags))
 
 
 def show(answer: A, output: str | None, as_text: Callable[[A, bool], list[str]]) -> None:

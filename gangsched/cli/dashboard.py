@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from gangsched.cli.asking import source_and_policy
-from gangsched.cli.options import F, needless_all_namespaces, policy_options
+from gangsched.cli.options import F, needless_all_namespaces, what_if_options
 from gangsched.cli.source import source_options
 
 
@@ -39,7 +39,7 @@ def _address(written: str) -> str:
 )
 @needless_all_namespaces
 @source_options
-@policy_options
+@what_if_options
 def dashboard(port: int, address: str, shared: bool, tls_cert: str | None, tls_key: str | None, **flags: Any) -> None:
     """Serve a live, read-only page of gangs, queues and nodes.
 

@@ -7,7 +7,7 @@ import click
 
 from gangsched.cli.asking import show_notes, source_and_policy
 from gangsched.cli.completion import complete_gangs_and_queues
-from gangsched.cli.options import F, cluster_options, policy_options
+from gangsched.cli.options import F, cluster_options, what_if_options
 from gangsched.cli.source import Source
 from gangsched.cli.text import echo, plain
 from gangsched.model.errors import UserError
@@ -21,7 +21,7 @@ _QUEUE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 
 
 def _options(command: F) -> F:
-    command = cluster_options(policy_options(command))
+    command = cluster_options(what_if_options(command))
     command = click.option("-n", "--namespace", metavar="NAME", help="In place of the context's namespace.")(command)
     named = click.argument("target", nargs=-1, required=True, metavar="NAME", shell_complete=complete_gangs_and_queues)
     return named(command)

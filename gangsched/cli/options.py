@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -10,7 +10,11 @@ from gangsched.client.overrides import Overrides
 from gangsched.model.flavors import FLAVOR_LABEL
 from gangsched.model.times import parse_duration
 
+if TYPE_CHECKING:
+    from gangsched.model.policy import PolicyFlags
+
 F = TypeVar("F", bound=Callable[..., Any])
+_WHAT_IF = ("placement", "reserve_after", "usage_half_life", "flavor_label", "preemption")
 
 
 def option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
@@ -71,6 +75,31 @@ def cluster_options(command: F) -> F:
     command = option("--context", help="The kubeconfig context to use, in place of the current one.")(command)
     where = "The kubeconfig file. Unset: $KUBECONFIG, then ~/.kube/config, then the pod's service account."
     return option("--kubeconfig", metavar="FILE", help=where)(command)
+
+
+def take_policy(flags: dict[str, Any]) -> "PolicyFlags":
+    """Remove from `flags` the values of the `policy_options`. A variable counts as a flag that was given."""
+    from gangsched.model.policy import Policy, PolicyFlags
+
+    values = {name: flags.pop(name) for name in Policy.__struct_fields__ if name in flags}
+    context, default = click.get_current_context(silent=True), click.core.ParameterSource.DEFAULT
+    given = (name for name in values if context and context.get_parameter_source(name) not in (None, default))
+    return PolicyFlags(**values, given=frozenset(given))
+
+
+def what_if_options(command: F) -> F:
+    """The `policy_options` of a command that starts from the scheduler's published settings."""
+    command = policy_options(command)
+    for each in command.__click_params__:  # type: ignore[attr-defined]
+        if each.name in _WHAT_IF:
+            each.show_default = "the scheduler's"
+            each.help = f"What if: {each.help[0].lower()}{each.help[1:]}"
+        elif each.name == "scheduler_names":
+            each.show_default, each.help = (
+                "the one that runs",
+                "Which scheduler is meant, by a name that it answers to.",
+            )
+    return command
 
 
 def policy_options(command: F) -> F:

@@ -87,6 +87,7 @@ def _outcome(outcome: "Outcome", at: str, wide: bool) -> list[str]:
 
     gang = outcome.gang
     lines = [f"{heading(f'Gang {gang.namespace}/{gang.name}:')} {tinted(outcome.verdict)}"]
+    lines[0] += ", once a scheduler runs" * gang.would_start
     if outcome.verdict in ("Waits", "Preempts"):
         lines += facts_of(gang, at)
     elif gang.scheduled + len(outcome.placement) < gang.members or not outcome.placement:

@@ -35,7 +35,7 @@ def _as_text(tree: "QueueTree", wide: bool) -> list[str]:
     from gangsched.cli.text import table
     from gangsched.model.flavors import is_flavored, plain
 
-    header = ["NAME", "STATE", "WEIGHT", "RUNNING", "WAITING", "RESOURCE", "USED", "GUARANTEED", "LIMIT"]
+    header = ["NAME", "STATE", "WEIGHT", "RUNNING", "WAITING", "RESOURCE", "USED", "GUARANTEED", "LIMIT", "BORROWED"]
     named = {use.resource for queue in tree.queues for use in queue.resources if use.guaranteed or use.limit}
     by_flavor = {plain(name) for name in named if is_flavored(name)}
     named |= {use.resource for queue in tree.queues for use in queue.resources if plain(use.resource) in by_flavor}
@@ -43,7 +43,7 @@ def _as_text(tree: "QueueTree", wide: bool) -> list[str]:
     for queue in tree.queues:
         first = ["  " * queue.depth + queue.name, queue.reason, f"{queue.weight:g}", queue.running, queue.waiting]
         uses = [use for use in queue.resources if wide or not named or use.resource in named]
-        cells = [[use.resource, use.used, use.guaranteed, use.limit] for use in uses] or [[None] * 4]
+        cells = [[use.resource, use.used, use.guaranteed, use.limit, use.borrowed] for use in uses] or [[None] * 5]
         rows.append([*first, *cells[0], *[queue.message] * wide])
         rows += [[*" " * len(first), *each, *" " * wide] for each in cells[1:]]
     return [line.rstrip() for line in table(header + ["MESSAGE"] * wide, rows, "STATE")] if rows else []

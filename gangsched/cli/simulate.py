@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from gangsched.cli.options import Duration, policy_options
+from gangsched.cli.options import Duration, policy_options, take_policy
 from gangsched.model.errors import UserError
 from gangsched.model.quantities import freeze, parse_quantity, to_units
 from gangsched.model.times import LONGEST
@@ -169,7 +169,6 @@ def simulate(
     Manifests:          gangsched simulate -f nodes.yaml -f jobs.yaml
     Your cluster:       gangsched snapshot | gangsched simulate --snapshot - --default-runtime 2h
     """
-    from gangsched.model.policy import Policy
     from gangsched.simulator import comparison, terminal
     from gangsched.simulator.inputs import Inputs, load
     from gangsched.simulator.provenance import describe_inputs
@@ -178,10 +177,10 @@ def simulate(
 
     flags["filenames"] = flags.pop("snapshots") + flags["filenames"]
     _check_flags(flags, report)
-    policy = Policy(**{name: flags.pop(name) for name in Policy.__struct_fields__ if name in flags})
-    given = Setting("", policy, **{name: flags.pop(name) for name in OF_JOBS})
+    policy_flags, of_jobs = take_policy(flags), {name: flags.pop(name) for name in OF_JOBS}
     inputs = Inputs(**flags)
-    workload = load(inputs, policy)
+    workload = load(inputs, policy_flags)
+    given = Setting("", workload.policy, **of_jobs)
 
     results, end = [], FOREVER if until is None else until
     for setting in settings_to_compare(given, compare or ([_SAMPLE_COMPARISON] if inputs.is_sample else [])):

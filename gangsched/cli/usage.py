@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from gangsched.cli.asking import no_headers_option, show, show_notes, source_and_policy
-from gangsched.cli.options import needless_all_namespaces, policy_options
+from gangsched.cli.options import needless_all_namespaces, what_if_options
 from gangsched.cli.server import server_from, server_options
 from gangsched.cli.source import source_options
 from gangsched.model.times import parse_day
@@ -47,7 +47,7 @@ _KEYS, _DAY = _Parsed("keys", parse_keys), _Parsed("when", parse_day)
 @no_headers_option
 @server_options
 @source_options
-@policy_options
+@what_if_options
 def usage(
     by: tuple[str, ...],
     since: date | float,

@@ -10,6 +10,7 @@ import aiohttp
 import msgspec
 
 from gangsched.client.api import TRANSPORT_ERRORS, Api, Reply
+from gangsched.client.heartbeats import HeartbeatPoller, read_heartbeats
 from gangsched.client.idle_limit import LONGEST_SILENCE
 from gangsched.client.lister import Lister, Listing, list_all
 from gangsched.client.overrides import NO_OVERRIDES, Overrides
@@ -52,7 +53,9 @@ async def capture(
 ) -> Capture[T]:
     async with Api(kubeconfig, context, overrides) as api:
         lister = Lister(api, namespace, take)
-        return _gather(lister.namespace, (await list_all(lister, kinds)).values())
+        captured = _gather(lister.namespace, (await list_all(lister, kinds)).values())
+        captured.heartbeats = await read_heartbeats(api)
+        return captured
 
 
 async def group_names(
@@ -91,6 +94,8 @@ async def follow(
             tasks.append(asyncio.create_task(watchers[kind].run()))
             tasks[-1].add_done_callback(lambda _: changed.set())
 
+        heartbeats = HeartbeatPoller(api, await read_heartbeats(api), changed)
+        tasks.append(asyncio.create_task(heartbeats.run()))
         for kind, listing in listings.items():
             watch(kind, listing)
         try:
@@ -106,6 +111,7 @@ async def follow(
                 is_whole = all(each.has_listed for each in watchers.values())
                 shown = [each.listing for kind, each in watchers.items() if is_whole or kind is not CLASS_KIND]
                 seen = assemble(_gather(lister.namespace, shown))
+                seen.heartbeats = heartbeats.latest
                 if stale := [each.stale for each in watchers.values() if each.stale]:
                     since, cause = min(stale)
                     seen.gaps.append(

@@ -42,7 +42,7 @@ class Contents(NamedTuple):
 
 
 def contents_of(explainer: Explainer) -> Contents:
-    nodes = None if explainer.vital_gaps else node_map(explainer.view)
+    nodes = None if explainer.vital_gaps else node_map(explainer.present)
     data = page_data(explainer.view, explainer.observation.facts)
     return Contents(Panels(explainer.status(running=True), explainer.queues(), nodes, data), _names(explainer))
 

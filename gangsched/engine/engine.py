@@ -81,6 +81,11 @@ class Engine:
         self._line, self._alarms, self._costly = Line(self._state), Alarms(), CostlyGangs(self._state)
         self._status = StatusReporter(self._state, self._line.sleeping, self._line.turns)
 
+    @property
+    def has_recovered(self) -> bool:
+        """Whether it has taken up all that the first lists and an earlier process have left."""
+        return self._recovery is None or self._recovery.is_finished
+
     def handle(self, event: Event) -> None:
         """Take note of what has happened. Nothing is decided before the next step."""
         take_in(self._state, event)

@@ -19,6 +19,7 @@ from gangsched.engine.claims import device_release, preparation
 from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import booked_nodes, cancel, evict
 from gangsched.engine.gangs import age, ended_pods, lost_members, owners, past_runs, runs, spec, succeeded_members
+from gangsched.engine.placement.constraints.pinned import Pinned
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.provisioning import requests
 from gangsched.engine.quota.recorded_queues import RecordedQueues
@@ -29,12 +30,10 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_pods import Standing
 from gangsched.engine.state.gang_records import Attempt, Loss
 from gangsched.engine.state.state import State
+from gangsched.engine.takeover import Takeover, expected_pod, lost_pods
 from gangsched.model.commands import EvictionReason, TrackPods
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import BindingRecord, Pod
-from gangsched.engine.takeover import Takeover, lost_pods
-from gangsched.engine.placement.constraints.pinned import Pinned
-from gangsched.model.events import HoldingsPublished
 from gangsched.model.published import HeldRoom
 from gangsched.model.reasons import Purpose
 
@@ -51,9 +50,9 @@ class Recovery:
         self._takeover: Takeover | None = None
 
     def reconcile(self, state: State, gang: Gang) -> None:
+        self._takeover = self._takeover or Takeover(state)
         if not reconcile.read_settings(state, gang, self._queues.find):
             return
-        self._takeover = self._takeover or Takeover(state.published, state.now)
         held = self._takeover.claim(state, gang)
         _restore_run(state, gang)
         self._book_ended_pods(state, gang)
@@ -75,7 +74,7 @@ class Recovery:
         self.is_finished = True
         self._queues.settle(state)
         requests.recover(state)
-        takeover, state.published = self._takeover or Takeover(state.published, state.now), HoldingsPublished()
+        takeover = self._takeover = self._takeover or Takeover(state)
         state.recovered_evictions += takeover.evictions()
         self._complete_evictions(state)
         takeover.finish(state)
@@ -200,8 +199,7 @@ def _restore_losses(state: State, gang: Gang, held: HeldRoom | None) -> None:
     was_whole = (gang.group and gang.group.saved.whole) or was_reserved_for(gang, Purpose.LOST_MEMBER)
     if gang.lost or not (held or (gang.degraded and was_whole) or _is_restarting(state, gang, leaving)):
         return
-    if not (known := [*gang.placed.values(), *leaving] or list(gang.waiting.values())):
-        return
+    known = [*gang.placed.values(), *leaving] or list(gang.waiting.values()) or [expected_pod(state, gang)]
     recorded = (pod.binding_record.minimum for pod in leaving if pod.binding_record)
     minimum = max([gang.run.peak, *recorded]) or (gang.spec.minimum if held else 0)
     largest = max(known, key=lambda pod: sum(dict(pod.shape.requests).values()))
@@ -241,6 +239,10 @@ def _restore_preparation(state: State, gang: Gang, held: HeldRoom | None) -> Non
     asked = demand.with_reserved_members(obstacles.in_the_way)
     free, planned = free_now(state, gang, demand.resources, obstacles), held and published.members_of(gang, held)
     found = free.place(Placer(state, asked, Pinned(state, asked, planned))) if planned else None
-    if isinstance(found := found if isinstance(found, Placement) else free.place(Placer(state, asked)), Placement):
+    if not isinstance(found, Placement):
+        found = free.place(Placer(state, asked))
+    if isinstance(found, Placement):
         decision = preparation.prepare(state, gang, asked, free, Start(found))
-        preparation.begin(state, gang, demand, dataclasses.replace(decision, deadline=held.deadline) if held else decision)
+        preparation.begin(
+            state, gang, demand, dataclasses.replace(decision, deadline=held.deadline) if held else decision
+        )

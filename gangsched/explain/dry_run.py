@@ -50,6 +50,10 @@ class DryRun(FakeCluster):
         """Bring the changed gangs up to date, and stop before any gang is decided."""
         self.settle(until=lambda: not self.engine.view().has_changed_gangs)
 
+    def recover(self) -> None:
+        """Take up what the scheduler was left with, such as its plans, and stop before any gang is decided."""
+        self.settle(until=lambda: self.engine.has_recovered)
+
     def finish(self) -> None:
         """Run to the end, and bring messages and estimates up to date without a live scheduler's pauses."""
         self.settle()

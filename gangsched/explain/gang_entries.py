@@ -12,6 +12,8 @@ from gangsched.model.text import counted, listed
 from gangsched.model.times import format_time
 from gangsched.model.views import EngineView, GangView, ReservationView
 
+_MOST_AWAITED = 10
+
 
 def gang_entry(dry_run: DryRun, view: EngineView, gang: GangView, position: int | None) -> GangEntry:
     settings, report, reservation = gang.reported_settings, view.report(gang.key), view.reservations.get(gang.key)
@@ -45,17 +47,22 @@ def gang_entry(dry_run: DryRun, view: EngineView, gang: GangView, position: int 
         expected_start=format_time(report.estimated_start) if report.estimated_start and not starting else None,
         guessed_start=format_time(report.guessed_start) if report.guessed_start and not starting else None,
         may_reserve_at=None if reservation or starting else _may_reserve_at(view, gang),
-        reservation=_reservation_entry(reservation, report) if reservation else None,
+        reservation=_reservation_entry(view, reservation, report) if reservation else None,
         flavors=list(view.flavors_of(gang.key)),
+        preempted=gang.preempted,
     )
 
 
-def _reservation_entry(reservation: ReservationView, report: Report) -> ReservationEntry:
+def _reservation_entry(view: EngineView, reservation: ReservationView, report: Report) -> ReservationEntry:
+    present = (uid for uid in reservation.blockers if uid in view.assigned_pods)
+    awaited = {str(view.gang_of.get(uid) or view.assigned_pods[uid].pod) for uid in present}
     return ReservationEntry(
         purpose=reservation.purpose.value,
         nodes=len(reservation.amounts),
         until=format_time(reservation.deadline) if reservation.deadline < inf else None,
         message=next(each.message for each in report.conditions if each.type == "Reserved"),
+        node_names=sorted(reservation.amounts),
+        waits_for=sorted(awaited)[:_MOST_AWAITED],
     )
 
 

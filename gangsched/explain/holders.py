@@ -5,6 +5,7 @@ from typing import NamedTuple
 from gangsched.explain.dry_run import DryRun
 from gangsched.explain.gang_lookup import find_gang
 from gangsched.explain.kind_names import POD, read_wanted
+from gangsched.explain.scheduler import basis_of
 from gangsched.manifests.holds import Holder
 from gangsched.manifests.observing.observation import Observation
 from gangsched.model.errors import UserError
@@ -27,7 +28,8 @@ class Target(NamedTuple):
     """What the change does not achieve."""
 
 
-def find_target(seen: Observation, policy: Policy, written: str) -> Target:
+def find_target(seen: Observation, flags: Policy, written: str) -> Target:
+    policy = basis_of(seen, flags).policy
     dry_run = DryRun.of(seen.facts, seen.at, policy)
     dry_run.reconcile()
     view = dry_run.engine.view()

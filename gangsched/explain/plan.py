@@ -13,6 +13,7 @@ from gangsched.explain.flavors import flavor_entries
 from gangsched.explain.gang_entries import gang_entry
 from gangsched.explain.line import ahead_of, positions
 from gangsched.explain.recorded_status import scheduler_reserves_sooner
+from gangsched.explain.suggestions.budget import USUAL_SECONDS, Budget
 from gangsched.explain.suggestions.search import suggest
 from gangsched.manifests.files.claim_controller import ClaimController
 from gangsched.manifests.files.expansion import MOST_PODS
@@ -47,12 +48,12 @@ def make_plan(observation: Observation, policy: Policy, inventory: Inventory) ->
     explainer = Explainer(observation, policy)
     if explainer.vital_gaps:
         raise UserError(f"a plan needs the whole cluster, but {'; '.join(gap.cause for gap in explainer.vital_gaps)}")
-    dry_run, notes = explainer.dry_run, explainer.notes
+    dry_run, notes = explainer.dry_run, [each for each in explainer.notes if each not in explainer.basis.notes]
     unforeseen = _unforeseen(inventory)
     notes += inventory.notes()
     if unforeseen:
         notes.append(f"The pods of a {' or '.join(unforeseen)} are not foreseen, so they are not known to start.")
-    if scheduler_reserves_sooner(explainer.view):
+    if not explainer.basis.entry.settings and scheduler_reserves_sooner(explainer.view):
         notes.append("The answer may be wrong: the scheduler reserves sooner, so give its --reserve-after.")
     notes += [f"The namespace {name} must be created first." for name in _missing_namespaces(observation, inventory)]
     if observation.device_gaps and any(isinstance(fact, Pod) and fact.claims for fact in inventory.facts()):
@@ -64,11 +65,22 @@ def make_plan(observation: Observation, policy: Policy, inventory: Inventory) ->
         _submit(dry_run, list(of_one_gang), controller)
     dry_run.finish()
 
-    outcomes = _outcomes(dry_run, applied)
+    outcomes = _outcomes(dry_run, applied, budget := Budget(USUAL_SECONDS))
     if not outcomes:
         raise UserError(" ".join(["the manifests have no pod, workload or PodGroup to plan.", *notes]))
     starts_now = not unforeseen and all(each.verdict in ("Starts", "Runs") for each in outcomes)
-    return Plan(at=explainer.at, starts_now=starts_now, gangs=outcomes, unforeseen=unforeseen, notes=notes)
+    if budget.has_refused:
+        notes.append("The search for suggestions ran out of time, so there may be more.")
+    scheduler, notes = explainer.basis.entry, notes + explainer.basis.notes
+    if scheduler.state == "Stopped":
+        outcomes = [replace(each, gang=_once_it_runs(each.gang)) for each in outcomes]
+    return Plan(
+        at=explainer.at, starts_now=starts_now, gangs=outcomes, unforeseen=unforeseen, notes=notes, scheduler=scheduler
+    )
+
+
+def _once_it_runs(entry: GangEntry) -> GangEntry:
+    return replace(entry, starts_now=False, would_start=entry.starts_now)
 
 
 def _missing_namespaces(observation: Observation, inventory: Inventory) -> list[str]:
@@ -113,14 +125,14 @@ def _submit(dry_run: DryRun, manifests: list[AppliedManifest], controller: Claim
     dry_run.settle()
 
 
-def _outcomes(dry_run: DryRun, applied: list[AppliedManifest]) -> list[Outcome]:
+def _outcomes(dry_run: DryRun, applied: list[AppliedManifest], budget: Budget) -> list[Outcome]:
     view, line, waiting = dry_run.engine.view(), positions(dry_run), 0
     outcomes = list(_for_other_schedulers(view, applied))
     new = {pod.uid for manifest in applied for pod in manifest.new_pods if not pod.node}
     for gang in _gangs_of(view, applied):
         outcome = _outcome(dry_run, view, gang, line.get(gang.key), grows=any(pod.uid in new for pod in gang.pods))
         if outcome.verdict == "Waits" and (waiting := waiting + 1) <= _MOST_WITH_SUGGESTIONS:
-            suggestions = suggest(dry_run, gang, ahead_of(view, gang, line))
+            suggestions = suggest(dry_run, gang, ahead_of(view, gang, line), budget)
             outcome = replace(outcome, by_flavor=flavor_entries(view, gang.key), suggestions=suggestions)
         outcomes.append(outcome)
     return outcomes

@@ -17,6 +17,7 @@ def queue_entries(queues: Iterable[QueueView], reports: Iterable[QueueReport]) -
 
 def _entry(queue: QueueView, report: QueueReport) -> QueueEntry:
     used, guaranteed, limit = dict(report.used), dict(queue.spec.guaranteed), dict(queue.spec.limit)
+    borrowed = dict(report.borrowed)
     return QueueEntry(
         name=queue.spec.name,
         parent=queue.spec.parent,
@@ -33,6 +34,7 @@ def _entry(queue: QueueView, report: QueueReport) -> QueueEntry:
                 used=format_quantity(name, used.get(name, 0)),
                 guaranteed=format_quantity(name, guaranteed[name]) if name in guaranteed else None,
                 limit=format_quantity(name, limit[name]) if name in limit else None,
+                borrowed=format_quantity(name, borrowed[name]) if name in borrowed else None,
             )
             for name in sorted(used | guaranteed | limit, key=lambda name: (not is_device(name), name))
         ],

@@ -57,6 +57,10 @@ def recorded_requests(view: EngineView, observation: Observation) -> list[Provis
     ]
 
 
+def has_recorded_reservation(gang: GangView) -> bool:
+    return bool(gang.group and gang.group.saved.reserved_for) or any(pod.reserved for pod in gang.members)
+
+
 def scheduler_reserves_sooner(view: EngineView) -> bool:
     """Whether the running scheduler has reserved room for a gang that is too young for it under the given policy."""
     young_since = view.now - view.policy.reserve_after
@@ -118,6 +122,7 @@ def _entry(gang: GangView, observation: Observation) -> GangEntry:
         message=status.message,
         expected_start=format_time(status.estimated_start) if status.estimated_start else None,
         guessed_start=format_time(status.guessed_start) if status.guessed_start else None,
+        preempted=gang.group.saved.preempted if gang.group else None,
     )
 
 

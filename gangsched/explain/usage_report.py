@@ -9,6 +9,7 @@ from propcache.api import cached_property
 
 from gangsched.explain.answers import UsageEntry, UsageReport
 from gangsched.explain.dry_run import DryRun
+from gangsched.explain.scheduler import basis_of
 from gangsched.manifests.observing.observation import Observation
 from gangsched.manifests.usage import objects
 from gangsched.manifests.usage.objects import Unreadable
@@ -42,9 +43,11 @@ class Period(NamedTuple):
 class Usage:
     """Counts once, for any number of reports."""
 
-    def __init__(self, seen: Observation, policy: Policy) -> None:
+    def __init__(self, seen: Observation, flags: Policy) -> None:
         if gap := next((each for each in seen.gaps if each.plural == objects.RESOURCE), None):
             raise UserError(f"{gap.cause}, which hold the usage; docs/reference/permissions.md says who may")
+        basis = basis_of(seen, flags)
+        policy, self._what_if = basis.policy, basis.notes if basis.entry.what_if else []
         self.at, self._scheduler = seen.at, policy.scheduler_names[0]
         try:
             self._current = objects.read_current(self._scheduler, seen.usage)
@@ -70,7 +73,7 @@ class Usage:
     ) -> UsageReport:
         """`by` are fields of `Row`. Without `resources` it shows devices or, if none was used, CPU."""
         days, current, today = period.days(self.at), self._current, int(self.at) // DAY
-        notes = [f"The latest use may be missing or misfiled: {gap.cause}." for gap in self._gaps]
+        notes = [f"The latest use may be missing or misfiled: {gap.cause}." for gap in self._gaps] + self._what_if
         if not current.through:
             notes.append(
                 f"The scheduler {self._scheduler} has stored no usage, so only the pods that exist are counted."

@@ -1,6 +1,8 @@
 """The GangScheduler, in which a scheduler publishes its settings, its Lease and the room that it holds."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import accumulate
 from math import inf
 from typing import Annotated, Any, Literal
 
@@ -9,7 +11,7 @@ from msgspec import Meta, to_builtins
 
 from gangsched.manifests.meta import Wire
 from gangsched.model.policy import Policy
-from gangsched.model.published import HeldRoom, Holdings, LeaseName, NodeGroup, Published
+from gangsched.model.published import HeldRoom, Holdings, LeaseName, NodeGroup, OwnerUids, Published
 from gangsched.model.quantities import freeze
 from gangsched.model.reasons import Purpose
 from gangsched.model.times import LONGEST
@@ -25,7 +27,7 @@ LARGEST = 900_000
 _Time = Annotated[datetime, Meta(tz=True)]
 _Seconds = Annotated[float, Meta(ge=0, le=LONGEST)]
 _Name = Annotated[str, Meta(pattern=r"^[a-z0-9][-a-z0-9.]*\Z", max_length=300)]
-_TIMES = ("deadline", "since", "start", "evicts_at", "late_after", "calm_since")
+_TIMES = ("deadline", "since", "start", "evicts_at", "overdue", "first_start", "last_end", "late_after", "calm_since")
 _END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -60,8 +62,12 @@ class _Reservation(Wire):
     since: _Time | None = None
     start: _Time | None = None
     evicts_at: _Time | None = None
+    overdue: _Time | None = None
+    first_start: _Time | None = None
+    last_end: _Time | None = None
     late_after: _Time | None = None
     calm_since: _Time | None = None
+    workloads: tuple[OwnerUids, ...] = ()
     is_for_resumption: bool = False
     has_stand_in_devices: bool = False
     blockers: tuple[str, ...] = ()
@@ -77,24 +83,19 @@ class _Status(Wire):
     lease: _Lease
     reservations: tuple[_Reservation, ...] = ()
     eviction_pauses: tuple[_Pause, ...] = ()
+    overran: tuple[str, ...] = ()
+    overdue_claims: tuple[str, ...] = ()
     omitted: int = 0
 
 
 def published_body(published: Published) -> dict[str, Any]:
-    """Past `LARGEST` the largest reservations are left out, so that one gang cannot crowd out all others."""
     policy, holdings = published.policy, published.holdings
-    entries = [*map(_written, holdings.rooms), *(_Pause(owner, _time(at)) for owner, at in holdings.eviction_pauses)]
-    sizes, kept, left = [len(msgspec.json.encode(each)) + 1 for each in entries], set(), LARGEST
-    for at in sorted(range(len(entries)), key=sizes.__getitem__):
-        if (left := left - sizes[at]) >= 0:
-            kept.add(at)
-    fitting = [each for at, each in enumerate(entries) if at in kept]
-    status = _Status(
-        _Lease(*published.lease),
-        tuple(each for each in fitting if isinstance(each, _Reservation)),
-        tuple(each for each in fitting if isinstance(each, _Pause)),
-        len(entries) - len(kept) + holdings.omitted,
-    )
+    pauses = [_Pause(owner, _time(at)) for owner, at in holdings.eviction_pauses]
+    rooms = [*map(_written, holdings.rooms)]
+    lists: list[Sequence[Any]] = [rooms, pauses, holdings.overran, holdings.overdue_claims]
+    fitting = _fitting(lists)
+    omitted = holdings.omitted + sum(map(len, lists)) - sum(map(len, fitting))
+    status = _Status(_Lease(*published.lease), fitting[0], fitting[1], fitting[2], fitting[3], omitted)
     spec = _Settings(
         FORMAT,
         policy.scheduler_names,
@@ -127,13 +128,25 @@ def read_published(spec: Any, status: Any) -> Published:
         provisioning_class=settings.provisioning_class,
     )
     pauses = tuple((each.owner, each.until.timestamp()) for each in state.eviction_pauses)
-    holdings = Holdings(tuple(map(_read, state.reservations)), pauses, state.omitted)
+    holdings = Holdings(
+        tuple(map(_read, state.reservations)), pauses, state.overran, state.overdue_claims, state.omitted
+    )
     return Published(policy, LeaseName(state.lease.namespace, state.lease.name), holdings)
+
+
+def _fitting(lists: Sequence[Sequence[Any]]) -> list[tuple[Any, ...]]:
+    """Past `LARGEST` the largest entries are left out, so that one gang cannot crowd out all others."""
+    sizes = {(n, at): len(msgspec.json.encode(x)) + 1 for n, some in enumerate(lists) for at, x in enumerate(some)}
+    order = sorted(sizes, key=sizes.__getitem__)
+    kept = {
+        place for place, size in zip(order, accumulate(map(sizes.__getitem__, order)), strict=True) if size <= LARGEST
+    }
+    return [tuple(each for at, each in enumerate(some) if (n, at) in kept) for n, some in enumerate(lists)]
 
 
 def _written(held: HeldRoom) -> _Reservation:
     fields = msgspec.structs.asdict(held)
-    fields |= {name: _time(at) if (at := fields[name]) and at < inf else None for name in _TIMES}
+    fields |= {name: _time(at) if 0 < (at := fields[name] or 0) < inf else None for name in _TIMES}
     fields["nodes"] = tuple(_Nodes(each.names, dict(each.amounts), each.members) for each in held.nodes)
     return _Reservation(**fields)
 

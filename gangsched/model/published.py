@@ -19,6 +19,14 @@ class NodeGroup(Struct, frozen=True):
     """A checksum of each planned member's UID, node by node. Every node has as many."""
 
 
+class OwnerUids(Struct, frozen=True):
+    """A workload of the gang's members."""
+
+    top: str
+    source: str
+    replica: int | None = None
+
+
 class HeldRoom(Struct, frozen=True, kw_only=True):
     """One reservation. All tenants may read it, so it has no name from any namespace."""
 
@@ -32,8 +40,14 @@ class HeldRoom(Struct, frozen=True, kw_only=True):
     since: float = 0
     start: float | None = None
     evicts_at: float | None = None
+    overdue: float = 0
+    first_start: float = inf
+    last_end: float = -inf
     late_after: float | None = None
-    calm_since: float | None = None
+    calm_since: float = 0
+    """These four are the gap of a reservation with an unknown start."""
+    workloads: tuple[OwnerUids, ...] = ()
+    """For a gang that has no member, and so can be found only by its workloads."""
     is_for_resumption: bool = False
     has_stand_in_devices: bool = False
     """Whether it keeps particular devices for pods that do not exist yet. Those are not published."""
@@ -46,8 +60,12 @@ class Holdings(Struct, frozen=True):
     rooms: tuple[HeldRoom, ...] = ()
     eviction_pauses: tuple[tuple[str, float], ...] = ()
     """Until when each gang that has evicted in vain evicts nobody, by the same digest."""
+    overran: tuple[str, ...] = ()
+    """The gangs that may no longer backfill."""
+    overdue_claims: tuple[str, ...] = ()
+    """The UIDs of the volume claims that were not bound in time."""
     omitted: int = 0
-    """How many of either did not fit in the object."""
+    """How many of these did not fit in the object."""
 
 
 class LeaseName(NamedTuple):

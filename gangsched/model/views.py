@@ -128,6 +128,8 @@ class ReservationView(Struct, frozen=True, kw_only=True):
     """When the room will be free, if that follows from declared run times."""
     victims: Mapping[GangKey, tuple[str, ...]]
     """The UIDs of the pods that are evicted to free the room, by their gang."""
+    blockers: frozenset[str] = frozenset()
+    """The UIDs of the pods whose end it waits for."""
 
 
 class QueueView(Struct, frozen=True, kw_only=True):

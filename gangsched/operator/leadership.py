@@ -29,7 +29,6 @@ from gangsched.model.commands import (
 )
 from gangsched.model.events import HoldingsPublished
 from gangsched.model.published import Published
-from gangsched.operator.publisher import Publisher
 from gangsched.model.reports import StatusChanges
 from gangsched.operator import metrics
 from gangsched.operator.bind_traffic import BindTraffic
@@ -43,6 +42,7 @@ from gangsched.operator.eviction.job_tracking import JobTracking
 from gangsched.operator.eviction.record import EvictionRecord, RecordName, Removal
 from gangsched.operator.eviction.suspender import Suspender
 from gangsched.operator.provisioner import Provisioner
+from gangsched.operator.publisher import Publisher
 from gangsched.operator.status.cluster_objects import ObjectStatusWriter
 from gangsched.operator.status.gangs import GangStatusWriter
 from gangsched.operator.usage_recorder import UsageRecorder
@@ -163,6 +163,10 @@ class Leadership:
         self._stopping = True
         with suppress(TimeoutError):
             async with asyncio.timeout(_TIME_TO_FINISH):
-                waits = [self._traffic.finish(), self._publisher.finish(), *([self._usage.finish()] if self._usage else [])]
+                waits = [
+                    self._traffic.finish(),
+                    self._publisher.finish(),
+                    *([self._usage.finish()] if self._usage else []),
+                ]
                 # An eviction that a budget refuses may last long. Give it a second.
                 await asyncio.gather(*waits, *([asyncio.wait(self._evictions, timeout=1)] if self._evictions else []))

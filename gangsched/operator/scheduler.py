@@ -12,11 +12,11 @@ from gangsched.client.api import Api
 from gangsched.client.overrides import Overrides
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
+from gangsched.model.published import LeaseName, Published
 from gangsched.operator.cache import ClusterCache
 from gangsched.operator.eviction.record import RecordName
 from gangsched.operator.gc_tuning import collect_everything, collect_in_short_pauses
 from gangsched.operator.health import serve
-from gangsched.model.published import LeaseName, Published
 from gangsched.operator.heartbeat import Heartbeat
 from gangsched.operator.leadership import Leadership
 from gangsched.operator.lease import Lease

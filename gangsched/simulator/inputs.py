@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from importlib.resources import files
 
+from gangsched.explain.scheduler import Basis, basis_of
 from gangsched.manifests.files.inventory import take_inventory
-from gangsched.manifests.files.objects import SNAPSHOT, read_manifests
+from gangsched.manifests.files.objects import SNAPSHOT, Manifest, read_manifests
 from gangsched.manifests.files.sources import STDIN, Source, read_source
+from gangsched.manifests.observing.kinds import SCHEDULER_KIND, CustomManifest
+from gangsched.manifests.observing.observed_objects import Capture, assemble, read_object
 from gangsched.manifests.observing.snapshots import Header
 from gangsched.model.errors import UserError
 from gangsched.model.policy import Policy
@@ -44,11 +47,17 @@ class Inputs:
         return not (self.swf or self.csv or self.sacct or self.filenames)
 
 
-def load(inputs: Inputs, policy: Policy) -> Workload:
+def load(inputs: Inputs, flags: Policy) -> Workload:
     manifests = read_manifests(inputs.filenames)
     snapshots = [each.decode(Header) for each in manifests if (each.group, each.kind) == SNAPSHOT]
     now = max((each.taken_at.timestamp() for each in snapshots), default=0)
+    basis = _basis(manifests, snapshots, flags)
+    policy = basis.policy
     workload = from_manifests(take_inventory(manifests), policy, inputs.default_runtime, now)
+    workload.policy, workload.holdings = policy, basis.holdings
+    if settings := basis.entry.settings:
+        real = " ".join(f"--{flag}={value}" for flag, value in settings.items())
+        workload.notes.append(f"Unless flags say otherwise, the settings are the scheduler's: {real}.")
     workload.notes += [f"The snapshot is not whole: {gap.cause}." for each in snapshots for gap in each.gaps]
     trace = _trace(inputs)
     set_clock(workload, trace)
@@ -68,6 +77,13 @@ def load(inputs: Inputs, policy: Policy) -> Workload:
     are_derived = trace.derives_queues if trace else bool(inputs.queue_by)
     add_queues(workload, has_real_queues and not (trace or are_derived), are_derived)
     return workload
+
+
+def _basis(manifests: list[Manifest], snapshots: list[Header], flags: Policy) -> Basis:
+    heartbeats = max(snapshots, key=lambda each: each.taken_at).heartbeats if snapshots else None
+    ours = (each for each in manifests if (each.group, each.kind) == (SCHEDULER_KIND.group, SCHEDULER_KIND.name))
+    objects = [read_object(SCHEDULER_KIND, each.decode(CustomManifest)) for each in ours]
+    return basis_of(assemble(Capture(0, objects, heartbeats=heartbeats)), flags)
 
 
 def _trace(inputs: Inputs) -> Trace | None:

@@ -21,6 +21,7 @@ from gangsched.manifests.files.lineage import workloads_in
 from gangsched.manifests.files.stages import Stages
 from gangsched.model.commands import Bind, Binding, Command, EvictionReason, EvictPods
 from gangsched.model.errors import UserError
+from gangsched.model.events import HoldingsPublished
 from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
@@ -154,6 +155,8 @@ class _Replay(FakeCluster):
 
     def __init__(self, workload: Workload, policy: Policy, progress: Callable[[int], None] | None) -> None:
         super().__init__(Engine(policy), workload.epoch)
+        if workload.holdings and workload.policy == policy:
+            self.engine.handle(HoldingsPublished(workload.holdings))
         self._progress = progress
         self._epoch = self._last_event = workload.epoch
         self._histories = [JobHistory(job) for job in sorted(workload.jobs, key=lambda job: job.submit)]

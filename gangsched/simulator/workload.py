@@ -16,6 +16,7 @@ from gangsched.model.groups import PodGroup
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
+from gangsched.model.published import Holdings
 from gangsched.model.quantities import Tally, add, total
 from gangsched.model.queues import DEFAULT_QUEUE
 from gangsched.model.shapes import Shape
@@ -79,6 +80,10 @@ class Workload:
     """What the engine's clock shows at the start."""
     date: float | None = None
     """The date of the start, if the input has dates."""
+    policy: Policy = field(default_factory=Policy)
+    """That of the scheduler in a snapshot, as far as no flag says otherwise."""
+    holdings: Holdings | None = None
+    """What that scheduler held. A replay under the same policy starts from it."""
 
     def nodes(self) -> list[Node]:
         return [fact for fact in self.facts if isinstance(fact, Node)]

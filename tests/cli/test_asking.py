@@ -40,14 +40,14 @@ async def test_a_tenant_gets_what_the_status_tells_and_the_permission_that_is_mi
 
     _, lab = (await ask(cluster, "queues"))["queues"]
     assert (lab["running"], lab["waiting"]) == (1, 1)
-    assert lab["resources"] == [{"resource": "cpu", "used": "4", "guaranteed": None, "limit": "9"}]
+    assert lab["resources"] == [{"resource": "cpu", "used": "4", "guaranteed": None, "limit": "9", "borrowed": "4"}]
     await cluster.until_status("lab", "GangQueue", running=1, waiting=1, used={"cpu": "4"})
 
 
 async def test_a_watch_keeps_the_head_of_a_long_line_on_the_screen(cluster):
     await cluster.create([b.pod(f"p{number}") for number in range(9)])
     screen, terminal = os.openpty()
-    termios.tcsetwinsize(terminal, (8, 120))
+    termios.tcsetwinsize(terminal, (10, 120))
     environment = cluster.plane.client_environment() | {"LINES": ""}
     program, shown = Path(sys.executable).with_name("gangsched"), asyncio.StreamReader()
     watch = await asyncio.create_subprocess_exec(
@@ -86,7 +86,7 @@ async def test_the_kubectl_plugin_watches_and_completes(cluster):
         await cluster.create(b.members("train", 1, first=1))
         await until(b"ExceedsCluster")
         await cluster.create(b.node("a"))
-        await until(b"Starting")
+        await until(b"Pending")
         assert (await completer.communicate())[0].split() == [b"train", b":4"]
     finally:
         watch.send_signal(signal.SIGINT)

@@ -52,13 +52,14 @@ class Account:
 
     async def allow_lease(self, api, name):
         """The chart grants one Lease by name, and a test has its own so as not to wait out another test's."""
-        names = [name, f"{name}-evictions"]
-        rules = [
-            rule | {"resourceNames": [*rule["resourceNames"], *names]} if "resourceNames" in rule else rule
-            for rule in self._role["rules"]
-        ]
-        path = f"{_COLLECTIONS['Role']}/{self._role['metadata']['name']}"
-        await api.request("PATCH", path, {"rules": rules}, content_type=MERGE)
+        names = [name, f"{name}-evictions", f"{name}-heartbeat"]
+        for role in (self._role, self._cluster_role):
+            rules = [
+                rule | {"resourceNames": [*rule["resourceNames"], *names]} if "resourceNames" in rule else rule
+                for rule in role["rules"]
+            ]
+            path = f"{_COLLECTIONS[role['kind']]}/{role['metadata']['name']}"
+            await api.request("PATCH", path, {"rules": rules}, content_type=MERGE)
 
     @asynccontextmanager
     async def lacking(self, api, verbs, resource, group=""):

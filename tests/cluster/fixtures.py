@@ -11,6 +11,7 @@ from dataclasses import replace
 import pytest
 import pytest_asyncio
 
+from gangsched.manifests.scheduler_object import PATH as SCHEDULERS
 from gangsched.manifests.usage.objects import PATH as USAGE
 from gangsched.sandbox.api import Api
 from gangsched.sandbox.control_plane import control_plane
@@ -73,6 +74,7 @@ async def new_scheduler(cluster, chart_account):
             print(f"{run.log.name}:\n{run.output()[-20_000:]}")  # pytest shows this if the test failed.
     await cluster.api.request("DELETE", RECORD, tolerate=(404,))
     await cluster.api.request("DELETE", USAGE)
+    await cluster.api.request("DELETE", SCHEDULERS)
     assert not died
     assert not [run.log.name for run in runs if "Traceback" in run.output()]
 

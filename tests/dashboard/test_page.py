@@ -10,9 +10,9 @@ import pytest
 import pytest_asyncio
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Site
-from gangsched.dashboard.listener import Listener
 from playwright.async_api import expect
 
+from gangsched.dashboard.listener import Listener
 from gangsched.dashboard.server import serve
 from gangsched.manifests.observing.dumps import observe_files
 from gangsched.manifests.observing.observation import Observation

@@ -7,13 +7,15 @@ from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster, identity
+from gangsched.manifests.scheduler_object import published_body, read_published
 from gangsched.model.commands import EvictPods, RehearseBinds
 from gangsched.model.context import Budget
-from gangsched.model.events import BindRefused, BindsRehearsed, Observed, TimePassed
+from gangsched.model.events import BindRefused, BindsRehearsed, HoldingsPublished, Observed, TimePassed
 from gangsched.model.groups import GangKey, PodGroup, Saved
 from gangsched.model.nodes import Node
 from gangsched.model.pods import Pod
 from gangsched.model.policy import Policy
+from gangsched.model.published import Holdings, LeaseName, Published
 from gangsched.model.queues import GangQueue
 from gangsched.model.reports import Report, Unsettled
 from gangsched.model.selectors import matches
@@ -60,14 +62,21 @@ class World(FakeCluster):
         """The engine's private state, for the checks that its public methods do not allow."""
         return self.engine._state
 
-    def restart(self):
+    def restart(self, published=False):
         """Restart as after kill -9, with a new engine that knows only what the API server stores."""
+        holdings = self.published().holdings if published else Holdings()
         self.engine, self.pending, self._to_force = Engine(self.policy), [], []
         self._unreported, self._status_due, self._hurry = {}, None, False
         self.engine.handle(TimePassed(self.now))
+        self.engine.handle(HoldingsPublished(holdings))
         for fact in self.facts.values():
             is_reported = isinstance(fact, GangQueue) and fact.name in self.queues
             self.engine.handle(Observed(replace(fact, saved_use=self.queues[fact.name].used) if is_reported else fact))
+
+    def published(self):
+        """What a reader of its GangScheduler would get."""
+        body = published_body(Published(self.policy, LeaseName("system", "gangsched"), self.engine.holdings()))
+        return read_published(body["spec"], body["status"])
 
     def put(self, *facts):
         for fact in facts:

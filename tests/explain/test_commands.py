@@ -169,8 +169,8 @@ def test_status_follows_kubectls_habits(run):
 @pytest.mark.parametrize(
     ("words", "fields"),
     [
-        (["status"], "at gangs notes"),
-        (["queues"], "at queues notes"),
+        (["status"], "at gangs notes scheduler"),
+        (["queues"], "at queues notes scheduler"),
         (["explain", "pod", "waits-1"], "at gang runs shapes byFlavor ahead aheadCount suggestions notes"),
     ],
 )

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from gangsched.explain.explainer import Explainer
 from gangsched.explain.suggestions.budget import Budget
 from gangsched.manifests.meta import read_amounts
-from gangsched.manifests.observing.observation import Observation, RecordedStatus
+from gangsched.manifests.observing.observation import Heartbeat, Observation, RecordedStatus
 from gangsched.model.context import PriorityClass
 from gangsched.model.nodes import CORDON, Node
 from gangsched.model.pods import Pod
@@ -23,6 +23,13 @@ def observe(world):
         if each.group
     }
     return Observation(world.now, list(world.facts.values()), told=told)
+
+
+def observe_with_scheduler(world, state="Renewed"):
+    published = world.published()
+    seen = observe(world)
+    seen.schedulers, seen.heartbeats = {published.name: published}, {published.name: Heartbeat(state)}
+    return seen
 
 
 def explainer_of(world):

@@ -17,7 +17,13 @@ from tests.cluster.waiting import eventually
 from tests.packaging.helm import MONITORING, HelmError
 
 CRD = "CustomResourceDefinition"
-OUR_CRDS = ("podgroups.gangsched.io", "gangqueues.gangsched.io", "gangbookings.gangsched.io", "gangusages.gangsched.io")
+OUR_CRDS = (
+    "podgroups.gangsched.io",
+    "gangqueues.gangsched.io",
+    "gangbookings.gangsched.io",
+    "gangusages.gangsched.io",
+    "gangschedulers.gangsched.io",
+)
 THEIR_CRD = "podgroups.scheduling.x-k8s.io"
 RBAC = "rbac.authorization.k8s.io"
 POD_SECURITY_OFF = ("pod-security.kubernetes.io/enforce-", "pod-security.kubernetes.io/warn-")

@@ -37,7 +37,7 @@ async def test_the_schema_refuses(cluster, body, named):
     assert refusal.value.status == 422
 
 
-@pytest.mark.parametrize("plural", ["podgroups", "gangqueues", "gangbookings", "gangusages"])
+@pytest.mark.parametrize("plural", ["podgroups", "gangqueues", "gangbookings", "gangusages", "gangschedulers"])
 async def test_every_field_is_described(cluster, plural):
     def undescribed(schema, path):
         for name, field in schema.get("items", schema).get("properties", {}).items():

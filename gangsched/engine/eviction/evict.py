@@ -100,6 +100,10 @@ def is_wanted(state: State, command: EvictPods | SuspendWorkload) -> bool:
     return any(each and each.evicting and not each.pod.deleted for each in pods)
 
 
+def restore_overrun(gang: Gang) -> None:
+    gang.history.evicted = gang.history.evicted._replace(overran=True)
+
+
 def restore_preemption(state: State, gang: Gang, preempted: str) -> None:
     """Restore the record of a preemption from the PodGroup's status."""
     gang.history.evicted = gang.history.evicted._replace(preempted=preempted)

@@ -51,6 +51,12 @@ def attach_suspended(state: State, top: Workload) -> None:
             state.mark_dirty(gang)
 
 
+def restore(state: State, gang: Gang, owners: tuple[Owner, ...]) -> None:
+    """After a restart, give a gang that has no member the owners that it had."""
+    if not gang.pods.traits:
+        _set(state, gang, owners)
+
+
 def forget(state: State, gang: Gang) -> None:
     _set(state, gang, ())
 

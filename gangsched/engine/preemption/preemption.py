@@ -127,7 +127,7 @@ def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) ->
     wait = gang.wait if gang.wait and isinstance(gang.wait.main, VictimsLeave) else _waiting(state, current)
     same = current.demand == placer.demand.signature
     firm = [each for each in state.reservations.firm(but=gang.key) if not each.evicts_at]
-    if same and _is_coming(state, gang, Forecast(state, gang, placer, firm), firm, current):
+    if same and (current.is_mirrored or _is_coming(state, gang, Forecast(state, gang, placer, firm), firm, current)):
         return Reserve(current, wait)
     reserved = Obstacles(state, gang).in_the_way
     forecast = Forecast(state, gang, placer, reserved)

@@ -295,6 +295,7 @@ def _reservation(reservation: Reservation) -> ReservationView:
         deadline=reservation.deadline,
         start=reservation.start,
         victims={key: tuple(uids) for key, uids in reservation.victims.items()},
+        blockers=reservation.blockers,
     )
 
 

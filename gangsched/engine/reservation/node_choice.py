@@ -9,6 +9,7 @@ blockers' guesses add up to least.
 """
 
 from bisect import bisect_left
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -68,6 +69,10 @@ def _as_restored(state: State, gang: Gang, forecast: Forecast, current: Reservat
 
     A search would find nodes that are as good, and pods' own times would shift the deadline by their rounding.
     """
+    if current.is_mirrored and current.demand == forecast.placer.demand.signature:
+        by = current.start and current.start + _ROUNDING
+        found = _reservation(state, gang, forecast, Placement(current.members), by, current.amounts)
+        return replace(current, blockers=found.blockers)
     if state.now >= current.deadline or not _still_serves(state, forecast, current):
         return None
     times, ends, footprint = forecast.known_times(), forecast.ends, current.on(state.ledger.nodes)
@@ -82,7 +87,7 @@ def _as_restored(state: State, gang: Gang, forecast: Forecast, current: Reservat
         kept.gap = Blockers(state, forecast, current).gap(kept.amounts)
     elif forecast.may_fit(sooner := ends < start - _ROUNDING) and forecast.solve(sooner):
         return None
-    kept.deadline, kept.is_restored = current.deadline, True
+    kept.deadline, kept.overdue, kept.is_restored = current.deadline, current.overdue, True
     return kept
 
 

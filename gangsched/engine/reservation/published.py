@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from hashlib import blake2b
 from itertools import islice
-from math import inf
 
 from gangsched.engine.placement.flavor_options import in_each_flavor
 from gangsched.engine.reservation import reserve
@@ -13,8 +12,9 @@ from gangsched.engine.state.demand import SPANS, Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import AmountsByNode, Gap, Reservation
 from gangsched.engine.state.state import State
+from gangsched.model.groups import GangKey
 from gangsched.model.pods import Pod
-from gangsched.model.published import HeldRoom, Holdings, NodeGroup
+from gangsched.model.published import HeldRoom, Holdings, NodeGroup, OwnerUids
 from gangsched.model.quantities import Amounts, Tally, add, freeze
 from gangsched.model.reasons import Purpose
 from gangsched.model.shapes import Shape
@@ -23,18 +23,24 @@ from gangsched.model.shapes import Shape
 def holdings(state: State) -> Holdings:
     """They are sorted, so that two processes which hold the same say the same."""
     every = (state.reservations.get(each.owner, purpose) for each in state.reservations for purpose in Purpose)
-    rooms = [_held_room(state.gangs[each.owner], each) for each in every if each and not _is_rehearsed(each)]
+    rooms = [_held_room(state, each) for each in every if each and not _is_rehearsed(each)]
     paused = (gang for gang in state.gangs.values() if gang.eviction_back_off.until > state.now)
     return Holdings(
         tuple(sorted(rooms, key=lambda each: (each.owner, each.purpose))),
         tuple(sorted((owner_of(gang), gang.eviction_back_off.until) for gang in paused)),
+        tuple(sorted(owner_of(gang) for gang in state.gangs.values() if gang.history.evicted.overran)),
+        tuple(sorted(claim.uid for key in state.storage.overdue if (claim := state.storage.claims.get(key)))),
     )
 
 
 def owner_of(gang: Gang) -> str:
     """The UID keeps a name from being guessed, and a new gang from inheriting the room of an old one of its name."""
     uid = gang.key.part or (gang.group and gang.group.uid) or min((x.uid for x in gang.owners if x.uid), default=None)
-    return _digest((*gang.key, uid or min((pod.uid for pod in gang.pods.members()), default="")))
+    return owner_with(gang.key, uid or min((pod.uid for pod in gang.pods.members()), default=""))
+
+
+def owner_with(key: GangKey, uid: str) -> str:
+    return _digest((*key, uid))
 
 
 def amounts_of(held: HeldRoom) -> AmountsByNode:
@@ -75,8 +81,8 @@ def as_reservation(gang: Gang, held: HeldRoom) -> Reservation:
         is_for_resumption=held.is_for_resumption,
         evicts_at=held.evicts_at,
         start=held.start,
-        # Until the gang's first decision has found its blockers, this gap admits no guess.
-        gap=None if held.late_after is None else Gap(inf, -inf, held.late_after, held.calm_since or 0),
+        overdue=held.overdue,
+        gap=None if held.late_after is None else Gap(held.first_start, held.last_end, held.late_after, held.calm_since),
         blockers=frozenset(held.blockers),
         is_restored=True,
     )
@@ -106,7 +112,8 @@ def _is_rehearsed(reservation: Reservation) -> bool:
     return reservation.evicts_at is not None and not reservation.blockers and reservation.evicts_at <= reservation.since
 
 
-def _held_room(gang: Gang, reservation: Reservation) -> HeldRoom:
+def _held_room(state: State, reservation: Reservation) -> HeldRoom:
+    gang = state.gangs[reservation.owner]
     on_node: dict[str, list[str]] = {}
     for pod, node in reservation.members:
         on_node.setdefault(node, []).append(_checksum(pod))
@@ -118,6 +125,7 @@ def _held_room(gang: Gang, reservation: Reservation) -> HeldRoom:
         for (amounts, _), names in alike.items()
     )
     gap, purpose = reservation.gap, reservation.purpose
+    is_to_come = purpose is Purpose.MEMBERS_TO_COME
     return HeldRoom(
         owner=owner_of(gang),
         purpose=purpose,
@@ -127,13 +135,21 @@ def _held_room(gang: Gang, reservation: Reservation) -> HeldRoom:
         since=reservation.since,
         start=reservation.start,
         evicts_at=reservation.evicts_at,
-        late_after=gap.late_after if gap else None,
-        calm_since=gap.calm_since if gap else None,
+        overdue=reservation.overdue,
+        **(gap._asdict() if gap else {}),
+        workloads=() if gang.pods.traits else tuple(_workloads(state, gang)),
         is_for_resumption=reservation.is_for_resumption,
-        has_stand_in_devices=bool(reservation.stand_ins or (purpose is Purpose.MEMBERS_TO_COME and reservation.devices)),
+        has_stand_in_devices=bool(reservation.stand_ins or (is_to_come and reservation.devices)),
         blockers=tuple(sorted(reservation.blockers)) if reservation.is_firm else (),
         victims=tuple(sorted(uid for uids in reservation.victims.values() for uid in uids)),
     )
+
+
+def _workloads(state: State, gang: Gang) -> Iterator[OwnerUids]:
+    for each in gang.owners:
+        source = state.workloads.by_key.get(each.source)
+        if each.uid:
+            yield OwnerUids(each.uid, source.uid if source else each.uid, each.replica)
 
 
 def _planned(held: HeldRoom) -> Iterator[tuple[str, str]]:

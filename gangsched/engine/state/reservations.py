@@ -92,6 +92,8 @@ class Reservation:
     """The devices that its waiting members' claims have already."""
     is_restored: bool = False
     """Whether it is as another process published it. It then moves only for a reason that that process lacked."""
+    is_mirrored: bool = False
+    """Whether, moreover, that process still holds it, and this is a dry run. It then does not move at all."""
     excludes: bool = field(default=False, init=False, compare=False)
     """Whether some planned member has anti-affinity, which bars even pods that have no constraints themselves."""
     reach: tuple[Mask, int] | None = field(default=None, init=False, compare=False)

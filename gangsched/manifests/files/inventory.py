@@ -31,6 +31,8 @@ from gangsched.model.workloads import Workload, WorkloadKey
 _BUILT_IN = {(each.group, each.kind): each for each in (*RESOURCES, DEVICE_CLASSES, *DEVICE_RESOURCES)}
 _CUSTOM = {(each.group, each.kind): each for each in CUSTOM_RESOURCES}
 _KNOWN = {*_BUILT_IN, *_CUSTOM, *WORKLOADS, *RUNTIMES, *Admission.KINDS}
+_RECORDS = ((OURS.api_group, "GangUsage"), (OURS.api_group, "GangScheduler"))
+"""The scheduler writes these, and a snapshot has them."""
 _NAMED_BY_USERS = {"Pod", *(kind for _, kind in (*_CUSTOM, *WORKLOADS))}
 _MOST_NOTES = 10
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
@@ -114,7 +116,7 @@ def _identify(manifests: Sequence[Manifest], namespace: str) -> tuple[list[Entry
     entries: dict[str, Entry] = {}
     unread: Counter[tuple[str, str]] = Counter()
     for number, manifest in enumerate(manifests):
-        if (manifest.group, manifest.kind) == SNAPSHOT:
+        if (manifest.group, manifest.kind) in (SNAPSHOT, *_RECORDS):
             continue
         if (manifest.group, manifest.kind) not in _KNOWN:
             refuse_misspelling(manifest)
@@ -147,7 +149,7 @@ def refuse_misspelling(manifest: Manifest) -> None:
 @lru_cache(256)
 def misspelling(group: str, kind: str) -> tuple[str, str] | None:
     """If the kind looks like a typo, returns the error message and the field at fault."""
-    if (group, kind) in _KNOWN:
+    if (group, kind) in _KNOWN or (group, kind) in _RECORDS:
         return None
     plain = unicodedata.normalize("NFKC", kind).strip(" .").casefold()
     for known_group, known_kind in sorted({*_KNOWN, SNAPSHOT}):

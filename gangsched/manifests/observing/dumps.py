@@ -94,6 +94,7 @@ class Reader(Generic[T]):
         if self.headers:
             latest = max(self.headers, key=lambda header: header.taken_at.timestamp())
             capture.at, capture.namespace = latest.taken_at.timestamp(), latest.namespace
+            capture.heartbeats = latest.heartbeats
             capture.gaps = list(dict.fromkeys(gap for header in self.headers for gap in header.read_gaps()))
         return capture
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from gangsched.manifests import scheduler_object as scheduler
 from gangsched.manifests import workloads
 from gangsched.manifests.files.defaults import LimitRangeManifest, RuntimeClassManifest
 from gangsched.manifests.free_form import cutting_the_unreadable
@@ -132,6 +133,7 @@ CLASS_KIND = _of_resource(DEVICE_CLASSES)
 DEVICE_KINDS = tuple(map(_of_resource, DEVICE_RESOURCES))
 """They are listed only in a cluster that has a DeviceClass, and so are not among `KINDS`."""
 USAGE_KIND = Kind(usage.API_VERSION, usage.KIND, usage.PLURAL, CustomManifest, None, selector=usage.NO_ARCHIVES)
+SCHEDULER_KIND = Kind(scheduler.API_VERSION, scheduler.KIND, scheduler.PLURAL, CustomManifest, None)
 KINDS = (
     *map(_of_resource, RESOURCES),
     CLASS_KIND,
@@ -140,6 +142,7 @@ KINDS = (
         for each in CUSTOM_RESOURCES
     ),
     USAGE_KIND,
+    SCHEDULER_KIND,
     *map(_of_workload, workloads.KINDS),
     Kind("v1", "LimitRange", "limitranges", LimitRangeManifest, None),
     Kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", RuntimeClassManifest, None),

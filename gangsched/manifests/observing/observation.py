@@ -1,12 +1,13 @@
 """A cluster as it was seen at one time, through its API or in a file."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from gangsched.manifests.files.objects import Manifest
 from gangsched.model.facts import Fact
+from gangsched.model.published import Published
 from gangsched.model.queues import QueueReport
 
 UPDATES = "updates"
@@ -24,6 +25,17 @@ class RecordedStatus(Struct, frozen=True):
     scheduled: int = 0
     estimated_start: float | None = None
     guessed_start: float | None = None
+
+
+class Heartbeat(Struct, frozen=True, rename="camel", omit_defaults=True):
+    """What a scheduler's Lease says."""
+
+    state: Literal["Renewed", "Lapsed", "Foreign", "Unseen"]
+    """`Foreign` means that it is renewed by a process which publishes nothing."""
+    last_seen: Annotated[float, Meta(ge=0, le=1e11)] | None = None
+    """When one that has lapsed was last written."""
+    cause: str = ""
+    """Why it is unseen."""
 
 
 class MissingKind(NamedTuple):
@@ -54,6 +66,11 @@ class Observation:
     """The LimitRanges, RuntimeClasses and PriorityClasses with which the API server completes a new pod."""
     usage: dict[str, Any] = field(default_factory=dict)
     """The spec of each GangUsage, by name."""
+    schedulers: dict[str, Published] = field(default_factory=dict)
+    heartbeats: dict[str, Heartbeat] | None = None
+    """Both by the name of the GangScheduler. None for a file that does not say who was alive."""
+    scheduler_gaps: list[MissingKind] = field(default_factory=list)
+    """Why a GangScheduler may be missing."""
     gaps: list[MissingKind] = field(default_factory=list)
     device_gaps: list[MissingKind] = field(default_factory=list)
     """The gaps in the kinds of devices, while no pod has a claim. They then matter only for a new pod that has one."""

@@ -11,13 +11,15 @@ from gangsched.manifests.files.objects import Manifest
 from gangsched.manifests.files.sources import Source
 from gangsched.manifests.files.syntax import Parsed
 from gangsched.manifests.meta import Quantities, Wire, instant, read_amounts
-from gangsched.manifests.observing.kinds import CLASS_KIND, DEVICE_KINDS, USAGE_KIND, Kind
-from gangsched.manifests.observing.observation import MissingKind, Observation, RecordedStatus
+from gangsched.manifests.observing.kinds import CLASS_KIND, DEVICE_KINDS, SCHEDULER_KIND, USAGE_KIND, Kind
+from gangsched.manifests.observing.observation import Heartbeat, MissingKind, Observation, RecordedStatus
 from gangsched.manifests.podspec import ConditionManifest
+from gangsched.manifests.scheduler_object import read_published
 from gangsched.model.devices import DeviceClass
 from gangsched.model.facts import Fact
 from gangsched.model.groups import OURS, PodGroup
 from gangsched.model.pods import Pod
+from gangsched.model.published import Published
 from gangsched.model.queues import GangQueue, QueueReport
 
 T = TypeVar("T")
@@ -32,6 +34,7 @@ class Capture(Generic[T]):
     items: list[T]
     namespace: str = "default"
     gaps: list[MissingKind] = field(default_factory=list)
+    heartbeats: dict[str, Heartbeat] | None = None
 
 
 class ObservedObject(msgspec.Struct, gc=False):
@@ -39,6 +42,7 @@ class ObservedObject(msgspec.Struct, gc=False):
     status: RecordedStatus | QueueReport | None = None
     admission: Manifest | None = None
     usage: tuple[str, Any] | None = None
+    scheduler: Published | None = None
     gap: MissingKind | None = None
 
 
@@ -60,6 +64,8 @@ class _QueueStatus(Wire):
 def read_object(kind: Kind, manifest: Any) -> ObservedObject:
     try:
         observed = ObservedObject(kind.read(manifest) if kind.read else None)
+        if kind is SCHEDULER_KIND:
+            return ObservedObject(scheduler=read_published(manifest.spec, manifest.status))
     except (ValueError, OverflowError) as error:  # The scheduler does without such an object too.
         name = f"{kind.resource}/{manifest.metadata.name}"
         return ObservedObject(gap=MissingKind(name, f"{name} cannot be read and is left out: {error}"))
@@ -75,8 +81,10 @@ def read_object(kind: Kind, manifest: Any) -> ObservedObject:
 
 
 def assemble(capture: Capture[ObservedObject]) -> Observation:
-    seen = Observation(capture.at, [], capture.namespace, gaps=list(capture.gaps))
+    seen = Observation(capture.at, [], capture.namespace, gaps=list(capture.gaps), heartbeats=capture.heartbeats)
     _add_objects(seen, capture.items)
+    seen.scheduler_gaps = [gap for gap in seen.gaps if gap.plural.startswith(SCHEDULER_KIND.resource)]
+    seen.gaps = [gap for gap in seen.gaps if gap not in seen.scheduler_gaps]
     _weigh_device_gaps(seen)
     return seen
 
@@ -102,6 +110,8 @@ def _add_objects(seen: Observation, objects: Iterable[ObservedObject]) -> None:
             seen.admission.append(each.admission)
         if each.usage:
             seen.usage.update([each.usage])
+        if each.scheduler:
+            seen.schedulers[each.scheduler.name] = each.scheduler
         if each.gap:
             seen.gaps.append(each.gap)
 

@@ -15,7 +15,7 @@ from gangsched.manifests.devices.requests import without_parameters
 from gangsched.manifests.files.objects import FORMAT_VERSION
 from gangsched.manifests.meta import Wire
 from gangsched.manifests.observing.kinds import Kind
-from gangsched.manifests.observing.observation import MissingKind
+from gangsched.manifests.observing.observation import Heartbeat, MissingKind
 from gangsched.manifests.observing.observed_objects import Capture
 from gangsched.manifests.pods import JOB_TRACKING, POD_ANNOTATIONS, RESERVED
 from gangsched.manifests.storage import STORAGE_ANNOTATIONS
@@ -51,6 +51,7 @@ class Header(Wire):
     taken_at: AwareDatetime
     namespace: str = "default"
     gaps: tuple[_Gap, ...] = ()
+    heartbeats: dict[str, Heartbeat] | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.taken_at.timestamp() < END_OF_TIME:
@@ -114,6 +115,8 @@ def write_snapshot(capture: Capture[dict[str, Any]], as_yaml: bool) -> Iterator[
         "namespace": capture.namespace,
         "gaps": [{"resource": gap.plural, "cause": gap.cause} for gap in capture.gaps],
     }
+    if capture.heartbeats is not None:
+        head["heartbeats"] = msgspec.to_builtins(capture.heartbeats)
     tail = {"takenAt": format_time(capture.at, "milliseconds")}
     if as_yaml:
         yield _yaml(head) + (b"items:\n" if capture.items else b"items: []\n")

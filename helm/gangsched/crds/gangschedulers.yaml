@@ -54,4 +54,6 @@ spec:
                   type: array
                   description: The gangs that have evicted in vain, and until when they evict nobody.
                   items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                overran: {type: array, items: {type: string}, description: "The gangs that were evicted for overrunning, and may no longer backfill."}
+                overdueClaims: {type: array, items: {type: string}, description: The UIDs of the volume claims that were not bound in time.}
                 omitted: {type: integer, format: int32, description: How many entries did not fit in this object.}

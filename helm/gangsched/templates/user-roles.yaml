@@ -13,8 +13,13 @@ rules:
     resources: [podgroups, podgroups/status]
     verbs: [get, list, watch]
   - apiGroups: [gangsched.io]
-    resources: [gangqueues, gangqueues/status, gangbookings, gangbookings/status, gangusages]
+    resources: [gangqueues, gangqueues/status, gangbookings, gangbookings/status, gangusages, gangschedulers]
     verbs: [get, list, watch]
+  # Whether the scheduler is alive.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ first .Values.schedulerNames | quote }}, {{ printf "%s-heartbeat" (first .Values.schedulerNames) | quote }}]
+    verbs: [get]
   # `gangsched status` and `explain` read workloads, and not every operator adds its own to the view role.
   {{- range .Files.Get "files/workloads.yaml" | fromYamlArray }}
   {{- if contains "." .group }}
