@@ -193,7 +193,7 @@ def simulate(
     if report:
         from gangsched.simulator.html_report import render_page
 
-        described = describe_inputs(inputs, workload, until, policy.flavor_label)
+        described = describe_inputs(inputs, workload, until, workload.policy.flavor_label)
         try:
             report.write_text(render_page(workload, results, described), "utf-8")
         except OSError as error:

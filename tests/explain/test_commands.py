@@ -171,7 +171,10 @@ def test_status_follows_kubectls_habits(run):
     [
         (["status"], "at gangs notes scheduler"),
         (["queues"], "at queues notes scheduler"),
-        (["explain", "pod", "waits-1"], "at gang runs shapes byFlavor ahead aheadCount suggestions notes"),
+        (
+            ["explain", "pod", "waits-1"],
+            "at gang runs shapes byFlavor ahead aheadCount suggestions cutShort notes scheduler",
+        ),
     ],
 )
 def test_yaml_and_json_say_the_same(run, words, fields):
