@@ -28,13 +28,14 @@ def reconcile(state: State, gang: Gang) -> None:
         to_come = state.reservations.get(gang.key, Purpose.MEMBERS_TO_COME)
         if to_come and to_come.deadline <= state.now:
             reserve.release(state, gang.key, keeping=PREPARING)
+    elif reserve.has_plan(state, gang):
+        pass  # It is for all that the gang needs. To replace it would only bring on the same decision again.
     elif binds := _for_binds(state, gang):
         reserve.reserve(state, binds)
-    elif not reserve.has_plan(state, gang):
-        if wanted := _for_lost_members(state, gang) or _for_members_to_come(state, gang):
-            reserve.reserve(state, wanted, beside=[Purpose.PROVISIONING])
-        else:
-            reserve.release(state, gang.key, keeping=[Purpose.PROVISIONING])
+    elif wanted := _for_lost_members(state, gang) or _for_members_to_come(state, gang):
+        reserve.reserve(state, wanted, beside=[Purpose.PROVISIONING])
+    else:
+        reserve.release(state, gang.key, keeping=[Purpose.PROVISIONING])
 
 
 def note_start(state: State, gang: Gang, demand: Demand, placement: Placement) -> None:

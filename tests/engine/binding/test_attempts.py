@@ -3,7 +3,7 @@
 import pytest
 
 from gangsched.model.events import BindRefused, Observed
-from tests.engine.builders import group, node, pod
+from tests.engine.builders import HOST, group, node, on_nodes, pod
 from tests.engine.world import World
 
 
@@ -145,3 +145,14 @@ def test_the_back_off_for_a_surplus_member_that_is_gone_delays_no_replacement():
     world.put(pod("extra", "g")).run(600).remove("extra").run().remove("g-0").run()
     assert world.reason("g") == "WaitingForMembers"
     assert world.put(pod("g-2", "g")).run().bound("g") == 2
+
+
+def test_an_unfinished_attempt_keeps_the_room_of_the_victims_that_it_needs():
+    world = World(node("a", 2), node("b", 1)).submit("low", 1, nodes=on_nodes(**{HOST: "b"}), grace=20).run()
+    world.refuse.add("g-1")
+    world.submit("g", 2, priority=10).run()
+    world.refuse.clear()
+    assert world.put(node("a", 1)).run(2).evicted == ["low-0"]
+    world.put(pod("g-2", "g", priority=10, gated=True)).step()
+    assert world.reservation("g").purpose == "Victims"
+    assert world.run(30).nodes_of("g") == ["a", "b"]
