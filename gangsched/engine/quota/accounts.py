@@ -35,8 +35,7 @@ def charge_members(state: State, gang: Gang, charged_to: ChargedTo) -> bool:
                 recorded = record.queue if record else None
                 if state.queues.has_limits or recorded not in known:
                     known[recorded] = charged_to(state, gang, assigned.pod)
-                state.assigned.set_queues(assigned, known[recorded])
-                assigned.user = (record and record.user) or gang.spec.user
+                state.assigned.set_queues(assigned, known[recorded], (record and record.user) or gang.spec.user)
                 state.queues.add(assigned)
                 state.usage.add(assigned)
                 state.meter.add(assigned)

@@ -173,8 +173,8 @@ class AssignedPods(dict[str, AssignedPod]):
     def set_departure(self, assigned: AssignedPod, force_at: float = inf, cut_to: float | None = None) -> None:
         assigned.force_at, assigned.cut_to = force_at, cut_to
 
-    def set_queues(self, assigned: AssignedPod, queues: tuple[str, ...]) -> None:
-        assigned.queues = queues
+    def set_queues(self, assigned: AssignedPod, queues: tuple[str, ...], user: str | None = None) -> None:
+        assigned.queues, assigned.user = queues, assigned.user if user is None else user
         self._payers[assigned.slot] = self._payer_codes.of(assigned.payer, self._payers)
         self._write_account(assigned)
 

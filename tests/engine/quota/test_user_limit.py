@@ -5,6 +5,7 @@ import pytest
 from gangsched.manifests.queues import read_queue
 from gangsched.model.flavors import FLAVOR_LABEL
 from tests.engine.builders import GPU, amounts, node, pod, queue
+from tests.engine.quota.test_holds import hold
 from tests.engine.world import World
 
 
@@ -37,11 +38,14 @@ def test_a_child_inherits_the_limit_unless_it_sets_one(own, bound):
     assert world.submit("g", 3, queue="team", user="ann").run(1).bound("g") == bound
 
 
-def test_a_limit_on_one_flavor_sends_the_user_to_another():
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_limit_on_one_flavor_sends_the_user_to_another(restarts):
     nodes = (node(name, gpu=gpus, labels={FLAVOR_LABEL: name}) for name, gpus in (("h100", 4), ("a100", 8)))
     world = World(*nodes, queue("default", limit_per_user=((f"{GPU}:h100", 2),)))
     for name in ("a0", "a1", "b0"):
         world.submit(name, 2, gpu=1, user=name[0]).run(1)
+        if restarts:
+            world.restart()
     assert [world.nodes_of(name)[0] for name in ("a0", "a1", "b0")] == ["h100", "a100", "h100"]
 
 
@@ -63,10 +67,11 @@ def test_a_users_small_gangs_do_not_keep_the_same_users_large_one_out():
     assert world.finish("s1").run(1).bound("large") == 2
 
 
-def test_the_limit_that_was_kept_for_a_gang_is_free_once_it_is_deleted():
+@pytest.mark.parametrize("goes", [lambda w: w.remove(*w.pods("large"), w.group("large")), lambda w: hold(w, "large")])
+def test_the_limit_that_was_kept_for_a_gang_is_free_once_it_is_deleted_or_held(goes):
     world = limited(2, reserve_after=0).submit("s0", 1, user="ann").run(1).submit("large", 2, user="ann").run(1)
     assert not world.submit("s1", 1, user="ann").run(1).bound("s1")
-    assert world.remove(*world.pods("large"), world.group("large")).run(1).bound("s1")
+    assert goes(world).run(1).bound("s1")
 
 
 def test_gangs_beyond_the_limit_ask_no_autoscaler_for_nodes():
