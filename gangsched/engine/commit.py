@@ -51,6 +51,8 @@ def commit(state: State, gang: Gang, demand: Demand, decision: Decision) -> None
             for key in decision.displaces:
                 reserve.release(state, key)
             _displace(state, decision.displaces)
+            if decision.displaces:
+                state.mark_dirty(gang)  # They may have been all that kept it from starting in another flavor.
             reserve.reserve(state, decision.reservation)
             if decision.reservation.is_firm:
                 commit_preemption.hasten(state, gang, decision.reservation, decision.reservation.since)
