@@ -23,7 +23,7 @@ from tests.engine import builders
 from tests.engine.invariants import check
 
 START = 1_800_000_000.0
-_MOST_STEPS = 200_000
+_MOST_STEPS, _MOST_INSTANTS = 200_000, 200
 
 
 class World(FakeCluster):
@@ -53,7 +53,7 @@ class World(FakeCluster):
         self._least_healthy = {}
         self._to_replace = set()
         self._to_force = []
-        self._version = self._steps = 0
+        self._version = self._steps = self._instants = 0
         self._unreported, self._status_due, self._hurry = {}, None, False
         self.put(*facts)
 
@@ -168,6 +168,8 @@ class World(FakeCluster):
         return min((at for at in times if at is not None), default=None)
 
     def advance(self, now):
+        self._instants = self._instants + 1 if 0 < now - self.now < 0.002 else 0
+        assert self._instants <= _MOST_INSTANTS, "the engine wakes itself again and again"
         super().advance(now)
         for command in [each for each in self._to_force if each.force_at <= now]:
             self._to_force.remove(command)

@@ -7,6 +7,7 @@ An interruptible gang may in either case.
 A gang that overruns what it declared, or that entered as interruptible, may be evicted if that starts the reserver.
 """
 
+from collections.abc import Collection
 from math import inf
 from typing import Generic, NamedTuple, TypeVar
 
@@ -18,6 +19,7 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.gang_records import ANY_RESERVER
 from gangsched.engine.state.reservations import Gap, Reservation, nodes_of
 from gangsched.engine.state.state import State
+from gangsched.model.reasons import Purpose
 from gangsched.model.times import round_down
 
 _AT_ONCE = 0.001
@@ -111,15 +113,25 @@ def bias(state: State, backfillable: list[Reservation]) -> Floats | None:
     return np.where(unsure, -_INSIDE, np.where(nodes_of(state.ledger.nodes, backfillable), _INSIDE, 0.0))
 
 
+def within_reach(state: State, reserver: Gang) -> Collection[Gang]:
+    """The backfilled gangs that it may evict if they overrun or yield: any, if it has a starving gang's reservation.
+
+    A plan that is put off replaces that reservation, and keeps the right to its own victims.
+    """
+    if reserver.key in state.starving:
+        return state.backfilled.values()
+    plan = state.reservations.get(reserver.key, Purpose.VICTIMS) if state.backfilled else None
+    return [state.backfilled[key] for key in plan.backfillers if key in state.backfilled] if plan else ()
+
+
 def overrunning(state: State, reserver: Gang) -> list[Gang]:
-    """The backfilled gangs that have exceeded their run time, if `reserver` has a starving gang's reservation."""
-    backfilled = state.backfilled.values() if reserver.key in state.starving else ()
-    return [each for each in backfilled if _overruns_at(each) <= state.now]
+    """The backfilled gangs within its reach that have exceeded their run time."""
+    return [each for each in within_reach(state, reserver) if _overruns_at(each) <= state.now]
 
 
 def yielding(state: State, reserver: Gang) -> list[Gang]:
     """The interruptible gangs that run in the reserver's room only by that right."""
-    backfilled = state.backfilled.values() if reserver.key in state.starving else ()
+    backfilled = within_reach(state, reserver)
     return [each for each in backfilled if reserver.key in each.run.yields_to or ANY_RESERVER in each.run.yields_to]
 
 

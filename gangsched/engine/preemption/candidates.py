@@ -37,7 +37,7 @@ def may_have_victims(state: State, gang: Gang) -> bool:
     """A quick test of whether the gang could have any victim. If not, only free room can help it."""
     if not may_preempt(state, gang):
         return False
-    if has_lower_priorities(state, gang) or state.stalled or (state.backfilled and gang.key in state.starving):
+    if has_lower_priorities(state, gang) or state.stalled or backfill.within_reach(state, gang):
         return True
     return state.queues.has_guarantees and any(queue.guaranteed for queue in state.queues.path(gang.spec.queue))
 

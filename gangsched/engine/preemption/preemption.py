@@ -8,6 +8,7 @@ leave. Until the gang starts, `follow_up` checks that this room is still coming.
 from collections.abc import Iterable
 from dataclasses import replace
 
+from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.capacity.start_windows import Window, start_windows
@@ -100,6 +101,8 @@ def _plan(state: State, gang: Gang, placer: Placer, wait: Wait, window: Window, 
         if kept := _unchanged(state, gang, found, wait):
             return kept
         reservation.since, reservation.evicts_at = planner.since, found.at
+        backfillers = {each.key for each in backfill.within_reach(state, gang)}
+        reservation.backfillers = tuple(each.gang for each in victims if each.gang in backfillers)
         later = _evicts_later(state, found, owners)
         takes = tuple(key for key in takes if held_room.spared_until(state, state.gangs[key]) <= state.now)
         return Evict(victims, reservation, wait.also(later, retry_at=found.at), obstacles.displaced(state), takes)

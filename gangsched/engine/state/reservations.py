@@ -70,6 +70,8 @@ class Reservation:
     """Whether it is for all the members of a suspended workload, which is being resumed."""
     evicts_at: float | None = None
     """For a preemptor that has evicted nobody yet, when it expects to."""
+    backfillers: tuple[GangKey, ...] = ()
+    """For a plan that is put off, the victims that it may evict because its owner was starving until it made it."""
     start: float | None = None
     """For a starving gang, when the room will be free, if that follows from declared run times."""
     gap: Gap | None = None

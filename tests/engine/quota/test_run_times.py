@@ -154,3 +154,12 @@ def test_no_pod_outstays_its_queue_and_evictions_end(seed):
     world.put(*queues).run(12_000)
     assert {world.reason(f"g{number}") for number in range(10)} == {"Held"}
     assert world.is_quiet()
+
+
+def test_a_plan_that_waits_for_a_least_run_time_keeps_its_right_to_an_interruptible_gang():
+    world = World(node("n", 3), queue("default", times=(("min_runtime", 100),)), reserve_after=0)
+    world.put(pod("peer", priority=1), pod("low")).run().submit("big", 3, priority=1).run(1)
+    assert world.put(pod("filler", priority=1, interruptible=True)).run(1).bound("filler")
+    world.finish("peer").run(1).put(queue("unused")).run(0)
+    assert (world.reservation("big").purpose, world.evicted) == ("Victims", [])
+    assert (world.run(100).bound("big"), sorted(world.evicted)) == (3, ["filler", "low"])
