@@ -5,8 +5,9 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from gangsched.engine.engine import Engine
+from gangsched.manifests.files.claim_controller import ClaimController, as_written
 from gangsched.model.commands import AllocateClaims, ReleaseClaims
-from gangsched.model.devices import ClaimEntry, ClaimTemplate, DeviceClaim, DeviceClaimKey
+from gangsched.model.devices import ClaimTemplate, DeviceClaim, DeviceClaimKey
 from gangsched.model.events import ClaimRefused, ClaimWritten
 from gangsched.model.facts import Fact
 from gangsched.model.pods import Pod
@@ -24,7 +25,7 @@ class FakeClaims:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.by_key: dict[DeviceClaimKey, DeviceClaim] = {}
-        self._templates: dict[tuple[str, str | None], ClaimTemplate] = {}
+        self._controller = ClaimController(())
         self.has_controller = self.has_drivers = True
 
     def note(self, fact: Fact, exists: bool) -> None:
@@ -36,19 +37,16 @@ class FakeClaims:
             if exists:
                 self.by_key[fact.key] = fact
         elif isinstance(fact, ClaimTemplate):
-            self._templates.pop((fact.namespace, fact.name), None)
+            self._controller.templates.pop((fact.namespace, fact.name), None)
             if exists:
-                self._templates[fact.namespace, fact.name] = fact
+                self._controller.templates[fact.namespace, fact.name] = fact
 
     def made_for(self, pod: Pod) -> Pod:
         """Make the claims of a new pod from their templates, and return the pod that names them."""
-        entries = list(pod.claims)
-        for number, entry in enumerate(entries):
-            if template := self._templates.get((pod.namespace, entry.template)):
-                name = f"{pod.uid}-{number}"
-                self._cluster.put(DeviceClaim(name, pod.namespace, name, template.spec, owner=pod.uid))
-                entries[number] = ClaimEntry(name, entry.template)
-        return replace(pod, claims=tuple(entries)) if entries else pod
+        if pod.claims:
+            made, pod = self._controller.make(replace(pod, claims=as_written(pod.claims)), pod.uid)
+            self._cluster.put(*made)
+        return pod
 
     def free(self, pod: Pod) -> None:
         """What the claim controller does once a pod has ended."""
