@@ -46,7 +46,7 @@ class Process:
 class Processes:
     def __init__(self, home: Path, group: int) -> None:
         self.home = home
-        self._group = group
+        self.group = group
         self._started: list[Process] = []
 
     def spawn(self, name: str, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Process:
@@ -61,7 +61,7 @@ class Processes:
                     stderr=output,
                     cwd=self.home,
                     env=env,
-                    process_group=self._group,
+                    process_group=self.group,
                 )
             except OSError as error:
                 raise UserError(f"Cannot run {command[0]}: {error.strerror}. Replace or remove it.") from error

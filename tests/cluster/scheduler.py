@@ -1,16 +1,20 @@
 """`gangsched run` as a process. It reaches the API server through a fault proxy, which also counts its writes."""
 
 import asyncio
+import itertools
 import json
 import signal
 import sys
 from contextlib import suppress
 
+from gangsched.sandbox.processes import Process
+from tests.cluster.forked import Forked
 from tests.cluster.waiting import PATIENCE, eventually
 
 BIND = r"^POST .*/binding$"
 EVICT = r"^(POST .*/eviction|DELETE .*/pods/[^/]+)$"
 _DEFAULT_FLAGS = ("--listen=127.0.0.1:0", "--leader-elect=false")
+_numbers = itertools.count()
 
 
 class Scheduler:
@@ -23,15 +27,20 @@ class Scheduler:
     def process(self):
         return self.runs[-1]
 
-    def launch(self, *flags, endpoint=None, env=None):
+    def launch(self, *flags, endpoint=None, env=None, forks=False):
         """Start it without waiting. Flags override the defaults; an endpoint replaces the proxy."""
         kubeconfig = (endpoint or self.proxy.endpoint).write_kubeconfig(self._plane.home / f"kubeconfig-{id(self)}")
         environment = self._plane.client_environment() | {"KUBECONFIG": str(kubeconfig)} | (env or {})
-        command = [sys.executable, "-m", "gangsched", "run", *_DEFAULT_FLAGS, *flags]
-        self.runs.append(self._plane.processes.spawn("gangsched", command, environment))
+        arguments, processes = ["run", *_DEFAULT_FLAGS, *flags], self._plane.processes
+        if forks:
+            log = processes.home / f"gangsched-fork-{next(_numbers)}.log"
+            self.runs.append(Process("gangsched", Forked(processes, arguments, environment, log), log))
+        else:
+            self.runs.append(processes.spawn("gangsched", [sys.executable, "-m", "gangsched", *arguments], environment))
 
-    async def start(self, *flags, **options):
-        self.launch(*flags, **options)
+    async def start(self, *flags, endpoint=None, env=None):
+        """Only an interpreter of its own would see the variables that are read during imports."""
+        self.launch(*flags, endpoint=endpoint, env=env, forks=not env)
         await self.until_ready()
 
     async def until_ready(self):
