@@ -168,7 +168,8 @@ class World(FakeCluster):
         return min((at for at in times if at is not None), default=None)
 
     def advance(self, now):
-        self._instants = self._instants + 1 if 0 < now - self.now < 0.002 else 0
+        wakes_itself = 0 < now - self.now < 0.002 and now == self.engine.next_deadline()
+        self._instants = self._instants + 1 if wakes_itself else 0
         assert self._instants <= _MOST_INSTANTS, "the engine wakes itself again and again"
         super().advance(now)
         for command in [each for each in self._to_force if each.force_at <= now]:

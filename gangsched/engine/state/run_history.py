@@ -31,7 +31,7 @@ class RunClass(NamedTuple):
 
 @dataclass(slots=True)
 class _Record:
-    runs: deque[PastRun] = field(default_factory=lambda: deque(maxlen=_RUNS_PER_CLASS))
+    ended: deque[PastRun] = field(default_factory=lambda: deque(maxlen=_RUNS_PER_CLASS))
     starts: deque[tuple[GangKey, float]] = field(default_factory=lambda: deque(maxlen=_FEWEST_RUNS))
     """Its latest starts."""
     guess: float | None = None
@@ -79,7 +79,7 @@ class RunHistory:
         known = sorted({*runs, *self.export()}, key=_in_order)
         self._latest.clear()
         for record in self._records.values():
-            record.runs.clear()
+            record.ended.clear()
         for each in dict.fromkeys([each for run in known for each in self._file(run)]):
             self._update(each, known[-1].ended)
 
@@ -87,7 +87,7 @@ class RunHistory:
         """The runs to store, the oldest first. If they are too many, every class keeps its latest."""
         depths = dict.fromkeys(self._latest, 0)
         for record in self._records.values():
-            for depth, run in enumerate(reversed(record.runs)):
+            for depth, run in enumerate(reversed(record.ended)):
                 depths[run] = min(depth // _FEWEST_RUNS, depths.get(run, depth))
         return tuple(sorted(sorted(depths, key=lambda run: (depths[run], -run.ended))[:_MOST_EXPORTED], key=_in_order))
 
@@ -95,7 +95,7 @@ class RunHistory:
         self._latest.append(run)
         classes = RunClass(run.amounts, run.queue, (run.namespace, run.user) if run.user else ()).with_wider()
         for each in classes:
-            self._record(each).runs.append(run)
+            self._record(each).ended.append(run)
         return classes
 
     def _record(self, of: RunClass) -> _Record:
@@ -107,9 +107,9 @@ class RunHistory:
 
     def _update(self, of: RunClass, now: float) -> None:
         """Short runs end first, so after a change of habits the ended ones mislead. The latest starts correct that."""
-        if (record := self._records.get(of)) is None or len(record.runs) < _FEWEST_RUNS:
+        if (record := self._records.get(of)) is None or len(record.ended) < _FEWEST_RUNS:
             return
-        seconds = sorted(each.seconds for each in record.runs)
+        seconds = sorted(each.seconds for each in record.ended)
         so_far = (now - at for gang, at in record.starts if self._running.get(gang) == at)
         guess = max([seconds[ceil(_PERCENTILE * len(seconds)) - 1], *so_far])
         if guess != record.guess:

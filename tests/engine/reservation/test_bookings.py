@@ -154,7 +154,8 @@ def test_room_that_is_held_for_an_outsider_does_not_keep_its_queues_out():
 def test_its_own_gang_is_promised_the_start(fields):
     world = racks(queue("a"), others=0).submit("serve", 1, cpu=8, **fields).run()
     world.put(booking(HOUR, DAY, "a")).submit("train", 1, cpu=8, queue="a").run(2)
-    assert world.report("train").estimated_start == START + HOUR
+    assert world.report("train").estimated_start is None  # Until it has reserved, a lighter user could pass it.
+    assert world.run(600).report("train").estimated_start == START + HOUR
     assert until(world, HOUR).bound("train") == 1
 
 
