@@ -94,8 +94,8 @@ async def test_without_a_pod_group_the_oldest_member_shows_the_reservation(clust
     assert "no deadline" in reserved["message"]
     assert condition(await cluster.get("Pod", "big-1"), RESERVED) == {}
 
-    await cluster.create(pod("small", 4, annotations={RUNTIME: "1m"}))
-    assert "no run time" in (await cluster.until_event("small", "BehindReservation"))["note"]
+    await cluster.create(pod("small", 4, annotations={RUNTIME: "1h"}))
+    assert "may use the room from" in (await cluster.until_event("small", "BehindReservation"))["note"]
     await stopped_scheduler.settle()
     await cluster.finish("first")
     await cluster.until_bound("big", 2)

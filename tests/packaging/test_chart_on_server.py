@@ -150,7 +150,8 @@ async def test_who_may_do_what(cluster, release):
     assert await verbs(scheduler, "jobs", "batch") == "get list patch"
     assert await verbs(scheduler, "configmaps", "", name="gangsched-evictions") == "get create patch"
     assert await verbs(scheduler, "configmaps", "", name="another") == await verbs(scheduler, "configmaps", "") == ""
-    for resource, group in (("deployments", "apps"), ("podgroups", "gangsched.io"), ("gangqueues", "gangsched.io")):
+    assert await verbs(scheduler, "podgroups") == "get list patch"
+    for resource, group in (("deployments", "apps"), ("gangqueues", "gangsched.io"), ("gangbookings", "gangsched.io")):
         assert await verbs(scheduler, resource, group) == "get list"
     assert await verbs(scheduler, "leases", "coordination.k8s.io", name="gangsched") == "get create update"
     assert await verbs(scheduler, "leases", "coordination.k8s.io", name="another") == "create"
