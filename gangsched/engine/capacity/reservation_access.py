@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from copy import copy
+from dataclasses import replace
 from enum import Enum, auto
 from math import inf
 
@@ -140,6 +141,17 @@ class Obstacles:
             [each for each in some if each.owner not in owners or each.is_firm]
             for some in (self.spare, self.in_the_way)
         )
+        return other
+
+    def behind(self, own: Reservation) -> "Obstacles | None":
+        """What is in the way if no starving gang has a claim to the nodes of this reservation. None if none has."""
+        nodes, other = own.amounts.keys(), copy(self)
+        if all(each.is_firm or nodes.isdisjoint(each.amounts) for each in self.in_the_way):
+            return None
+        other.in_the_way = [
+            each if each.is_firm else replace(each, amounts={k: v for k, v in each.amounts.items() if k not in nodes})
+            for each in self.in_the_way
+        ]
         return other
 
     def displaced(

@@ -73,7 +73,20 @@ def evict_or_wait(state: State, gang: Gang, placer: Placer, wait: Wait) -> Evict
 
 
 def _plan(state: State, gang: Gang, placer: Placer, wait: Wait, window: Window, has_victims: bool) -> Evict | Wait:
-    obstacles = Obstacles(state, gang)
+    """A starving gang may since have reserved on the nodes of its plan. That must not undo the plan.
+
+    The starving gang would then move back, and so make the plan possible again, for ever.
+    """
+    obstacles, own = Obstacles(state, gang), state.reservations.get(gang.key, Purpose.VICTIMS)
+    decision = _plan_among(state, gang, placer, wait, window, has_victims, obstacles)
+    if isinstance(decision, Wait) and own and own.evicts_at and (ahead := obstacles.behind(own)):
+        return _plan_among(state, gang, placer, wait, window, has_victims, ahead)
+    return decision
+
+
+def _plan_among(
+    state: State, gang: Gang, placer: Placer, wait: Wait, window: Window, has_victims: bool, obstacles: Obstacles
+) -> Evict | Wait:
     forecast = Forecast(state, gang, placer, obstacles.in_the_way, window=window)
     leaving = counted_on(state, gang, forecast, obstacles.in_the_way)
     if leaving.any() and (placement := forecast.solve(leaving)):
