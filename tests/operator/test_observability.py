@@ -70,7 +70,9 @@ async def test_metrics_count_what_happened(cluster, stopped_scheduler):
 
 async def test_case_25_series_return_to_their_first_number(cluster, scheduler):
     async def series():
-        return {(each.name, *sorted(each.labels.items())) for each in await samples(scheduler)}
+        """A queue's counters of use stay, as counters must."""
+        gauges = (each for each in await samples(scheduler) if each.name != "gangsched_usage_seconds_total")
+        return {(each.name, *sorted(each.labels.items())) for each in gauges}
 
     await cluster.create(node("a", 10))
     first, names = await series(), [f"g{number}" for number in range(30)]

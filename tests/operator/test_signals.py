@@ -83,6 +83,8 @@ async def test_when_an_orderly_stop_hangs(stuck):
     )
     try:
         await asyncio.wait_for(process.stdout.readline(), PATIENCE)
+        if stuck.startswith("print"):  # Python would miss a signal that came just before the write.
+            await asyncio.wait_for(process.stdout.readexactly(1), PATIENCE)
         process.terminate()
         await eventually(lambda: process.returncode is not None, STATED)
         assert process.returncode == 0

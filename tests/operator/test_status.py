@@ -59,7 +59,7 @@ async def test_kubectl_says_why_a_gang_waits(cluster, scheduler):
     assert status["message"] in described
     assert "InsufficientCapacity" in events
     heading, row = (line.split() for line in (await cluster.kubectl("get", "gangs")).splitlines())
-    assert heading == ["NAME", "PHASE", "SCHEDULED", "MINIMUM", "REASON", "START", "AGE"]
+    assert heading == ["NAME", "PHASE", "SCHEDULED", "MINIMUM", "REASON", "START", "GUESS", "AGE"]
     assert row[:-1] == ["train", "Pending", "0", "3", "InsufficientCapacity"]
 
 
