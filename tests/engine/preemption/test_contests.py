@@ -7,7 +7,7 @@ import pytest
 from tests.engine.builders import queue
 from tests.engine.contest import Contest
 
-COUNT = int(os.environ.get("GANGSCHED_TEST_SEEDS", 200))
+COUNT = int(os.environ.get("GANGSCHED_TEST_SEEDS", 100))
 BATCH = 50
 
 

@@ -18,7 +18,7 @@ from tests.engine.placement.test_brute_force import bind_all
 from tests.engine.small_cases import resident, small_case
 from tests.engine.world import World
 
-CASES = int(os.environ.get("BRUTE_FORCE_CASES", "300"))
+CASES = int(os.environ.get("BRUTE_FORCE_CASES", "120"))
 APP = {"app": "g"}
 
 

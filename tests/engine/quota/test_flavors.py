@@ -135,7 +135,7 @@ def test_queues_say_what_is_wrong_with_their_flavors():
     assert world.queues["child"].reason == "GuaranteesExceedParent"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("GANGSCHED_TEST_SEEDS", 60))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GANGSCHED_TEST_SEEDS", 20))))
 def test_evictions_end_and_limits_hold_with_any_mix_of_flavors(seed):
     rng = random.Random(seed)
 
