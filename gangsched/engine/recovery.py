@@ -206,7 +206,7 @@ def _restore_losses(state: State, gang: Gang, held: HeldRoom | None) -> None:
     lost = [(pod, pod.node or "") for pod in leaving]
     short = gang.missing()[0] if gang.placed else minimum - sum(gang.credited().values())
     lost += lost_pods(held, largest)[: max(0, short - len(lost))] if held else []
-    if (gone := short - len(lost)) > 0:
+    if (gone := short - len(lost)) > 0 and largest.shape.requests:  # With no pod and no template, its size is unknown.
         for node, amounts in members.find_room(state, gang, largest.shape.nodes, largest.shape.requests, gone).items():
             lost += [(replace(largest, uid=f"{node}-{number}"), node) for number in range(amounts["pods"])]
     left_by = state.devices.claims.left_by
