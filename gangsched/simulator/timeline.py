@@ -64,6 +64,8 @@ def _timeline(label: str, result: Result, styles: dict[str, str], date: float | 
     wait = max(worst.times_in_line(end), key=lambda period: period[1] - period[0], default=None) if worst else None
     axis = TimeAxis(*_period_to_show(histories, wait, ends), date)
     shown = _jobs_to_show(histories, worst, axis, result)
+    if not shown:
+        return None
     names = distinct_names([history.job.name for history in shown], _LONGEST_NAME)
     rows = []
     for name, each in zip(names, shown, strict=True):
