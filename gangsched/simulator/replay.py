@@ -367,8 +367,7 @@ class _Replay(FakeCluster):
             if status.due is None or status.due > self.now:
                 break
         for report, history in self._reports(changed):
-            guess = getattr(report, "guessed_start", None)
-            if history in self._untold and (start := report.estimated_start or guess):
+            if history in self._untold and (start := report.estimated_start or report.guessed_start):
                 history.shown = ShownStart(self.now - self._epoch, start - self._epoch, not report.estimated_start)
                 self._untold.remove(history)
 

@@ -17,7 +17,7 @@ from gangsched.simulator import terminal
 from gangsched.simulator.axes import TimeAxis
 from gangsched.simulator.spelling import distinct_names
 from tests.cluster import builders as b
-from tests.dashboard.browser import page_at
+from tests.dashboard.browser import chromium
 from tests.simulator.pages import Page
 
 HOUR, DAY = 3600, 86400
@@ -255,7 +255,9 @@ async def test_the_page_fits_a_phone_and_paper_and_a_colour_has_one_meaning(writ
     jobs = write("jobs.csv", "\n".join(["name,submit,size,runtime,queue,priority", *rows]))
     compared = "--compare=preemption=disabled,usage-half-life=0", "--compare=checkpoint=30m"
     invoke("--csv", jobs, "--nodes=1", *compared, "--report=r.html")
-    async with page_at(Path("r.html").resolve().as_uri()) as page:
+    async with chromium() as browser:
+        page = await browser.new_page()
+        await page.goto(Path("r.html").resolve().as_uri())
         for media, width in (("screen", 1366), ("screen", 360), ("print", 718)):
             await page.set_viewport_size({"width": width, "height": 800})
             await page.emulate_media(media=media)

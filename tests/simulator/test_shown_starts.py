@@ -17,3 +17,10 @@ def test_checking_changes_no_other_figure(write, figures):
     checked = figures(*given, "--check-starts")
     assert checked["shown_starts"]["jobs"] > 10
     assert checked | {"shown_starts": None} == figures(*given)
+
+
+@pytest.mark.parametrize(("runtime", "near"), [("4h", 1), ("20h", 0)])
+def test_a_start_that_follows_from_no_declaration_counts_as_a_guess(write, figures, runtime, near):
+    jobs = write("jobs.csv", f"{HEADER}0,1,{runtime},\n2h,1,5,\n")
+    told = figures("--csv", jobs, "--nodes", "1", "--check-starts")["shown_starts"]
+    assert (told["guessed"], told["estimated"]["jobs"]) == ({"jobs": 1, "within_factor_2": near}, 0)
