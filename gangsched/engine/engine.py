@@ -17,6 +17,7 @@ from gangsched.engine.decide import decide
 from gangsched.engine.eviction import evict, stops, suspension
 from gangsched.engine.gangs import next_demand
 from gangsched.engine.intake import take_in
+from gangsched.engine.pending import overdue
 from gangsched.engine.pending.alarms import Alarms
 from gangsched.engine.pending.costly import WAITS_FOR_ITS_TURN, CostlyGangs
 from gangsched.engine.pending.line import Line
@@ -249,6 +250,10 @@ class Engine:
         if prepare_victim_table(state, gang) or device_selectors.evaluate_some(state, demand):
             self._line.wake(gang)
         elif isinstance(demand, Demand) and (decision := self._decide(gang, demand)):
+            if other := overdue.goes_first(state, gang, demand, decision, self._line.oldest_peer):
+                self._line.wake(gang)
+                self._schedule(other)
+                return
             self._line.note_decision(gang, demand, decision)
             commit(state, gang, demand, decision)
             if isinstance(decision, Evict | Reserve) and state.changes:

@@ -28,3 +28,13 @@ def test_a_colleague_behind_one_users_200_jobs_is_among_the_next_two_to_start(st
     rows = [f"sweep-{n},0,1,{HOUR + 97 * (n % 7)},,ann" for n in range(200)]
     order = starts([*rows, f"colleague,5000,1,{HOUR},,bob"], 4)
     assert "colleague" in [name for name, start in order.items() if start >= 5000][:2]
+
+
+@pytest.mark.parametrize(("size", "hours", "passes"), [(3, 9, False), (3, 2, True), (4, 9, True)])
+def test_only_a_short_or_equally_large_job_passes_one_that_has_waited_half_a_day(write, size, hours, passes):
+    rows = [f"large-{n},{n},4,{10 * HOUR},{10 * HOUR},ann" for n in range(5)]
+    rows.append(f"light,{15 * HOUR},{size},{hours * HOUR},{hours * HOUR},bob")
+    jobs = write("jobs.csv", "\n".join(["name,submit,size,runtime,limit,user", *rows]))
+    outcome = replay(load(Inputs(csv=jobs, nodes=(4,)), Policy()), Policy())
+    start = {each.job.name: each.start for each in outcome.histories}
+    assert (start["light"] < start["large-3"]) == passes

@@ -131,6 +131,21 @@ class Line:
             self._oldest.note_served(gang, reserves_ahead)
             self._moved.update(self._queues.heads)
 
+    def oldest_peer(self, gang: Gang, before: float) -> Gang | None:
+        """Of another namespace or user, the oldest sleeper with the gang's queue and priority that could reserve."""
+        state, payers = self._state, self._payers.get(gang.spec.queue)
+        if not payers or payers.oldest_but(gang.payer) > before:
+            return None
+        own = seniority(gang)._replace(queued_since=min(before, gang.queued_since or 0))
+        firsts = (
+            each.turns[0]
+            for each in self._classes.values()
+            if each.payer.queue == gang.spec.queue and each.wait.reason not in _WHATEVER_RUNS
+        )
+        peers = (turn for turn in firsts if turn[:2] == own[:2] and turn < own and turn.gang not in state.reservations)
+        first = min(peers, default=None)
+        return state.gangs[first.gang] if first and self.sleeping[first.gang].payer != gang.payer else None
+
     def sleep(self, gang: Gang) -> None:
         """Put a decided gang in its equivalence class, or drop it if no requeue hint could end its wait."""
         if not (wait := gang.wait) or not hints_of(wait) or not isinstance(gang.demand, Demand):
