@@ -5,8 +5,8 @@ from dataclasses import replace
 from gangsched.engine import flavor_choice
 from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.booking_bias import with_bookings
-from gangsched.engine.capacity.diagnosis import diagnose
-from gangsched.engine.capacity.free import free_now, quota_now
+from gangsched.engine.capacity.diagnosis import diagnose, likeness
+from gangsched.engine.capacity.free import Free, quota_now, room_now
 from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.claims import device_release, device_selectors, preparation
 from gangsched.engine.flavor_choice import Form
@@ -16,7 +16,7 @@ from gangsched.engine.preemption import preemption
 from gangsched.engine.provisioning import new_nodes
 from gangsched.engine.quota import limits, user_limit
 from gangsched.engine.reservation import starvation
-from gangsched.engine.state.causes import Wait
+from gangsched.engine.state.causes import NoRoom, Wait
 from gangsched.engine.state.decisions import Decision, Evict, Placement, Prepare, Reserve, Start
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
@@ -122,7 +122,12 @@ def start_or_wait(
     state: State, gang: Gang, placer: Placer, obstacles: Obstacles, yields_to: tuple[GangKey, ...] = ()
 ) -> Start | Prepare | Wait:
     """Try to place the demand now. `obstacles` are the other gangs' reservations, and what it may do with each."""
-    free = free_now(state, gang, placer.demand.resources, obstacles)
+    caps, work = quota_now(state, gang, placer.demand.resources, obstacles), state.work.done
+    if (alike := likeness(state, gang, placer, obstacles, caps)) and isinstance(
+        known := state.changes.recall(alike), Wait
+    ):
+        return known
+    free = Free(room_now(state, gang, placer.demand.resources, obstacles), caps)
     bias, avoided = backfill.bias(state, obstacles.backfillable), rejections.avoided(state, placer.demand)
     bias = with_bookings(state, gang, bias)
     found = (free if avoided is None else free.avoiding(avoided)).place(placer, bias)
@@ -131,7 +136,10 @@ def start_or_wait(
     if gang.preparation and not (isinstance(found, Placement) and preparation.is_ready(state, found)):
         found = preparation.as_prepared(state, placer, free, gang.preparation) or found
     if not isinstance(found, Placement):
-        return diagnose(state, gang, placer, found, free, obstacles)
+        wait = diagnose(state, gang, placer, found, free, obstacles)
+        # Only what plain counting has shown is shared, since a search draws on the gang's own budget.
+        is_shared = alike and isinstance(wait.main, NoRoom) and state.work.done == work
+        return state.changes.until_the_next(alike, lambda: wait) if is_shared else wait
 
     # The gang displaces the reservations that yield to it on the nodes that it takes. Under a queue limit it displaces
     # them on all nodes, since it may take quota that their owners were counting on.

@@ -1,5 +1,6 @@
 """Works out why a placement failed, and keeps the numbers that a user would want to know."""
 
+from collections.abc import Hashable
 from math import inf
 from typing import TypeVar
 
@@ -17,7 +18,7 @@ from gangsched.engine.state import causes
 from gangsched.engine.state.arrays import Room, slots
 from gangsched.engine.state.causes import Cause, Wait
 from gangsched.engine.state.decisions import Placement
-from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.demand import TO_COME, Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.reservations import Booking, Reservation
 from gangsched.engine.state.state import State
@@ -28,6 +29,20 @@ R = TypeVar("R", bound=Reservation)
 
 _SEARCH_PAUSE = 5.0
 """For this many seconds after a search has used up its budget, no change requeues the gang."""
+
+
+def likeness(state: State, gang: Gang, placer: Placer, obstacles: Obstacles, caps: list[limits.Cap]) -> Hashable:
+    """A key under which gangs get the same `NoRoom` from `diagnose` until the next change. None if it has no like."""
+    if placer.constraints or obstacles.own or state.bookings or state.ledger.nominees or gang.preparation:
+        return None
+    if placer.demand.rest or TO_COME in placer.demand.roles:
+        return None
+    reserved = [each.owner for each in obstacles.closed], [each.owner for each in obstacles.spare]
+    return placer.demand.signature, *map(tuple, reserved), tuple(caps), _may_be_short(gang)
+
+
+def _may_be_short(gang: Gang) -> bool:
+    return bool(gang.spec.runtime) or gang.spec.interruptible
 
 
 def diagnose(
@@ -46,7 +61,7 @@ def diagnose(
         others.append(causes.NeedsRoomAnywhere())
     if failure.constraint:
         others.append(placer.forbidding())
-    if any(gang.spec.runtime or each.gap or gang.spec.interruptible for each in reserved):
+    if any(_may_be_short(gang) or each.gap for each in reserved):
         others.append(causes.TooLongToBackfill())
     if failure.gave_up:
         until = _pause(state, gang)

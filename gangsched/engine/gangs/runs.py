@@ -30,12 +30,9 @@ def adopt(state: State, gang: Gang, peak: int = 0, was_backfilled: bool = False)
             run = run._replace(yields_to=(ANY_RESERVER,))
         elif was_backfilled:
             run = run._replace(backfills_for=(spec.runtime or 1) + spec.grace)
-        _begin(
-            state,
-            gang,
-            run,
-            freeze(total(pod.shape.requests for pod in in_binding_order(gang.placed.values())[: spec.minimum])),
-        )
+        placed = gang.placed.values()
+        first = in_binding_order(placed)[: spec.minimum] if len(placed) > spec.minimum else placed
+        _begin(state, gang, run, freeze(total(pod.shape.requests for pod in first)))
 
 
 def _started(state: State, run: str, bound_at: float) -> float:

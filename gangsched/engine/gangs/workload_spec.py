@@ -173,6 +173,8 @@ def awaited(state: State, gang: Gang, stated: int | None) -> Wait | None:
 
 def deadline_of(state: State, namespace: str, traits: Traits) -> float | None:
     """The longest that a pod can run: its own activeDeadlineSeconds, or that of a workload above it."""
+    if not (traits.controller or traits.membership):
+        return traits.deadline or None
     deadlines = (traits.deadline, *(each.deadline for each in state.workloads.chain(namespace, traits)))
     return min(filter(None, deadlines), default=None)
 

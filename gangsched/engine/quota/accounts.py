@@ -3,7 +3,7 @@
 A pod is charged once, when it is placed, and no later edit moves that charge.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from gangsched.engine.quota.admission import admits
 from gangsched.engine.state.assigned_pods import AssignedPod, Level
@@ -22,6 +22,7 @@ def charge_members(state: State, gang: Gang, charged_to: ChargedTo) -> bool:
     before = gang.queue
     if gang.timing.placings != gang.pods.placings or not gang.placed:
         known: dict[str | None, tuple[str, ...]] = {}
+        alike: dict[Hashable, list[AssignedPod]] = {}
         for uid in (*gang.placed, *gang.pods[Standing.LEAVING]):
             assigned = state.assigned.get(uid)
             if (
@@ -36,9 +37,12 @@ def charge_members(state: State, gang: Gang, charged_to: ChargedTo) -> bool:
                 if state.queues.has_limits or recorded not in known:
                     known[recorded] = charged_to(state, gang, assigned.pod)
                 state.assigned.set_queues(assigned, known[recorded], (record and record.user) or gang.spec.user)
-                state.queues.add(assigned)
-                state.usage.add(assigned)
                 state.meter.add(assigned)
+                load = assigned.queues, assigned.user, assigned.flavor, assigned.pod.shape.requests
+                alike.setdefault((load, assigned.since, assigned.counted_from), []).append(assigned)
+        for some in alike.values():
+            state.queues.add(some[0], len(some))
+            state.usage.add(*some)
         gang.queue = _first_queue(state, gang)
     return before != gang.queue and gang.queue != gang.spec.queue
 

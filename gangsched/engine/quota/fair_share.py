@@ -122,9 +122,12 @@ def _standing(state: State, queue: Queue) -> _Standing:
     """A queue's sort key. Queues below their guarantee go first, starting with the one that is furthest below."""
     if (filled := _filled(queue)) < 1:
         return False, filled
-    guaranteed = with_plain(queue.guaranteed.items()) if state.queues.flavored else queue.guaranteed
-    uses = queue.used, state.usage.under(queue).average(state.now)
-    return True, _dominant_share(state, uses, guaranteed) / queue.spec.weight
+
+    def share() -> float:
+        guaranteed = with_plain(queue.guaranteed.items()) if state.queues.flavored else queue.guaranteed
+        return _dominant_share(state, (queue.used, state.usage.under(queue).average(state.now)), guaranteed)
+
+    return True, state.changes.until_the_next(("share", queue, state.now), share) / queue.spec.weight
 
 
 def _own(state: State, queue: Queue) -> _Standing:

@@ -43,8 +43,12 @@ def is_within(state: State, gang: Gang, queue: Queue, beside: GangKey | None = N
     forms = [each for each in definite(state, gang) if not queue.guaranteed.keys().isdisjoint(each.charges)]
     if not forms or gang.spec.scavenger:
         return False
-    caps, table = as_caps(state, queue, gang, beside), state.assigned
-    caps = limits.after(state, caps, table.leaving) if table.some_leave else caps
+
+    def left() -> list[limits.Cap]:
+        caps, table = as_caps(state, queue, gang, beside), state.assigned
+        return limits.after(state, caps, table.leaving) if table.some_leave else caps
+
+    caps = state.changes.until_the_next(("guarantee", queue, gang.key in state.reservations and gang.key, beside), left)
     return not all(limits.exceeded(caps, each) for each in forms)
 
 

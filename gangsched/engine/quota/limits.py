@@ -102,7 +102,7 @@ def after(state: State, caps: list[Cap], gone: Mask) -> list[Cap]:
 def exceeded(caps: list[Cap], demand: Demand) -> Cap | None:
     """A cap that the demand exceeds, or None. One that it would exceed even if nothing ran is preferred."""
     broken = [cap for cap in caps if cap.is_broken_by(demand.charges.get(cap.resource, 0))]
-    return max(broken, key=lambda cap: is_hopeless(cap, demand), default=None)
+    return next((cap for cap in broken if is_hopeless(cap, demand)), broken[0]) if broken else None
 
 
 def is_hopeless(cap: Cap, demand: Demand) -> bool:

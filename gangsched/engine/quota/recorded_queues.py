@@ -28,10 +28,12 @@ class RecordedQueues:
     def find(self, state: State, gang: Gang, pod: Pod) -> tuple[str, ...]:
         """The queues to charge the pod to. The first is the gang's own."""
         names = tuple(dict.fromkeys(self._candidates(state, gang, pod)))
-        for queue in state.queues.path(names[0]) if state.queues.has_limits else ():
-            add(self._claimed.setdefault((pod.namespace, queue), {}), state.charges_of([pod.uid]).items())
-        if len(names) > 1 and state.queues.has_limits:
-            self._doubtful.append(pod.uid)
+        if state.queues.has_limits:
+            charges = state.charges_of([pod.uid]).items()
+            for queue in state.queues.path(names[0]):
+                add(self._claimed.setdefault((pod.namespace, queue), {}), charges)
+            if len(names) > 1:
+                self._doubtful.append(pod.uid)
         return names
 
     def settle(self, state: State) -> None:

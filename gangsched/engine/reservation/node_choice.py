@@ -53,6 +53,8 @@ def choose_nodes(state: State, gang: Gang, forecast: Forecast, current: Reservat
     if kept and kept.start is not None:
         return fresh if fresh and fresh.start is not None and fresh.start <= kept.start else kept
     # If every expected end is known, the search above has already tried the cluster without them all.
+    if not (kept or fresh or (ends == SOME_TIME).any()):
+        return None
     blockers = Blockers(state, forecast, current)
     if fresh is None and (ends == SOME_TIME).any() and (placement := _guessed_soonest(state, forecast, blockers)):
         fresh = _reservation(state, gang, forecast, placement, None)

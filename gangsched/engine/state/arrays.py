@@ -25,10 +25,15 @@ _FEWEST_SIFTED = 500
 
 def slots(room: Room, requests: Amounts, mask: Mask) -> Ints:
     """How many pods with these requests fit on each node in the mask."""
-    count = mask * np.int64(MAX_MEMBERS)
+    count = np.zeros(len(mask), np.int64)
     for name, amount in requests:
         if amount > LARGEST:
-            return count * 0
+            return count
+        mask = mask & (room[name] >= amount)
+        if not np.count_nonzero(mask):
+            return count  # Comparing is far cheaper than dividing, and on a full cluster it is enough.
+    np.multiply(mask, MAX_MEMBERS, out=count)
+    for name, amount in requests:
         np.minimum(count, room[name] if amount == 1 else room[name] // amount, out=count)
     return np.maximum(count, 0, out=count)
 

@@ -414,7 +414,10 @@ class Wait(Struct, frozen=True):
         return Wait(self.main, self.others + causes, min(filter(None, (self.retry_at, retry_at)), default=None))
 
     def find(self, kind: type[C]) -> C | None:
-        return next((each for each in (self.main, *self.others) if isinstance(each, kind)), None)
+        for each in (self.main, *self.others):
+            if isinstance(each, kind):
+                return each
+        return None
 
 
 def blocked(reason: Reason, detail: str) -> Wait:

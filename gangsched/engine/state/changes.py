@@ -1,10 +1,14 @@
 """What has changed since the sleeping gangs were last checked. A gang sleeps until a change that could help it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from enum import IntEnum, auto
+from typing import Any, TypeVar
 
+from gangsched.engine.state.memo import Memo
 from gangsched.engine.state.nodes import Nodes
 from gangsched.model.quantities import Amounts
+
+T = TypeVar("T")
 
 
 class Change(IntEnum):
@@ -52,9 +56,18 @@ class Changes:
         """What the gangs whose guessed run time has changed ask for."""
         self.guessed_users: set[tuple[str, ...]] = set()
         """The `RunClass.user` of each class whose guess has changed."""
+        self._derived = Memo(8192)
 
     def __bool__(self) -> bool:
         return bool(self.kinds)
+
+    def until_the_next(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Cache a result until the next change. A long line of gangs that all must wait asks the same very often."""
+        return compute() if self.kinds else self._derived(key, compute)
+
+    def recall(self, key: Hashable) -> Any:
+        """What `until_the_next` has cached under this key, or None."""
+        return None if self.kinds else self._derived.get(key)
 
     def add(self, kind: Change) -> None:
         self.kinds.add(kind)
@@ -82,6 +95,7 @@ class Changes:
         self.departed.add((node, queues))
 
     def clear(self) -> None:
+        self._derived.clear()
         self.guessed_users = set()
         self.kinds, self.freed, self.departed, self.reserved = set(), set(), set(), set()
         self.guessed = set()

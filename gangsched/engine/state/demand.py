@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import lru_cache
+from string import digits
 from typing import NamedTuple
 
 from propcache.api import cached_property
@@ -247,17 +248,22 @@ _DIGITS = re.compile(r"\d+")
 
 def in_binding_order(pods: Iterable[Pod]) -> list[Pod]:
     """Sort by priority, then by name with rank 2 before rank 10. An elastic job cannot run without its first ranks."""
-    return sorted(
-        pods,
-        key=lambda pod: (
-            not (pod.traits.membership and pod.traits.membership.head),
-            -pod.traits.priority,
-            _padded(pod.name),
-            pod.uid,
-        ),
+    if len(ordered := list(pods)) > 1:
+        ordered.sort(key=_binding_key)
+    return ordered
+
+
+def _binding_key(pod: Pod) -> tuple[bool, int, str, str]:
+    traits, stem = pod.traits, pod.name.rstrip(digits)
+    rank = pod.name[len(stem) :]  # The stem is the same for most members, so it is padded once for all.
+    return (
+        not (traits.membership and traits.membership.head),
+        -traits.priority,
+        _padded(stem) + (rank and rank.zfill(8)),
+        pod.uid,
     )
 
 
 @lru_cache(1024)
 def _padded(name: str) -> str:
-    return _DIGITS.sub(lambda digits: digits[0].zfill(8), name)
+    return _DIGITS.sub(lambda number: number[0].zfill(8), name)

@@ -22,6 +22,9 @@ class Memo:
         result: T = self._results[key]
         return result
 
+    def get(self, key: Hashable) -> Any:
+        return self._results.get(key)
+
     def __contains__(self, key: Hashable) -> bool:
         return key in self._results
 

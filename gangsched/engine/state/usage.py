@@ -139,12 +139,14 @@ class Usage:
             use.change(load.requests, 1, max(start, self._restored_at))
             use.change(load.requests, -1, end)
 
-    def add(self, assigned: AssignedPod) -> None:
-        """A pod that was bound before this process saw it counts from then."""
+    def add(self, assigned: AssignedPod, *alike: AssignedPod) -> None:
+        """A pod that was bound before this process saw it counts from then. The `alike` are charged the same."""
         if assigned.queues:
             if assigned.counted_from is None:
                 assigned.counted_from = min(max(assigned.since, self._restored_at), self.now)
-            self._change(assigned, 1, assigned.counted_from)
+            for each in alike:
+                each.counted_from = assigned.counted_from
+            self._change(assigned, 1 + len(alike), assigned.counted_from)
 
     def remove(self, assigned: AssignedPod) -> None:
         if assigned.queues:
