@@ -1,5 +1,6 @@
 """`gangsched explain`"""
 
+import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,8 @@ import click
 
 from gangsched.cli.asking import asking_options, show, source_and_policy
 from gangsched.cli.completion import complete_gangs
+from gangsched.cli.options import Duration, option
+from gangsched.cli.progress import progress
 from gangsched.cli.server import server_from
 
 if TYPE_CHECKING:
@@ -16,28 +19,40 @@ if TYPE_CHECKING:
 @click.command(short_help="Say why a gang waits, and what would start it.")
 @click.argument("gang", nargs=-1, required=True, metavar="GANG", shell_complete=complete_gangs)
 @click.option("-A", "--all-namespaces", is_flag=True, help="Look for it in every namespace.")
+@option(
+    "--budget",
+    type=Duration(),
+    help="How long to search for suggestions once the reason is shown. Unset: 6s. 0 makes no search.",
+)
 @asking_options
-def explain(gang: tuple[str, ...], all_namespaces: bool, output: str | None, **flags: Any) -> None:
+def explain(
+    gang: tuple[str, ...], all_namespaces: bool, budget: float | None, output: str | None, **flags: Any
+) -> None:
     """Say why a gang waits, who is ahead of it, and what would start it.
 
     GANG is the name of a gang, of one of its pods or of its workload, as in train, pod/train-0 or jobset/train.
     """
-    from gangsched.explain.explainer import Explainer
     from gangsched.explain.gang_lookup import ANY_NAMESPACE
     from gangsched.explain.suggestions.budget import USUAL_SECONDS, Budget
 
     if len(gang) > 2:
         raise click.UsageError("Name one gang.")
+    name, seconds = "/".join(gang), USUAL_SECONDS if budget is None else budget
     source, policy = source_and_policy(flags)
     if server := server_from(flags):
-        asked = ANY_NAMESPACE if all_namespaces else server.namespace, "/".join(gang)
-        show_explanation(server.explain(*asked), server.suggest(*asked, USUAL_SECONDS), output)
+        namespace = ANY_NAMESPACE if all_namespaces else server.namespace
+        with progress("Asking the server"):
+            answer = server.explain(namespace, name)
+        show_explanation(answer, server.suggest(namespace, name, seconds), output)
         return
-    seen = source.observe()
+    from gangsched.explain.explainer import Explainer
+
+    with progress("Reading the cluster", began := time.monotonic()):
+        seen = source.observe()
     namespace = ANY_NAMESPACE if all_namespaces else seen.namespace
-    explainer, name = Explainer(seen, policy), "/".join(gang)
-    answer = explainer.explain(namespace, name)
-    show_explanation(answer, explainer.suggest(namespace, name, Budget(USUAL_SECONDS)), output)
+    with progress("Working out the line", began):
+        answer = (explainer := Explainer(seen, policy)).explain(namespace, name)
+    show_explanation(answer, explainer.suggest(namespace, name, Budget(seconds)), output)
 
 
 def show_explanation(answer: "Explanation", search: Iterable["Findings"], output: str | None) -> None:
@@ -47,7 +62,10 @@ def show_explanation(answer: "Explanation", search: Iterable["Findings"], output
     is_text, whole = output not in ("json", "yaml"), answer
     if is_text:
         show(answer, output, _as_text)
-    for found in search:
+    steps, began, found = iter(search), time.monotonic(), None
+    while not (found and found.done):
+        with progress("Trying changes", began):
+            found = next(each for each in steps if each.done or each.suggestions != whole.suggestions)
         if is_text and (new := found.suggestions[len(whole.suggestions) :]):
             echo(["", heading("Any one of these would start it")] * (not whole.suggestions) + advice(new))
         whole = answer.with_findings(found)

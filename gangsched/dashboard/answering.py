@@ -14,10 +14,11 @@ from msgspec.structs import replace
 from gangsched.client.dashboard_api import MOST_PLANNED_PODS, PlanRequest
 from gangsched.dashboard.access import Reviewer, Right, Viewer
 from gangsched.dashboard.confinement import confined, for_completing, namespaces_in
-from gangsched.dashboard.feed import Feed, View
+from gangsched.dashboard.feed import Feed
 from gangsched.dashboard.rate_limit import QUESTIONS, TRIALS, RateLimit
 from gangsched.dashboard.redaction import AnonymousView, Sight
 from gangsched.dashboard.refusals import Refusal
+from gangsched.dashboard.views import View
 from gangsched.explain.answers import Explanation, Findings, Plan, QueueTree, Status, UsageReport
 from gangsched.explain.explainer import Explainer
 from gangsched.explain.plan import inventory_for, make_plan
@@ -77,6 +78,9 @@ class Answerer:
         def question(explainer: Explainer, sight: Sight) -> Explanation:
             return explainer.explain(*explainer.locate(namespace, name, sight.may_read))
 
+        if namespace:  # Only once the viewer may read it, since the delay would tell that a gang has changed.
+            await self._sight_of(viewer, namespace)
+            await self._feed.include(namespace, name)
         return await self._ask(viewer, namespace, ("explanation", name), question)
 
     async def suggestions(

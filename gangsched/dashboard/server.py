@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 
@@ -44,7 +43,7 @@ async def serve(
         if not (reviews or listener.is_loopback):
             raise UserError("off loopback the dashboard checks every request's token, for which it needs a cluster")
         tls, reviewer = listener.tls(), Reviewer(await stack.enter_async_context(reviews)) if reviews else None
-        feed = Feed(policy, stack.enter_context(ThreadPoolExecutor(1)))
+        feed = stack.enter_context(Feed(policy))
         # A page that closes must stop counting as open, and a question that nobody awaits need not be answered.
         runner = web.AppRunner(
             application(feed, reviewer, source, live),
@@ -67,8 +66,6 @@ async def serve(
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(feed.follow(followed))
             tasks.create_task(feed.refresh())
-            if reviewer:
-                tasks.create_task(_keep_current(feed))
             if tls:
                 tasks.create_task(listener.renew(tls))
 
@@ -78,12 +75,6 @@ def application(feed: Feed, reviewer: Reviewer | None, source: str, live: bool) 
     guard(app, reviewer)
     app.add_routes(routes(feed, Answerer(feed, reviewer), source, live))
     return app
-
-
-async def _keep_current(feed: Feed) -> None:
-    """As if a page were always open, so that a command need not wait for a pass over a large cluster."""
-    while True:
-        await feed.wait(feed.view.version if feed.view else "", 60)
 
 
 async def _without_names_in_gaps(observations: AsyncIterator[Observation]) -> AsyncGenerator[Observation, None]:

@@ -23,6 +23,7 @@ from gangsched.explain.scheduler import basis_of
 from gangsched.explain.standstill import NO_SCHEDULER, Standstill
 from gangsched.explain.suggestions.budget import Budget
 from gangsched.explain.suggestions.search import search
+from gangsched.explain.suggestions.trials import Origin
 from gangsched.manifests.observing.observation import MissingKind, Observation, missing_from_file
 from gangsched.manifests.usage.objects import Current, Unreadable, read_current
 from gangsched.model.errors import UserError
@@ -141,12 +142,12 @@ class Explainer:
             scheduler=self.basis.entry,
         )
 
-    def suggest(self, namespace: str, name: str, budget: Budget) -> Iterator[Findings]:
+    def suggest(self, namespace: str, name: str, budget: Budget, origin: Origin | None = None) -> Iterator[Findings]:
         """The trials are made as the iterator is read. Its last value is `done`, and completes the explanation."""
         gang = self._find(namespace, name)
         if self.vital_gaps or self._entry(gang).reason in ("", NO_SCHEDULER):
             return iter([Findings(done=True)])
-        return search(self.dry_run, gang, ahead_of(self.view, gang, self._line), budget)
+        return search(self.dry_run, gang, ahead_of(self.view, gang, self._line), budget, origin)
 
     def locate(self, namespace: str, name: str, may_read: Callable[[str], bool]) -> tuple[str, str]:
         """Look a gang up, hints included, in some namespaces alone. The result names it for `explain` and `suggest`."""

@@ -1,7 +1,6 @@
 """Reads a pod's shape. Pods of one template get the same object, so the work is done once for them all."""
 
 import msgspec
-from cachetools import LRUCache
 from msgspec.structs import replace
 
 from gangsched.manifests.dialects import device_share
@@ -12,7 +11,9 @@ from gangsched.manifests.selectors import equalities, read_node_selector, read_n
 from gangsched.model.shapes import NodeFilter, PodTerm, Port, Shape, Spread
 
 _encode = msgspec.msgpack.Encoder().encode
-_shapes: LRUCache[bytes, Shape] = LRUCache(4096)
+_shapes: dict[bytes, Shape] = {}
+"""A plain dict, since it is read for every pod, and by several threads of a dashboard."""
+_MOST_SHAPES = 4096
 
 MOST_RESOURCES = 256
 """For one pod. Each costs an array over all nodes."""
@@ -34,6 +35,8 @@ def read_shape(pod: PodManifest) -> Shape:
     try:
         return _shapes[key]
     except KeyError:
+        if len(_shapes) >= _MOST_SHAPES:
+            _shapes.clear()
         shape = _shapes[key] = _shape(pod, unsupported)
         return shape
 

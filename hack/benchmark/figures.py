@@ -39,12 +39,17 @@ FIGURES = {
     "stall_scraping_ms": Figure("  in a scrape of /metrics, ms"),
     "collection_cpu_ms": Figure("A forced full garbage collection, ms of CPU"),
     "lists_s": Figure("Start to end of the first lists, s"),
-    "explain_live_s": Figure("gangsched explain on the cluster, s"),
     "early_mib": Figure("Memory in the first fifth, MiB"),
     "late_mib": Figure("Memory in the last fifth, MiB"),
     "growth_mib": Figure("Growth, MiB"),
     "help_s": Figure("gangsched --help, s", 0.3, plotted=True),
     "explain_s": Figure("gangsched explain --snapshot, s", 10, plotted=True),
+    "reason_direct_s": Figure("explain to its reason, directly, s", 12, plotted=True),
+    "end_direct_s": Figure("explain to its end, directly, s", 20, plotted=True),
+    "direct_cpu_s": Figure("  the command's CPU, s"),
+    "reason_served_s": Figure("explain to its reason, with --server, s", 2, plotted=True),
+    "end_served_s": Figure("explain to its end, with --server, s", 20),
+    "dashboard_mib": Figure("The dashboard's peak memory, MiB"),
 }
 
 

@@ -13,7 +13,7 @@ from hack.benchmark.figures import FIGURES, number
 from hack.benchmark.machine import describe_machine
 from hack.benchmark.plot import svg
 from hack.benchmark.results import Results, Run
-from hack.benchmark.scenarios import backlog, churn, commands, memory, stall
+from hack.benchmark.scenarios import backlog, churn, commands, explain, memory, stall
 from hack.benchmark.schedulers import GANGSCHED, SCHEDULERS
 from hack.benchmark.stage import Task, say
 
@@ -36,6 +36,7 @@ SCENARIOS = {
     "stall": Scenario(stall.stall, 600, [GANGSCHED]),
     "memory": Scenario(memory.memory, 800, [GANGSCHED]),
     "commands": Scenario(commands.commands, 10, [GANGSCHED]),
+    "explain": Scenario(explain.explain, 600, [GANGSCHED]),
 }
 DEFAULT = ("plain", "realistic", "churn")
 

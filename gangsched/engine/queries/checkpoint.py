@@ -5,12 +5,18 @@ The bytes never leave the checkpoint. Values that cannot change are not pickled:
 
 import io
 import pickle
+from collections.abc import Callable
+from dataclasses import fields
+from operator import attrgetter
 from typing import Any, Generic, TypeVar, cast
 
 from cachetools import Cache
 from msgspec import Struct
 
+from gangsched.engine.gangs.order import Turn
+from gangsched.engine.state.assigned_pods import AssignedPod, Level
 from gangsched.engine.state.demand import Demand
+from gangsched.engine.state.gang import Gang, History
 from gangsched.engine.state.gang_records import (
     Age,
     Evicted,
@@ -23,6 +29,7 @@ from gangsched.engine.state.gang_records import (
 )
 from gangsched.model.devices import DeviceId
 from gangsched.model.groups import GangKey
+from gangsched.model.usage import Payer
 
 T = TypeVar("T")
 
@@ -39,7 +46,14 @@ _IMMUTABLE = (
     ReleaseBackOff,
     Run,
     Timing,
+    Level,
+    Payer,
+    Turn,
 )
+_ARGUMENTS: dict[type, Callable[[Any], tuple[Any, ...]]] = {
+    kind: attrgetter(*(each.name for each in fields(kind) if each.init)) for kind in (AssignedPod, Gang, History)
+}
+"""The most numerous records are rebuilt by their constructors, which is faster. So none may lead back to itself."""
 
 
 class PickledCheckpoint(Generic[T]):
@@ -68,11 +82,16 @@ class _Saver(pickle.Pickler):
     def __init__(self, buffer: io.BytesIO, shared: list[object]) -> None:
         super().__init__(buffer, pickle.HIGHEST_PROTOCOL)
         self._shared = shared
+        self._is_immutable: dict[type, bool] = {}
 
     def reducer_override(self, value: object) -> Any:
-        if isinstance(value, _IMMUTABLE):
+        if (kind := type(value)) not in self._is_immutable:
+            self._is_immutable[kind] = issubclass(kind, _IMMUTABLE)
+        if self._is_immutable[kind]:
             self._shared.append(value)
             return _Shared, (len(self._shared) - 1,)
+        if arguments := _ARGUMENTS.get(kind):
+            return kind, arguments(value)
         if isinstance(value, Cache):
             return type(value), (value.maxsize,)  # A copy starts with empty caches.
         return NotImplemented

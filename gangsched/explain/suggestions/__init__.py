@@ -1,7 +1,7 @@
 """Finds changes that would start a waiting gang.
 
 A suggester is a function for one kind of change. It tries the changes that bear on the case, and yields the best.
-Suggestions are shown in the order of this table.
+They are tried in the order of this table.
 """
 
 from collections.abc import Callable, Iterator
@@ -34,3 +34,5 @@ SUGGESTERS: tuple[Suggester, ...] = (
     queues.change_queue,
     priority.raise_priority,
 )
+FOR_THE_WHOLE_LINE = frozenset({queues.raise_limits, constraints.uncordon, new_nodes.add_nodes})
+"""What these add goes to the gangs ahead first, so their trials start many gangs."""

@@ -5,7 +5,7 @@ from math import inf
 
 from gangsched.model.views import EngineView
 
-USUAL_SECONDS = 7
+USUAL_SECONDS = 6
 _USUAL_WORK = 500_000
 _COST_OF_A_FORK = 2000
 _COST_OF_A_DECISION = 150
@@ -19,20 +19,24 @@ class Budget:
     """
 
     def __init__(self, seconds: float | None = None) -> None:
-        """The time runs from now. With None there is the usual work, however long that takes."""
+        """The time runs from when it is first asked for. With None there is the usual work, however long it takes."""
+        self.is_abandoned = False
         self.trials = 0
         self.has_refused = False
         """Whether a trial was left out or broken off."""
         self._work = _USUAL_WORK * max(1, (seconds or 0) / USUAL_SECONDS)
-        self._deadline = inf if seconds is None else time.monotonic() + seconds
+        self._seconds = inf if seconds is None else seconds
+        self._began: float | None = None
 
-    def end(self) -> None:
+    def abandon(self) -> None:
         """Stop the search at its next step. Any thread may call this."""
-        self._deadline = -inf
+        self.is_abandoned = True
 
     def is_over(self) -> bool:
         """Ask only if there is more to do, since a yes marks the search as cut short."""
-        is_over = time.monotonic() >= self._deadline
+        now = time.monotonic()
+        self._began = self._began or now
+        is_over = self.is_abandoned or now - self._began >= self._seconds
         self.has_refused |= is_over
         return is_over
 

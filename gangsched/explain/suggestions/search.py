@@ -8,15 +8,16 @@ from collections.abc import Iterator
 from gangsched.explain.answers import Change, Findings, Suggestion
 from gangsched.explain.dry_run import DryRun
 from gangsched.explain.line import ahead_of, positions
-from gangsched.explain.suggestions import SUGGESTERS, Suggester
+from gangsched.explain.suggestions import FOR_THE_WHOLE_LINE, SUGGESTERS, Suggester
 from gangsched.explain.suggestions.budget import Budget
 from gangsched.explain.suggestions.constraints import Relaxation, relaxations
-from gangsched.explain.suggestions.trials import Case, Trial
+from gangsched.explain.suggestions.trials import Case, Origin, Trial
 from gangsched.model.reasons import UNSCHEDULABLE_REASONS, Reason
 from gangsched.model.text import counted
 from gangsched.model.views import GangView
 
 _MOST_STEPS = 4
+_LONG_LINE = 200
 
 
 def suggest(dry_run: DryRun, gang: GangView, ahead: list[GangView], budget: Budget | None = None) -> list[Suggestion]:
@@ -24,12 +25,25 @@ def suggest(dry_run: DryRun, gang: GangView, ahead: list[GangView], budget: Budg
     return last.suggestions
 
 
-def search(dry_run: DryRun, gang: GangView, ahead: list[GangView], budget: Budget) -> Iterator[Findings]:
-    """All that has been found so far, after each suggestion and at the end."""
+def search(
+    dry_run: DryRun, gang: GangView, ahead: list[GangView], budget: Budget, origin: Origin | None = None
+) -> Iterator[Findings]:
+    """All that has been found so far, after each suggestion and at the end.
+
+    The trials are made as the iterator is read. They use only the `origin`, which is by default the dry run's engine.
+    """
+    if not gang.reason or dry_run.starts(gang.key):
+        return iter([Findings(done=True)])
+    return _findings(origin or Origin(dry_run.engine), gang, ahead, budget)
+
+
+def _findings(origin: Origin, gang: GangView, ahead: list[GangView], budget: Budget) -> Iterator[Findings]:
     found: list[Suggestion] = []
-    if gang.reason and not dry_run.starts(gang.key):
-        case = Case(dry_run.engine, gang, ahead, budget)
-        for suggestions in (_search(case, SUGGESTERS, [], _MOST_STEPS), _last_resort(case)):
+    if not budget.is_over():
+        case = Case(origin, gang, ahead, budget)
+        # Behind a long line, one trial of a change that serves all gangs ahead first may use up the whole budget.
+        order = sorted(SUGGESTERS, key=lambda each: len(ahead) > _LONG_LINE and each in FOR_THE_WHOLE_LINE)
+        for suggestions in (_search(case, tuple(order), [], _MOST_STEPS), _last_resort(case)):
             for suggestion in () if found else suggestions:
                 found = [*found, suggestion]
                 yield Findings(suggestions=found, trials=budget.trials)
@@ -39,8 +53,9 @@ def search(dry_run: DryRun, gang: GangView, ahead: list[GangView], budget: Budge
 
 def _notes(gang: GangView, found: list[Suggestion], budget: Budget) -> list[str]:
     if budget.has_refused:
-        missed = "There may be other changes, or smaller ones" if found else "A change that starts it may yet exist"
-        return [f"The search for suggestions used up its budget after {counted(budget.trials, 'trial')}. {missed}."]
+        missed = "There may be other changes, or smaller ones" if found else "Some change may yet start it"
+        spent = f"The search for suggestions used up its budget after {counted(budget.trials, 'trial')}."
+        return [f"{spent} {missed}: `gangsched explain --budget` allows more."]
     if not found and gang.reported_reason in UNSCHEDULABLE_REASONS | {Reason.QUOTA_EXCEEDED}:
         return ["None of the changes that were tried would start it."]
     return []
@@ -101,7 +116,7 @@ def _case_after(case: Case, trial: Trial) -> Case | None:
     view = trial.after.engine.view()
     if not (gang := view.gangs.get(case.gang.key)):
         return None
-    return Case(trial.after.engine, gang, ahead_of(view, gang, positions(trial.after)), case.budget)
+    return Case(Origin(trial.after.engine), gang, ahead_of(view, gang, positions(trial.after)), case.budget)
 
 
 def _suggestion(case: Case, trial: Trial, before: list[Change]) -> Suggestion:

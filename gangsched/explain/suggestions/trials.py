@@ -5,7 +5,7 @@ A trial schedules every gang, not just this one, because the gangs ahead of it m
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from propcache.api import cached_property
 
@@ -52,17 +52,42 @@ class _TimedRun(DryRun):
         super().__init__(engine)
         self._budget = budget
 
-    def step(self) -> bool:
+    def check_the_time(self) -> None:
         if self._budget.is_over():
             raise _OutOfTime
+
+    def step(self) -> bool:
+        self.check_the_time()
         return super().step()
+
+
+class Origin:
+    """An engine that has nothing left to do, and from which trials are forked."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine: Engine | None = engine
+        self._checkpoint: Checkpoint[Engine] | None = None
+
+    def set_apart(self) -> Self:
+        """From now on it does without the engine that it was given, which another thread may then use."""
+        self._checkpoint, self._engine = self.engine.checkpoint(), None
+        return self
+
+    @property
+    def engine(self) -> Engine:
+        self._engine = self._engine or self.fork()
+        return self._engine
+
+    def fork(self) -> Engine:
+        self._checkpoint = self._checkpoint or self.engine.checkpoint()
+        return self._checkpoint.fork()
 
 
 class Case:
     """A waiting gang in an engine that has nothing left to do. Trials run on forks, so that engine never changes."""
 
-    def __init__(self, engine: Engine, gang: GangView, ahead: list[GangView], budget: Budget) -> None:
-        self._engine, self.view = engine, engine.view()
+    def __init__(self, origin: Origin, gang: GangView, ahead: list[GangView], budget: Budget) -> None:
+        self._origin, self._engine, self.view = origin, origin.engine, origin.engine.view()
         self.gang, self.ahead, self.budget = gang, ahead, budget
         self.request = self.view.requests.get(gang.key)
 
@@ -82,12 +107,13 @@ class Case:
         return Trial(edit, False, DryRun(self._engine))
 
     def _try(self, edit: Edit) -> Trial:
-        key, after = self.gang.key, _TimedRun(self._checkpoint.fork(), self.budget)
+        key, after = self.gang.key, _TimedRun(self._origin.fork(), self.budget)
         if edit.deleted:
             for fact in edit.deleted:
                 after.engine.handle(Deleted(fact))
             after.settle()
         for fact in edit.put:
+            after.check_the_time()
             for made in self._claim_controller.with_claims(fact) if isinstance(fact, Pod) and fact.claims else (fact,):
                 after.engine.handle(Observed(made))
         after.settle_until_it_starts(key)
@@ -121,10 +147,6 @@ class Case:
             else:
                 fails = middle
         return best
-
-    @cached_property
-    def _checkpoint(self) -> Checkpoint[Engine]:
-        return self._engine.checkpoint()
 
     @cached_property
     def _claim_controller(self) -> ClaimController:

@@ -13,7 +13,6 @@ import msgspec
 from gangsched.model.errors import UserError
 from hack.benchmark import probe
 from hack.benchmark.results import Figures, Run, percentiles
-from hack.benchmark.scenarios.commands import time_command
 from hack.benchmark.scenarios.crowd import crowd
 from hack.benchmark.schedulers import resident_mebibytes
 from hack.benchmark.server_metrics import server_metrics
@@ -34,7 +33,7 @@ async def stall(task: Task) -> None:
         await stage.populate(nodes, [*running, *waiting])
         before = await stage.start(probe.__name__)
         say("waiting for the first status of every gang")
-        await _until_reported(stage)
+        await until_reported(stage)
 
         say(f"ending {ends} pods")
         ending = time.monotonic()
@@ -56,13 +55,9 @@ async def stall(task: Task) -> None:
             "lists_s": record.listed - before.at,
             "peak_mib": resident_mebibytes(stage.process, peak=True),
         }
-        unbound = next(gang for gang in reversed(waiting) if not stage.tally.running[gang.name])
-        run.figures["explain_live_s"] = await time_command(
-            "explain", unbound.name, expect=unbound.name, environment=stage.plane.client_environment()
-        )
 
 
-async def _until_reported(stage: Stage) -> None:
+async def until_reported(stage: Stage) -> None:
     written, progressed = 0, time.monotonic()
     while written < len(stage.tally.gangs):
         await asyncio.sleep(2)
