@@ -9,7 +9,7 @@ import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import date
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import aiohttp
 import msgspec
@@ -21,10 +21,12 @@ from gangsched.client.dashboard_login import DashboardLogin
 from gangsched.client.proxy import choose_proxy, is_loopback
 from gangsched.client.tls import tls_context
 from gangsched.explain.answers import Explanation, Findings, Plan, QueueTree, Status, UsageReport
-from gangsched.explain.usage_report import Period
 from gangsched.manifests.files.objects import Manifest
 from gangsched.manifests.files.sources import MIB, read_bytes
 from gangsched.model.errors import UserError
+
+if TYPE_CHECKING:  # It would bring in the engine, which takes longer than the server's answer.
+    from gangsched.explain.usage_report import Period
 
 T = TypeVar("T")
 _Query = Mapping[str, str | Sequence[str]]
@@ -80,7 +82,9 @@ class DashboardClient:
             raise UserError(f"the manifests are larger than the limit of {MOST_BODY // MIB} MiB for --server")
         return self._ask(Plan, "plan", {}, body)
 
-    def usage(self, by: Sequence[str], period: Period, resources: Sequence[str], namespace: str | None) -> UsageReport:
+    def usage(
+        self, by: Sequence[str], period: "Period", resources: Sequence[str], namespace: str | None
+    ) -> UsageReport:
         days = {name: str(x) if isinstance(x, date) else f"{x:.3f}" for name, x in period._asdict().items()}
         query = {"by": ",".join(by), "resource": list(resources), "namespace": namespace or "", **days}
         return self._ask(UsageReport, "usage", query)
