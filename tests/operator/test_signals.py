@@ -73,7 +73,7 @@ async def test_in_a_handshake_that_never_ends(stopped_scheduler):
         "await asyncio.sleep(60)",
         "time.sleep(60)",
         "asyncio.get_running_loop().run_in_executor(None, time.sleep, 60); await stop.wait()",
-        "print('a' * 2**22, flush=True)",
+        "while True: print('a' * 2**22, flush=True)",
     ],
     ids=["a task", "the loop", "a thread", "the log"],
 )
@@ -83,7 +83,7 @@ async def test_when_an_orderly_stop_hangs(stuck):
     )
     try:
         await asyncio.wait_for(process.stdout.readline(), PATIENCE)
-        if stuck.startswith("print"):  # Python would miss a signal that came just before the write.
+        if "print" in stuck:  # Python would miss a signal that came just before the write.
             await asyncio.wait_for(process.stdout.readexactly(1), PATIENCE)
         process.terminate()
         await eventually(lambda: process.returncode is not None, STATED)

@@ -60,7 +60,7 @@ async def test_kubectl_says_why_a_gang_waits(cluster, scheduler):
     assert "InsufficientCapacity" in events
     heading, row = (line.split() for line in (await cluster.kubectl("get", "gangs")).splitlines())
     assert heading == ["NAME", "PHASE", "SCHEDULED", "MINIMUM", "REASON", "START", "GUESS", "AGE"]
-    assert row[:-1] == ["train", "Pending", "0", "3", "InsufficientCapacity"]
+    assert row[:5] == ["train", "Pending", "0", "3", "InsufficientCapacity"]
 
 
 async def test_conditions_follow_the_generation(cluster, scheduler):

@@ -42,14 +42,18 @@ async def test_case_88_holds_for_the_lists_that_kopf_makes(cluster, stopped_sche
     await cluster.create([pod_group(f"g{number}", 1) for number in range(251)])
     proxy, listing = stopped_scheduler.proxy, "^GET /apis/gangsched.io/[^/]+/podgroups$"
     await stopped_scheduler.start()
-    before = len(proxy.seen(listing))
-    await eventually(lambda: proxy.watching("gangsched.io/.*/podgroups"))
-    proxy.refuse(listing, 429, after=1, times=1)
-    proxy.expire("gangsched.io/.*/podgroups")
 
-    def pages():
+    def pages(before):
         kopfs = (each for each in proxy.seen(listing)[before:] if each.query["limit"] != "1")  # We probe with 1.
         return [("continue" in each.query, each.status) for each in kopfs]
 
-    await eventually(lambda: (True, 200) in pages())
-    assert pages() == [(False, 200), (True, 429), (True, 200)]
+    async def refuse_the_second_page():
+        """It is tried again if one of our probes took the refusal."""
+        await eventually(lambda: proxy.watching("gangsched.io/.*/podgroups"))
+        before = len(proxy.seen(listing))
+        with proxy.refuse(listing, 429, after=1, times=1):
+            proxy.expire("gangsched.io/.*/podgroups")
+            await eventually(lambda: (True, 200) in pages(before))
+        assert pages(before) == [(False, 200), (True, 429), (True, 200)]
+
+    await eventually(refuse_the_second_page)
