@@ -161,11 +161,12 @@ async def test_a_job_is_not_suspended_for_a_preemptor_that_has_gone(cluster, sch
 
 
 async def test_case_33_evictions_back_off_when_kube_scheduler_takes_the_room(cluster, scheduler):
-    cluster.plane.start_default_scheduler()
     await cluster.create(nodes(3, 4), priority_class("middle", 50))
     await cluster.create(pod("quick", 4), pod("slow", 4, annotations=SLOW_TO_LEAVE))
     await cluster.create(pod("spared", 4, priorityClassName="middle"))
-    await cluster.until_status("spared", "Pod", phase="Running")
+    for name in ("quick", "slow", "spared"):
+        await cluster.until_status(name, "Pod", phase="Running")
+    cluster.plane.start_default_scheduler()  # Only now, or it could see the thief before it sees these binds.
     await cluster.create(pod("thief", 4, schedulerName="default-scheduler"))
     await cluster.until_pod_condition("thief", "PodScheduled", False)
 
