@@ -94,10 +94,15 @@ def _nodes() -> Iterator[Json]:
 
 def _queues() -> Iterator[Json]:
     specs = {
-        "research": {"guaranteed": {GPU: "96"}},
-        "language": {"parent": "research", "guaranteed": {GPU: "64"}, "weight": 2},
-        "vision": {"parent": "research", "guaranteed": {GPU: "24"}, "limit": {GPU: "56"}},
-        "product": {"guaranteed": {GPU: "32"}, "limit": {GPU: "48"}},
+        "research": {"guaranteed": {GPU: "112"}},
+        "language": {"parent": "research", "guaranteed": {GPU: "88"}, "weight": 2},
+        "vision": {
+            "parent": "research",
+            "guaranteed": {GPU: "24"},
+            "limit": {GPU: "56"},
+            "minRuntimeSeconds": 4 * HOUR,
+        },
+        "product": {"guaranteed": {GPU: "16"}, "limit": {GPU: "48"}, "minRuntimeSeconds": 3 * DAY},
     }
     return (_object(OURS, "GangQueue", name, spec=spec) for name, spec in specs.items())
 

@@ -28,10 +28,10 @@ async def once(*facts, gaps=()):
 
 
 @asynccontextmanager
-async def client_of(observations, reviewed_by=None, listener=_ANY_PORT):
+async def client_of(observations, reviewed_by=None, listener=_ANY_PORT, live=True):
     """With the kubeconfig of an API server that reviews tokens, the dashboard is shared."""
     url, reviews = asyncio.Future(), reviewed_by and Api(str(reviewed_by), None)
-    serving = serve(observations, Policy(), listener, source="", live=True, announce=url.set_result, reviews=reviews)
+    serving = serve(observations, Policy(), listener, source="", live=live, announce=url.set_result, reviews=reviews)
     task = asyncio.create_task(serving)
     await asyncio.wait([url, task], return_when=asyncio.FIRST_COMPLETED)
     try:

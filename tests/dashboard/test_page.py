@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import time
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import pytest
 import pytest_asyncio
@@ -12,14 +12,12 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as Site
 from playwright.async_api import expect
 
-from gangsched.dashboard.listener import Listener
-from gangsched.dashboard.server import serve
 from gangsched.manifests.observing.dumps import observe_files
 from gangsched.manifests.observing.observation import Observation
 from gangsched.model.pods import Controller
-from gangsched.model.policy import Policy
 from hack import demo_cluster
 from tests.dashboard.browser import chromium, page_in, row
+from tests.dashboard.serving import client_of
 from tests.dashboard.test_page_data import node_with_a_taken_gpu
 from tests.engine.builders import group, node, pod, queue
 
@@ -45,24 +43,17 @@ async def demo(tmp_path_factory):
 
 
 @asynccontextmanager
-async def dashboard(first, live=True, policy=None):
+async def dashboard(first, live=True):
     """Yields its address, and a function that changes what it sees."""
-    observations, url = asyncio.Queue(), asyncio.Future()
+    observations = asyncio.Queue()
 
     async def follow():
         yield first
         while True:
             yield await observations.get()
 
-    serving = serve(follow(), policy or Policy(), Listener(0), source="", live=live, announce=url.set_result)
-    task = asyncio.create_task(serving)
-    await asyncio.wait([url, task], return_when=asyncio.FIRST_COMPLETED)
-    try:
-        yield url.result(), observations.put_nowait
-    finally:
-        task.cancel()
-        with suppress(asyncio.CancelledError):
-            await task
+    async with client_of(follow(), live=live) as client:
+        yield str(client.url), observations.put_nowait
 
 
 def seen(*facts):
