@@ -102,7 +102,7 @@ def _queues() -> Iterator[Json]:
             "limit": {GPU: "56"},
             "minRuntimeSeconds": 4 * HOUR,
         },
-        "product": {"guaranteed": {GPU: "16"}, "limit": {GPU: "48"}, "minRuntimeSeconds": 3 * DAY},
+        "product": {"guaranteed": {GPU: "32"}, "limit": {GPU: "48"}},
     }
     return (_object(OURS, "GangQueue", name, spec=spec) for name, spec in specs.items())
 

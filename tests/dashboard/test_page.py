@@ -187,7 +187,7 @@ async def test_filters_outlive_a_reload_and_times_are_in_one_zone(browser, demo)
         await expect(page.locator("#gangs tr")).to_have_count(len(demo_cluster.GANGS))
 
 
-async def test_it_shows_workloads_flavors_runs_bookings_and_who_borrows(browser, demo):
+async def test_it_shows_workloads_flavors_runs_bookings_and_guesses(browser, demo):
     async with page_in(browser, demo) as page:
         details = page.locator("#details")
         await expect(row(page, "recommend")).to_contain_text(re.compile("StatefulSet product · ines.*24 gpu.*A100"))
@@ -199,6 +199,11 @@ async def test_it_shows_workloads_flavors_runs_bookings_and_who_borrows(browser,
         await expect(details.locator(".runs li")).to_have_text(runs)
         await details.locator(".reservation").get_by_role("link", name="language/pretrain-7b").click()
         await expect(details).to_contain_text(re.compile("PyTorchJob in language.*5h20m ago", re.DOTALL))
+
+        promised, guessed = (page.locator(".schedule", has_text=name) for name in ("finetune-70b", "rlhf"))
+        await expect(promised).to_have_text("finetune-70bin 40m")
+        await expect(guessed).to_have_text("rlhf~1h20m guess")
+        assert [await each.locator(".guessed").count() for each in (promised, guessed)] == [0, 1]
 
         firmware = page.locator(".schedule", has_text="firmware")
         await expect(firmware).to_contain_text(re.compile("4 nodes, maintenance.*in 2h30m"))

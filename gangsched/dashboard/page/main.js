@@ -16,7 +16,6 @@ import { showUsage } from "./usage.js";
 import { View } from "./view.js";
 
 let view;
-let query = location.search;
 
 function showView() {
   document.title = view.waiting.length ? `${view.waiting.length} waiting · gangsched` : "gangsched";
@@ -59,11 +58,8 @@ function deselect() {
 }
 
 addEventListener("hashchange", showSelection);
-addEventListener("popstate", () => {
-  if (view && location.search !== query) showView();
-  query = location.search;
-});
-addEventListener("input", () => (query = location.search));
+// Back and Forward may bring other values of the map's controls. The other panels look for themselves.
+addEventListener("popstate", () => view && showMap(view));
 
 addEventListener("keydown", (event) => {
   if (event.target.matches("input, select") || event.ctrlKey || event.metaKey) return;

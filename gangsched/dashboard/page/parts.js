@@ -9,7 +9,7 @@ const CURED_BY_TIME = ["InsufficientCapacity", "BehindReservation", "QuotaExceed
 const UNDER_WAY = ["Preempting", "WaitingForVolumes", "WaitingForDevices", "WaitingForMembers", "Provisioning"];
 export const ON_PURPOSE = ["Held", "Suspended"];
 const KEPT_END = 12;
-const TIME_OR_GANG = /(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z|[a-z0-9][\w-]{0,62}\/[\w./-]{0,400}\w)/;
+const MARKED = /(`[^`]{1,400}`|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z|[a-z0-9][\w-]{0,62}\/[\w./-]{0,400}\w)/;
 
 export const tint = (colour) => ({ "--colour": colour });
 export const swatch = (colour) => element("i.swatch", { style: tint(colour) });
@@ -32,10 +32,11 @@ export function squeezed(name) {
   return element("span.squeezed", {}, element("span.clip", {}, head), element("span", {}, end));
 }
 
-/** The server's words, with their times in the page's zone, and with links to the gangs that they name. */
+/** The server's words, with times in the page's zone, commands set off, and links to the gangs that they name. */
 export function prose(view, text) {
-  return text.split(TIME_OR_GANG).map((part, index) => {
+  return text.split(MARKED).map((part, index) => {
     if (index % 2 === 0) return part;
+    if (part.startsWith("`")) return element("code", {}, part.slice(1, -1));
     if (part.includes("/")) return view?.byId.has(part) ? gangLink(part) : part;
     return Date.parse(part) ? element("time", { datetime: part, title: part }, clock(part, { seconds: true })) : part;
   });
