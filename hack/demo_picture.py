@@ -19,7 +19,7 @@ _FILE, _GANG = "gpu-cluster.json", "language/finetune-70b"
 def take(url: str, program: str) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
-        page = browser.new_page(viewport={"width": 1440, "height": 900}, locale="en-GB", timezone_id="UTC")
+        page = browser.new_page(viewport={"width": 1440, "height": 800}, locale="en-GB", timezone_id="UTC")
         page.goto(f"{url}#gang={_GANG}")
         expect(page.locator("#details .suggestions li").first).to_be_visible(timeout=60_000)
         expect(page.locator("#details .spinner")).to_have_count(0, timeout=60_000)

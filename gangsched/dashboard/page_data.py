@@ -29,6 +29,8 @@ class GangDetail(Answer, frozen=True, kw_only=True, omit_defaults=True, gc=False
     """It differs for a later gang of the same name. Empty while its PodGroup is missing."""
     workloads: list[tuple[str, str]] = []
     """The kind and name of each of its highest controllers."""
+    is_suspended: bool = False
+    """Whether one of its workloads is, by its user or for an eviction."""
     user: str = ""
     started: str | None = None
     requests: dict[str, str] = {}
@@ -95,6 +97,7 @@ def _detail(gang: GangView) -> GangDetail:
         queued_since=format_time(gang.queued_since) if gang.queued_since else None,
         uid=gang.key.part or (gang.group.uid if gang.group else ""),
         workloads=_top_workloads(gang),
+        is_suspended=any(each.suspended for each in gang.workloads),
         user=gang.reported_settings.user,
         started=format_time(started) if started else None,
         requests=quantities(total(pod.shape.requests for pod in bound or gang.members).items()),

@@ -7,6 +7,7 @@ import sys
 from playwright.async_api import expect
 from yarl import URL
 
+from gangsched.manifests import scheduler_object
 from gangsched.sandbox.proxy import fault_proxy
 from tests.cluster.builders import RUNTIME, gang, job, node, nodes, pod_group, priority_class, queue
 from tests.cluster.cluster import condition
@@ -128,11 +129,10 @@ async def as_written(locator):
 
 
 async def shows_the_room_that_is_really_held(page, cluster):
-    """A fresh pass would reserve both of first's nodes, since brief has backfilled the free one."""
+    """The cluster changes after the scheduler has chosen the nodes, so a fresh pass might choose others."""
     for name, size, seconds in (("gap", 1, 7200), ("base", 1, 86400), ("first", 2, 7200)):
         await cluster.create(gang(name, size, cpu=4, spec={"queue": "research", "expectedRuntimeSeconds": seconds}))
         await cluster.until_bound(name, size)
-    [freed] = (await cluster.placement("gap")).values()
     await cluster.delete("Pod", "gap-0", force=True)
     await cluster.create(gang("big", 2, cpu=4, spec={"queue": "research"}))
     await cluster.until_condition("big", "Reserved")
@@ -140,12 +140,15 @@ async def shows_the_room_that_is_really_held(page, cluster):
     await expect(row(page, "brief")).to_contain_text("Running")
 
     await row(page, "big").click()
-    await expect(page.locator("#details section", has_text="Reserved nodes")).to_contain_text(freed)
     await expect(page.locator("#details .reservation")).to_contain_text(f"{cluster.namespace}/first")
 
     async def says_what_the_scheduler_says():
-        held = condition(await cluster.get("PodGroup", "big"), "Reserved")["message"]
-        return (await as_written(page.locator("#details .reservation"))).lower() == held.lower()
+        [published] = await cluster.api.items(scheduler_object.PATH)
+        rooms = published["status"].get("reservations", ())
+        held = sorted(name for room in rooms for some in room["nodes"] for name in some["names"])
+        message = condition(await cluster.get("PodGroup", "big"), "Reserved")["message"]
+        shown = await page.locator("#details section", has_text="Reserved nodes").locator("a").all_inner_texts()
+        return (shown, (await as_written(page.locator("#details .reservation"))).lower()) == (held, message.lower())
 
     await eventually(says_what_the_scheduler_says)
     await expect(page.locator(".schedule", has_text="first")).to_contain_text(re.compile(r"(1h5\dm|2h) left"))
@@ -163,7 +166,7 @@ async def tells_of_a_suspended_victim(page, cluster):
     await expect(row(page, "urgent")).to_contain_text("Running")
     assert (await cluster.get("Job", "victim"))["spec"]["suspend"]
     await row(page, "victim").click()
-    await expect(page.locator("#details .message")).to_contain_text("suspended")
+    await expect(page.locator("#details .facts").first).to_contain_text("Job victim, suspended")
     await expect(page.locator("#details .notice").first).to_contain_text(f"by gang {cluster.namespace}/urgent")
     await expect(page.locator("#details .runs")).to_contain_text("Evicted")
     await expect(page.locator("#details .spinner")).to_have_count(0)

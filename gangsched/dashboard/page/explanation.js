@@ -76,7 +76,10 @@ function settings(view, gang) {
   const borrowed = queue && borrowing(view, queue);
   const { time, isGuess } = gang.start ?? {};
   return facts([
-    ["Workload", gang.workloads.map(([kind, name]) => `${kind} ${name}`).join(", ")],
+    [
+      "Workload",
+      gang.workloads.map(([kind, name]) => `${kind} ${name}`).join(", ") + (gang.isSuspended ? ", suspended" : ""),
+    ],
     ["User", gang.user],
     ["Queue", [swatch(view.colour(gang.queue)), gang.queue, borrowed && muted(`, which borrows ${borrowed}`)]],
     ["Priority", number(gang.priority)],

@@ -47,7 +47,7 @@ function judge(news, view) {
 
 /** The server's notes, such as that no scheduler runs, and the settings from which the page starts. */
 export function showScheduler(view) {
-  const { state, name, message, settings = {}, whatIf = {} } = view.scheduler ?? {};
+  const { state, name, message, settings, whatIf } = view.scheduler;
   const isStopped = (note) => state === "Stopped" && note === message;
   show(
     byId("notes"),
@@ -56,7 +56,7 @@ export function showScheduler(view) {
 
   const isSupposed = Object.keys(whatIf).length > 0;
   const [word, tone] = isSupposed ? ["What if", "warn"] : (SCHEDULER[state] ?? ["Settings", "plain"]);
-  byId("scheduler").hidden = !state;
+  byId("scheduler").hidden = state === "Assumed" && !Object.keys(settings).length;
   byId("scheduler").className = `badge ${tone}`;
   show(byId("scheduler"), word);
   const setting = (flag) => [

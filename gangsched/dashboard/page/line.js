@@ -122,11 +122,11 @@ function row(gang, selected) {
 }
 
 /** Where a PodGroup has another name than its workload, both are told. */
-function origin({ kind, workloads, namespace, user }) {
+function origin({ kind, workloads, isSuspended, namespace, user }) {
   const [first] = workloads;
   const others = workloads.length > 1 ? ` +${workloads.length - 1}` : "";
   const made = kind === "PodGroup" && first ? [kindTag(first[0]), ` ${first[1]}${others} · `] : [kindTag(kind), " "];
-  return element("div.muted", {}, made, namespace, user && ` · ${user}`);
+  return element("div.muted", {}, made, namespace, user && ` · ${user}`, isSuspended && " · suspended");
 }
 
 const kindTag = (kind) => element("span.kind", {}, kind);

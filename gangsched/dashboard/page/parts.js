@@ -78,6 +78,6 @@ export function start(view, gang) {
   const seconds = view.until(gang.start.at);
   if (!gang.start.isGuess) return seconds >= 1 ? `in ${duration(seconds)}` : gang.startsNow ? "now" : "due";
   const step = seconds > 3600 ? 600 : 60;
-  const text = seconds >= 60 ? `~${duration(Math.round(seconds / step) * step)}` : "soon";
+  const text = seconds >= 60 ? `~${duration(Math.floor(seconds / step) * step)}` : "soon";
   return [text, " ", element("span.guess", { title: "Guessed from past runs. It is no promise." }, "guess")];
 }

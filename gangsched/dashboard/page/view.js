@@ -6,7 +6,7 @@ import { instant, now, stopClock, sum } from "./format.js";
 /** What the server writes for a namespace, a user or a gang that the viewer may not read. */
 export const HIDDEN = "(hidden)";
 
-const NO_DETAIL = { uid: "", workloads: [], user: "", started: null, requests: {} };
+const NO_DETAIL = { uid: "", workloads: [], isSuspended: false, user: "", started: null, requests: {} };
 
 export const gangId = (gang) => `${gang.namespace}/${gang.name}`;
 export const isHidden = (id) => id.split("/")[0] === HIDDEN;
