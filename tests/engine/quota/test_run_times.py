@@ -40,7 +40,7 @@ def reasons(world):
 )
 def test_the_next_gang_counts_on_the_run_time_that_the_queue_gives(times, fields, expected):
     world = World(node("n", 1), queue("top", times=tuple(times.items())), queue("a", "top"))
-    world.submit("g", 1, group={"queue": "a"}, **fields).run().submit("next", 1).run(10)
+    world.submit("g", 1, group={"queue": "a"}, **fields).run().submit("next", 1, group={"queue": "a"}).run(10)
     assert world.report("next").estimated_start == pytest.approx(START + expected, abs=1)
 
 
