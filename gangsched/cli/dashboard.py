@@ -46,11 +46,11 @@ def dashboard(port: int, address: str, shared: bool, tls_cert: str | None, tls_k
     It runs until Ctrl-C, and also answers the commands that are given its URL as --server.
     """
     import asyncio
-    import signal
 
     from gangsched.client.api import Api
     from gangsched.dashboard.listener import Listener
     from gangsched.dashboard.server import serve
+    from gangsched.sandbox.processes import run_until_signalled
 
     source, policy = source_and_policy(flags)
     snapshots, listener, reviews = source.snapshots, Listener(port, address, tls_cert, tls_key), None
@@ -63,9 +63,11 @@ def dashboard(port: int, address: str, shared: bool, tls_cert: str | None, tls_k
             )
         source.prepare_client()
         reviews = Api(source.kubeconfig, source.context, source.overrides)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # A container's first process would ignore it.
     name = ", ".join(map(click.format_filename, snapshots)) or source.context or ""
     following = source.follow(with_archives=True)
     serving = serve(following, policy, listener, source=name, live=not snapshots, announce=click.echo, reviews=reviews)
     with suppress(KeyboardInterrupt):
-        asyncio.run(serving)
+        if reviews:
+            run_until_signalled(serving)  # A container's first process ignores SIGTERM unless it handles it.
+        else:
+            asyncio.run(serving)

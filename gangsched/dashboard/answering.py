@@ -36,6 +36,7 @@ A = TypeVar("A", Status, QueueTree, Explanation, Plan, UsageReport)
 _MOST_KEPT = 32
 """Answers for one view. Viewers with the same rights share them."""
 _MOST_PLANNED_NAMESPACES = 64
+MOST_SECONDS_OF_A_PLAN = 30
 _NOTICEABLE_LAG = 3
 _USAGE_REST = 20
 """Usage is counted again only after so many times as long as the last count took."""
@@ -131,12 +132,16 @@ class Answerer:
 
         def work(_: Observation, policy: Policy) -> Plan:
             if sight.readable is None:
-                return make_plan(seen, policy, inventory)
+                return make_plan(seen, policy, inventory, MOST_SECONDS_OF_A_PLAN)
             narrowed, allowed, notes = confined(seen, inventory, sight.readable)
-            plan = make_plan(narrowed, policy, allowed)
+            plan = make_plan(narrowed, policy, allowed, MOST_SECONDS_OF_A_PLAN)
             return sight.shown(replace(plan, notes=plan.notes + notes))
 
-        return await self._feed.try_out(work)
+        try:
+            return await self._feed.try_out(work)
+        except TimeoutError:
+            limit = f"the server's limit of {MOST_SECONDS_OF_A_PLAN} s"
+            raise UserError(f"the plan takes longer than {limit}; plan fewer gangs at once") from None
 
     def _usage_of(self, seen: Observation, policy: Policy) -> Usage:
         began = time.monotonic()

@@ -1,6 +1,8 @@
 """Runs the engine on an observed cluster without writing anything. Every bind is taken to succeed at once."""
 
+import time
 from collections.abc import Iterable, Mapping
+from math import inf
 
 from gangsched.engine.engine import Engine
 from gangsched.fake_cluster import FakeCluster
@@ -32,6 +34,8 @@ class DryRun(FakeCluster):
         self.started: dict[GangKey, dict[str, str]] = {}
         """The gangs that this run has bound members of, in that order. Each has its members' nodes by pod name."""
         self.evictions: list[EvictPods | SuspendWorkload] = []
+        self.deadline = inf
+        """By the monotonic clock. A step after it raises `TimeoutError`."""
         self._rehearsed: set[GangKey] = set()
 
     @classmethod
@@ -74,6 +78,8 @@ class DryRun(FakeCluster):
         return reservation.victims if reservation else {}
 
     def step(self) -> bool:
+        if time.monotonic() > self.deadline:
+            raise TimeoutError
         try:
             return super().step()
         except GangFault:

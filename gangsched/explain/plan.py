@@ -1,7 +1,9 @@
 """Answers `plan`: what would happen if manifests were applied now, in their order, and each gang were tried in turn."""
 
+import time
 from collections.abc import Iterator
 from itertools import groupby
+from math import inf
 
 from msgspec.structs import replace
 
@@ -44,7 +46,8 @@ def inventory_for(seen: Observation, manifests: list[Manifest], most_pods: int =
     return take_inventory(manifests, seen.namespace, classes, seen.admission, workloads_in(seen.facts), most_pods)
 
 
-def make_plan(observation: Observation, policy: Policy, inventory: Inventory) -> Plan:
+def make_plan(observation: Observation, policy: Policy, inventory: Inventory, seconds: float = inf) -> Plan:
+    """Raises `TimeoutError` if the manifests' own gangs take more than so many seconds."""
     explainer = Explainer(observation, policy)
     if explainer.vital_gaps:
         raise UserError(f"a plan needs the whole cluster, but {'; '.join(gap.cause for gap in explainer.vital_gaps)}")
@@ -61,6 +64,7 @@ def make_plan(observation: Observation, policy: Policy, inventory: Inventory) ->
 
     applied = list(apply_manifests(inventory.entries, observation.facts, notes))
     controller = ClaimController([*observation.facts, *(fact for each in applied for fact in each.facts)])
+    dry_run.deadline = time.monotonic() + seconds
     for _, of_one_gang in groupby(applied, lambda each: each.gang):
         _submit(dry_run, list(of_one_gang), controller)
     dry_run.finish()

@@ -142,6 +142,8 @@ async def test_trials_have_a_rate_limit_for_each_user_and_requests_a_size_limit(
             "the manifests are larger than the server's limit of 1 MiB",
         )
         assert "limit of 10,000 pods" in (await plan(json=plan_of(other, m.job("big", 10_001, group=None))))[1]
+        monkeypatch.setattr(answering, "MOST_SECONDS_OF_A_PLAN", 0)
+        assert "longer than the server's limit" in (await plan(json=plan_of(other, m.pod("new"))))[1]
         assert (await plan(json={"files": 3}))[0] == 400
         assert (await plan(data="text"))[0] == 415
         for query in ("usage?by=team", "usage?since=soon", "suggestions?budget=1h", "status?namespace=A%20B"):
