@@ -44,9 +44,9 @@ class Standstill:
             entry = replace(entry, reason=reason or entry.reason, message=f"{once}, it {entry.message}")
         if entry.reservation and gang.key not in self._holders:
             entry = replace(entry, reservation=None, message=entry.message.replace("; room is reserved for it", ""))
-        if self._is_certain and (entry.expected_start or entry.may_reserve_at):
+        if self._is_certain and (entry.expected_start or entry.guessed_start or entry.may_reserve_at):
             message = entry.message.partition("; expected to start at ")[0]
-            entry = replace(entry, expected_start=None, may_reserve_at=None, message=message)
+            entry = replace(entry, expected_start=None, guessed_start=None, may_reserve_at=None, message=message)
         return entry
 
 
