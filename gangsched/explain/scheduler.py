@@ -35,13 +35,14 @@ class Basis(NamedTuple):
 
 def basis_of(seen: Observation, flags: Policy) -> Basis:
     given, beats = given_in(flags), seen.heartbeats or {}
+    current = seen.schedulers
+    meant = _choose(current, beats, flags.scheduler_names if "scheduler_names" in given else ())
     # An older release that has taken the Lease over has left the object as it was.
-    current = {name: each for name, each in seen.schedulers.items() if not _is(beats.get(name), "Foreign")}
-    found = _choose(current, beats, flags.scheduler_names if "scheduler_names" in given else ())
+    found = None if meant and _is(beats.get(meant.name), "Foreign") else meant
     if found and set(flags.scheduler_names) <= set(found.policy.scheduler_names):
         given.pop("scheduler_names", None)  # It has chosen the scheduler, and asks nothing else.
     policy = replace(found.policy if found else Policy(), **given)
-    name = found.name if found else policy.scheduler_names[0]
+    name = meant.name if meant else policy.scheduler_names[0]
     settings = _as_flags(found.policy) if found else {}
     changed = [field for field in given if found and getattr(found.policy, field) != given[field]]
     what_if = {flag: value for flag, value in _as_flags(policy).items() if flag in map(_flag, changed)}

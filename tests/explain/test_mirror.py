@@ -51,6 +51,10 @@ def test_a_reader_and_a_successor_hold_the_same_room(seed):
     for step, act in enumerate(world.rng.choices(acts, weights=[8, 3, 2, 3, 1], k=25)):
         act()
         world.run(world.rng.choice([3.3, 6.1, 25.7]))
+        # What is left of a running gang's time shrinks, so its surplus may backfill sooner than it is woken for that.
+        for gang in [each for each in world.state.gangs.values() if each.placed and each.waiting and not each.degraded]:
+            world.engine.handle(RetryRequested(gang.key))
+        world.run()
         reader = Explainer(observe_with_scheduler(world), Policy())
         assert held(reader.view) == held(world.engine.view()), step
         reasons = {each.name: each.reason for each in reader.status(running=True).gangs}

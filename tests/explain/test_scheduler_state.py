@@ -100,7 +100,7 @@ def test_a_reader_knows_of_evictions_that_have_yet_to_happen():
 
 
 def test_a_plan_that_is_put_off_keeps_its_nodes_and_its_time():
-    world = World(node("a", 4), node("b", 4), queue("q", min_runtime=600)).run(0.7)
+    world = World(node("a", 4), node("b", 4), queue("q", times=(("min_runtime", 600),))).run(0.7)
     world.submit("low", 1, cpu=4, queue="q").submit("lower", 1, cpu=4, queue="q").run(1)
     before = room(world.submit("high", 1, cpu=4, priority=5, queue="q").run(50), "high")
     assert world.reservation("high").evicts_at

@@ -28,6 +28,7 @@ class Churn:
     def __init__(self, cluster, scheduler, dashboard):
         self.cluster, self.scheduler, self.dashboard = cluster, scheduler, dashboard
         self.rng, self.serial, self.seen = random.Random(SEED), 0, Counter()
+        self.on_the_page = None
         self.gangs = {}
         """The dialect of each gang's PodGroup, or None if it has none."""
 
@@ -97,9 +98,16 @@ class Churn:
         # Pods are not rewritten as a gang flips between these two.
         return reasons | ({"BehindReservation"} if "InsufficientCapacity" in reasons else set()), reserved
 
+    async def keep_a_page_open(self):
+        seen = ""
+        while True:
+            async with self.dashboard.get("/api/news", params={"seen": seen}, raise_for_status=True) as response:
+                if "view" in (news := await response.json()):
+                    seen, self.on_the_page = news["version"], news["view"]["status"]
+
     async def agree(self):
-        async with self.dashboard.get("/api/status", params={"all": ""}, raise_for_status=True) as response:
-            status = await response.json()
+        status = self.on_the_page
+        assert status
         assert (status["scheduler"]["state"], status["notes"]) == ("Running", [])
         entries = {each["name"]: each for each in status["gangs"]}
         assert entries.keys() <= self.gangs.keys()
@@ -120,7 +128,7 @@ class Churn:
             waiting = sorted(name for name, each in entries.items() if each["reason"])
             reservers = [name for name in waiting if entries[name]["reservation"]]
             for name in {some[self.serial % len(some)] for some in (waiting, reservers) if some}:
-                words = ("explain", name, "-n", self.cluster.namespace, "-o", "json")
+                words = ("explain", name, "-n", self.cluster.namespace, "-o", "json", "--budget=0.1s")
                 found = json.loads((await command(self.cluster.plane.kubeconfig, *words)).stdout)["gang"]
                 assert (found["reason"], found["reservation"]) == (
                     entries[name]["reason"],
@@ -144,8 +152,9 @@ async def test_readers_agree_with_the_scheduler(cluster, stopped_scheduler):
     queues = b.queue("a", guaranteed={"cpu": "8"}), b.queue("b", guaranteed={"cpu": "8"}, limit={"cpu": "20"})
     await cluster.create(b.foreign_crd(b.COSCHEDULING), b.nodes(7, 4), b.priority_class("urgent", 10), *queues)
     await stopped_scheduler.start(*FLAGS)
-    async with client_of(follow(str(cluster.plane.kubeconfig), None)) as dashboard:
+    async with client_of(follow(str(cluster.plane.kubeconfig), None)) as dashboard, asyncio.TaskGroup() as tasks:
         churn = Churn(cluster, stopped_scheduler, dashboard)
+        page = tasks.create_task(churn.keep_a_page_open())
         for _ in range(4):
             await churn.arrive()
         acts = [churn.arrive, churn.end, churn.lose_a_member, churn.cordon, churn.crash]
@@ -153,5 +162,6 @@ async def test_readers_agree_with_the_scheduler(cluster, stopped_scheduler):
             print(step, act.__name__)
             await act()
             await churn.check()
+        page.cancel()
     print(churn.seen)
     assert churn.seen["Starving"]

@@ -1,8 +1,12 @@
 """What a scheduler publishes, and what the commands make of it."""
 
+import asyncio
 import json
 from dataclasses import replace
 
+from click.testing import CliRunner
+
+from gangsched.cli.main import gangsched
 from gangsched.manifests.scheduler_object import PATH, PUBLISHER
 from gangsched.sandbox.api import MERGE
 from tests.cluster import builders as b
@@ -63,7 +67,9 @@ async def test_readers_and_a_successor_keep_the_nodes_and_the_deadline(cluster, 
     snapshot = str(tmp_path / "cluster.json")
     await command(cluster.plane.kubeconfig, "snapshot", snapshot)
     await shown("--snapshot", snapshot)
-    simulated = await command(cluster.plane.kubeconfig, "simulate", "--snapshot", snapshot, "--default-runtime=3h")
+    simulated = await asyncio.to_thread(
+        CliRunner().invoke, gangsched, ["simulate", "--snapshot", snapshot, "--default-runtime=3h"]
+    )
     assert "reserve-after=1s" in simulated.stdout
 
     await stopped_scheduler.settle()
