@@ -55,6 +55,8 @@ class Recovery:
             return
         held = self._takeover.claim(state, gang)
         _restore_run(state, gang)
+        if gang.placed and not held and self._takeover.is_all_that_is_held:
+            runs.note_staged(gang)
         self._book_ended_pods(state, gang)
         _restore_preemption(state, gang, held)
         _restore_attempt(state, gang)
@@ -206,7 +208,8 @@ def _restore_losses(state: State, gang: Gang, held: HeldRoom | None) -> None:
     lost = [(pod, pod.node or "") for pod in leaving]
     short = gang.missing()[0] if gang.placed else minimum - sum(gang.credited().values())
     lost += lost_pods(held, largest)[: max(0, short - len(lost))] if held else []
-    if (gone := short - len(lost)) > 0 and largest.shape.requests:  # With no pod and no template, its size is unknown.
+    gone = min(short - len(lost), short - (held.missing if held else 0))
+    if gone > 0 and largest.shape.requests:  # With no pod and no template, its size is unknown.
         for node, amounts in members.find_room(state, gang, largest.shape.nodes, largest.shape.requests, gone).items():
             lost += [(replace(largest, uid=f"{node}-{number}"), node) for number in range(amounts["pods"])]
     left_by = state.devices.claims.left_by

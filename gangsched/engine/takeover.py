@@ -35,6 +35,8 @@ class Takeover:
     def __init__(self, state: State) -> None:
         event, state.published = state.published, HoldingsPublished()
         self._is_mirror = event.is_mirror
+        self.is_all_that_is_held = event.is_mirror and not event.holdings.omitted
+        """A successor cannot tell room that was given up from room that had yet to be published."""
         self._unclaimed: dict[str, dict[Purpose, HeldRoom]] = {}
         for each in (each for each in event.holdings.rooms if each.deadline > state.now):
             self._unclaimed.setdefault(each.owner, {})[each.purpose] = each

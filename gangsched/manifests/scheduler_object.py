@@ -68,6 +68,7 @@ class _Reservation(Wire):
     late_after: _Time | None = None
     calm_since: _Time | None = None
     workloads: tuple[OwnerUids, ...] = ()
+    missing: int = 0
     is_for_resumption: bool = False
     has_stand_in_devices: bool = False
     blockers: tuple[str, ...] = ()

@@ -48,6 +48,8 @@ class HeldRoom(Struct, frozen=True, kw_only=True):
     """These four are the gap of a reservation with an unknown start."""
     workloads: tuple[OwnerUids, ...] = ()
     """For a gang that has no member, and so can be found only by its workloads."""
+    missing: int = 0
+    """For lost members, how many the gang lacks. The room for some of them may have lapsed."""
     is_for_resumption: bool = False
     has_stand_in_devices: bool = False
     """Whether it keeps particular devices for pods that do not exist yet. Those are not published."""

@@ -7,6 +7,7 @@ import signal
 import sys
 from contextlib import suppress
 
+from gangsched.manifests.scheduler_object import PATH as SCHEDULERS
 from gangsched.sandbox.processes import Process
 from tests.cluster.forked import Forked
 from tests.cluster.waiting import PATIENCE, eventually
@@ -71,9 +72,12 @@ class Scheduler:
         return [record for record in records if record.get("event") == event]
 
     def writes(self, pattern=""):
-        """Every write that it has tried, in any run. Dry runs, access reviews and the Lease are not counted."""
+        """Every write that it has tried, in any run. Dry runs, reviews, Leases and publishing are not counted."""
         seen = self.proxy.seen(pattern)
         return [each.line for each in seen if each.is_write and not _is_housekeeping(each.path)]
+
+    def publications(self):
+        return [each.line for each in self.proxy.seen(SCHEDULERS) if each.is_write]
 
     def binds(self):
         """The name of the pod in each bind that it has tried."""
@@ -86,12 +90,12 @@ class Scheduler:
         """Wait until it has written nothing for so long, which a loop of writes never allows."""
 
         async def check():
-            before = len(self.writes())
+            before, published = len(self.writes()), len(self.publications())
             await asyncio.sleep(seconds)
-            assert self.writes()[before:] == []
+            assert self.writes()[before:] + self.publications()[published:] == []
 
         await eventually(check)
 
 
 def _is_housekeeping(path):
-    return path.startswith(("/apis/authorization.k8s.io/", "/apis/coordination.k8s.io/"))
+    return path.startswith(("/apis/authorization.k8s.io/", "/apis/coordination.k8s.io/", SCHEDULERS))

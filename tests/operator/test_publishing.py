@@ -73,11 +73,11 @@ async def test_readers_and_a_successor_keep_the_nodes_and_the_deadline(cluster, 
     assert "reserve-after=1s" in simulated.stdout
 
     await stopped_scheduler.settle()
-    published, before = await cluster.api.request("GET", f"{PATH}/gangsched"), len(stopped_scheduler.writes(PATH))
+    published, before = await cluster.api.request("GET", f"{PATH}/gangsched"), len(stopped_scheduler.publications())
     assert cluster.namespace not in json.dumps(published)
     await stopped_scheduler.restart("--reserve-after=1s")
     await stopped_scheduler.settle(1)
-    assert stopped_scheduler.writes(PATH)[before:] == []
+    assert stopped_scheduler.publications()[before:] == []
     await shown()
 
 
@@ -88,6 +88,12 @@ async def test_with_no_scheduler_nothing_starts_or_is_used(cluster, stopped_sche
 
     await stopped_scheduler.start()
     await until_state(cluster, "Running")
+    await cluster.create(b.gang("quick", 3))
+    await cluster.until_bound("quick", 3)
+    await stopped_scheduler.settle(0.7)
+    assert len(stopped_scheduler.publications()) == 1, "a gang that has room costs no write"
+    await cluster.delete("Pod", "quick-0", "quick-1", "quick-2", force=True)
+    await cluster.delete("PodGroup", "quick")
     await stopped_scheduler.stop()
     await cluster.create(b.gang("train", 2))
     snapshot = str(tmp_path / "cluster.yaml")

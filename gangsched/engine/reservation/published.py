@@ -138,6 +138,7 @@ def _held_room(state: State, reservation: Reservation) -> HeldRoom:
         overdue=reservation.overdue,
         **(gap._asdict() if gap else {}),
         workloads=() if gang.pods.traits else tuple(_workloads(state, gang)),
+        missing=gang.missing()[0] if purpose is Purpose.LOST_MEMBER else 0,
         is_for_resumption=reservation.is_for_resumption,
         has_stand_in_devices=bool(reservation.stand_ins or (is_to_come and reservation.devices)),
         blockers=tuple(sorted(reservation.blockers)) if reservation.is_firm else (),
