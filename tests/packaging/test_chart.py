@@ -121,7 +121,8 @@ async def test_the_record_of_evictions_is_granted_by_name_even_with_no_lease():
     role = only("Role", bodies)
     assert role["metadata"]["namespace"] == only("RoleBinding", bodies)["metadata"]["namespace"] == "leases"
     assert [(rule["resources"], rule["resourceNames"]) for rule in role["rules"]] == [
-        (["configmaps"], ["batch-evictions"])
+        (["configmaps"], ["batch-evictions"]),
+        (["leases"], ["batch-heartbeat"]),
     ]
 
 
