@@ -128,7 +128,7 @@ class Churn:
             waiting = sorted(name for name, each in entries.items() if each["reason"])
             reservers = [name for name in waiting if entries[name]["reservation"]]
             for name in {some[self.serial % len(some)] for some in (waiting, reservers) if some}:
-                words = ("explain", name, "-n", self.cluster.namespace, "-o", "json", "--budget=0.1s")
+                words = ("explain", name, "-n", self.cluster.namespace, "-o", "json", "--budget=0")
                 found = json.loads((await command(self.cluster.plane.kubeconfig, *words)).stdout)["gang"]
                 assert (found["reason"], found["reservation"]) == (
                     entries[name]["reason"],

@@ -89,6 +89,7 @@ def _as_restored(state: State, gang: Gang, forecast: Forecast, current: Reservat
         kept.gap = Blockers(state, forecast, current).gap(kept.amounts)
     elif forecast.may_fit(sooner := ends < start - _ROUNDING) and forecast.solve(sooner):
         return None
+    kept.start = start and max(start, current.start or 0)
     kept.deadline, kept.overdue, kept.is_restored = current.deadline, current.overdue, True
     return kept
 
