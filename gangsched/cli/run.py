@@ -44,15 +44,16 @@ def run(
     gc.disable()  # Imports make many objects and no garbage. The scheduler turns it on again.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or numpy starts a thread per core, which we never use.
 
-    from gangsched.client.fast_import import skip_generated_client
+    from gangsched.client.fast_import import as_if_missing, import_aiohttp
 
-    skip_generated_client()  # kopf imports that package whenever it is installed.
+    import_aiohttp()
+    with as_if_missing("rich"):
+        from gangsched.operator.logs import configure_logs
 
     import uvloop
 
     from gangsched.model.policy import Policy
     from gangsched.operator import scheduler
-    from gangsched.operator.logs import configure_logs
 
     configure_logs()
     setup = scheduler.Setup(kubeconfig, context, listen, leader_elect, lease_namespace, take_overrides(policy))

@@ -5,18 +5,21 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
-MOST_IN_FLIGHT = 32
-"""The API server's default flow control queues 300 requests of one user."""
+from gangsched.client.api import Api, Reply
+from gangsched.operator.in_flight import InFlight
+from gangsched.operator.write_guard import WriteGuard
+from gangsched.operator.writer import Writer
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
 class BindTraffic:
-    def __init__(self) -> None:
-        self.in_flight = asyncio.Semaphore(MOST_IN_FLIGHT)
+    def __init__(self, api: Api, guard: WriteGuard) -> None:
+        self.in_flight = InFlight()
+        self._writer = Writer(api, guard, self.in_flight.note_throttled)
         self.stopping = False
         self.idle = asyncio.Event()
         self.idle.set()
@@ -45,17 +48,39 @@ class BindTraffic:
         self.stopping = True
         await self.idle.wait()
 
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        content_type: str = "application/json",
+        wanted: Callable[[], bool] = lambda: True,
+    ) -> tuple[Reply, float]:
+        """As `Writer.send`, once the limit allows another request."""
+        async with self.in_flight as count:
+            reply, began = await self._writer.send(method, path, body, content_type, wanted)
+            if reply.ok:
+                self.in_flight.limit.note_answer(now := time.monotonic(), now - began, count)
+        return reply, began
 
-async def for_each(items: Sequence[_Item], act: Callable[[_Item], Awaitable[_Result]]) -> list[_Result]:
-    """A few tasks share the items, so that a large gang neither floods the queue nor keeps small ones waiting.
+    async def for_each(self, items: Sequence[_Item], act: Callable[[_Item], Awaitable[_Result]]) -> list[_Result]:
+        """A few tasks share the items, so that a large gang neither floods the queue nor keeps small ones waiting.
 
-    The results are in no order.
-    """
-    left, results = iter(items), []
+        The results are in no order.
+        """
+        left, results, workers = iter(items), [], 0
 
-    async def work() -> None:
-        for item in left:
-            results.append(await act(item))
+        def add_workers() -> None:
+            nonlocal workers
+            while workers < min(self.in_flight.limit.value, len(items)):
+                workers += 1
+                tasks.create_task(work())
 
-    await asyncio.gather(*(work() for _ in items[:MOST_IN_FLIGHT]))
-    return results
+        async def work() -> None:
+            for item in left:
+                results.append(await act(item))
+                add_workers()
+
+        async with asyncio.TaskGroup() as tasks:
+            add_workers()
+        return results

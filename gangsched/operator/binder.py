@@ -16,13 +16,15 @@ from gangsched.manifests.writes import binding_body, pod_path
 from gangsched.model.commands import Bind, Binding, RehearseBinds
 from gangsched.model.events import BindRefused, BindsRehearsed, BindsWithdrawn, PodBound
 from gangsched.operator import metrics
-from gangsched.operator.bind_traffic import MOST_IN_FLIGHT, BindTraffic, for_each
+from gangsched.operator.bind_traffic import BindTraffic
 from gangsched.operator.engine_runner import EngineRunner
 from gangsched.operator.write_guard import WriteGuard
-from gangsched.operator.writer import NoLongerWanted, Writer
+from gangsched.operator.writer import NoLongerWanted
 
 log = structlog.get_logger()
 
+_MOST_COUNTED = 2
+"""An attempt counts for at most so many pods, so that a few large or stuck ones keep no other from beginning."""
 _MOST_TRIES = 3
 """After so many errors with the pod readable and unbound, a bind counts as refused."""
 
@@ -32,39 +34,40 @@ class Binder:
         self, api: Api, guard: WriteGuard, runner: EngineRunner, traffic: BindTraffic, tasks: asyncio.TaskGroup
     ) -> None:
         self._api, self._guard, self._runner, self._tasks = api, guard, runner, tasks
-        self._writer = Writer(api, guard)
         self._queue: deque[tuple[Bind, float]] = deque()
-        self._workers = 0
+        self._pods = 0
+        """How many the attempts under way count for."""
         self._traffic = traffic
 
     def submit(self, bind: Bind) -> None:
         self._queue.append((bind, time.monotonic()))
-        if self._workers < MOST_IN_FLIGHT and not self._traffic.stopping:
-            self._workers += 1
-            self._traffic.begin()
-            self._tasks.create_task(self._work())
+        self._begin_attempts()
 
     async def rehearse(self, command: RehearseBinds) -> None:
         """Only a clear refusal counts. A pod that has gone or changed meanwhile is for the watch to report."""
         refusals: list[str] = []
 
         async def dry_run(binding: Binding) -> None:
-            with suppress(*TRANSPORT_ERRORS):
-                async with self._traffic.in_flight:
-                    if refusals:
-                        return
-                    path = f"{pod_path(binding.pod)}/binding?dryRun=All"
-                    reply, _ = await self._writer.send("POST", path, binding_body(binding))
+            with suppress(NoLongerWanted, *TRANSPORT_ERRORS):
+                path = f"{pod_path(binding.pod)}/binding?dryRun=All"
+                reply, _ = await self._traffic.send("POST", path, binding_body(binding), wanted=lambda: not refusals)
                 if 400 <= reply.status < 500 and reply.status not in (404, 409):
                     refusals.append(f"the bind of pod {binding.pod.name} was refused: {reply.message}")
 
-        await for_each(command.bindings, dry_run)
+        await self._traffic.for_each(command.bindings, dry_run)
         self._runner.engine.handle(BindsRehearsed(command.id, command.gang, next(iter(refusals), None)))
 
-    async def _work(self) -> None:
-        while self._queue and not self._traffic.stopping:
-            await self._attempt(*self._queue.popleft())
-        self._workers -= 1
+    def _begin_attempts(self) -> None:
+        """Enough to fill the limit twice, since each first reads its PodGroup. More would leave gangs half bound."""
+        while self._queue and self._pods < 2 * self._traffic.in_flight.limit.value and not self._traffic.stopping:
+            self._pods += (size := min(len(self._queue[0][0].bindings), _MOST_COUNTED))
+            self._traffic.begin()
+            self._tasks.create_task(self._work(*self._queue.popleft(), size))
+
+    async def _work(self, bind: Bind, submitted: float, size: int) -> None:
+        await self._attempt(bind, submitted)
+        self._pods -= size
+        self._begin_attempts()
         self._traffic.end()
 
     async def _attempt(self, bind: Bind, submitted: float) -> None:
@@ -87,7 +90,7 @@ class Binder:
                 self._runner.engine.handle(BindRefused(bind.id, binding.pod.uid, refusal[0], refusal[1] - submitted))
 
         if bind.dry_run_first:
-            await for_each(bind.bindings, dry_run)
+            await self._traffic.for_each(bind.bindings, dry_run)
             if refused:
                 binding, why, began = refused[0]
                 self._runner.engine.handle(BindRefused(bind.id, binding.pod.uid, why, began - submitted))
@@ -96,7 +99,7 @@ class Binder:
                 self._withdraw(bind, time.monotonic() - submitted)
                 return
         if not refused:
-            await for_each(bind.bindings, perform)
+            await self._traffic.for_each(bind.bindings, perform)
         if refused:
             metrics.REFUSED.inc(len(refused))
             log.warning("bind refused", gang=str(bind.gang), pod=refused[0][0].pod.name, cause=refused[0][1])
@@ -138,8 +141,7 @@ class Binder:
         for tries in range(_MOST_TRIES):
             began = time.monotonic()
             try:
-                async with self._traffic.in_flight:
-                    reply, began = await self._writer.send("POST", path, binding_body(binding), wanted=is_wanted)
+                reply, began = await self._traffic.send("POST", path, binding_body(binding), wanted=is_wanted)
                 why, certain = ("", True) if reply.ok else (reply.message, reply.status < 500)
             except NoLongerWanted:
                 why, certain, began = f"node {binding.node} no longer takes it", True, time.monotonic()

@@ -2,9 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from importlib import import_module
 
 from gangsched.client.api import Api
 from gangsched.client.crd_watch import CrdWatch
+from gangsched.client.fast_import import as_if_missing
 from gangsched.client.watch import Sink, Watch
 from gangsched.manifests.provisioning import REQUESTS, TEMPLATES
 from gangsched.manifests.resources import PODS, RESOURCES, CustomResource
@@ -14,11 +17,11 @@ from gangsched.model.policy import Policy
 from gangsched.model.provisioning import ProvisioningServed
 from gangsched.operator.custom_resources import CustomResourceCache
 from gangsched.operator.device_cache import DeviceCache
-from gangsched.operator.kopf_operator import run_kopf
 from gangsched.operator.workload_cache import KindCache, WorkloadCache
 from gangsched.operator.write_guard import WriteGuard
 
 _OBJECTS_BETWEEN_YIELDS = 1000
+_KOPF_AT_THE_LATEST = 1.0
 
 
 class ClusterCache:
@@ -29,6 +32,8 @@ class ClusterCache:
         self.custom_resources = CustomResourceCache(api, guard, self)
         self.workloads = WorkloadCache(api, guard, self)
         self._devices = DeviceCache(api, guard, self)
+        self.kopf_due = asyncio.Event()
+        """kopf takes long to start, so it waits for the first binds. It then goes on from our own first lists."""
         self.requests: KindCache | None = None
         if policy.provisioning_class:
             self._watches[TEMPLATES] = Watch(api, guard, TEMPLATES, self)
@@ -37,15 +42,16 @@ class ClusterCache:
     def start(
         self, tasks: asyncio.TaskGroup, served: list[CustomResource], reclaim_signals: Callable[[], None]
     ) -> None:
-        for custom in served:
-            self.custom_resources.expect(custom)
         for watch in self._watches.values():
             tasks.create_task(watch.run())
+        for custom in served:
+            self.custom_resources.expect(custom)
+            tasks.create_task(self.custom_resources.load(custom))
         self.workloads.start(tasks)
         tasks.create_task(self._devices.run())
         if self.requests:
             tasks.create_task(self.requests.run())
-        tasks.create_task(run_kopf(self._api, self.custom_resources, reclaim_signals))
+        tasks.create_task(self._run_kopf(reclaim_signals))
         tasks.create_task(self.custom_resources.drop_removed_kinds())
         tasks.create_task(self.custom_resources.find_overlooked_kinds())
         tasks.create_task(CrdWatch(self._api, self._note_crd).run())
@@ -83,6 +89,15 @@ class ClusterCache:
     def latest_pod(self, pod: Pod) -> Pod | None:
         latest = self._watches[PODS].latest(pod.namespace, pod.name, pod.uid)
         return latest[0] if latest and isinstance(latest[0], Pod) else None
+
+    async def _run_kopf(self, reclaim_signals: Callable[[], None]) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.kopf_due.wait(), _KOPF_AT_THE_LATEST)
+        with as_if_missing("kubernetes_asyncio"):
+            await asyncio.to_thread(import_module, "kopf")
+        from gangsched.operator.kopf_operator import run_kopf
+
+        await run_kopf(self._api, self.custom_resources, reclaim_signals)
 
     def _note_crd(self, name: str) -> None:
         self.workloads.note_crd(name)

@@ -2,10 +2,13 @@
 
 kopf reports neither what was deleted while a watch was down, nor whether a watch is alive. So its requests pass
 through our `middleware`, which learns both from the lists and watches that it sees.
+
+kopf needs a millisecond for each object. So we load a kind's first list ourselves, and kopf watches from there on.
 """
 
 import asyncio
 from collections.abc import Iterator, Mapping
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,13 +18,14 @@ import msgspec
 from gangsched.client.api import TRANSPORT_ERRORS, Api
 from gangsched.client.watch import Sink
 from gangsched.client.watch_health import WatchHealth
-from gangsched.client.wire_format import Identity, Page
+from gangsched.client.wire_format import Identity, Page, pages
 from gangsched.manifests.resources import CUSTOM_RESOURCES, CustomResource
 from gangsched.model.facts import Fact
 from gangsched.model.groups import Dialect
 from gangsched.operator.write_guard import WriteGuard
 
 _WATCH_PERIOD = 5
+_OBJECTS_BETWEEN_YIELDS = 250
 _TIME_TO_NOTICE = 3
 """For kopf to list a kind whose CRD has been installed."""
 
@@ -44,6 +48,9 @@ class _KindCache:
     """The UIDs seen so far in a list that is under way."""
     undelivered: set[str] = field(default_factory=set)
     """The UIDs that were listed, but that kopf has not yet passed to its handler."""
+    loading: asyncio.Lock = field(default_factory=asyncio.Lock)
+    loaded_at: str | None = None
+    """The resource version of our own first list, until kopf has asked for one."""
 
 
 class CustomResourceCache:
@@ -61,6 +68,30 @@ class CustomResourceCache:
     def expect(self, resource: CustomResource) -> None:
         self._kinds[resource.path].required = True
         self._guard.block(_watch_name(resource))
+
+    async def load(self, resource: CustomResource) -> None:
+        """List the kind for the first time. If that fails, it is left to kopf, which tries for as long as it takes."""
+        kind = self._kinds[resource.path]
+
+        async def get(path: str) -> bytes:
+            if not (reply := await self._api.send("GET", path)).ok:
+                raise ConnectionError(reply.message)
+            return reply.body
+
+        with suppress(*TRANSPORT_ERRORS, msgspec.DecodeError):
+            async with kind.loading, aclosing(pages(get, resource.path)) as listed:
+                served = msgspec.json.decode(await get(resource.path.rpartition("/")[0]))["resources"]
+                has_status = any(each["name"] == f"{resource.plural}/status" for each in served)
+                # The items of a built-in kind lack these.
+                common = {"apiVersion": f"{resource.group}/{resource.version}", "kind": resource.kind}
+                async for page in listed:
+                    for number, item in enumerate(page.items or (), 1):
+                        self.deliver(resource, common | msgspec.json.decode(item), False, has_status)
+                        if number % _OBJECTS_BETWEEN_YIELDS == 0:
+                            await asyncio.sleep(0)
+                kind.loaded_at = page.metadata.resource_version
+                kind.health.caught_up()
+                kind.health.opening()
 
     def facts(self) -> Iterator[Fact]:
         """Yield each object in its latest version, so the caller may await between two of them."""
@@ -111,8 +142,16 @@ class CustomResourceCache:
         watching = "watch" in request.url.query
         if watching and kind.required:
             request.url = request.url.update_query(timeoutSeconds=kind.health.opening())
+        async with kind.loading:
+            loaded_at, kind.loaded_at = kind.loaded_at, None
+        if loaded_at:  # An empty list at the version of ours.
+            pinned = {"resourceVersion": loaded_at, "resourceVersionMatch": "Exact"}
+            request.url = request.url.update_query(pinned).update_query(fieldSelector="metadata.name=.")
         try:
             response = _unless_refused(await send(request))
+            if loaded_at and response.status not in (200, 404):  # That version is gone, so kopf must list all.
+                response.release()
+                raise aiohttp.ClientConnectionError(f"status {response.status}")
             if response.status == 404:
                 self._forget(kind)
             elif response.status != 200:
@@ -121,7 +160,7 @@ class CustomResourceCache:
                 give_up = asyncio.get_running_loop().call_later(kind.health.read_timeout, response.close)
                 response.content.on_eof(give_up.cancel)
                 response.content.on_eof(lambda: self._check_delivery(kind))
-            else:
+            elif not loaded_at:
                 self._take_page(kind, "continue" not in request.url.query, await response.read())
         except TRANSPORT_ERRORS as error:
             self._fail(kind, f"{type(error).__name__}: {error}")

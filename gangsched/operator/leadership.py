@@ -53,6 +53,7 @@ from gangsched.operator.writer import Writer
 
 log = structlog.get_logger()
 
+_TIME_TO_BIND = 0.1
 _TIME_TO_FINISH = 5
 """The seconds that binds in flight are given after a signal. The next leader finishes what is left."""
 
@@ -60,7 +61,7 @@ _TIME_TO_FINISH = 5
 class Leadership:
     def __init__(self, own: Published, api: Api, guard: WriteGuard, cache: ClusterCache, record: RecordName) -> None:
         self._api, self._guard, self._cache, self._record_name = api, guard, cache, record
-        self._traffic = BindTraffic()
+        self._traffic = BindTraffic(api, guard)
         self._policy, self._engine = own.policy, Engine(own.policy)
         self._publisher = Publisher(api, guard, self._traffic, own, self._engine.holdings)
         self._has_recovered = False
@@ -76,13 +77,14 @@ class Leadership:
         usage = UsageRecorder(UsageStore(api, writer, self._policy.scheduler_names[0]), guard, runner)
         try:
             catching_up = [cache.catch_up()] if may_follow_another_leader else []
-            await asyncio.gather(cache.attach(runner), record.load(), usage.load(), *catching_up)
-            runner.engine.handle(HoldingsPublished(await self._publisher.load()))
+            loads = record.load(), usage.load(), cache.attach(runner), *catching_up
+            holdings, _ = await asyncio.gather(self._publisher.load(), asyncio.gather(*loads))
+            runner.engine.handle(HoldingsPublished(holdings))
             for recovered in record.recovered:
                 runner.engine.handle(recovered)
             async with asyncio.TaskGroup() as tasks:
                 binder = Binder(api, guard, runner, self._traffic, tasks)
-                claim_writer = ClaimWriter(api, guard, runner, self._traffic)
+                claim_writer = ClaimWriter(api, runner, self._traffic)
                 tracking, volume_binder = JobTracking(writer, cache, tasks), VolumeBinder(writer, runner)
                 evictor, hold_writer = Evictor(writer, runner, tracking), HoldWriter(writer)
                 suspender = Suspender(writer, runner, cache.workloads, evictor)
@@ -138,6 +140,9 @@ class Leadership:
                         record.review_soon()
                         if changes.has_new_holdings or not self._has_recovered:
                             self._publisher.note_change()
+                        if not self._has_recovered:
+                            delay = 0 if self._traffic.idle.is_set() else _TIME_TO_BIND
+                            asyncio.get_running_loop().call_later(delay, cache.kopf_due.set)
                         self._has_recovered = True
                     gang_status.work_queue.add(changes.gangs)
                     usage.note(changes)

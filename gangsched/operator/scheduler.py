@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import structlog
 
@@ -18,11 +18,13 @@ from gangsched.operator.eviction.record import RecordName
 from gangsched.operator.gc_tuning import collect_everything, collect_in_short_pauses
 from gangsched.operator.health import serve
 from gangsched.operator.heartbeat import Heartbeat
-from gangsched.operator.leadership import Leadership
 from gangsched.operator.lease import Lease
 from gangsched.operator.preflight import check_permissions, served_custom_resources, warn_of_missing_permissions
 from gangsched.operator.signals import catch_signals
 from gangsched.operator.write_guard import LEASE, STARTING, WriteGuard
+
+if TYPE_CHECKING:
+    from gangsched.operator.leadership import Leadership
 
 log = structlog.get_logger()
 
@@ -89,7 +91,11 @@ class _Scheduler:
         api, guard, lease = self._api, self._guard, self._lease
         served = await served_custom_resources(api)
         self._cache.start(tasks, served, lambda: catch_signals(self._stop))
+        if lease:  # Its holder waits for a former leader's binds anyway.
+            self._cache.kopf_due.set()
         await check_permissions(api, served, (lease.namespace, lease.name) if lease else None, self._policy)
+        from gangsched.operator.leadership import Leadership  # The engine loads while the server answers the lists.
+
         await guard.until(lambda blockers: blockers <= {STARTING, LEASE})
         guard.unblock(STARTING)
         if (requests := self._cache.requests) and not requests.is_listed:

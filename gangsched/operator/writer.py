@@ -19,8 +19,8 @@ class NoLongerWanted(Exception):
 class Writer:
     """Every write but the Lease's goes through here."""
 
-    def __init__(self, api: Api, guard: WriteGuard) -> None:
-        self._api, self._guard = api, guard
+    def __init__(self, api: Api, guard: WriteGuard, on_throttled: Callable[[], None] = lambda: None) -> None:
+        self._api, self._guard, self._on_throttled = api, guard, on_throttled
         self.sent = 0
 
     async def send(
@@ -45,5 +45,7 @@ class Writer:
             reply = await self._api.send(method, path, body, content_type, may_send=lambda: self._guard.has_lease)
             if not reply.busy:
                 return reply, began
+            if reply.status == 429:
+                self._on_throttled()
             await asyncio.sleep(max(pause, reply.retry_after))
             pause = min(2 * pause, 2)

@@ -11,33 +11,31 @@ from gangsched.client.api import Api
 from gangsched.model.commands import AllocateClaims, ReleaseClaims
 from gangsched.model.devices import ClaimRelease, ClaimWrite, DeviceClaim
 from gangsched.model.events import ClaimRefused, ClaimWritten
-from gangsched.operator.bind_traffic import BindTraffic, for_each
+from gangsched.operator.bind_traffic import BindTraffic
 from gangsched.operator.claims import steps
 from gangsched.operator.claims.requests import ClaimRequests, ReadAgain, Refused
 from gangsched.operator.engine_runner import EngineRunner
-from gangsched.operator.write_guard import WriteGuard
-from gangsched.operator.writer import Writer
 
 log = structlog.get_logger()
 
 
 class ClaimWriter:
-    def __init__(self, api: Api, guard: WriteGuard, runner: EngineRunner, traffic: BindTraffic) -> None:
-        self._api, self._writer, self._runner, self._traffic = api, Writer(api, guard), runner, traffic
+    def __init__(self, api: Api, runner: EngineRunner, traffic: BindTraffic) -> None:
+        self._api, self._runner, self._traffic = api, runner, traffic
 
     async def allocate(self, command: AllocateClaims) -> None:
         def answer(write: ClaimWrite) -> Awaitable[str | None]:
             return self._answer(replace(command, writes=(write,)), write.claim, partial(steps.reserve, write=write))
 
         with self._traffic.busy():
-            _log("allocated", command, await for_each(command.writes, answer))
+            _log("allocated", command, await self._traffic.for_each(command.writes, answer))
 
     async def release(self, command: ReleaseClaims) -> None:
         def answer(undo: ClaimRelease) -> Awaitable[str | None]:
             return self._answer(replace(command, releases=(undo,)), undo.claim, partial(steps.release, undo=undo))
 
         with self._traffic.busy():
-            _log("released", command, await for_each(command.releases, answer))
+            _log("released", command, await self._traffic.for_each(command.releases, answer))
 
     async def _answer(
         self,
@@ -50,7 +48,7 @@ class ClaimWriter:
         def is_wanted() -> bool:
             return not self._traffic.stopping and self._runner.engine.is_wanted(command)
 
-        requests, version = ClaimRequests(self._api, self._writer, self._traffic.in_flight, claim, is_wanted), None
+        requests, version = ClaimRequests(self._api, self._traffic, claim, is_wanted), None
         try:
             while version is None:
                 with suppress(ReadAgain):

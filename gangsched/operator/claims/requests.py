@@ -21,7 +21,8 @@ from gangsched.manifests.devices.writes import (
 from gangsched.manifests.podspec import PodManifest
 from gangsched.manifests.status import Json
 from gangsched.model.devices import DeviceClaim
-from gangsched.operator.writer import NoLongerWanted, Writer
+from gangsched.operator.bind_traffic import BindTraffic
+from gangsched.operator.writer import NoLongerWanted
 
 _MOST_FAILURES = 5
 """After so many conflicts and errors, each followed by a read that did not show the write, it counts as refused."""
@@ -41,10 +42,8 @@ class _Immutable(Refused):
 
 
 class ClaimRequests:
-    def __init__(
-        self, api: Api, writer: Writer, in_flight: asyncio.Semaphore, claim: DeviceClaim, is_wanted: Callable[[], bool]
-    ) -> None:
-        self._api, self._writer, self._in_flight, self._is_wanted = api, writer, in_flight, is_wanted
+    def __init__(self, api: Api, traffic: BindTraffic, claim: DeviceClaim, is_wanted: Callable[[], bool]) -> None:
+        self._api, self._traffic, self._is_wanted = api, traffic, is_wanted
         self._pods = f"/api/v1/namespaces/{claim.namespace}/pods"
         self.path = claim_path(claim)
         self.failures: list[str] = []
@@ -76,8 +75,7 @@ class ClaimRequests:
             raise Refused(self.failures[-1])
         content_type = "application/merge-patch+json" if method == "PATCH" else content_type
         try:
-            async with self._in_flight:
-                reply, _ = await self._writer.send(method, path, body, content_type, self._is_wanted)
+            reply, _ = await self._traffic.send(method, path, body, content_type, self._is_wanted)
         except NoLongerWanted:
             raise Refused("it is no longer wanted") from None
         except TRANSPORT_ERRORS as error:
@@ -108,7 +106,7 @@ class ClaimRequests:
         return read_version(reply.body)
 
     async def _read(self, path: str, accept: str = "application/json") -> bytes | None:
-        async with self._in_flight:
+        async with self._traffic.in_flight:
             reply = await self._api.read(path, accept)
         if not reply.ok and reply.status != HTTPStatus.NOT_FOUND:
             raise Refused(reply.message)
