@@ -20,6 +20,7 @@ FIGURES = {
     "gang_p99_ms": Figure("Gang complete to bound, p99 ms", plotted=True),
     "refill_p50_ms": Figure("Room freed to bound, p50 ms"),
     "refill_p99_ms": Figure("Room freed to bound, p99 ms", plotted=True),
+    "over_ideal": Figure("Total time, over perfect packing with no delay", 1.35, plotted=True),
     "cpu_s": Figure("CPU, s", plotted=True),
     "cpu_ms_per_pod": Figure("CPU a pod bound, ms"),
     "peak_mib": Figure("Peak memory, MiB", plotted=True),

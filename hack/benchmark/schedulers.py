@@ -14,16 +14,17 @@ GANGSCHED, KUBE_SCHEDULER, FLOOR = SCHEDULERS = ("gangsched", "kube-scheduler", 
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 
-def start(plane: ControlPlane, scheduler: str, launcher: str = "gangsched") -> Process:
+def start(plane: ControlPlane, scheduler: str, kubeconfig: Path, launcher: str = "gangsched") -> Process:
     """`launcher` is the module that runs gangsched's command line."""
     command: list[str | Path]
     if scheduler == GANGSCHED:
         command = [sys.executable, "-m", launcher, "run", "--leader-elect=false", "--listen=127.0.0.1:0"]
     elif scheduler == KUBE_SCHEDULER:
-        command = [plane.binaries[scheduler], f"--config={_configure(plane)}", "--secure-port=0"]
+        command = [plane.binaries[scheduler], f"--config={_configure(plane, kubeconfig)}", "--secure-port=0"]
     else:
         command = [sys.executable, "-m", "hack.benchmark.floor"]
-    return plane.processes.spawn(scheduler, command, plane.client_environment() | {"PYTHONPATH": str(CHECKOUT)})
+    variables = {"PYTHONPATH": str(CHECKOUT), "KUBECONFIG": str(kubeconfig)}
+    return plane.processes.spawn(scheduler, command, plane.client_environment() | variables)
 
 
 def cpu_seconds(process: Process) -> float:
@@ -37,11 +38,11 @@ def resident_mebibytes(process: Process, peak: bool = False) -> float:
     return int(re.findall(rf"{'VmHWM' if peak else 'VmRSS'}:\s*(\d+) kB", status)[0]) / 1024
 
 
-def _configure(plane: ControlPlane) -> Path:
+def _configure(plane: ControlPlane, kubeconfig: Path) -> Path:
     configuration = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
-        "clientConnection": {"kubeconfig": str(plane.kubeconfig), "qps": -1},  # A negative rate means no limit.
+        "clientConnection": {"kubeconfig": str(kubeconfig), "qps": -1},  # A negative rate means no limit.
         "leaderElection": {"leaderElect": False},
         "profiles": [{"schedulerName": SCHEDULER_NAME}],
     }

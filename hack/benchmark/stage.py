@@ -56,6 +56,8 @@ class Stage:
         self.plane, self.api, self.tally = plane, api, Tally()
         self.knows_gangs = scheduler == schedulers.GANGSCHED
         self.started = False
+        self.kubeconfig = plane.kubeconfig
+        """The scheduler's."""
         self._scheduler, self._tasks = scheduler, tasks
         self._own_writes = 0
 
@@ -73,7 +75,7 @@ class Stage:
         """Start the scheduler, and return the reading from just before."""
         self._tasks.create_task(await observe(self.api, self.tally))
         before = await self.read()
-        self.process, self.started = schedulers.start(self.plane, self._scheduler, launcher), True
+        self.process, self.started = schedulers.start(self.plane, self._scheduler, self.kubeconfig, launcher), True
         return before
 
     async def submit(self, gang: Gang) -> list[float]:

@@ -13,7 +13,7 @@ from hack.benchmark.figures import FIGURES, number
 from hack.benchmark.machine import describe_machine
 from hack.benchmark.plot import svg
 from hack.benchmark.results import Results, Run
-from hack.benchmark.scenarios import backlog, churn, commands, explain, memory, stall
+from hack.benchmark.scenarios import backlog, bursts, churn, commands, explain, memory, stall
 from hack.benchmark.schedulers import GANGSCHED, SCHEDULERS
 from hack.benchmark.stage import Task, say
 
@@ -32,6 +32,10 @@ SCENARIOS = {
     "plain": Scenario(backlog.plain, 12),
     "realistic": Scenario(backlog.realistic, 20),
     "churn": Scenario(churn.churn, 28),
+    "medium": Scenario(backlog.medium, 50),
+    "distant": Scenario(backlog.distant, 60),
+    "bulk": Scenario(bursts.bulk, 35, [GANGSCHED]),
+    "wide": Scenario(bursts.wide, 15, [GANGSCHED]),
     "large": Scenario(backlog.large, 400),
     "stall": Scenario(stall.stall, 600, [GANGSCHED]),
     "memory": Scenario(memory.memory, 800, [GANGSCHED]),

@@ -1,5 +1,6 @@
 """Where and when each pod was bound, and whether that was valid. It shares no code with any scheduler."""
 
+import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -15,6 +16,7 @@ class Tally:
         self.ended_at: dict[str, float] = {}
         self.running: Counter[str] = Counter()
         """Bound pods that have not ended, by gang."""
+        self.whole: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._places: defaultdict[str, list[str]] = defaultdict(list)
         """The node of each pod that was ever bound, by gang."""
         self._tenants: defaultdict[str, list[Gang]] = defaultdict(list)
@@ -32,7 +34,9 @@ class Tally:
 
     def bound(self, pod: str, node: str, at: float) -> None:
         self.bound_at[pod] = at
-        self._charge(self.gangs[gang_name(pod)], node)
+        self._charge(gang := self.gangs[gang_name(pod)], node)
+        if self.is_whole(gang):
+            self.whole[gang.name].set()
 
     def ended(self, pod: str, node: str, at: float) -> None:
         self.ended_at[pod] = at

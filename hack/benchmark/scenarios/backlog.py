@@ -6,6 +6,7 @@ import msgspec
 
 from gangsched.sandbox.api import Json
 from hack.benchmark.observer import PODS
+from hack.benchmark.relay import delayed
 from hack.benchmark.stage import Task, staged
 from hack.benchmark.training import nodes_for, queues_for, training_jobs
 from hack.benchmark.workload import Gang, Node, Pool, Size, scaled
@@ -13,10 +14,19 @@ from hack.benchmark.workload import Gang, Node, Pool, Size, scaled
 _POOL = Pool("node", 16, Size(1_000, 4_096))
 _MEMBERS = 10
 _LULL = 2
+_DELAY = 0.05
 
 
 async def plain(task: Task) -> None:
     await _uniform(task, 200)
+
+
+async def medium(task: Task) -> None:
+    await _uniform(task, 1_000)
+
+
+async def distant(task: Task) -> None:
+    await _uniform(task, 1_000, _DELAY)
 
 
 async def large(task: Task) -> None:
@@ -29,14 +39,19 @@ async def realistic(task: Task) -> None:
     await _drain(task, nodes, jobs, queues_for(nodes))
 
 
-async def _uniform(task: Task, gangs: int) -> None:
+async def _uniform(task: Task, gangs: int, delay: float = 0) -> None:
     count = scaled(gangs, task.scale)
-    await _drain(task, _POOL.nodes(count), [Gang(f"gang{n}", _MEMBERS, _POOL.largest, _POOL) for n in range(count)])
+    waiting = [Gang(f"gang{n}", _MEMBERS, _POOL.largest, _POOL) for n in range(count)]
+    await _drain(task, _POOL.nodes(count), waiting, delay=delay)
 
 
-async def _drain(task: Task, nodes: Sequence[Node], gangs: Sequence[Gang], queues: Sequence[Json] = ()) -> None:
+async def _drain(
+    task: Task, nodes: Sequence[Node], gangs: Sequence[Gang], queues: Sequence[Json] = (), delay: float = 0
+) -> None:
     pods = sum(gang.members for gang in gangs)
-    async with staged(task) as stage:
+    async with staged(task) as stage, delayed(stage.plane.endpoint, delay) as far:
+        if delay:
+            stage.kubeconfig = far.write_kubeconfig(stage.plane.home / "distant.kubeconfig")
         await stage.populate(nodes, gangs, queues)
         sample = await stage.api.request("GET", f"{PODS}/{gangs[0].pod_names()[0]}")
         each = f"{len(msgspec.json.encode(sample)) / 1000:.0f} KB"
