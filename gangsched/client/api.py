@@ -77,6 +77,9 @@ class Api:
         self.request_timeout = overrides.request_timeout
         self.namespace = "default"
         """The namespace of the kubeconfig's context, or of our own pod."""
+        self.may_watch = asyncio.Event()
+        """While it is clear, a first list is not yet followed by its watch."""
+        self.may_watch.set()
         self._backoff = LoginBackoff()
 
     async def __aenter__(self) -> "Api":

@@ -7,6 +7,7 @@ scheduler uses. Watches are few and long, so they do use aiohttp.
 import asyncio
 import base64
 import ssl
+from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple, cast
 
@@ -17,6 +18,9 @@ from yarl import URL
 from gangsched.client.idle_limit import LONGEST_SILENCE
 
 _CONNECT_TIMEOUT = 5
+_FEWEST = 4
+_PATIENCE = 0.02
+"""A read waits so long for a busy connection, since a handshake costs as much CPU as fifty requests."""
 _REPLY_TIMEOUT = 65
 """The API server gives up on a request after 60 s."""
 _LARGEST_HEAD = 2**20
@@ -127,6 +131,8 @@ class Connections:
         self._server, self._tls, self._tls_name, self._proxy = server, tls, tls_name, proxy
         self._prefix, self._host = server.raw_path.rstrip("/"), server.host_port_subcomponent
         self._idle: list[_Connection] = []
+        self._busy = 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
 
     async def request(
         self, method: str, path: str, headers: str, body: bytes, may_send: Callable[[], bool]
@@ -135,9 +141,12 @@ class Connections:
         head = f"{method} {self._prefix}{path} HTTP/1.1\r\nHost: {self._host}\r\n{headers}"
         request = f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
         while True:
-            kept = self._take()
-            connection = kept or await self._connect()
+            if method == "GET" and not self._idle and self._busy >= _FEWEST:
+                await self._until_one_is_free()
+            connection, kept = None, self._take()
+            self._busy += 1
             try:
+                connection = kept or await self._connect()
                 if not may_send():
                     raise ConnectionAbortedError("the Lease has lapsed")
                 return await connection.exchange(request)
@@ -145,11 +154,21 @@ class Connections:
                 if not (kept and method == "GET"):  # The server may have closed it just as it was taken.
                     raise
             finally:
-                self._give_back(connection)
+                self._busy -= 1
+                if connection:
+                    self._give_back(connection)
 
     def close(self) -> None:
         while self._idle:
             self._idle.pop().transport.abort()
+
+    async def _until_one_is_free(self) -> None:
+        self._waiting.append(turn := asyncio.get_running_loop().create_future())
+        try:
+            await asyncio.wait([turn], timeout=_PATIENCE)
+        finally:
+            if turn.cancel():
+                self._waiting.remove(turn)
 
     def _take(self) -> _Connection | None:
         while self._idle:
@@ -164,6 +183,10 @@ class Connections:
         if connection.reusable:
             connection.idle_since = connection.loop.time()
             self._idle.append(connection)
+            while self._waiting:
+                if not (turn := self._waiting.popleft()).done():
+                    turn.set_result(None)
+                    break
         else:
             connection.transport.abort()
 

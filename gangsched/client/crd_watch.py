@@ -24,6 +24,7 @@ class CrdWatch:
         self._version = ""
 
     async def run(self) -> None:
+        await self._api.may_watch.wait()
         while True:
             pause = 0.0
             with suppress(*TRANSPORT_ERRORS, msgspec.DecodeError):

@@ -148,6 +148,7 @@ class Watch:
         return _checked(reply).body
 
     async def _watch(self) -> None:
+        await self._api.may_watch.wait()
         hurry = not self._current.is_set()
         seconds = self._health.opening(hurry)
         query = f"watch=1&allowWatchBookmarks=true&resourceVersion={self._version}&timeoutSeconds={seconds}"

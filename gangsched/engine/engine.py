@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from math import inf
 
-from gangsched.engine import reconcile
+from gangsched.engine import overdue, reconcile
 from gangsched.engine.binding import attempts
 from gangsched.engine.claims import device_allocation, device_release, device_selectors, volume_binding
 from gangsched.engine.claims.device_supply import apply_device_edits
@@ -17,7 +17,6 @@ from gangsched.engine.decide import decide
 from gangsched.engine.eviction import evict, stops, suspension
 from gangsched.engine.gangs import next_demand
 from gangsched.engine.intake import take_in
-from gangsched.engine.pending import overdue
 from gangsched.engine.pending.alarms import Alarms
 from gangsched.engine.pending.costly import WAITS_FOR_ITS_TURN, CostlyGangs
 from gangsched.engine.pending.line import Line

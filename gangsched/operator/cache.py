@@ -33,7 +33,7 @@ class ClusterCache:
         self.workloads = WorkloadCache(api, guard, self)
         self._devices = DeviceCache(api, guard, self)
         self.kopf_due = asyncio.Event()
-        """kopf takes long to start, so it waits for the first binds. It then goes on from our own first lists."""
+        """kopf and the watches take long to start, so the first binds go by the first lists alone."""
         self.requests: KindCache | None = None
         if policy.provisioning_class:
             self._watches[TEMPLATES] = Watch(api, guard, TEMPLATES, self)
@@ -42,6 +42,8 @@ class ClusterCache:
     def start(
         self, tasks: asyncio.TaskGroup, served: list[CustomResource], reclaim_signals: Callable[[], None]
     ) -> None:
+        self._api.may_watch.clear()
+        tasks.create_task(self._watch_once_kopf_does())
         for watch in self._watches.values():
             tasks.create_task(watch.run())
         for custom in served:
@@ -89,6 +91,12 @@ class ClusterCache:
     def latest_pod(self, pod: Pod) -> Pod | None:
         latest = self._watches[PODS].latest(pod.namespace, pod.name, pod.uid)
         return latest[0] if latest and isinstance(latest[0], Pod) else None
+
+    async def _watch_once_kopf_does(self) -> None:
+        """Otherwise a new pod could be seen well before the queue or the booking that was created ahead of it."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.custom_resources.all_watched.wait(), 2 * _KOPF_AT_THE_LATEST)
+        self._api.may_watch.set()
 
     async def _run_kopf(self, reclaim_signals: Callable[[], None]) -> None:
         with suppress(TimeoutError):

@@ -48,6 +48,7 @@ class _KindCache:
     """The UIDs seen so far in a list that is under way."""
     undelivered: set[str] = field(default_factory=set)
     """The UIDs that were listed, but that kopf has not yet passed to its handler."""
+    was_watched: bool = False
     loading: asyncio.Lock = field(default_factory=asyncio.Lock)
     loaded_at: str | None = None
     """The resource version of our own first list, until kopf has asked for one."""
@@ -62,6 +63,7 @@ class CustomResourceCache:
         }
         self._changed_crds: set[str] = set()
         self._crd_changed = asyncio.Event()
+        self.all_watched = asyncio.Event()
         self.restart_due = asyncio.Event()
         """It is set when kopf must start anew, to discover a kind that it has overlooked."""
 
@@ -157,6 +159,9 @@ class CustomResourceCache:
             elif response.status != 200:
                 self._fail(kind, f"status {response.status}")
             elif watching:
+                kind.was_watched = True
+                if all(each.was_watched for each in self._kinds.values() if each.required):
+                    self.all_watched.set()
                 give_up = asyncio.get_running_loop().call_later(kind.health.read_timeout, response.close)
                 response.content.on_eof(give_up.cancel)
                 response.content.on_eof(lambda: self._check_delivery(kind))
