@@ -167,7 +167,7 @@ async def tells_of_a_suspended_victim(page, cluster):
     assert (await cluster.get("Job", "victim"))["spec"]["suspend"]
     await row(page, "victim").click()
     await expect(page.locator("#details .facts").first).to_contain_text("Job victim, suspended")
-    await expect(page.locator("#details .notice").first).to_contain_text(f"by gang {cluster.namespace}/urgent")
+    await expect(page.locator("#details .notice:visible").first).to_contain_text(f"by gang {cluster.namespace}/urgent")
     await expect(page.locator("#details .runs")).to_contain_text("Evicted")
     await expect(page.locator("#details .spinner")).to_have_count(0)
     await expect(page.locator("#details")).not_to_contain_text(re.compile(r"add \d+ (more )?member"))

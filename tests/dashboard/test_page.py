@@ -6,15 +6,20 @@ import re
 import time
 from contextlib import asynccontextmanager
 
+import msgspec
 import pytest
 import pytest_asyncio
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Site
 from playwright.async_api import expect
 
+from gangsched.dashboard.contents import contents_of
+from gangsched.dashboard.redaction import AnonymousView, Sight
+from gangsched.explain.explainer import Explainer
 from gangsched.manifests.observing.dumps import observe_files
 from gangsched.manifests.observing.observation import Observation
 from gangsched.model.pods import Controller
+from gangsched.model.policy import Policy
 from hack import demo_cluster
 from tests.dashboard.browser import chromium, page_in, row
 from tests.dashboard.serving import client_of
@@ -271,3 +276,19 @@ async def test_a_gang_and_its_node_list_their_devices(browser):
         await expect(devices).to_contain_text("Big GPU (gpu-0)")
         await devices.get_by_role("link", name="a").click()
         await expect(page.locator("#details")).to_contain_text(re.compile("gpu-0default/train.*gpu-1not allocated"))
+
+
+async def test_other_namespaces_gangs_are_anonymous_rows(browser, demo):
+    cluster = seen(full_node(), waiting("theirs", 9), waiting("mine", 1, "lab"))
+    sight = Sight(AnonymousView(contents_of(Explainer(cluster, Policy()))), frozenset({"lab"}))
+    news = msgspec.json.encode({"live": True, "viewer": "ada", "version": "1", "view": sight.panels()})
+    async with page_in(browser, demo, loads=2) as page:
+        await page.route("**/api/news?seen=1", lambda _: None)
+        await page.route("**/api/news?seen=", lambda route: route.fulfill(body=news))
+        await page.reload()
+        rows = ["1mine", "2Another namespace's gangdefault8 cpu 1 podPending", "gangdefault8 cpu 1 podRunning"]
+        await expect(page.locator("#gangs tr")).to_contain_text(rows)
+        await expect(page.locator("#gangs a")).to_have_text(["mine"])
+        await expect(page.locator("#viewer")).to_have_text("Signed in as ada")
+        await page.locator("#namespace").select_option(label="Your namespaces")
+        await expect(page.locator("#gangs tr")).to_have_count(1)

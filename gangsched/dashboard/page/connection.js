@@ -30,7 +30,7 @@ export async function follow(report) {
     );
     report(news, failure);
     // After a refusal somebody else may sign in, who must not be left with this viewer's view.
-    seen = news ? (news.version ?? seen) : failure.status ? "" : seen;
+    seen = news ? (news.version ?? seen) : [401, 403].includes(failure.status) ? "" : seen;
     if (failure) await new Promise((wake) => setTimeout(wake, 1000 * (failure.retryAfter ?? RETRY_SECONDS_IF_REFUSED)));
   }
 }

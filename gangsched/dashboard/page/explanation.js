@@ -29,6 +29,8 @@ const OUTCOMES = { Succeeded: "good", Failed: "bad", Evicted: "warn" };
 export function explanation(view, gang, answer, suggestions) {
   const nodes = view.map?.nodes.filter((node) => node.shares.some((share) => share.gang === gang.id)) ?? [];
   return [
+    // Where the details cover the page, they cover its notes too.
+    view.notes.map((note) => element("p.notice.warn.covered", {}, prose(view, note))),
     element("div", {}, badges(gang), gang.message && element("p.message", {}, prose(view, gang.message))),
     gang.preempted &&
       !gang.message.includes(gang.preempted) &&

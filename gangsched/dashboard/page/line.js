@@ -8,6 +8,7 @@ import { roving } from "./roving.js";
 import { waits } from "./view.js";
 
 const PAGE = 100;
+const YOURS = "*";
 const STANDINGS = new Map([
   ["", ["All states", () => true]],
   ["waiting", ["Waiting", waits]],
@@ -71,7 +72,9 @@ function turnToGang(id) {
 function filter() {
   filteredBy = location.search;
   const each = (names) => names.map((name) => [name, name]);
-  const namespace = offer(byId("namespace"), [["", "All namespaces"], ...each(view.namespaces)]);
+  const yours = view.hasHidden || setting("namespace") === YOURS ? [[YOURS, "Your namespaces"]] : [];
+  const namespace = offer(byId("namespace"), [["", "All namespaces"], ...yours, ...each(view.namespaces)]);
+  const isInNamespace = (gang) => (namespace === YOURS ? !gang.hidden : !namespace || gang.namespace === namespace);
   const queue = offer(byId("queue"), [["", "All queues"], ...each(view.queues.map(({ name }) => name))]);
   const standing = offer(
     byId("state"),
@@ -85,8 +88,7 @@ function filter() {
   const queues = view.subtree(queue);
   const stands = STANDINGS.get(standing)?.[1] ?? (() => false);
   matching = view.gangs.filter((gang) => {
-    if ((namespace && gang.namespace !== namespace) || (queue && !queues.has(gang.queue)) || !stands(gang))
-      return false;
+    if (!isInNamespace(gang) || (queue && !queues.has(gang.queue)) || !stands(gang)) return false;
     const said = words.length && wordsOf(gang);
     return words.every((word) => said.includes(word));
   });

@@ -29,8 +29,16 @@ export function showSummary(view) {
         "pod",
       ),
     ),
-    figure("Longest wait", oldest ? duration(view.waited(oldest)) : "–", oldest ? link(oldest) : nobody),
-    figure("Next start", next ? start(view, next) : "–", next ? link(next) : nobody),
+    figure(
+      view.hasHidden ? "Your longest wait" : "Longest wait",
+      oldest ? duration(view.waited(oldest)) : "–",
+      oldest ? link(oldest) : nobody,
+    ),
+    figure(
+      view.hasHidden ? "Your next start" : "Next start",
+      next ? start(view, next) : "–",
+      next ? link(next) : nobody,
+    ),
   );
 }
 

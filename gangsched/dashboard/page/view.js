@@ -27,6 +27,7 @@ export class View {
     this.notes = [...new Set([...status.notes, ...queues.notes])];
     // Of gangs with one name, such as a CronJob's runs, the first in line is meant.
     this.byId = new Map(this.gangs.toReversed().map((gang) => [gang.id, gang]));
+    this.hasHidden = this.gangs.some((gang) => gang.hidden);
     this.namespaces = [...new Set(this.gangs.filter((gang) => !gang.hidden).map((gang) => gang.namespace))].sort();
     this.map = map;
     if (map) this.#completeNodes(data);
