@@ -19,7 +19,7 @@ from tests.cluster.commands import command
 from tests.cluster.waiting import eventually
 from tests.dashboard.serving import client_of
 
-STEPS, SEED = int(os.environ.get("CHURN_STEPS", "8")), int(os.environ.get("CHURN_SEED", "1"))
+STEPS, SEED = int(os.environ.get("CHURN_STEPS", "8")), int(os.environ.get("CHURN_SEED", "7"))
 FLAGS = ("--reserve-after=0s", "--placement=spread")
 _MOST_GANGS = 9
 
