@@ -1,5 +1,6 @@
 """Runs the engine on the real clock. It wakes for changes and deadlines, and never polls."""
 
+from gangsched.model.pods import Pod
 import asyncio
 import time
 from collections.abc import Callable, Sequence
@@ -25,6 +26,9 @@ log = structlog.get_logger()
 
 _TIME_SLICE = 0.005
 """How long the engine runs before watches and binds get their turn."""
+_ENDS_TOGETHER = 0.02
+"""A gang's members end one by one. Room that is handed out so goes to small gangs, ahead of older ones and at a loss in
+packing. So an idle engine that is woken by a pod's end waits this long for the others."""
 
 Execute = Callable[[Sequence[Command]], None]
 """Carries out the commands of one step."""
@@ -34,6 +38,7 @@ class EngineRunner:
     def __init__(self, engine: Engine, guard: WriteGuard) -> None:
         self._engine, self._guard = engine, guard
         self._work = asyncio.Event()
+        self._has_seen_an_end = False
         self.has_recovered = False
         """Whether the engine has decided or been idle, which it is only once it has taken up all that it was left."""
 
@@ -45,6 +50,8 @@ class EngineRunner:
         return self._engine
 
     def put(self, fact: Fact) -> None:
+        if isinstance(fact, Pod) and fact.finished and (fact.traits.group or fact.traits.membership):
+            self._has_seen_an_end = True
         try:
             self.engine.handle(Observed(fact))
         except Exception:  # One object must not stop the watch that all others come through.
@@ -70,9 +77,12 @@ class EngineRunner:
                 await asyncio.sleep(0)
                 continue
             alarm = None if deadline is None else loop.call_later(max(0.001, deadline - time.time()), self._work.set)
+            self._has_seen_an_end = False
             await self._work.wait()
             if alarm:
                 alarm.cancel()
+            if self._has_seen_an_end:
+                await asyncio.sleep(_ENDS_TOGETHER)
 
     def _work_a_slice(self, execute: Execute, report: Callable[[StatusChanges], None]) -> float | None:
         """Step the engine and pull status for one time slice. Returns the time at which there is more to do."""
