@@ -3,6 +3,7 @@
 from gangsched.engine import commit_preemption, recovery
 from gangsched.engine.binding import attempts, rehearsal
 from gangsched.engine.binding import back_off as bind_back_off
+from gangsched.engine.capacity.reservation_access import is_served_before_others
 from gangsched.engine.claims import device_release, preparation
 from gangsched.engine.eviction import back_off as eviction_back_off
 from gangsched.engine.eviction import evict, suspension
@@ -46,6 +47,8 @@ def commit(state: State, gang: Gang, demand: Demand, decision: Decision) -> None
             if before is None or before.amounts != decision.reservation.amounts:
                 _displace(state, decision.displaces)
             commit_preemption.carry_out(state, gang, decision)
+            if (before is None or before.evicts_at) and is_served_before_others(state, gang):
+                state.mark_dirty(gang)  # What is free of its room is its own from now on, so it may start at once.
             set_wait(state, gang, decision.wait)
         case Reserve():
             for key in decision.displaces:

@@ -46,7 +46,7 @@ def carry_out(state: State, gang: Gang, decision: Evict) -> None:
 
 def hasten(state: State, gang: Gang, reservation: Reservation, since: float) -> None:
     """Bound the time that the plan waits for the pods which are leaving already."""
-    grace.shorten(state, reservation.blockers)
+    grace.shorten(state, sorted(reservation.blockers))
     evict.insist(state, [uid for uid in forcible(state, gang) if uid in reservation.blockers], since)
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from gangsched.engine.engine import Engine
 from tests.engine import world
+from tests.engine.builders import node, queue
 from tests.engine.contest import Contest
 from tests.engine.histories import Everything
 
@@ -58,3 +59,12 @@ def test_a_logged_history_gives_a_fresh_engine_the_same_commands_and_status(engi
 def test_an_engine_whose_status_is_never_pulled_gives_the_same_commands(engines):
     for logged in engines:
         replay(logged, DECIDING)
+
+
+def test_grace_periods_are_cut_in_an_order_that_no_hash_decides():
+    cluster = world.World(node("n", 12), queue("a", guaranteed=12)).submit("slow", 12, grace=9999).run()
+    for each in cluster.pods("slow"):
+        cluster.change(each, deleted=cluster.now + 9999)
+    cluster.manual = True
+    [cut] = cluster.submit("owed", 12, group={"queue": "a"}).run().pending
+    assert [each.uid for each in cut.pods] == sorted(each.uid for each in cluster.pods("slow"))

@@ -188,6 +188,10 @@ def may_own_room(state: State, gang: Gang) -> bool:
     )
 
 
+def is_served_before_others(state: State, gang: Gang) -> bool:
+    return any(_is_served_later(state, gang, each) for each in state.reservations.firm(but=gang.key))
+
+
 def _is_for_its_stage(state: State, gang: Gang, reservation: Reservation) -> bool:
     """Whether another gang of the same workload has reserved this room for members to come, such as these."""
     if reservation.purpose is not Purpose.MEMBERS_TO_COME or not (owners := state.gangs[reservation.owner].owners):

@@ -1,7 +1,8 @@
 """Changes that must wake a gang which is in no priority level. The world fails if one sleeps through its chance."""
 
-from tests.engine.builders import pod
+from tests.engine.builders import node, pod
 from tests.engine.workloads.operators import Operated, jobs
+from tests.engine.world import World
 
 
 def test_a_staged_gang_evicts_as_soon_as_another_schedulers_pod_begins_to_leave():
@@ -9,3 +10,9 @@ def test_a_staged_gang_evicts_as_soon_as_another_schedulers_pod_begins_to_leave(
     world.run().job_set("big", jobs("leader", 1), jobs("workers", 1, after=["leader"]), priority=1000).run(5)
     assert world.evicted == []
     assert world.change("rival", deleted=world.now + 30).run().evicted == ["low-0"]
+
+
+def test_a_preemptor_starts_at_once_in_room_that_a_slower_one_does_not_need_yet():
+    world = World(node("n", 6)).submit("low", 4, grace=30).run()
+    assert len(world.submit("slow", 4, priority=10, group={"timeout": 600}).run().evicted) == 4
+    assert world.submit("quick", 2, priority=10).run().bound("quick") == 2
