@@ -1,0 +1,1 @@
+"""The model of Kubernetes: the API server, the kubelets and the controllers."""

@@ -1,0 +1,1 @@
+"""What administrators, users and a hostile tenant do to the cluster."""
