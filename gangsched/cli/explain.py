@@ -32,7 +32,6 @@ def explain(
 
     GANG is the name of a gang, of one of its pods or of its workload, as in train, pod/train-0 or jobset/train.
     """
-    from gangsched.explain.gang_lookup import ANY_NAMESPACE
     from gangsched.explain.suggestions.budget import USUAL_SECONDS, Budget
 
     if len(gang) > 2:
@@ -40,12 +39,13 @@ def explain(
     name, seconds = "/".join(gang), USUAL_SECONDS if budget is None else budget
     source, policy = source_and_policy(flags)
     if server := server_from(flags):
-        namespace = ANY_NAMESPACE if all_namespaces else server.namespace
+        namespace = "" if all_namespaces else server.namespace
         with progress("Asking the server"):
             answer = server.explain(namespace, name)
         show_explanation(answer, server.suggest(namespace, name, seconds), output)
         return
     from gangsched.explain.explainer import Explainer
+    from gangsched.explain.gang_lookup import ANY_NAMESPACE
 
     with progress("Reading the cluster", began := time.monotonic()):
         seen = source.observe()

@@ -50,6 +50,7 @@ FIGURES = {
     "direct_cpu_s": Figure("  the command's CPU, s"),
     "reason_served_s": Figure("explain to its reason, with --server, s", 2, plotted=True),
     "end_served_s": Figure("explain to its end, with --server, s", 20),
+    "served_cpu_s": Figure("  the command's CPU, s"),
     "dashboard_mib": Figure("The dashboard's peak memory, MiB"),
 }
 

@@ -60,6 +60,7 @@ async def explain(task: Task) -> None:
         run.figures |= {
             "reason_served_s": max(each.reason for each in served),
             "end_served_s": max(each.end for each in served),
+            "served_cpu_s": max(each.cpu for each in served),
             "dashboard_mib": resident_mebibytes(dashboard, peak=True),
         }
 
