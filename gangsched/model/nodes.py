@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from gangsched.model.quantities import Amounts
 
+PODS_PER_NODE = 110
+
 
 class Taint(Struct, frozen=True):
     key: str

@@ -1,6 +1,5 @@
 """Runs the engine on the real clock. It wakes for changes and deadlines, and never polls."""
 
-from gangsched.model.pods import Pod
 import asyncio
 import time
 from collections.abc import Callable, Sequence
@@ -18,6 +17,7 @@ from gangsched.model.events import (
     TimePassed,
 )
 from gangsched.model.facts import Fact
+from gangsched.model.pods import Pod
 from gangsched.model.reports import StatusChanges
 from gangsched.operator.metrics import DECISION_SECONDS
 from gangsched.operator.write_guard import WriteGuard

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gangsched.manifests.files.defaults import PODS_PER_NODE
-from gangsched.model.nodes import Node
+from gangsched.model.nodes import PODS_PER_NODE, Node
 from gangsched.model.quantities import Amounts, freeze
 
 

@@ -117,6 +117,11 @@ async def suspended(s):
     return "Resume"
 
 
+async def held(s):
+    await s.cluster.create(s.nodes(2), b.pod_group(s.name, 2, hold=True), b.members(s.name, 2, 4, **s.pool))
+    return "Release"
+
+
 async def follow(s, change):
     cluster, name = s.cluster, s.name
     match change["kind"]:
@@ -137,6 +142,8 @@ async def follow(s, change):
             await cluster.create([b.pod(each, 4, group=name, **s.pool) for each in change["names"]])
         case "Resume":
             await cluster.patch(*change["names"][0].split("/"), {"spec": {"suspend": False}})
+        case "Release":
+            await cluster.patch("PodGroup", name, {"spec": {"hold": False}})
         case "CreateQueue":
             await cluster.create(b.queue(*change["names"]))
         case "RaiseLimit":
@@ -169,7 +176,11 @@ async def check(s, reason):
         await s.cluster.until_condition(s.name, "Scheduled")
 
 
-@pytest.mark.parametrize("reasons", [list(Reason)[:4], list(Reason)[4:]], ids=["room", "others"])
+# These two need a DRA driver or an autoscaler, and have tests of their own in tests/operator.
+REASONS = [each for each in Reason if each not in (Reason.WAITING_FOR_DEVICES, Reason.PROVISIONING)]
+
+
+@pytest.mark.parametrize("reasons", [REASONS[:4], REASONS[4:]], ids=["room", "others"])
 async def test_explain_agrees_with_the_scheduler_and_its_suggestion_works(cluster, stopped_scheduler, reasons):
     await stopped_scheduler.start(*FLAGS)
     for reason in reasons:  # One scheduler serves several, since its start takes longer than they do.

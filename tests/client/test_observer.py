@@ -62,6 +62,16 @@ async def populate(cluster):
         b.manifest(STORAGE, "CSINode", "node-0", spec={"drivers": drivers}),
         b.manifest(STORAGE, "CSIStorageCapacity", "room", storageClassName="disks", capacity="9Gi", nodeTopology={}),
         b.manifest(STORAGE, "VolumeAttachment", "attached", spec=attached),
+        b.manifest(
+            "gangsched.io/v1alpha1",
+            "GangBooking",
+            "later",
+            spec={
+                "nodeSelector": {"matchLabels": {"rack": "r1"}},
+                "start": "2090-01-01T00:00:00Z",
+                "end": "2090-01-02T00:00:00Z",
+            },
+        ),
         b.pod_group("train", 3, queue="research", annotations=noted | {b.RUNTIME: "2h"}),
         b.members(
             "train",

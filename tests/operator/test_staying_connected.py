@@ -15,6 +15,7 @@ from tests.cluster.waiting import PATIENCE, eventually
 
 async def test_case_87_no_watch_may_be_silent_for_20_seconds(scheduler):
     await eventually(lambda: scheduler.proxy.watching("/customresourcedefinitions"))
+    await eventually(lambda: all(scheduler.proxy.watching(each.path) for each in RESOURCES))
     asked = {(each.path, int(each.query["timeoutSeconds"])) for each in scheduler.proxy.seen("^WATCH")}
     assert len(asked) > 12
     assert [each for each in asked if each[1] > 15] == []

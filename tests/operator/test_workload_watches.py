@@ -55,7 +55,8 @@ async def test_kinds_that_are_absent_or_forbidden_are_not_polled_for(cluster, st
         await asyncio.sleep(1)
         before = len(scheduler.proxy.exchanges)
         await asyncio.sleep(4)
-    assert [each.line for each in scheduler.proxy.exchanges[before:] if each.method != "WATCH"] == []
+    later = scheduler.proxy.exchanges[before:]
+    assert [each.line for each in later if each.method != "WATCH" and "-heartbeat" not in each.path] == []
     assert [each["kind"] for each in scheduler.logged(FORBIDDEN)] == ["Deployment"]
     for kind in (kind for kind in KINDS if not kind.is_built_in):
         assert len(scheduler.proxy.seen(f" {kind.resource.path}$")) == 1

@@ -14,6 +14,7 @@ from gangsched.manifests.meta import Meta, Quantities, Wire
 from gangsched.manifests.nodes import NodeManifest
 from gangsched.manifests.podspec import PodManifest, PodSpec
 from gangsched.model.context import PriorityClass
+from gangsched.model.nodes import PODS_PER_NODE
 from gangsched.model.tolerations import Toleration
 
 _SYSTEM_CLASSES = (
@@ -21,7 +22,6 @@ _SYSTEM_CLASSES = (
     PriorityClass("system-node-critical", 2_000_001_000),
 )
 _TOLERATED = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
-PODS_PER_NODE = 110
 LONGEST_NAME = 253
 
 

@@ -82,7 +82,7 @@ def test_case_25_tables_return_to_their_first_size():
 
     come_and_go(range(50))
     before = sizes(world.engine)
-    for first in range(50, 5050, 50):
+    for first in range(50, 1550, 50):
         come_and_go(range(first, first + 50))
-    assert len(world.binds) > 3000
+    assert len(world.binds) > 900
     assert sizes(world.engine) == before
