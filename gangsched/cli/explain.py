@@ -32,27 +32,27 @@ def explain(
 
     GANG is the name of a gang, of one of its pods or of its workload, as in train, pod/train-0 or jobset/train.
     """
-    from gangsched.explain.suggestions.budget import USUAL_SECONDS, Budget
-
     if len(gang) > 2:
         raise click.UsageError("Name one gang.")
-    name, seconds = "/".join(gang), USUAL_SECONDS if budget is None else budget
+    name = "/".join(gang)
     source, policy = source_and_policy(flags)
     if server := server_from(flags):
         namespace = "" if all_namespaces else server.namespace
         with progress("Asking the server"):
             answer = server.explain(namespace, name)
-        show_explanation(answer, server.suggest(namespace, name, seconds), output)
+        show_explanation(answer, server.suggest(namespace, name, budget), output)
         return
     from gangsched.explain.explainer import Explainer
     from gangsched.explain.gang_lookup import ANY_NAMESPACE
+    from gangsched.explain.suggestions.budget import USUAL_SECONDS, Budget
 
     with progress("Reading the cluster", began := time.monotonic()):
         seen = source.observe()
     namespace = ANY_NAMESPACE if all_namespaces else seen.namespace
     with progress("Working out the line", began):
         answer = (explainer := Explainer(seen, policy)).explain(namespace, name)
-    show_explanation(answer, explainer.suggest(namespace, name, Budget(seconds)), output)
+    search = explainer.suggest(namespace, name, Budget(USUAL_SECONDS if budget is None else budget))
+    show_explanation(answer, search, output)
 
 
 def show_explanation(answer: "Explanation", search: Iterable["Findings"], output: str | None) -> None:

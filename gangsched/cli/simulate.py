@@ -5,7 +5,7 @@ import json
 import re
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,7 +13,9 @@ from gangsched.cli.options import Duration, policy_options, take_policy
 from gangsched.model.errors import UserError
 from gangsched.model.quantities import freeze, parse_quantity, to_units
 from gangsched.model.times import LONGEST
-from gangsched.simulator.nodes import NodeSize
+
+if TYPE_CHECKING:
+    from gangsched.simulator.nodes import NodeSize
 
 _COMPARABLE = ("reserve-after", "placement", "preemption", "usage-half-life", "runtimes", "checkpoint")
 
@@ -22,10 +24,12 @@ Changes = tuple[str, dict[str, Any]]
 _SAMPLE_COMPARISON: Changes = ("reserve-after=never", {"reserve_after": LONGEST})
 
 
-class Size(click.ParamType[NodeSize]):
+class Size(click.ParamType["NodeSize"]):
     name = "resource=amount,..."
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> NodeSize:
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> "NodeSize":
+        from gangsched.simulator.nodes import NodeSize
+
         amounts, flavors = {}, set()
         for part in str(value).split(","):
             key, equals, written = (each.strip() for each in part.partition("="))

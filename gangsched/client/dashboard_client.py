@@ -63,9 +63,11 @@ class DashboardClient:
     def explain(self, namespace: str, name: str) -> Explanation:
         return self._ask(Explanation, "explanation", {"gang": f"{namespace}/{name}"})
 
-    def suggest(self, namespace: str, name: str, seconds: float) -> Iterator[Findings]:
+    def suggest(self, namespace: str, name: str, seconds: float | None) -> Iterator[Findings]:
         """The explanation stands without suggestions, so a failure here only ends the search, with a note."""
-        found, query = Findings(), {"gang": f"{namespace}/{name}", "budget": f"{seconds:.3f}"}
+        found, query = Findings(), {"gang": f"{namespace}/{name}"}
+        if seconds is not None:
+            query["budget"] = f"{seconds:.3f}"
         try:
             with closing(self._runner.run(self._send("suggestions", query))) as response:
                 while not found.done:

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import select
+import subprocess
 import sys
 
 import pytest
@@ -94,6 +95,14 @@ def test_json_is_one_document(explainer, capsys, seconds, count, is_cut):
     printed = capsys.readouterr()
     answer = json.loads(printed.out)
     assert (len(answer["suggestions"]), answer["cutShort"], printed.err) == (count, is_cut, "")
+
+
+def test_asking_a_server_loads_no_engine(tmp_path):
+    """That would take longer than the answer. The missing token ends the command before any request."""
+    ask = ["explain", "it", "-n", "a", "--server=http://127.0.0.1:1", f"--token-file={tmp_path / 'absent'}"]
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "gangsched", *ask], capture_output=True, text=True)
+    assert done.returncode and "absent" in done.stderr.splitlines()[-1]
+    assert "gangsched.client.dashboard_client" in done.stderr and "gangsched.engine" not in done.stderr
 
 
 def test_progress_shows_on_a_terminal_and_is_erased(monkeypatch):
