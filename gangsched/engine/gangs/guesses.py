@@ -29,8 +29,14 @@ def runtime_of(state: State, gang: Gang) -> float:
 
 
 def usual_runtime(state: State, gang: Gang) -> float:
-    """The guess for a gang like this running one, or 0 if it is not expected to end."""
-    return (state.history.guess(gang.run.run_class) or WITHOUT_HISTORY) if gang.run.run_class else 0
+    """How long gangs like this running one have usually run, or 0 if it is not expected to end."""
+    return (state.history.median(gang.run.run_class) or WITHOUT_HISTORY) if gang.run.run_class else 0
+
+
+def likely_runtime(state: State, gang: Gang) -> float:
+    """Like `runtime_of`, but as likely too short as too long, so that a line of such guesses adds up."""
+    most = runtime_of(state, gang)
+    return most if most == inf or gang.spec.declared else min(most, state.history.median(class_of(gang)) or most)
 
 
 def guessed_from(state: State, gang: Gang) -> tuple[str, ...]:

@@ -35,6 +35,7 @@ class _Record:
     starts: deque[tuple[GangKey, float]] = field(default_factory=lambda: deque(maxlen=_FEWEST_RUNS))
     """Its latest starts."""
     guess: float | None = None
+    median: float = 0
 
 
 class RunHistory:
@@ -51,6 +52,11 @@ class RunHistory:
         """From the narrowest class that has enough runs."""
         records = (self._records.get(each) for each in of.with_wider())
         return next((each.guess for each in records if each and each.guess is not None), None)
+
+    def median(self, of: RunClass) -> float | None:
+        """From the same class as `guess`, which errs on the long side."""
+        records = (self._records.get(each) for each in of.with_wider())
+        return next((each.median for each in records if each and each.guess is not None), None)
 
     def has_own_guess(self, of: RunClass) -> bool:
         """Whether the user's own runs give the guess."""
@@ -112,6 +118,7 @@ class RunHistory:
         seconds = sorted(each.seconds for each in record.ended)
         so_far = (now - at for gang, at in record.starts if self._running.get(gang) == at)
         guess = max([seconds[ceil(_PERCENTILE * len(seconds)) - 1], *so_far])
+        record.median = seconds[len(seconds) // 2]
         if guess != record.guess:
             record.guess = guess
             self._changes.note_guess(of.amounts, of.user)

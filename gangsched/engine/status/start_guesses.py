@@ -66,7 +66,7 @@ class Guesser:
             return None
         else:
             start = self._known.get(gang)
-        pool, length = pool_of(state, gang), guesses.runtime_of(state, gang)
+        pool, length = pool_of(state, gang), guesses.likely_runtime(state, gang)
         claims = [*self._on_pool(gang, demand, pool, 1), *self._under_limits(gang, demand)]
         if start is None:
             step = future_room.first_fit(claims, max(_SOONEST, self._fits_alone(gang, demand)), length)
