@@ -5,6 +5,7 @@ abruptly is safe, as a crash is. The deadline is an alarm of the kernel's, so it
 """
 
 import asyncio
+import atexit
 import os
 import signal
 
@@ -27,6 +28,8 @@ def _set_deadline(*_: object) -> None:
     if signal.getsignal(signal.SIGALRM) not in (_give_up, _exit):
         signal.signal(signal.SIGALRM, _give_up)
         signal.setitimer(signal.ITIMER_REAL, _DEADLINE, _TIME_TO_LOG)
+        # Once its threads have ended, Python drops its handlers, and the alarm would kill a process that has stopped.
+        atexit.register(signal.signal, signal.SIGALRM, signal.SIG_IGN)
 
 
 def _give_up(*_: object) -> None:

@@ -1,6 +1,7 @@
 """SIGTERM ends the process within 7 s, whatever it is waiting for."""
 
 import asyncio
+import subprocess
 import sys
 import time
 from dataclasses import replace
@@ -92,3 +93,9 @@ async def test_when_an_orderly_stop_hangs(stuck):
         if process.returncode is None:
             process.kill()
         await process.communicate()
+
+
+def test_the_deadline_does_not_kill_a_process_that_has_stopped():
+    slow = "type('Slow', (), {'__del__': lambda _, sleep=time.sleep: sleep(0.6)})()"
+    script = STUCK.format(f"time.freed_last = {slow}; import signal; signal.raise_signal(15); await stop.wait()")
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=PATIENCE).returncode == 0
