@@ -37,11 +37,9 @@ ABOUT_ONE_GANG_OR_NOBODY = frozenset({
 })  # fmt: skip
 """These pass with all their text checked. They tell of the cluster, or of a gang that the viewer may read."""
 
-_REFERENCE = re.compile(
-    r"(?<=preempted by gang )[a-z0-9-]+/.*?(?=, which )"  # It may be gone, and its name several words.
-    r"|(?<![\w./-])[a-z0-9-]+/\S*?(?=[,;.)]{0,2}(?:\s|$))",
-    re.DOTALL,
-)
+_PREEMPTOR = re.compile(r"(?<=preempted by gang )[a-z0-9-]+/.*?(?=, which )", re.DOTALL)
+"""It may be gone, and its name several words."""
+_REFERENCE = re.compile(r"(?<![\w./-])[a-z0-9-]+/\S*?(?=[,;.)]{0,2}(?:\s|$))")
 _UNQUALIFIED = re.compile(
     r"(?<=the disruption budget )[^\s,;]+"
     r"|(?<= of )\S+(?= took the room )"  # A pod's schedulerName.
@@ -180,14 +178,18 @@ class Sight:
         return replace(whole, nodes=tiles)
 
     def _text(self, text: str) -> str:
-        if "/" in text and (checked := _REFERENCE.sub(self._reference, text)) != text:
+        if "/" in text and (checked := self._references(text)) != text:
             # The rest of a name of several words can be told from the message's own words only by knowing it.
             for gang in self._view.names.spaced_gangs:
                 if gang in text and not self.may_read(_namespace(gang)):
                     text = re.sub(rf"(?<![\w./-]){re.escape(gang)}", HIDDEN, text)
-                    checked = _REFERENCE.sub(self._reference, text)
+                    checked = self._references(text)
             text = checked
         return _UNQUALIFIED.sub(HIDDEN, text) if " " in text else text
+
+    def _references(self, text: str) -> str:
+        """A phrase that stays is still checked word by word, since a viewer's own names can begin and end one."""
+        return _REFERENCE.sub(self._reference, _PREEMPTOR.sub(self._reference, text))
 
     def _reference(self, found: re.Match[str]) -> str:
         word, key = found[0], _KEY.match(found[0])

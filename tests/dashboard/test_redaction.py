@@ -186,6 +186,12 @@ def test_a_fault_of_the_engine_is_told_without_its_details(monkeypatch):
     assert sight_of(explainer, "default").panels().status.gangs[0].message.endswith(f"a bug: {HIDDEN}")
 
 
+def test_a_viewers_own_names_shield_no_hidden_name_between_them():
+    sight = sight_of(Explainer(Observation(NOW, two_teams("own", "apple")), Policy()), "own")
+    text = "waiting for own/Job/a preempted by gang own/b, {}, own/Job/c, which is mine to end"
+    assert sight.shown(text.format("apple/train")) == text.format(HIDDEN)
+
+
 def test_the_words_of_nodes_and_kinds_stay():
     facts = [node("n", labels={"site/rack": "r1"}, **{"acme/chip": 1})]
     sight = sight_of(Explainer(Observation(NOW, facts), Policy()), "own")
