@@ -24,7 +24,9 @@ class Claim(NamedTuple):
     """What one gang takes of one resource."""
 
     left: Floats
-    """By step."""
+    """By step, if nothing more starts. Gangs differ in it, since not all may evict scavengers or use booked nodes."""
+    taken: Floats
+    """By step, what the gangs before it take of that."""
     amount: float
 
 
@@ -62,8 +64,8 @@ def first_fit(claims: list[Claim], earliest: float, length: float) -> int | None
     """The first step from which all claims can be met for so long. One that is shorter than a step shares it."""
     share = np.minimum(length / _WIDTHS, 1) * _ROUNDING
     is_short = np.zeros(len(STEPS), np.bool_)
-    for left, amount in claims:
-        is_short |= left < amount * share
+    for left, taken, amount in claims:
+        is_short |= left - taken < amount * share
     shortages = np.append(0, is_short.cumsum())
     fits = shortages[np.maximum(np.searchsorted(STEPS, STEPS + length), _NEXT)] == shortages[:-1]
     fits[: np.searchsorted(STEPS, earliest)] = False
@@ -72,8 +74,8 @@ def first_fit(claims: list[Claim], earliest: float, length: float) -> int | None
 
 def take(claims: list[Claim], start: float, length: float) -> None:
     share = np.clip((np.minimum(STEPS + _WIDTHS, start + length) - np.maximum(STEPS, start)) / _WIDTHS, 0, 1)
-    for left, amount in claims:
-        left -= amount * share
+    for _, taken, amount in claims:
+        taken += amount * share
 
 
 def _freed(state: State, left: Floats, among: Mask, resource: str) -> Floats:

@@ -4,7 +4,7 @@ Each gang in turn gets the first time at which its pool's nodes in all, and its 
 time beside the gangs before it. For the first few kinds of gang, that is no sooner than it would fit on real nodes.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from itertools import count
 from math import inf
@@ -44,6 +44,7 @@ class Guesser:
         pools = Counter(pool_of(state, gang) for gang in waiting[:_WORK_PER_SLICE])
         self._common = [pool for pool, _ in pools.most_common(_MOST_OVERLAPS)]
         self._sums: dict[Hashable, Floats] = {}
+        self._taken: dict[Hashable, Floats] = defaultdict(lambda: np.zeros(len(STEPS)))
         self._on_nodes: dict[Hashable, float] = {}
         self._work = 0
 
@@ -87,21 +88,25 @@ class Guesser:
             if key not in self._sums:
                 self._work += _WORK_OF_A_SUM
                 self._sums[key] = future_room.room_left(state, self._ends(gang), _mask(state, pool), name, closed)
-            yield Claim(self._sums[key], amount * share)
+            yield Claim(self._sums[key], self._taken[pool, name], amount * share)
 
     def _under_limits(self, gang: Gang, demand: Demand) -> Iterator[Claim]:
         for cap in limits.limits(self._state, gang, demand.resources, []):
             if amount := demand.charges.get(cap.resource):
-                key = cap.queue.name, cap.resource, cap.payer
+                limit = cap.queue.name, cap.resource, cap.payer
+                key = limit, gang.spec.scavenger
                 if key not in self._sums:
                     self._work += _WORK_OF_A_SUM
                     self._sums[key] = future_room.quota_left(self._state, self._ends(gang), cap)
-                yield Claim(self._sums[key], amount)
+                yield Claim(self._sums[key], self._taken[limit], amount)
 
     def _fits_alone(self, gang: Gang, demand: Demand) -> float:
-        """In how many seconds its members would fit on nodes, if no other gang waited."""
+        """In how many seconds its members would fit on nodes, if no other gang waited.
+
+        A costly gang goes by the sums alone, or guesses would add to the share of the time that such gangs get.
+        """
         state, key = self._state, (demand.signature, gang.spec.queue)
-        if key not in self._on_nodes and len(self._on_nodes) < _MOST_ON_NODES:
+        if not gang.is_costly and key not in self._on_nodes and len(self._on_nodes) < _MOST_ON_NODES:
             self._work += _WORK_PER_SLICE // 4
             forecast = Forecast(state, gang, Placer(state, demand), [], window=Window(inf, [], []))
             ends = self._ends(gang)

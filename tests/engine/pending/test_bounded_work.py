@@ -62,7 +62,7 @@ def test_case_75_hard_gangs_take_a_tenth_of_the_time_and_a_neighbours_pods_are_b
     for second in range(25):
         assert world.put(pod(f"small-{second}")).run(0.1).bound(f"small-{second}") == 1
         world.run(0.9)
-    assert world.state.work.done / PER_SECOND < 0.12 * (world.now - START)
+    assert world.state.work.done / PER_SECOND < 0.11 * (world.now - START)
     assert world.longest < 1.2 * BUDGET
     assert {world.reason(f"hard-{number}") for number in range(60)} == {"NoPlacementFound"}
 

@@ -48,6 +48,18 @@ def test_it_keeps_clear_of_a_booking():
     assert guessed(world, "b") > 9 * HOUR
 
 
+def test_a_scavenger_comes_after_the_gangs_that_wait():
+    world = cluster(1).put(queue("spare", scavenger=True), pod("runs")).run(1).submit("crumbs", 1, queue="spare")
+    assert guessed(world.put(pod("a"), pod("b"), pod("c")).run(5), "crumbs") == about(4 * HOUR)
+
+
+def test_a_distant_booking_for_one_queue_hides_no_gang_from_another():
+    world = cluster(1).put(queue("lab"), pod("runs")).run(1)
+    world.put(GangBooking("later", (), world.now + 500 * HOUR, world.now + 501 * HOUR, ("lab",)))
+    world.submit("ours", 1, queue="lab").submit("theirs", 1).run(5)
+    assert sorted(guessed(world, name) for name in ("ours", "theirs")) == [about(HOUR), about(2 * HOUR)]
+
+
 def test_a_declared_start_that_others_may_push_back_is_a_guess():
     world = cluster(1, reserve_after=9 * HOUR).submit("runs", 1, runtime=2 * HOUR, user="ann").run(1)
     assert guessed(world.submit("waits", 1, user="bob").run(5), "waits") == pytest.approx(2 * HOUR, abs=10)
