@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import inf
 
-from gangsched.engine.gangs.expected_ends import max_grace, update_pod_end
+from gangsched.engine.gangs.expected_ends import grace_of, max_grace, update_pod_end
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.state import State
 from gangsched.model.commands import ShortenGrace
@@ -20,7 +20,7 @@ def gone_at_the_latest(state: State, assigned: AssignedPod) -> float:
     """This allows for a disruption budget that refuses the eviction until it is overridden."""
     if assigned.pod.deleted or assigned.force_at == inf:
         return assigned.ends
-    return max(assigned.ends, assigned.force_at + min(assigned.pod.traits.grace, max_grace(state, assigned)))
+    return max(assigned.ends, assigned.force_at + grace_of(state, assigned))
 
 
 def shorten(state: State, uids: Iterable[str]) -> None:

@@ -36,7 +36,7 @@ def update_pod_end(state: State, assigned: AssignedPod, evicting: bool) -> None:
     """Update the expected end of one pod, without regard to a gang's run time."""
     pod, runtime = assigned.pod, assigned.pod.traits.settings.runtime
     if pod.deleted or evicting:
-        ends = assigned.cut_to or pod.deleted or state.now + min(pod.traits.grace, max_grace(state, assigned))
+        ends = assigned.cut_to or pod.deleted or state.now + grace_of(state, assigned)
     else:
         ends = _ends(state, assigned, assigned.since + runtime if runtime else None, may_end=True)
     state.assigned.set_end(assigned, ends, evicting)
@@ -45,6 +45,11 @@ def update_pod_end(state: State, assigned: AssignedPod, evicting: bool) -> None:
 
 def max_grace(state: State, assigned: AssignedPod) -> float:
     return min((state.queues.times(name).max_grace for name in assigned.queues), default=inf)
+
+
+def grace_of(state: State, assigned: AssignedPod) -> float:
+    """How long the pod gets to leave if we evict it."""
+    return min(assigned.pod.traits.grace, max_grace(state, assigned))
 
 
 def _ends(state: State, assigned: AssignedPod, declared: float | None, may_end: bool) -> float:

@@ -13,7 +13,7 @@ from gangsched.engine.capacity.forecast import Forecast
 from gangsched.engine.capacity.reservation_access import Obstacles
 from gangsched.engine.capacity.start_windows import Window, start_windows
 from gangsched.engine.eviction import grace
-from gangsched.engine.gangs.expected_ends import max_grace
+from gangsched.engine.gangs.expected_ends import grace_of
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.preemption import candidates, held_room
 from gangsched.engine.preemption.candidate_table import Candidate
@@ -224,7 +224,7 @@ def _reservation(state: State, gang: Gang, forecast: Forecast, going: Mask, plan
         if limits.exceeded([cap], placer.demand):
             assigned_pods += state.assigned.where(going & limits.charged_to(state, cap))
     leaving = [each for each in assigned_pods if going[each.slot]]
-    evicted = (at + min(pod.traits.grace, max_grace(state, state.assigned[pod.uid])) for pod in pods)
+    evicted = (at + grace_of(state, state.assigned[pod.uid]) for pod in pods)
     gone_by = max([at, *evicted, *(grace.gone_by(state, each) for each in leaving)])
     return Reservation(
         gang.key,
