@@ -1,7 +1,7 @@
 """A small random GPU fleet with every administrator's policy on at once.
 
-It has two flavors, limits on queues and users, run times, bookings and holds, and its order follows past use. Each
-bind and each pause is judged from the API server's objects.
+It has two flavors, limits on queues and users, run times, bookings, holds and perhaps a scavenger queue, and its order
+follows past use. Each bind and each pause is judged from the API server's objects.
 """
 
 import random
@@ -25,7 +25,7 @@ LAST_BOOKING_ENDS = START + 500
 
 
 class Fleet(World):
-    def __init__(self, seed, guarantees):
+    def __init__(self, seed, guarantees, scavenger=None):
         self.rng = rng = random.Random(seed)
         self.counts = {model: rng.randint(1, 3) for model in MODELS}
         self.lengths, self.started = {}, set()
@@ -37,6 +37,7 @@ class Fleet(World):
             for n in range(count)
         )
         queues = (self._queue(name, parent, guarantees) for name, parent in parents.items())
+        queues = (replace(each, guaranteed=(), scavenger=True) if each.name == scavenger else each for each in queues)
         bookings = (self._booking(f"k{n}") for n in range(rng.randint(1, 2)))
         super().__init__(*nodes, *queues, *bookings, reserve_after=15, usage_half_life=rng.choice([100, 10_000]))
         self.recreates = rng.choice(["at once", "when gone"])

@@ -1,4 +1,4 @@
-"""Evictions end and nobody starves with flavors, fair order, user limits, holds, run times and bookings all on."""
+"""Evictions end and nobody starves with flavors, fair order, user limits, holds, run times, bookings and scavengers."""
 
 import os
 from math import inf
@@ -15,15 +15,20 @@ _MOST_EVICTED = 300
 """Far more than so few pods need, unless they loop."""
 
 
-@pytest.mark.parametrize("seed", sorted({*SEEDS, 48, 76}))
-def test_evictions_end_and_then_every_gang_gets_to_run(seed):
-    world = Fleet(seed, guarantees=True)
+@pytest.mark.parametrize(
+    ("seed", "scavenger"), [*((n, None) for n in sorted({*SEEDS, 48, 76})), *((n, "dcb"[n % 3]) for n in SEEDS)]
+)
+def test_evictions_end_and_then_every_gang_gets_to_run(seed, scavenger):
+    world = Fleet(seed, guarantees=True, scavenger=scavenger)
     rng = world.rng
     for _ in range(12):
         queue = rng.choice("abcd")
         # An interruptible gang that never ends is evicted at its queue's maximum for ever, as it should be.
-        may_go = all("max_runtime" not in dict(each.times) for each in world.path(queue)) and rng.random() < 0.2
-        world.offer(rng.choice([inf, inf, 30]), queue=queue, priority=rng.choice([0, 0, 5, 9]), interruptible=may_go)
+        has_maximum = any("max_runtime" in dict(each.times) for each in world.path(queue))
+        may_go, length = not has_maximum and rng.random() < 0.2, rng.choice([inf, inf, 30])
+        if has_maximum and any(each.scavenger for each in world.path(queue)):
+            length = 30
+        world.offer(length, queue=queue, priority=rng.choice([0, 0, 5, 9]), interruptible=may_go)
         world.meddle()
         world.pass_time(rng.choice([0.01, 2, 20, 60]))
 
@@ -59,6 +64,8 @@ def test_a_heavy_users_largest_gang_starts_under_an_endless_stream(seed, is_guar
     world = Fleet(seed, guarantees=False)
     nodes, home = sum(world.counts.values()), world.rng.choice("abcd")
     path = world.path(home)
+    if seed % 2:
+        world.change(GangQueue("c" if home == "d" else "d"), scavenger=True)
     for each in path if is_guaranteed else ():
         world.change(each, guaranteed=((GPU, min(nodes * PER_NODE, dict(each.limit).get(GPU, inf), 6)),))
     heavy = {"queue": home, "namespace": "default", "user": "ann", "gpu": PER_NODE, "nodes": NodeFilter()}
