@@ -110,6 +110,14 @@ def test_a_train_job_may_change_its_runtimes_pods(run, spec):
     assert answer["gangs"][0]["placement"] == {"it-node-0-0": "node-2"}
 
 
+@pytest.mark.parametrize(("works", "workers"), [(True, 2), (False, 3)])
+def test_an_mpi_launcher_may_be_one_of_a_train_jobs_nodes(run, works, workers):
+    runtime = kinds.runtime(kinds.replicated("node", 1), mpi={"runLauncherAsNode": works})
+    runtime["spec"]["template"]["spec"]["replicatedJobs"][-1]["name"] = "launcher"
+    (outcome,) = planned(run, b.nodes(4), [kinds.train_job(3), runtime])[1]["gangs"]
+    assert sorted(outcome["placement"]) == ["it-launcher-0-0", *(f"it-node-0-{n}" for n in range(workers))]
+
+
 def test_every_template_gets_the_clusters_defaults(run):
     limits = b.manifest("v1", "LimitRange", "a", spec={"limits": [{"type": "Container", "max": {"memory": "1Gi"}}]})
     usual = b.priority_class("usual", 7, globalDefault=True)

@@ -2,13 +2,10 @@
 
 import hashlib
 
-import msgspec
 import pytest
 
-from gangsched.manifests.workloads import kind_named
-from gangsched.manifests.workloads.trainingruntime import RuntimeManifest, TrainJobRequest, jobset_of
 from gangsched.model.selectors import Requirement
-from tests.manifests.workloads.samples import JOBSET, body, holding, jobs, jobset_pod, read, sizes, template, workload
+from tests.manifests.workloads.samples import JOBSET, holding, jobs, jobset_pod, read, sizes, template, workload
 
 EXCLUSIVE = {"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"}
 KEY = f"{JOBSET}job-key"
@@ -99,39 +96,6 @@ def test_a_pod_that_names_a_group_keeps_its_own_role():
     role = {"gangsched.io/role": "mine"}
     assert read(jobset_pod("w", 0, 0, role)).traits.role == "w"
     assert read(jobset_pod("w", 0, 0, role | {"scheduling.x-k8s.io/pod-group": "g"})).traits.role == "mine"
-
-
-def trainer_step(name):
-    step = jobs(name)
-    step["template"]["metadata"] = {"labels": {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}}
-    return step
-
-
-def foreseen(steps, policy, **spec):
-    runtime = {"metadata": {}, "spec": {"mlPolicy": policy, "template": {"spec": {"replicatedJobs": steps}}}}
-    request = msgspec.convert(body("TrainJob", **spec), TrainJobRequest)
-    return kind_named("JobSet").resource.read(jobset_of(request, msgspec.convert(runtime, RuntimeManifest)))
-
-
-def test_a_train_jobs_jobset_is_its_runtimes_with_its_own_nodes():
-    patch = {"name": "node", "template": {"spec": {"template": {"spec": {"nodeSelector": {"pool": "a"}}}}}}
-    made = foreseen(
-        [jobs("dataset"), trainer_step("node")],
-        {"numNodes": 2},
-        trainer={"numNodes": 4, "resourcesPerNode": {"limits": {"nvidia.com/gpu": 2}}},
-        runtimePatches=[{"trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [patch]}}}}],
-        podTemplateOverrides=[{"targetJobs": [{"name": "node"}], "spec": {"nodeSelector": {"zone": "b"}}}],
-    )
-    assert (sizes(made), made.owner.kind) == ([("dataset", 1, 1), ("node", 4, 4)], "TrainJob")
-    shape = made.templates[1].pod.shape
-    assert dict(shape.requests) == {"cpu": 4000, "nvidia.com/gpu": 2, "pods": 1}
-    assert [each.key for each in shape.nodes.selector] == ["pool", "zone"]
-    assert sizes(foreseen([trainer_step("node")], {"numNodes": 2}, trainer={})) == [("node", 2, 2)]
-
-
-def test_an_mpi_launcher_may_be_one_of_the_nodes():
-    made = foreseen([trainer_step("launcher"), jobs("node")], {"mpi": {"runLauncherAsNode": True}})
-    assert sizes(made) == [("launcher", 1, 1), ("node", 3, 3)]
 
 
 def test_256_exclusive_jobs_get_templates_of_their_own_and_one_more_is_told_the_limit():
