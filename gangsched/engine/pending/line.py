@@ -3,8 +3,8 @@
 Three things keep the cost of an event to a few decisions, however long the backlog is:
 
 1. Requeue hints (`requeue_hints.py`) say which changes could end a wait. Other changes do not wake the gang.
-2. Gangs that ask for the same thing share an equivalence class, and only its oldest gang is woken. If that one cannot
-   act, no other can. Where they are of several namespaces or users, the one whose turn it is goes before the oldest.
+2. Gangs that ask for the same thing share an equivalence class (`signature.py`), and only its oldest is woken. If that
+   one cannot act, no other can. Among several namespaces or users, the one whose turn it is goes before the oldest.
 3. Classes that wait only for room are grouped by queue and priority into levels (`priority_level.py`). A prefilter
    rules out, by counting, those that would only wait again (`best_case.py`). The level wakes the rest one by one.
 """
@@ -16,7 +16,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gangsched.engine.capacity.nearby import EVERYWHERE
-from gangsched.engine.capacity.reservation_access import may_own_room
 from gangsched.engine.gangs import guesses
 from gangsched.engine.gangs.order import Turn, reserved_pools, seniority, turn_of
 from gangsched.engine.pending.awake import Awake
@@ -34,10 +33,10 @@ from gangsched.engine.pending.requeue_hints import (
     may_have_ended,
     wake_scope_of,
 )
+from gangsched.engine.pending.signature import WHATEVER_RUNS, signature_of
 from gangsched.engine.preemption.candidates import runs_below
-from gangsched.engine.quota import user_limit
 from gangsched.engine.quota.user_share import Shares
-from gangsched.engine.state.causes import OverUserLimit, TooLongToBackfill, TooYoungToReserve, Wait
+from gangsched.engine.state.causes import OverUserLimit, TooLongToBackfill, Wait
 from gangsched.engine.state.changes import Change
 from gangsched.engine.state.decisions import Decision, Prepare, Reserve, Start
 from gangsched.engine.state.demand import Demand, Tier
@@ -45,11 +44,9 @@ from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.indexes import discard
 from gangsched.engine.state.state import State
 from gangsched.model.groups import GangKey
-from gangsched.model.reasons import Reason
 from gangsched.model.usage import Payer
 
 _FROM_A_START = frozenset({Change.PEERS, Change.COVER, Change.TAKEN})
-_WHATEVER_RUNS = (Reason.EXCEEDS_CLUSTER, Reason.INVALID_SPEC, Reason.UNSUPPORTED)
 _NEW_LIMITS = frozenset({Change.NODES, Change.QUEUES})
 _STRUCTURAL = frozenset({Change.NODES, Change.QUEUES, Change.RESERVATIONS})
 
@@ -140,7 +137,7 @@ class Line:
         firsts = (
             each.turns[0]
             for each in self._classes.values()
-            if each.payer.queue == gang.spec.queue and each.wait.reason not in _WHATEVER_RUNS
+            if each.payer.queue == gang.spec.queue and each.wait.reason not in WHATEVER_RUNS
         )
         peers = (turn for turn in firsts if turn[:2] == own[:2] and turn < own and turn.gang not in state.reservations)
         first = min(peers, default=None)
@@ -152,8 +149,8 @@ class Line:
             self.drop(gang)
             return
         self._openings.outdate()
-        signature, turn = self._signature(gang, gang.demand, wait), seniority(gang)
-        equivalence_class = self._classes.get(signature)
+        signature = signature_of(self._state, gang, gang.demand, wait, self._classes, self._payers)
+        equivalence_class, turn = self._classes.get(signature), seniority(gang)
         if equivalence_class is None or self.sleeping.get(gang.key) != (equivalence_class, turn, gang.payer):
             self.drop(gang)
             equivalence_class = self._join(signature, gang, wait)
@@ -440,37 +437,3 @@ class Line:
             self.suspect = gang
             turns.append(turn_of(self._state, gang, reserved))
         self._moved |= self._awake.reorder(reserved, turns)
-
-    def _signature(self, gang: Gang, demand: Demand, wait: Wait) -> Hashable:
-        """The key of the gang's equivalence class. A gang whose decision depends on its own state gets its own key."""
-        is_unique = not hints_of(wait).isdisjoint((Change.PEERS, Change.STORAGE))
-        is_unique = (
-            is_unique
-            or any(each.shape.devices and each.shape.devices.is_tied for each in demand.pod_sets)
-            or gang.history.evicted.overran
-            or gang.eviction_back_off.failures > 0
-        )
-        if gang.placed or is_unique or may_own_room(self._state, gang):
-            return gang.key
-        leaves_early = gang.key.namespace in self._state.budgets and bool(self._state.bookings)
-        stay = (
-            guesses.guessed_from(self._state, gang),
-            gang.spec.declared,
-            guesses.is_expected_to_end(gang),
-            gang.spec.interruptible,
-            leaves_early,
-        )
-        spec, hopeless = gang.spec, wait.reason in _WHATEVER_RUNS
-        common = demand.signature, hopeless, spec.queue, spec.priority, spec.preempts, spec.runtime, spec.grace, stay
-        # A gang joins such a class if there is one, or a whole class would move whenever the cause comes and goes.
-        if self._state.queues.limit_per_user(spec.queue) and (
-            (common, gang.payer) in self._classes or user_limit.may_bind(self._state, gang, demand)
-        ):
-            return common, gang.payer
-        # Apart from the young, the gang whose turn it is among the others can reserve.
-        payers = self._payers.get(spec.queue)
-        if wait.find(TooYoungToReserve) and (
-            (common, "young") in self._classes or (payers and payers.has_other_than(gang.payer))
-        ):
-            return common, "young"
-        return common
