@@ -93,6 +93,9 @@ def is_wanted(state: State, bind: Bind) -> bool:
             return False
         if any(ledger.spare[row].get(name, 0) < 0 for name, _ in shape.requests):
             return False
+        there = (each for each in state.bookings.values() if each.is_active and binding.node in each.amounts)
+        if not all(each.admits(gang.spec.queue) for each in there):
+            return False
     return gang is None or not _falls_short(gang, bind)
 
 
