@@ -20,7 +20,7 @@ from hack.chaosrun.run import Outcome, run
 
 @click.command()
 @click.option("--seed", type=int, help="Fixes the faults and the gangs, though not their timing.  [default: random]")
-@click.option("--faults", type=click.IntRange(1), default=200, show_default=True, help="How many must take effect.")
+@click.option("--faults", type=click.IntRange(1), default=500, show_default=True, help="How many must take effect.")
 @click.option("--only", type=click.Choice(list(KINDS)), multiple=True, help="Use this kind of fault. Repeatable.")
 @click.option("--keep", is_flag=True, help="Keep the history and the logs of a run that passes, too.")
 @click.option(

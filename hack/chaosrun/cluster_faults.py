@@ -4,8 +4,9 @@ import asyncio
 import json
 from random import Random
 
-from gangsched.sandbox.nodes import GPU, NODES
-from hack.chaosrun.objects import PODS, insist, node_body, pod_spec
+from gangsched.sandbox.nodes import GPU
+from hack.chaosrun import site
+from hack.chaosrun.objects import PODS, insist, pod_spec
 from hack.chaosrun.stage import PATIENCE, Stage
 from hack.chaosrun.waiting import until
 
@@ -20,10 +21,10 @@ async def remove_node(stage: Stage, dice: Random) -> bool:
     if not await until(used, PATIENCE):
         return False
     name = dice.choice(used())
-    del recorder.nodes[name]  # Spares it a second removal before the watch has shown this one.
-    await insist(stage.api, "DELETE", f"{NODES}/{name}")
+    rack = recorder.nodes.pop(name).rack  # Spares it a second removal before the watch has shown this one.
+    await site.remove_node(stage.api, name)
     await asyncio.sleep(dice.uniform(0, 1))
-    await insist(stage.api, "POST", NODES, node_body(f"node-{dice.getrandbits(32):x}"))
+    await site.add_node(stage.api, f"node-{dice.getrandbits(32):x}", rack)
     return True
 
 

@@ -1,18 +1,20 @@
 """The objects of a run: how they are written for the API server, and read back for the checker."""
 
 import asyncio
+import json
+import re
 from datetime import datetime
 
 from gangsched.sandbox.api import MERGE, Api, ApiError, Json
-from gangsched.sandbox.nodes import GPU, node_manifest
-from hack.chaosrun.checker.history import Job, Lease, Node, Pod
+from hack.chaosrun.checker.history import Claim, Job, Lease, Node, Order, Pod
 
+OURS = "gangsched.io/v1alpha1"
 PODS = "/api/v1/namespaces/default/pods"
-JOBS = "/apis/batch/v1/namespaces/default/jobs"
-GROUPS = "/apis/gangsched.io/v1alpha1/namespaces/default/podgroups"
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/default/leases"
+FLAVOR, ZONE, RACK = "nvidia.com/gpu.product", "topology.kubernetes.io/zone", "example.com/rack"
 # The checker knows a gang by these labels, so it need not repeat how the scheduler finds one.
 GANG, MINIMUM, TIMEOUT = "chaos/gang", "chaos/minimum", "chaos/timeout"
+QUEUE, DEVICES = "chaos/queue", "chaos/devices"
 
 
 async def insist(api: Api, method: str, path: str, body: Json | None = None) -> None:
@@ -22,7 +24,7 @@ async def insist(api: Api, method: str, path: str, body: Json | None = None) -> 
         try:
             await api.request(method, path, body, content_type=content_type, tolerate=(409,) if body else (404,))
         except ApiError as error:
-            if error.status == 404 and path.startswith(f"{PODS}/"):
+            if error.status == 404 and "/pods/" in path:
                 return
             if not tries_left:
                 raise
@@ -31,8 +33,15 @@ async def insist(api: Api, method: str, path: str, body: Json | None = None) -> 
             return
 
 
-def node_body(name: str) -> Json:
-    return node_manifest(name, {"cpu": 32, GPU: 8}, {})
+async def create(api: Api, api_version: str, kind: str, name: str, namespace: str = "", **fields: object) -> None:
+    body = {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
+    await insist(api, "POST", path_of(api_version, kind, namespace), body)
+
+
+def path_of(api_version: str, kind: str, namespace: str = "") -> str:
+    root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
+    scope = f"/namespaces/{namespace}" if namespace else ""
+    return f"{root}{scope}/{kind.lower()}{'es' if kind.endswith('s') else 's'}"
 
 
 def pod_spec(scheduler: str, requests: dict[str, int]) -> Json:
@@ -61,11 +70,33 @@ def read_pod(at: float, body: Json, gone: bool) -> Pod:
         attempt=attempt,
         attempt_size=int(size),
         attempt_next=following,
+        namespace=meta["namespace"],
+        queue=labels.get(QUEUE, ""),
+        priority=spec.get("priority", 0),
+        devices=int(labels.get(DEVICES, 0)),
+        has_volume="volumes" in spec,
+        version=int(meta["resourceVersion"]),
     )
 
 
 def read_node(at: float, body: Json, gone: bool) -> Node:
-    return Node(at, body["metadata"]["name"], _whole(body["status"]["allocatable"]), gone)
+    name, labels = body["metadata"]["name"], body["metadata"]["labels"]
+    return Node(at, name, _whole(body["status"]["allocatable"]), gone, labels[FLAVOR], labels[ZONE], labels[RACK])
+
+
+def read_claim(at: float, body: Json, gone: bool) -> Claim:
+    meta = body["metadata"]
+    results = () if gone else body["status"].get("allocation", {}).get("devices", {}).get("results", ())
+    devices = tuple((each["pool"], each["device"]) for each in results)
+    return Claim(at, int(meta["resourceVersion"]), meta["name"], meta["ownerReferences"][0]["uid"], devices)
+
+
+def read_orders(at: float, record: Json) -> list[Order]:
+    orders = []
+    for entry in json.loads(record["data"]["evictions"]):
+        named = re.match(r"preempted by [^,]*\b(g\d+)", entry["cause"])
+        orders.append(Order(at, tuple(entry["pods"]), entry["reason"], named[1] if named else ""))
+    return orders
 
 
 def read_job(at: float, body: Json, gone: bool) -> Job:

@@ -12,7 +12,7 @@ from hack.chaosrun.stage import Stage
 class Kind(NamedTuple):
     strike: Callable[[Stage, Random], Awaitable[bool]]
     share: int
-    """How many there are among 200."""
+    """How many there are among 500."""
     slow: bool = False
     """A round has at most one of these."""
     stops_the_clock: bool = True
@@ -20,6 +20,8 @@ class Kind(NamedTuple):
 
 KINDS = {
     "kill": Kind(process_faults.kill_in_mid_bind, 3, slow=True),
+    "kill-evicting": Kind(process_faults.kill_in_mid_eviction, 3, slow=True),
+    "kill-allocating": Kind(process_faults.kill_in_mid_allocation, 2, slow=True),
     "sigterm": Kind(process_faults.terminate, 2, slow=True),
     "freeze": Kind(process_faults.freeze, 2, slow=True),
     "pause": Kind(process_faults.pause, 2, slow=True),
@@ -28,16 +30,20 @@ KINDS = {
     "silent-watch": Kind(request_faults.silent_watch, 4, slow=True),
     "forbidden-member": Kind(request_faults.forbidden_member, 6, slow=True, stops_the_clock=False),
     "stolen-room": Kind(cluster_faults.stolen_room, 4, slow=True),
-    "dropped-watch": Kind(request_faults.dropped_watch, 18),
-    "410": Kind(request_faults.expired_watch, 16),
-    "429": Kind(request_faults.throttling, 24),
-    "500": Kind(request_faults.server_error, 24),
-    "lost-reply": Kind(request_faults.lost_reply, 30, stops_the_clock=False),
-    "refused-bind": Kind(request_faults.refused_bind, 22, stops_the_clock=False),
-    "node-removed": Kind(cluster_faults.remove_node, 12, stops_the_clock=False),
-    "rival-bind": Kind(cluster_faults.rival_bind, 28, stops_the_clock=False),
+    "dropped-watch": Kind(request_faults.dropped_watch, 45),
+    "410": Kind(request_faults.expired_watch, 40),
+    "429": Kind(request_faults.throttling, 45),
+    "500": Kind(request_faults.server_error, 45),
+    "lost-reply": Kind(request_faults.lost_reply, 50, stops_the_clock=False),
+    "refused-bind": Kind(request_faults.refused_bind, 45, stops_the_clock=False),
+    "refused-eviction": Kind(request_faults.refused_eviction, 36),
+    "lost-eviction-reply": Kind(request_faults.lost_eviction_reply, 36, stops_the_clock=False),
+    "refused-claim": Kind(request_faults.refused_claim, 36),
+    "lost-claim-reply": Kind(request_faults.lost_claim_reply, 36, stops_the_clock=False),
+    "node-removed": Kind(cluster_faults.remove_node, 15, stops_the_clock=False),
+    "rival-bind": Kind(cluster_faults.rival_bind, 40, stops_the_clock=False),
 }
-_AT_ONCE = 4
+_AT_ONCE = 6
 
 
 def quotas(faults: int, kinds: Collection[str]) -> Counter[str]:

@@ -2,11 +2,12 @@
 
 import asyncio
 import signal
+from collections.abc import Callable
 from contextlib import ExitStack
 from random import Random
 
 from hack.chaosrun.replicas import Replica
-from hack.chaosrun.request_faults import until_undone
+from hack.chaosrun.request_faults import CLAIMS, EVICTIONS, until_undone
 from hack.chaosrun.stage import PATIENCE, Stage
 from hack.chaosrun.waiting import until
 
@@ -30,6 +31,27 @@ async def kill_in_mid_bind(stage: Stage, dice: Random) -> bool:
         await _until_replaced(stage, leader)
         await until_undone(stage, gang)
     return True
+
+
+async def kill_in_mid_eviction(stage: Stage, dice: Random) -> bool:
+    return await _kill_between(stage, EVICTIONS, dice.randint(1, 2), lambda: stage.workload.duel(dice))
+
+
+async def kill_in_mid_allocation(stage: Stage, dice: Random) -> bool:
+    return await _kill_between(stage, CLAIMS, dice.randint(1, 4), lambda: stage.workload.bait(dice, 5, claims=True))
+
+
+async def _kill_between(stage: Stage, pattern: str, writes: int, provoke: Callable[[], object]) -> bool:
+    """So many of these writes land, and the leader dies with the next in hand."""
+    leader = await _leader_with_standby(stage)
+    with stage.outage(0), leader.proxy.hold(pattern, after=writes) as held:
+        provoke()
+        if not await until(lambda: held.hits, PATIENCE):
+            return False
+        await asyncio.sleep(0.2)
+        leader.process.kill()
+        await asyncio.sleep(0.2)  # For the proxy to drop what it holds.
+    return await _until_replaced(stage, leader)
 
 
 async def terminate(stage: Stage, dice: Random) -> bool:

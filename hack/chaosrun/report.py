@@ -1,5 +1,6 @@
 """Prints what was struck, how much there was to judge, and the verdict."""
 
+from collections import Counter
 from itertools import groupby
 
 import click
@@ -10,6 +11,7 @@ from hack.chaosrun.checker.history import History
 from hack.chaosrun.checker.verdict import judge
 from hack.chaosrun.plan import KINDS
 from hack.chaosrun.run import Outcome
+from hack.chaosrun.site import HOSTILE
 
 _EXAMPLES = 5
 
@@ -24,11 +26,17 @@ def show_faults(outcome: Outcome) -> None:
 def show_verdict(history: History) -> bool:
     """Says whether every property held."""
     done = [write for write in history.writes if write.status and not write.refused]
+    grounds, arrivals = Counter(order.reason for order in history.orders), history.arrivals()
     figures = {
         "gangs": len(history.gangs()),
         "binds": sum(write.binds for write in done),
         "pods evicted": sum(write.evicts for write in done),
         "Jobs suspended": sum(write.suspends for write in done),
+        **{f"orders to evict: {reason}": count for reason, count in sorted(grounds.items())},
+        "pods bound with devices": sum(pod.devices > 0 for pod in arrivals),
+        "pods bound with a volume": sum(pod.has_volume for pod in arrivals),
+        "pods bound for the hostile tenant": sum(pod.queue == HOSTILE for pod in arrivals),
+        "bookings": len(history.bookings),
         "writes begun": len(history.writes),
         "terms as the leader": sum(1 for holder, _ in groupby(lease.holder for lease in history.leases) if holder),
         "s in all": round(history.end - history.start),

@@ -5,16 +5,19 @@ import time
 from contextlib import ExitStack
 from random import Random
 
-from gangsched.sandbox.proxy import FaultProxy
+from gangsched.sandbox.proxy import Exchange, FaultProxy
 from hack.chaosrun.checker.attempts import SLACK
 from hack.chaosrun.checker.clock import Clock
+from hack.chaosrun.gangs import TIMEOUT, Gang
 from hack.chaosrun.stage import PATIENCE, Stage
 from hack.chaosrun.waiting import until
-from hack.chaosrun.workload import TIMEOUT, Gang
 
 _BINDS = "^POST .*/binding$"
 _REQUESTS = (_BINDS, _BINDS, "^(POST|PATCH) (?!.*/leases)", "^(GET|POST) .*/(pods|podgroups)/")
-_WATCHED = ("pods", "pods", "nodes", "podgroups", "jobs")
+_VITAL = ("pods", "pods", "nodes", "podgroups")
+_WATCHED = (*_VITAL, *_VITAL, "jobs", "jobs", "gangqueues", "gangbookings", "resourceclaims", "persistentvolumeclaims")
+EVICTIONS = "^(POST .*/eviction$|PATCH .*/(jobs|configmaps)/|PATCH .*/pods/[^/]+$)"
+CLAIMS = "^(PUT|PATCH) .*/(resourceclaims|persistentvolumeclaims)/"
 _LONG_SILENCE = 6
 """Longer than any watch of the vital kinds is asked to last."""
 _WATCH_RECOVERY = 3
@@ -28,7 +31,7 @@ async def dropped_watch(stage: Stage, dice: Random) -> bool:
 
 
 async def silent_watch(stage: Stage, dice: Random) -> bool:
-    proxy, pattern = (await stage.replicas.leader()).proxy, _watch_of(dice.choice(_WATCHED[:-1]))
+    proxy, pattern = (await stage.replicas.leader()).proxy, _watch_of(dice.choice(_VITAL))
     with stage.silence(_WATCH_RECOVERY):
         if not await until(lambda: proxy.watching(pattern), PATIENCE):
             return False
@@ -63,7 +66,7 @@ async def lost_reply(stage: Stage, dice: Random) -> bool:
     # More than one, since another fault may refuse the first.
     with proxy.lose_reply(_BINDS, times=3) as fault:
         stage.workload.bait(dice)
-        return await until(lambda: any(each.is_write and each.status == 201 for each in fault.struck), PATIENCE)
+        return await until(lambda: any(map(_was_done, fault.struck)), PATIENCE)
 
 
 async def refused_bind(stage: Stage, dice: Random) -> bool:
@@ -72,6 +75,35 @@ async def refused_bind(stage: Stage, dice: Random) -> bool:
     with proxy.refuse(_BINDS, 403, times=1) as fault:
         stage.workload.bait(dice)
         return await until(lambda: fault.hits, PATIENCE)
+
+
+async def refused_eviction(stage: Stage, dice: Random) -> bool:
+    """It strikes the record, a suspension, a resumption, an eviction or a Job's finalizer."""
+    proxy, status = (await stage.replicas.leader()).proxy, dice.choice((403, 429, 500, 500))
+    # Only a suspension has a harmless way round a 403. Without the other rights, evictions are said to cost more.
+    pattern = "^PATCH .*/jobs/" if status == 403 else EVICTIONS
+    with stage.outage(1), proxy.refuse(pattern, status, after=dice.randrange(2) * (status != 403), times=2) as fault:
+        stage.workload.duel(dice, is_job=True if status == 403 else None)
+        return await until(lambda: fault.hits, PATIENCE)
+
+
+async def lost_eviction_reply(stage: Stage, dice: Random) -> bool:
+    with (await stage.replicas.leader()).proxy.lose_reply(EVICTIONS, after=dice.randrange(2), times=3) as fault:
+        stage.workload.duel(dice)
+        return await until(lambda: any(map(_was_done, fault.struck)), PATIENCE)
+
+
+async def refused_claim(stage: Stage, dice: Random) -> bool:
+    proxy, status = (await stage.replicas.leader()).proxy, dice.choice((403, 409, 429, 500))
+    with stage.outage(1), proxy.refuse(CLAIMS, status, after=dice.randrange(2), times=2) as fault:
+        stage.workload.bait(dice, claims=True)
+        return await until(lambda: fault.hits, PATIENCE)
+
+
+async def lost_claim_reply(stage: Stage, dice: Random) -> bool:
+    with (await stage.replicas.leader()).proxy.lose_reply(CLAIMS, after=dice.randrange(2), times=2) as fault:
+        stage.workload.bait(dice, claims=True)
+        return await until(lambda: any(map(_was_done, fault.struck)), PATIENCE)
 
 
 async def forbidden_member(stage: Stage, dice: Random) -> bool:
@@ -107,6 +139,10 @@ async def _refuse(stage: Stage, dice: Random, status: int) -> bool:
         await until(lambda: fault.hits, PATIENCE)
         await asyncio.sleep(dice.uniform(0, 1))
     return fault.hits > 0
+
+
+def _was_done(exchange: Exchange) -> bool:
+    return exchange.is_write and exchange.status in (200, 201)
 
 
 def _watch_of(kind: str) -> str:

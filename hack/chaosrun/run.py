@@ -10,19 +10,17 @@ from random import Random
 import click
 
 from gangsched.sandbox.cluster import sandbox_cluster
-from hack.chaosrun import plan
+from hack.chaosrun import plan, site
 from hack.chaosrun.checker.history import History
-from hack.chaosrun.objects import node_body
 from hack.chaosrun.recorder import Recorder
 from hack.chaosrun.replicas import Replicas
 from hack.chaosrun.stage import Stage
 from hack.chaosrun.waiting import until
 from hack.chaosrun.workload import Workload
 
-_NODES = 4
 _PASSES = 10
 """A fault that found nothing to strike is tried again in the next pass."""
-_TIME_TO_DRAIN = 90
+_TIME_TO_DRAIN = 150
 
 
 @dataclass
@@ -41,25 +39,30 @@ class _Over(Exception):
 
 
 async def run(seed: int, wanted: Counter[str], outcome: Outcome) -> None:
-    nodes = [node_body(f"node-{number}") for number in range(_NODES)]
-    async with sandbox_cluster(nodes) as (plane, api), AsyncExitStack() as proxies:
+    async with sandbox_cluster([], site.KUBERNETES) as (plane, api), AsyncExitStack() as proxies:
+        await site.build(api)
         recorder = Recorder(api)
         replicas = Replicas(plane, recorder, proxies)
         outcome.history = recorder.history
+        recorder.history.queues = site.QUEUES
         try:
             async with asyncio.TaskGroup() as tasks:
-                for work in (recorder.run(), replicas.run(), plane.supervise()):
+                for work in (recorder.run(), replicas.run(), plane.supervise(), site.provision(api, recorder.history)):
                     tasks.create_task(work)
                 stage = Stage(plane, api, recorder, replicas, Workload(api, recorder, tasks))
                 await replicas.until_warm()
                 stage.workload.start(seed)
+                await asyncio.sleep(2)  # For the first gangs to start.
+                booking = tasks.create_task(site.book(api, recorder.history, Random(f"{seed}/bookings")))
                 await _strike(stage, Random(seed), wanted, outcome)
+                booking.cancel()
                 await _drain(stage)
                 raise _Over
         except* _Over:
             pass
         finally:
             recorder.history.end, recorder.history.writes = time.time(), replicas.writes()
+            recorder.history.orders = replicas.orders()
             outcome.logs = {replica.pid: replica.process.output() for replica in replicas.all}
 
 
@@ -77,8 +80,8 @@ async def _strike(stage: Stage, dice: Random, wanted: Counter[str], outcome: Out
 
 async def _drain(stage: Stage) -> None:
     def empty() -> bool:
-        pods = (pod for gang in stage.recorder.pods.values() for pod in gang.values())
-        return not stage.workload.present and not any(pod.waits for pod in pods)
+        return not (stage.workload.present or stage.recorder.allocated or stage.recorder.waiting())
 
     stage.workload.closed = True
-    await until(empty, _TIME_TO_DRAIN, step=0.5)
+    if await until(empty, _TIME_TO_DRAIN, step=0.5):
+        await stage.workload.siege(_TIME_TO_DRAIN)

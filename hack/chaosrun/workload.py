@@ -3,52 +3,20 @@
 import asyncio
 import itertools
 import time
-from dataclasses import dataclass
+from dataclasses import replace
 from random import Random
 
-from gangsched.sandbox.api import Api, Json
-from gangsched.sandbox.nodes import GPU
-from gangsched.sandbox.pod_life import RUN_SECONDS, SHUTDOWN_SECONDS
-from hack.chaosrun import objects
-from hack.chaosrun.objects import GROUPS, JOBS, PODS, insist
+from gangsched.sandbox.api import Api
+from gangsched.sandbox.pod_life import RUN_SECONDS
+from hack.chaosrun import gangs, objects
+from hack.chaosrun.gangs import Gang
+from hack.chaosrun.objects import OURS, create, insist, path_of
 from hack.chaosrun.recorder import Recorder
+from hack.chaosrun.site import ARENAS, HOSTILE
+from hack.chaosrun.waiting import until
 
-TIMEOUT = 3
-_USERS = 6
+_USERS = ("red", "red", "red", "blue", "blue", "blue", HOSTILE, HOSTILE)
 _STEP = 0.2
-
-
-@dataclass(frozen=True)
-class Gang:
-    name: str
-    minimum: int
-    size: int
-    cpus: int
-    gpus: int
-    is_job: bool
-    has_group: bool
-    group_comes_last: bool
-    runs_for: float
-    shutdown: int
-    succeeds: bool
-    withdrawn_after: float | None
-
-    @property
-    def binds(self) -> str:
-        """The pattern for a proxy."""
-        return f"^POST .*/pods/{self.name}-[^/]+/binding$"
-
-    def binds_of_member(self, index: int) -> str:
-        return f"^POST .*/pods/{self.name}-{index}-[^/]+/binding$"
-
-    def template(self) -> Json:
-        labels = {objects.GANG: self.name, objects.MINIMUM: str(self.minimum), objects.TIMEOUT: str(TIMEOUT)}
-        labels["scheduling.x-k8s.io/pod-group"] = self.name
-        annotations = {SHUTDOWN_SECONDS: str(self.shutdown)}
-        if not self.has_group:
-            annotations |= {"gangsched.io/min-member": str(self.minimum), "gangsched.io/schedule-timeout": str(TIMEOUT)}
-        spec = objects.pod_spec("gangsched", {"cpu": self.cpus, GPU: self.gpus})
-        return {"metadata": {"labels": labels, "annotations": annotations}, "spec": spec}
 
 
 class Workload:
@@ -57,37 +25,65 @@ class Workload:
         self.closed = False
         self._api, self._recorder, self._tasks = api, recorder, tasks
         self._numbers = itertools.count()
+        self._holders: dict[str, Gang] = {}
+        """The gang that fills each arena."""
+        self._challenged = dict.fromkeys(ARENAS, 0.0)
+        self._is_over = False
 
     def start(self, seed: int) -> None:
         """Each user keeps one gang in the cluster. Together they ask for more GPUs than there are."""
-        for user in range(_USERS):
-            self._tasks.create_task(self._use(Random(f"{seed}/user/{user}")))
+        for user, queue in enumerate(_USERS):
+            self._tasks.create_task(self._use(Random(f"{seed}/user/{user}"), queue))
+        for number, queue in enumerate(ARENAS):
+            self._tasks.create_task(self._fill(Random(f"{seed}/{queue}"), queue, is_job=number % 2 == 0))
 
-    def bait(self, dice: Random, minimum: int = 2, cpus: int = 1) -> Gang:
-        """Submit a gang that needs no GPU and so starts at once, for a fault to have binds to strike."""
-        gang = self._draw(dice, minimum + dice.randrange(2), contends=False, cpus=cpus)
+    def bait(self, dice: Random, minimum: int = 2, cpus: int = 1, claims: bool = False) -> Gang:
+        """Submit a gang that needs no GPU and so starts at once, for a fault to have writes to strike."""
+        gang = replace(gangs.plain(self._name(), dice, minimum + dice.randrange(2)), cpus=cpus)
+        if claims:
+            devices, has_volume = dice.choice(((1, False), (1, False), (1, True), (0, True)))
+            gang = replace(gang, devices=devices, has_volume=has_volume)
         self._tasks.create_task(self._live(gang))
         return gang
 
-    async def _use(self, dice: Random) -> None:
-        while not self.closed:
-            await self._live(self._draw(dice, dice.randint(2, 5), contends=True))
-
-    def _draw(self, dice: Random, minimum: int, contends: bool, cpus: int = 1) -> Gang:
-        return Gang(
-            f"g{next(self._numbers)}",
-            minimum,
-            size=minimum + (contends and dice.random() < 0.2),
-            cpus=cpus,
-            gpus=dice.choice((1, 2, 2, 4)) if contends else 0,
-            is_job=dice.random() < 0.35,
-            has_group=dice.random() < 0.75,
-            group_comes_last=dice.random() < 0.3,
-            runs_for=dice.uniform(2, 7) if contends else 1,
-            shutdown=dice.choice((0, 0, 1)),
-            succeeds=dice.random() < 0.2,
-            withdrawn_after=dice.uniform(0, 3) if contends and dice.random() < 0.1 else None,
+    def duel(self, dice: Random, is_job: bool | None = None) -> None:
+        """Send an urgent gang into a small queue that another fills, for a fault to have evictions to strike."""
+        urgent = replace(
+            gangs.plain(self._name(), dice, dice.randint(1, 2)), is_urgent=True, is_job=False, runs_for=0.2
         )
+        holders = [each for each in self._holders.values() if is_job in (None, each.is_job)]
+        dice.shuffle(holders)
+        # The one that has been left alone for longest, if it runs.
+        holder = max(holders, key=lambda each: (self._recorder.placed(each.name), -self._challenged[each.queue]))
+        self._challenged[holder.queue] = time.monotonic()
+        self._tasks.create_task(self._live(replace(urgent, queue=holder.queue)))
+
+    async def siege(self, seconds: float) -> None:
+        """The hostile tenant takes all that it may and never leaves. A team then asks for its whole guarantee."""
+        squatters = [gangs.squatter(self._name(), is_job=is_job) for is_job in (False, True, False)]
+        for gang in squatters:
+            self._tasks.create_task(self._live(gang))
+        if not await until(lambda: all(self._recorder.placed(each.name) == each.size for each in squatters), seconds):
+            return
+        owed = gangs.owed(self._name())
+        await asyncio.wait([self._tasks.create_task(self._live(owed))], timeout=seconds)
+        if owed.name not in self.present:
+            self._is_over = True
+            await until(lambda: not (self.present or self._recorder.waiting()), seconds)
+
+    def _name(self) -> str:
+        return f"g{next(self._numbers)}"
+
+    async def _use(self, dice: Random, queue: str) -> None:
+        while not self.closed:
+            name = self._name()
+            await self._live(gangs.hostile(name, dice) if queue == HOSTILE else gangs.contender(name, dice, queue))
+
+    async def _fill(self, dice: Random, queue: str, is_job: bool) -> None:
+        while not self.closed:
+            gang = replace(gangs.plain(self._name(), dice, 3), minimum=dice.choice((2, 3, 3)), is_job=is_job)
+            self._holders[queue] = replace(gang, queue=queue, runs_for=dice.uniform(10, 20))
+            await self._live(self._holders[queue])
 
     async def _live(self, gang: Gang) -> None:
         self.present.add(gang.name)
@@ -100,40 +96,50 @@ class Workload:
             await self._replace_lost(gang, members)
         if gang.succeeds and ran:
             for name in members:
-                await insist(self._api, "PATCH", f"{PODS}/{name}", {"metadata": {"annotations": {RUN_SECONDS: "0"}}})
+                ending = {"metadata": {"annotations": {RUN_SECONDS: "0"}}}
+                await insist(self._api, "PATCH", f"{gang.pods}/{name}", ending)
             await asyncio.sleep(0.5)
+        self._recorder.history.withdrawals[gang.name] = time.time()
         if gang.is_job:
-            await insist(self._api, "DELETE", f"{JOBS}/{gang.name}?propagationPolicy=Background")
-        await insist(self._api, "DELETE", f"{PODS}?labelSelector={objects.GANG}={gang.name}")
+            await self._delete(gang, "batch/v1", "Job")
+        await insist(self._api, "DELETE", f"{gang.pods}?labelSelector={objects.GANG}={gang.name}")
         if gang.has_group:
-            await insist(self._api, "DELETE", f"{GROUPS}/{gang.name}")
+            await self._delete(gang, OURS, "PodGroup")
+        if gang.has_budget:
+            await self._delete(gang, "policy/v1", "PodDisruptionBudget")
         self.present.remove(gang.name)
+
+    async def _delete(self, gang: Gang, api_version: str, kind: str) -> None:
+        path = path_of(api_version, kind, gang.namespace)
+        await insist(self._api, "DELETE", f"{path}/{gang.name}?propagationPolicy=Background")
 
     def _is_given_up(self, gang: Gang, age: float) -> bool:
         job = self._recorder.jobs.get(gang.name)
-        return bool(job and job.failed) or (gang.withdrawn_after is not None and age > gang.withdrawn_after)
+        return self._is_over or bool(job and job.failed) or age > gang.withdrawn_after
 
     async def _create(self, gang: Gang, members: list[str]) -> None:
+        if gang.has_budget:
+            budget = {"selector": {"matchLabels": {objects.GANG: gang.name}}, "minAvailable": gang.size}
+            await create(self._api, "policy/v1", "PodDisruptionBudget", gang.name, gang.namespace, spec=budget)
         if gang.has_group and not gang.group_comes_last:
             await self._create_group(gang)
         if gang.is_job:
-            # One lost pod is replaced. A second fails the Job, whose back-off would otherwise outlast the run.
-            spec = {"completionMode": "Indexed", "completions": gang.size, "parallelism": gang.size, "backoffLimit": 1}
-            body = {"metadata": {"name": gang.name}, "spec": spec | {"template": gang.template()}}
-            await insist(self._api, "POST", JOBS, body)
+            # One eviction that the Job counts fails it.
+            spec = {"completionMode": "Indexed", "completions": gang.size, "parallelism": gang.size, "backoffLimit": 0}
+            spec["template"] = gang.template()
+            await create(self._api, "batch/v1", "Job", gang.name, gang.namespace, spec=spec)
         await asyncio.gather(*(self._create_pod(gang, name) for name in members))
         if gang.has_group and gang.group_comes_last:
             await self._create_group(gang)
 
     async def _create_group(self, gang: Gang) -> None:
-        kind = {"apiVersion": "gangsched.io/v1alpha1", "kind": "PodGroup"}
-        spec = {"minMember": gang.minimum, "scheduleTimeoutSeconds": TIMEOUT}
-        await insist(self._api, "POST", GROUPS, {**kind, "metadata": {"name": gang.name}, "spec": spec})
+        spec = {"minMember": gang.minimum, "scheduleTimeoutSeconds": gang.timeout, "queue": gang.queue}
+        await create(self._api, OURS, "PodGroup", gang.name, gang.namespace, spec=spec)
 
     async def _create_pod(self, gang: Gang, name: str) -> None:
         body = gang.template()
         body["metadata"]["name"] = name
-        await insist(self._api, "POST", PODS, body)
+        await insist(self._api, "POST", gang.pods, body)
 
     async def _replace_lost(self, gang: Gang, members: list[str]) -> None:
         """What an operator does for its bare pods."""

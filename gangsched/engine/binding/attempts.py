@@ -11,6 +11,7 @@ from gangsched.engine.binding.rollback import roll_back
 from gangsched.engine.gangs import runs
 from gangsched.engine.gangs.expected_ends import update_member_ends
 from gangsched.engine.gangs.membership import put_pod, refile
+from gangsched.engine.gangs.time_to_leave import time_to_leave
 from gangsched.engine.placement.eligibility import eligible
 from gangsched.engine.quota import accounts
 from gangsched.engine.state.assigned_pods import AssignedPod, Level
@@ -93,8 +94,7 @@ def is_wanted(state: State, bind: Bind) -> bool:
             return False
         if any(ledger.spare[row].get(name, 0) < 0 for name, _ in shape.requests):
             return False
-        there = (each for each in state.bookings.values() if each.is_active and binding.node in each.amounts)
-        if not all(each.admits(gang.spec.queue) for each in there):
+        if state.bookings and _is_booked(state, gang, binding.node):
             return False
     return gang is None or not _falls_short(gang, bind)
 
@@ -174,6 +174,15 @@ def reconcile(state: State, gang: Gang) -> None:
         attempt.refusals += 1
         attempt.last_refusal = refusal
         bind_back_off.note_refusal(state, gang, attempt, refusal)
+
+
+def _is_booked(state: State, gang: Gang, node: str) -> bool:
+    """Whether a booking would evict the gang from this node at once."""
+    leaves_for = state.now + time_to_leave(state, gang, is_guarded=False)
+    return any(
+        each.since < leaves_for and node in each.amounts and not each.admits(gang.spec.queue)
+        for each in state.bookings.values()
+    )
 
 
 def _falls_short(gang: Gang, bind: Bind) -> bool:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+GPU, DEVICES = "nvidia.com/gpu", "deviceclass.resource.kubernetes.io/gpu.nvidia.com"
+
 
 class Pod(Struct, frozen=True):
     """One version of a pod, and when the watch showed it."""
@@ -24,6 +26,14 @@ class Pod(Struct, frozen=True):
     attempt_size: int = 0
     attempt_next: str = ""
     """The UID of another pod that its attempt meant to bind."""
+    namespace: str = "default"
+    queue: str = "default"
+    priority: int = 0
+    devices: int = 0
+    """How many its claim asks for."""
+    has_volume: bool = False
+    version: int = 0
+    """One etcd numbers the versions of all kinds, so this orders a pod and a claim however late their watches are."""
 
     @property
     def uses_room(self) -> bool:
@@ -43,6 +53,56 @@ class Node(Struct, frozen=True):
     name: str
     allocatable: dict[str, int]
     gone: bool = False
+    flavor: str = ""
+    zone: str = ""
+    rack: str = ""
+
+
+class Queue(Struct, frozen=True):
+    """No queue has a parent, and none changes during a run."""
+
+    namespace: str = "default"
+    """The only one that it admits."""
+    guaranteed: dict[str, int] = {}
+    limit: dict[str, int] = {}
+
+
+class Booking(Struct, frozen=True):
+    rack: str
+    start: float
+    end: float
+    queues: tuple[str, ...] = ()
+
+
+class Claim(Struct, frozen=True):
+    """One version of a pod's ResourceClaim."""
+
+    at: float
+    version: int
+    name: str
+    pod: str
+    """Its owner's UID."""
+    devices: tuple[tuple[str, str], ...] = ()
+    """The node and name of each that is allocated. A claim that is gone has none."""
+
+
+class Volume(Struct, frozen=True):
+    """When the provisioner began to create it."""
+
+    at: float
+    pod: str
+    """The UID."""
+    zone: str
+
+
+class Order(Struct, frozen=True):
+    """An entry in the scheduler's record of evictions, and when it first tried to write it. It is not to be trusted."""
+
+    at: float
+    pods: tuple[str, ...]
+    """Their UIDs."""
+    reason: str
+    beneficiary: str = ""
 
 
 class Job(Struct, frozen=True):
@@ -107,6 +167,13 @@ class History(Struct):
     jobs: list[Job] = []
     leases: list[Lease] = []
     writes: list[Write] = []
+    queues: dict[str, Queue] = {}
+    bookings: list[Booking] = []
+    claims: list[Claim] = []
+    volumes: list[Volume] = []
+    orders: list[Order] = []
+    withdrawals: dict[str, float] = {}
+    """When its owner began to delete each gang."""
     outages: list[Span] = []
     """When the API server throttled the leader or was out of its reach, or the machine stalled."""
     silences: list[Span] = []
@@ -118,6 +185,19 @@ class History(Struct):
             if pod.gang:
                 versions.setdefault(pod.gang, []).append(pod)
         return versions
+
+    def arrivals(self) -> list[Pod]:
+        """The first version of each pod of ours that has a node."""
+        first: dict[str, Pod] = {}
+        for pod in self.pods:
+            if pod.gang and pod.node:
+                first.setdefault(pod.uid, pod)
+        return list(first.values())
+
+    def binds_sent(self) -> dict[str, float]:
+        """When the bind that was granted began, or else the first that had no answer, by the pod's name."""
+        binds = [write for write in reversed(self.writes) if write.binds and not write.refused]
+        return {write.target: write.began for write in sorted(binds, key=lambda write: write.status is not None)}
 
 
 class Violation(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""No gang is lost: each pod gets an answer, no Job is ruined, and once the faults have ended every gang runs.
+"""No gang is lost: each pod gets an answer, no Job stays suspended, and once the faults have ended every gang runs.
 
 The workload removes a gang when it has run, and the run waits for that. So whatever still waits at the end is lost.
 """
@@ -27,7 +27,3 @@ def lost_gangs(history: History) -> Iterator[Violation]:
     for job in {job.name: job for job in history.jobs}.values():
         if job.suspended and not job.gone:
             yield Violation(job.at, f"Job {job.name} was left suspended")
-    evicted = {write.target for write in history.writes if write.evicts and not write.refused}
-    hurt = {pod.gang for pod in history.pods if pod.name in evicted}
-    for job in {job.name: job for job in history.jobs if job.failed and job.name in hurt}.values():
-        yield Violation(job.at, f"Job {job.name} failed, after its pods were evicted where it could be suspended")

@@ -17,7 +17,7 @@ _SILENCE_NOTICED = 8
 def overfilled_nodes(history: History) -> Iterator[Violation]:
     allocatable = {node.name: Counter(node.allocatable) for node in history.nodes}
     removed = {node.name: node.at for node in history.nodes if node.gone}
-    began = {write.target: write.began for write in reversed(history.writes) if write.binds and not write.refused}
+    began = history.binds_sent()
     tenants: defaultdict[str, dict[str, Pod]] = defaultdict(dict)  # Each as it was when it arrived.
     arrived: set[str] = set()
     for pod in history.pods:

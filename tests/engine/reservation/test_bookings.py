@@ -65,12 +65,12 @@ def test_a_gang_that_would_not_end_in_time_is_promised_the_end_and_starts_then(f
 
 
 @pytest.mark.parametrize(("queues", "is_wanted"), [((), False), (("default",), True)])
-def test_a_bind_that_is_held_up_until_the_start_is_sent_only_for_the_booking_s_queues(queues, is_wanted):
+def test_a_bind_that_is_held_up_past_its_time_to_leave_is_sent_only_for_the_booking_s_queues(queues, is_wanted):
     world = racks(booking(600, HOUR, *queues), others=0)
     world.manual = True
     [bind] = world.submit("brief", 2, runtime=60).run().pending
     assert until(world, 500).engine.is_wanted(bind)
-    assert until(world, 601).engine.is_wanted(bind) == is_wanted
+    assert until(world, 596).engine.is_wanted(bind) == is_wanted
 
 
 def test_what_is_left_is_gone_at_the_start_and_goes_no_sooner_than_it_must():
