@@ -67,6 +67,13 @@ def test_a_gang_that_has_its_minimum_has_not_stalled():
     assert preempted(stalled, 50, "degraded", pods=("g-0",)).bind(52, "h-0").broken() == set()
 
 
+@pytest.mark.parametrize(("at", "expected"), [(15, set()), (12, {"healthy gangs evicted"})])
+def test_insisting_on_a_rollback_needs_no_beneficiary_and_excuses_nothing(at, expected):
+    story = Story().submit(1, "g", 2).bind(10, "g-0", meant=MEMBERS).note(orders=Order(at, ("g-0",), "rollback"))
+    assert preempted(story, at, "reclaim", "", ("g-0",)).change(50, "g-1", gone=True).broken() == expected
+    assert preempted(running(), at, "reclaim", "").broken() == {GROUNDLESS}
+
+
 def test_an_order_excuses_only_its_own_pods_and_only_afterwards():
     def story():
         return claimed(running(), queue="red", priority=1)

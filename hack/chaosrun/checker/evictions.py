@@ -18,7 +18,7 @@ def healthy_evictions(history: History) -> Iterator[Violation]:
     gang_of = {pod.name: pod.gang for pod in history.pods}
     began = history.binds_sent()
     preempted: dict[str, float] = {}
-    for order in (order for order in reversed(history.orders) if order.reason != "rollback"):
+    for order in reversed(history.preemptions()):
         preempted |= dict.fromkeys(order.pods, order.at)
     # A refused eviction counts too, since it was no merit of the scheduler's that it did no harm.
     for write in (write for write in history.writes if write.evicts or write.suspends):

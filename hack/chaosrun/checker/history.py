@@ -194,6 +194,17 @@ class History(Struct):
                 first.setdefault(pod.uid, pod)
         return list(first.values())
 
+    def preemptions(self) -> list[Order]:
+        """The orders but rollbacks. One that only insists on pods which were ordered to go has no ground of its own."""
+
+        def insists(order: Order) -> bool:
+            others = (each for each in self.orders if each is not order and each.at <= order.at)
+            grounded = (each for each in others if each.beneficiary or each.reason != "reclaim")
+            return set(order.pods) <= {uid for each in grounded for uid in each.pods}
+
+        orders = (each for each in self.orders if each.reason != "rollback")
+        return [each for each in orders if each.beneficiary or each.reason != "reclaim" or not insists(each)]
+
     def binds_sent(self) -> dict[str, float]:
         """When the bind that was granted began, or else the first that had no answer, by the pod's name."""
         binds = [write for write in reversed(self.writes) if write.binds and not write.refused]

@@ -23,7 +23,7 @@ _MOST_ROUNDS = 4
 def groundless_evictions(history: History) -> Iterator[Violation]:
     pods, gangs = {pod.uid: pod for pod in history.pods}, history.gangs()
     justified: set[str] = set()
-    for order in (order for order in history.orders if order.reason != "rollback"):
+    for order in history.preemptions():
         # An order is given anew when a suspension fails or a budget has been waited out, and keeps its first ground.
         if fresh := [uid for uid in order.pods if uid not in justified]:
             if objection := _objection(history, gangs, order, pods[fresh[0]]):
