@@ -61,6 +61,8 @@ class CustomResourceCache:
             each.path: _KindCache(each, WatchHealth(guard, _watch_name(each), _WATCH_PERIOD))
             for each in CUSTOM_RESOURCES
         }
+        self._discovery = asyncio.Semaphore(4)
+        """kopf asks about all API groups at once, which would cost a TLS handshake each."""
         self._changed_crds: set[str] = set()
         self._crd_changed = asyncio.Event()
         self.all_watched = asyncio.Event()
@@ -140,7 +142,11 @@ class CustomResourceCache:
     ) -> aiohttp.ClientResponse:
         kind = next((kind for path, kind in self._kinds.items() if request.url.path.endswith(path)), None)
         if kind is None:
-            return _unless_refused(await send(request))
+            async with self._discovery:
+                response = _unless_refused(await send(request))
+                if "watch" not in request.url.query:
+                    await response.read()
+                return response
         watching = "watch" in request.url.query
         if watching and kind.required:
             request.url = request.url.update_query(timeoutSeconds=kind.health.opening())
