@@ -21,7 +21,10 @@ from gangsched.model.reasons import Purpose
 def carry_out(state: State, gang: Gang, decision: Evict) -> None:
     reservation, before = decision.reservation, state.reservations.get(gang.key, Purpose.VICTIMS)
     since = before.since if before and before.evicts_at else state.now
+    is_rehearsing = gang.rehearsal is not None
     if (decision.victims or decision.takes) and not rehearsal.has_passed(state, gang, reservation):
+        if is_rehearsing and before and before.demand == reservation.demand:
+            return  # To move the plan would move starving gangs, and they would move it again.
         # The answer brings a new decision. A starving gang keeps its reservation, which is its right to evict overruns.
         planned = replace(reservation, since=since, evicts_at=state.now, victims={}, blockers=frozenset())
         reserve.reserve(state, state.starving.get(gang.key, planned))

@@ -18,6 +18,8 @@ from gangsched.model.times import format_duration
 def roll_back(state: State, gang: Gang, members: list[Pod], refusal: str | None) -> None:
     cause = f"not all members could be bound within {format_duration(gang.spec.timeout)}"
     cause += f" ({refusal})" if refusal else ""
-    [how] = evict.evict(state, [Victim(gang.key, members, cause, EvictionReason.ROLLBACK)])
+    # A member whose eviction is refused for good would keep its room and never be replaced.
+    force_at = state.now + state.queues.times(gang.spec.queue).max_grace
+    [how] = evict.evict(state, [Victim(gang.key, members, cause, EvictionReason.ROLLBACK, force_at)])
     gang.events.add(Reason.BIND_FAILED, f"{cause}; {how}", warning=True)
     bind_back_off.note_failure(state, gang, f"{cause}, so the {len(members)} that were bound had to go")

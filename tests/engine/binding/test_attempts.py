@@ -1,6 +1,7 @@
 """Binding is not atomic: what is finished, what is undone, and what is left alone."""
 
 import pytest
+from msgspec.structs import replace
 
 from gangsched.model.events import BindRefused, Observed
 from tests.engine.builders import HOST, group, node, on_nodes, pod
@@ -156,3 +157,20 @@ def test_an_unfinished_attempt_keeps_the_room_of_the_victims_that_it_needs():
     world.put(pod("g-2", "g", priority=10, gated=True)).step()
     assert world.reservation("g").purpose == "Victims"
     assert world.run(30).nodes_of("g") == ["a", "b"]
+
+
+def test_a_disruption_budget_only_delays_a_rollback():
+    world = World(node("a", 2)).protect("all", 2, app="g")
+    world.refuse.add("g-1")
+    assert world.submit("g", 2, labels={"app": "g"}).run(600).evicted == []
+    assert world.run(100).evicted == ["g-0"]
+
+
+def test_a_plan_stays_where_it_is_while_its_dry_run_is_unanswered():
+    world = World(node("a", 2), node("b", 2)).submit("x", 1, cpu=2).run(5).submit("y", 1, cpu=2).run(5)
+    world.rehearse = lambda command: None
+    planned = world.submit("g", 1, cpu=2, priority=10).run().reservation("g").amounts.keys()
+    [victim] = (each for each in "xy" if set(world.nodes_of(each)) == planned)
+    other = world.pod("x-0" if victim == "y" else "y-0")
+    world.change(other, traits=replace(other.traits, priority=-1)).run()
+    assert world.reservation("g").amounts.keys() == planned
