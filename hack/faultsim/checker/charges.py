@@ -35,8 +35,7 @@ class NoLimitExceeded(Check):
         shown, gang = self.replay.shown, self.replay.gangs[entry.gang]
         flavors = (shown.nodes[node].flavor for node in entry.nodes.values() if node in shown.nodes)
         charges = [in_flavor(gang.requests, flavor) for flavor in flavors]
-        # A pod that is stuck terminating on a lost node may use no quota.
-        charged = [pod for pod in shown.assigned() if pod.node in shown.nodes or not pod.is_terminating]
+        charged = shown.assigned()
         for queue in shown.path(gang.queue):
             for name, most in queue.limit.items():
                 if (asked := sum(each[name] for each in charges)) and shown.use(queue, charged)[name] + asked > most:

@@ -109,7 +109,9 @@ class Picture:
         return found
 
     def use(self, queue: Queue, pods: Iterable[Pod]) -> Counter[str]:
-        return self.charges(pod for pod in pods if self.is_under(pod.gang, queue))
+        """A pod that is stuck terminating on a lost node uses no quota."""
+        charged = (pod for pod in pods if pod.node in self.nodes or not pod.is_terminating)
+        return self.charges(pod for pod in charged if self.is_under(pod.gang, queue))
 
     def closed_to(self, gang: Gang, now: float) -> set[str]:
         """The nodes that are booked for others now."""
