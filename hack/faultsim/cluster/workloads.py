@@ -37,7 +37,8 @@ class WorkloadControllers:
             return
         has_ended = pod.finished or pod.deleted or not change.exists
         if has_ended and pod.tracked and change.by != _ITSELF and pod.uid not in self._counted[owner.uid]:
-            self._count(owner, pod, change.by)
+            # A pod that ended by itself while untracked is counted once its finalizer is back.
+            self._count(owner, pod, "kubelet" if old and old.finished else change.by)
         if has_ended or not old or old.phase != pod.phase:
             self._sync_soon(pod.labels[GANG])
 
