@@ -92,6 +92,11 @@ class ClusterCache:
         latest = self._watches[PODS].latest(pod.namespace, pod.name, pod.uid)
         return latest[0] if latest and isinstance(latest[0], Pod) else None
 
+    def pod_version(self, pod: Pod) -> str:
+        """The resource version of `latest_pod`, or else an empty one."""
+        latest = self._watches[PODS].latest(pod.namespace, pod.name, pod.uid)
+        return latest[1] if latest else ""
+
     async def _watch_once_kopf_does(self) -> None:
         """Otherwise a new pod could be seen well before the queue or the booking that was created ahead of it."""
         with suppress(TimeoutError):

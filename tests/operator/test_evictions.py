@@ -206,6 +206,20 @@ async def test_a_rank_that_dies_with_its_peer_is_not_counted(cluster, scheduler)
     await assert_unharmed(cluster, "train")
 
 
+async def test_a_rank_that_dies_while_it_is_being_tracked_again_is_not_counted(cluster, scheduler):
+    await cluster.create(pod_group("train", 4), job("train", 4, spec=FRAGILE))
+    await cluster.until_status("train", running=4)
+    rank = min(await cluster.placement("train"))
+    with scheduler.proxy.refuse(JOB_PATCH, 403), scheduler.proxy.refuse(f"/{rank}/eviction", 403, after=1):
+        with scheduler.proxy.hold(f"^PATCH .*/{rank}$", after=1) as held:
+            await cluster.create(pod("urgent", 4, **HIGH))
+            await eventually(lambda: held.hits > 0)
+            await cluster.finish(rank, exit_code=1)
+        await cluster.until_bound("urgent", 1)
+        await scheduler.settle()
+    await assert_unharmed(cluster, "train")
+
+
 async def test_a_workload_whose_crd_drops_the_field_is_evicted_unharmed(cluster, stopped_scheduler):
     await cluster.create(job_set_crd(knows_suspend=False))
     await stopped_scheduler.start()

@@ -82,7 +82,9 @@ class JobTracking:
                     if _is_settled(reply := await self._patch(pod, tracked=True)):
                         return
                 await asyncio.sleep(pause)
-                if reply and self._is_off(pod):
+                if reply and reply.status == 409:
+                    pass  # The watch has yet to bring the pod's latest version.
+                elif reply and self._is_off(pod):
                     log.warning("cannot track pod again", pod=str(pod), cause=reply.message)
                 elif reply and reply.status < 500 and pause > _TIME_TO_SEE_A_CHANGE:
                     return  # We may not patch the pod at all, so the finalizer never came off.
@@ -100,10 +102,13 @@ class JobTracking:
 
     async def _patch(self, pod: Pod, tracked: bool) -> Reply:
         async with self._requests:
+            patch = tracking_patch(pod, tracked)
+            if tracked:  # It must not land on a pod that has failed since we last saw it.
+                patch["metadata"]["resourceVersion"] = self._cache.pod_version(pod)
             reply, _ = await self._writer.send(
                 "PATCH",
                 f"{pod_path(pod)}?fieldManager={FIELD_MANAGER}",
-                tracking_patch(pod, tracked),
+                patch,
                 "application/strategic-merge-patch+json",
                 lambda: not tracked or self._needs_tracking(pod),
             )
