@@ -10,6 +10,8 @@ from gangsched.engine.pending.priority_level import PriorityLevel
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
 
+_MOMENT = 0.001
+
 
 class Openings:
     def __init__(self, state: State) -> None:
@@ -26,9 +28,15 @@ class Openings:
         if self._next is None:
             gaps = [each.gap for each in self._state.starving.values() if each.gap]
             stays = [each.stays(0) for each in levels] if gaps else []
-            if gaps and (some := [backfill.stay_of(self._state, each) for each in others if not each.placed]):
+            gangs = list(others) if gaps else []
+            if some := [backfill.stay_of(self._state, each) for each in gangs if not each.placed]:
                 stays.append(backfill.Stay(*np.array(some).T))
-            times = (backfill.opens_at(gap, stay) for gap in gaps for stay in stays)
+            times = [backfill.opens_at(gap, stay) for gap in gaps for stay in stays]
+            # Members that join a running gang end with it, so their stay shrinks as fast as the gap grows.
+            ends = np.array(
+                [each.run.started + each.spec.declared for each in gangs if each.placed and each.spec.declared]
+            )
+            times += [(gap.first_start + ends) / 2 + _MOMENT for gap in gaps]
             self._next = min((float(each[each > self._noted_until].min(initial=inf)) for each in times), default=inf)
         return self._next
 

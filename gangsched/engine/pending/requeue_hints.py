@@ -42,7 +42,7 @@ HINTS: dict[type[Cause], set[Change]] = {
     causes.AsksForNodesLater: set(),
     causes.NeedsRoomAnywhere: {Change.ROOM},
     causes.OtherPodsForbid: {Change.PEERS, Change.STORAGE, Change.CLAIMS},
-    causes.DevicesForbid: {Change.CLAIMS, Change.ROOM, Change.RESERVATIONS},
+    causes.DevicesForbid: {Change.CLAIMS, Change.COVER, Change.ROOM, Change.RESERVATIONS},
     causes.VolumesForbid: {Change.STORAGE},
     causes.TooLongToBackfill: {Change.RESERVATIONS},
     causes.ReserverMayYield: {Change.COVER},

@@ -148,8 +148,10 @@ def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) ->
     reserved = Obstacles(state, gang).in_the_way
     forecast = Forecast(state, gang, placer, reserved)
     if placement := forecast.solve(leaving := counted_on(state, gang, forecast, reserved)):
-        moved = _reservation(state, gang, forecast, leaving, Plan([], placement), state.now)
-        return Reserve(replace(moved, since=current.since, victims=current.victims), wait)
+        moved = _reservation(state, gang, forecast, leaving, Plan([], placement), current.since)
+        # Deadlines order the preemptors, so a move alone must not push this one back.
+        deadline = max(current.deadline, moved.deadline)
+        return Reserve(replace(moved, since=current.since, victims=current.victims, deadline=deadline), wait)
     # Room that has since been reserved for a gang that must yield is no reason to back off.
     exposed = held_room.exposed(state, gang, firm, guarantees.reclaimable(state, gang, placer.demand.charges))
     is_contested = any(

@@ -212,7 +212,7 @@ class Reservations:
         if kept:
             self._by_owner[owner], self._combined[owner] = kept, _combine(list(kept.values()))
             self._changes.add(Change.TAKEN)
-        if new and new.is_firm and (before is None or before.amounts != new.amounts or not before.is_firm):
+        if new and new.is_firm and (before is None or not before.is_firm or _standing(before) != _standing(new)):
             self._changes.add(Change.COVER)  # Its room counts as running.
         if starving := kept.get(Purpose.STARVING):
             self.starving[owner] = starving
@@ -254,6 +254,11 @@ class Reservations:
         for node, amounts in before.amounts.items():
             if not after or after.amounts.get(node) != amounts:
                 self._changes.note_freed(node)
+
+
+def _standing(firm: Reservation) -> object:
+    """Its room, and what orders it among those that wait for victims."""
+    return firm.amounts, firm.purpose is Purpose.VICTIMS and (bool(firm.evicts_at), firm.deadline)
 
 
 def _terms(starving: Reservation | None) -> Hashable:

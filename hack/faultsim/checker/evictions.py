@@ -21,7 +21,7 @@ _STAYS_RECORDED = 60
 class _NewEvictions(Check):
     """An eviction that is ordered again, in another way or after a crash, has been judged already."""
 
-    WATCHES = (EvictionsOrdered, history.EvictionsCancelled)
+    WATCHES: tuple[type, ...] = (EvictionsOrdered, history.EvictionsCancelled)
 
     def __init__(self, replay: Replay) -> None:
         super().__init__(replay)
@@ -48,6 +48,17 @@ class _NewEvictions(Check):
 
 class EveryVictimHasAGround(_NewEvictions):
     NAME = "no-ground"
+    WATCHES = (*_NewEvictions.WATCHES, history.Stored)
+
+    def __init__(self, replay: Replay) -> None:
+        super().__init__(replay)
+        self._had_a_maximum: set[str] = set()
+        """A gang that backfilled by its queue's maximum run time is held to it, even if that is lifted later."""
+
+    def watch(self, entry: Entry) -> None:
+        if isinstance(entry, history.Stored) and isinstance(entry.object, history.Queue) and entry.object.max_runtime:
+            self._had_a_maximum.add(entry.object.name)
+        super().watch(entry)
 
     def judge(self, entry: EvictionsOrdered, victims: list[Victim]) -> None:
         shown = self.replay.shown
@@ -86,7 +97,8 @@ class EveryVictimHasAGround(_NewEvictions):
                 is_whole = is_known and len(shown.placed(gang.name)) >= shown.minimum(gang)
                 return "it has its minimum" if is_whole else None
             case "overrun":
-                return None if gang.declared or queue.max_runtime or not is_known else "it has declared no run time"
+                is_bounded = gang.declared or queue.max_runtime or queue.name in self._had_a_maximum
+                return None if is_bounded or not is_known else "it has declared no run time"
             case "interrupted":
                 return (
                     None if gang.is_interruptible or queue.is_scavenger or not is_known else "it is not interruptible"

@@ -7,7 +7,7 @@ import pytest
 from gangsched.model.events import HistoryRestored
 from gangsched.model.history import PastRun
 from gangsched.model.pods import Pod
-from tests.engine.builders import amounts, node, pod, queue
+from tests.engine.builders import amounts, node, on_nodes, pod, queue
 from tests.engine.world import START, World
 
 HOUR = 3600
@@ -85,6 +85,15 @@ def test_a_declared_run_time_enters_the_gap_and_is_evicted_if_it_overruns():
     assert (world.bound("long"), world.bound("brief")) == (0, 1)
     assert world.finish("blocker").run(790).evicted == []
     assert world.run(20).evicted == ["brief"]
+
+
+def test_a_surplus_member_enters_once_what_is_left_of_its_gangs_run_is_within_the_gap():
+    world = cluster(2).put(node("far", labels={"pool": "far"}), pod("blocker", node="n0"))
+    world.put(node("n1", labels={"pool": "near"}), node("n0", labels={"pool": "near"}))
+    world.submit("elastic", 1, runtime=HOUR, nodes=on_nodes(pool="far")).run(1)
+    world.submit("big", 2, cpu=8, nodes=on_nodes(pool="near")).run(1)
+    world.put(pod("extra", "elastic", runtime=HOUR, nodes=on_nodes(pool="near"))).run(HOUR / 2 - 10)
+    assert (world.bound("elastic"), world.run(20).bound("elastic")) == (1, 2)
 
 
 def test_a_service_takes_reserved_room_after_an_hour_in_which_no_blocker_ended():
