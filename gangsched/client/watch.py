@@ -73,6 +73,8 @@ class Watch:
         self._current = asyncio.Event()
         """This event is clear while somebody waits for the watch to catch up."""
         self._current.set()
+        self.may_open = api.may_watch
+        self.has_opened = asyncio.Event()
         guard.block(name)
 
     def facts(self) -> Iterator[Fact]:
@@ -148,7 +150,7 @@ class Watch:
         return _checked(reply).body
 
     async def _watch(self) -> None:
-        await self._api.may_watch.wait()
+        await self.may_open.wait()
         hurry = not self._current.is_set()
         seconds = self._health.opening(hurry)
         query = f"watch=1&allowWatchBookmarks=true&resourceVersion={self._version}&timeoutSeconds={seconds}"
@@ -158,6 +160,7 @@ class Watch:
             if not hurry and not self._current.is_set():
                 return
             self._response = response
+            self.has_opened.set()
             if response.status != 200:
                 _checked(Reply(response.status, await response.read(), retry_after(response)))
             unfinished = b""

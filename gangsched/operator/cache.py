@@ -22,6 +22,7 @@ from gangsched.operator.write_guard import WriteGuard
 
 _OBJECTS_BETWEEN_YIELDS = 1000
 _KOPF_AT_THE_LATEST = 1.0
+_TIME_TO_REPLAY = 0.02
 
 
 class ClusterCache:
@@ -43,7 +44,8 @@ class ClusterCache:
         self, tasks: asyncio.TaskGroup, served: list[CustomResource], reclaim_signals: Callable[[], None]
     ) -> None:
         self._api.may_watch.clear()
-        tasks.create_task(self._watch_once_kopf_does())
+        self._watches[PODS].may_open = asyncio.Event()
+        tasks.create_task(self._open_watches_in_turn())
         for watch in self._watches.values():
             tasks.create_task(watch.run())
         for custom in served:
@@ -97,11 +99,18 @@ class ClusterCache:
         latest = self._watches[PODS].latest(pod.namespace, pod.name, pod.uid)
         return latest[1] if latest else ""
 
-    async def _watch_once_kopf_does(self) -> None:
-        """Otherwise a new pod could be seen well before the queue or the booking that was created ahead of it."""
+    async def _open_watches_in_turn(self) -> None:
+        """Pods come last, or a new one could be seen well before the queue or the storage that it came after."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self.custom_resources.all_watched.wait(), 2 * _KOPF_AT_THE_LATEST)
         self._api.may_watch.set()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_KOPF_AT_THE_LATEST):
+                others = (watch for kind, watch in self._watches.items() if kind is not PODS)
+                for watch in (*others, *self.workloads.watches()):
+                    await watch.has_opened.wait()
+        await asyncio.sleep(_TIME_TO_REPLAY)
+        self._watches[PODS].may_open.set()
 
     async def _run_kopf(self, reclaim_signals: Callable[[], None]) -> None:
         with suppress(TimeoutError):

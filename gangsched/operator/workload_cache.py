@@ -48,6 +48,9 @@ class WorkloadCache:
         for each in self._kinds.values():
             yield from each.facts()
 
+    def watches(self) -> list[Watch]:
+        return [each.watch for each in self._kinds.values() if each.watch and each.is_listed]
+
     def watched(self) -> list[WorkloadKind]:
         return [each for each in KINDS if self._kinds[each.name].is_listed]
 

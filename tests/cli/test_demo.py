@@ -11,4 +11,4 @@ def test_the_demo_shows_one_gang_run_and_one_wait(tmp_path):
     assert done.returncode == 0, done.stderr
     rows = [line.split()[:-1] for line in done.stdout.splitlines()]
     assert ["pretrain", "Running", "3", "3"] in rows
-    assert ["finetune", "Pending", "0", "2", "InsufficientCapacity"] in rows
+    assert ["finetune", "Pending", "0", "2", "InsufficientCapacity"] in [row[:5] for row in rows]

@@ -236,4 +236,6 @@ class Cluster:
         assert not await self.api.request("GET", path, tolerate=(404,))
 
     async def _drop_finalizers(self, path):
-        await self.api.request("PATCH", path, {"metadata": {"finalizers": None}}, content_type=MERGE, tolerate=(404,))
+        """A claim that JSON cannot keep refuses this with 422, and is left to its controller."""
+        patch = {"metadata": {"finalizers": None}}
+        await self.api.request("PATCH", path, patch, content_type=MERGE, tolerate=(404, 422))
