@@ -26,9 +26,9 @@ log = structlog.get_logger()
 
 _TIME_SLICE = 0.005
 """How long the engine runs before watches and binds get their turn."""
-_ENDS_TOGETHER = 0.02
+_BETWEEN_ENDS, _ALL_ENDS = 0.012, 0.06
 """A gang's members end one by one. Room that is handed out so goes to small gangs, ahead of older ones and at a loss in
-packing. So an idle engine that is woken by a pod's end waits this long for the others."""
+packing. So an idle engine that is woken by a pod's end waits for a pause between ends, or for the longer time."""
 
 Execute = Callable[[Sequence[Command]], None]
 """Carries out the commands of one step."""
@@ -38,7 +38,7 @@ class EngineRunner:
     def __init__(self, engine: Engine, guard: WriteGuard) -> None:
         self._engine, self._guard = engine, guard
         self._work = asyncio.Event()
-        self._has_seen_an_end = False
+        self._last_end = 0.0
         self.has_recovered = False
         """Whether the engine has decided or been idle, which it is only once it has taken up all that it was left."""
 
@@ -51,7 +51,7 @@ class EngineRunner:
 
     def put(self, fact: Fact) -> None:
         if isinstance(fact, Pod) and fact.finished and (fact.traits.group or fact.traits.membership):
-            self._has_seen_an_end = True
+            self._last_end = time.monotonic()
         try:
             self.engine.handle(Observed(fact))
         except Exception:  # One object must not stop the watch that all others come through.
@@ -77,12 +77,12 @@ class EngineRunner:
                 await asyncio.sleep(0)
                 continue
             alarm = None if deadline is None else loop.call_later(max(0.001, deadline - time.time()), self._work.set)
-            self._has_seen_an_end = False
             await self._work.wait()
             if alarm:
                 alarm.cancel()
-            if self._has_seen_an_end:
-                await asyncio.sleep(_ENDS_TOGETHER)
+            latest = time.monotonic() + _ALL_ENDS
+            while (pause := min(self._last_end + _BETWEEN_ENDS, latest) - time.monotonic()) > 0:
+                await asyncio.sleep(max(pause, 0.001))
 
     def _work_a_slice(self, execute: Execute, report: Callable[[StatusChanges], None]) -> float | None:
         """Step the engine and pull status for one time slice. Returns the time at which there is more to do."""
