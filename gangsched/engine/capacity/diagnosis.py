@@ -53,6 +53,7 @@ def diagnose(
     others: list[Cause] = [causes.ReserverMayYield()] if reserved and state.queues.has_guarantees else []
     if isinstance(failure, limits.Cap):
         others += [placer.forbidding()] if demand.open_resources else []
+        others += [causes.TooLongToBackfill()] if any(each.gap for each in reserved) else []
         return _over_limit(failure, demand, others)
     if hopeless := exceeds_cluster(state, placer):
         return hopeless
