@@ -23,6 +23,7 @@ from gangsched.operator.write_guard import WriteGuard
 _OBJECTS_BETWEEN_YIELDS = 1000
 _KOPF_AT_THE_LATEST = 1.0
 _TIME_TO_REPLAY = 0.02
+_BACKLOG = 100
 
 
 class ClusterCache:
@@ -34,7 +35,7 @@ class ClusterCache:
         self.workloads = WorkloadCache(api, guard, self)
         self._devices = DeviceCache(api, guard, self)
         self.kopf_due = asyncio.Event()
-        """kopf and the watches take long to start, so the first binds go by the first lists alone."""
+        """kopf and the watches take long to start, so a backlog's first binds go by the first lists alone."""
         self.requests: KindCache | None = None
         if policy.provisioning_class:
             self._watches[TEMPLATES] = Watch(api, guard, TEMPLATES, self)
@@ -64,7 +65,7 @@ class ClusterCache:
         if self._sink:
             self._sink.put(fact)
         if isinstance(fact, Pod):
-            is_waiting = fact.node is None and fact.traits.scheduler in self._scheduler_names
+            is_waiting = self._waits(fact)
             self._devices.note_pod(fact, is_waiting)
             if is_waiting and self.workloads.forbidden:
                 self.workloads.check_permissions_soon()
@@ -74,6 +75,16 @@ class ClusterCache:
             self._sink.remove(fact)
         if isinstance(fact, Pod):
             self._devices.note_pod(fact, is_waiting=False)
+
+    async def until_watching_or_needed(self) -> None:
+        """Wait for the watches, unless a backlog of pods waits for us.
+
+        Gangs that arrive before the watches are open are all seen in one instant, and so lose their order of age.
+        """
+        pods = (each for each in self._watches[PODS].facts() if isinstance(each, Pod))
+        if sum(map(self._waits, pods)) < _BACKLOG:
+            self.kopf_due.set()
+            await self._watches[PODS].may_open.wait()
 
     async def attach(self, sink: Sink) -> None:
         """Give the sink every cached object, and every change from now on."""
@@ -120,6 +131,9 @@ class ClusterCache:
         from gangsched.operator.kopf_operator import run_kopf
 
         await run_kopf(self._api, self.custom_resources, reclaim_signals)
+
+    def _waits(self, pod: Pod) -> bool:
+        return pod.node is None and pod.traits.scheduler in self._scheduler_names
 
     def _note_crd(self, name: str) -> None:
         self.workloads.note_crd(name)

@@ -97,6 +97,8 @@ class _Scheduler:
         from gangsched.operator.leadership import Leadership  # The engine loads while the server answers the lists.
 
         await guard.until(lambda blockers: blockers <= {STARTING, LEASE})
+        await self._cache.until_watching_or_needed()
+        await guard.until(lambda blockers: blockers <= {STARTING, LEASE})
         guard.unblock(STARTING)
         if (requests := self._cache.requests) and not requests.is_listed:
             log.warning("a CRD is not installed", crd=requests.crd, effect="until it is, gangs do not ask for nodes")
