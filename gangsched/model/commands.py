@@ -60,8 +60,8 @@ class EvictionReason(StrEnum):
 
     @property
     def overrides_budgets(self) -> bool:
-        """Whether a preemptor's eviction or a rollback goes ahead in the end, if a disruption budget forbids it."""
-        return self in (self.RECLAIM, self.SCAVENGER, self.INTERRUPTED, self.ROLLBACK)
+        """Whether such an eviction goes ahead in the end, if a disruption budget forbids it."""
+        return self in (self.RECLAIM, self.SCAVENGER, self.INTERRUPTED, self.ROLLBACK, self.BOOKING)
 
 
 class EvictPods(Struct, frozen=True):

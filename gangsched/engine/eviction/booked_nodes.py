@@ -10,7 +10,7 @@ from math import inf
 
 from gangsched.engine.eviction import evict, grace
 from gangsched.engine.gangs import priority, staged_gangs
-from gangsched.engine.gangs.expected_ends import update_member_ends
+from gangsched.engine.gangs.expected_ends import max_grace, update_member_ends
 from gangsched.engine.gangs.time_to_leave import TIME_TO_EVICT, time_to_leave
 from gangsched.engine.state.assigned_pods import AssignedPod
 from gangsched.engine.state.decisions import Victim
@@ -107,7 +107,8 @@ def _hasten(state: State, gang: Gang) -> None:
     """Members that were leaving anyway may be held up by a budget or a long grace period. They get no longer."""
     due = [(each, at) for each, at in _lingering(state, gang) if at <= state.now]
     grace.shorten(state, (each.pod.uid for each, _ in due))
-    if refused := [(each.pod.uid, at) for each, at in due if not each.pod.deleted and each.force_at == inf]:
+    late = ((each, at) for each, at in due if each.force_at > max(at + max_grace(state, each), state.now))
+    if refused := [(each.pod.uid, at) for each, at in late if not each.pod.deleted]:
         evict.insist(state, [uid for uid, _ in refused], min(at for _, at in refused))
 
 
