@@ -11,13 +11,13 @@ from gangsched.cli.options import F, cluster_options, what_if_options
 from gangsched.cli.source import Source
 from gangsched.cli.text import echo, plain
 from gangsched.model.errors import UserError
+from gangsched.model.text import OBJECT_NAME
 
 if TYPE_CHECKING:
     from gangsched.client.patcher import Patch
     from gangsched.model.queues import StopPolicy
 
 _QUEUE = re.compile(r"(?:queues?|gq|gangqueues?(?:\.gangsched\.io)?)/(.*)", re.IGNORECASE | re.DOTALL)
-_QUEUE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 
 
 def _options(command: F) -> F:
@@ -86,7 +86,7 @@ def _queue_patch(name: str, policy: "StopPolicy") -> "Patch":
     from gangsched.client.patcher import Patch
     from gangsched.manifests.holds import QUEUES_PATH, stop_patch
 
-    if not _QUEUE_NAME.fullmatch(name):
+    if not OBJECT_NAME.fullmatch(name):
         raise UserError(f"{name[:254]!r} cannot be the name of a GangQueue")
     body = stop_patch(policy)
     return Patch(

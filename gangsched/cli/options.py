@@ -8,6 +8,7 @@ import click
 
 from gangsched.client.overrides import Overrides
 from gangsched.model.flavors import FLAVOR_LABEL
+from gangsched.model.text import OBJECT_NAME
 from gangsched.model.times import parse_duration
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class DnsName(click.ParamType[str]):
         return rv.replace(",", " ").split()
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        if not re.fullmatch(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", value):
+        if not OBJECT_NAME.fullmatch(value):
             self.fail(f"{value!r} is not a name of lower-case letters, digits, dots and dashes.", param, ctx)
         return str(value)
 

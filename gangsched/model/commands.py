@@ -34,6 +34,10 @@ class Bind(Struct, frozen=True):
     dry_run_first: bool
     queued_since: float | None = None
     """Since when the gang has waited. It is set only if these binds start the gang."""
+    absent_queue: str | None = None
+    """The gang names this queue in another scheduler's words, and was placed in its namespace's for lack of it. The
+    shell looks for it first, and withdraws the binds if it exists.
+    """
 
 
 class RehearseBinds(Struct, frozen=True):

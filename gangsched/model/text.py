@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Sequence
 
+OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+
 _MOST_NAMED = 3
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7e]+")
 

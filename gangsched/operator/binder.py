@@ -12,9 +12,11 @@ from msgspec.structs import replace
 from gangsched.client.api import TRANSPORT_ERRORS, Api
 from gangsched.manifests.groups import group_path, read_group
 from gangsched.manifests.podspec import PodManifest
+from gangsched.manifests.resources import GANG_QUEUES
 from gangsched.manifests.writes import binding_body, pod_path
 from gangsched.model.commands import Bind, Binding, RehearseBinds
 from gangsched.model.events import BindRefused, BindsRehearsed, BindsWithdrawn, PodBound
+from gangsched.model.text import OBJECT_NAME
 from gangsched.operator import metrics
 from gangsched.operator.bind_traffic import BindTraffic
 from gangsched.operator.engine_runner import EngineRunner
@@ -73,6 +75,7 @@ class Binder:
     async def _attempt(self, bind: Bind, submitted: float) -> None:
         if (
             not await self._group_is_unchanged(bind)
+            or await self._queue_has_appeared(bind)
             or self._traffic.stopping
             or not self._runner.engine.is_wanted(bind)
         ):
@@ -126,6 +129,15 @@ class Binder:
             self._runner.put(current)
             return False
         return True
+
+    async def _queue_has_appeared(self, bind: Bind) -> bool:
+        """A queue that was applied together with its first gang may be seen after it."""
+        if not OBJECT_NAME.fullmatch(bind.absent_queue or ""):
+            return False
+        reply = await self._api.read(f"{GANG_QUEUES.path}/{bind.absent_queue}")
+        if reply.ok:
+            self._runner.put(GANG_QUEUES.read(reply.json()))
+        return reply.ok
 
     async def _bind(self, bind: Bind, binding: Binding, dry_run: bool) -> tuple[str, float] | None:
         """Bind one pod. If that is refused, returns why, and when the refused request began.

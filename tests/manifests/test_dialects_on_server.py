@@ -51,12 +51,16 @@ async def test_case_65_a_gang_in_another_schedulers_words_starts_whole_or_not_at
 
 
 async def test_case_66_another_schedulers_queue_counts_if_a_gang_queue_has_its_name(cluster, scheduler):
-    await cluster.create(b.node("a"), b.queue("lab", limit={"cpu": "1"}))
-    await cluster.create(b.pod("limited", 2, annotations={"scheduling.volcano.sh/queue-name": "lab"}))
-    await cluster.create(b.pod("local", labels={f"{KUEUE}queue-name": "user-queue"}))
+    with scheduler.proxy.hold("^WATCH .*/gangqueues$"):
+        await cluster.create(b.node("a"), b.queue("lab", limit={"cpu": "1"}))
+        await cluster.create(b.pod("limited", 2, annotations={"scheduling.volcano.sh/queue-name": "lab"}))
+        await cluster.create(b.pod("local", labels={f"{KUEUE}queue-name": "user-queue"}))
+        await cluster.create(b.pod("odd", annotations={"scheduling.volcano.sh/queue-name": ".."}))
+        await eventually(lambda: "local" in scheduler.binds())
 
     await cluster.until_waiting("limited", "QuotaExceeded")
     await cluster.until_bound("local", 1)
+    await cluster.until_bound("odd", 1)
     assert "user-queue" in (await cluster.until_event("local", "QueueMapped"))["note"]
 
 

@@ -64,7 +64,8 @@ def start(state: State, gang: Gang, demand: Demand, decision: Start) -> None:
     accounts.note_start(state, gang)
     dry_run_first = gang.history.bind_back_off is not None and len(bindings) > 1 and not demand.partial
     queued_since = gang.queued_since if run.id == attempt.id else None
-    state.commands.append(Bind(command, gang.key, tuple(bindings), gang.group, dry_run_first, queued_since))
+    absent = spec.queue_hint if run.id == attempt.id and spec.queue_hint not in state.queues.by_name else None
+    state.commands.append(Bind(command, gang.key, tuple(bindings), gang.group, dry_run_first, queued_since, absent))
 
 
 def take_over(gang: Gang, attempt: Attempt) -> None:
