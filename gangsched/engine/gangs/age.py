@@ -18,9 +18,19 @@ def reconcile(state: State, gang: Gang) -> None:
     if not gang.pods.traits:
         set_queued_since(gang, (age.queued_since or recorded(state, gang)) if age.is_kept(state.now) else None)
     elif age.queued_since is None and (isinstance(gang.demand, Demand) or gang.placed or _is_only_held(state, gang)):
-        # The pods' own times survive a restart, but are whole seconds. Our clock orders gangs within that second.
-        completed = _completed_at(gang)
-        set_queued_since(gang, recorded(state, gang) or round(min(max(state.now, completed), completed + 0.999), 3))
+        set_queued_since(gang, recorded(state, gang) or _in_order_of_arrival(state, _completed_at(gang)))
+
+
+def _in_order_of_arrival(state: State, completed: float) -> float:
+    """The pods' own times survive a restart, but are whole seconds. Our clock orders gangs within that second.
+
+    Gangs that are seen together, or late, are put a millisecond apart.
+    """
+    since = min(max(state.now, completed), completed + 0.9)
+    if state.now != completed and since <= state.latest_age < completed + 1:
+        since = min(state.latest_age + 0.001, completed + 0.999)
+    state.latest_age = round(since, 3)
+    return state.latest_age
 
 
 def _is_only_held(state: State, gang: Gang) -> bool:

@@ -43,6 +43,8 @@ class State:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.now = 0.0
+        self.latest_age = 0.0
+        """The `queued_since` of the gang that last became complete."""
         self.work = Work()
         self.ledger = Ledger(policy.flavor_label)
         self.pod_index = PodIndex(self.ledger)

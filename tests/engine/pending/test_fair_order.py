@@ -155,3 +155,10 @@ def test_no_gang_sleeps_through_its_chance_and_no_user_exceeds_the_limit(seed):
             pods = (each for each in world.all(Pod) if each.node and each.traits.settings.user == user)
             assert sum(dict(each.shape.requests)["cpu"] for each in pods) <= 4000
     assert len(world.binds) > 20
+
+
+@pytest.mark.parametrize("late", [0.3, 5, -2], ids=["in their second", "late", "by a slow clock"])
+def test_gangs_that_are_seen_together_keep_their_order_of_arrival(late):
+    world = World(node("n", 1), reserve_after=HOUR).run(10.25)
+    world.put(*(pod(name, created=(world.now - late) // 1) for name in "zmxa")).run(3)
+    assert drain(world) == list("zmxa")
