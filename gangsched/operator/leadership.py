@@ -142,7 +142,7 @@ class Leadership:
                             self._publisher.note_change()
                         if not self._has_recovered:
                             delay = 0 if self._traffic.idle.is_set() else _TIME_TO_BIND
-                            asyncio.get_running_loop().call_later(delay, cache.kopf_due.set)
+                            asyncio.get_running_loop().call_later(delay, cache.watch_order.begin)
                         self._has_recovered = True
                     gang_status.work_queue.add(changes.gangs)
                     usage.note(changes)

@@ -92,12 +92,12 @@ class _Scheduler:
         served = await served_custom_resources(api)
         self._cache.start(tasks, served, lambda: catch_signals(self._stop))
         if lease:  # Its holder waits for a former leader's binds anyway.
-            self._cache.kopf_due.set()
+            self._cache.watch_order.begin()
         await check_permissions(api, served, (lease.namespace, lease.name) if lease else None, self._policy)
         from gangsched.operator.leadership import Leadership  # The engine loads while the server answers the lists.
 
         await guard.until(lambda blockers: blockers <= {STARTING, LEASE})
-        await self._cache.until_watching_or_needed()
+        await self._cache.watch_order.until_open_unless_busy(self._cache.count_waiting_pods())
         await guard.until(lambda blockers: blockers <= {STARTING, LEASE})
         guard.unblock(STARTING)
         if (requests := self._cache.requests) and not requests.is_listed:

@@ -104,7 +104,7 @@ class JobTracking:
         async with self._requests:
             patch = tracking_patch(pod, tracked)
             if tracked:  # It must not land on a pod that has failed since we last saw it.
-                patch["metadata"]["resourceVersion"] = self._cache.pod_version(pod)
+                patch["metadata"]["resourceVersion"] = (self._cache.latest_pod(pod) or pod).version
             reply, _ = await self._writer.send(
                 "PATCH",
                 f"{pod_path(pod)}?fieldManager={FIELD_MANAGER}",
