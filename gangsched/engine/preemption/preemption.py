@@ -143,7 +143,9 @@ def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) ->
     wait = gang.wait if gang.wait and isinstance(gang.wait.main, VictimsLeave) else _waiting(state, current)
     same = current.demand == placer.demand.signature
     firm = [each for each in state.reservations.firm(but=gang.key) if not each.evicts_at]
-    if same and (current.is_mirrored or _is_coming(state, gang, Forecast(state, gang, placer, firm), firm, current)):
+    as_planned = Forecast(state, gang, placer, firm)
+    coming = counted_on(state, gang, as_planned, firm)
+    if same and (current.is_mirrored or _is_coming(state, as_planned, coming, current)):
         return Reserve(current, wait)
     reserved = Obstacles(state, gang).in_the_way
     forecast = Forecast(state, gang, placer, reserved)
@@ -152,6 +154,10 @@ def follow_up(state: State, gang: Gang, placer: Placer, current: Reservation) ->
         # Deadlines order the preemptors, so a move alone must not push this one back.
         deadline = max(current.deadline, moved.deadline)
         return Reserve(replace(moved, since=current.since, victims=current.victims, deadline=deadline), wait)
+    # With nowhere else to go, it gives even those that are overdue until its deadline.
+    awaited = state.assigned.leaving & state.assigned.mask_of(uid for uid in current.blockers if uid in state.assigned)
+    if same and _is_coming(state, as_planned, coming | awaited, current):
+        return Reserve(current, wait)
     # Room that has since been reserved for a gang that must yield is no reason to back off.
     exposed = held_room.exposed(state, gang, firm, guarantees.reclaimable(state, gang, placer.demand.charges))
     is_contested = any(
@@ -184,9 +190,8 @@ def _what_became_of(state: State, reservation: Reservation) -> str:
     return "the nodes or the quota that were freed for it have changed"
 
 
-def _is_coming(state: State, gang: Gang, forecast: Forecast, firm: list[Reservation], current: Reservation) -> bool:
-    placer, leaving = forecast.placer, counted_on(state, gang, forecast, firm)
-    footprint = current.on(state.ledger.nodes)
+def _is_coming(state: State, forecast: Forecast, leaving: Mask, current: Reservation) -> bool:
+    placer, footprint = forecast.placer, current.on(state.ledger.nodes)
     if len(footprint.rows) < len(current.amounts) or not forecast.covers(footprint, leaving):
         return False
     usable = all(placer.pool[state.ledger.nodes.index[node]] for _, node in current.members)
