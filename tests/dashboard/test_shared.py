@@ -62,8 +62,8 @@ async def two_teams(cluster):
     await cluster.create(m.node("small", 1), within(alice.namespace, m.pod("apple-small")))
     await cluster.create(job(bob, "berry", "urgent", priorityClassName="urgent"))
     await until_in_pods(cluster, bob, '"Running"')
-    await cluster.create(job(bob, "berry", "next"))
     await until_in_pods(cluster, alice, "gangsched.io/Reserved")
+    await cluster.create(job(bob, "berry", "next"))
     await until_in_pods(cluster, bob, "Unschedulable")
     return alice, bob
 

@@ -33,6 +33,12 @@ def _in_order_of_arrival(state: State, completed: float) -> float:
     return state.latest_age
 
 
+def note_leaving(state: State, gang: Gang, uid: str) -> None:
+    """A workload brings its waiting members back, unless it is suspended, which may be seen only after they have gone."""
+    if uid in gang.waiting and not gang.placed and gang.queued_since and owners.tops(state, gang):
+        keep_until(gang, max(gang.history.age.kept_until, state.now + gang.spec.timeout))
+
+
 def _is_only_held(state: State, gang: Gang) -> bool:
     return holds.is_held(state, gang) and not gang.spec.why_blocked and len(gang.waiting) >= gang.missing()[0]
 

@@ -1,6 +1,6 @@
 """Tracks each pod: which gang it belongs to, its standing there, and whether the ledger charges it."""
 
-from gangsched.engine.gangs import ended_pods, lost_members, rejections, succeeded_members
+from gangsched.engine.gangs import age, ended_pods, lost_members, rejections, succeeded_members
 from gangsched.engine.gangs.expected_ends import update_pod_end
 from gangsched.engine.gangs.gang_key import gang_key
 from gangsched.engine.state.assigned_pods import AssignedPod
@@ -48,6 +48,7 @@ def remove_pod(state: State, pod: Pod) -> None:
     if gang := state.gang_of.get(uid):
         if gang.pods.standing[uid] is Standing.PLACED:
             lost_members.note(state, gang, uid)
+        age.note_leaving(state, gang, uid)
         if uid in state.assigned:
             lost_members.note_gone(state, gang, uid)
         _leave(state, gang, uid)
@@ -75,6 +76,8 @@ def refile(state: State, gang: Gang, pod: Pod, standing: Standing) -> None:
     else:
         if was is Standing.PLACED and standing in (Standing.LEAVING, Standing.FAILED):
             lost_members.note(state, gang, pod.uid)
+        if standing in (Standing.LEAVING, Standing.FAILED):
+            age.note_leaving(state, gang, pod.uid)
         # A pod that exits cleanly because it is being deleted has not done its work.
         if standing is Standing.SUCCEEDED and was < Standing.LEAVING and not _is_replaced(state, pod):
             succeeded_members.note(gang, pod)

@@ -153,9 +153,7 @@ def _not_among_the_members(gang: Gang, controller: Workload) -> int:
 
 
 def awaited(state: State, gang: Gang, stated: int | None) -> Wait | None:
-    """A pod may be seen before its workload, and must not start alone if that is about to make it part of a gang."""
-    if stated not in (None, ALL_MEMBERS):
-        return None
+    """A pod may be seen before its workload, and must not start if that is about to put it in another gang."""
     for traits in gang.pods.traits:
         named = named_by(traits)
         if named is None or state.workloads.find(gang.key.namespace, named):
@@ -163,8 +161,10 @@ def awaited(state: State, gang: Gang, stated: int | None) -> Wait | None:
         if stated == ALL_MEMBERS and not (traits.membership and traits.membership.size):
             detail = f"min-member is all, but {named.kind} {named.name} cannot be read; give a number"
             return Wait(Blocked(Reason.WAITING_FOR_MEMBERS, detail))
-        if named.kind in state.workloads.watched and not traits.group and gang.waiting:
-            patience = _PATIENCE_FOR_A_GANG if traits.membership and traits.membership.is_gang else _PATIENCE
+        if named.kind in state.workloads.watched and gang.waiting:
+            is_unsized = not traits.group and stated in (None, ALL_MEMBERS)
+            has_gangs = traits.membership and traits.membership.is_gang
+            patience = _PATIENCE_FOR_A_GANG if is_unsized and has_gangs else _PATIENCE
             if state.now < (until := min(pod.created for pod in gang.waiting.values()) + patience):
                 detail = f"its {named.kind} {named.name} has not been seen yet"
                 return Wait(Blocked(Reason.WAITING_FOR_MEMBERS, detail), retry_at=until)

@@ -34,7 +34,7 @@ HINTS: dict[type[Cause], set[Change]] = {
     causes.NoRoom: _FOR_ROOM,
     causes.LargerThanCluster: {Change.NODES},
     causes.SearchGaveUp: _FOR_ROOM | {Change.ROOM, Change.STORAGE, Change.CLAIMS, Change.RESERVATIONS},
-    causes.RoomReserved: _FOR_ROOM | {Change.RESERVATIONS},
+    causes.RoomReserved: _FOR_ROOM | {Change.RESERVATIONS, Change.ENDS},
     causes.NodesBooked: _FOR_ROOM | {Change.RESERVATIONS},
     causes.VictimsLeave: _FOR_ROOM | {Change.COVER, Change.ROOM, Change.ENDS, Change.CLAIMS, Change.RESERVATIONS},
     causes.EvictedInVain: set(),
