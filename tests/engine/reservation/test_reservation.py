@@ -34,6 +34,13 @@ def test_with_a_known_start_others_take_what_will_be_spare_then():
     assert (world.bound("three"), world.reason("one")) == (1, "BehindReservation")
 
 
+def test_a_pod_that_begins_to_leave_adds_to_what_will_be_spare_also_for_a_surplus_member():
+    world = World(node("n", 10), pod("rival", cpu=2, scheduler="other", node="n", finite=False), reserve_after=0)
+    world.put(pod("x", cpu=5, runtime=100)).submit("elastic", 1, finite=False).run().put(pod("big", cpu=7)).run()
+    assert world.put(pod("elastic-1", "elastic", finite=False)).run(5).bound("elastic") == 1
+    assert world.change("rival", deleted=world.now + 30).run().bound("elastic") == 2
+
+
 def test_backfill_needs_run_time_and_grace_to_end_before_the_start():
     world = cluster(4).put(pod("a", runtime=3600)).run().submit("big", 4).run()
     world.put(pod("long", runtime=3601), pod("slow-to-stop", runtime=3590, grace=30), pod("silent")).run()
