@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from gangsched.engine.capacity import backfill
 from gangsched.engine.quota import guarantees
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.queues import Queue
+from gangsched.engine.state.reservations import Reservation
 from gangsched.engine.state.state import State
 
 
@@ -61,5 +63,14 @@ def promised_start(state: State, gang: Gang) -> float | None:
     """The start time to show. Where guarantees exist, a reservation's too waits for a scan to look for lenders."""
     estimate, reservation = gang.outlook.estimated_start, state.reservations.of(gang.key)
     if reservation and reservation.start and (estimate or not state.queues.has_guarantees):
-        return reservation.start
+        return reservation.start + _time_to_evict(state, gang, reservation)
     return estimate
+
+
+def _time_to_evict(state: State, gang: Gang, reservation: Reservation) -> float:
+    """Scavengers and interruptible gangs are evicted only once all else has ended, and then get their grace period."""
+    yielding, scavengers = backfill.yielding(state, gang), state.queues.scavengers
+    in_the_way = {state.gang_of.get(uid) for uid in reservation.blockers} if yielding or scavengers else ()
+    return max(
+        (each.spec.grace for each in in_the_way if each and (each.spec.scavenger or each in yielding)), default=0
+    )

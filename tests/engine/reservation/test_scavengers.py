@@ -99,3 +99,10 @@ def test_no_scavenger_runs_where_another_gang_could_start_and_none_evicts_one(se
         for name in ours:
             assert "spare" not in getattr(world.condition(name, "Preempted"), "message", "")
     assert world.run(4000).is_quiet()
+
+
+def test_a_promised_start_allows_for_the_scavengers_grace_period():
+    world = cluster(2).submit("first", 1, queue="team", runtime=100).submit("crumbs", 1, queue="spare", grace=60).run()
+    promised = world.submit("work", 2, queue="team").run(5).report("work").estimated_start
+    world.run(START + 100 - world.now).finish("first")
+    assert (world.run(promised - world.now - 1).bound("work"), world.run(2).bound("work")) == (0, 2)
