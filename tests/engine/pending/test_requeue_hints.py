@@ -16,3 +16,12 @@ def test_a_preemptor_starts_at_once_in_room_that_a_slower_one_does_not_need_yet(
     world = World(node("n", 6)).submit("low", 4, grace=30).run()
     assert len(world.submit("slow", 4, priority=10, group={"timeout": 600}).run().evicted) == 4
     assert world.submit("quick", 2, priority=10).run().bound("quick") == 2
+
+
+def test_a_preemptor_waits_for_an_overdue_victim_as_long_as_its_status_says():
+    world = World(node("n", 2)).submit("quick", 1, grace=1).submit("slow", 1, grace=100).run()
+    world.manual = True
+    world.submit("high", 2, priority=10, group={"timeout": 10}).run()
+    deadline = world.reservation("high").deadline
+    world.put(node("useless", 0)).run(50).put(node("another", 0)).run(50)
+    assert (world.reason("high"), world.reservation("high").deadline) == ("Preempting", deadline)

@@ -6,6 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from gangsched.model.bookings import GangBooking
+from gangsched.model.commands import EvictionReason
+from gangsched.model.events import EvictionsRecovered
 from gangsched.model.pods import Controller, Pod
 from gangsched.model.times import format_time
 from tests.engine.builders import node, on_nodes, pod, queue, selector
@@ -118,6 +120,16 @@ def test_a_budget_is_asked_early_and_overridden_in_time(restarts):
         world.restart()
     assert not until(world, 10 * HOUR - 36).evicted
     assert not until(world, 10 * HOUR - 1).state.assigned
+
+
+def test_an_eviction_that_has_begun_is_completed_against_a_budget_after_the_booking_has_gone():
+    world = racks(made := booking(), others=0).submit("serve", 2, cpu=4, grace=30, labels={"app": "a"})
+    victims = tuple(each.uid for each in world.pods("serve"))
+    until(world.protect("keep", 1, app="a").run(), 10 * HOUR - 500)
+    assert world.bound("serve") == 1
+    world.remove(made).restart()
+    world.engine.handle(EvictionsRecovered(victims, "for a booking", EvictionReason.BOOKING))
+    assert world.run(HOUR).bound("serve") == 0
 
 
 def test_a_pod_that_was_terminating_anyway_is_hurried():

@@ -39,6 +39,12 @@ def test_without_history_a_gang_enters_once_a_blocker_has_run_for_an_hour():
     assert "no deadline" in world.condition("big", "Reserved").message
 
 
+def test_the_gap_also_opens_quota_that_is_reserved():
+    world = cluster(3).put(queue("lab", limit={"cpu": 2}), pod("blocker", queue="lab")).run(600)
+    world.submit("big", 2, queue="lab").run().put(pod("small", queue="lab")).run(2990)
+    assert (world.reason("small"), world.run(20).bound("small")) == ("QuotaExceeded", 1)
+
+
 def test_the_guess_is_the_80th_percentile_of_at_least_five_runs():
     assert remember(blocked_for(350), 10, 10, 10, 10).put(pod("small")).run().bound("small") == 0
     world = remember(blocked_for(350), 100, 200, 300, 400, 9000).put(pod("small")).run(45)
