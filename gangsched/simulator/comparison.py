@@ -8,7 +8,8 @@ import msgspec
 
 from gangsched.model.errors import UserError
 from gangsched.simulator.figures import Figures, measure
-from gangsched.simulator.replay import Outcome, replay
+from gangsched.simulator.outcome import Outcome
+from gangsched.simulator.replay import replay
 from gangsched.simulator.settings import Setting
 from gangsched.simulator.workload import FOREVER, Workload, with_checkpoint, with_declared_runtime
 

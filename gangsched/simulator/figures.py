@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from gangsched.model.quantities import is_device
-from gangsched.simulator.replay import JobHistory, Outcome
+from gangsched.simulator.outcome import JobHistory, Outcome
 from gangsched.simulator.workload import FOREVER, Workload
 
 _SHORTEST_RUN = 10

@@ -9,7 +9,7 @@ from gangsched.model.text import counted
 from gangsched.simulator.axes import Tick, TimeAxis
 from gangsched.simulator.comparison import Result
 from gangsched.simulator.figures import leading_resources, longest_waiter
-from gangsched.simulator.replay import JobHistory
+from gangsched.simulator.outcome import JobHistory
 from gangsched.simulator.spelling import distinct_names, duration, short_name
 from gangsched.simulator.tables import labels
 
