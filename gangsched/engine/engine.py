@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from math import inf
 
-from gangsched.engine import overdue, reconcile
+from gangsched.engine import reconcile
 from gangsched.engine.binding import attempts
 from gangsched.engine.claims import device_allocation, device_release, device_selectors, volume_binding
 from gangsched.engine.claims.device_supply import apply_device_edits
@@ -249,10 +249,12 @@ class Engine:
         if prepare_victim_table(state, gang) or device_selectors.evaluate_some(state, demand):
             self._line.wake(gang)
         elif isinstance(demand, Demand) and (decision := self._decide(gang, demand)):
-            if other := overdue.goes_first(state, gang, demand, decision, self._line.oldest_peer):
-                self._line.wake(gang)
-                self._schedule(other)
-                return
+            peer = self._line.overdue_peer(gang, demand) if isinstance(decision, Reserve) else None
+            if peer and isinstance(theirs := peer.demand, Demand):
+                self.decisions += 1
+                if isinstance(instead := decide(state, peer, theirs), Reserve):
+                    self._line.wake(gang)
+                    gang, demand, decision = peer, theirs, instead
             self._line.note_decision(gang, demand, decision)
             commit(state, gang, demand, decision)
             if isinstance(decision, Evict | Reserve) and state.changes:

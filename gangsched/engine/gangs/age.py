@@ -34,7 +34,7 @@ def _in_order_of_arrival(state: State, completed: float) -> float:
 
 
 def note_leaving(state: State, gang: Gang, uid: str) -> None:
-    """A workload brings its waiting members back, unless it is suspended, which may be seen only after they have gone."""
+    """A workload brings its waiting members back, or else is suspended, which may be seen only after they go."""
     if uid in gang.waiting and not gang.placed and gang.queued_since and owners.tops(state, gang):
         keep_until(gang, max(gang.history.age.kept_until, state.now + gang.spec.timeout))
 

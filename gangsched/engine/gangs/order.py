@@ -9,6 +9,7 @@ import numpy as np
 
 from gangsched.engine.gangs import guesses
 from gangsched.engine.placement.eligibility import eligible
+from gangsched.engine.state.arrays import Mask
 from gangsched.engine.state.demand import Demand, Tier
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.nodes import Nodes
@@ -82,3 +83,9 @@ def pool_with(nodes: Nodes, filters: frozenset[NodeFilter]) -> int:
         return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")
 
     return nodes.derived(filters, build)
+
+
+def rows_of(nodes: Nodes, pool: int) -> Mask:
+    rows = len(nodes.rows)
+    packed = np.frombuffer(pool.to_bytes((max(rows, pool.bit_length()) + 7) // 8, "little"), np.uint8)
+    return np.unpackbits(packed, count=rows, bitorder="little").astype(np.bool_)

@@ -33,7 +33,7 @@ from gangsched.engine.pending.requeue_hints import (
     may_have_ended,
     wake_scope_of,
 )
-from gangsched.engine.pending.signature import WHATEVER_RUNS, signature_of
+from gangsched.engine.pending.signature import signature_of
 from gangsched.engine.preemption.candidates import runs_below
 from gangsched.engine.quota.user_share import Shares
 from gangsched.engine.state.causes import OverUserLimit, TooLongToBackfill, Wait
@@ -128,20 +128,12 @@ class Line:
             self._oldest.note_served(gang, reserves_ahead)
             self._moved.update(self._queues.heads)
 
-    def oldest_peer(self, gang: Gang, before: float) -> Gang | None:
-        """Of another namespace or user, the oldest sleeper with the gang's queue and priority that could reserve."""
-        state, payers = self._state, self._payers.get(gang.spec.queue)
-        if not payers or payers.oldest_but(gang.payer) > before:
+    def overdue_peer(self, gang: Gang, demand: Demand) -> Gang | None:
+        """The gang that should be offered the reservation which this one is about to make."""
+        sleepers = self._payers.get(gang.spec.queue)
+        if not sleepers or demand.tier is not Tier.MINIMUM or gang.key in self._state.reservations:
             return None
-        own = seniority(gang)._replace(queued_since=min(before, gang.queued_since or 0))
-        firsts = (
-            each.turns[0]
-            for each in self._classes.values()
-            if each.payer.queue == gang.spec.queue and each.wait.reason not in WHATEVER_RUNS
-        )
-        peers = (turn for turn in firsts if turn[:2] == own[:2] and turn < own and turn.gang not in state.reservations)
-        first = min(peers, default=None)
-        return state.gangs[first.gang] if first and self.sleeping[first.gang].payer != gang.payer else None
+        return self._oldest.overdue_peer(gang, sleepers, self._classes.values())
 
     def sleep(self, gang: Gang) -> None:
         """Put a decided gang in its equivalence class, or drop it if no requeue hint could end its wait."""

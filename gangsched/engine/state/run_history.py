@@ -49,14 +49,11 @@ class RunHistory:
         """Counts the runs that have ended, so that a shell can tell whether there is anything new to store."""
 
     def guess(self, of: RunClass) -> float | None:
-        """From the narrowest class that has enough runs."""
-        records = (self._records.get(each) for each in of.with_wider())
-        return next((each.guess for each in records if each and each.guess is not None), None)
+        return record.guess if (record := self._narrowest(of)) else None
 
     def median(self, of: RunClass) -> float | None:
         """From the same class as `guess`, which errs on the long side."""
-        records = (self._records.get(each) for each in of.with_wider())
-        return next((each.median for each in records if each and each.guess is not None), None)
+        return record.median if (record := self._narrowest(of)) else None
 
     def has_own_guess(self, of: RunClass) -> bool:
         """Whether the user's own runs give the guess."""
@@ -96,6 +93,11 @@ class RunHistory:
             for depth, run in enumerate(reversed(record.ended)):
                 depths[run] = min(depth // _FEWEST_RUNS, depths.get(run, depth))
         return tuple(sorted(sorted(depths, key=lambda run: (depths[run], -run.ended))[:_MOST_EXPORTED], key=_in_order))
+
+    def _narrowest(self, of: RunClass) -> _Record | None:
+        """Among the classes that have enough runs."""
+        records = (self._records.get(each) for each in of.with_wider())
+        return next((each for each in records if each and each.guess is not None), None)
 
     def _file(self, run: PastRun) -> list[RunClass]:
         self._latest.append(run)

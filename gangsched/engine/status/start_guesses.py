@@ -14,10 +14,10 @@ import numpy as np
 from gangsched.engine.capacity.forecast import Forecast, first_true
 from gangsched.engine.capacity.start_windows import Window
 from gangsched.engine.gangs import guesses
-from gangsched.engine.gangs.order import pool_of
+from gangsched.engine.gangs.order import pool_of, rows_of
 from gangsched.engine.placement.placer import Placer
 from gangsched.engine.quota import limits
-from gangsched.engine.state.arrays import Floats, Mask
+from gangsched.engine.state.arrays import Floats
 from gangsched.engine.state.demand import Demand
 from gangsched.engine.state.gang import Gang
 from gangsched.engine.state.state import State
@@ -87,7 +87,9 @@ class Guesser:
             key = pool, name, gang.spec.scavenger, *(each.name for each in closed)
             if key not in self._sums:
                 self._work += _WORK_OF_A_SUM
-                self._sums[key] = future_room.room_left(state, self._ends(gang), _mask(state, pool), name, closed)
+                self._sums[key] = future_room.room_left(
+                    state, self._ends(gang), rows_of(state.ledger.nodes, pool), name, closed
+                )
             yield Claim(self._sums[key], self._taken[pool, name], amount * share)
 
     def _under_limits(self, gang: Gang, demand: Demand) -> Iterator[Claim]:
@@ -128,9 +130,3 @@ def _in_order(state: State, waiting: list[Gang], known: dict[Gang, float]) -> It
         return gang.spec.scavenger, gang.key not in state.reservations, gang not in known, turn
 
     return iter(sorted(waiting, key=key))
-
-
-def _mask(state: State, pool: int) -> Mask:
-    rows = len(state.ledger.nodes.rows)
-    packed = np.frombuffer(pool.to_bytes((max(rows, pool.bit_length()) + 7) // 8, "little"), np.uint8)
-    return np.unpackbits(packed, count=rows, bitorder="little").astype(np.bool_)
