@@ -20,7 +20,8 @@ from gangsched.client.idle_limit import LONGEST_SILENCE
 _CONNECT_TIMEOUT = 5
 _FEWEST = 4
 _PATIENCE = 0.02
-"""A read waits so long for a busy connection, since a handshake costs as much CPU as fifty requests."""
+"""Reads wait for a busy connection, since a handshake costs as much CPU as fifty requests. While they do, the number of
+connections doubles in each such period."""
 _REPLY_TIMEOUT = 65
 """The API server gives up on a request after 60 s."""
 _LARGEST_HEAD = 2**20
@@ -133,6 +134,7 @@ class Connections:
         self._idle: list[_Connection] = []
         self._busy = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
+        self._growth: asyncio.TimerHandle | None = None
 
     async def request(
         self, method: str, path: str, headers: str, body: bytes, may_send: Callable[[], bool]
@@ -163,12 +165,23 @@ class Connections:
             self._idle.pop().transport.abort()
 
     async def _until_one_is_free(self) -> None:
-        self._waiting.append(turn := asyncio.get_running_loop().create_future())
-        try:
-            await asyncio.wait([turn], timeout=_PATIENCE)
-        finally:
-            if turn.cancel():
-                self._waiting.remove(turn)
+        loop = asyncio.get_running_loop()
+        self._waiting.append(turn := loop.create_future())
+        self._growth = self._growth or loop.call_later(_PATIENCE, self._grow)
+        await turn
+
+    def _grow(self) -> None:
+        self._release(max(self._busy, _FEWEST))
+        self._growth = asyncio.get_running_loop().call_later(_PATIENCE, self._grow) if self._waiting else None
+
+    def _release(self, count: int) -> None:
+        while self._waiting and count:
+            if not (turn := self._waiting.popleft()).done():
+                turn.set_result(None)
+                count -= 1
+        if self._growth and not self._waiting:
+            self._growth.cancel()
+            self._growth = None
 
     def _take(self) -> _Connection | None:
         while self._idle:
@@ -183,10 +196,7 @@ class Connections:
         if connection.reusable:
             connection.idle_since = connection.loop.time()
             self._idle.append(connection)
-            while self._waiting:
-                if not (turn := self._waiting.popleft()).done():
-                    turn.set_result(None)
-                    break
+            self._release(1)
         else:
             connection.transport.abort()
 

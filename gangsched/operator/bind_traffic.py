@@ -18,7 +18,7 @@ _Result = TypeVar("_Result")
 
 class BindTraffic:
     def __init__(self, api: Api, guard: WriteGuard) -> None:
-        self.in_flight = InFlight()
+        self._api, self.in_flight = api, InFlight()
         self._writer = Writer(api, guard, self.in_flight.note_throttled)
         self.stopping = False
         self.idle = asyncio.Event()
@@ -62,6 +62,11 @@ class BindTraffic:
             if reply.ok:
                 self.in_flight.limit.note_answer(now := time.monotonic(), now - began, count)
         return reply, began
+
+    async def read(self, path: str) -> Reply:
+        """As `Api.read`. It shares the limit, and with that the connections, each of which costs a TLS handshake."""
+        async with self.in_flight:
+            return await self._api.read(path)
 
     async def for_each(self, items: Sequence[_Item], act: Callable[[_Item], Awaitable[_Result]]) -> list[_Result]:
         """A few tasks share the items, so that a large gang neither floods the queue nor keeps small ones waiting.

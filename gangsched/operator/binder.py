@@ -116,7 +116,7 @@ class Binder:
         await self._guard.until_open()
         if bind.group is None:
             return True
-        reply = await self._api.read(group_path(bind.group))
+        reply = await self._traffic.read(group_path(bind.group))
         if reply.status == 404:
             self._runner.remove(bind.group)
             return False
@@ -134,7 +134,7 @@ class Binder:
         """A queue that was applied together with its first gang may be seen after it."""
         if not OBJECT_NAME.fullmatch(bind.absent_queue or ""):
             return False
-        reply = await self._api.read(f"{GANG_QUEUES.path}/{bind.absent_queue}")
+        reply = await self._traffic.read(f"{GANG_QUEUES.path}/{bind.absent_queue}")
         if reply.ok:
             self._runner.put(GANG_QUEUES.read(reply.json()))
         return reply.ok

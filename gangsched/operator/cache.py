@@ -38,8 +38,8 @@ class ClusterCache:
     def start(
         self, tasks: asyncio.TaskGroup, served: list[CustomResource], reclaim_signals: Callable[[], None]
     ) -> None:
-        for watch in self._watches.values():
-            tasks.create_task(watch.run())
+        for kind in sorted(self._watches, key=lambda kind: kind is not PODS):  # Their list takes longest.
+            tasks.create_task(self._watches[kind].run())
         for custom in served:
             self.custom_resources.expect(custom)
             tasks.create_task(self.custom_resources.load(custom))

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import structlog
@@ -94,7 +95,8 @@ class _Scheduler:
         if lease:  # Its holder waits for a former leader's binds anyway.
             self._cache.watch_order.begin()
         await check_permissions(api, served, (lease.namespace, lease.name) if lease else None, self._policy)
-        from gangsched.operator.leadership import Leadership  # The engine loads while the server answers the lists.
+        await asyncio.to_thread(import_module, "gangsched.operator.leadership")  # While the server answers the lists.
+        from gangsched.operator.leadership import Leadership
 
         await guard.until(lambda blockers: blockers <= {STARTING, LEASE})
         await self._cache.watch_order.until_open_unless_busy(self._cache.count_waiting_pods())
