@@ -160,6 +160,11 @@ class Engine:
             case RehearseBinds() | ShortenGrace() | ResumeWorkload() | HoldGang() | TrackPods():
                 return True
 
+    def count_started_with(self, pod: str, within: float) -> int:
+        """How many pods use room that started within so many seconds of this one. It is 0 if that one uses none."""
+        assigned = self._state.assigned.get(pod)
+        return self._state.assigned.count_started_with(assigned, within) if assigned else 0
+
     def pull_status(self, at_once: bool = False) -> StatusChanges:
         """Do a slice of the work on messages and estimates, and return what has changed.
 

@@ -28,7 +28,8 @@ _TIME_SLICE = 0.005
 """How long the engine runs before watches and binds get their turn."""
 _BETWEEN_ENDS, _ALL_ENDS = 0.012, 0.06
 """A gang's members end one by one. Room that is handed out so goes to small gangs, ahead of older ones and at a loss in
-packing. So an idle engine that is woken by a pod's end waits for a pause between ends, or for the longer time."""
+packing. So an idle engine that is woken by a pod's end waits until all that started with it have ended, for a pause
+between ends, or for the longer time."""
 
 Execute = Callable[[Sequence[Command]], None]
 """Carries out the commands of one step."""
@@ -50,8 +51,8 @@ class EngineRunner:
         return self._engine
 
     def put(self, fact: Fact) -> None:
-        if isinstance(fact, Pod) and fact.finished and (fact.traits.group or fact.traits.membership):
-            self._last_end = time.monotonic()
+        if isinstance(fact, Pod) and fact.finished:
+            self._note_end(fact)
         try:
             self.engine.handle(Observed(fact))
         except Exception:  # One object must not stop the watch that all others come through.
@@ -62,6 +63,11 @@ class EngineRunner:
             self.engine.handle(Deleted(fact))
         except Exception:
             log.exception("cannot forget object", kind=type(fact).__name__, name=getattr(fact, "name", None))
+
+    def _note_end(self, pod: Pod) -> None:
+        is_member = pod.traits.group or pod.traits.membership
+        if is_member and (together := self._engine.count_started_with(pod.uid, _ALL_ENDS)):
+            self._last_end = time.monotonic() if together > 1 else 0
 
     async def run(self, execute: Execute, report: Callable[[StatusChanges], None]) -> None:
         loop, counted = asyncio.get_running_loop(), self._guard.time_closed
@@ -81,8 +87,8 @@ class EngineRunner:
             if alarm:
                 alarm.cancel()
             latest = time.monotonic() + _ALL_ENDS
-            while (pause := min(self._last_end + _BETWEEN_ENDS, latest) - time.monotonic()) > 0:
-                await asyncio.sleep(max(pause, 0.001))
+            while time.monotonic() < min(self._last_end + _BETWEEN_ENDS, latest):
+                await asyncio.sleep(0.001)
 
     def _work_a_slice(self, execute: Execute, report: Callable[[StatusChanges], None]) -> float | None:
         """Step the engine and pull status for one time slice. Returns the time at which there is more to do."""

@@ -183,6 +183,10 @@ class AssignedPods(dict[str, AssignedPod]):
             assigned.level, self._first[assigned.slot] = level, -1
             self._write_account(assigned)
 
+    def count_started_with(self, assigned: AssignedPod, within: float) -> int:
+        """It counts the pod itself too."""
+        return int(np.count_nonzero((np.abs(self.starts - assigned.since) <= within) & (self.rows >= 0)))
+
     def level_of(self, gang: GangKey) -> Level | None:
         return self._level_of.get(gang)
 
