@@ -52,7 +52,7 @@ def missing_from_file(plural: str) -> MissingKind:
     return MissingKind(plural, f"the file has no {plural}")
 
 
-@dataclass
+@dataclass(repr=False)  # `asyncio.run` builds the repr of its result, which would take seconds.
 class Observation:
     at: float
     facts: list[Fact]

@@ -26,7 +26,7 @@ T = TypeVar("T")
 ADMISSION_KINDS = ("PriorityClass", "LimitRange", "RuntimeClass")
 
 
-@dataclass
+@dataclass(repr=False)  # As for `Observation`.
 class Capture(Generic[T]):
     """A cluster's objects, each in the form that its reader asked for."""
 
