@@ -1,5 +1,6 @@
 """Reads what is asked of devices: DeviceClasses, and the specs of claims and of their templates."""
 
+from threading import Lock
 from typing import Annotated, Any
 
 import msgspec
@@ -32,6 +33,7 @@ _Read = tuple[ClaimSpec, tuple[DeviceConfig, ...]]
 _UNREADABLE = "opaque parameters that are nested too deeply, or are not valid Unicode"
 _by_json: LRUCache[bytes, _Read] = LRUCache(1024)
 _specs: LRUCache[ClaimSpec, ClaimSpec] = LRUCache(1024)
+_among_threads = Lock()
 
 
 class _Opaque(Strict):
@@ -98,13 +100,14 @@ def read_claim_spec(written: Unchecked) -> _Read:
         key = msgspec.json.encode(written)
     except RecursionError:
         return ClaimSpec(unsupported=_UNREADABLE), ()
-    if key not in _by_json:
-        try:
-            spec, config = strict_claim_spec(written, "spec")
-        except ValueError as error:
-            spec, config = ClaimSpec(unsupported=str(error)), ()
-        _by_json[key] = _specs.setdefault(spec, spec), config
-    return _by_json[key]
+    with _among_threads:
+        if key not in _by_json:
+            try:
+                spec, config = strict_claim_spec(written, "spec")
+            except ValueError as error:
+                spec, config = ClaimSpec(unsupported=str(error)), ()
+            _by_json[key] = _specs.setdefault(spec, spec), config
+        return _by_json[key]
 
 
 def strict_claim_spec(written: Unchecked, path: str) -> _Read:

@@ -1,6 +1,7 @@
 """A JobSet. Each replicatedJob is one template, unless its Jobs' pods are constrained Job by Job."""
 
 from collections.abc import Iterator
+from threading import Lock
 
 import msgspec
 from cachetools import LRUCache
@@ -32,6 +33,7 @@ _MOST_WEIGHT = _MOST_TEMPLATES * _LEAST_WEIGHT
 _encode = msgspec.msgpack.Encoder().encode
 _split: LRUCache[bytes, tuple[int, list[Template]]] = LRUCache(20 * _MOST_WEIGHT, getsizeof=lambda entry: entry[0])
 """Each Job that becomes ready changes the JobSet's status, and none of that changes the Jobs' templates."""
+_among_threads = Lock()
 
 
 class _Dependency(Wire):
@@ -142,8 +144,9 @@ def _staged(manifest: JobSetManifest, left: list[ReplicatedJob], may_split: bool
 def _templates_by_job(manifest: JobSetManifest, jobs: ReplicatedJob) -> list[Template]:
     meta = manifest.metadata
     key = _encode((meta.namespace, meta.name, meta.uid, _placement(meta, jobs), manifest.spec.coordinator, jobs))
-    if (entry := _split.get(key)) is None:
-        entry = _split[key] = _weight(manifest, jobs), list(_each_job(manifest, jobs))
+    with _among_threads:
+        if (entry := _split.get(key)) is None:
+            entry = _split[key] = _weight(manifest, jobs), list(_each_job(manifest, jobs))
     return entry[1]
 
 
