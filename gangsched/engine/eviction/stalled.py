@@ -16,7 +16,9 @@ def reconcile(state: State, gang: Gang) -> None:
     if not _is_short(state, gang):
         gang.stalls_at = None
     elif gang.lost or gang.stalls_at is None:
-        lapses = lost_members.deadline(state, gang) if gang.lost else state.now
+        # After a restart it may be unknown when a degraded gang lost its member, so its timeout starts anew.
+        unknown = state.now + gang.spec.timeout * gang.degraded
+        lapses = lost_members.deadline(state, gang) if gang.lost else unknown
         gang.stalls_at = lapses + state.policy.reserve_after
     is_on_its_way = gang.attempt or gang.preparation or state.reservations.get(gang.key, Purpose.VICTIMS)
     if gang.stalls_at is None or state.now < gang.stalls_at or is_on_its_way:
