@@ -39,11 +39,11 @@ def test_without_history_a_gang_enters_once_a_blocker_has_run_for_an_hour():
     assert "no deadline" in world.condition("big", "Reserved").message
 
 
-def test_the_gap_also_opens_quota_that_is_reserved():
-    world = cluster(4).put(queue("lab", limit={"cpu": 3}), pod("blocker", queue="lab")).run(600)
-    world.submit("elastic", 1, queue="lab", runtime=2000).run().submit("big", 3, queue="lab").run()
-    world.put(pod("elastic-1", "elastic", queue="lab", runtime=2000)).run(690)
-    assert (world.reason("elastic"), world.run(20).bound("elastic")) == ("QuotaExceeded", 2)
+def test_the_gap_also_opens_reserved_quota_to_a_gang_in_stages():
+    world = cluster(3).put(queue("lab", limit={"cpu": 2}), pod("blocker", queue="lab")).run(600)
+    world.submit("big", 2, queue="lab").run()
+    world.submit("driver", 1, group={"min_resources": amounts(1)}, cpu=0.5, queue="lab").run(2990)
+    assert (world.reason("driver"), world.run(20).bound("driver")) == ("QuotaExceeded", 1)
 
 
 def test_the_guess_is_the_80th_percentile_of_at_least_five_runs():
