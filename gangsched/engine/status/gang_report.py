@@ -117,7 +117,7 @@ def _phase(gang: Gang, counts: Counts, reservation: Reservation | None) -> Phase
             return Phase.FINISHED
         # A pod that we evict fails on its way out, which is no failure of a gang that is expected back.
         failed = any(not (pod.deleted and gang.history.age.kept_until) for pod in gang.pods[Standing.FAILED].values())
-        return Phase.FAILED if failed else Phase.PENDING
+        return Phase.FAILED if failed and not gang.spec.suspension else Phase.PENDING
     if gang.run.peak:
         return Phase.RUNNING
     being_bound = reservation and reservation.purpose in (*PREPARING, Purpose.MEMBERS_TO_COME)

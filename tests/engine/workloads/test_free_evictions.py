@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from gangsched.model.commands import EvictionReason, EvictPods, SuspendWorkload
 from gangsched.model.events import EvictionsRecovered, SuspensionRefused
@@ -70,6 +71,12 @@ def test_a_workload_with_a_deadline_stays_suspended_until_its_room_is_reserved(r
     assert (world.run(1).workload("a").suspended, world.pods("a")) == (True, [])
     assert world.reason("JobSet/a") == "InsufficientCapacity"
     assert (world.finish("u").run(1).bound("a"), world.bound("small")) == (2, 0)
+
+
+def test_a_pod_that_failed_earlier_does_not_make_a_suspended_workload_read_as_failed():
+    world = Operated(2).job_set("a", jobs("w", 2, deadline=100)).run(5)
+    world.put(replace(world.pods("a")[0], uid="old", name="old", phase="Failed")).urgent("u", 2).run(600)
+    assert (world.report("JobSet/a").phase, world.reason("JobSet/a")) == ("Pending", "InsufficientCapacity")
 
 
 def test_among_equals_the_victim_is_the_one_that_it_costs_nothing():
