@@ -83,7 +83,9 @@ def may_have_ended(state: State, gang: Gang, wait: Wait) -> bool:
         return not hints.isdisjoint(changes - {Change.ROOM, Change.ENDS})
     if not hints.isdisjoint(changes):
         return True
-    return Change.FIT in hints and (_freed_room_fits(state, gang) or _may_count_on_leavers(state, gang))
+    if Change.FIT in hints and _freed_room_fits(state, gang):
+        return True
+    return (Change.FIT in hints or Change.ROOM in hints) and _may_count_on_leavers(state, gang)
 
 
 def departures_concern(state: State, queue: str, pool: int) -> bool:

@@ -1,6 +1,6 @@
 """Changes that must wake a gang which is in no priority level. The world fails if one sleeps through its chance."""
 
-from tests.engine.builders import node, pod
+from tests.engine.builders import amounts, node, pod, queue
 from tests.engine.workloads.operators import Operated, jobs
 from tests.engine.world import World
 
@@ -25,3 +25,11 @@ def test_a_preemptor_waits_for_an_overdue_victim_as_long_as_its_status_says():
     deadline = world.reservation("high").deadline
     world.put(node("useless", 0)).run(50).put(node("another", 0)).run(50)
     assert (world.reason("high"), world.reservation("high").deadline) == ("Preempting", deadline)
+
+
+def test_a_gang_in_stages_at_its_limit_counts_on_quota_that_begins_to_leave():
+    world = World(node("n", 8), queue("lab", limit={"cpu": 2}), pod("peer", queue="lab", priority=10))
+    world.put(pod("low", queue="lab")).run()
+    world.submit("driver", 1, group={"min_resources": amounts(2)}, queue="lab", priority=10).run(5)
+    assert (world.reason("driver"), world.evicted) == ("QuotaExceeded", [])
+    assert world.change("peer", deleted=world.now + 30).run().evicted == ["low"]
