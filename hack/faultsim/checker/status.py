@@ -66,7 +66,9 @@ class SaysWhen(Check):
     def watch(self, entry: Entry) -> None:
         replay = self.replay
         for name, start in list(self._promised.items()):
-            if entry.at > start + _SLACK:
+            if entry.at > start and replay.truth.bookings and self._has_overrun(min(entry.at, start + _LONGEST_BIND)):
+                del self._promised[name]  # However short the overrun, a booking may close the nodes meanwhile.
+            elif entry.at > start + _SLACK:
                 del self._promised[name]
                 if not self._has_overrun(start + _LONGEST_BIND):
                     self.fail(start, f"{name} has not started by the time that it was promised", name)
