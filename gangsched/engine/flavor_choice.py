@@ -29,7 +29,7 @@ class Form(NamedTuple):
 
     @property
     def spans(self) -> bool:
-        return self.placer.demand.flavors is SPANS
+        return self.placer.demand.spans
 
 
 def forms_of(state: State, gang: Gang, demand: Demand) -> list[tuple[Gang, Demand]]:

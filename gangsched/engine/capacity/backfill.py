@@ -81,7 +81,7 @@ def may_evict(state: State, gang: Gang) -> bool:
 
 def may_interrupt(state: State, gang: Gang, reservation: Reservation) -> bool:
     """Whether the gang may use the room on condition that the reserver can evict it."""
-    can_evict = may_evict(state, state.gangs[reservation.owner])
+    can_evict = may_evict(state, state.gangs[reservation.owner]) and not reservation.spans
     is_due = state.now >= (reservation.start or inf) or not (
         reservation.start or state.assigned.has_all(reservation.blockers)
     )

@@ -36,7 +36,7 @@ def _scavengers_spared_until(state: State) -> Floats:
     """For each slot, from when its pod can be evicted as a scavenger."""
     table = state.assigned
     least = table.by_level(lambda level: int(state.queues.times(level.queue).min_runtime), np.arange(len(table.rows)))
-    return np.where(state.scavenging(), np.maximum(table.starts + least, state.now), NEVER)
+    return np.where(state.scavenging(), table.starts + least, NEVER)
 
 
 class Forecast:
@@ -60,11 +60,13 @@ class Forecast:
         """What is free if nobody leaves."""
         self.window = window
         self.overdue = state.now - gang.spec.timeout
-        self._evicts_scavengers = backfill.may_evict(state, gang) and state.queues.scavengers_below(gang.spec.queue)
+        evicts = backfill.may_evict(state, gang) and not placer.demand.spans
+        self._evicts_scavengers = evicts and state.queues.scavengers_below(gang.spec.queue)
+        self._evicts_from = max(state.now, gang.eviction_back_off.until)
         self._own = [state.assigned[uid].slot for uid in gang.placed]
         self._yielding = [
             state.assigned[uid].slot
-            for each in backfill.yielding(state, gang)
+            for each in (backfill.yielding(state, gang) if evicts else ())
             for uid in each.placed
             if state.assigned[uid].node in state.ledger.nodes.index
         ]
@@ -75,8 +77,8 @@ class Forecast:
         ends = self._state.assigned.ends.copy()
         ends[ends <= self.overdue] = SOME_TIME
         if self._evicts_scavengers:
-            ends = np.fmin(ends, _scavengers_spared_until(self._state))
-        ends[self._yielding] = self._state.now
+            ends = np.fmin(ends, np.maximum(_scavengers_spared_until(self._state), self._evicts_from))
+        ends[self._yielding] = np.fmin(ends[self._yielding], self._evicts_from)
         if self.window and (not_before := self.window.not_before):
             ends[pods_cleared(self._state, self.window.cleared)] = not_before
             ends[ends < not_before] = not_before

@@ -17,7 +17,7 @@ import numpy as np
 from gangsched.engine.capacity.forecast import Forecast, first_true
 from gangsched.engine.quota import limits
 from gangsched.engine.reservation.blockers import Blockers, shortages
-from gangsched.engine.state.arrays import Floats, slots
+from gangsched.engine.state.arrays import Floats, Mask, slots
 from gangsched.engine.state.assigned_pods import SOME_TIME
 from gangsched.engine.state.decisions import Placement
 from gangsched.engine.state.gang import Gang
@@ -45,9 +45,7 @@ def choose_nodes(state: State, gang: Gang, forecast: Forecast, current: Reservat
 
     kept = None
     if current and _still_serves(state, forecast, current):
-        footprint = current.on(state.ledger.nodes)
-        at = first_true(times, lambda time: forecast.covers(footprint, ends <= time), guess)
-        start = times[at] if at < len(times) else None
+        start = _start_where_it_is(state, forecast, current, guess)
         kept = _reservation(state, gang, forecast, Placement(current.members), start, current.amounts)
     fresh = _reservation(state, gang, forecast, known[1], known[0]) if known else None
     if kept and kept.start is not None:
@@ -77,9 +75,7 @@ def _as_restored(state: State, gang: Gang, forecast: Forecast, current: Reservat
         return replace(current, blockers=found.blockers)
     if state.now >= current.deadline or not _still_serves(state, forecast, current):
         return None
-    times, ends, footprint = forecast.known_times(), forecast.ends, current.on(state.ledger.nodes)
-    at = first_true(times, lambda time: forecast.covers(footprint, ends <= time))
-    start = times[at] if at < len(times) else None
+    start = _start_where_it_is(state, forecast, current)
     kept = _reservation(state, gang, forecast, Placement(current.members), start, current.amounts)
     if kept.deadline != current.deadline and abs(kept.deadline - current.deadline) > _ROUNDING:
         return None
@@ -87,7 +83,7 @@ def _as_restored(state: State, gang: Gang, forecast: Forecast, current: Reservat
         return None
     if start is None:
         kept.gap = Blockers(state, forecast, current).gap(kept.amounts)
-    elif forecast.may_fit(sooner := ends < start - _ROUNDING) and forecast.solve(sooner):
+    elif forecast.may_fit(sooner := forecast.ends < start - _ROUNDING) and forecast.solve(sooner):
         return None
     kept.start = start and max(start, current.start or 0)
     kept.deadline, kept.overdue, kept.is_restored = current.deadline, current.overdue, True
@@ -124,13 +120,31 @@ def _still_serves(state: State, forecast: Forecast, current: Reservation) -> boo
     if not forecast.covers(footprint, ending):
         return False
     # The nodes may since have been tainted, or have taken a pod that the gang's constraints do not allow.
-    elsewhere = np.full(len(placer.pool), 1e8)
-    elsewhere[footprint.rows] = 0
-    placement = forecast.solve(ending, elsewhere)
     eligible = placer.pool[[state.ledger.nodes.index[node] for _, node in current.members]].all()
-    return bool(
-        placement and eligible and (not placer.constraints or {n for _, n in placement.members} <= set(current.amounts))
-    )
+    return bool(eligible) and _fits_there(state, forecast, current, ending)
+
+
+def _start_where_it_is(
+    state: State, forecast: Forecast, current: Reservation, guess: int | None = None
+) -> float | None:
+    """When the reserved nodes will have the room, and no pod that the gang's constraints do not allow."""
+    times, footprint = forecast.known_times(), current.on(state.ledger.nodes)
+
+    def is_ready(time: float) -> bool:
+        if not forecast.covers(footprint, gone := forecast.ends <= time):
+            return False
+        return not forecast.placer.constraints or _fits_there(state, forecast, current, gone)
+
+    at = first_true(times, is_ready, guess)
+    return times[at] if at < len(times) else None
+
+
+def _fits_there(state: State, forecast: Forecast, current: Reservation, gone: Mask) -> bool:
+    elsewhere = np.full(len(forecast.placer.pool), 1e8)
+    elsewhere[current.on(state.ledger.nodes).rows] = 0
+    if not (placement := forecast.solve(gone, elsewhere)):
+        return False
+    return not forecast.placer.constraints or {node for _, node in placement.members} <= set(current.amounts)
 
 
 def _busy_first(state: State, forecast: Forecast, current: Reservation | None) -> Floats:
@@ -182,6 +196,7 @@ def _reservation(
         reserved,
         deadline=(start or inf) + gang.spec.timeout,
         start=start,
+        spans=forecast.placer.demand.spans,
         overdue=forecast.overdue,
         demand=forecast.placer.demand.signature,
         members=placement.members,

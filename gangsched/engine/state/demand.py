@@ -94,6 +94,11 @@ class Demand:
     flavors: Flavors | None = None
     """None until a decision tries it in one flavor, or across them."""
 
+    @property
+    def spans(self) -> bool:
+        """Whether it may mix flavors. It then evicts nobody."""
+        return self.flavors is SPANS
+
     def in_flavors(self, flavors: Flavors) -> "Demand":
         if flavors not in self._in_flavors:
             self._in_flavors[flavors] = replace(self, flavors=flavors)

@@ -76,6 +76,8 @@ class Reservation:
     """For a starving gang, when the room will be free, if that follows from declared run times."""
     gap: Gap | None = None
     """For a starving gang whose start is unknown."""
+    spans: bool = False
+    """For a starving gang, whether its members are to mix flavors."""
     overdue: float = field(default=0, compare=False)
     """A pod that should have ended by this time is overdue, and is not counted on to end by `start`."""
     demand: Hashable = None
@@ -263,7 +265,7 @@ def _standing(firm: Reservation) -> object:
 
 def _terms(starving: Reservation | None) -> Hashable:
     """What decides who may backfill it."""
-    return starving and (starving.start, starving.gap, starving.gap and starving.blockers)
+    return starving and (starving.start, starving.gap, starving.gap and starving.blockers, starving.spans)
 
 
 def sum_by_node(parts: Iterable[tuple[str, Amounts]]) -> AmountsByNode:

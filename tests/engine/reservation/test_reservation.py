@@ -41,6 +41,14 @@ def test_a_pod_that_begins_to_leave_adds_to_what_will_be_spare_also_for_a_surplu
     assert world.change("rival", deleted=world.now + 30).run().bound("elastic") == 2
 
 
+def test_a_reservation_that_stays_promises_no_start_before_the_pods_that_it_repels_have_ended():
+    world = World(node("n", 4), reserve_after=0).put(pod("x", cpu=2, runtime=100)).run()
+    world.put(pod("big", cpu=3, anti_affinity=(term(app="noisy"),))).run()
+    assert world.report("big").estimated_start == START + 100
+    world.put(pod("noisy", node="n", scheduler="other", labels={"app": "noisy"})).run(5)
+    assert world.report("big").estimated_start is None
+
+
 def test_backfill_needs_run_time_and_grace_to_end_before_the_start():
     world = cluster(4).put(pod("a", runtime=3600)).run().submit("big", 4).run()
     world.put(pod("long", runtime=3601), pod("slow-to-stop", runtime=3590, grace=30), pod("silent")).run()

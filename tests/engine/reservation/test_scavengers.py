@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from gangsched.model.flavors import FLAVOR_LABEL
 from tests.engine.builders import node, pod, queue
 from tests.engine.world import START, World
 
@@ -106,3 +107,12 @@ def test_a_promised_start_allows_for_the_scavengers_grace_period():
     promised = world.submit("work", 2, queue="team").run(5).report("work").estimated_start
     world.run(START + 100 - world.now).finish("first")
     assert (world.run(promised - world.now - 1).bound("work"), world.run(2).bound("work")) == (0, 2)
+
+
+def test_a_gang_that_spans_flavors_neither_counts_on_evicting_scavengers_nor_lets_more_in():
+    nodes = (node(name, gpu=1, labels={FLAVOR_LABEL: name}) for name in ("a100", "h100"))
+    world = World(*nodes, queue("spare", scavenger=True), reserve_after=0)
+    world.put(pod("crumb", gpu=1, queue="spare", runtime=100)).run().submit("wide", 2, gpu=1).run(5)
+    assert world.report("wide").estimated_start == START + 100
+    assert world.put(pod("more", gpu=1, queue="spare")).run(95).bound("more") == 0
+    assert world.finish("crumb").run().bound("wide") == 2
