@@ -26,6 +26,10 @@ class BindTraffic:
         self.last_active = -math.inf
         self._tasks = 0
 
+    @property
+    def is_saturated(self) -> bool:
+        return self.in_flight.count >= self.in_flight.limit.value
+
     def begin(self) -> None:
         self._tasks += 1
         self.idle.clear()

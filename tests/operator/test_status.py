@@ -5,6 +5,7 @@ import re
 from tests.cluster.builders import MIN_MEMBER, gang, members, node, nodes, pod, pod_group, squatter
 from tests.cluster.cluster import CAPACITY_REASONS, condition
 from tests.cluster.scheduler import BIND
+from tests.cluster.waiting import eventually
 
 
 async def test_status_follows_a_gang_through_its_life(cluster, scheduler):
@@ -84,6 +85,21 @@ async def test_without_a_pod_group_one_member_carries_the_event(cluster, stopped
     await cluster.until_event("train-0", "ExceedsCluster")
     await stopped_scheduler.settle()
     assert await cluster.events("train-1") == await cluster.events("train-2") == []
+
+
+async def test_status_keeps_up_beside_a_bind_that_stays_in_flight(cluster, scheduler):
+    await cluster.create(node("a"))
+    with scheduler.proxy.hold(BIND) as held:
+        await cluster.create(gang("slow", 1))
+        await eventually(lambda: held.hits > 0)
+        await cluster.create([pod_group(f"empty{number}", 2) for number in range(100)])
+
+        async def all_say_why():
+            groups = await cluster.api.items(await cluster.path("PodGroup"))
+            assert [each.get("status", {}).get("reason") for each in groups].count("WaitingForMembers") == 100
+
+        await eventually(all_say_why)
+        assert await cluster.placement("slow") == {}
 
 
 async def test_case_24_a_useless_node_costs_a_backlog_no_writes(cluster, stopped_scheduler):

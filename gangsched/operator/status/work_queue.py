@@ -20,7 +20,7 @@ _QUIET = 0.25
 _LONGEST_DELAY = 2.0
 """A gang that keeps changing is written after this long in any case."""
 _OVERDUE = 5.0
-"""Once a status is this late, one worker writes even while binds are in flight."""
+"""Once a status is this late, all workers write beside the binds. If those queue for their turn, only one does."""
 _PACE_BESIDE_BINDS = 0.5
 """While binds are in flight, that worker pauses this long after each gang."""
 _AFTER_A_BIND = 1.0
@@ -32,6 +32,9 @@ class BinderActivity(Protocol):
     idle: asyncio.Event
     last_active: float
     """When a bind last ended, on the monotonic clock."""
+
+    @property
+    def is_saturated(self) -> bool: ...
 
 
 class WorkQueue:
@@ -79,8 +82,8 @@ class WorkQueue:
             self._writing.remove(key)
             if again is not None:
                 self.add([key], again)
-            if self._writer.sent == sent:
-                await asyncio.sleep(0)  # Nothing was sent, so no rest is due, but other tasks need a turn.
+            if self._writer.sent == sent or self._must_catch_up():
+                await asyncio.sleep(0)  # No rest is due, but other tasks need a turn.
                 continue
             if (now := time.monotonic()) < self._binder.last_active + _AFTER_A_BIND:
                 await asyncio.sleep(min(2 * (now - began), _AFTER_A_BIND))
@@ -93,10 +96,8 @@ class WorkQueue:
             if not self._due or self._due[0][0] > now:
                 self._arrived.clear()
                 await _wait(self._arrived, self._due[0][0] - now if self._due else None)
-            elif not self._binder.idle.is_set() and not (first and now >= self._due[0][0] + _OVERDUE):
-                await _wait(self._binder.idle, self._due[0][0] + _OVERDUE - now if first else None)
-            elif not first and (pause := self._binder.last_active + _AFTER_A_BIND - now) > 0:
-                await asyncio.sleep(max(pause, 0.001))
+            elif pause := self._pause_for_binds(first, now):
+                await (asyncio.sleep(pause) if self._binder.idle.is_set() else _wait(self._binder.idle, pause))
             else:
                 key = self._due.pop(0)[1]
                 first_added, last_added = self._times[key]
@@ -105,6 +106,18 @@ class WorkQueue:
                     del self._times[key]
                     return key
                 self._due.add((due, key))
+
+    def _pause_for_binds(self, first: bool, now: float) -> float:
+        overdue_in = self._due[0][0] + _OVERDUE - now
+        if overdue_in <= 0 and (first or not self._binder.is_saturated):
+            return 0
+        if not self._binder.idle.is_set():
+            return overdue_in if overdue_in > 0 else _PACE_BESIDE_BINDS
+        after_a_bind = self._binder.last_active + _AFTER_A_BIND - now
+        return 0 if first or after_a_bind <= 0 else max(after_a_bind, 0.001)
+
+    def _must_catch_up(self) -> bool:
+        return bool(self._due) and time.monotonic() >= self._due[0][0] + _OVERDUE and not self._binder.is_saturated
 
 
 async def _wait(event: asyncio.Event, seconds: float | None) -> None:
