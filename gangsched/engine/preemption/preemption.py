@@ -7,6 +7,7 @@ leave. Until the gang starts, `follow_up` checks that this room is still coming.
 
 from collections.abc import Iterable
 from dataclasses import replace
+from math import inf
 
 from gangsched.engine.capacity import backfill
 from gangsched.engine.capacity.forecast import Forecast
@@ -256,7 +257,11 @@ def _by_gang(gang: Gang, chosen: list[Candidate], force_times: ForceTimes) -> tu
         victim = each.unit.gang
         if victim not in found:
             cause = preempted_by(gang.key, _why(gang, each))
-            found[victim] = Victim(victim.key, [], cause, each.reason, force_times.of(victim))
+            force_at = force_times.of(victim)
+            # The reason is recorded, and must tell a successor that budgets are overridden.
+            as_scavenger = force_at < inf and victim.spec.scavenger and not each.reason.overrides_budgets
+            reason = EvictionReason.SCAVENGER if as_scavenger else each.reason
+            found[victim] = Victim(victim.key, [], cause, reason, force_at)
         found[victim].pods.extend(each.unit.pods)
     return tuple(found.values())
 

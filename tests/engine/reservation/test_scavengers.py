@@ -116,3 +116,12 @@ def test_a_gang_that_spans_flavors_neither_counts_on_evicting_scavengers_nor_let
     assert world.report("wide").estimated_start == START + 100
     assert world.put(pod("more", gpu=1, queue="spare")).run(95).bound("more") == 0
     assert world.finish("crumb").run().bound("wide") == 2
+
+
+def test_a_stalled_scavenger_whose_budget_is_overridden_is_evicted_as_a_scavenger():
+    world = cluster(2, times=(("max_grace", 10),)).submit_job("crumbs", 2, queue="spare", labels={"app": "a"}).run()
+    world.remove("crumbs-1").protect("keep", 1, app="a").run(600)
+    assert world.state.stalled
+    world.manual = True
+    world.submit("work", 2, queue="team").run(15)
+    assert [each.reason for each in world.pending] == ["scavenger"]
