@@ -1,5 +1,6 @@
 """The `gangsched` command."""
 
+import gc
 import re
 import sys
 
@@ -60,6 +61,7 @@ def main(name: str = "gangsched") -> None:
         code = _fail(str(error), error.status)
     except click.Abort:
         code = 130
+    gc.freeze()  # Or the interpreter's last collections would visit all of a large cluster's objects.
     sys.exit(code)
 
 
