@@ -248,6 +248,7 @@ class Reservations:
     def _note_released(self, before: Reservation, after: Reservation | None) -> None:
         if before.purpose is Purpose.LOST_MEMBER and before.blockers - (after.blockers if after else frozenset()):
             self._changes.add(Change.RESERVATIONS)
+            self._changes.add(Change.ENDS)  # Others' plans can now count on these pods' room.
         kept = (after.devices, after.allocated) if after else ((), ())
         if (before.devices or before.allocated) and (before.devices, before.allocated) != kept:
             self._changes.add(Change.CLAIMS)

@@ -1,5 +1,6 @@
 """Changes that must wake a gang which is in no priority level. The world fails if one sleeps through its chance."""
 
+from gangsched.model.workloads import Workload
 from tests.engine.builders import amounts, node, pod, queue
 from tests.engine.workloads.operators import Operated, jobs
 from tests.engine.world import World
@@ -33,3 +34,12 @@ def test_a_gang_in_stages_at_its_limit_counts_on_quota_that_begins_to_leave():
     world.submit("driver", 1, group={"min_resources": amounts(2)}, queue="lab", priority=10).run(5)
     assert (world.reason("driver"), world.evicted) == ("QuotaExceeded", [])
     assert world.change("peer", deleted=world.now + 30).run().evicted == ["low"]
+
+
+def test_a_gang_counts_on_a_lost_members_room_once_that_is_no_longer_kept():
+    world = World(node("n", 3), queue("lab"), pod("low", queue="lab")).submit_job("gone", 2, grace=600).run()
+    for name in ("gone-0", "gone-1"):
+        world.change(name, deleted=world.now + 600)
+    world.run().put(pod("big", cpu=3, queue="lab", priority=10)).run(5)
+    assert (world.reservation("gone").purpose, world.evicted) == ("LostMember", [])
+    assert world.remove(*world.all(Workload)).run().evicted == ["low"]
