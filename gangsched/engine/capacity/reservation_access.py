@@ -189,6 +189,10 @@ def may_own_room(state: State, gang: Gang) -> bool:
 
 
 def is_served_before_others(state: State, gang: Gang) -> bool:
+    """Whether the room that it has reserved for its victims' leaving comes before another gang's reservation."""
+    own = state.reservations.get(gang.key, Purpose.VICTIMS)
+    if own and not own.evicts_at and any(own.amounts.keys() & each.amounts.keys() for each in state.starving.values()):
+        return True
     return any(_is_served_later(state, gang, each) for each in state.reservations.firm(but=gang.key))
 
 
